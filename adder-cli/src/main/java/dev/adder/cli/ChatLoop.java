@@ -1,0 +1,74 @@
+package dev.adder.cli;
+
+import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.engine.Answer;
+import java.io.IOException;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.jline.reader.EndOfFileException;
+import org.jline.reader.LineReader;
+import org.jline.reader.LineReaderBuilder;
+import org.jline.reader.UserInterruptException;
+import org.jline.terminal.Terminal;
+import org.jline.terminal.TerminalBuilder;
+import org.jspecify.annotations.Nullable;
+
+/** A chat on the terminal, with line editing. Ctrl-C stops an answer and keeps the chat. */
+final class ChatLoop {
+  private final Supplier<Function<String, Answer>> freshChat;
+  private volatile @Nullable Answer current;
+
+  ChatLoop(Supplier<Function<String, Answer>> freshChat) {
+    this.freshChat = freshChat;
+  }
+
+  void run(String backend) {
+    Function<String, Answer> chat = freshChat.get();
+    try (Terminal terminal = TerminalBuilder.builder().system(true).dumb(true).build()) {
+      LineReader reader =
+          LineReaderBuilder.builder()
+              .terminal(terminal)
+              .option(LineReader.Option.DISABLE_EVENT_EXPANSION, true)
+              .build();
+      terminal.handle(
+          Terminal.Signal.INT, _ -> Optional.ofNullable(current).ifPresent(Answer::cancel));
+      Console.note(
+          "Running on "
+              + backend
+              + ". Ctrl-C stops an answer, /clear starts again, and Ctrl-D or /exit leaves.");
+      for (String line = read(reader); !line.strip().equals("/exit"); line = read(reader)) {
+        if (line.strip().equals("/clear")) chat = freshChat.get();
+        else if (!line.isBlank()) answer(chat, line);
+      }
+    } catch (IOException e) {
+      throw Status.DEVICE_ERROR
+          .error(
+              "The terminal cannot be used (%s). Give the prompt as an argument.", e.getMessage())
+          .because(e);
+    }
+  }
+
+  private static String read(LineReader reader) {
+    try {
+      return reader.readLine("> ");
+    } catch (UserInterruptException discarded) {
+      return "";
+    } catch (EndOfFileException left) {
+      return "/exit";
+    }
+  }
+
+  private void answer(Function<String, Answer> chat, String message) {
+    try {
+      Answer answer = chat.apply(message);
+      current = answer;
+      answer.pieces().forEach(Console::print);
+      Console.print("\n\n");
+    } catch (AdderException e) {
+      if (e.status() == Status.DEVICE_ERROR || e.status() == Status.CORRUPT_MODEL) throw e;
+      Console.note(String.valueOf(e.getMessage()));
+    }
+  }
+}

@@ -1,0 +1,85 @@
+package dev.adder.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.adder.io.Json;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.PrintStream;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** The process's output, always in UTF-8. A model's text never steers a terminal. */
+final class Console {
+  /** Whether a person is at both the input and the output. */
+  @SuppressWarnings("SystemConsoleNull")
+  static final boolean INTERACTIVE = System.console() != null && System.console().isTerminal();
+
+  private static final PrintStream OUT =
+      new PrintStream(new FileOutputStream(FileDescriptor.out), false, UTF_8);
+  private static final PrintStream ERR =
+      new PrintStream(new FileOutputStream(FileDescriptor.err), true, UTF_8);
+  private static final Pattern CONTROLS = Pattern.compile("[\\p{Cc}&&[^\\n\\t]]");
+  private static final boolean OUT_IS_TERMINAL =
+      INTERACTIVE || Boolean.getBoolean("adder.stdout.terminal");
+
+  /** Ends the command quietly once nothing reads its output, as after {@code | head}. */
+  static final class ClosedOutput extends RuntimeException {
+    private static final long serialVersionUID = 1;
+  }
+
+  private Console() {}
+
+  static void print(String result) {
+    OUT.print(OUT_IS_TERMINAL ? CONTROLS.matcher(result).replaceAll("") : result);
+    if (OUT.checkError()) throw new ClosedOutput();
+  }
+
+  static void printJson(Object document) {
+    print(Json.write(document) + "\n");
+  }
+
+  /** Prints rows with their columns lined up. */
+  static void printTable(List<List<String>> rows) {
+    int[] widths = new int[rows.stream().mapToInt(List::size).max().orElse(0)];
+    for (List<String> row : rows)
+      Arrays.setAll(widths, i -> Math.max(widths[i], row.get(i).length()));
+    for (List<String> row : rows) {
+      print(
+          IntStream.range(0, widths.length)
+                  .mapToObj(i -> row.get(i) + " ".repeat(widths[i] + 2 - row.get(i).length()))
+                  .collect(Collectors.joining())
+                  .stripTrailing()
+              + "\n");
+    }
+  }
+
+  static void note(String line) {
+    ERR.println(CONTROLS.matcher(line).replaceAll(""));
+  }
+
+  /** Writes over the terminal's current line. */
+  static void redraw(String line) {
+    ERR.print("\r" + CONTROLS.matcher(line).replaceAll("") + "\033[K");
+  }
+
+  @SuppressWarnings("AnnotateFormatMethod")
+  static String format(String format, Object... arguments) {
+    return String.format(Locale.ROOT, format, arguments);
+  }
+
+  /** Makes a JSON object that keeps the order of its alternating keys and values. */
+  static Map<String, @Nullable Object> object(@Nullable Object... keysAndValues) {
+    var object = new LinkedHashMap<String, @Nullable Object>();
+    for (int i = 0; i < keysAndValues.length; i += 2)
+      object.put(String.valueOf(keysAndValues[i]), keysAndValues[i + 1]);
+    return object;
+  }
+}

@@ -1,0 +1,126 @@
+package dev.adder.cli;
+
+import dev.adder.format.Checkpoint;
+import dev.adder.model.Architecture;
+import dev.adder.model.Config;
+import dev.adder.program.Heads;
+import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
+import dev.adder.text.TextProfile;
+import java.util.Collection;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(name = "inspect", description = "Describe a model without loading it.")
+final class InspectCommand implements Runnable {
+  @Parameters(paramLabel = "MODEL", description = ModelOptions.MODEL)
+  String model = "";
+
+  @Option(names = "--tensors", description = "List every tensor too.")
+  boolean listTensors;
+
+  @Mixin JsonOption json = new JsonOption();
+
+  @Override
+  public void run() {
+    try (Checkpoint checkpoint = ModelOptions.checkpoint(model)) {
+      Map<String, @Nullable Object> facts = describe(checkpoint);
+      Collection<Tensor> tensors = listTensors ? checkpoint.tensors().values() : List.of();
+      if (json.wanted) {
+        if (listTensors)
+          facts.put(
+              "tensor_list",
+              tensors.stream()
+                  .map(
+                      t ->
+                          Console.object(
+                              "name",
+                              t.name(),
+                              "type",
+                              t.format(),
+                              "shape",
+                              List.of(t.rows(), t.columns())))
+                  .toList());
+        Console.printJson(facts);
+        return;
+      }
+      Console.printTable(
+          facts.entrySet().stream()
+              .map(fact -> List.of(fact.getKey().replace('_', ' '), show(fact.getValue())))
+              .toList());
+      Console.printTable(
+          tensors.stream()
+              .map(t -> List.of(t.name(), t.format().name(), t.rows() + " x " + t.columns()))
+              .toList());
+    }
+  }
+
+  private static Map<String, @Nullable Object> describe(Checkpoint checkpoint) {
+    Collection<Tensor> tensors = checkpoint.tensors().values();
+    Map<String, @Nullable Object> facts =
+        Console.object(
+            "path", checkpoint.path(),
+            "format", checkpoint.kind().name().toLowerCase(Locale.ROOT),
+            "architecture", new Config(checkpoint).architecture(),
+            "parameters",
+                tensors.stream().mapToLong(tensor -> (long) tensor.rows() * tensor.columns()).sum(),
+            "bytes", tensors.stream().mapToLong(Tensor::bytes).sum(),
+            "tensors", tensors.size(),
+            "types",
+                tensors.stream()
+                    .collect(
+                        Collectors.groupingBy(
+                            tensor -> tensor.format().name(),
+                            TreeMap::new,
+                            Collectors.counting())));
+    // A vocabulary alone has no program.
+    if (tensors.isEmpty() && checkpoint.unreadable().isEmpty()) {
+      facts.put("vocabulary", TextProfile.of(checkpoint).tokenizer().size());
+      return facts;
+    }
+    Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+    Heads heads = program.attentions().getFirst().heads();
+    facts.putAll(
+        Console.object(
+            "layers",
+            new Config(checkpoint).layers(),
+            "kv_slots",
+            program.attentions().size(),
+            "hidden_size",
+            program.steps().getFirst().buffers().getFirst().width(),
+            "heads",
+            heads.queries(),
+            "kv_heads",
+            heads.keys(),
+            "head_size",
+            heads.size(),
+            "vocabulary",
+            program.vocabulary(),
+            "context",
+            program.maxPositions(),
+            "kv_bytes_per_token",
+            program.cacheBytesPerPosition(),
+            "weight_bytes_per_token",
+            program.matrices().stream().mapToLong(Tensor::bytes).sum()));
+    return facts;
+  }
+
+  private static String show(@Nullable Object value) {
+    return switch (value) {
+      case Number number -> Console.format("%,d", number.longValue());
+      case Map<?, ?> counts ->
+          counts.entrySet().stream()
+              .map(count -> count.getValue() + " " + count.getKey())
+              .collect(Collectors.joining(", "));
+      case null, default -> String.valueOf(value);
+    };
+  }
+}

@@ -1,0 +1,164 @@
+// Flash attention over pages. For one KV head a page holds keys as [dimension][position], then
+// values as [position][dimension], with dimensions padded to 16; so both products run along lanes
+// and share one kernel. The softmax is brought up to date after each page, which makes a query's
+// result independent of the queries beside it.
+#pragma once
+#include "formats.h"
+
+enum {
+  MAX_QUERIES = 32,
+  MAX_HEAD = 512,
+  QUERY_TILE = 4
+};  // as in AttentionShape.java and Heads.java
+
+// As AttentionShape.java writes it.
+typedef struct {
+  word type, head_size, window, scale_bits, query_stride, output_stride;
+} attention_shape;
+
+INLINE word padded_head(word size) { return (size + 15) / 16 * 16; }
+INLINE word element_bytes(format type) { return type == F32 ? 4 : 2; }
+
+INLINE vfloat load_cached(format type, const uint8_t* from, word index) {
+  const void* at = from + index * element_bytes(type);
+  return type == F32 ? load(at) : type == F16 ? load_f16(at) : load_bf16(at);
+}
+
+static void convert_head(format type, const float* head, word size, void* out) {
+  float padded[MAX_HEAD];
+  memset(padded + padded_head(size) - 16, 0, 16 * sizeof(float));
+  memcpy(padded, head, size * sizeof(float));
+  for (word i = 0; i < padded_head(size); i += LANES) {
+    vfloat x = load(padded + i);
+    if (type == F32)
+      store((float*)out + i, x);
+    else if (type == BF16)
+      store_u16((uint16_t*)out + i, round_to_bf16(x));
+    else
+      store_f16((uint16_t*)out + i, minimum(splat(65504), maximum(splat(-65504), x)));
+  }
+}
+
+static void remember(format type, word size, const float* key, const float* value, uint8_t* page,
+                     word position) {
+  word row_bytes = padded_head(size) * element_bytes(type);
+  convert_head(type, value, size, page + (PAGE + position) * row_bytes);
+  uint32_t converted[MAX_HEAD];
+  convert_head(type, key, size, converted);
+  if (type == F32)
+    for (word i = 0; i < size; i++) ((uint32_t*)page)[i * PAGE + position] = converted[i];
+  else
+    for (word i = 0; i < size; i++)
+      ((uint16_t*)page)[i * PAGE + position] = ((uint16_t*)converted)[i];
+}
+
+// c[rows][vectors] += a[rows][depth] * cached[depth][vectors]; a and c have the same row stride.
+INLINE void cached_tile(format type, const float* a, const uint8_t* cached, word cached_stride,
+                        word depth, float* c, word stride, int rows, int vectors) {
+  vfloat sum[QUERY_TILE][ATTENTION_VECTORS];
+#define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+  EACH_SUM sum[r][v] = load(c + r * stride + v * LANES);
+  for (word k = 0; k < depth; k++, cached += cached_stride * element_bytes(type)) {
+    __builtin_prefetch(cached + 2048);
+    __builtin_prefetch(cached + 2048 + 64);
+    EACH_SUM sum[r][v] =
+        fused(splat(a[r * stride + k]), load_cached(type, cached, v * LANES), sum[r][v]);
+  }
+  EACH_SUM store(c + r * stride + v * LANES, sum[r][v]);
+#undef EACH_SUM
+}
+
+INLINE void cached_rows(format type, const float* a, const uint8_t* cached, word width, word depth,
+                        float* c, word stride, int rows) {
+  word i = 0;
+  for (; i + ATTENTION_VECTORS * LANES <= width; i += ATTENTION_VECTORS * LANES)
+    cached_tile(type, a, cached + i * element_bytes(type), width, depth, c + i, stride, rows,
+                ATTENTION_VECTORS);
+  for (; i < width; i += LANES)
+    cached_tile(type, a, cached + i * element_bytes(type), width, depth, c + i, stride, rows, 1);
+}
+
+__attribute__((noinline)) static void cached_product(format type, const float* a,
+                                                     const uint8_t* cached, word width, word depth,
+                                                     float* c, word stride, word rows) {
+#define CASE(t, n) \
+  if (type == t && rows == n) return cached_rows(t, a, cached, width, depth, c, stride, n);
+#define CASES(t) CASE(t, 4) CASE(t, 3) CASE(t, 2) CASE(t, 1)
+  CASES(F16) CASES(BF16) CASES(F32)
+#undef CASES
+#undef CASE
+}
+
+typedef struct {
+  float peak;
+  vfloat total;
+} running_softmax;
+
+// Turns a page's scores into weights for positions [first, end), rescaling what came before.
+INLINE void weigh_page(float* scores, word first, word end, running_softmax* softmax, float* output,
+                       word width) {
+  vint visible[PAGE / LANES];
+  vfloat peaks = splat(softmax->peak);
+  UNROLL for (int v = 0; v < PAGE / LANES; v++) {
+    vint position = lane_numbers() + v * LANES;
+    visible[v] = (position >= (int32_t)first) & (position < (int32_t)end);
+    peaks = maximum(peaks, choose(visible[v], load(scores + v * LANES), peaks));
+  }
+  float peak = max_lanes(peaks);
+  if (peak != softmax->peak) {
+    vfloat shrink = exponential(splat(softmax->peak - peak));
+    for (word i = 0; i < width; i += LANES) store(output + i, load(output + i) * shrink);
+    softmax->total *= shrink;
+    softmax->peak = peak;
+  }
+  UNROLL for (int v = 0; v < PAGE / LANES; v++) {
+    vfloat relative = load(scores + v * LANES) - peak;
+    // Dropping weights under e^-60 keeps slow subnormal products out of the next kernel.
+    vfloat weight = choose(visible[v] & (relative > -60), exponential(relative), (vfloat){0});
+    softmax->total += weight;
+    store(scores + v * LANES, weight);
+  }
+}
+
+// Attends for `heads` neighbouring query heads of `tokens` consecutive positions, all of one KV
+// head, which lies `offset` bytes into each of `pages`.
+static void attend(const attention_shape* shape, const float* queries, float* outputs, word heads,
+                   word tokens, word position, const uint8_t* const* pages, word offset) {
+  format type = (format)shape->type;
+  word size = shape->head_size, width = padded_head(size), count = heads * tokens;
+  word stride = width > PAGE ? width : PAGE;
+  float q[count * stride] __attribute__((aligned(64)));
+  float out[count * stride] __attribute__((aligned(64)));
+  float scores[QUERY_TILE * stride] __attribute__((aligned(64)));
+  running_softmax softmax[MAX_QUERIES];
+  word ends[MAX_QUERIES];
+  float scale = float_from_bits(shape->scale_bits);
+  memset(out, 0, sizeof out);
+  for (word i = 0; i < count; i++) {
+    const float* query = queries + i / heads * shape->query_stride + i % heads * size;
+    for (word d = 0; d < size; d++) q[i * stride + d] = query[d] * scale;
+    softmax[i] = (running_softmax){-1e30f, {0}};
+    ends[i] = position + i / heads + 1;
+  }
+  word oldest = ends[0] > shape->window ? ends[0] - shape->window : 0;
+  for (word start = oldest / PAGE * PAGE; start < ends[count - 1]; start += PAGE) {
+    const uint8_t* keys = pages[start / PAGE] + offset;
+    const uint8_t* values = keys + PAGE * width * element_bytes(type);
+    for (word first = 0; first < count; first += QUERY_TILE) {
+      word rows = smaller(QUERY_TILE, count - first),
+           depth = smaller(PAGE, ends[first + rows - 1] - start);
+      if (depth <= 0) continue;
+      for (word r = 0; r < rows; r++) memset(scores + r * stride, 0, PAGE * sizeof(float));
+      cached_product(type, q + first * stride, keys, PAGE, size, scores, stride, rows);
+      for (word r = 0, i = first; r < rows; r++, i++)
+        weigh_page(scores + r * stride, ends[i] - shape->window - start, ends[i] - start,
+                   softmax + i, out + i * stride, width);
+      cached_product(type, scores, values, width, depth, out + first * stride, stride, rows);
+    }
+  }
+  for (word i = 0; i < count; i++) {
+    float* output = outputs + i / heads * shape->output_stride + i % heads * size;
+    float inverse = 1 / sum_lanes(softmax[i].total);
+    for (word d = 0; d < size; d++) output[d] = out[i * stride + d] * inverse;
+  }
+}

@@ -1,0 +1,27 @@
+// What every kernel file shares. Java calls each exported function with 64-bit integers only, so
+// that one call shape serves them all; a float travels as its bits. Java checks all bounds.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 32")
+
+typedef int64_t word;
+
+enum {
+  PANEL = 32,  // rows of a matrix that are interleaved, so that a SIMD lane is an output
+  GROUP = 32,  // columns that share one activation scale
+  PAGE = 64,   // positions in a page of keys and values
+};
+
+INLINE float float_from_bits(word bits) {
+  uint32_t low = (uint32_t)bits;
+  float value;
+  memcpy(&value, &low, sizeof value);
+  return value;
+}
+
+INLINE word smaller(word a, word b) { return a < b ? a : b; }

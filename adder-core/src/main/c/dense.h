@@ -1,0 +1,89 @@
+// F32, F16 and BF16 weights. A panel holds one F32 or F16 column after another, or one pair of
+// BF16 columns after another. With BF16 dot products a step is such a pair; otherwise weights are
+// widened to F32, many tokens sharing a widened tile.
+#pragma once
+#include "panel.h"
+
+enum { TILE_STEPS = F32_CHUNK * GROUP };
+_Static_assert(TILE_STEPS == BF16_CHUNK * GROUP / 2, "a tile has as many steps in either encoding");
+
+INLINE vfloat widen(format f, const uint8_t* panel, word column, int row) {
+  if (f == F32) return load((const float*)panel + column * PANEL + row);
+  if (f == F16) return load_f16((const uint16_t*)panel + column * PANEL + row);
+  vuint pair = *(const vuint*)((const uint32_t*)panel + column / 2 * PANEL + row);
+  return (vfloat)(column % 2 ? pair & 0xffff0000u : pair << 16);
+}
+
+// A step's weights and input are 32 bits each: one float, or two BF16 values.
+INLINE vfloat dense_step(int paired, vfloat sum, vfloat weights, const float* input) {
+#ifdef HAS_BF16_DOT
+  if (paired) return dot_bf16(sum, (vuint)weights, splat_int(*(const int32_t*)input));
+#endif
+  return (void)paired, fused(weights, splat(*input), sum);
+}
+
+INLINE void dense_one(format f, int paired, const uint8_t* panel, word steps, const float* x,
+                      float* sums) {
+  vfloat sum[SLICES] = {{0}};
+  int step_bytes = (f == F32 ? 4 : 2) * PANEL;
+  for (word step = 0; step < steps; step += 4, panel += 4 * step_bytes) {
+    prefetch_ahead(panel, 4 * step_bytes);
+    UNROLL for (int i = 0; i < 4; i++) {
+      UNROLL for (int s = 0; s < SLICES; s++) sum[s] =
+          dense_step(paired, sum[s], widen(f, panel, i, s * LANES), x + step + i);
+    }
+  }
+  memcpy(sums, sum, sizeof sum);
+}
+
+INLINE void dense_registers(int paired, const float* tile, word steps, const float* x, float* sums,
+                            int count) {
+  vfloat sum[DENSE_TOKENS][2];
+#define EACH_SUM UNROLL for (int i = 0; i < count; i++) UNROLL for (int s = 0; s < 2; s++)
+  EACH_SUM sum[i][s] = load(sums + i * PANEL + s * LANES);
+  for (word step = 0; step < steps; step++) {
+    __builtin_prefetch(x + count * TILE_STEPS + step * count);
+    vfloat weights[2] = {load(tile + step * PANEL), load(tile + step * PANEL + LANES)};
+    EACH_SUM sum[i][s] = dense_step(paired, sum[i][s], weights[s], x + i * TILE_STEPS + step);
+  }
+  EACH_SUM store(sums + i * PANEL + s * LANES, sum[i][s]);
+#undef EACH_SUM
+}
+
+INLINE void dense_many(format f, int paired, const uint8_t* panel, word steps, const float* x,
+                       word tokens, float* sums) {
+  float widened[TILE_STEPS * PANEL] __attribute__((aligned(CACHE_LINE)));
+  word tile_bytes = TILE_STEPS * (f == F32 ? 4 : 2) * PANEL;
+  memset(sums, 0, tokens * PANEL * sizeof(float));
+  for (word first = 0; first < steps;
+       first += TILE_STEPS, panel += tile_bytes, x += tokens * TILE_STEPS) {
+    word count = smaller(TILE_STEPS, steps - first);
+    const float* tile = f == F32 ? (const float*)panel : widened;
+    for (word step = 0; f != F32 && step < count; step++) {
+      UNROLL for (int row = 0; row < PANEL; row += LANES)
+          store(widened + step * PANEL + row, widen(f, panel, step, row));
+    }
+    lookahead ahead = {panel + tile_bytes, panel + 2 * tile_bytes};
+#define TILE(width)                                                                              \
+  look_ahead(&ahead, 12);                                                                        \
+  for (int row = 0; row < PANEL; row += 2 * LANES)                                               \
+  dense_registers(paired, tile + row, count, x + token * TILE_STEPS, sums + token * PANEL + row, \
+                  width)
+    FOR_TOKEN_TILES(DENSE_TOKENS, TILE)
+#undef TILE
+  }
+}
+
+INLINE void multiply_dense(format f, const uint8_t* panel, word groups, const float* x, word tokens,
+                           float* sums) {
+  int paired = 0;
+#ifdef HAS_BF16_DOT
+  // A pair is loaded just as an F32 weight is.
+  if (f == BF16) paired = 1, f = F32;
+#endif
+  word steps = groups * GROUP >> paired;
+  if (tokens == 1)
+    dense_one(f, paired, panel, steps, x, sums);
+  else
+    dense_many(f, paired, panel, steps, x, tokens, sums);
+}

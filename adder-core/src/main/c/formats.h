@@ -1,0 +1,217 @@
+// One small decoder for each quantised format. A decoder reads one group of 32 columns from a
+// packed block, for LANES rows at once, into the shape that all formats share:
+//   weight = scale * (code - offset) + bias
+// with a scale and a bias for the group, or for each half of it. Byte B of a source block is at
+// B * PANEL in a packed one, its 4-byte word (or 2-byte scale) repeated for each row.
+#pragma once
+#include "simd.h"
+
+// In the order of WeightFormat.java.
+typedef enum {
+  F32,
+  F16,
+  BF16,
+  Q4_G64,
+  Q5_G64,
+  Q6_G64,
+  W8_G32,
+  Q4_0,
+  Q4_1,
+  Q5_0,
+  Q5_1,
+  Q8_0,
+  Q2_K,
+  Q3_K,
+  Q4_K,
+  Q5_K,
+  Q6_K,
+  IQ4_NL,
+  IQ4_XS,
+  MXFP4,
+} format;
+
+// clang-format off
+//  format  bytes groups offset       range   halves biased
+#define QUANTISED_FORMATS(X)                                \
+  X(Q4_G64,  34,  2,     8,           NIBBLE, 1,     0)     \
+  X(Q5_G64,  42,  2,     16,          NARROW, 1,     0)     \
+  X(Q6_G64,  50,  2,     32,          NARROW, 1,     0)     \
+  X(W8_G32,  34,  1,     WIDE_OFFSET, WIDE,   1,     0)     \
+  X(Q4_0,    18,  1,     8,           NIBBLE, 1,     0)     \
+  X(Q4_1,    20,  1,     0,           NIBBLE, 1,     1)     \
+  X(Q5_0,    22,  1,     16,          NARROW, 1,     0)     \
+  X(Q5_1,    24,  1,     0,           NARROW, 1,     1)     \
+  X(Q8_0,    34,  1,     WIDE_OFFSET, WIDE,   1,     0)     \
+  X(Q2_K,    84,  8,     0,           NIBBLE, 2,     1)     \
+  X(Q3_K,   110,  8,     4,           NIBBLE, 2,     0)     \
+  X(Q4_K,   144,  8,     0,           NIBBLE, 1,     1)     \
+  X(Q5_K,   176,  8,     0,           NARROW, 1,     1)     \
+  X(Q6_K,   210,  8,     32,          NARROW, 2,     0)     \
+  X(IQ4_NL,  18,  1,     WIDE_OFFSET, WIDE,   1,     0)     \
+  X(IQ4_XS, 136,  8,     WIDE_OFFSET, WIDE,   1,     0)     \
+  X(MXFP4,   17,  1,     16,          NARROW, 1,     0)
+// clang-format on
+
+typedef struct {
+  int bytes, groups, offset;
+  code_range range;
+  int halves, biased;
+} traits;
+
+typedef struct {
+  vuint codes[8];  // four columns in each lane of each vector
+  vfloat scale[2], bias[2];
+} group;
+
+// LANES rows of a packed block.
+typedef struct {
+  const uint8_t* block;
+  int row;
+} slice;
+
+#define EACH_BYTE(value) ((value)*0x01010101u)
+#define EACH_WORD UNROLL for (int j = 0; j < 8; j++)
+
+INLINE vuint word_at(slice s, int at) { return *(const vuint*)(s.block + at * PANEL + s.row * 4); }
+INLINE const void* half_at(slice s, int at) { return s.block + at * PANEL + s.row * 2; }
+
+// From each byte of a word, the field of `width` bits at bit `from`, moved to bit `to`.
+INLINE vuint fields(vuint bytes, int from, int width, int to) {
+  vuint moved = from >= to ? bytes >> (from - to) : bytes << (to - from);
+  return moved & EACH_BYTE(((1u << width) - 1) << to);
+}
+
+// The field at bit `from` of byte `index` of the array at `at`, one for each row.
+INLINE vint field(slice s, int at, int index, int from, int width) {
+  return (vint)(word_at(s, at + index / 4 * 4) >> (index % 4 * 8 + from) & ((1u << width) - 1));
+}
+
+// Sixteen bytes whose low nibbles come first, then the high ones.
+INLINE vuint nibbles(slice s, int at, int j) {
+  return fields(word_at(s, at + j % 4 * 4), j / 4 * 4, 4, 0);
+}
+
+// Bits 4j to 4j + 3 of a word, as the fifth bit of each of four bytes.
+INLINE vuint spread_fifth_bits(vuint bits, int j) {
+  return ((bits >> 4 * j & 15) * 0x02040810u) & EACH_BYTE(16);
+}
+
+INLINE vuint non_linear(vuint codes) {
+  static const int8_t levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                    1,    13,   25,  38,  53,  69,  89,  113};
+  return look_up(levels, codes) ^ EACH_BYTE(WIDE_OFFSET);
+}
+
+INLINE void decode_k_scales(group* out, slice s, int g) {
+  vint scale =
+      g < 4 ? field(s, 4, g, 0, 6) : field(s, 4, g + 4, 0, 4) | field(s, 4, g - 4, 6, 2) << 4;
+  vint min =
+      g < 4 ? field(s, 4, g + 4, 0, 6) : field(s, 4, g + 4, 4, 4) | field(s, 4, g, 6, 2) << 4;
+  out->scale[0] = load_f16(half_at(s, 0)) * to_float(scale);
+  out->bias[0] = -load_f16(half_at(s, 2)) * to_float(min);
+}
+
+INLINE void decode(format f, slice s, int g, group* out) {
+  vuint* codes = out->codes;
+  switch (f) {
+    case Q4_G64:
+      out->scale[0] = load_bf16(half_at(s, 0));
+      EACH_WORD codes[j] = nibbles(s, 2 + 16 * g, j);
+      break;
+    case Q5_G64:
+      out->scale[0] = load_bf16(half_at(s, 0));
+      EACH_WORD codes[j] = nibbles(s, 2 + 16 * g, j) | fields(word_at(s, 34 + 4 * g), j, 1, 4);
+      break;
+    case Q6_G64:
+      out->scale[0] = load_bf16(half_at(s, 0));
+      EACH_WORD codes[j] =
+          nibbles(s, 2 + 16 * g, j) | fields(word_at(s, 34 + 8 * g + j / 4 * 4), j % 4 * 2, 2, 4);
+      break;
+    case W8_G32:
+      out->scale[0] = load_bf16(half_at(s, 0));
+      EACH_WORD codes[j] = word_at(s, 2 + 4 * j) ^ EACH_BYTE(128u - WIDE_OFFSET);
+      break;
+    case Q4_0:
+      out->scale[0] = load_f16(half_at(s, 0));
+      EACH_WORD codes[j] = nibbles(s, 2, j);
+      break;
+    case Q4_1:
+      out->scale[0] = load_f16(half_at(s, 0));
+      out->bias[0] = load_f16(half_at(s, 2));
+      EACH_WORD codes[j] = nibbles(s, 4, j);
+      break;
+    case Q5_0:
+      out->scale[0] = load_f16(half_at(s, 0));
+      EACH_WORD codes[j] = nibbles(s, 6, j) | spread_fifth_bits(word_at(s, 2), j);
+      break;
+    case Q5_1:
+      out->scale[0] = load_f16(half_at(s, 0));
+      out->bias[0] = load_f16(half_at(s, 2));
+      EACH_WORD codes[j] = nibbles(s, 8, j) | spread_fifth_bits(word_at(s, 4), j);
+      break;
+    case Q8_0:
+      out->scale[0] = load_f16(half_at(s, 0));
+      EACH_WORD codes[j] = word_at(s, 2 + 4 * j) ^ EACH_BYTE(WIDE_OFFSET);
+      break;
+    case Q2_K:
+      UNROLL for (int h = 0; h < 2; h++) {
+        out->scale[h] = load_f16(half_at(s, 80)) * to_float(field(s, 0, 2 * g + h, 0, 4));
+        out->bias[h] = -load_f16(half_at(s, 82)) * to_float(field(s, 0, 2 * g + h, 4, 4));
+      }
+      EACH_WORD codes[j] = fields(word_at(s, 16 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0);
+      break;
+    case Q3_K:
+      UNROLL for (int h = 0; h < 2; h++) {
+        int i = 2 * g + h;
+        vint scale = field(s, 96, i % 8, i / 8 * 4, 4) | field(s, 96, 8 + i % 4, i / 4 * 2, 2) << 4;
+        out->scale[h] = load_f16(half_at(s, 108)) * to_float(scale - 32);
+      }
+      EACH_WORD codes[j] = fields(word_at(s, 32 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0) |
+                           fields(word_at(s, 4 * j), g, 1, 2);
+      break;
+    case Q4_K:
+      decode_k_scales(out, s, g);
+      EACH_WORD codes[j] = fields(word_at(s, 16 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0);
+      break;
+    case Q5_K:
+      decode_k_scales(out, s, g);
+      EACH_WORD codes[j] = fields(word_at(s, 48 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0) |
+                           fields(word_at(s, 16 + 4 * j), g, 1, 4);
+      break;
+    case Q6_K:
+      UNROLL for (int h = 0; h < 2; h++) {
+        int i = 2 * g + h;
+        vint scale = (vint)(word_at(s, 192 + i / 4 * 4) << (24 - i % 4 * 8)) >> 24;
+        out->scale[h] = load_f16(half_at(s, 208)) * to_float(scale);
+      }
+      EACH_WORD codes[j] =
+          fields(word_at(s, g / 4 * 64 + g % 2 * 32 + 4 * j), g % 4 / 2 * 4, 4, 0) |
+          fields(word_at(s, 128 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 4);
+      break;
+    case IQ4_NL:
+      out->scale[0] = load_f16(half_at(s, 0));
+      EACH_WORD codes[j] = non_linear(nibbles(s, 2, j));
+      break;
+    case IQ4_XS: {
+      vint high = (vint)(load_u16(half_at(s, 2)) >> 2 * g & 3);
+      vint scale = field(s, 4, g / 2, g % 2 * 4, 4) | high << 4;
+      out->scale[0] = load_f16(half_at(s, 0)) * to_float(scale - 32);
+      EACH_WORD codes[j] = non_linear(nibbles(s, 8 + 16 * g, j));
+      break;
+    }
+    case MXFP4: {
+      // Twice the FP4 values, plus the offset; the scale is halved to match.
+      static const uint8_t levels[16] = {16, 17, 18, 19, 20, 22, 24, 28,
+                                         16, 15, 14, 13, 12, 10, 8,  4};
+      vint exponent = (vint)load_u8(s.block + s.row);
+      out->scale[0] =
+          choose(exponent < 2, (vfloat)((exponent + 1) << 21), (vfloat)((exponent - 1) << 23));
+      EACH_WORD codes[j] = look_up(levels, nibbles(s, 1, j));
+      break;
+    }
+    case F32:
+    case F16:
+    case BF16:
+      __builtin_unreachable();
+  }
+}

@@ -1,0 +1,58 @@
+// A matrix product's input, encoded once for all panels. It is laid out as
+// [chunk of columns][token][group], so that the many-row kernels read it in one stream.
+#pragma once
+#include "simd.h"
+
+// In the order of Encoding.java, which repeats these sizes.
+typedef enum { AS_F32, AS_BF16, AS_INT8 } encoding;
+enum { F32_CHUNK = 4, BF16_CHUNK = 8, INT8_CHUNK = 16 };  // groups: a weight tile of 16 KB
+
+typedef struct {
+  int32_t codes[8];  // 32 signed bytes
+  float scale;
+  float total;              // of the rounded values, for formats with a bias
+  int32_t minus_sum;        // of the codes, to take a format's offset away
+  int32_t minus_first_sum;  // of the first 16
+} int8_group;
+
+INLINE void encode_int8(const float* values, int8_group* out) {
+  vfloat largest = {0};
+  UNROLL for (int i = 0; i < GROUP; i += LANES) largest =
+      maximum(largest, (vfloat)((vint)load(values + i) & 0x7fffffff));
+  float peak = max_lanes(largest), inverse = peak > 1e-30f ? 127 / peak : 0;
+  vint sums[2] = {{0}, {0}};
+  UNROLL for (int i = 0; i < GROUP; i += LANES) {
+    vint codes = round_to_int(load(values + i) * inverse);
+    store_i8((int8_t*)out->codes + i, codes);
+    sums[i / 16] += codes;
+  }
+  out->scale = peak / 127;
+  out->minus_first_sum = -sum_int_lanes(sums[0]);
+  out->minus_sum = out->minus_first_sum - sum_int_lanes(sums[1]);
+  out->total = out->scale * (float)-out->minus_sum;
+}
+
+INLINE word group_index(word chunk, word g, word token, word tokens) {
+  return (g / chunk * tokens + token) * chunk + g % chunk;
+}
+
+static void encode_row(encoding kind, const float* row, word columns, void* out, word token,
+                       word tokens) {
+  for (word g = 0; g * GROUP < columns; g++) {
+    const float* values = row + g * GROUP;
+    float padded[GROUP];
+    if (columns - g * GROUP < GROUP) {
+      memset(padded, 0, sizeof padded);
+      values = memcpy(padded, values, (columns - g * GROUP) * sizeof(float));
+    }
+    if (kind == AS_INT8) {
+      encode_int8(values, (int8_group*)out + group_index(INT8_CHUNK, g, token, tokens));
+    } else if (kind == AS_BF16) {
+      uint16_t* to = (uint16_t*)out + group_index(BF16_CHUNK, g, token, tokens) * GROUP;
+      UNROLL for (int i = 0; i < GROUP; i += LANES)
+          store_u16(to + i, round_to_bf16(load(values + i)));
+    } else {
+      memcpy((float*)out + group_index(F32_CHUNK, g, token, tokens) * GROUP, values, sizeof padded);
+    }
+  }
+}

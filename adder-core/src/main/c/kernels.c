@@ -1,0 +1,61 @@
+// The entry points, compiled once for each instruction set and named adder_FUNCTION_ISA.
+// Kernels.java documents them.
+#include "attention.h"
+#include "dense.h"
+#include "quantised.h"
+#include "rows.h"
+
+#define JOIN(name, isa) adder_##name##_##isa
+#define NAMED(name, isa) JOIN(name, isa)
+#define ENTRY(name) EXPORT void NAMED(name, ISA)
+
+ENTRY(normalise)
+(const float* x, word width, const float* weight, const float* bias, word epsilon, word centred,
+ float* out) {
+  normalise(x, width, weight, bias, float_from_bits(epsilon), (int)centred, out);
+}
+
+ENTRY(encode)(word kind, const float* row, word columns, void* out, word token, word tokens) {
+  encode_row((encoding)kind, row, columns, out, token, tokens);
+}
+
+ENTRY(multiply)
+(word f, const uint8_t* panel, word columns, const void* input, word tokens, float* sums) {
+  word groups = (columns + GROUP - 1) / GROUP;
+  switch ((format)f) {
+    case F32:
+      return multiply_dense(F32, panel, groups, input, tokens, sums);
+    case F16:
+      return multiply_dense(F16, panel, groups, input, tokens, sums);
+    case BF16:
+      return multiply_dense(BF16, panel, groups, input, tokens, sums);
+#define CASE(name, ...) \
+  case name:            \
+    return multiply_##name(panel, groups, input, tokens, sums);
+      QUANTISED_FORMATS(CASE)
+  }
+}
+
+ENTRY(finish)
+(const float* sums, const float* factors, const float* bias, word kind, word scale, word accumulate,
+ float* out, word stride, word tokens) {
+  finish_panel(sums, factors, bias, (activation)kind, float_from_bits(scale), (int)accumulate, out,
+               stride, tokens);
+}
+
+ENTRY(rotate)
+(float* heads, word count, word size, const float* turns, word pairs, word interleaved) {
+  for (word head = 0; head < count; head++)
+    rotate_head(heads + head * size, turns, pairs, (int)interleaved);
+}
+
+ENTRY(remember)
+(word type, word size, const float* key, const float* value, uint8_t* page, word position) {
+  remember((format)type, size, key, value, page, position);
+}
+
+ENTRY(attend)
+(const attention_shape* shape, const float* queries, float* outputs, word heads, word tokens,
+ word position, const uint8_t* const* pages, word offset) {
+  attend(shape, queries, outputs, heads, tokens, position, pages, offset);
+}

@@ -1,0 +1,45 @@
+// What the quantised and dense products share. Each multiplies one panel by all tokens into
+// sums[token][PANEL], and adds a row's terms in column order whatever the number of tokens.
+#pragma once
+#include "formats.h"
+#include "inputs.h"
+
+enum { SLICES = PANEL / LANES, CACHE_LINE = 64 };
+
+#ifndef PREFETCH_DISTANCE
+#define PREFETCH_DISTANCE 2048
+#endif
+
+// Hardware prefetchers stop at each 4 KB boundary and run too short a way ahead of one stream.
+INLINE void prefetch_ahead(const uint8_t* at, int bytes) {
+  UNROLL for (int i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(at + PREFETCH_DISTANCE + i);
+}
+
+// Fetches the next tile's weights a few lines at a time, while this tile's tokens are multiplied.
+typedef struct {
+  const uint8_t *next, *end;
+} lookahead;
+
+INLINE void look_ahead(lookahead* ahead, int lines) {
+  for (int i = 0; i < lines && ahead->next < ahead->end; i++, ahead->next += CACHE_LINE)
+    __builtin_prefetch(ahead->next, 0, 2);
+}
+
+// Runs TILE(count) over all tokens in the widest register tiles that fit.
+#define FOR_TOKEN_TILES(widest, TILE)       \
+  for (word token = 0; token < tokens;) {   \
+    word left = tokens - token;             \
+    if (left >= (widest)) {                 \
+      TILE(widest);                         \
+      token += (widest);                    \
+    } else if (left >= 4 && (widest) > 4) { \
+      TILE(4);                              \
+      token += 4;                           \
+    } else if (left >= 2) {                 \
+      TILE(2);                              \
+      token += 2;                           \
+    } else {                                \
+      TILE(1);                              \
+      token += 1;                           \
+    }                                       \
+  }

@@ -1,0 +1,142 @@
+// Quantised weights times 8-bit inputs. One token decodes weights straight into registers. Many
+// tokens share a tile of decoded codes that stays in the L1 cache: the weights are stationary.
+#pragma once
+#include "panel.h"
+
+// Takes the format's offset away from an integer dot product before it starts.
+INLINE vint dot_start(traits t, vint offset_shift, const int8_group* x, int half) {
+  if (t.biased) return (vint){0};
+  vint all = splat_int(x->minus_sum), first = splat_int(x->minus_first_sum);
+  return shift_left(t.halves == 1 ? all : half == 0 ? first : all - first, offset_shift);
+}
+
+// A shift by 32 gives zero on every instruction set here.
+INLINE vint offset_shift_of(int offset) { return splat_int(offset ? __builtin_ctz(offset) : 32); }
+
+INLINE vfloat add_scaled(traits t, vfloat sum, vint dot, const group* w, const int8_group* x,
+                         int half) {
+  sum = fused(to_float(dot), w->scale[half] * x->scale, sum);
+  if (!t.biased) return sum;
+  int32_t half_sum = half == 0 ? -x->minus_first_sum : x->minus_first_sum - x->minus_sum;
+  return fused(w->bias[half], splat(t.halves == 1 ? x->total : x->scale * (float)half_sum), sum);
+}
+
+INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, const int8_group* x,
+                         float* sums) {
+  vfloat sum[SLICES] = {{0}};
+  vint offset_shift = offset_shift_of(t.offset);
+  int steps = 8 / t.halves;
+  for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
+    UNROLL for (int g = 0; g < t.groups; g++, x++) {
+      prefetch_ahead(block + g * t.bytes * PANEL / t.groups, t.bytes * PANEL / t.groups);
+      _Pragma("GCC unroll 2") for (int s = 0; s < SLICES; s++) {
+        group w;
+        decode(f, (slice){block, s * LANES}, g, &w);
+        UNROLL for (int half = 0; half < t.halves; half++) {
+          vint start = dot_start(t, offset_shift, x, half), dot = dot_begin(t.range, start);
+          UNROLL for (int j = half * steps; j < (half + 1) * steps; j++) dot =
+              dot_step(t.range, dot, w.codes[j], splat_int(x->codes[j]));
+          sum[s] = add_scaled(t, sum[s], dot_end(t.range, dot, start), &w, x, half);
+        }
+      }
+      __asm__("" ::: "memory");  // or GCC keeps a whole block's words alive, and spills them
+    }
+  }
+  memcpy(sums, sum, sizeof sum);
+}
+
+// Two slices of a decoded tile times `count` tokens, all in registers.
+INLINE void multiply_registers(traits t, vint offset_shift, const group* w, word groups,
+                               const int8_group* x, float* sums, int count) {
+  vfloat sum[INT_TOKENS][2];
+  int steps = 8 / t.halves;
+#define EACH_SUM UNROLL for (int i = 0; i < count; i++) UNROLL for (int s = 0; s < 2; s++)
+  EACH_SUM sum[i][s] = load(sums + i * PANEL + s * LANES);
+  for (word g = 0; g < groups; g++, x++, w += SLICES) {
+    UNROLL for (int i = 0; i < count * (int)sizeof *x; i += CACHE_LINE)
+        __builtin_prefetch((const char*)(x - g + count * INT8_CHUNK + g * count) + i);
+    UNROLL for (int half = 0; half < t.halves; half++) {
+      vint dot[INT_TOKENS][2];
+      int first = half * steps, paired = 0;
+      EACH_SUM dot[i][s] = dot_begin(t.range, dot_start(t, offset_shift, x + i * INT8_CHUNK, half));
+#ifdef HAS_PAIR_DOT
+      paired = count / 2 * 2;
+      EACH_SUM if (i < paired && i % 2 == 0)
+          dot_pair(&dot[i][s], &dot[i + 1][s], w[s].codes + first, steps,
+                   x[i * INT8_CHUNK].codes + first, x[(i + 1) * INT8_CHUNK].codes + first);
+#endif
+      UNROLL for (int j = first; j < first + steps; j++) {
+        EACH_SUM if (i >= paired) dot[i][s] =
+            dot_step(t.range, dot[i][s], w[s].codes[j], splat_int(x[i * INT8_CHUNK].codes[j]));
+      }
+      EACH_SUM {
+        const int8_group* input = x + i * INT8_CHUNK;
+        vint whole = dot_end(t.range, dot[i][s], dot_start(t, offset_shift, input, half));
+        sum[i][s] = add_scaled(t, sum[i][s], whole, w + s, input, half);
+      }
+    }
+  }
+  EACH_SUM store(sums + i * PANEL + s * LANES, sum[i][s]);
+#undef EACH_SUM
+}
+
+INLINE void multiply_tile(traits t, int offset, const group* tile, word groups, const int8_group* x,
+                          word tokens, float* sums, lookahead ahead) {
+  vint offset_shift = offset_shift_of(offset);
+#define TILE(count)                                                             \
+  look_ahead(&ahead, 8);                                                        \
+  for (int s = 0; s < SLICES; s += 2)                                           \
+  multiply_registers(t, offset_shift, tile + s, groups, x + token * INT8_CHUNK, \
+                     sums + token * PANEL + s * LANES, count)
+  FOR_TOKEN_TILES(INT_TOKENS, TILE)
+#undef TILE
+}
+
+// Once decoded, formats differ only in these traits, so they share a few compiled bodies.
+__attribute__((noinline)) static void multiply_decoded(traits t, const group* tile, word groups,
+                                                       const int8_group* x, word tokens,
+                                                       float* sums, lookahead ahead) {
+#define SHAPE(codes, parts, bias)                                                                 \
+  if ((LANES != 8 || t.range == codes) && t.halves == parts && t.biased == bias)                  \
+  return multiply_tile((traits){.range = codes, .halves = parts, .biased = bias}, t.offset, tile, \
+                       groups, x, tokens, sums, ahead)
+  SHAPE(NIBBLE, 1, 0);
+  SHAPE(NIBBLE, 1, 1);
+  SHAPE(NIBBLE, 2, 0);
+  SHAPE(NIBBLE, 2, 1);
+#if LANES == 8
+  SHAPE(NARROW, 1, 0);
+  SHAPE(NARROW, 1, 1);
+  SHAPE(NARROW, 2, 0);
+  SHAPE(WIDE, 1, 0);
+#endif
+#undef SHAPE
+}
+
+INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
+                          const int8_group* x, word tokens, float* sums) {
+  group tile[INT8_CHUNK][SLICES] __attribute__((aligned(CACHE_LINE)));
+  memset(sums, 0, tokens * PANEL * sizeof(float));
+  for (word first = 0; first < groups; first += INT8_CHUNK, x += tokens * INT8_CHUNK) {
+    word count = smaller(INT8_CHUNK, groups - first);
+    for (word at = 0; at < count; at += t.groups, block += t.bytes * PANEL) {
+      prefetch_ahead(block, t.groups == 1 ? t.bytes * PANEL : 0);
+      for (int s = 0; s < SLICES; s++) {
+        UNROLL for (int g = 0; g < t.groups; g++)
+            decode(f, (slice){block, s * LANES}, g, &tile[at + g][s]);
+      }
+    }
+    lookahead ahead = {block, block + INT8_CHUNK / t.groups * t.bytes * PANEL};
+    multiply_decoded(t, tile[0], count, x, tokens, sums, ahead);
+  }
+}
+
+#define DEFINE_PRODUCT(name, ...)                                                                  \
+  __attribute__((noinline)) static void multiply_##name(const uint8_t* panel, word groups,         \
+                                                        const void* x, word tokens, float* sums) { \
+    if (tokens == 1)                                                                               \
+      multiply_one(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                           \
+    else                                                                                           \
+      multiply_many(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                  \
+  }
+QUANTISED_FORMATS(DEFINE_PRODUCT)

@@ -1,0 +1,70 @@
+// The cheap work around the matrix products: norms, activations and rotary embeddings.
+#pragma once
+#include "simd.h"
+
+typedef enum { IDENTITY, SILU, GELU_TANH } activation;  // in the order of Activation.java
+
+static void normalise(const float* x, word width, const float* weight, const float* bias,
+                      float epsilon, int centred, float* out) {
+  word whole = width / LANES * LANES;
+  float mean = 0;
+  if (centred) {
+    vfloat sums = {0};
+    for (word i = 0; i < whole; i += LANES) sums += load(x + i);
+    mean = sum_lanes(sums);
+    for (word i = whole; i < width; i++) mean += x[i];
+    mean /= (float)width;
+  }
+  vfloat squares = {0};
+  for (word i = 0; i < whole; i += LANES)
+    squares = fused(load(x + i) - mean, load(x + i) - mean, squares);
+  float square = sum_lanes(squares);
+  for (word i = whole; i < width; i++) square += (x[i] - mean) * (x[i] - mean);
+  float factor = 1 / __builtin_sqrtf(square / (float)width + epsilon);
+  for (word i = 0; i < whole; i += LANES) {
+    vfloat y = (load(x + i) - mean) * factor * load(weight + i);
+    store(out + i, bias ? y + load(bias + i) : y);
+  }
+  for (word i = whole; i < width; i++)
+    out[i] = (x[i] - mean) * factor * weight[i] + (bias ? bias[i] : 0);
+}
+
+INLINE vfloat activate(activation kind, vfloat x) {
+  if (kind == IDENTITY) return x;
+  // tanh(u) = 2 sigmoid(2u) - 1, so both are x times a sigmoid.
+  vfloat u = kind == SILU ? x : x * fused(x * x, splat(0.0713548163f), splat(1.59576912f));
+  return x / (1 + exponential(-u));
+}
+
+// Writes a whole panel's width; rows of activations are padded to allow it.
+static void finish_panel(const float* sums, const float* factors, const float* bias,
+                         activation kind, float scale, int accumulate, float* out, word stride,
+                         word tokens) {
+  for (word token = 0; token < tokens; token++, out += stride) {
+    __builtin_prefetch(out + 8 * stride, 1);
+    __builtin_prefetch(out + 8 * stride + PANEL / 2, 1);
+    for (int i = 0; i < PANEL; i += LANES) {
+      vfloat y = load(sums + token * PANEL + i);
+      y = activate(kind, bias ? y + load(bias + i) : y) * scale;
+      if (factors) y *= load(factors + token * PANEL + i);
+      store(out + i, accumulate ? load(out + i) + y : y);
+    }
+  }
+}
+
+// `turns` holds each pair's cosine, then each pair's sine.
+static void rotate_head(float* head, const float* turns, word pairs, int interleaved) {
+  word i = 0;
+  for (; !interleaved && i + LANES <= pairs; i += LANES) {
+    vfloat a = load(head + i), b = load(head + pairs + i);
+    vfloat cosine = load(turns + i), sine = load(turns + pairs + i);
+    store(head + i, a * cosine - b * sine);
+    store(head + pairs + i, b * cosine + a * sine);
+  }
+  for (; i < pairs; i++) {
+    float *first = head + (interleaved ? 2 * i : i), *second = first + (interleaved ? 1 : pairs);
+    float a = *first, b = *second;
+    *first = a * turns[i] - b * turns[pairs + i];
+    *second = b * turns[i] + a * turns[pairs + i];
+  }
+}

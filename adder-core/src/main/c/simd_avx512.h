@@ -1,0 +1,56 @@
+// AVX-512 with VNNI, and with BF16 dot products where the build enables them.
+#include <immintrin.h>
+
+enum {
+  WIDE_OFFSET = 128,  // vpdpbusd wants unsigned weights
+  INT_TOKENS = 6,     // tokens in a register tile, for quantised and for dense weights
+  DENSE_TOKENS = 12,
+  ATTENTION_VECTORS = 4,
+};
+
+INLINE vfloat fused(vfloat a, vfloat b, vfloat c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE vfloat maximum(vfloat a, vfloat b) { return _mm512_max_ps(a, b); }
+INLINE vfloat minimum(vfloat a, vfloat b) { return _mm512_min_ps(a, b); }
+INLINE float sum_lanes(vfloat a) { return _mm512_reduce_add_ps(a); }
+INLINE float max_lanes(vfloat a) { return _mm512_reduce_max_ps(a); }
+INLINE int32_t sum_int_lanes(vint a) { return _mm512_reduce_add_epi32((__m512i)a); }
+INLINE vint round_to_int(vfloat a) { return (vint)_mm512_cvtps_epi32(a); }
+INLINE vint shift_left(vint a, vint by) { return (vint)_mm512_sllv_epi32((__m512i)a, (__m512i)by); }
+
+INLINE vuint load_u8(const void* from) {
+  return (vuint)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+}
+INLINE vuint load_u16(const void* from) {
+  return (vuint)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+}
+INLINE vfloat load_f16(const void* from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
+INLINE void store_i8(void* to, vint a) { _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)a)); }
+INLINE void store_u16(void* to, vuint a) {
+  _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)a));
+}
+INLINE void store_f16(void* to, vfloat a) { _mm256_storeu_si256(to, _mm512_cvtps_ph(a, 0)); }
+
+INLINE vuint look_up(const void* table, vuint nibbles) {
+  return (vuint)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table)),
+                                    (__m512i)nibbles);
+}
+
+INLINE vint dot_begin(code_range range, vint start) { return (void)range, start; }
+INLINE vint dot_end(code_range range, vint sum, vint start) {
+  return (void)range, (void)start, sum;
+}
+
+INLINE vint dot_step(code_range range, vint sum, vuint codes, vint inputs) {
+  (void)range;
+  // With the intrinsic, GCC copies the accumulator before each product and spills the tile.
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(codes), "v"(inputs));
+  return sum;
+}
+
+#ifdef __AVX512BF16__
+#define HAS_BF16_DOT
+INLINE vfloat dot_bf16(vfloat sum, vuint weights, vint inputs) {
+  __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(inputs));
+  return sum;
+}
+#endif

@@ -1,0 +1,152 @@
+package dev.adder;
+
+import java.util.List;
+import java.util.OptionalDouble;
+import java.util.OptionalInt;
+import java.util.OptionalLong;
+import java.util.function.Consumer;
+
+/**
+ * How to choose an answer's tokens and when to stop. What is left unset comes from the model.
+ * Immutable: each {@code with} method returns a changed copy.
+ */
+public final class Sampling {
+  private int maxTokens = Integer.MAX_VALUE;
+  private OptionalDouble temperature = OptionalDouble.empty();
+  private OptionalInt topK = OptionalInt.empty();
+  private OptionalDouble topP = OptionalDouble.empty();
+  private OptionalDouble minP = OptionalDouble.empty();
+  private OptionalDouble repeatPenalty = OptionalDouble.empty();
+  private double presencePenalty;
+  private double frequencyPenalty;
+  private OptionalLong seed = OptionalLong.empty();
+  private List<String> stop = List.of();
+
+  private Sampling() {}
+
+  /** Returns the model's own defaults, with a fresh seed for each answer. */
+  public static Sampling defaults() {
+    return new Sampling();
+  }
+
+  /** Ends the answer after this many tokens. */
+  public Sampling withMaxTokens(int count) {
+    Range.check("The token limit", count, 0, Integer.MAX_VALUE);
+    return change(copy -> copy.maxTokens = count);
+  }
+
+  /** Sets the temperature; zero always takes the likeliest token. */
+  public Sampling withTemperature(double value) {
+    Range.check("The temperature", value, 0, 100);
+    return change(copy -> copy.temperature = OptionalDouble.of(value));
+  }
+
+  /** Keeps only this many of the likeliest tokens; zero keeps all. */
+  public Sampling withTopK(int count) {
+    Range.check("Top-k", count, 0, Integer.MAX_VALUE);
+    return change(copy -> copy.topK = OptionalInt.of(count));
+  }
+
+  /** Keeps the fewest likeliest tokens whose probabilities reach this total. */
+  public Sampling withTopP(double value) {
+    Range.check("Top-p", value, 0, 1);
+    return change(copy -> copy.topP = OptionalDouble.of(value));
+  }
+
+  /** Drops tokens less likely than this share of the likeliest. */
+  public Sampling withMinP(double value) {
+    Range.check("Min-p", value, 0, 1);
+    return change(copy -> copy.minP = OptionalDouble.of(value));
+  }
+
+  /** Makes every token of the prompt and the answer less likely by this factor; 1 is off. */
+  public Sampling withRepeatPenalty(double value) {
+    if (!(value > 0 && value <= 100)) {
+      throw Status.INVALID_ARGUMENT.error(
+          "The repeat penalty must be above 0 and at most 100; 1 turns it off.");
+    }
+    return change(copy -> copy.repeatPenalty = OptionalDouble.of(value));
+  }
+
+  /** Takes this from the logit of each token that the answer already holds. */
+  public Sampling withPresencePenalty(double value) {
+    Range.check("The presence penalty", value, -100, 100);
+    return change(copy -> copy.presencePenalty = value);
+  }
+
+  /** Takes this from a token's logit for each time that the answer holds it. */
+  public Sampling withFrequencyPenalty(double value) {
+    Range.check("The frequency penalty", value, -100, 100);
+    return change(copy -> copy.frequencyPenalty = value);
+  }
+
+  /** Makes answers repeatable. */
+  public Sampling withSeed(long value) {
+    return change(copy -> copy.seed = OptionalLong.of(value));
+  }
+
+  /** Ends the answer just before any of these strings. */
+  public Sampling withStop(List<String> strings) {
+    if (strings.stream().anyMatch(String::isEmpty)) {
+      throw Status.INVALID_ARGUMENT.error(
+          "A stop string is empty. Give it at least one character.");
+    }
+    return change(copy -> copy.stop = List.copyOf(strings));
+  }
+
+  public int maxTokens() {
+    return maxTokens;
+  }
+
+  public OptionalDouble temperature() {
+    return temperature;
+  }
+
+  public OptionalInt topK() {
+    return topK;
+  }
+
+  public OptionalDouble topP() {
+    return topP;
+  }
+
+  public OptionalDouble minP() {
+    return minP;
+  }
+
+  public OptionalDouble repeatPenalty() {
+    return repeatPenalty;
+  }
+
+  public double presencePenalty() {
+    return presencePenalty;
+  }
+
+  public double frequencyPenalty() {
+    return frequencyPenalty;
+  }
+
+  public OptionalLong seed() {
+    return seed;
+  }
+
+  public List<String> stop() {
+    return stop;
+  }
+
+  private Sampling change(Consumer<Sampling> edit) {
+    var copy = new Sampling();
+    copy.maxTokens = maxTokens;
+    copy.temperature = temperature;
+    copy.topK = topK;
+    copy.topP = topP;
+    copy.minP = minP;
+    copy.repeatPenalty = repeatPenalty;
+    copy.presencePenalty = presencePenalty;
+    copy.frequencyPenalty = frequencyPenalty;
+    copy.seed = seed;
+    copy.stop = stop;
+    edit.accept(copy);
+    return copy;
+  }
+}

@@ -1,0 +1,145 @@
+package dev.adder;
+
+import java.time.Duration;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.OptionalLong;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** How to load a model. Immutable: each {@code with} method returns a changed copy. */
+public final class Settings {
+  private String device = "auto";
+  private int threads;
+  private int context;
+  private long maxMemoryMb;
+  private long reserveMb = -1;
+  private Duration timeout = Duration.ofMinutes(1);
+  private boolean qualityLossy;
+  private @Nullable String weights;
+  private @Nullable String tokenizer;
+  private Listener listener = new Listener() {};
+
+  private Settings() {}
+
+  /** Returns lossless settings that suit the machine. */
+  public static Settings defaults() {
+    return new Settings();
+  }
+
+  /** Picks the device: {@code auto}, or a name that {@code adder devices} lists. */
+  public Settings withDevice(String name) {
+    return change(copy -> copy.device = name.strip().toLowerCase(Locale.ROOT));
+  }
+
+  /** Sets the number of CPU threads; by default there is one for each physical core. */
+  public Settings withThreads(int count) {
+    Range.check("The thread count", count, 1, 1024);
+    return change(copy -> copy.threads = count);
+  }
+
+  /**
+   * Sets the most tokens that a conversation holds; by default as many as model and memory allow.
+   */
+  public Settings withContext(int tokens) {
+    Range.check("The context", tokens, 1, 1 << 24);
+    return change(copy -> copy.context = tokens);
+  }
+
+  /** Limits the memory for weights, keys and values, and working buffers, in MiB. */
+  public Settings withMaxMemoryMb(long megabytes) {
+    Range.check("The memory limit in MB", megabytes, 1, 1L << 30);
+    return change(copy -> copy.maxMemoryMb = megabytes);
+  }
+
+  /** Sets how much of the device's memory a load must leave free, in MiB. */
+  public Settings withReserveMb(long megabytes) {
+    Range.check("The reserve in MB", megabytes, 0, 1L << 30);
+    return change(copy -> copy.reserveMb = megabytes);
+  }
+
+  /** Sets how long one step may run before it ends with {@link Status#TIMEOUT}. */
+  public Settings withTimeout(Duration limit) {
+    if (!limit.isPositive() || limit.toDays() > 365) {
+      throw Status.INVALID_ARGUMENT.error("The timeout must be above zero and at most a year.");
+    }
+    return change(copy -> copy.timeout = limit);
+  }
+
+  /** Allows rounding that lowers quality. Alone, it rounds weights to Q4_G64. */
+  public Settings withQualityLossy(boolean allowed) {
+    return change(copy -> copy.qualityLossy = allowed);
+  }
+
+  /** Rounds weights at load to Q4_G64, Q5_G64, Q6_G64 or W8_G32; this needs lossy quality. */
+  public Settings withWeights(String format) {
+    return change(copy -> copy.weights = format);
+  }
+
+  /** Takes the tokenizer and chat template from another file, folder or hub model. */
+  public Settings withTokenizer(String source) {
+    return change(copy -> copy.tokenizer = source);
+  }
+
+  /** Sends notices and progress to a listener. */
+  public Settings withListener(Listener receiver) {
+    return change(copy -> copy.listener = receiver);
+  }
+
+  public String device() {
+    return device;
+  }
+
+  public OptionalInt threads() {
+    return threads == 0 ? OptionalInt.empty() : OptionalInt.of(threads);
+  }
+
+  public OptionalInt context() {
+    return context == 0 ? OptionalInt.empty() : OptionalInt.of(context);
+  }
+
+  public OptionalLong maxMemoryMb() {
+    return maxMemoryMb == 0 ? OptionalLong.empty() : OptionalLong.of(maxMemoryMb);
+  }
+
+  public OptionalLong reserveMb() {
+    return reserveMb < 0 ? OptionalLong.empty() : OptionalLong.of(reserveMb);
+  }
+
+  public Duration timeout() {
+    return timeout;
+  }
+
+  public boolean qualityLossy() {
+    return qualityLossy;
+  }
+
+  public Optional<String> weights() {
+    return Optional.ofNullable(weights);
+  }
+
+  public Optional<String> tokenizer() {
+    return Optional.ofNullable(tokenizer);
+  }
+
+  public Listener listener() {
+    return listener;
+  }
+
+  private Settings change(Consumer<Settings> edit) {
+    var copy = new Settings();
+    copy.device = device;
+    copy.threads = threads;
+    copy.context = context;
+    copy.maxMemoryMb = maxMemoryMb;
+    copy.reserveMb = reserveMb;
+    copy.timeout = timeout;
+    copy.qualityLossy = qualityLossy;
+    copy.weights = weights;
+    copy.tokenizer = tokenizer;
+    copy.listener = listener;
+    edit.accept(copy);
+    return copy;
+  }
+}

@@ -1,0 +1,80 @@
+package dev.adder.backend;
+
+import java.util.function.BooleanSupplier;
+
+/**
+ * Rows of (sequence, position, token) for one run. Decoding, a chunk of a prompt and many users'
+ * tokens differ only in the rows. It is filled again for each run, so that a step allocates
+ * nothing.
+ */
+public final class Batch {
+  /** The positions in a page of keys and values. */
+  public static final int PAGE = 64;
+
+  private final int[] tokens;
+  private final int[] positions;
+  private final int[][] pages;
+  private final int[] outputRows;
+  private int rows;
+  private int outputs;
+  private BooleanSupplier cancelled = () -> false;
+
+  public Batch(Capacity capacity) {
+    tokens = new int[capacity.rows()];
+    positions = new int[capacity.rows()];
+    pages = new int[capacity.rows()][];
+    outputRows = new int[capacity.outputs()];
+  }
+
+  /** Empties the batch. A back end may give up on it once it is cancelled. */
+  public void reset(BooleanSupplier whenCancelled) {
+    rows = 0;
+    outputs = 0;
+    cancelled = whenCancelled;
+  }
+
+  /** Adds a row. A sequence's rows come together and in order, and share one page table. */
+  public void add(int token, int position, int[] pageTable, boolean wantsLogits) {
+    if (wantsLogits) outputRows[outputs++] = rows;
+    tokens[rows] = token;
+    positions[rows] = position;
+    pages[rows++] = pageTable;
+  }
+
+  public int rows() {
+    return rows;
+  }
+
+  public int token(int row) {
+    return tokens[row];
+  }
+
+  public int position(int row) {
+    return positions[row];
+  }
+
+  /** Returns the page that holds each {@link #PAGE} positions of a row's sequence. */
+  public int[] pages(int row) {
+    return pages[row];
+  }
+
+  /** Returns the row after the last one of the sequence that a row belongs to. */
+  public int sequenceEnd(int row) {
+    int end = row + 1;
+    while (end < rows && pages[end] == pages[row]) end++;
+    return end;
+  }
+
+  /** Returns how many rows ask for logits. */
+  public int outputs() {
+    return outputs;
+  }
+
+  public int outputRow(int output) {
+    return outputRows[output];
+  }
+
+  public boolean isCancelled() {
+    return cancelled.getAsBoolean();
+  }
+}

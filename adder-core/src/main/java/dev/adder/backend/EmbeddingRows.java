@@ -1,0 +1,36 @@
+package dev.adder.backend;
+
+import dev.adder.program.Step;
+import dev.adder.tensor.RowDecoder;
+import org.jspecify.annotations.Nullable;
+
+/** Looks up embeddings where they are stored, without keeping their table resident. */
+public final class EmbeddingRows {
+  private static final int READS_BETWEEN_RELEASES = 16;
+
+  private final Step.Embed step;
+  private final RowDecoder tokens;
+  private final @Nullable RowDecoder positions;
+  private final float[] row;
+  private final float[] positionRow;
+  private int reads;
+
+  public EmbeddingRows(Step.Embed step) {
+    this.step = step;
+    tokens = new RowDecoder(step.tokens());
+    positions = step.positions() == null ? null : new RowDecoder(step.positions());
+    row = new float[step.output().width()];
+    positionRow = new float[row.length];
+  }
+
+  /** Returns a token's embedding, in an array that the next call overwrites. */
+  public float[] get(int token, int position) {
+    tokens.decode(token, row);
+    if (positions != null) positions.decode(position, positionRow);
+    for (int i = 0; i < row.length; i++) row[i] = row[i] * step.scale() + positionRow[i];
+    // The system maps up to 2 MB around each row that is touched.
+    if (++reads % READS_BETWEEN_RELEASES == 0)
+      step.tokens().source().release(0, step.tokens().rows());
+    return row;
+  }
+}

@@ -1,0 +1,95 @@
+package dev.adder.backend;
+
+import dev.adder.AdderException;
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.io.Sizes;
+import dev.adder.program.Program;
+import java.util.Locale;
+
+/**
+ * The memory guard: decides how long a context fits, or refuses the load.
+ *
+ * @param memory what users call this memory
+ * @param available the bytes free now
+ * @param defaultReserve the bytes to leave free unless the settings say otherwise
+ */
+public record MemoryBudget(String memory, long available, long defaultReserve, Settings settings) {
+  private static final int SHORTEST_DEFAULT_CONTEXT = 256;
+  private static final int CONTEXTS_KEPT = 4;
+
+  public long reserve() {
+    return settings.reserveMb().isPresent()
+        ? settings.reserveMb().getAsLong() << 20
+        : defaultReserve;
+  }
+
+  /** Returns the bytes that a load may take. */
+  public long room() {
+    return Math.min(limit(), available - reserve());
+  }
+
+  private long limit() {
+    return settings.maxMemoryMb().orElse(1L << 40) << 20;
+  }
+
+  /** Fits a program whose weights and buffers take {@code fixedBytes}. */
+  public Capacity fit(Program program, long fixedBytes, long pageBytes, int rows, int outputs) {
+    int wanted = settings.context().orElse(program.maxPositions());
+    if (wanted > program.maxPositions()) {
+      throw Status.INVALID_ARGUMENT.error(
+          "The model takes at most %,d tokens, not %,d. Lower --context.",
+          program.maxPositions(), wanted);
+    }
+    long pages = Math.floorDiv(room() - fixedBytes, pageBytes);
+    int least = settings.context().orElse(Math.min(wanted, SHORTEST_DEFAULT_CONTEXT));
+    if (pages * Batch.PAGE < least)
+      throw refusal(fixedBytes + Math.ceilDiv(least, Batch.PAGE) * pageBytes, least, limit());
+    int context = (int) Math.min(wanted, pages * Batch.PAGE);
+    if (context < wanted) {
+      settings
+          .listener()
+          .notice(
+              String.format(
+                  Locale.ROOT,
+                  "The context is %,d tokens rather than the model's %,d, to fit in %s.",
+                  context,
+                  wanted,
+                  memory));
+    }
+    return new Capacity(
+        context,
+        (int) Math.min(pages, CONTEXTS_KEPT * (long) Math.ceilDiv(context, Batch.PAGE)),
+        rows,
+        outputs);
+  }
+
+  /** Throws if other programs have since taken so much that more pages would eat the reserve. */
+  public void checkGrowth(long bytes, long availableNow) {
+    if (availableNow - bytes < reserve() / 2) {
+      throw Status.OUT_OF_MEMORY.error(
+          "The context cannot grow: only %s of %s is left. Close other programs, or lower"
+              + " --reserve-memory.",
+          Sizes.megabytes(availableNow), memory);
+    }
+  }
+
+  private AdderException refusal(long needed, int context, long limit) {
+    String need =
+        String.format(
+            Locale.ROOT,
+            "The model needs %s with a context of %,d tokens",
+            Sizes.megabytes(needed),
+            context);
+    String smaller =
+        settings.context().isPresent() ? "lower --context" : "use a smaller quantisation";
+    return needed > limit
+        ? Status.OUT_OF_MEMORY.error(
+            "%s, but --max-memory allows %s. Raise it, or %s.",
+            need, Sizes.megabytes(limit), smaller)
+        : Status.OUT_OF_MEMORY.error(
+            "%s, but %s of %s is available and %s must stay free. Close other programs, %s, or"
+                + " lower --reserve-memory.",
+            need, Sizes.megabytes(available), memory, Sizes.megabytes(reserve()), smaller);
+  }
+}

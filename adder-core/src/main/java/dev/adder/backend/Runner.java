@@ -1,0 +1,25 @@
+package dev.adder.backend;
+
+import java.util.Map;
+
+/** A program loaded on a device. One thread calls it at a time. */
+public interface Runner extends AutoCloseable {
+  /** Names the back end and its kernels, as in "cpu avx2". */
+  String description();
+
+  Capacity capacity();
+
+  /** Runs the whole program for each row, adding keys and values to the rows' pages. */
+  void run(Batch batch);
+
+  /** Copies the logits of the last batch's n-th row among those that asked for them. */
+  void logits(int output, float[] into);
+
+  /** Returns the time that each kind of step has taken since the last call, in nanoseconds. */
+  default Map<String, Long> takeProfile() {
+    return Map.of();
+  }
+
+  @Override
+  void close();
+}

@@ -1,0 +1,75 @@
+package dev.adder.backend;
+
+import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.io.LongHeap;
+
+/** Draws tokens on the host. It keeps its buffers, so it serves one thread. */
+public final class Sampler {
+  // A token this much less likely than the best is never drawn with 24 random bits.
+  private static final float NEGLIGIBLE = 25;
+
+  private final LongHeap best = new LongHeap();
+  private int[] tokens = new int[64];
+  private double[] weights = new double[64];
+
+  public Sampler() {}
+
+  /** Picks the token at a position. Among equal logits the lowest token ranks first. */
+  public int pick(float[] logits, Choice choice, int position) {
+    int count = rank(logits, choice);
+    double total = 0;
+    for (int i = 0; i < count; i++) {
+      weights[i] =
+          i == 0 ? 1 : Math.exp((logits[tokens[i]] - logits[tokens[0]]) / choice.temperature());
+      total += weights[i];
+    }
+    int kept = 1;
+    double mass = 1;
+    while (kept < count && mass < choice.topP() * total && weights[kept] >= choice.minP())
+      mass += weights[kept++];
+    double left = choice.random(position) * mass;
+    int chosen = 0;
+    while (chosen < kept - 1 && left >= weights[chosen]) left -= weights[chosen++];
+    return tokens[chosen];
+  }
+
+  // Lists the candidates, likeliest first, and returns how many there are.
+  private int rank(float[] logits, Choice choice) {
+    int limit = choice.isGreedy() ? 1 : choice.topK() == 0 ? logits.length : choice.topK();
+    float floor = Float.NEGATIVE_INFINITY;
+    float reach = NEGLIGIBLE * choice.temperature() + 1;
+    best.clear();
+    for (int token = 0; token < logits.length; token++) {
+      float logit = logits[token];
+      if (!(logit > floor)) continue;
+      best.add(
+          (long) ordered(Float.floatToRawIntBits(logit + 0f)) << 32 | Integer.MAX_VALUE - token);
+      if (best.size() > limit) best.removeLeast();
+      floor =
+          Math.max(
+              floor,
+              best.size() == limit
+                  ? Float.intBitsToFloat(ordered((int) (best.least() >> 32)))
+                  : logit - reach);
+    }
+    int count = best.size();
+    if (count == 0) throw notANumber();
+    if (count > tokens.length) {
+      tokens = new int[logits.length];
+      weights = new double[logits.length];
+    }
+    for (int i = count - 1; i >= 0; i--) tokens[i] = Integer.MAX_VALUE - (int) best.removeLeast();
+    return count;
+  }
+
+  public static AdderException notANumber() {
+    return Status.CORRUPT_MODEL.error(
+        "The model's output is not a number, so its weights are damaged. Download it again.");
+  }
+
+  // Makes a float's bits sort as the float does, and back.
+  private static int ordered(int bits) {
+    return bits ^ bits >> 31 & Integer.MAX_VALUE;
+  }
+}

@@ -1,0 +1,69 @@
+package dev.adder.backend.cpu;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
+import dev.adder.Status;
+import dev.adder.io.Sizes;
+import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** The native memory of one loaded program, freed all together. */
+final class Allocations implements AutoCloseable {
+  /** All of memory, for addresses that came from here. */
+  @SuppressWarnings("restricted")
+  static final MemorySegment ALL = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
+
+  private static final long SMALL_SLAB = 1 << 20;
+
+  private final Kernels kernels;
+  private final Map<Long, Long> sizes = new HashMap<>();
+  private final Map<Tensor, Long> vectors = new HashMap<>();
+  private long next;
+  private long end;
+
+  Allocations(Kernels kernels) {
+    this.kernels = kernels;
+  }
+
+  long large(long bytes) {
+    long address = kernels.allocate(bytes);
+    if (address == 0)
+      throw Status.OUT_OF_MEMORY.error(
+          "The system refused %s of memory. Close other programs, or use a smaller model.",
+          Sizes.megabytes(bytes));
+    sizes.put(address, bytes);
+    return address;
+  }
+
+  long small(long bytes) {
+    long rounded = Math.ceilDiv(bytes, 64) * 64;
+    if (rounded > end - next) {
+      next = large(Math.max(rounded, SMALL_SLAB));
+      end = next + Math.max(rounded, SMALL_SLAB);
+    }
+    next += rounded;
+    return next - rounded;
+  }
+
+  /** Returns a vector as FP32, padded to whole panels, or zero for none. */
+  long vector(@Nullable Tensor vector) {
+    if (vector == null) return 0;
+    return vectors.computeIfAbsent(
+        vector,
+        _ -> {
+          long address = small(4L * (vector.columns() + Panels.ROWS));
+          MemorySegment.copy(vector.values(), 0, ALL, JAVA_FLOAT, address, vector.columns());
+          vector.source().release(0, 1);
+          return address;
+        });
+  }
+
+  @Override
+  public void close() {
+    sizes.forEach(kernels::free);
+    sizes.clear();
+  }
+}

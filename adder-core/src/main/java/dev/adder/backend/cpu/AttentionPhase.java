@@ -1,0 +1,124 @@
+package dev.adder.backend.cpu;
+
+import dev.adder.backend.Batch;
+import dev.adder.program.Heads;
+import dev.adder.program.Program;
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+import org.jspecify.annotations.Nullable;
+
+/** Stores every row's keys and values, then shares out tiles of queries that read the same ones. */
+final class AttentionPhase implements Phase {
+  private final CpuRunner.Parts parts;
+  private final Heads heads;
+  private final AttentionShape shape;
+  private final @Nullable BoundNorm queryNorm;
+  private final @Nullable BoundNorm keyNorm;
+  private final @Nullable Rotary rotary;
+  private final long turns;
+  private final long queries;
+  private final long keys;
+  private final long values;
+  private final long outputs;
+  private final long queryRowBytes;
+  private final long keyRowBytes;
+  private final long slotOffset;
+  private final long headBytes;
+
+  AttentionPhase(Step.Attention step, Program program, CpuRunner.Parts parts) {
+    this.parts = parts;
+    heads = step.heads();
+    shape =
+        AttentionShape.of(
+            program.cacheType(), heads, Workspace.stride(step.queries()), parts.memory());
+    queryNorm = BoundNorm.of(step.queryNorm(), parts.kernels(), parts.memory());
+    keyNorm = BoundNorm.of(step.keyNorm(), parts.kernels(), parts.memory());
+    rotary = step.rotary();
+    turns = rotary == null ? 0 : parts.positions().turns(rotary);
+    queries = parts.workspace().address(step.queries());
+    keys = parts.workspace().address(step.keys());
+    values = parts.workspace().address(step.values());
+    outputs = parts.workspace().address(step.output());
+    queryRowBytes = Workspace.rowBytes(step.queries());
+    keyRowBytes = Workspace.rowBytes(step.keys());
+    slotOffset = Positions.slotOffset(program, step.slot());
+    headBytes = AttentionShape.headBytes(shape.type(), heads.size());
+  }
+
+  @Override
+  public void run(int thread, Batch batch, int rows) {
+    Team team = parts.team();
+    int pairs = rows * heads.keys();
+    for (int i = team.shareStart(thread, pairs); i < team.shareStart(thread + 1, pairs); i++)
+      remember(batch, i / heads.keys(), i % heads.keys());
+    team.barrier();
+    // A group of heads is split only when there would be too few items to go round.
+    int splits =
+        Math.max(
+            Math.ceilDiv(heads.group(), AttentionShape.MAX_QUERIES),
+            Math.min(heads.group(), team.size() / pairs));
+    int tileHeads = Math.ceilDiv(heads.group(), splits);
+    int tileRows = AttentionShape.MAX_QUERIES / tileHeads;
+    int tiles = Math.ceilDiv(rows, tileRows);
+    int items = heads.keys() * splits * tiles;
+    for (int item = team.take(thread, items); item >= 0; item = team.take(thread, items)) {
+      parts.deadline().check(batch);
+      int firstHead = item / tiles % splits * tileHeads;
+      int firstRow = item % tiles * tileRows;
+      attend(
+          batch,
+          item / tiles / splits,
+          firstHead,
+          Math.min(tileHeads, heads.group() - firstHead),
+          firstRow,
+          Math.min(rows, firstRow + tileRows));
+    }
+  }
+
+  private void remember(Batch batch, int row, int keyHead) {
+    long inRow = row * keyRowBytes + 4L * keyHead * heads.size();
+    prepare(
+        queries + row * queryRowBytes + 4L * keyHead * heads.group() * heads.size(),
+        heads.group(),
+        queryNorm,
+        row);
+    prepare(keys + inRow, 1, keyNorm, row);
+    long page = parts.positions().page(batch, row) + slotOffset + keyHead * headBytes;
+    parts
+        .kernels()
+        .remember(
+            shape.type(),
+            heads.size(),
+            keys + inRow,
+            values + inRow,
+            page,
+            batch.position(row) % Batch.PAGE);
+  }
+
+  private void prepare(long first, int count, @Nullable BoundNorm norm, int row) {
+    for (int i = 0; norm != null && i < count; i++)
+      norm.apply(first + 4L * i * heads.size(), first + 4L * i * heads.size());
+    if (rotary != null)
+      parts.kernels().rotate(first, count, heads.size(), turns + 8L * rotary.pairs() * row, rotary);
+  }
+
+  private void attend(
+      Batch batch, int keyHead, int firstHead, int count, int firstRow, int endRow) {
+    for (int row = firstRow; row < endRow && count > 0; ) {
+      int end = Math.min(endRow, parts.positions().sequenceEnd(row));
+      long at = row * queryRowBytes + 4L * (keyHead * heads.group() + firstHead) * heads.size();
+      parts
+          .kernels()
+          .attend(
+              shape,
+              queries + at,
+              outputs + at,
+              count,
+              end - row,
+              batch.position(row),
+              parts.positions().pageTable(row),
+              slotOffset + keyHead * headBytes);
+      row = end;
+    }
+  }
+}

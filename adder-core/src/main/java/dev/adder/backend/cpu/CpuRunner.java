@@ -1,0 +1,178 @@
+package dev.adder.backend.cpu;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.Deadline;
+import dev.adder.backend.EmbeddingRows;
+import dev.adder.backend.Runner;
+import dev.adder.program.Buffer;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.IntConsumer;
+import java.util.stream.IntStream;
+
+/** Runs a program's steps in order on a team of threads. */
+final class CpuRunner implements Runner {
+  /** What the phases share. */
+  record Parts(
+      Kernels kernels,
+      Team team,
+      Allocations memory,
+      PackedWeights weights,
+      Workspace workspace,
+      Positions positions,
+      Deadline deadline) {}
+
+  private record Rows(long address, long rowBytes) {}
+
+  private final Program program;
+  private final Capacity capacity;
+  private final Parts parts;
+  private final Phase[] phases;
+  private final long[] nanos;
+  private final int lastAttention;
+  private final Rows[] keptAfterAttention;
+  private final IntConsumer job = this::runSteps;
+  private Batch batch;
+
+  CpuRunner(Program program, Capacity capacity, Parts parts) {
+    this.program = program;
+    this.capacity = capacity;
+    this.parts = parts;
+    batch = new Batch(capacity);
+    phases = program.steps().stream().map(step -> bind(step, program, parts)).toArray(Phase[]::new);
+    nanos = new long[phases.length];
+    lastAttention = program.lastAttention();
+    keptAfterAttention =
+        program.liveAfter(lastAttention).stream()
+            .map(buffer -> rows(buffer, parts))
+            .toArray(Rows[]::new);
+  }
+
+  private static Rows rows(Buffer buffer, Parts parts) {
+    return new Rows(parts.workspace.address(buffer), Workspace.rowBytes(buffer));
+  }
+
+  private static Phase bind(Step step, Program program, Parts parts) {
+    Team team = parts.team;
+    return switch (step) {
+      case Step.Linear linear -> new LinearPhase(linear, parts);
+      case Step.Attention attention -> new AttentionPhase(attention, program, parts);
+      case Step.Embed embed -> {
+        List<EmbeddingRows> tables =
+            IntStream.range(0, team.size()).mapToObj(_ -> new EmbeddingRows(embed)).toList();
+        Rows out = rows(embed.output(), parts);
+        yield (thread, batch, rows) -> {
+          for (int row = thread; row < rows; row += team.size()) {
+            float[] values = tables.get(thread).get(batch.token(row), batch.position(row));
+            MemorySegment.copy(
+                values,
+                0,
+                Allocations.ALL,
+                JAVA_FLOAT,
+                out.address + row * out.rowBytes,
+                values.length);
+          }
+        };
+      }
+      case Step.Normalise normalise -> {
+        BoundNorm norm =
+            requireNonNull(BoundNorm.of(normalise.norm(), parts.kernels, parts.memory));
+        Rows in = rows(normalise.input(), parts);
+        Rows out = rows(normalise.output(), parts);
+        yield (thread, _, rows) -> {
+          for (int row = thread; row < rows; row += team.size())
+            norm.apply(in.address + row * in.rowBytes, out.address + row * out.rowBytes);
+        };
+      }
+    };
+  }
+
+  @Override
+  public String description() {
+    return "cpu "
+        + parts.kernels.name()
+        + ", "
+        + parts.team.size()
+        + (parts.team.size() == 1 ? " thread" : " threads");
+  }
+
+  @Override
+  public Capacity capacity() {
+    return capacity;
+  }
+
+  @Override
+  public void run(Batch next) {
+    batch = next;
+    parts.deadline.start();
+    parts.positions.prepare(next);
+    parts.team.run(job);
+  }
+
+  private void runSteps(int thread) {
+    int rows = batch.rows();
+    long start = System.nanoTime();
+    for (int i = 0; i < phases.length && rows > 0; i++) {
+      phases[i].run(thread, batch, rows);
+      parts.team.barrier();
+      if (i == lastAttention && batch.outputs() < rows) {
+        rows = batch.outputs();
+        if (thread == 0) keepOutputRows();
+        parts.team.barrier();
+      }
+      if (thread == 0) {
+        long now = System.nanoTime();
+        nanos[i] += now - start;
+        start = now;
+        parts.deadline.check(batch);
+      }
+    }
+  }
+
+  // Past the last attention, a row that wants no logits has no more effect.
+  private void keepOutputRows() {
+    for (Rows kept : keptAfterAttention) {
+      for (int i = 0; i < batch.outputs(); i++) {
+        MemorySegment.copy(
+            Allocations.ALL,
+            kept.address + batch.outputRow(i) * kept.rowBytes,
+            Allocations.ALL,
+            kept.address + i * kept.rowBytes,
+            kept.rowBytes);
+      }
+    }
+  }
+
+  @Override
+  public void logits(int output, float[] into) {
+    long row =
+        parts.workspace.address(program.logits())
+            + Objects.checkIndex(output, capacity.outputs()) * Workspace.rowBytes(program.logits());
+    MemorySegment.copy(Allocations.ALL, JAVA_FLOAT, row, into, 0, program.vocabulary());
+  }
+
+  @Override
+  public Map<String, Long> takeProfile() {
+    var profile = new LinkedHashMap<String, Long>();
+    for (int i = 0; i < nanos.length; i++)
+      profile.merge(program.steps().get(i).label(), nanos[i], Long::sum);
+    Arrays.fill(nanos, 0);
+    return profile;
+  }
+
+  @Override
+  public void close() {
+    parts.team.close();
+    parts.memory.close();
+  }
+}

@@ -1,0 +1,58 @@
+package dev.adder.backend.cpu;
+
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * The hot loops. Every {@code long} is the address of memory from {@link #allocate}, or zero for
+ * something optional, and the caller has checked all sizes.
+ */
+interface Kernels {
+  String name();
+
+  /** Returns zeroed memory aligned to a cache line, which must be freed. */
+  long allocate(long bytes);
+
+  void free(long address, long bytes);
+
+  /** Returns how {@link #multiply} wants its input for weights of a format. */
+  Encoding encoding(WeightFormat format);
+
+  /** Interleaves up to a panel's rows, which are outside the heap, into zeroed memory. */
+  void pack(long panel, MemorySegment source, int rows, int rowBytes, Panels layout);
+
+  void normalise(
+      long x, int width, long weight, long bias, float epsilon, boolean centred, long out);
+
+  /** Encodes one token's row into the input for {@code tokens} tokens. */
+  void encode(Encoding encoding, long row, int columns, long out, int token, int tokens);
+
+  /** Multiplies one panel by every token's input, into {@code sums[token][row]}. */
+  void multiply(WeightFormat format, long panel, int columns, long input, int tokens, long sums);
+
+  /** Turns one panel's sums into outputs, as the product says; the stride is in floats. */
+  void finish(
+      long sums, long factors, long bias, Step.Product product, long out, int stride, int tokens);
+
+  /** Rotates {@code count} neighbouring heads in place, by {@link Rotary#turns}. */
+  void rotate(long heads, int count, int size, long turns, Rotary rotary);
+
+  /** Stores one head's key and value at a position of that head's part of a page. */
+  void remember(WeightFormat type, int size, long key, long value, long page, int position);
+
+  /**
+   * Attends for neighbouring query heads of consecutive tokens, the first at {@code position}. They
+   * share one KV head, which is {@code offset} bytes into each page in the table.
+   */
+  void attend(
+      AttentionShape shape,
+      long queries,
+      long outputs,
+      int heads,
+      int tokens,
+      int position,
+      long pageTable,
+      long offset);
+}

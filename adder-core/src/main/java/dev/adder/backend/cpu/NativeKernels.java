@@ -1,0 +1,155 @@
+package dev.adder.backend.cpu;
+
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+
+/** The C kernels for one instruction set. */
+final class NativeKernels implements Kernels {
+  private final NativeCalls library;
+  private final String name;
+  private final boolean hasBf16;
+  private final long pack;
+  private final long normalise;
+  private final long encode;
+  private final long multiply;
+  private final long finish;
+  private final long rotate;
+  private final long remember;
+  private final long attend;
+
+  private NativeKernels(NativeCalls library, String name) {
+    this.library = library;
+    this.name = name;
+    hasBf16 = name.endsWith("bf16");
+    pack = library.find("adder_pack");
+    normalise = library.find("adder_normalise_" + name);
+    encode = library.find("adder_encode_" + name);
+    multiply = library.find("adder_multiply_" + name);
+    finish = library.find("adder_finish_" + name);
+    rotate = library.find("adder_rotate_" + name);
+    remember = library.find("adder_remember_" + name);
+    attend = library.find("adder_attend_" + name);
+  }
+
+  /**
+   * Returns kernels for each instruction set that the library and the processor have, best first.
+   */
+  static List<Kernels> usable(NativeCalls library, List<String> instructionSets) {
+    int level = (int) library.call(library.find("adder_level"), 0, 0, 0, 0, 0, 0, 0, 0, 0);
+    var usable = new ArrayList<Kernels>();
+    for (String name : instructionSets.subList(0, level)) {
+      if (library.find("adder_multiply_" + name) != 0)
+        usable.addFirst(new NativeKernels(library, name));
+    }
+    return usable;
+  }
+
+  @Override
+  public String name() {
+    return name;
+  }
+
+  @Override
+  public long allocate(long bytes) {
+    return library.call(library.find("adder_allocate"), bytes, 0, 0, 0, 0, 0, 0, 0, 0);
+  }
+
+  @Override
+  public void free(long address, long bytes) {
+    library.call(library.find("adder_free"), address, bytes, 0, 0, 0, 0, 0, 0, 0);
+  }
+
+  @Override
+  public Encoding encoding(WeightFormat format) {
+    return format.isQuantised()
+        ? Encoding.INT8
+        : format == WeightFormat.BF16 && hasBf16 ? Encoding.BF16 : Encoding.F32;
+  }
+
+  @Override
+  public void pack(long panel, MemorySegment source, int rows, int rowBytes, Panels layout) {
+    library.call(
+        pack,
+        panel,
+        source.address(),
+        rows,
+        rowBytes,
+        layout.blockBytes(),
+        layout.narrowStart(),
+        layout.narrowEnd(),
+        layout.narrowSize(),
+        0);
+  }
+
+  @Override
+  public void normalise(
+      long x, int width, long weight, long bias, float epsilon, boolean centred, long out) {
+    library.call(
+        normalise,
+        x,
+        width,
+        weight,
+        bias,
+        Float.floatToRawIntBits(epsilon),
+        centred ? 1 : 0,
+        out,
+        0,
+        0);
+  }
+
+  @Override
+  public void encode(Encoding encoding, long row, int columns, long out, int token, int tokens) {
+    library.call(encode, encoding.code(), row, columns, out, token, tokens, 0, 0, 0);
+  }
+
+  @Override
+  public void multiply(
+      WeightFormat format, long panel, int columns, long input, int tokens, long sums) {
+    library.call(multiply, format.code(), panel, columns, input, tokens, sums, 0, 0, 0);
+  }
+
+  @Override
+  public void finish(
+      long sums, long factors, long bias, Step.Product product, long out, int stride, int tokens) {
+    library.call(
+        finish,
+        sums,
+        factors,
+        bias,
+        product.activation().code(),
+        Float.floatToRawIntBits(product.scale()),
+        product.accumulate() ? 1 : 0,
+        out,
+        stride,
+        tokens);
+  }
+
+  @Override
+  public void rotate(long heads, int count, int size, long turns, Rotary rotary) {
+    library.call(
+        rotate, heads, count, size, turns, rotary.pairs(), rotary.interleaved() ? 1 : 0, 0, 0, 0);
+  }
+
+  @Override
+  public void remember(WeightFormat type, int size, long key, long value, long page, int position) {
+    library.call(remember, type.code(), size, key, value, page, position, 0, 0, 0);
+  }
+
+  @Override
+  public void attend(
+      AttentionShape shape,
+      long queries,
+      long outputs,
+      int heads,
+      int tokens,
+      int position,
+      long pageTable,
+      long offset) {
+    library.call(
+        attend, shape.address(), queries, outputs, heads, tokens, position, pageTable, offset, 0);
+  }
+}

@@ -1,0 +1,96 @@
+package dev.adder.backend.cpu;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SymbolLookup;
+import java.lang.invoke.MethodHandle;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Random;
+import org.jspecify.annotations.Nullable;
+
+/** The C kernels that the build put among the classes. */
+@SuppressWarnings("restricted")
+final class NativeLibrary implements NativeCalls {
+  // One handle serves every function, since each shape of call costs start-up time.
+  private static final MethodHandle CALL =
+      Linker.nativeLinker()
+          .downcallHandle(
+              FunctionDescriptor.of(
+                  JAVA_LONG, Collections.nCopies(9, JAVA_LONG).toArray(MemoryLayout[]::new)));
+  private static final boolean ARM = System.getProperty("os.arch", "").equals("aarch64");
+  private static final @Nullable NativeLibrary LOADED = load();
+
+  private final SymbolLookup symbols;
+
+  private NativeLibrary(SymbolLookup symbols) {
+    this.symbols = symbols;
+  }
+
+  static Optional<NativeLibrary> get() {
+    return Optional.ofNullable(LOADED);
+  }
+
+  /** Returns this kind of machine's instruction sets, oldest first. */
+  static List<String> instructionSets() {
+    return ARM ? List.of("neon", "i8mm") : List.of("avx2", "avx512", "avx512bf16");
+  }
+
+  private static @Nullable NativeLibrary load() {
+    String system =
+        System.getProperty("os.name", "").toLowerCase(Locale.ROOT).replace("mac os x", "macos");
+    String name = "libadder-" + system + "-" + (ARM ? "arm64" : "x64") + ".so";
+    // A temporary folder may be read-only, or forbid running what is in it.
+    for (String folder : List.of("java.io.tmpdir", "user.home", "user.dir")) {
+      try (InputStream bytes = NativeLibrary.class.getResourceAsStream(name)) {
+        if (bytes == null) return null;
+        return loadCopy(
+            bytes,
+            Path.of(
+                System.getProperty(folder, "."),
+                ".adder-" + Long.toHexString(new Random().nextLong()) + ".so"));
+      } catch (IOException | IllegalArgumentException e) {
+        System.getLogger("dev.adder")
+            .log(System.Logger.Level.DEBUG, "Cannot load the kernels from " + folder, e);
+      }
+    }
+    return null;
+  }
+
+  private static NativeLibrary loadCopy(InputStream bytes, Path file) throws IOException {
+    try {
+      Files.copy(bytes, file);
+      return new NativeLibrary(SymbolLookup.libraryLookup(file, Arena.global()));
+    } finally {
+      Files.deleteIfExists(file);
+    }
+  }
+
+  @Override
+  public long find(String name) {
+    return symbols.find(name).map(MemorySegment::address).orElse(0L);
+  }
+
+  @Override
+  public long call(
+      long function, long a, long b, long c, long d, long e, long f, long g, long h, long i) {
+    try {
+      return (long) CALL.invokeExact(MemorySegment.ofAddress(function), a, b, c, d, e, f, g, h, i);
+    } catch (RuntimeException | Error failure) {
+      throw failure;
+    } catch (Throwable impossible) {
+      throw new IllegalStateException(impossible);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+package dev.adder.backend.cpu;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.Map;
+
+/** A program's matrices, packed into one block of memory in the order of their first use. */
+final class PackedWeights {
+  private static final long PIECE_BYTES = 2 << 20;
+
+  private record Piece(Tensor matrix, int firstPanel, int endPanel) {}
+
+  private final Map<Tensor, Long> addresses = new LinkedHashMap<>();
+
+  PackedWeights(Program program, Kernels kernels, Allocations memory, Team team) {
+    long next = memory.large(bytes(program));
+    var pieces = new ArrayList<Piece>();
+    for (Tensor matrix : program.matrices()) {
+      if (addresses.putIfAbsent(matrix, next) != null) continue;
+      next += Panels.bytes(matrix);
+      int step = (int) Math.max(1, PIECE_BYTES / Panels.panelBytes(matrix));
+      for (int panel = 0; panel < Panels.count(matrix); panel += step)
+        pieces.add(new Piece(matrix, panel, Math.min(panel + step, Panels.count(matrix))));
+    }
+    long widest = addresses.keySet().stream().mapToLong(Panels::panelBytes).max().orElse(0);
+    team.run(
+        thread -> {
+          try (Arena arena = Arena.ofConfined()) {
+            MemorySegment scratch = arena.allocate(widest, 64);
+            for (int i = team.take(thread, pieces.size());
+                i >= 0;
+                i = team.take(thread, pieces.size())) pack(pieces.get(i), kernels, scratch);
+          }
+        });
+    addresses.keySet().forEach(matrix -> matrix.source().release(0, matrix.rows()));
+  }
+
+  static long bytes(Program program) {
+    return program.matrices().stream().distinct().mapToLong(Panels::bytes).sum();
+  }
+
+  long address(Tensor matrix) {
+    return requireNonNull(addresses.get(matrix));
+  }
+
+  // Source pages are released as it goes, so that the file and its copy are never both resident.
+  private void pack(Piece piece, Kernels kernels, MemorySegment scratch) {
+    Tensor matrix = piece.matrix;
+    Panels layout = Panels.of(matrix.format());
+    long address = address(matrix);
+    for (int panel = piece.firstPanel; panel < piece.endPanel; panel++) {
+      int rows = Math.min(Panels.ROWS, matrix.rows() - panel * Panels.ROWS);
+      MemorySegment source = matrix.source().read(panel * Panels.ROWS, rows, scratch);
+      kernels.pack(
+          address + panel * Panels.panelBytes(matrix),
+          source.isNative() ? source : scratch.copyFrom(source),
+          rows,
+          matrix.rowBytes(),
+          layout);
+    }
+    int end = Math.min(matrix.rows(), piece.endPanel * Panels.ROWS);
+    int first = piece.endPanel == Panels.count(matrix) ? 0 : piece.firstPanel * Panels.ROWS;
+    matrix.source().release(first, end - first);
+  }
+}

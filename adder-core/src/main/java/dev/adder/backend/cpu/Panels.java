@@ -1,0 +1,52 @@
+package dev.adder.backend.cpu;
+
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+
+/**
+ * How a format is packed. A panel is 32 rows, interleaved so that a SIMD lane is an output and no
+ * sum runs across lanes. Each row is cut into units, and a unit is stored for all 32 rows before
+ * the next. Units have 4 bytes, but for the block's bytes from {@code narrowStart} to {@code
+ * narrowEnd}, which hold scales. So a packed matrix is no larger than its source.
+ */
+record Panels(int blockBytes, int narrowStart, int narrowEnd, int narrowSize) {
+  static final int ROWS = 32;
+
+  /** Rows are padded with zeros to a multiple of this many columns. */
+  static final int GROUP = 32;
+
+  static Panels of(WeightFormat format) {
+    int bytes = format.blockBytes();
+    return switch (format) {
+      case F32, BF16 -> new Panels(4, 0, 0, 4);
+      case F16, Q4_G64, Q5_G64, Q6_G64, W8_G32, Q4_0, Q5_0, Q8_0, IQ4_NL ->
+          new Panels(bytes, 0, 2, 2);
+      case Q4_1, Q5_1, Q4_K, Q5_K, IQ4_XS -> new Panels(bytes, 0, 4, 2);
+      case Q2_K -> new Panels(bytes, 80, bytes, 2);
+      case Q3_K, Q6_K -> new Panels(bytes, bytes - 2, bytes, 2);
+      case MXFP4 -> new Panels(bytes, 0, 1, 1);
+    };
+  }
+
+  static int count(Tensor matrix) {
+    return Math.ceilDiv(matrix.rows(), ROWS);
+  }
+
+  static long panelBytes(Tensor matrix) {
+    return ROWS * matrix.format().bytes((long) Math.ceilDiv(matrix.columns(), GROUP) * GROUP);
+  }
+
+  static long bytes(Tensor matrix) {
+    return Math.ceilDiv(count(matrix) * panelBytes(matrix), 64) * 64;
+  }
+
+  /** Returns the size of the unit that holds a byte of the block. */
+  int unitSize(int at) {
+    return at >= narrowStart && at < narrowEnd ? narrowSize : 4;
+  }
+
+  /** Returns where the unit that holds a byte of the block starts. */
+  int unitStart(int at) {
+    return at - (at - (at >= narrowEnd ? narrowEnd : 0)) % unitSize(at);
+  }
+}

@@ -1,0 +1,124 @@
+package dev.adder.backend.cpu;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.HostMemory;
+import dev.adder.backend.MemoryBudget;
+import dev.adder.program.Heads;
+import dev.adder.program.Program;
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+
+/** What attention needs to know of a batch: each row's pages and turns, and its tiles of rows. */
+final class Positions {
+  private static final long BYTES_BETWEEN_CHECKS = 64 << 20;
+
+  private final Allocations memory;
+  private final MemoryBudget budget;
+  private final long pageBytes;
+  private final long[] pages;
+  private final long tables;
+  private final long[] rowTables;
+  private final int[] sequenceEnds;
+  private final List<Rotary> rotaries;
+  private final long[] turns;
+  private final float[] rowTurns = new float[Heads.MAX_SIZE];
+  private long unchecked;
+
+  Positions(Program program, Capacity capacity, MemoryBudget budget, Allocations memory) {
+    this.memory = memory;
+    this.budget = budget;
+    pageBytes = slotOffset(program, Integer.MAX_VALUE);
+    pages = new long[capacity.pages()];
+    tables = memory.small(8L * capacity.pages());
+    rowTables = new long[capacity.rows()];
+    sequenceEnds = new int[capacity.rows()];
+    rotaries =
+        program.attentions().stream()
+            .map(Step.Attention::rotary)
+            .filter(Objects::nonNull)
+            .distinct()
+            .toList();
+    turns =
+        rotaries.stream()
+            .mapToLong(rotary -> memory.small(8L * rotary.pairs() * capacity.rows()))
+            .toArray();
+  }
+
+  /** Returns where a KV slot starts in a page; past the last slot, that is the page's size. */
+  static long slotOffset(Program program, int slot) {
+    WeightFormat type = program.cacheType();
+    return program.attentions().stream()
+        .limit(slot)
+        .mapToLong(
+            step -> step.heads().keys() * AttentionShape.headBytes(type, step.heads().size()))
+        .sum();
+  }
+
+  void prepare(Batch batch) {
+    int entries = 0;
+    for (int row = 0; row < batch.rows(); ) {
+      int end = batch.sequenceEnd(row);
+      int count = batch.position(end - 1) / Batch.PAGE + 1;
+      Objects.checkFromIndexSize(entries, count, pages.length);
+      for (int i = 0; i < count; i++)
+        Allocations.ALL.set(JAVA_LONG, tables + 8L * (entries + i), page(batch.pages(row)[i]));
+      Arrays.fill(rowTables, row, end, tables + 8L * entries);
+      Arrays.fill(sequenceEnds, row, end, end);
+      entries += count;
+      row = end;
+    }
+    for (int i = 0; i < rotaries.size(); i++) {
+      Rotary rotary = rotaries.get(i);
+      for (int row = 0; row < batch.rows(); row++) {
+        rotary.turns(batch.position(row), rowTurns);
+        MemorySegment.copy(
+            rowTurns,
+            0,
+            Allocations.ALL,
+            JAVA_FLOAT,
+            turns[i] + 8L * rotary.pairs() * row,
+            2 * rotary.pairs());
+      }
+    }
+  }
+
+  /** Returns the addresses of the pages of a row's sequence. */
+  long pageTable(int row) {
+    return rowTables[row];
+  }
+
+  /** Returns the page that a row's own key and value go to. */
+  long page(Batch batch, int row) {
+    return pages[batch.pages(row)[batch.position(row) / Batch.PAGE]];
+  }
+
+  private long page(int id) {
+    if (pages[id] == 0) {
+      unchecked += pageBytes;
+      if (unchecked > BYTES_BETWEEN_CHECKS) {
+        budget.checkGrowth(pageBytes, HostMemory.now().available());
+        unchecked = 0;
+      }
+      pages[id] = memory.large(pageBytes);
+    }
+    return pages[id];
+  }
+
+  int sequenceEnd(int row) {
+    return sequenceEnds[row];
+  }
+
+  /** Returns the turns of the batch's first row; the other rows' follow. */
+  long turns(Rotary rotary) {
+    return turns[rotaries.indexOf(rotary)];
+  }
+}

@@ -1,0 +1,137 @@
+package dev.adder.backend.cpu;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Threads that run one job together, the caller among them. They spin briefly when they wait, since
+ * a step has hundreds of barriers, and then sleep, so that an idle engine burns nothing.
+ */
+final class Team implements AutoCloseable {
+  private static final long SPIN_NANOS = 30_000;
+  private static final long YIELD_NANOS = 2_000_000;
+  private static final int SPACING = 16; // longs, so that each counter has its own cache lines
+  private static final int ARRIVED = 0;
+  private static final int ROUND = SPACING;
+  private static final int JOB = 2 * SPACING;
+  private static final int BUSY = 3 * SPACING;
+  private static final int CURSORS = 4 * SPACING;
+
+  private final int size;
+  private final AtomicLongArray counters;
+  private final List<Thread> workers = new ArrayList<>();
+  private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
+  private volatile IntConsumer job = _ -> {};
+  private volatile boolean closed;
+
+  /** Unwinds the other threads once one has failed. */
+  private static final class Abandoned extends RuntimeException {
+    private static final long serialVersionUID = 1;
+  }
+
+  Team(int size) {
+    this.size = size;
+    counters = new AtomicLongArray(CURSORS + size * SPACING);
+    for (int i = 1; i < size; i++) {
+      int thread = i;
+      workers.add(Thread.ofPlatform().daemon().name("adder-cpu-" + i).start(() -> serve(thread)));
+    }
+  }
+
+  int size() {
+    return size;
+  }
+
+  /** Runs a job on every thread, and rethrows the first failure once all have stopped. */
+  void run(IntConsumer work) {
+    job = work;
+    failure.set(null);
+    counters.set(ARRIVED, 0);
+    counters.incrementAndGet(ROUND);
+    counters.set(BUSY, size);
+    counters.incrementAndGet(JOB);
+    for (int i = 0; i < workers.size(); i++) LockSupport.unpark(workers.get(i));
+    perform(0);
+    for (long since = System.nanoTime(); counters.get(BUSY) > 0; ) pause(since);
+    if (failure.get() instanceof RuntimeException e) throw e;
+    if (failure.get() instanceof Error e) throw e;
+  }
+
+  /** Waits until every thread has come here, and starts a new round of {@link #take}. */
+  void barrier() {
+    long round = counters.get(ROUND);
+    if (counters.incrementAndGet(ARRIVED) == size) {
+      counters.set(ARRIVED, 0);
+      counters.set(ROUND, round + 1);
+    }
+    for (long since = System.nanoTime(); counters.get(ROUND) == round && failure.get() == null; )
+      pause(since);
+    if (failure.get() != null) throw new Abandoned();
+  }
+
+  /**
+   * Returns an item of this round that no thread has had, or -1. A thread takes its own share in
+   * order, so that it reads memory in one stream, and then helps the slower ones.
+   */
+  int take(int thread, int items) {
+    long round = counters.get(ROUND) << 32;
+    for (int i = 0; i < size; i++) {
+      int owner = (thread + i) % size;
+      int cursor = CURSORS + owner * SPACING;
+      int end = shareStart(owner + 1, items);
+      while (true) {
+        long seen = counters.get(cursor);
+        int item = (seen & 0xffffffff00000000L) == round ? (int) seen : shareStart(owner, items);
+        if (item >= end) break;
+        if (counters.compareAndSet(cursor, seen, round | item + 1)) return item;
+      }
+    }
+    return -1;
+  }
+
+  /** Returns where a thread's even share of some items starts. */
+  int shareStart(int thread, int items) {
+    return (int) ((long) items * thread / size);
+  }
+
+  @Override
+  public void close() {
+    closed = true;
+    workers.forEach(LockSupport::unpark);
+  }
+
+  private void serve(int thread) {
+    for (long done = 0; ; done++) {
+      for (long since = System.nanoTime(); counters.get(JOB) == done; ) {
+        if (closed) return;
+        if (System.nanoTime() - since > YIELD_NANOS) LockSupport.park();
+        else pause(since);
+      }
+      perform(thread);
+    }
+  }
+
+  private void perform(int thread) {
+    try {
+      job.accept(thread);
+    } catch (RuntimeException | Error e) {
+      failure.compareAndSet(null, e);
+    } finally {
+      counters.decrementAndGet(BUSY);
+    }
+  }
+
+  // Yielding lets a late thread run when there are more threads than free cores.
+  @SuppressWarnings("ThreadPriorityCheck")
+  private static void pause(long since) {
+    long waited = System.nanoTime() - since;
+    if (waited < SPIN_NANOS) Thread.onSpinWait();
+    else if (waited < 10 * YIELD_NANOS) Thread.yield();
+    else LockSupport.parkNanos(SPIN_NANOS);
+  }
+}

@@ -1,0 +1,113 @@
+package dev.adder.backend.cpu;
+
+import static dev.adder.backend.Batch.PAGE;
+import static dev.adder.backend.cpu.Allocations.ALL;
+import static dev.adder.backend.cpu.VectorProducts.FLOATS;
+import static dev.adder.backend.cpu.VectorProducts.LANES;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+
+import dev.adder.program.Heads;
+import dev.adder.tensor.Halves;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import jdk.incubator.vector.FloatVector;
+
+/**
+ * Flash attention on the Vector API, over the pages that attention.h describes. It serves one
+ * thread.
+ */
+final class VectorAttention {
+  private final short[] halves = new short[2 * PAGE * Heads.MAX_SIZE];
+  private final float[] page = new float[halves.length];
+  private final float[] scores = new float[PAGE];
+  private final float[][] query = new float[AttentionShape.MAX_QUERIES][Heads.MAX_SIZE];
+  private final float[][] output = new float[AttentionShape.MAX_QUERIES][Heads.MAX_SIZE];
+  private final float[] peaks = new float[AttentionShape.MAX_QUERIES];
+  private final float[] totals = new float[AttentionShape.MAX_QUERIES];
+
+  void attend(
+      AttentionShape shape,
+      long queries,
+      long outputs,
+      int heads,
+      int tokens,
+      int position,
+      long pageTable,
+      long offset) {
+    int size = shape.heads().size();
+    int width = AttentionShape.paddedHead(size);
+    int window = shape.heads().window();
+    for (int i = 0; i < heads * tokens; i++) {
+      long at = (long) (i / heads) * shape.stride() + (long) (i % heads) * size;
+      for (int d = 0; d < size; d++)
+        query[i][d] = VectorKernels.get(queries, at + d) * shape.heads().scale();
+      Arrays.fill(output[i], 0, width, 0);
+      peaks[i] = -1e30f;
+      totals[i] = 0;
+    }
+    for (int start = Math.max(0, position + 1 - window) / PAGE * PAGE;
+        start < position + tokens;
+        start += PAGE) {
+      widen(
+          shape.type(),
+          ALL.get(JAVA_LONG, pageTable + 8L * (start / PAGE)) + offset,
+          2 * PAGE * width);
+      for (int i = 0; i < heads * tokens; i++) {
+        int end = position + i / heads + 1 - start;
+        if (end <= 0) continue;
+        int first = Math.max(0, end - window);
+        if (first >= PAGE) continue;
+        Arrays.fill(scores, 0);
+        accumulate(query[i], 0, size, 0, PAGE, scores);
+        weigh(i, first, Math.min(PAGE, end), width);
+        accumulate(scores, first, Math.min(PAGE, end), PAGE * width, width, output[i]);
+      }
+    }
+    for (int i = 0; i < heads * tokens; i++) {
+      long at = (long) (i / heads) * shape.stride() + (long) (i % heads) * size;
+      for (int d = 0; d < size; d++) VectorKernels.set(outputs, at + d, output[i][d] / totals[i]);
+    }
+  }
+
+  private void widen(WeightFormat type, long address, int count) {
+    if (type == WeightFormat.F32) {
+      MemorySegment.copy(ALL, JAVA_FLOAT_UNALIGNED, address, page, 0, count);
+      return;
+    }
+    MemorySegment.copy(ALL, JAVA_SHORT_UNALIGNED, address, halves, 0, count);
+    if (type == WeightFormat.F16) {
+      for (int i = 0; i < count; i++) page[i] = Float.float16ToFloat(halves[i]);
+    } else {
+      for (int i = 0; i < count; i++) page[i] = Halves.fromBf16(halves[i]);
+    }
+  }
+
+  private void weigh(int i, int first, int end, int width) {
+    float peak = peaks[i];
+    for (int at = first; at < end; at++) peak = Math.max(peak, scores[at]);
+    float shrink = (float) Math.exp(peaks[i] - peak);
+    for (int d = 0; d < width; d++) output[i][d] *= shrink;
+    totals[i] *= shrink;
+    peaks[i] = peak;
+    for (int at = first; at < end; at++) {
+      scores[at] = scores[at] - peak < -60 ? 0 : (float) Math.exp(scores[at] - peak);
+      totals[i] += scores[at];
+    }
+  }
+
+  // sums += factors[first, end) times the matching rows of the matrix at an offset of the page.
+  private void accumulate(
+      float[] factors, int first, int end, int matrix, int width, float[] sums) {
+    for (int k = first; k < end; k++) {
+      FloatVector factor = FloatVector.broadcast(FLOATS, factors[k]);
+      for (int i = 0; i < width; i += LANES) {
+        FloatVector.fromArray(FLOATS, page, matrix + k * width + i)
+            .fma(factor, FloatVector.fromArray(FLOATS, sums, i))
+            .intoArray(sums, i);
+      }
+    }
+  }
+}

@@ -1,0 +1,101 @@
+package dev.adder.backend.cpu;
+
+import dev.adder.backend.Capacity;
+import dev.adder.program.ArenaPlan;
+import dev.adder.program.Buffer;
+import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
+import java.util.List;
+
+/** The working memory of a loaded program: activations, logits and encoded inputs. */
+final class Workspace {
+  private final Program program;
+  private final ArenaPlan plan;
+  private final int rows;
+  private final int widest;
+  private final long activations;
+  private final long logits;
+  private final long[] scratch;
+  private final long[] inputs = new long[Encoding.values().length];
+
+  Workspace(Program program, Kernels kernels, Capacity capacity, int threads, Allocations memory) {
+    this.program = program;
+    rows = capacity.rows();
+    plan = plan(program);
+    widest = widestInput(program);
+    activations = memory.large(plan.size() * rows);
+    logits = memory.large(rowBytes(program.logits()) * capacity.outputs());
+    for (Encoding encoding : encodings(program, kernels))
+      inputs[encoding.code()] = memory.large(encoding.bytes(widest, rows));
+    scratch = new long[threads];
+    for (int thread = 0; thread < threads; thread++)
+      scratch[thread] = memory.small(scratchBytes(widest, rows));
+  }
+
+  static long bytes(Program program, Kernels kernels, int rows, int outputs, int threads) {
+    int widest = widestInput(program);
+    long inputs =
+        encodings(program, kernels).stream()
+            .mapToLong(encoding -> encoding.bytes(widest, rows))
+            .sum();
+    return plan(program).size() * rows
+        + rowBytes(program.logits()) * outputs
+        + inputs
+        + threads * scratchBytes(widest, rows);
+  }
+
+  /**
+   * Returns the floats between rows: whole panels, and a line more so that rows share no cache set.
+   */
+  static int stride(Buffer buffer) {
+    return Math.ceilDiv(buffer.width(), Panels.ROWS) * Panels.ROWS + 16;
+  }
+
+  static long rowBytes(Buffer buffer) {
+    return 4L * stride(buffer);
+  }
+
+  long address(Buffer buffer) {
+    return buffer.equals(program.logits()) ? logits : activations + plan.offset(buffer) * rows;
+  }
+
+  /** Returns room for one panel's sums, for the projection (0) or its factor (1). */
+  long sums(int thread, int which) {
+    return scratch[thread] + 4L * Panels.ROWS * rows * which;
+  }
+
+  /** Returns room for one normalised row. */
+  long row(int thread) {
+    return sums(thread, 2);
+  }
+
+  /** Returns room for an encoded input: a thread's own for one token, or else the shared one. */
+  long input(int thread, Encoding encoding, int tokens) {
+    return tokens > 1
+        ? inputs[encoding.code()]
+        : row(thread) + (1 + encoding.code()) * oneRow(widest);
+  }
+
+  private static long oneRow(int columns) {
+    return Math.max(Encoding.F32.bytes(columns, 1), Encoding.INT8.bytes(columns, 1));
+  }
+
+  private static long scratchBytes(int columns, int rows) {
+    return 8L * Panels.ROWS * rows + (1 + Encoding.values().length) * oneRow(columns);
+  }
+
+  private static ArenaPlan plan(Program program) {
+    return new ArenaPlan(program, Workspace::rowBytes);
+  }
+
+  private static int widestInput(Program program) {
+    return program.matrices().stream().mapToInt(Tensor::columns).max().orElse(0);
+  }
+
+  private static List<Encoding> encodings(Program program, Kernels kernels) {
+    return program.matrices().stream()
+        .map(matrix -> kernels.encoding(matrix.format()))
+        .distinct()
+        .toList();
+  }
+}

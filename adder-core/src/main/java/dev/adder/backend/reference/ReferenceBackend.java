@@ -1,0 +1,43 @@
+package dev.adder.backend.reference;
+
+import dev.adder.Settings;
+import dev.adder.backend.Backend;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.Deadline;
+import dev.adder.backend.Device;
+import dev.adder.backend.HostMemory;
+import dev.adder.backend.Runner;
+import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
+import java.util.List;
+
+/** Runs programs slowly and plainly, on one thread, straight from the mapped files. */
+public final class ReferenceBackend implements Backend {
+  private static final int ROWS = 64;
+
+  public ReferenceBackend() {}
+
+  @Override
+  public String name() {
+    return "reference";
+  }
+
+  @Override
+  public List<Device> devices() {
+    return List.of(
+        new Device(name(), "plain Java on one thread, for checking results", null, true));
+  }
+
+  @Override
+  public Runner load(Program program, Device device, Settings settings) {
+    long weights = program.matrices().stream().distinct().mapToLong(Tensor::bytes).sum();
+    long pageBytes =
+        program.attentions().stream()
+            .mapToLong(step -> 8L * Batch.PAGE * step.keys().width())
+            .sum();
+    Capacity capacity =
+        HostMemory.now().budget(settings).fit(program, weights, pageBytes, ROWS, ROWS);
+    return new ReferenceRunner(program, capacity, new Deadline(settings.timeout()));
+  }
+}

@@ -1,0 +1,68 @@
+package dev.adder.engine;
+
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.backend.Backend;
+import dev.adder.backend.Device;
+import dev.adder.backend.cpu.CpuBackend;
+import dev.adder.backend.reference.ReferenceBackend;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.ServiceLoader;
+import java.util.stream.Stream;
+
+/** Finds the device that the settings name. */
+public final class Backends {
+  /** A device and the back end that drives it. */
+  public record Target(Backend backend, Device device) {}
+
+  private Backends() {}
+
+  /** Returns every device, in the order that "auto" tries them. */
+  public static List<Target> all() {
+    return backends().flatMap(Backends::targets).toList();
+  }
+
+  /** Picks a device. It never passes over hardware in silence. */
+  static Target choose(Settings settings) {
+    String name = settings.device();
+    var passed = new ArrayList<Device>();
+    for (Backend backend :
+        backends()
+            .filter(each -> name.equals("auto") || (name + ":").startsWith(each.name() + ":"))
+            .toList()) {
+      for (Target target :
+          targets(backend)
+              .filter(each -> !name.contains(":") || each.device.name().equals(name))
+              .toList()) {
+        if (target.device.usable()) {
+          passed.stream()
+              .filter(Device::present)
+              .forEach(
+                  device ->
+                      settings
+                          .listener()
+                          .notice("Not using " + device.name() + ": " + device.problem() + "."));
+          return target;
+        }
+        passed.add(target.device);
+      }
+    }
+    if (passed.isEmpty())
+      throw Status.NOT_FOUND.error(
+          "There is no device '%s'. `adder devices` lists those there are.", name);
+    throw Status.UNSUPPORTED.error(
+        "The device '%s' cannot be used: %s.", name, passed.getLast().problem());
+  }
+
+  private static Stream<Target> targets(Backend backend) {
+    return backend.devices().stream().map(device -> new Target(backend, device));
+  }
+
+  private static Stream<Backend> backends() {
+    Stream<Backend> plugged =
+        ServiceLoader.load(Backend.class, Backend.class.getClassLoader()).stream()
+            .map(ServiceLoader.Provider::get);
+    return Stream.concat(plugged, Stream.of(new CpuBackend(), new ReferenceBackend()));
+  }
+}

@@ -1,0 +1,35 @@
+package dev.adder.engine;
+
+import java.time.Duration;
+
+/**
+ * Sizes a prompt's chunks so that each takes about a quarter of the timeout, however slow the
+ * machine.
+ */
+final class ChunkSizer {
+  private static final double SLOW_PRODUCTS_PER_NANO = 1;
+
+  private final double targetNanos;
+  private final int most;
+  private int rows;
+
+  ChunkSizer(long weightsPerToken, Duration timeout, int most) {
+    this.targetNanos = timeout.toNanos() / 4.0;
+    this.most = most;
+    rows = fitting(weightsPerToken / SLOW_PRODUCTS_PER_NANO);
+  }
+
+  int rows() {
+    return rows;
+  }
+
+  /** Learns from a chunk. A short one is slower by the row, so it may only raise the size. */
+  void record(int done, long nanos) {
+    int fits = fitting((double) nanos / done);
+    rows = done >= rows || nanos > targetNanos ? fits : Math.max(rows, fits);
+  }
+
+  private int fitting(double nanosPerRow) {
+    return Math.clamp((long) (targetNanos / nanosPerRow), 1, most);
+  }
+}

@@ -1,0 +1,223 @@
+package dev.adder.engine;
+
+import dev.adder.AdderException;
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.Choice;
+import dev.adder.backend.Runner;
+import dev.adder.backend.Sampler;
+import dev.adder.format.Checkpoint;
+import dev.adder.model.Architecture;
+import dev.adder.program.Program;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A checkpoint on a device: tokens in, logits out. Threads take turns, and may close it at any
+ * time.
+ */
+public final class Engine implements AutoCloseable {
+  private final Checkpoint checkpoint;
+  private final Settings settings;
+  private final Precision precision;
+  private final Program program;
+  private final ReentrantLock lock = new ReentrantLock(true);
+  private final Sampler sampler = new Sampler();
+  private final float[] logits;
+  private @Nullable Loaded loaded;
+  private volatile boolean closed;
+
+  private record Loaded(Runner runner, Batch batch, PagePool pages, ChunkSizer chunks) {}
+
+  /**
+   * Takes over a checkpoint and checks it. Weights are read at first use, so that bad input fails
+   * fast.
+   */
+  public Engine(Checkpoint checkpoint, Settings settings) {
+    this.checkpoint = checkpoint;
+    this.settings = settings;
+    try {
+      precision = new Precision(settings);
+      program = Architecture.programOf(checkpoint, precision::apply);
+    } catch (RuntimeException e) {
+      checkpoint.close();
+      throw e;
+    }
+    logits = new float[program.vocabulary()];
+  }
+
+  public Program program() {
+    return program;
+  }
+
+  /** Reads the weights, unless that is done, and names the back end. */
+  public String load() {
+    return locked(() -> loaded().runner.description());
+  }
+
+  /** Returns the longest sequence. Until the weights are read, memory may yet shorten it. */
+  public int context() {
+    return locked(
+        () ->
+            loaded == null
+                ? Math.min(program.maxPositions(), settings.context().orElse(Integer.MAX_VALUE))
+                : loaded.runner.capacity().context());
+  }
+
+  /** Throws unless a prompt of this length fits. */
+  public void checkFits(int tokens) {
+    if (tokens > context()) throw tooLong(String.format(Locale.ROOT, "%,d", tokens));
+  }
+
+  AdderException tooLong(String tokens) {
+    String remedy = context() < program.maxPositions() ? ", or raise --context" : "";
+    return Status.CONTEXT_FULL.error(
+        "The prompt has %s tokens, but the context holds %,d. Shorten it%s.",
+        tokens, context(), remedy);
+  }
+
+  /**
+   * Brings a sequence to the first {@code count} tokens, computing only what it lacks, and passes
+   * on the logits of each position from {@code firstOutput}, in an array that is then reused.
+   */
+  public void evaluate(
+      Sequence sequence,
+      int[] tokens,
+      int count,
+      int firstOutput,
+      BooleanSupplier cancelled,
+      Consumer<float[]> sink) {
+    locked(
+        () -> {
+          sequence.keepCommon(tokens, firstOutput);
+          checkTokens(tokens, sequence.length(), count);
+          while (sequence.length() < count) {
+            Loaded device = runChunk(sequence, tokens, count, firstOutput, cancelled);
+            for (int output = 0; output < device.batch.outputs(); output++) {
+              device.runner.logits(output, logits);
+              sink.accept(logits);
+            }
+          }
+          return sequence;
+        });
+  }
+
+  /** Returns the token that follows the first {@code count}. */
+  public int next(
+      Sequence sequence,
+      int[] tokens,
+      int count,
+      Choice choice,
+      Penalties penalties,
+      BooleanSupplier cancelled) {
+    return locked(
+        () -> {
+          evaluate(
+              sequence,
+              tokens,
+              count,
+              count - 1,
+              cancelled,
+              row -> penalties.apply(row, tokens, count));
+          return sampler.pick(logits, choice, count);
+        });
+  }
+
+  /** Gives a sequence's pages back. */
+  public void release(Sequence sequence) {
+    lock.lock();
+    try {
+      if (loaded != null) loaded.pages.release(sequence);
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  public Map<String, Long> takeProfile() {
+    return locked(() -> loaded().runner.takeProfile());
+  }
+
+  @Override
+  public void close() {
+    closed = true;
+    lock.lock();
+    try {
+      if (loaded != null) loaded.runner.close();
+      loaded = null;
+      if (checkpoint.mapping().scope().isAlive()) checkpoint.close();
+    } finally {
+      lock.unlock();
+    }
+  }
+
+  private void checkTokens(int[] tokens, int from, int count) {
+    checkFits(count);
+    for (int i = from; i < count; i++) {
+      if (tokens[i] < 0 || tokens[i] >= program.vocabulary()) {
+        throw Status.INVALID_ARGUMENT.error(
+            "Token %d is outside the model's vocabulary of %,d. Check that the tokenizer is the"
+                + " model's own.",
+            tokens[i], program.vocabulary());
+      }
+    }
+  }
+
+  private Loaded runChunk(
+      Sequence sequence, int[] tokens, int count, int firstOutput, BooleanSupplier cancelled) {
+    Loaded device = loaded();
+    checkFits(count);
+    int start = sequence.length();
+    int end =
+        Math.min(
+            count,
+            Math.min(
+                start + device.chunks.rows(),
+                Math.max(start, firstOutput) + device.runner.capacity().outputs()));
+    device.pages.reserve(sequence, end);
+    device.batch.reset(() -> closed || cancelled.getAsBoolean());
+    for (int at = start; at < end; at++)
+      device.batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
+    long began = System.nanoTime();
+    device.runner.run(device.batch);
+    device.chunks.record(end - start, System.nanoTime() - began);
+    sequence.extend(tokens, end);
+    return device;
+  }
+
+  private Loaded loaded() {
+    if (loaded == null) {
+      Backends.Target target = Backends.choose(settings);
+      Runner runner = target.backend().load(program, target.device(), settings);
+      precision.announce(program, settings.listener());
+      Capacity capacity = runner.capacity();
+      long weights =
+          program.matrices().stream()
+              .mapToLong(matrix -> (long) matrix.rows() * matrix.columns())
+              .sum();
+      loaded =
+          new Loaded(
+              runner,
+              new Batch(capacity),
+              new PagePool(capacity.pages()),
+              new ChunkSizer(weights, settings.timeout(), capacity.rows()));
+    }
+    return loaded;
+  }
+
+  private <T> T locked(Supplier<T> work) {
+    lock.lock();
+    try {
+      if (closed) throw Status.CANCELLED.error("The model is closed. Load it again.");
+      return work.get();
+    } finally {
+      lock.unlock();
+    }
+  }
+}

@@ -1,0 +1,34 @@
+package dev.adder.engine;
+
+import dev.adder.Sampling;
+import dev.adder.backend.Choice;
+import dev.adder.io.Metadata;
+import java.util.SplittableRandom;
+
+/** Fills in what a caller left unset from the model's advice, and failing that with mild values. */
+record SamplingDefaults(Metadata advice, boolean nanbeige) {
+  Choice choice(Sampling asked) {
+    // Nanbeige's advice is on its model card, and not in every copy of its files.
+    double temperature =
+        advice.flag("do_sample", true) ? advised("temperature", nanbeige ? 0.6 : 0.7, 100) : 0;
+    return new Choice(
+        (float) asked.temperature().orElse(temperature),
+        asked.topK().orElse((int) advised("top_k", nanbeige ? 20 : 40, Integer.MAX_VALUE)),
+        (float) asked.topP().orElse(advised("top_p", 0.95, 1)),
+        (float) asked.minP().orElse(advised("min_p", 0, 1)),
+        asked.seed().orElseGet(() -> new SplittableRandom().nextLong()));
+  }
+
+  Penalties penalties(Sampling asked, int promptLength) {
+    double repeat = asked.repeatPenalty().orElse(advised("repetition_penalty", 1, 100));
+    return new Penalties(
+        repeat > 0 ? (float) repeat : 1,
+        (float) asked.presencePenalty(),
+        (float) asked.frequencyPenalty(),
+        promptLength);
+  }
+
+  private double advised(String key, double fallback, double most) {
+    return Math.clamp(advice.number(key, fallback), 0, most);
+  }
+}

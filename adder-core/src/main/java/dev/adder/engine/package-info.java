@@ -1,0 +1,2 @@
+/** Sequences, pages, sampling and chat, over any back end. */
+package dev.adder.engine;

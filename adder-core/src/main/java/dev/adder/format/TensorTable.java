@@ -1,0 +1,64 @@
+package dev.adder.format;
+
+import dev.adder.io.ByteReader;
+import dev.adder.io.Metadata;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.Map;
+
+/** Collects the tensors that a model's files declare, checking each against its file. */
+final class TensorTable {
+  static final int MAX_TENSORS = 1 << 18;
+  private static final long MAX_COLUMNS = 1 << 28;
+
+  private final Map<String, Tensor> tensors = new LinkedHashMap<>();
+  private final Map<String, String> unreadable = new LinkedHashMap<>();
+
+  /** Adds a tensor whose shape lists the row length last, and returns its size in bytes. */
+  long add(ByteReader file, String name, WeightFormat format, long[] shape, long start) {
+    long columns = shape.length == 0 ? 1 : shape[shape.length - 1];
+    long rows = 1;
+    for (int i = 0; i < shape.length - 1 && rows >= 0; i++) {
+      rows =
+          shape[i] < 0 || shape[i] > Integer.MAX_VALUE || rows * shape[i] > Integer.MAX_VALUE
+              ? -1
+              : rows * shape[i];
+    }
+    if (rows < 0 || columns < 0 || columns > MAX_COLUMNS || columns % format.blockWeights() != 0) {
+      throw file.corrupt(
+          name
+              + " has the shape "
+              + Arrays.toString(shape)
+              + ", which is impossible for "
+              + format);
+    }
+    MemorySegment bytes = file.slice(name, start, rows * format.bytes(columns));
+    add(file, Tensor.of(name, format, (int) rows, (int) columns, bytes));
+    return bytes.byteSize();
+  }
+
+  void add(ByteReader file, Tensor tensor) {
+    if (tensors.put(tensor.name(), tensor) != null)
+      throw file.corrupt(tensor.name() + " occurs twice");
+    checkCount(file);
+  }
+
+  void addUnreadable(ByteReader file, String name, String type) {
+    unreadable.put(name, type);
+    checkCount(file);
+  }
+
+  private void checkCount(ByteReader file) {
+    if (tensors.size() + unreadable.size() > MAX_TENSORS)
+      throw file.corrupt("it has more than " + MAX_TENSORS + " tensors");
+  }
+
+  Checkpoint finish(Path path, Checkpoint.Kind kind, Metadata metadata, Arena mapping) {
+    return new Checkpoint(path, kind, metadata, tensors, unreadable, mapping);
+  }
+}

@@ -1,0 +1,188 @@
+package dev.adder.hub;
+
+import dev.adder.Status;
+import java.io.BufferedInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.Authenticator;
+import java.net.HttpURLConnection;
+import java.net.InetSocketAddress;
+import java.net.PasswordAuthentication;
+import java.net.Proxy;
+import java.net.URI;
+import java.net.URISyntaxException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.security.cert.Certificate;
+import java.security.cert.CertificateFactory;
+import java.util.Locale;
+import java.util.Optional;
+import javax.net.ssl.HttpsURLConnection;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLSocketFactory;
+import javax.net.ssl.TrustManagerFactory;
+import org.jspecify.annotations.Nullable;
+
+/** HTTP to the hub. It follows redirects itself, so that the token goes to the hub alone. */
+final class Connections {
+  private static final int MAX_REDIRECTS = 8;
+  private static final int CONNECT_MILLIS = 15_000;
+
+  private final Environment environment;
+  private final Optional<SSLSocketFactory> trust;
+  private final int readMillis;
+
+  Connections(Environment environment) {
+    this.environment = environment;
+    trust =
+        environment
+            .get("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
+            .map(Path::of)
+            .filter(Files::isRegularFile)
+            .map(Connections::trusting);
+    readMillis =
+        1000
+            * environment
+                .get("HF_HUB_DOWNLOAD_TIMEOUT")
+                .filter(value -> value.matches("[1-9]\\d{0,4}"))
+                .map(Integer::parseInt)
+                .orElse(60);
+  }
+
+  URI address(String path) {
+    return URI.create(environment.endpoint() + path);
+  }
+
+  /** Asks for something from a byte onwards, and returns the response that is no redirect. */
+  HttpURLConnection get(URI first, long from) throws IOException {
+    URI address = first;
+    boolean onHub = true;
+    for (int hops = 0; hops <= MAX_REDIRECTS; hops++) {
+      if (!Environment.isWeb(address)
+          || environment.endpoint().getScheme().equals("https")
+              && !address.getScheme().equals("https")) {
+        throw Status.DEVICE_ERROR.error(
+            "The hub redirected to an insecure address. Check HF_ENDPOINT.");
+      }
+      onHub &= origin(address).equals(origin(environment.endpoint()));
+      HttpURLConnection connection = open(address);
+      if (onHub)
+        environment
+            .token()
+            .ifPresent(token -> connection.setRequestProperty("Authorization", "Bearer " + token));
+      if (from > 0) connection.setRequestProperty("Range", "bytes=" + from + "-");
+      String location =
+          connection.getResponseCode() / 100 == 3 ? connection.getHeaderField("Location") : null;
+      if (location == null) return connection;
+      connection.disconnect();
+      address = resolve(address, location);
+    }
+    throw new IOException("too many redirects");
+  }
+
+  static URI resolve(URI base, String location) throws IOException {
+    try {
+      return base.resolve(new URI(location));
+    } catch (URISyntaxException e) {
+      throw new IOException("a malformed link", e);
+    }
+  }
+
+  /** Throws for a response that is no success: an IOException where trying again may help. */
+  static void check(HttpURLConnection response, String what) throws IOException {
+    int status = response.getResponseCode();
+    if (status / 100 == 2) return;
+    response.disconnect();
+    throw switch (status) {
+      case 401, 403 ->
+          Status.NOT_FOUND.error(
+              "The hub will not serve %s (HTTP %d). Check the name; for a gated or private model,"
+                  + " accept its terms and set HF_TOKEN.",
+              what, status);
+      case 404 ->
+          Status.NOT_FOUND.error("There is no %s, here or on the hub. Check the name.", what);
+      default -> throw new IOException("HTTP " + status);
+    };
+  }
+
+  private HttpURLConnection open(URI address) throws IOException {
+    Optional<URI> proxy = environment.proxy(address);
+    var connection =
+        (HttpURLConnection)
+            (proxy.isEmpty()
+                ? address.toURL().openConnection()
+                : address
+                    .toURL()
+                    .openConnection(
+                        new Proxy(
+                            Proxy.Type.HTTP,
+                            InetSocketAddress.createUnresolved(
+                                proxy.get().getHost(), port(proxy.get())))));
+    proxy
+        .map(URI::getUserInfo)
+        .ifPresent(user -> connection.setAuthenticator(new ProxyLogin(user)));
+    if (connection instanceof HttpsURLConnection secure)
+      trust.ifPresent(secure::setSSLSocketFactory);
+    connection.setInstanceFollowRedirects(false);
+    connection.setConnectTimeout(CONNECT_MILLIS);
+    connection.setReadTimeout(readMillis);
+    connection.setRequestProperty("User-Agent", "adder");
+    connection.setRequestProperty("Accept", "*/*");
+    return connection;
+  }
+
+  private static String origin(URI address) {
+    return address.getScheme()
+        + "://"
+        + address.getHost().toLowerCase(Locale.ROOT)
+        + ":"
+        + port(address);
+  }
+
+  private static int port(URI address) {
+    return address.getPort() >= 0
+        ? address.getPort()
+        : address.getScheme().equals("https") ? 443 : 80;
+  }
+
+  private static SSLSocketFactory trusting(Path bundle) {
+    try (InputStream in = Files.newInputStream(bundle)) {
+      KeyStore store = KeyStore.getInstance(KeyStore.getDefaultType());
+      store.load(null, null);
+      for (Certificate certificate :
+          CertificateFactory.getInstance("X.509")
+              .generateCertificates(new BufferedInputStream(in))) {
+        store.setCertificateEntry("ca" + store.size(), certificate);
+      }
+      TrustManagerFactory managers =
+          TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
+      managers.init(store);
+      SSLContext context = SSLContext.getInstance("TLS");
+      context.init(null, managers.getTrustManagers(), null);
+      return context.getSocketFactory();
+    } catch (IOException | GeneralSecurityException e) {
+      throw Status.INVALID_ARGUMENT
+          .error(
+              "%s is not a bundle of certificates. Correct REQUESTS_CA_BUNDLE or SSL_CERT_FILE.",
+              bundle)
+          .because(e);
+    }
+  }
+
+  private static final class ProxyLogin extends Authenticator {
+    private final String[] parts;
+
+    ProxyLogin(String userAndPassword) {
+      parts = userAndPassword.split(":", 2);
+    }
+
+    @Override
+    protected @Nullable PasswordAuthentication getPasswordAuthentication() {
+      return getRequestorType() == RequestorType.PROXY
+          ? new PasswordAuthentication(parts[0], (parts.length > 1 ? parts[1] : "").toCharArray())
+          : null;
+    }
+  }
+}

@@ -1,0 +1,187 @@
+package dev.adder.hub;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.AdderException;
+import dev.adder.Listener;
+import dev.adder.Status;
+import dev.adder.io.FileErrors;
+import java.io.IOException;
+import java.net.UnknownHostException;
+import java.nio.file.FileSystemException;
+import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+
+/** Finds, downloads, lists and removes models. A model in the cache needs no network. */
+public final class Hub {
+  private static final Pattern MODEL_FILE =
+      Pattern.compile("(?is).*\\.(gguf|safetensors|viper|json|jinja|bin)|.*tokenizer\\.model");
+
+  /** A model in the cache. */
+  public record Entry(String name, long bytes, Path path) {}
+
+  private final Environment environment;
+  private final Listener listener;
+
+  public Hub(Map<String, String> environment, Listener listener) {
+    this.environment = new Environment(environment);
+    this.listener = listener;
+  }
+
+  /**
+   * Returns the path of a model as a user names it: a path, or a hub name.
+   *
+   * @param textOnly whether the tokenizer and template are enough
+   */
+  public Path locate(String model, boolean textOnly) {
+    if (model.isBlank())
+      throw Status.INVALID_ARGUMENT.error(
+          "The model's name is empty. Give a path, or a hub name such as owner/repo.");
+    try {
+      if (Files.exists(Path.of(model))) return Path.of(model);
+    } catch (InvalidPathException notAPath) {
+      // On Windows a hub name with a colon is no path.
+    }
+    HubName name =
+        HubName.parse(model)
+            .filter(parsed -> !MODEL_FILE.matcher(parsed.repository()).matches())
+            .orElseThrow(
+                () ->
+                    Status.NOT_FOUND.error(
+                        "%s does not exist. Check the path, or give a hub name such as owner/repo.",
+                        model));
+    return cached(name, textOnly, environment.offline())
+        .orElseGet(
+            () -> {
+              try {
+                return fetch(name, textOnly);
+              } catch (IOException e) {
+                return cached(name, textOnly, true).orElseThrow(() -> failure(name, e));
+              }
+            });
+  }
+
+  /** Downloads whatever the cache lacks of a model's newest version, and returns its path. */
+  public Path pull(HubName name) {
+    try {
+      return environment.offline() ? locate(name.toString(), false) : fetch(name, false);
+    } catch (IOException e) {
+      throw failure(name, e);
+    }
+  }
+
+  public List<Entry> list() {
+    var entries = new TreeMap<String, Entry>();
+    for (CachedRepository cached : CachedRepository.all(environment.cache())) {
+      for (Path snapshot : cached.snapshots()) {
+        List<String> files = CachedRepository.files(snapshot);
+        List<String> weights = Selection.safetensors(files);
+        if (!weights.isEmpty())
+          entries.putIfAbsent(
+              cached.repository(),
+              new Entry(cached.repository(), size(snapshot, weights), snapshot));
+        Selection.ggufModels(files)
+            .forEach(
+                (model, parts) -> {
+                  String name = cached.repository() + ":" + Selection.quantOf(model);
+                  entries.putIfAbsent(
+                      name,
+                      new Entry(name, size(snapshot, parts), snapshot.resolve(parts.getFirst())));
+                });
+      }
+    }
+    return List.copyOf(entries.values());
+  }
+
+  /** Deletes one quantisation, or with none named the whole repository. */
+  public void remove(HubName name) {
+    CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
+    List<String> files =
+        cached.snapshots().stream()
+            .flatMap(
+                snapshot ->
+                    Selection.among(CachedRepository.files(snapshot), name, false, false).stream())
+            .flatMap(selection -> selection.files().stream())
+            .toList();
+    if (name.quant() == null ? !Files.exists(cached.folder()) : files.isEmpty()) {
+      throw Status.NOT_FOUND.error("%s is not downloaded. `adder list` shows what is.", name);
+    }
+    try {
+      if (name.quant() == null) cached.deleteAll();
+      else cached.delete(files);
+    } catch (IOException e) {
+      throw FileErrors.writing(cached.folder(), e);
+    }
+  }
+
+  private Optional<Path> cached(HubName name, boolean textOnly, boolean anyQuant) {
+    return CachedRepository.of(environment.cache(), name.repository()).snapshots().stream()
+        .flatMap(
+            snapshot ->
+                Selection.among(CachedRepository.files(snapshot), name, textOnly, anyQuant)
+                    .map(found -> snapshot.resolve(found.entry()))
+                    .stream())
+        .findFirst();
+  }
+
+  private Path fetch(HubName name, boolean textOnly) throws IOException {
+    if (environment.offline())
+      throw Status.NOT_FOUND.error(
+          "%s is not downloaded, and HF_HUB_OFFLINE is set. Unset it, or give a path.", name);
+    var hub = new Connections(environment);
+    Listing listing = Listing.fetch(hub, name.repository());
+    Set<String> paths = listing.files().keySet();
+    boolean onlyGguf =
+        Selection.safetensors(paths).isEmpty() && !Selection.ggufModels(paths).isEmpty();
+    Selection selection =
+        Selection.among(paths, name, textOnly && !onlyGguf, true)
+            .orElseThrow(() -> nothingSuits(name, paths));
+    CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
+    for (String path : selection.files()) {
+      cached.add(
+          new Download(
+              hub,
+              name.repository(),
+              listing.commit(),
+              requireNonNull(listing.files().get(path)),
+              listener));
+    }
+    cached.setMain(listing.commit());
+    return cached.snapshot(listing.commit()).resolve(selection.entry());
+  }
+
+  private static AdderException nothingSuits(HubName name, Set<String> paths) {
+    List<String> quants =
+        Selection.ggufModels(paths).keySet().stream().map(Selection::quantOf).distinct().toList();
+    return quants.isEmpty()
+        ? Status.NOT_FOUND.error(
+            "%s has no GGUF file%s. Check the name, or use another repository of the model.",
+            name.repository(), name.quant() == null ? ", nor safetensors with a tokenizer" : "")
+        : Status.NOT_FOUND.error(
+            "%s has no such file. Name one of %s, as in %s:%s.",
+            name, String.join(", ", quants), name.repository(), quants.getFirst());
+  }
+
+  private AdderException failure(HubName name, IOException cause) {
+    if (cause instanceof FileSystemException) return FileErrors.writing(environment.cache(), cause);
+    String reason =
+        cause instanceof UnknownHostException ? "its host is unknown" : cause.getMessage();
+    return Status.DEVICE_ERROR
+        .error(
+            "%s could not be downloaded from %s (%s). Check the network and any proxy, then try"
+                + " again; it will resume.",
+            name, environment.endpoint().getHost(), reason)
+        .because(cause);
+  }
+
+  private static long size(Path snapshot, List<String> files) {
+    return files.stream().mapToLong(file -> snapshot.resolve(file).toFile().length()).sum();
+  }
+}

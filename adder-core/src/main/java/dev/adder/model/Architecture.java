@@ -1,0 +1,34 @@
+package dev.adder.model;
+
+import dev.adder.Status;
+import dev.adder.format.Checkpoint;
+import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
+import java.util.function.UnaryOperator;
+
+/** A family of models. */
+public interface Architecture {
+  /** Writes the forward pass. */
+  Program describe(Config config, Weights weights);
+
+  /** Writes a checkpoint's program, passing each matrix that is multiplied through a function. */
+  static Program programOf(Checkpoint checkpoint, UnaryOperator<Tensor> rounding) {
+    var config = new Config(checkpoint);
+    return named(config)
+        .describe(config, new Weights(config, new StoredTensors(checkpoint), rounding));
+  }
+
+  private static Architecture named(Config config) {
+    return switch (config.architecture()) {
+      case "llama", "mistral", "smollm3", "qwen2", "qwen3" -> new Llama();
+      case "nanbeige" -> new Nanbeige();
+      case "granite" -> new Granite();
+      case "gpt2" -> new Gpt2();
+      default ->
+          throw Status.UNSUPPORTED.error(
+              "%s has the architecture '%s', which Adder does not run. Use a llama, mistral,"
+                  + " smollm3, qwen2, qwen3, granite, nanbeige or gpt2 model.",
+              config.keys().source(), config.architecture());
+    };
+  }
+}

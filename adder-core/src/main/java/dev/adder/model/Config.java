@@ -1,0 +1,125 @@
+package dev.adder.model;
+
+import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
+import dev.adder.program.Activation;
+import dev.adder.program.Heads;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Stream;
+
+/** A decoder's sizes, under the names of either transformers or GGUF. */
+public final class Config {
+  private static final int MAX_WIDTH = 1 << 20;
+
+  private final boolean gguf;
+  private final String architecture;
+  private final Metadata keys;
+
+  public Config(Checkpoint checkpoint) {
+    Metadata all = checkpoint.metadata();
+    gguf = checkpoint.kind() == Checkpoint.Kind.GGUF;
+    architecture = all.text(gguf ? "general.architecture" : "model_type").toLowerCase(Locale.ROOT);
+    keys = gguf ? all.under(architecture + ".") : all;
+  }
+
+  public String architecture() {
+    return architecture;
+  }
+
+  boolean isGguf() {
+    return gguf;
+  }
+
+  Metadata keys() {
+    return keys;
+  }
+
+  /** Picks a key's name: GGUF's, or the first of transformers' spellings that is present. */
+  String key(String inGguf, String... inTransformers) {
+    return gguf
+        ? inGguf
+        : Stream.of(inTransformers).filter(keys::has).findFirst().orElse(inTransformers[0]);
+  }
+
+  int hidden() {
+    return keys.integer(key("embedding_length", "hidden_size", "n_embd"), 1, MAX_WIDTH);
+  }
+
+  public int layers() {
+    return keys.integer(key("block_count", "num_hidden_layers", "n_layer"), 1, 1024);
+  }
+
+  int inner() {
+    return keys.integer(
+        key("feed_forward_length", "intermediate_size", "n_inner"), 1, MAX_WIDTH, 4 * hidden());
+  }
+
+  public int maxPositions() {
+    return keys.integer(
+        key("context_length", "max_position_embeddings", "n_positions"), 1, 1 << 24, 2048);
+  }
+
+  float epsilon() {
+    String name =
+        key(
+            keys.has("attention.layer_norm_epsilon")
+                ? "attention.layer_norm_epsilon"
+                : "attention.layer_norm_rms_epsilon",
+            "rms_norm_eps",
+            "layer_norm_epsilon");
+    return (float) keys.positive(name, architecture.equals("gpt2") ? 1e-5 : 1e-6);
+  }
+
+  boolean hasTiedHead() {
+    return gguf
+        || keys.flag("tie_word_embeddings", List.of("gpt2", "smollm3").contains(architecture));
+  }
+
+  Activation activation(String fallback) {
+    String name =
+        gguf ? fallback : keys.text(key("", "hidden_act", "activation_function"), fallback);
+    return switch (name) {
+      case "silu", "swish" -> Activation.SILU;
+      case "gelu_new", "gelu_fast", "gelu_pytorch_tanh" -> Activation.GELU_TANH;
+      default -> throw unsupported("the activation '" + name + "'");
+    };
+  }
+
+  Heads heads(int layer) {
+    int queries =
+        keys.integer(key("attention.head_count", "num_attention_heads", "n_head"), 1, 1024);
+    String shared = key("attention.head_count_kv", "num_key_value_heads");
+    int keyHeads = keys.integer(shared, 1, queries, queries);
+    if (queries % keyHeads != 0) throw keys.wrong(shared, "a divisor of " + queries);
+    int size =
+        keys.integer(key("attention.key_length", "head_dim"), 1, MAX_WIDTH, hidden() / queries);
+    if (size < 2 || size > Heads.MAX_SIZE) throw unsupported("heads of " + size + " dimensions");
+    double scale =
+        keys.positive(key("attention.scale", "attention_multiplier"), 1 / Math.sqrt(size));
+    return new Heads(queries, keyHeads, size, (float) scale, window(layer));
+  }
+
+  private int window(int layer) {
+    List<String> types = keys.list("layer_types", String.class);
+    boolean slides =
+        gguf
+            || architecture.equals("mistral")
+            || (layer < types.size()
+                ? types.get(layer).equals("sliding_attention")
+                : keys.flag("use_sliding_window", false)
+                    && layer >= keys.integer("max_window_layers", 0, 1024, 28));
+    int window =
+        slides
+            ? keys.integer(key("attention.sliding_window", "sliding_window"), 0, Heads.NO_WINDOW, 0)
+            : 0;
+    return window == 0 ? Heads.NO_WINDOW : window;
+  }
+
+  AdderException unsupported(String what) {
+    return Status.UNSUPPORTED.error(
+        "%s uses %s, which Adder does not run. Use another model.", keys.source(), what);
+  }
+}

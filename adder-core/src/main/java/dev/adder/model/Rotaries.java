@@ -1,0 +1,91 @@
+package dev.adder.model;
+
+import dev.adder.io.Metadata;
+import dev.adder.program.Rotary;
+import dev.adder.tensor.Tensor;
+import java.util.function.IntToDoubleFunction;
+
+/** Works out a model's rotary frequencies, with whatever scaling stretches its context. */
+final class Rotaries {
+  private Rotaries() {}
+
+  static Rotary of(Config config, Weights weights) {
+    Metadata keys = config.keys();
+    Metadata scaling =
+        config.isGguf()
+            ? keys.under("rope.scaling.")
+            : keys.object(config.key("", "rope_scaling", "rope_parameters"));
+    double theta =
+        scaling.positive(
+            "rope_theta", keys.positive(config.key("rope.freq_base", "rope_theta"), 10_000));
+    int head = config.heads(0).size();
+    int size = keys.integer("rope.dimension_count", 2, head, head);
+    float[] frequencies = new float[size / 2];
+    for (int i = 0; i < frequencies.length; i++)
+      frequencies[i] = 1 / (float) Math.pow(theta, 2f * i / size);
+    double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
+    int trained =
+        scaling.integer(
+            config.key("original_context_length", "original_max_position_embeddings"),
+            1,
+            1 << 24,
+            config.maxPositions());
+    double magnitude = 1;
+    String type =
+        scaling.text("rope_type", scaling.text("type", config.isGguf() ? "linear" : "default"));
+    switch (type) {
+      // Dynamic scaling starts only past the model's length, where Adder's context ends.
+      case "default", "none", "dynamic" -> {}
+      case "linear" -> stretch(frequencies, factor, _ -> 1);
+      case "llama3" -> {
+        double low = scaling.positive("low_freq_factor", 1);
+        double high = scaling.positive("high_freq_factor", 4);
+        stretch(
+            frequencies,
+            factor,
+            i -> (high - trained * (double) frequencies[i] / (2 * Math.PI)) / (high - low));
+      }
+      case "yarn" -> {
+        boolean whole = scaling.flag("truncate", true);
+        double fast =
+            pairTurning(
+                scaling.positive(config.key("yarn_beta_fast", "beta_fast"), 32),
+                trained,
+                size,
+                theta);
+        double slow =
+            pairTurning(
+                scaling.positive(config.key("yarn_beta_slow", "beta_slow"), 1),
+                trained,
+                size,
+                theta);
+        double first = Math.max(whole ? Math.floor(fast) : fast, 0);
+        double last = Math.min(whole ? Math.ceil(slow) : slow, size - 1);
+        stretch(frequencies, factor, i -> (i - first) / Math.max(last - first, 0.001));
+        magnitude = scaling.positive("attention_factor", 1 + 0.1 * Math.log(Math.max(factor, 1)));
+      }
+      default -> throw config.unsupported("the RoPE scaling '" + type + "'");
+    }
+    Tensor divisors = weights.rotaryDivisors(frequencies.length);
+    float[] by = divisors == null ? new float[0] : divisors.values();
+    for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
+    // GGUF's converter reorders queries and keys into neighbouring pairs, except for Qwen.
+    return new Rotary(
+        frequencies,
+        config.isGguf() && !config.architecture().startsWith("qwen"),
+        (float) magnitude);
+  }
+
+  // Slows each pair by its share, from 0 to 1, of the whole factor.
+  private static void stretch(float[] frequencies, double factor, IntToDoubleFunction share) {
+    for (int i = 0; i < frequencies.length; i++) {
+      double raw = share.applyAsDouble(i);
+      double part = Double.isNaN(raw) ? 0 : Math.clamp(raw, 0, 1);
+      frequencies[i] = (float) (frequencies[i] * (1 - part + part / factor));
+    }
+  }
+
+  private static double pairTurning(double times, int positions, int size, double theta) {
+    return size * Math.log(positions / (times * 2 * Math.PI)) / (2 * Math.log(theta));
+  }
+}

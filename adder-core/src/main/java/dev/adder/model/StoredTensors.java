@@ -1,0 +1,56 @@
+package dev.adder.model;
+
+import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.format.Checkpoint;
+import dev.adder.tensor.Tensor;
+
+/** Finds a checkpoint's tensors by name, and says what is wrong when one is absent or misshapen. */
+record StoredTensors(Checkpoint checkpoint) {
+  /** Stands for a row count that the file decides. */
+  static final int ANY = -1;
+
+  boolean has(String name) {
+    return checkpoint.tensors().containsKey(name) || checkpoint.unreadable().containsKey(name);
+  }
+
+  Tensor get(String name, int rows, int columns) {
+    Tensor tensor = checkpoint.tensors().get(name);
+    if (tensor == null) throw absent(name);
+    if (tensor.columns() != columns
+        || (rows == ANY ? tensor.rows() < 1 || tensor.rows() > 1 << 24 : tensor.rows() != rows)) {
+      throw Status.CORRUPT_MODEL.error(
+          "In %s, %s is %d by %d, but the configuration calls for %s by %d. Download the model"
+              + " again.",
+          checkpoint.path(),
+          name,
+          tensor.rows(),
+          tensor.columns(),
+          rows == ANY ? "its rows" : rows,
+          columns);
+    }
+    return tensor;
+  }
+
+  private AdderException absent(String name) {
+    String type = checkpoint.unreadable().get(name);
+    if (type != null) {
+      return Status.UNSUPPORTED.error(
+          "In %s, %s has the type %s, which Adder does not run. Use a Q4_K_M, Q8_0 or BF16 version"
+              + " of the model.",
+          checkpoint.path(), name, type);
+    }
+    if (checkpoint.metadata().has("quantization_config")) {
+      return Status.UNSUPPORTED.error(
+          "%s is quantised for another engine. Use the original model, or a GGUF of it.",
+          checkpoint.path());
+    }
+    if (checkpoint.tensors().keySet().stream().anyMatch(other -> other.contains("ffn_gate_inp"))) {
+      return Status.UNSUPPORTED.error(
+          "%s is a mixture of experts, which Adder does not run. Use a dense model.",
+          checkpoint.path());
+    }
+    return Status.CORRUPT_MODEL.error(
+        "%s lacks the tensor %s. Download the whole model again.", checkpoint.path(), name);
+  }
+}

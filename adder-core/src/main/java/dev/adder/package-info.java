@@ -1,0 +1,2 @@
+/** Adder's public API. Start at {@link dev.adder.Adder#load(String)}. */
+package dev.adder;

@@ -1,0 +1,58 @@
+package dev.adder.program;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.ToLongFunction;
+
+/**
+ * Places a program's buffers, but for its logits, in one arena: those never alive together overlap.
+ */
+public final class ArenaPlan {
+  private record Placed(long start, long end, int lastStep) {}
+
+  private final Map<Buffer, Long> offsets = new HashMap<>();
+  private long size;
+
+  /** Plans the arena, given the room that each buffer takes. */
+  public ArenaPlan(Program program, ToLongFunction<Buffer> room) {
+    var lastUse = new HashMap<Buffer, Integer>();
+    List<Step> steps = program.steps();
+    for (int i = 0; i < steps.size(); i++) {
+      for (Buffer buffer : steps.get(i).buffers()) lastUse.put(buffer, i);
+    }
+    var alive = new ArrayList<Placed>();
+    for (int i = 0; i < steps.size(); i++) {
+      int now = i;
+      alive.removeIf(placed -> placed.lastStep < now);
+      for (Buffer buffer : steps.get(i).buffers()) {
+        if (!offsets.containsKey(buffer) && !buffer.equals(program.logits())) {
+          offsets.put(
+              buffer, place(alive, room.applyAsLong(buffer), lastUse.getOrDefault(buffer, now)));
+        }
+      }
+    }
+  }
+
+  // Takes the first gap that fits; the list stays in order of address.
+  private long place(List<Placed> alive, long length, int lastStep) {
+    long start = 0;
+    int index = 0;
+    while (index < alive.size() && alive.get(index).start - start < length)
+      start = alive.get(index++).end;
+    alive.add(index, new Placed(start, start + length, lastStep));
+    size = Math.max(size, start + length);
+    return start;
+  }
+
+  public long offset(Buffer buffer) {
+    return requireNonNull(offsets.get(buffer));
+  }
+
+  public long size() {
+    return size;
+  }
+}

@@ -1,0 +1,11 @@
+package dev.adder.program;
+
+import dev.adder.tensor.Tensor;
+import org.jspecify.annotations.Nullable;
+
+/** RMS normalisation of a row, or layer normalisation if it is {@code centred} on its mean. */
+public record Norm(Tensor weight, @Nullable Tensor bias, float epsilon, boolean centred) {
+  public static Norm rms(Tensor weight, float epsilon) {
+    return new Norm(weight, null, epsilon, false);
+  }
+}

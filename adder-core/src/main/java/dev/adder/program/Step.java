@@ -1,0 +1,95 @@
+package dev.adder.program;
+
+import dev.adder.tensor.Tensor;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One fused operation on every row of a batch. */
+public sealed interface Step {
+  /** Returns every buffer that the step reads or writes. */
+  List<Buffer> buffers();
+
+  /** Names the step in a profile, alike for steps that do the same work. */
+  default String label() {
+    return switch (this) {
+      case Embed _ -> "embed";
+      case Normalise _ -> "norm";
+      case Attention _ -> "attention";
+      case Linear linear -> {
+        List<Tensor> matrices =
+            linear.products.stream().flatMap(product -> product.matrices().stream()).toList();
+        yield "linear "
+            + linear.input.width()
+            + " to "
+            + matrices.stream()
+                .map(matrix -> Integer.toString(matrix.rows()))
+                .collect(Collectors.joining("+"));
+      }
+    };
+  }
+
+  /** Looks up each token's row, scales it, and adds its position's row if there is such a table. */
+  record Embed(Tensor tokens, @Nullable Tensor positions, float scale, Buffer output)
+      implements Step {
+    @Override
+    public List<Buffer> buffers() {
+      return List.of(output);
+    }
+  }
+
+  /** Normalises a buffer into another. */
+  record Normalise(Buffer input, Norm norm, Buffer output) implements Step {
+    @Override
+    public List<Buffer> buffers() {
+      return List.of(input, output);
+    }
+  }
+
+  /** Projects one input, normalised first if there is a norm, to each of several outputs. */
+  record Linear(Buffer input, @Nullable Norm norm, List<Product> products) implements Step {
+    @Override
+    public List<Buffer> buffers() {
+      return Stream.concat(Stream.of(input), products.stream().map(Product::output)).toList();
+    }
+  }
+
+  /**
+   * Attends causally. Queries and keys are normalised by head and rotated, which may overwrite
+   * them; then keys and values join those of earlier positions in the KV slot.
+   */
+  record Attention(
+      Buffer queries,
+      Buffer keys,
+      Buffer values,
+      Heads heads,
+      @Nullable Norm queryNorm,
+      @Nullable Norm keyNorm,
+      @Nullable Rotary rotary,
+      int slot,
+      Buffer output)
+      implements Step {
+    @Override
+    public List<Buffer> buffers() {
+      return List.of(queries, keys, values, output);
+    }
+  }
+
+  /**
+   * One output of a {@link Linear} step: {@code activation(projection(x)) * scale * factor(x)},
+   * stored or added to the output. A gated FFN's gate is the projection, and its up the factor.
+   */
+  record Product(
+      Projection projection,
+      Activation activation,
+      float scale,
+      @Nullable Tensor factor,
+      boolean accumulate,
+      Buffer output) {
+    /** Returns the one or two matrices that are multiplied. */
+    public List<Tensor> matrices() {
+      return factor == null ? List.of(projection.weight()) : List.of(projection.weight(), factor);
+    }
+  }
+}

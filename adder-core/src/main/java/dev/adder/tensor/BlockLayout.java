@@ -1,0 +1,82 @@
+package dev.adder.tensor;
+
+import java.util.List;
+
+/**
+ * Where a quantised block keeps each number, as data. Weight {@code i} is
+ *
+ * <pre>scale * subScale[i / 16] * level(code[i]) + bias * subBias[i / 16]</pre>
+ *
+ * where absent sub-scales are 1, and sub-biases count against the weight.
+ *
+ * @param biasAt the byte offset of an F16 bias, or -1
+ * @param levels the value of each code, or empty where codes are their own values
+ */
+public record BlockLayout(
+    ScaleType scaleType,
+    int scaleAt,
+    int biasAt,
+    List<Code> codes,
+    int[] levels,
+    List<Code> subScales,
+    List<Code> subBiases) {
+  /** The weights that share a sub-scale. */
+  public static final int SUB_BLOCK = 16;
+
+  /** How a block stores its scale. */
+  public enum ScaleType {
+    F16,
+    BF16,
+    /** One byte e, meaning 2^(e - 128). */
+    EXPONENT
+  }
+
+  /** A field within one byte of the block. */
+  public record Bits(int at, int shift, int width) {
+    static final Bits NONE = new Bits(0, 0, 0);
+
+    int read(byte[] bytes, int block) {
+      return bytes[block + at] >> shift & (1 << width) - 1;
+    }
+  }
+
+  /** An integer whose low and high bits lie apart: {@code (high, low) ^ flip - offset}. */
+  public record Code(Bits low, Bits high, int flip, int offset) {
+    public int read(byte[] bytes, int block) {
+      return ((low.read(bytes, block) | high.read(bytes, block) << low.width) ^ flip) - offset;
+    }
+  }
+
+  /** Returns the layout of a quantised format. */
+  public static BlockLayout of(WeightFormat format) {
+    return BlockLayouts.of(format);
+  }
+
+  /** Returns the scale of one sub-block of the block at an offset. */
+  public float scale(byte[] bytes, int block, int part) {
+    float scale =
+        switch (scaleType) {
+          case F16 -> Float.float16ToFloat(half(bytes, block + scaleAt));
+          case BF16 -> Halves.fromBf16(half(bytes, block + scaleAt));
+          case EXPONENT -> Math.scalb(1f, (bytes[block + scaleAt] & 0xff) - 128);
+        };
+    return subScales.isEmpty() ? scale : scale * subScales.get(part).read(bytes, block);
+  }
+
+  /** Returns what is added to each weight of one sub-block. */
+  public float bias(byte[] bytes, int block, int part) {
+    if (biasAt < 0) return 0;
+    float bias = Float.float16ToFloat(half(bytes, block + biasAt));
+    return subBiases.isEmpty() ? bias : -bias * subBiases.get(part).read(bytes, block);
+  }
+
+  /** Returns the integer that a weight's scale multiplies. */
+  public int level(byte[] bytes, int block, int weight) {
+    int code = codes.get(weight).read(bytes, block);
+    return levels.length == 0 ? code : levels[code];
+  }
+
+  static short half(byte[] bytes, int at) {
+    return (short) (bytes[at] & 0xff | bytes[at + 1] << 8);
+  }
+}

@@ -1,0 +1,30 @@
+package dev.adder.tensor;
+
+import java.lang.foreign.MemorySegment;
+
+/** Where a matrix's rows come from. Many threads may read at once. */
+public interface RowSource {
+  /**
+   * Returns consecutive rows in the matrix's format: either a view of the source, or the start of
+   * {@code scratch}, which has room for them.
+   */
+  MemorySegment read(int first, int count, MemorySegment scratch);
+
+  /** Lets the system drop these rows from resident memory. They can still be read. */
+  default void release(int first, int count) {}
+
+  /** Returns rows that lie one after another in memory or in a mapped file. */
+  static RowSource contiguous(MemorySegment bytes, long rowBytes) {
+    return new RowSource() {
+      @Override
+      public MemorySegment read(int first, int count, MemorySegment scratch) {
+        return bytes.asSlice(first * rowBytes, count * rowBytes);
+      }
+
+      @Override
+      public void release(int first, int count) {
+        if (bytes.isMapped()) bytes.asSlice(first * rowBytes, count * rowBytes).unload();
+      }
+    };
+  }
+}

@@ -1,0 +1,95 @@
+package dev.adder.tensor;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+
+import java.lang.foreign.MemorySegment;
+
+/** A matrix of weights: one row for each output. A vector is a matrix of one row. */
+public record Tensor(String name, WeightFormat format, int rows, int columns, RowSource source) {
+  public static Tensor of(
+      String name, WeightFormat format, int rows, int columns, MemorySegment bytes) {
+    return new Tensor(
+        name, format, rows, columns, RowSource.contiguous(bytes, format.bytes(columns)));
+  }
+
+  public int rowBytes() {
+    return (int) format.bytes(columns);
+  }
+
+  public long bytes() {
+    return (long) rows * rowBytes();
+  }
+
+  /** Returns a vector's values. */
+  public float[] values() {
+    float[] values = new float[columns];
+    new RowDecoder(this).decode(0, values);
+    return values;
+  }
+
+  /** Returns a view of some of the rows. */
+  public Tensor slice(int from, int length) {
+    return new Tensor(
+        name + "[" + from + "]",
+        format,
+        length,
+        columns,
+        new RowSource() {
+          @Override
+          public MemorySegment read(int first, int count, MemorySegment scratch) {
+            return source.read(from + first, count, scratch);
+          }
+
+          @Override
+          public void release(int first, int count) {
+            if (count == length) source.release(0, rows);
+          }
+        });
+  }
+
+  /** Returns a view of some of a vector's values, which must not be quantised. */
+  public Tensor part(int from, int length) {
+    MemorySegment all = source.read(0, 1, MemorySegment.ofArray(new byte[rowBytes()]));
+    return of(
+        name + "[" + from + "]",
+        format,
+        1,
+        length,
+        all.asSlice(format.bytes(from), format.bytes(length)));
+  }
+
+  /** Returns a view of a stored, unquantised matrix with rows and columns exchanged. */
+  public Tensor transposed() {
+    return new Tensor(
+        name,
+        format,
+        columns,
+        rows,
+        new RowSource() {
+          @Override
+          public MemorySegment read(int first, int count, MemorySegment scratch) {
+            MemorySegment all = source.read(0, rows, MemorySegment.NULL);
+            for (long row = 0; row < rows; row++) {
+              for (long i = 0; i < count; i++) {
+                long from = row * columns + first + i;
+                if (format == WeightFormat.F32)
+                  scratch.setAtIndex(
+                      JAVA_INT_UNALIGNED, i * rows + row, all.getAtIndex(JAVA_INT_UNALIGNED, from));
+                else
+                  scratch.setAtIndex(
+                      JAVA_SHORT_UNALIGNED,
+                      i * rows + row,
+                      all.getAtIndex(JAVA_SHORT_UNALIGNED, from));
+              }
+            }
+            return scratch.asSlice(0, format.bytes((long) count * rows));
+          }
+
+          @Override
+          public void release(int first, int count) {
+            if (count == columns) source.release(0, rows);
+          }
+        });
+  }
+}

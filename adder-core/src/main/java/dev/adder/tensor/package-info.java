@@ -1,0 +1,2 @@
+/** Weight formats, and matrices whose rows are read on demand. */
+package dev.adder.tensor;

@@ -1,0 +1,119 @@
+package dev.adder.text;
+
+import dev.adder.Status;
+import dev.adder.io.Metadata;
+import java.util.List;
+import java.util.Map;
+
+/** Reads the tokenizer in a GGUF header. */
+final class GgufTokenizer {
+  private static final String PREFIX = "tokenizer.ggml.";
+
+  private final Metadata keys;
+  private final Recipe recipe = new Recipe();
+
+  private GgufTokenizer(Metadata keys) {
+    this.keys = keys;
+  }
+
+  static Tokenizer read(Metadata keys) {
+    if (!keys.has(PREFIX + "tokens"))
+      throw Status.NOT_FOUND.error(
+          "%s has no tokenizer. Name one with --tokenizer.", keys.source());
+    return new GgufTokenizer(keys).build();
+  }
+
+  private Tokenizer build() {
+    readVocabulary();
+    String model = keys.text(PREFIX + "model");
+    WordModel words =
+        switch (model) {
+          case "llama" -> sentencePiece();
+          case "gpt2" -> bytePairs(keys.text(PREFIX + "pre", "default"));
+          case "gemma4" -> bytePairs(model);
+          case "bert" -> wordPieces();
+          default ->
+              throw Status.UNSUPPORTED.error(
+                  "%s has a '%s' tokenizer, which Adder does not read. Name another with"
+                      + " --tokenizer.",
+                  keys.source(), model);
+        };
+    return new Tokenizer(recipe, words);
+  }
+
+  private void readVocabulary() {
+    if (keys.list(PREFIX + "tokens").size() > Vocabulary.MAX_SIZE)
+      throw keys.wrong(PREFIX + "tokens", "at most " + Vocabulary.MAX_SIZE + " long");
+    List<String> pieces = keys.list(PREFIX + "tokens", String.class);
+    List<Long> types = keys.list(PREFIX + "token_type", Long.class);
+    for (int id = 0; id < pieces.size(); id++)
+      recipe.vocabulary.put(
+          id, pieces.get(id), Vocabulary.Kind.numbered(id < types.size() ? types.get(id) : 1));
+    Map.of("bos", "bos", "eos", "eos", "unknown", "unk", "padding", "pad")
+        .forEach(
+            (key, name) -> {
+              int id = id(key, -1);
+              if (id >= 0) recipe.namedTokens.put(name + "_token", recipe.vocabulary.piece(id));
+            });
+  }
+
+  private WordModel sentencePiece() {
+    List<Number> list = keys.list(PREFIX + "scores", Number.class);
+    float[] scores = new float[recipe.vocabulary.size()];
+    for (int id = 0; id < Math.min(scores.length, list.size()); id++)
+      scores[id] = list.get(id).floatValue();
+    // Nanbeige follows its publisher's tokenizer, from which llama.cpp differs.
+    recipe.leadingSpace =
+        keys.text("general.architecture", "").equals("nanbeige")
+            ? LeadingSpace.START
+            : keys.flag(PREFIX + "add_space_prefix", true)
+                ? LeadingSpace.EVERY_PART
+                : LeadingSpace.NEVER;
+    recipe.stages.add(Stage.spacesAs(Spelling.SPACE_MARK));
+    frame(true, id("bos", 1));
+    return PairEncoding.byScore(recipe.vocabulary, scores);
+  }
+
+  private WordModel bytePairs(String pre) {
+    recipe.stages.addAll(NamedSplits.of(pre));
+    if (recipe.stages.isEmpty()) {
+      throw Status.UNSUPPORTED.error(
+          "%s splits text by the rule '%s', which Adder does not know. Name the model's"
+              + " tokenizer.json with --tokenizer.",
+          keys.source(), pre);
+    }
+    if (!NamedSplits.NOT_BYTE_LEVEL.contains(pre)) {
+      recipe.stages.add(Stage.mapping(ByteAlphabet::encode));
+      recipe.spelling = Spelling.BYTES;
+    }
+    frame(NamedSplits.WITH_BOS.contains(pre), id("bos", -1));
+    return new PairEncoding(
+        recipe.vocabulary,
+        new MergeTable(recipe.vocabulary, keys, PREFIX + "merges"),
+        NamedSplits.WHOLE_WORDS_FIRST.contains(pre));
+  }
+
+  private WordModel wordPieces() {
+    boolean lowercase = keys.flag(PREFIX + "normalizer.lowercase", true);
+    recipe.stages.addAll(
+        WordPieces.normaliser(
+            lowercase, keys.flag(PREFIX + "normalizer.strip_accents", lowercase)));
+    recipe.stages.addAll(WordPieces.splitters());
+    recipe.vocabulary.setUnknown(id("unknown", 100));
+    recipe.prefix.add(id("cls", id("bos", 101)));
+    recipe.suffix.add(id("seperator", 102)); // GGUF spells it so.
+    return new WordPieces(recipe.vocabulary, Spelling.SPACE_MARK, "");
+  }
+
+  private void frame(boolean bosByDefault, int bos) {
+    if (bos >= 0 && keys.flag(PREFIX + "add_bos_token", bosByDefault)) recipe.prefix.add(bos);
+    if (id("eos", -1) >= 0 && keys.flag(PREFIX + "add_eos_token", false))
+      recipe.suffix.add(id("eos", -1));
+  }
+
+  // Converters write an absent token as -1, signed or not.
+  private int id(String name, int fallback) {
+    double id = keys.number(PREFIX + name + "_token_id", fallback);
+    return id >= 0 && id < recipe.vocabulary.size() ? (int) id : fallback;
+  }
+}

@@ -1,0 +1,14 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Adder's library. Only the package {@code dev.adder} is for users. */
+@NullMarked
+module dev.adder {
+  requires jdk.management;
+  requires tools.jackson.core;
+  requires static jdk.incubator.vector;
+  requires static transitive org.jspecify;
+
+  exports dev.adder;
+
+  uses dev.adder.backend.Backend;
+}
