@@ -27,7 +27,8 @@ INLINE void dense_one(format f, int paired, const uint8_t* panel, word steps, co
   vfloat sum[SLICES] = {{0}};
   int step_bytes = (f == F32 ? 4 : 2) * PANEL;
   for (word step = 0; step < steps; step += 4, panel += 4 * step_bytes) {
-    prefetch_ahead(panel, 4 * step_bytes);
+    UNROLL for (int i = 0; i < 4 * step_bytes; i += CACHE_LINE)
+        prefetch_ahead(panel + i, step_bytes);
     UNROLL for (int i = 0; i < 4; i++) {
       UNROLL for (int s = 0; s < SLICES; s++) sum[s] =
           dense_step(paired, sum[s], widen(f, panel, i, s * LANES), x + step + i);

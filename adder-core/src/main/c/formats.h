@@ -69,7 +69,7 @@ typedef struct {
   int row;
 } slice;
 
-#define EACH_BYTE(value) ((value)*0x01010101u)
+#define EACH_BYTE(value) ((value) * 0x01010101u)
 #define EACH_WORD UNROLL for (int j = 0; j < 8; j++)
 
 INLINE vuint word_at(slice s, int at) { return *(const vuint*)(s.block + at * PANEL + s.row * 4); }

@@ -6,13 +6,10 @@
 
 enum { SLICES = PANEL / LANES, CACHE_LINE = 64 };
 
-#ifndef PREFETCH_DISTANCE
-#define PREFETCH_DISTANCE 2048
-#endif
-
-// Hardware prefetchers stop at each 4 KB boundary and run too short a way ahead of one stream.
-INLINE void prefetch_ahead(const uint8_t* at, int bytes) {
-  UNROLL for (int i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch(at + PREFETCH_DISTANCE + i);
+// Asks for a line some way ahead, into the L2 cache: requests for L1 soon fill its miss buffers and
+// stall the arithmetic. A large block is read out of order, so it needs a longer lead.
+INLINE void prefetch_ahead(const uint8_t* line, int block_bytes) {
+  __builtin_prefetch(line + (block_bytes > 512 ? 4 * block_bytes : 2048), 0, 1);
 }
 
 // Fetches the next tile's weights a few lines at a time, while this tile's tokens are multiplied.

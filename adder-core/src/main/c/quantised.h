@@ -21,6 +21,13 @@ INLINE vfloat add_scaled(traits t, vfloat sum, vint dot, const group* w, const i
   return fused(w->bias[half], splat(t.halves == 1 ? x->total : x->scale * (float)half_sum), sum);
 }
 
+// Spreads a block's prefetches evenly over its dot products; in bursts they halve the bandwidth.
+INLINE void prefetch_share(traits t, const uint8_t* block, int product) {
+  int lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE, products = t.groups * SLICES * 8;
+  UNROLL for (int i = product * lines / products; i < (product + 1) * lines / products; i++)
+      prefetch_ahead(block + i * CACHE_LINE, t.bytes * PANEL);
+}
+
 INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, const int8_group* x,
                          float* sums) {
   vfloat sum[SLICES] = {{0}};
@@ -28,14 +35,15 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
   int steps = 8 / t.halves;
   for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
     UNROLL for (int g = 0; g < t.groups; g++, x++) {
-      prefetch_ahead(block + g * t.bytes * PANEL / t.groups, t.bytes * PANEL / t.groups);
-      _Pragma("GCC unroll 2") for (int s = 0; s < SLICES; s++) {
+      UNROLL for (int s = 0; s < SLICES; s++) {
         group w;
         decode(f, (slice){block, s * LANES}, g, &w);
         UNROLL for (int half = 0; half < t.halves; half++) {
           vint start = dot_start(t, offset_shift, x, half), dot = dot_begin(t.range, start);
-          UNROLL for (int j = half * steps; j < (half + 1) * steps; j++) dot =
-              dot_step(t.range, dot, w.codes[j], splat_int(x->codes[j]));
+          UNROLL for (int j = half * steps; j < (half + 1) * steps; j++) {
+            prefetch_share(t, block, (g * SLICES + s) * 8 + j);
+            dot = dot_step(t.range, dot, w.codes[j], splat_int(x->codes[j]));
+          }
           sum[s] = add_scaled(t, sum[s], dot_end(t.range, dot, start), &w, x, half);
         }
       }
@@ -120,7 +128,6 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
   for (word first = 0; first < groups; first += INT8_CHUNK, x += tokens * INT8_CHUNK) {
     word count = smaller(INT8_CHUNK, groups - first);
     for (word at = 0; at < count; at += t.groups, block += t.bytes * PANEL) {
-      prefetch_ahead(block, t.groups == 1 ? t.bytes * PANEL : 0);
       for (int s = 0; s < SLICES; s++) {
         UNROLL for (int g = 0; g < t.groups; g++)
             decode(f, (slice){block, s * LANES}, g, &tile[at + g][s]);

@@ -49,13 +49,13 @@ public final class Settings {
 
   /** Limits the memory for weights, keys and values, and working buffers, in MiB. */
   public Settings withMaxMemoryMb(long megabytes) {
-    Range.check("The memory limit in MB", megabytes, 1, 1L << 30);
+    Range.check("The memory limit in MB", (double) megabytes, 1, 1L << 30);
     return change(copy -> copy.maxMemoryMb = megabytes);
   }
 
   /** Sets how much of the device's memory a load must leave free, in MiB. */
   public Settings withReserveMb(long megabytes) {
-    Range.check("The reserve in MB", megabytes, 0, 1L << 30);
+    Range.check("The reserve in MB", (double) megabytes, 0, 1L << 30);
     return change(copy -> copy.reserveMb = megabytes);
   }
 

@@ -39,11 +39,12 @@ final class Safetensors {
     if (!Files.exists(index))
       throw Status.NOT_FOUND.error(
           "%s, which lists the model's shards, is missing. Download it into that folder.", index);
-    Metadata places = Metadata.read(index).object("weight_map");
+    Metadata listing = Metadata.read(index);
+    Metadata places = listing.object("weight_map");
     var shards = new ArrayList<Path>();
     for (String name : places.keys().stream().map(places::text).distinct().sorted().toList()) {
       if (!name.matches("[^/\\\\:\\p{Cc}]+"))
-        throw places.wrong("weight_map", "names of files in the same folder");
+        throw listing.wrong("weight_map", "names of files in the same folder");
       Path shard = folder.resolve(name);
       if (!Files.exists(shard))
         throw Status.NOT_FOUND.error(

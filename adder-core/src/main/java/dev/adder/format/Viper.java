@@ -131,7 +131,7 @@ final class Viper {
       for (long i = 0; i < count * rowGroups; i++) {
         long group = first * rowGroups + i;
         scratch.set(JAVA_SHORT_UNALIGNED, 34 * i, scales.getAtIndex(JAVA_SHORT_UNALIGNED, group));
-        for (int part = 0; part < 4; part++) {
+        for (long part = 0; part < 4; part++) {
           long from = 32 * group + part / 2 * 16 + part % 2 * 4;
           long bytes =
               spread(codes.get(JAVA_INT_UNALIGNED, from))
@@ -139,7 +139,7 @@ final class Viper {
           scratch.set(JAVA_LONG_UNALIGNED, 34 * i + 2 + 8 * part, bytes);
         }
       }
-      return scratch.asSlice(0, 34 * count * rowGroups);
+      return scratch.asSlice(0, 34L * count * rowGroups);
     }
 
     // Gives each of eight nibbles a byte.

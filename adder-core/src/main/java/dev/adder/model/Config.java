@@ -54,7 +54,10 @@ public final class Config {
 
   int inner() {
     return keys.integer(
-        key("feed_forward_length", "intermediate_size", "n_inner"), 1, MAX_WIDTH, 4 * hidden());
+        key("feed_forward_length", architecture.equals("gpt2") ? "n_inner" : "intermediate_size"),
+        1,
+        MAX_WIDTH,
+        4 * hidden());
   }
 
   public int maxPositions() {

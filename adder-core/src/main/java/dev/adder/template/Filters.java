@@ -7,6 +7,7 @@ import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -61,13 +62,13 @@ final class Filters {
               .results()
               .count();
       case "int" ->
-          parse(value) instanceof Number number
-              ? (Object) number.longValue()
-              : call.get(0, "default", 0L);
+          Optional.ofNullable(parse(value))
+              .<Object>map(Number::longValue)
+              .orElse(call.get(0, "default", 0L));
       case "float" ->
-          parse(value) instanceof Number number
-              ? (Object) number.doubleValue()
-              : call.get(0, "default", 0.0);
+          Optional.ofNullable(parse(value))
+              .<Object>map(Number::doubleValue)
+              .orElse(call.get(0, "default", 0.0));
       case "abs" ->
           Values.number(value).doubleValue() < 0 ? Operators.apply("-", 0L, value, budget) : value;
       case "round" -> value instanceof Double number ? round(number, call) : Values.number(value);

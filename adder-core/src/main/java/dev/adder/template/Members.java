@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -82,9 +83,9 @@ final class Members {
             case "copy" -> _ -> new LinkedHashMap<>(map);
             case "get" ->
                 call ->
-                    map.get(Values.key(call.get(0, "key"))) instanceof Object found
-                        ? found
-                        : call.get(1, "default", Values.NONE);
+                    Objects.requireNonNullElse(
+                        map.get(Values.key(call.get(0, "key"))),
+                        call.get(1, "default", Values.NONE));
             default -> null;
           };
       case List<?> list ->

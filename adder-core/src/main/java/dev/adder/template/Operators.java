@@ -101,8 +101,8 @@ final class Operators {
               && a.entrySet().stream()
                   .allMatch(
                       entry ->
-                          b.get(entry.getKey()) instanceof Object other
-                              && equal(entry.getValue(), other, budget));
+                          b.containsKey(entry.getKey())
+                              && equal(entry.getValue(), b.get(entry.getKey()), budget));
       case Text a ->
           right instanceof Text b && a.length() == b.length() && budget.spendOn(a).equals(b);
       case Values.Undefined _ -> right instanceof Values.Undefined;

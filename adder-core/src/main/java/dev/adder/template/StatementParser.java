@@ -127,7 +127,8 @@ final class StatementParser {
     Target target = target();
     in.expect("in");
     Expression items = expressions.tuple(expressions::or);
-    Expression filter = closed(in.skip("if") ? expressions.conditional() : null);
+    Expression filter = in.skip("if") ? expressions.conditional() : null;
+    in.expect(Kind.CLOSE);
     return new Loop(target, items, filter, until("else", "endfor"), otherwise("endfor"));
   }
 

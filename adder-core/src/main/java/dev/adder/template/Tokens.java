@@ -8,7 +8,7 @@ import java.util.function.Supplier;
 
 /** The parsers' place in a template. */
 final class Tokens {
-  private static final int MAX_DEPTH = 150;
+  private static final int MAX_DEPTH = 100;
 
   private final List<Token> tokens;
   private int at;

@@ -57,7 +57,7 @@ public final class SeededWeights {
     if (format.isQuantised()) {
       random.nextBytes(bytes.array());
       setScales(format, bytes, 1, random);
-      setScales(format, bytes, (float) (DEVIATION / deviation(format, bytes)), random);
+      setScales(format, bytes, (float) (DEVIATION / deviation(format, bytes.array())), random);
     }
     while (!format.isQuantised() && bytes.hasRemaining()) {
       float value = (float) (random.nextGaussian() * DEVIATION);
@@ -88,11 +88,10 @@ public final class SeededWeights {
     }
   }
 
-  private double deviation(WeightFormat format, ByteBuffer bytes) {
+  private double deviation(WeightFormat format, byte[] bytes) {
     int count = Math.min(poolWeights, 1 << 14);
     double squares = 0;
-    for (float value :
-        Tensor.of("", format, 1, count, MemorySegment.ofArray(bytes.array())).values())
+    for (float value : Tensor.of("", format, 1, count, MemorySegment.ofArray(bytes)).values())
       squares += value * value;
     return Math.sqrt(squares / count);
   }

@@ -1,0 +1,236 @@
+package dev.adder.cli;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import dev.adder.Status;
+import dev.adder.io.Json;
+import dev.adder.io.Metadata;
+import dev.adder.testing.Fixtures;
+import dev.adder.testing.GgufBuilder;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Starts the packaged command, on the small heap that bad input must not need more than. */
+class CommandTest {
+  @TempDir Path folder;
+  private String model;
+
+  private record Result(int status, String out, String err) {
+    Metadata json() {
+      assertThat(status).as(err).isZero();
+      return Metadata.of("output", Json.parse(out, "output", Status.CORRUPT_MODEL));
+    }
+
+    void assertFailed(int expected, String message) {
+      assertThat(err).hasLineCount(1).startsWith("adder: ").contains(message);
+      assertThat(out).isEmpty();
+      assertThat(status).isEqualTo(expected);
+    }
+  }
+
+  @BeforeEach
+  void writeModel() throws IOException {
+    model = GgufBuilder.chatModel().write(folder.resolve("my Model.GGUF")).toString();
+  }
+
+  private Result adder(String... arguments) throws Exception {
+    return piped("", arguments);
+  }
+
+  private Result piped(String input, String... arguments) throws Exception {
+    var command =
+        new ArrayList<>(
+            List.of(
+                Path.of(System.getProperty("java.home"), "bin/java").toString(),
+                "-Xmx256m",
+                "-XX:TieredStopAtLevel=1",
+                "-Duser.language=tr",
+                "-jar",
+                Fixtures.ROOT.resolve("adder-cli/target/adder.jar").toString()));
+    command.addAll(List.of(arguments));
+    Path err = folder.resolve("err");
+    var builder =
+        new ProcessBuilder(command)
+            .directory(folder.toFile())
+            .redirectError(err.toFile())
+            .redirectInput(Files.writeString(folder.resolve("in"), input).toFile());
+    builder.environment().remove("JAVA_TOOL_OPTIONS");
+    builder.environment().putAll(Map.of("HF_HUB_CACHE", folder.toString(), "HF_HUB_OFFLINE", "1"));
+    Process process = builder.start();
+    String out = new String(process.getInputStream().readAllBytes(), UTF_8);
+    return new Result(process.waitFor(), out, Files.readString(err));
+  }
+
+  private String file(String name, String content) throws IOException {
+    return Files.writeString(folder.resolve(name), content).toString();
+  }
+
+  @Test
+  void aPromptGivesOneAnswerHoweverItArrives() throws Exception {
+    Metadata answer =
+        adder("run", model, "a\nb", "--seed", "1", "--max-tokens", "6", "--json").json();
+    assertThat(answer.list("ids")).hasSize(6);
+    String printed = answer.text("text") + "\n";
+    assertThat(piped("a\nb", "run", model, "--seed=1", "-n6").out).isEqualTo(printed);
+    assertThat(adder("run", model, "--file", file("p.txt", "\uFEFFa\r\nb"), "--seed=1", "-n6").out)
+        .isEqualTo(printed);
+    assertThat(
+            adder(
+                    "--load",
+                    model,
+                    "--prompt",
+                    "a\nb",
+                    "--max-iters",
+                    "6",
+                    "--max-tokens",
+                    "9",
+                    "--max-memory",
+                    "500",
+                    "--seed=1")
+                .out)
+        .isEqualTo(printed);
+  }
+
+  @Test
+  void aViperFileRunsWithATokenizerFromElsewhere() throws Exception {
+    String viper = Fixtures.MODELS.resolve("viper.viper").toString();
+    adder("--load", viper, "--prompt", "!").assertFailed(2, "--tokenizer");
+    assertThat(
+            adder(
+                    "--load",
+                    viper,
+                    "--tokenizer",
+                    Fixtures.TEXT.resolve("split.json").toString(),
+                    "--prompt",
+                    "!",
+                    "-n4",
+                    "--seed=1",
+                    "--json")
+                .json()
+                .list("ids"))
+        .hasSize(4);
+  }
+
+  @Test
+  void logitsAreWrittenAsANumPyArray() throws Exception {
+    adder(
+            "logits",
+            Fixtures.MODELS.resolve("qwen3").toString(),
+            "--ids",
+            Fixtures.IDS[0] + ", " + Fixtures.IDS[1],
+            "-o",
+            "out.npy",
+            "--device",
+            "CPU",
+            "--json")
+        .json();
+    ByteBuffer file =
+        ByteBuffer.wrap(Files.readAllBytes(folder.resolve("out.npy")))
+            .order(ByteOrder.LITTLE_ENDIAN);
+    int data = 10 + file.getShort(8);
+    assertThat(new String(file.array(), 0, data, ISO_8859_1))
+        .startsWith("\u0093NUMPY")
+        .contains("'shape': (2, 61)")
+        .endsWith("\n");
+    assertThat(file.getFloat(data + 4 * 121))
+        .isCloseTo(Fixtures.expectedLogits("qwen3").get(1)[60], within(1e-4f));
+  }
+
+  @Test
+  void aFailureLeavesAnExistingOutputAlone() throws Exception {
+    adder("logits", model, "--ids", "1,262", "-o", file("out.npy", "precious"))
+        .assertFailed(2, "Token 262");
+    assertThat(folder.resolve("out.npy")).hasContent("precious");
+    assertThat(folder).isDirectoryNotContaining("glob:**.tmp");
+  }
+
+  @Test
+  void tokenizeTakesTextOrABatch() throws Exception {
+    assertThat(adder("tokenize", model, "A<|turn|>").out).isEqualTo("1 261 68 259\n");
+    String batch = file("b.json", "[\"\", \"</s><think>\"]");
+    assertThat(adder("tokenize", model, "--batch", batch, "--no-bos", "--no-special", "--json").out)
+        .isEqualTo("{\"ids\":[[],[261,63,50,118,65,260]]}\n");
+  }
+
+  @Test
+  void templatePrintsExactly() throws Exception {
+    String variables = file("v.json", "{\"messages\": [{\"role\": \"user\", \"content\": \"é\"}]}");
+    assertThat(adder("template", model, "--vars", variables).out)
+        .isEqualTo("<s><|turn|>ué<|turn|>a");
+    assertThat(
+            adder(
+                    "template",
+                    file("t.jinja", "{{ strftime_now('%-d %B %Y') }}\r\n"),
+                    "--now",
+                    "2026-01-05T12:00")
+                .out)
+        .isEqualTo("5 January 2026");
+  }
+
+  @Test
+  void theDescribingCommandsPrintJson() throws Exception {
+    Metadata facts =
+        adder("inspect", Fixtures.MODELS.resolve("nanbeige.gguf").toString(), "--json").json();
+    assertThat(List.of(facts.get("architecture"), facts.get("layers"), facts.get("kv_slots")))
+        .containsExactly("nanbeige", 2L, 4L);
+    assertThat(adder("devices", "--json").json().objects("devices"))
+        .anyMatch(device -> device.text("problem", "").contains("jdk.incubator.vector"));
+    assertThat(adder("list", "--json").out).isEqualTo("{\"models\":[]}\n");
+    Metadata figures =
+        adder(
+                "bench",
+                "--synthetic",
+                "tiny",
+                "--weights",
+                "iq4_xs",
+                "-p",
+                "9",
+                "-n",
+                "5",
+                "--depth",
+                "3",
+                "--sample",
+                "--json")
+            .json();
+    assertThat(List.of("prefill_tok_s", "decode_tok_s", "bandwidth_gb_s"))
+        .allMatch(key -> figures.number(key, 0) > 0);
+  }
+
+  @Test
+  void badInputGetsOneLineAndStatusTwo() throws Exception {
+    adder("run", model, "--file", file("long.txt", "word ".repeat(2_000_000)))
+        .assertFailed(2, "the context holds 256");
+    adder("run", model, "x".repeat(300)).assertFailed(2, "the context holds 256");
+    adder("run", "absent.gguf", "x").assertFailed(2, "does not exist");
+    adder("run", model, "x", "--top-p", "2").assertFailed(2, "Top-p");
+    adder("run", model, "x", "--weights", "Q4_G64").assertFailed(2, "--quality-lossy");
+    adder("run", model, "x", "--device", "abacus").assertFailed(2, "adder devices");
+    adder("rnu").assertFailed(2, "adder --help");
+    adder(
+            "template",
+            file(
+                "t.jinja",
+                "{% for a in range(9999) %}{% for b in range(9999) %}xx{% endfor %}{% endfor %}"))
+        .assertFailed(2, "without end");
+  }
+
+  @Test
+  void aGuardGetsOneLineAndStatusThree() throws Exception {
+    adder("bench", "--synthetic", "nanbeige3b", "--max-memory", "1000")
+        .assertFailed(3, "--max-memory allows 1,000 MB");
+    adder("run", model, "x", "--device", "cpu", "--timeout", "0.000000001")
+        .assertFailed(3, "--timeout");
+  }
+}

@@ -1,0 +1,55 @@
+package dev.adder;
+
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
+
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.core.importer.ImportOption;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class LayersTest {
+  private static final JavaClasses CORE =
+      new ClassFileImporter()
+          .withImportOption(new ImportOption.DoNotIncludeTests())
+          .importPackages("dev.adder");
+
+  @ParameterizedTest
+  @CsvSource({
+    "io, io tensor format hub text template model backend engine",
+    "tensor, tensor format program model backend engine",
+    "format, format text model engine",
+    "program, program model backend engine",
+    "model, model engine",
+    "backend, backend engine",
+    "text, text template engine",
+    "template, template engine",
+    "hub, hub engine"
+  })
+  void importsFlowOneWay(String layer, String users) {
+    String[] packages =
+        Stream.of(users.split(" ", -1))
+            .map(name -> "dev.adder." + name + "..")
+            .toArray(String[]::new);
+    classes()
+        .that()
+        .resideInAPackage("dev.adder." + layer + "..")
+        .should()
+        .onlyHaveDependentClassesThat()
+        .resideInAnyPackage(packages)
+        .check(CORE);
+  }
+
+  @Test
+  void onlyTheEntryPointKnowsTheEngine() {
+    classes()
+        .that()
+        .resideInAPackage("dev.adder.engine")
+        .should()
+        .onlyHaveDependentClassesThat()
+        .haveNameMatching("dev\\.adder\\.(engine\\..*|Adder)")
+        .check(CORE);
+  }
+}

@@ -1,0 +1,230 @@
+package dev.adder.engine;
+
+import static dev.adder.testing.Fixtures.assertFails;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.adder.Adder;
+import dev.adder.AdderException;
+import dev.adder.Chat;
+import dev.adder.Model;
+import dev.adder.Sampling;
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.backend.Choice;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
+import dev.adder.testing.Fixtures;
+import dev.adder.testing.GgufBuilder;
+import dev.adder.text.Text;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class EngineTest {
+  private static final Sampling SHORT = Sampling.defaults().withSeed(1).withMaxTokens(8);
+
+  private final List<String> notices = new ArrayList<>();
+  private final Settings settings =
+      Fixtures.quiet().withDevice("cpu").withListener(Fixtures.into(notices));
+  private String file;
+
+  @BeforeEach
+  void writeModel(@TempDir Path folder) throws IOException {
+    file = GgufBuilder.chatModel().write(folder.resolve("toy.gguf")).toString();
+  }
+
+  private static String all(Stream<String> pieces) {
+    return pieces.collect(Collectors.joining());
+  }
+
+  @Test
+  void aSeedRepeatsAnAnswerAndAnotherChangesIt() {
+    try (Model model = Adder.load(file, settings)) {
+      assertThat(all(model.complete("Hi", SHORT)))
+          .isEqualTo(all(model.complete("Hi", SHORT)))
+          .isNotEqualTo(all(model.complete("Hi", SHORT.withSeed(2))));
+    }
+  }
+
+  @Test
+  void aKnownPrefixIsNotComputedAgainAndGivesTheSameBits() {
+    try (var engine =
+        new Engine(Checkpoint.open(Path.of(file)), settings.withDevice("reference"))) {
+      var work = new AtomicInteger();
+      var rows = new ArrayList<float[]>();
+      var sequence = new Sequence();
+      engine.evaluate(
+          sequence,
+          Fixtures.IDS,
+          80,
+          79,
+          () -> work.incrementAndGet() < 0,
+          row -> rows.add(row.clone()));
+      int twoChunks = work.getAndSet(0);
+      engine.evaluate(
+          sequence,
+          Fixtures.IDS,
+          80,
+          79,
+          () -> work.incrementAndGet() < 0,
+          row -> rows.add(row.clone()));
+      assertThat(work).hasValue(twoChunks / 2);
+      assertThat(rows.get(1)).isEqualTo(rows.get(0));
+    }
+  }
+
+  @Test
+  void chatsThatOutgrowThePagePoolAnswerAsTheyWouldAlone() {
+    try (Model model = Adder.load(file, settings.withContext(64))) {
+      List<Chat> chats = Stream.generate(model::chat).limit(9).toList();
+      Sampling brief = SHORT.withMaxTokens(3);
+      for (String message : List.of("one", "two")) {
+        assertThat(chats.parallelStream().map(chat -> all(chat.stream(message, brief))).distinct())
+            .hasSize(1);
+      }
+    }
+  }
+
+  @Test
+  void aFullChatDropsItsOldestTurnsButKeepsTheSystemMessage() {
+    try (TextModel model = TextModel.load(file, settings.withContext(128))) {
+      Conversation chat = model.conversation("S");
+      Sampling silent = SHORT.withMaxTokens(0);
+      int first = chat.say("x".repeat(50), silent).promptTokens();
+      assertThat(chat.say("x".repeat(50), silent).promptTokens()).isGreaterThan(first + 50);
+      assertFails(
+          Status.CONTEXT_FULL, "the context holds 128", () -> chat.say("x".repeat(200), silent));
+      assertThat(notices).isEmpty();
+      assertThat(chat.say("x".repeat(50), silent).promptTokens()).isEqualTo(first);
+      assertThat(notices)
+          .containsExactly("The context is full, so the oldest 2 turns are forgotten.");
+    }
+  }
+
+  @Test
+  void aCancelledAnswerStaysInTheChat() {
+    try (TextModel model = TextModel.load(file, settings)) {
+      Conversation chat = model.conversation(null);
+      Answer answer = chat.say("Hi", SHORT.withMaxTokens(100));
+      answer.pieces().forEach(_ -> chat.cancel());
+      assertThat(answer.end()).contains(Answer.End.CANCELLED);
+      assertThat(answer.tokens()).hasSizeBetween(1, 10);
+      assertThat(chat.say("Hi", SHORT).promptTokens())
+          .isGreaterThanOrEqualTo(2 * answer.promptTokens() - 1 + answer.text().length());
+    }
+  }
+
+  @Test
+  void anAnswerEndsWithANoticeWhenTheContextIsFull() {
+    try (TextModel model = TextModel.load(file, settings.withContext(16))) {
+      Answer answer = model.continuation(Text.foreign("Hi"), SHORT.withMaxTokens(99));
+      assertThat(all(answer.pieces())).isEqualTo(answer.text());
+      assertThat(answer.promptTokens() + answer.tokens().length).isEqualTo(17);
+      assertThat(notices).singleElement().asString().contains("16 tokens is full");
+    }
+  }
+
+  @Test
+  void anAnswerEndsAtTheModelsEndToken(@TempDir Path folder) throws IOException {
+    int[] tokens;
+    try (TextModel model = TextModel.load(file, settings)) {
+      Answer answer = model.continuation(Text.foreign("Hi"), SHORT);
+      all(answer.pieces());
+      tokens = answer.tokens();
+    }
+    Path ending =
+        GgufBuilder.chatModel()
+            .put("tokenizer.ggml.eos_token_id", tokens[3])
+            .write(folder.resolve("ends.gguf"));
+    try (TextModel model = TextModel.load(ending.toString(), settings)) {
+      Answer answer = model.continuation(Text.foreign("Hi"), SHORT);
+      all(answer.pieces());
+      assertThat(answer.tokens()).containsExactly(Arrays.copyOf(tokens, 3));
+      assertThat(answer.end()).contains(Answer.End.FINISHED);
+    }
+  }
+
+  @Test
+  void closingAModelWhileItAnswersIsSafe() {
+    Model model = Adder.load(file, settings);
+    var started = new CompletableFuture<String>();
+    var reader =
+        CompletableFuture.runAsync(
+            () -> {
+              while (true) model.complete("Hi", SHORT).forEach(started::complete);
+            });
+    started.join();
+    model.close();
+    model.close();
+    assertThatThrownBy(reader::join)
+        .cause()
+        .isInstanceOfSatisfying(
+            AdderException.class, e -> assertThat(e.status()).isEqualTo(Status.CANCELLED));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"cpu", "reference"})
+  void aStepPastTheTimeoutEnds(String device) {
+    try (Model model =
+        Adder.load(file, settings.withDevice(device).withTimeout(Duration.ofNanos(1)))) {
+      assertFails(Status.TIMEOUT, "--timeout", () -> all(model.complete("Hi", SHORT)));
+    }
+  }
+
+  @Test
+  void chunksShrinkOnASlowMachineAndGrowOnAFastOne() {
+    var chunks = new ChunkSizer(3_000_000_000L, Duration.ofMinutes(1), 512);
+    assertThat(chunks.rows()).isEqualTo(5);
+    chunks.record(5, Duration.ofMillis(50).toNanos());
+    chunks.record(1, Duration.ofSeconds(1).toNanos());
+    assertThat(chunks.rows()).isEqualTo(512);
+    chunks.record(512, Duration.ofSeconds(30).toNanos());
+    assertThat(chunks.rows()).isEqualTo(256);
+  }
+
+  @Test
+  void roundingNeedsConsentAndWarns() {
+    assertFails(
+        Status.INVALID_ARGUMENT,
+        "--quality-lossy",
+        () -> Adder.load(file, settings.withWeights("w8_g32")));
+    List<float[]> exact = Fixtures.logits(Path.of(file), settings);
+    assertThat(notices).isEmpty();
+    assertThat(
+            Fixtures.worstError(
+                Fixtures.logits(
+                    Path.of(file), settings.withWeights("w8_g32").withQualityLossy(true)),
+                exact))
+        .isBetween(1e-4, 0.03);
+    assertThat(notices).singleElement().asString().contains("rounded to W8_G32");
+  }
+
+  @Test
+  void penaltiesLowerTheTokensThatOccurred() {
+    float[] logits = {4, -4, 4, 4};
+    new Penalties(2, 0.5f, 0.25f, 2).apply(logits, new int[] {0, 1, 2, 2, 3}, 4);
+    assertThat(logits).containsExactly(2, -8, 1, 4);
+  }
+
+  @Test
+  void theModelsAdviceFillsInWhatTheCallerLeavesUnset() {
+    var defaults =
+        new SamplingDefaults(
+            new Metadata("advice", Map.of("temperature", 0.25, "top_k", 7L)), false);
+    assertThat(defaults.choice(SHORT.withTopK(3))).isEqualTo(new Choice(0.25f, 3, 0.95f, 0, 1));
+  }
+}

@@ -1,0 +1,56 @@
+package dev.adder.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.adder.Adder;
+import dev.adder.AdderException;
+import dev.adder.Chat;
+import dev.adder.Listener;
+import dev.adder.Model;
+import dev.adder.Sampling;
+import dev.adder.Status;
+import dev.adder.hub.Hub;
+import dev.adder.testing.Fixtures;
+import java.util.stream.Collectors;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
+
+/** The expected texts are the greedy output of transformers in FP32. */
+@EnabledIfEnvironmentVariable(
+    named = "ADDER_TEST_HUB",
+    matches = "1",
+    disabledReason = "set ADDER_TEST_HUB=1 to download 0.8 GB of models")
+class RealModelTest {
+  private static final Sampling GREEDY = Sampling.defaults().withTemperature(0).withMaxTokens(12);
+
+  private static Model load(String name) {
+    try {
+      new Hub(System.getenv(), new Listener() {}).locate(name, false);
+    } catch (AdderException e) {
+      assumeTrue(e.status() != Status.NOT_FOUND, "skipped: " + e.getMessage());
+      throw e;
+    }
+    return Adder.load(name, Fixtures.quiet());
+  }
+
+  @Test
+  void gpt2ContinuesTextAsTransformersDoes() {
+    try (Model model = load("openai-community/gpt2")) {
+      assertThat(model.complete("The capital of France is", GREEDY).collect(Collectors.joining()))
+          .isEqualTo(" the capital of the French Republic, and the capital of the");
+    }
+  }
+
+  @Test
+  void smolLmChatsAsTransformersDoes() {
+    try (Model model = load("HuggingFaceTB/SmolLM2-135M-Instruct");
+        Chat chat = model.chat()) {
+      assertThat(
+              chat.stream("What is the capital of France?", GREEDY).collect(Collectors.joining()))
+          .isEqualTo("The capital of France is Paris.");
+      assertThat(chat.stream("And of Italy?", GREEDY).collect(Collectors.joining()))
+          .isEqualTo("The capital of Italy is Rome.");
+    }
+  }
+}

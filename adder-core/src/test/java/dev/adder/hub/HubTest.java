@@ -1,0 +1,161 @@
+package dev.adder.hub;
+
+import static dev.adder.testing.Fixtures.assertFails;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.Listener;
+import dev.adder.Status;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class HubTest {
+  private final FakeHub server = new FakeHub();
+  private final Map<String, String> environment = new HashMap<>();
+  private final Hub hub = new Hub(environment, new Listener() {});
+  private Path repository;
+
+  @BeforeEach
+  void pointAtTheFake(@TempDir Path home) {
+    environment.putAll(Map.of("HF_HOME", home.toString(), "HF_ENDPOINT", server.address() + "/"));
+    repository = home.resolve("hub/models--me--model");
+  }
+
+  @AfterEach
+  void stop() {
+    server.close();
+  }
+
+  private void publish(String... names) {
+    for (String name : names) server.files.put(name, Arrays.copyOf(name.getBytes(UTF_8), 1000));
+  }
+
+  @Test
+  void aModelLandsInTheStandardLayoutAndThenNeedsNoNetwork() {
+    publish(
+        "config.json",
+        "tokenizer.json",
+        "model.safetensors",
+        "pytorch_model.bin",
+        "onnx/model.safetensors");
+    Path snapshot = hub.locate("me/model", false);
+    assertThat(snapshot).isEqualTo(repository.resolve("snapshots/" + FakeHub.COMMIT));
+    assertThat(CachedRepository.files(snapshot))
+        .containsExactly("config.json", "model.safetensors", "tokenizer.json");
+    assertThat(snapshot.resolve("model.safetensors"))
+        .isSymbolicLink()
+        .hasSameBinaryContentAs(
+            repository.resolve(
+                "blobs/" + FakeHub.hash("SHA-256", server.files.get("model.safetensors"))));
+    assertThat(repository.resolve("refs/main")).hasContent(FakeHub.COMMIT);
+    server.requests.clear();
+    assertThat(hub.locate("ME/Model", false)).isEqualTo(snapshot);
+    assertThat(server.requests).isEmpty();
+  }
+
+  @Test
+  void aTokenizerIsFetchedWithoutTheWeights() {
+    publish("config.json", "tokenizer.json", "model.safetensors");
+    assertThat(CachedRepository.files(hub.locate("me/model", true)))
+        .containsExactly("config.json", "tokenizer.json");
+    assertThat(hub.locate("me/model", false).resolve("model.safetensors")).exists();
+  }
+
+  @Test
+  void aQuantisationIsPickedByNameOrElseIsQ4KM() {
+    publish(
+        "m-Q4_K_M.gguf",
+        "m-Q4_K_S.gguf",
+        "m-BF16.gguf",
+        "m-F16.gguf",
+        "mmproj-F16.gguf",
+        "q8 files/m-Q8_0-00001-of-00002.gguf",
+        "q8 files/m-Q8_0-00002-of-00002.gguf");
+    assertThat(hub.locate("me/model:f16", false)).hasFileName("m-F16.gguf");
+    assertThat(hub.locate("me/model", false)).hasFileName("m-Q4_K_M.gguf");
+    assertThat(hub.locate("me/model:Q8_0", false).resolveSibling("m-Q8_0-00002-of-00002.gguf"))
+        .exists();
+    assertFails(
+        Status.NOT_FOUND,
+        "BF16, F16, Q4_K_M, Q4_K_S, Q8_0",
+        () -> hub.locate("me/model:Q4_K", false));
+  }
+
+  @Test
+  void removingOneQuantisationKeepsTheOthers() {
+    publish("m-Q4_K_M.gguf", "m-Q8_0.gguf");
+    List.of("me/model", "me/model:Q8_0").forEach(name -> hub.pull(HubName.of(name)));
+    hub.remove(HubName.of("me/model:q4_k_m"));
+    assertThat(hub.list()).extracting(Hub.Entry::name).containsExactly("me/model:Q8_0");
+    assertThat(repository.resolve("blobs").toFile().list()).hasSize(1);
+    hub.remove(HubName.of("me/model"));
+    assertThat(repository).doesNotExist();
+    assertFails(Status.NOT_FOUND, "not downloaded", () -> hub.remove(HubName.of("me/model")));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aBrokenDownloadResumes(boolean serverIgnoresRanges) {
+    publish("m.gguf");
+    server.ignoresRanges = serverIgnoresRanges;
+    server.connectionsToDrop.set(1);
+    assertThat(hub.locate("me/model", false)).hasBinaryContent(server.files.get("m.gguf"));
+    assertThat(server.requests.getLast()).contains("bytes=500-");
+  }
+
+  @Test
+  void aWrongChecksumLeavesNothingInTheCache() {
+    publish("m.gguf");
+    server.corrupts = true;
+    assertFails(Status.CORRUPT_MODEL, "checksum", () -> hub.locate("me/model", false));
+    assertThat(repository.resolve("blobs")).isEmptyDirectory();
+  }
+
+  @Test
+  void theTokenGoesToTheHubAndNotToWhereItRedirects() {
+    publish("m.gguf");
+    environment.put("HF_TOKEN", " secret\n");
+    hub.locate("me/model", false);
+    assertThat(server.requests)
+        .anyMatch(request -> request.startsWith("store"))
+        .allMatch(request -> request.startsWith("hub") == request.endsWith("Bearer secret"));
+  }
+
+  @Test
+  void requestsGoThroughAProxyUnlessTheHostIsExempt() {
+    publish("config.json", "tokenizer.json");
+    environment.put("HTTP_PROXY", server.address());
+    hub.locate("me/model", true);
+    assertThat(server.requests).isNotEmpty().allMatch(request -> request.startsWith("hub http://"));
+    hub.remove(HubName.of("me/model"));
+    environment.put("no_proxy", "other, 127.0.0.1");
+    hub.locate("me/model", true);
+    assertThat(server.requests.getLast()).startsWith("hub /me/model");
+  }
+
+  @Test
+  void aListedPathCannotLeaveTheSnapshot() {
+    publish("../../escape.gguf", "a/../../escape.gguf", "/escape.gguf");
+    assertFails(Status.NOT_FOUND, "no GGUF file", () -> hub.locate("me/model", false));
+  }
+
+  @Test
+  void eachWayOfNotFindingAModelHasItsRemedy() {
+    assertFails(Status.NOT_FOUND, "HF_TOKEN", () -> hub.locate("me/gated", false));
+    assertFails(Status.NOT_FOUND, "Check the name", () -> hub.locate("me/other", false));
+    server.requests.clear();
+    assertFails(Status.NOT_FOUND, "Check the path", () -> hub.locate("models/absent.gguf", false));
+    environment.put("HF_HUB_OFFLINE", "1");
+    assertFails(Status.NOT_FOUND, "HF_HUB_OFFLINE", () -> hub.locate("me/model", false));
+    assertThat(server.requests).isEmpty();
+  }
+}

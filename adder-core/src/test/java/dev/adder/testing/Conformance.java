@@ -1,0 +1,197 @@
+package dev.adder.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+import static org.junit.jupiter.api.DynamicTest.dynamicTest;
+
+import dev.adder.backend.Backend;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Device;
+import dev.adder.backend.Runner;
+import dev.adder.backend.reference.ReferenceBackend;
+import dev.adder.format.Checkpoint;
+import dev.adder.model.Architecture;
+import dev.adder.model.SyntheticModel;
+import dev.adder.program.Program;
+import dev.adder.tensor.WeightFormat;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.TestFactory;
+import org.junit.jupiter.api.TestInstance;
+
+/** What every back end must do. A back end's test extends this and names its devices. */
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
+public abstract class Conformance {
+  public static final List<String> CHECKPOINTS =
+      List.of(
+          "llama2",
+          "llama2.gguf",
+          "llama3",
+          "llama3.gguf",
+          "mistral",
+          "smollm3",
+          "smollm3.gguf",
+          "qwen2",
+          "qwen2.gguf",
+          "qwen3",
+          "qwen3.gguf",
+          "granite",
+          "granite.gguf",
+          "gpt2",
+          "gpt2.gguf",
+          "nanbeige",
+          "nanbeige.gguf",
+          "viper.viper");
+
+  protected abstract Backend backend();
+
+  /** Returns the error allowed on FP32 weights. A cosine of 0.9999 is an error of 0.014. */
+  protected double fp32Tolerance() {
+    return 1e-4;
+  }
+
+  /** Returns how many positions to run; emulators take fewer. */
+  protected int length() {
+    return 80;
+  }
+
+  protected int threads() {
+    return 3;
+  }
+
+  protected List<Device> devices() {
+    List<Device> usable = backend().devices().stream().filter(Device::usable).toList();
+    assumeTrue(!usable.isEmpty(), "skipped: no usable " + backend().name() + " device");
+    return usable;
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> everyArchitectureGivesTheLogitsOfTransformers() {
+    return onEachDevice(
+        CHECKPOINTS,
+        (device, model) -> {
+          try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
+            Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+            double error =
+                Fixtures.worstError(
+                    run(backend(), device, program, 29, threads()),
+                    Fixtures.expectedLogits(model).subList(0, length()));
+            assertThat(error).isLessThan(model.endsWith("viper") ? 0.03 : fp32Tolerance());
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> everyFormatMatchesTheReferenceOnOddShapes() {
+    var expected = new EnumMap<WeightFormat, List<float[]>>(WeightFormat.class);
+    return onEachDevice(
+        List.of(WeightFormat.values()),
+        (device, format) -> {
+          Program program = oddProgram(format);
+          List<float[]> reference =
+              expected.computeIfAbsent(
+                  format, _ -> run(new ReferenceBackend(), device, program, 29, 1));
+          for (int step : new int[] {1, 29}) {
+            assertThat(
+                    Fixtures.worstError(
+                        run(backend(), device, program, step, threads()), reference))
+                .as("%d at a time", step)
+                .isLessThan(
+                    format == WeightFormat.F32
+                        ? fp32Tolerance()
+                        : format.isQuantised() ? 0.03 : 0.015);
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> sequencesInOneBatchKeepToTheirOwnPages() {
+    return onEachDevice(
+        List.of(WeightFormat.F32),
+        (device, format) -> {
+          Program program = oddProgram(format);
+          List<float[]> alone = run(backend(), device, program, 1, threads());
+          try (Runner runner =
+              backend()
+                  .load(
+                      program, device, Fixtures.quiet().withThreads(threads()).withContext(128))) {
+            var batch = new Batch(runner.capacity());
+            int[][] pages = {{3}, {1}, {2}};
+            int[] done = new int[3];
+            for (int round = 0; round < 4; round++) {
+              batch.reset(() -> false);
+              for (int s = 0; s < 3; s++) {
+                int count = round < 2 ? 3 * s + 1 : 1;
+                for (int i = 0; i < count; i++, done[s]++)
+                  batch.add(Fixtures.IDS[done[s]], done[s], pages[s], s != 1 && i == count - 1);
+              }
+              runner.run(batch);
+              assertThat(
+                      Fixtures.worstError(
+                          outputs(runner, batch, program),
+                          List.of(alone.get(done[0] - 1), alone.get(done[2] - 1))))
+                  .isLessThan(fp32Tolerance());
+            }
+          }
+        });
+  }
+
+  /** One case of a test. */
+  protected interface Check<T> {
+    void run(Device device, T item) throws Exception;
+  }
+
+  protected <T> Stream<DynamicTest> onEachDevice(List<T> items, Check<T> check) {
+    return devices().stream()
+        .flatMap(
+            device ->
+                items.stream()
+                    .map(
+                        item ->
+                            dynamicTest(
+                                item + " on " + device.name(), () -> check.run(device, item))));
+  }
+
+  /** Makes a looped model whose sizes are multiples of nothing that the format does not force. */
+  protected static Program oddProgram(WeightFormat format) {
+    int block = format.blockWeights();
+    SyntheticModel shape =
+        switch (block) {
+          case 1 -> new SyntheticModel("nanbeige", 75, 301, 1, 7, 1, 22, 67, false, 2);
+          case 256 -> new SyntheticModel("nanbeige", 256, 768, 1, 4, 2, 64, 67, false, 2);
+          default ->
+              new SyntheticModel("nanbeige", 3 * block, 576 + block, 1, 12, 4, 16, 67, false, 2);
+        };
+    try (Checkpoint checkpoint = shape.checkpoint(format.name())) {
+      return Architecture.programOf(checkpoint, matrix -> matrix);
+    }
+  }
+
+  protected List<float[]> run(
+      Backend backend, Device device, Program program, int step, int threads) {
+    var rows = new ArrayList<float[]>();
+    try (Runner runner =
+        backend.load(program, device, Fixtures.quiet().withThreads(threads).withContext(128))) {
+      var batch = new Batch(runner.capacity());
+      int[] pages = {2, 0};
+      for (int done = 0; done < length(); done += step) {
+        batch.reset(() -> false);
+        for (int at = done; at < Math.min(length(), done + step); at++)
+          batch.add(Fixtures.IDS[at], at, pages, true);
+        runner.run(batch);
+        rows.addAll(outputs(runner, batch, program));
+      }
+    }
+    return rows;
+  }
+
+  private static List<float[]> outputs(Runner runner, Batch batch, Program program) {
+    List<float[]> rows =
+        Stream.generate(() -> new float[program.vocabulary()]).limit(batch.outputs()).toList();
+    for (int i = 0; i < rows.size(); i++) runner.logits(i, rows.get(i));
+    return rows;
+  }
+}

@@ -1,0 +1,77 @@
+#!/usr/bin/env python3
+"""Time llama-bench and Adder in turn, on the same files and threads, and print the ratios.
+
+The peer must be a native build (-DGGML_NATIVE=ON): packaged builds may use no SIMD at all.
+The exit status is 1 if any median ratio is under --target.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+ADDER = Path(__file__).resolve().parent.parent / "adder"
+Speeds = dict[str, float]
+
+
+def output(command: list[object]) -> str:
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed: {done.stderr.strip()[-500:]}")
+    return done.stdout
+
+
+def common(args: argparse.Namespace) -> list[object]:
+    return ["-t", args.threads, "-p", args.p, "-n", args.n, "-d", args.depth, "-r", 1]
+
+
+def peer(args: argparse.Namespace, model: Path) -> Speeds:
+    runs = json.loads(output([args.llama_bench, "-m", model, "-o", "json", *common(args)]))
+    return {"prefill" if run["n_prompt"] else "decode": run["avg_ts"] for run in runs}
+
+
+def adder(args: argparse.Namespace, model: Path) -> Speeds:
+    command = [ADDER, "bench", model, "--json", "--device", args.device, *common(args)]
+    run = json.loads(output(command))
+    return {"prefill": run["prefill_tok_s"], "decode": run["decode_tok_s"]}
+
+
+def spread(values: list[float], digits: int) -> str:
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("llama_bench", type=Path)
+    parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--depth", type=int, default=0)
+    parser.add_argument("--target", type=float, default=1.0)
+    parser.add_argument("-p", type=int, default=512)
+    parser.add_argument("-n", type=int, default=128)
+    args = parser.parse_args()
+    print("| File | Work | llama.cpp, tok/s | Adder, tok/s | Ratio |\n|---|---|---|---|---|")
+    missed = False
+    for model in args.models:
+        theirs: list[Speeds] = []
+        ours: list[Speeds] = []
+        for turn in range(args.rounds):
+            # The order alternates too, so that a drifting machine favours neither.
+            for runs, program in [(theirs, peer), (ours, adder)][:: 1 if turn % 2 else -1]:
+                runs.append(program(args, model))
+        for work in theirs[0]:
+            before, after = [run[work] for run in theirs], [run[work] for run in ours]
+            ratios = [a / b for a, b in zip(after, before, strict=True)]
+            missed |= statistics.median(ratios) < args.target
+            cells = [model.stem, work, spread(before, 1), spread(after, 1), spread(ratios, 2)]
+            print(f"| {' | '.join(cells)} |", flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
