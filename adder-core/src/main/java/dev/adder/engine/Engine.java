@@ -1,6 +1,7 @@
 package dev.adder.engine;
 
 import dev.adder.AdderException;
+import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Batch;
@@ -11,8 +12,12 @@ import dev.adder.backend.Sampler;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -24,6 +29,8 @@ import org.jspecify.annotations.Nullable;
  * time.
  */
 public final class Engine implements AutoCloseable {
+  private static final long QUICK_BYTES = 400 << 20;
+
   private final Checkpoint checkpoint;
   private final Settings settings;
   private final Precision precision;
@@ -31,6 +38,7 @@ public final class Engine implements AutoCloseable {
   private final ReentrantLock lock = new ReentrantLock(true);
   private final Sampler sampler = new Sampler();
   private final float[] logits;
+  private final Deque<String> notices = new ArrayDeque<>();
   private @Nullable Loaded loaded;
   private volatile boolean closed;
 
@@ -59,7 +67,19 @@ public final class Engine implements AutoCloseable {
 
   /** Reads the weights, unless that is done, and names the back end. */
   public String load() {
-    return locked(() -> loaded().runner.description());
+    return locked(() -> announced().runner.description());
+  }
+
+  /**
+   * Reads a small model's weights while the caller does other work. Notices and any failure wait
+   * for the first use. A large model is left alone, since a bad prompt would have to wait for it.
+   */
+  void loadIfQuick() {
+    if (!settings.device().matches("auto|cpu.*")
+        || program.matrices().stream().mapToLong(Tensor::bytes).sum() > QUICK_BYTES) return;
+    CompletableFuture<Loaded> _ =
+        CompletableFuture.supplyAsync(
+            () -> locked(this::loaded), task -> Thread.ofPlatform().daemon().start(task));
   }
 
   /** Returns the longest sequence. Until the weights are read, memory may yet shorten it. */
@@ -171,7 +191,7 @@ public final class Engine implements AutoCloseable {
 
   private Loaded runChunk(
       Sequence sequence, int[] tokens, int count, int firstOutput, BooleanSupplier cancelled) {
-    Loaded device = loaded();
+    Loaded device = announced();
     checkFits(count);
     int start = sequence.length();
     int end =
@@ -191,11 +211,26 @@ public final class Engine implements AutoCloseable {
     return device;
   }
 
+  private Loaded announced() {
+    Loaded device = loaded();
+    while (!notices.isEmpty()) settings.listener().notice(notices.removeFirst());
+    return device;
+  }
+
   private Loaded loaded() {
     if (loaded == null) {
-      Backends.Target target = Backends.choose(settings);
-      Runner runner = target.backend().load(program, target.device(), settings);
-      precision.announce(program, settings.listener());
+      notices.clear();
+      Settings held =
+          settings.withListener(
+              new Listener() {
+                @Override
+                public void notice(String message) {
+                  notices.add(message);
+                }
+              });
+      Backends.Target target = Backends.choose(held);
+      Runner runner = target.backend().load(program, target.device(), held);
+      precision.announce(program, held.listener());
       Capacity capacity = runner.capacity();
       long weights =
           program.matrices().stream()

@@ -55,6 +55,7 @@ public final class TextModel implements Model {
     Checkpoint checkpoint = Checkpoint.open(hub.locate(model, false));
     var engine = new Engine(checkpoint, settings);
     try {
+      engine.loadIfQuick();
       TextProfile profile =
           settings
               .tokenizer()

@@ -20,17 +20,17 @@ final class MergeTable implements PairEncoding.Ranks {
     values = new long[1 << bits];
     Arrays.fill(values, PairEncoding.NO_PAIR);
     for (int rank = 0; rank < merges.size(); rank++) {
-      switch (merges.get(rank)) {
-        case String both when both.indexOf(' ', 1) > 0 ->
-            add(
-                vocabulary,
-                both.substring(0, both.indexOf(' ', 1)),
-                both.substring(both.indexOf(' ', 1) + 1),
-                rank);
-        case List<?> pair when pair.size() == 2 ->
-            add(vocabulary, String.valueOf(pair.get(0)), String.valueOf(pair.get(1)), rank);
-        case null, default -> throw holder.wrong(key, "a list of pairs");
-      }
+      Object merge = merges.get(rank);
+      int space = merge instanceof String both ? both.indexOf(' ', 1) : -1;
+      if (space > 0)
+        add(
+            vocabulary,
+            merge.toString().substring(0, space),
+            merge.toString().substring(space + 1),
+            rank);
+      else if (merge instanceof List<?> pair && pair.size() == 2)
+        add(vocabulary, String.valueOf(pair.get(0)), String.valueOf(pair.get(1)), rank);
+      else throw holder.wrong(key, "a list of pairs");
     }
   }
 
