@@ -17,6 +17,7 @@
 
   <modules>
     <module>adder-core</module>
+    <module>adder-cuda</module>
     <module>adder-cli</module>
   </modules>
 

@@ -16,6 +16,12 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
+      <groupId>dev.adder</groupId>
+      <artifactId>adder-cuda</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
       <version>4.7.7</version>

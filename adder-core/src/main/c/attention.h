@@ -3,7 +3,7 @@
 // and share one kernel. The softmax is brought up to date after each page, which makes a query's
 // result independent of the queries beside it.
 #pragma once
-#include "formats.h"
+#include "panel.h"
 
 enum {
   MAX_QUERIES = 32,

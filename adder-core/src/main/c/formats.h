@@ -1,10 +1,10 @@
 // One small decoder for each quantised format. A decoder reads one group of 32 columns from a
 // packed block, for LANES rows at once, into the shape that all formats share:
 //   weight = scale * (code - offset) + bias
-// with a scale and a bias for the group, or for each half of it. Byte B of a source block is at
-// B * PANEL in a packed one, its 4-byte word (or 2-byte scale) repeated for each row.
+// with a scale and a bias for the group, or for each half of it. The CUDA kernels use these
+// decoders too, with one lane; whoever includes this file defines the vector types, and `slice`
+// with the functions that read a block's bytes from it.
 #pragma once
-#include "simd.h"
 
 // In the order of WeightFormat.java.
 typedef enum {
@@ -63,17 +63,8 @@ typedef struct {
   vfloat scale[2], bias[2];
 } group;
 
-// LANES rows of a packed block.
-typedef struct {
-  const uint8_t* block;
-  int row;
-} slice;
-
 #define EACH_BYTE(value) ((value) * 0x01010101u)
 #define EACH_WORD UNROLL for (int j = 0; j < 8; j++)
-
-INLINE vuint word_at(slice s, int at) { return *(const vuint*)(s.block + at * PANEL + s.row * 4); }
-INLINE const void* half_at(slice s, int at) { return s.block + at * PANEL + s.row * 2; }
 
 // From each byte of a word, the field of `width` bits at bit `from`, moved to bit `to`.
 INLINE vuint fields(vuint bytes, int from, int width, int to) {
@@ -203,9 +194,9 @@ INLINE void decode(format f, slice s, int g, group* out) {
       // Twice the FP4 values, plus the offset; the scale is halved to match.
       static const uint8_t levels[16] = {16, 17, 18, 19, 20, 22, 24, 28,
                                          16, 15, 14, 13, 12, 10, 8,  4};
-      vint exponent = (vint)load_u8(s.block + s.row);
+      vint exponent = (vint)load_u8(byte_at(s));
       out->scale[0] =
-          choose(exponent < 2, (vfloat)((exponent + 1) << 21), (vfloat)((exponent - 1) << 23));
+          choose(exponent < 2, from_bits((exponent + 1) << 21), from_bits((exponent - 1) << 23));
       EACH_WORD codes[j] = look_up(levels, nibbles(s, 1, j));
       break;
     }

@@ -1,8 +1,20 @@
 // What the quantised and dense products share. Each multiplies one panel by all tokens into
 // sums[token][PANEL], and adds a row's terms in column order whatever the number of tokens.
 #pragma once
-#include "formats.h"
 #include "inputs.h"
+
+// LANES rows of a packed block. Byte B of a source block is at B * PANEL in a packed one, its
+// 4-byte word (or narrower scale) repeated for each row.
+typedef struct {
+  const uint8_t* block;
+  int row;
+} slice;
+
+INLINE vuint word_at(slice s, int at) { return *(const vuint*)(s.block + at * PANEL + s.row * 4); }
+INLINE const void* half_at(slice s, int at) { return s.block + at * PANEL + s.row * 2; }
+INLINE const void* byte_at(slice s) { return s.block + s.row; }
+
+#include "formats.h"
 
 enum { SLICES = PANEL / LANES, CACHE_LINE = 64 };
 

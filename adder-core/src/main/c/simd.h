@@ -31,6 +31,7 @@ INLINE void store(float* to, vfloat value) { *(vfloat*)to = value; }
 INLINE vfloat splat(float value) { return value - (vfloat){0}; }
 INLINE vint splat_int(int32_t value) { return value + (vint){0}; }
 INLINE vfloat to_float(vint value) { return __builtin_convertvector(value, vfloat); }
+INLINE vfloat from_bits(vint bits) { return (vfloat)bits; }
 INLINE vfloat load_bf16(const void* from) { return (vfloat)(load_u16(from) << 16); }
 
 INLINE vfloat choose(vint mask, vfloat yes, vfloat no) {

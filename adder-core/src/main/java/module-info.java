@@ -9,6 +9,14 @@ module dev.adder {
   requires static transitive org.jspecify;
 
   exports dev.adder;
+  exports dev.adder.backend to
+      dev.adder.cuda;
+  exports dev.adder.io to
+      dev.adder.cuda;
+  exports dev.adder.program to
+      dev.adder.cuda;
+  exports dev.adder.tensor to
+      dev.adder.cuda;
 
   uses dev.adder.backend.Backend;
 }

@@ -87,7 +87,9 @@ def seeded(kind: str, settings: dict[str, Any]) -> Any:
 
 
 def save_logits(model: Any, file: Path) -> None:
-    file.write_bytes(model(torch.tensor([IDS]), use_cache=False).logits[0].numpy().tobytes())
+    file.write_bytes(
+        model(torch.tensor([IDS]), use_cache=False).logits[0].float().numpy().tobytes()
+    )
 
 
 def convert(folder: Path) -> None:
@@ -107,6 +109,14 @@ def looped(**settings: Any) -> tuple[Any, dict[str, torch.Tensor]]:
     layers[1].register_forward_hook(lambda _module, _input, x: model.model.norm(x))
     state = model.state_dict()
     return model, {k: v for k, v in state.items() if "layers.2" not in k and "layers.3" not in k}
+
+
+def bf16() -> None:
+    """A BF16 checkpoint, with the logits of the eager code in that type."""
+    seeded("qwen3", {"head_dim": 24}).bfloat16().save_pretrained(OUT / "bf16")
+    (OUT / "bf16" / "generation_config.json").unlink()
+    load = transformers.AutoModelForCausalLM.from_pretrained
+    save_logits(load(OUT / "bf16", dtype="auto", attn_implementation="eager"), OUT / "bf16.logits")
 
 
 def nanbeige() -> None:
@@ -200,6 +210,7 @@ def main() -> None:
         # GGUF has no key for Mistral's window.
         if name != "mistral":
             convert(OUT / name)
+    bf16()
     nanbeige()
     viper()
     blocks()

@@ -17,7 +17,11 @@ public final class Settings {
   private long reserveMb = -1;
   private Duration timeout = Duration.ofMinutes(1);
   private boolean qualityLossy;
+  private boolean exact;
   private @Nullable String weights;
+  private @Nullable String kv;
+  private int warnCelsius = 80;
+  private int abortCelsius = 87;
   private @Nullable String tokenizer;
   private Listener listener = new Listener() {};
 
@@ -67,7 +71,16 @@ public final class Settings {
     return change(copy -> copy.timeout = limit);
   }
 
-  /** Allows rounding that lowers quality. Alone, it rounds weights to Q4_G64. */
+  /**
+   * Asks for the same logits, bit for bit, on every device and in any batch. It needs BF16 weights.
+   */
+  public Settings withExact(boolean wanted) {
+    return change(copy -> copy.exact = wanted);
+  }
+
+  /**
+   * Allows rounding that lowers quality. If nothing is named for it, it rounds weights to Q4_G64.
+   */
   public Settings withQualityLossy(boolean allowed) {
     return change(copy -> copy.qualityLossy = allowed);
   }
@@ -75,6 +88,27 @@ public final class Settings {
   /** Rounds weights at load to Q4_G64, Q5_G64, Q6_G64 or W8_G32; this needs lossy quality. */
   public Settings withWeights(String format) {
     return change(copy -> copy.weights = format);
+  }
+
+  /** Keeps keys and values as {@code q8} on a GPU; this needs lossy quality. */
+  public Settings withKv(String format) {
+    if (!format.strip().matches("(?i)q8(_0)?"))
+      throw Status.INVALID_ARGUMENT.error(
+          "Keys and values cannot be kept as '%s'. Use q8.", format);
+    return change(copy -> copy.kv = "q8");
+  }
+
+  /**
+   * Sets the GPU temperatures that give a notice, and that end work with {@link Status#OVERHEATED}.
+   */
+  public Settings withCelsiusLimits(int warn, int abort) {
+    Range.check("A temperature limit", warn, 1, 150);
+    Range.check("A temperature limit", abort, 1, 150);
+    return change(
+        copy -> {
+          copy.warnCelsius = warn;
+          copy.abortCelsius = abort;
+        });
   }
 
   /** Takes the tokenizer and chat template from another file, folder or hub model. */
@@ -111,12 +145,28 @@ public final class Settings {
     return timeout;
   }
 
+  public boolean exact() {
+    return exact;
+  }
+
   public boolean qualityLossy() {
     return qualityLossy;
   }
 
   public Optional<String> weights() {
     return Optional.ofNullable(weights);
+  }
+
+  public Optional<String> kv() {
+    return Optional.ofNullable(kv);
+  }
+
+  public int warnCelsius() {
+    return warnCelsius;
+  }
+
+  public int abortCelsius() {
+    return abortCelsius;
   }
 
   public Optional<String> tokenizer() {
@@ -137,6 +187,10 @@ public final class Settings {
     copy.timeout = timeout;
     copy.qualityLossy = qualityLossy;
     copy.weights = weights;
+    copy.exact = exact;
+    copy.kv = kv;
+    copy.warnCelsius = warnCelsius;
+    copy.abortCelsius = abortCelsius;
     copy.tokenizer = tokenizer;
     copy.listener = listener;
     edit.accept(copy);

@@ -84,6 +84,7 @@ final class BenchCommand implements Runnable {
     if (prompt < 0 || generated < 0 || depth < 0 || repeats < 1)
       throw Status.INVALID_ARGUMENT.error(
           "-p, -n and --depth must not be negative, and --repeat must be at least 1.");
+    if (profile) System.setProperty("adder.profile", "true");
     long longest = (long) depth + Math.max(prompt, generated);
     try (Engine engine = options.engine(checkpoint(), longest)) {
       engine.checkFits((int) Math.min(longest, Integer.MAX_VALUE));
@@ -102,7 +103,12 @@ final class BenchCommand implements Runnable {
               generated,
               benchmark.decode(sequence, generated, repeats),
               engine.takeProfile());
-      report(prefill, decode, benchmark.bytesPerToken(generated) * decode.mean() / 1e9, backend);
+      report(
+          prefill,
+          decode,
+          benchmark.bytesPerToken(generated) * decode.mean() / 1e9,
+          engine.measureBandwidth() / 1e9,
+          backend);
     }
   }
 
@@ -111,14 +117,16 @@ final class BenchCommand implements Runnable {
     if (shape == null || model != null)
       throw Status.INVALID_ARGUMENT.error("Give either MODEL or --synthetic SHAPE.");
     String format =
-        Objects.requireNonNullElse(options.weights, options.qualityLossy ? "Q4_G64" : "BF16");
+        Objects.requireNonNullElse(
+            options.weights, options.qualityLossy && options.kv == null ? "Q4_G64" : "BF16");
     // The weights are made in that format, so nothing is rounded.
     options.weights = null;
-    options.qualityLossy = false;
+    options.qualityLossy &= options.kv != null;
     return SyntheticModel.named(shape).checkpoint(format);
   }
 
-  private void report(Result prefill, Result decode, double bandwidth, String backend) {
+  private void report(
+      Result prefill, Result decode, double bandwidth, double ceiling, String backend) {
     long peak = HostMemory.peakResident();
     if (json.wanted) {
       Map<String, @Nullable Object> figures =
@@ -139,6 +147,7 @@ final class BenchCommand implements Runnable {
               prefill.speeds,
               "decode_runs",
               decode.speeds);
+      if (ceiling > 0) figures.put("device_bandwidth_gb_s", ceiling);
       if (profile)
         figures.put(
             "profile_ms_per_token",
@@ -165,6 +174,8 @@ final class BenchCommand implements Runnable {
                     rows.add(List.of("  " + step, Console.format("%9.4f ms a token", millis))));
     }
     if (generated > 0) rows.add(List.of("read in decode", Console.format("%,.1f GB/s", bandwidth)));
+    if (ceiling > 0)
+      rows.add(List.of("the device can read", Console.format("%,.1f GB/s", ceiling)));
     if (peak > 0) rows.add(List.of("peak resident", Sizes.megabytes(peak)));
     Console.printTable(rows);
   }

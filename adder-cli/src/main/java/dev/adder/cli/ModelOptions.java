@@ -40,7 +40,9 @@ final class ModelOptions {
   @Option(
       names = "--reserve-memory",
       paramLabel = "MB",
-      description = "Memory to leave free. Default: 4096, or an eighth of a machine under 16 GB.")
+      description =
+          "Memory to leave free. Default: 4096, or an eighth of a machine under 16 GB; 1024 on a"
+              + " GPU.")
   @Nullable Long reserve;
 
   @Option(
@@ -48,6 +50,11 @@ final class ModelOptions {
       paramLabel = "SECONDS",
       description = "How long one step may take. Default: 60.")
   @Nullable Double timeout;
+
+  @Option(
+      names = "--exact",
+      description = "Give the same bits on every device, more slowly. Needs BF16 weights.")
+  boolean exact;
 
   @Option(
       names = "--quality-lossy",
@@ -61,6 +68,24 @@ final class ModelOptions {
   @Nullable String weights;
 
   @Option(
+      names = "--kv",
+      paramLabel = "TYPE",
+      description = "Keep keys and values as q8, on a GPU.")
+  @Nullable String kv;
+
+  @Option(
+      names = "--warn-celsius",
+      paramLabel = "DEGREES",
+      description = "Warn when the GPU is this hot. Default: 80.")
+  int warnCelsius = Settings.defaults().warnCelsius();
+
+  @Option(
+      names = "--abort-celsius",
+      paramLabel = "DEGREES",
+      description = "Stop when the GPU is this hot. Default: 87.")
+  int abortCelsius = Settings.defaults().abortCelsius();
+
+  @Option(
       names = "--tokenizer",
       paramLabel = "SOURCE",
       description = "Take the tokenizer from this file, folder or hub name, as .viper files must.")
@@ -71,12 +96,15 @@ final class ModelOptions {
         Settings.defaults()
             .withListener(new Reporter())
             .withDevice(device)
-            .withQualityLossy(qualityLossy);
+            .withQualityLossy(qualityLossy)
+            .withExact(exact);
     if (threads != null) settings = settings.withThreads(threads);
     if (context != null) settings = settings.withContext(context);
     if (maxMemory != null) settings = settings.withMaxMemoryMb(maxMemory);
     if (reserve != null) settings = settings.withReserveMb(reserve);
     if (timeout != null) settings = settings.withTimeout(Duration.ofNanos((long) (timeout * 1e9)));
+    if (kv != null) settings = settings.withKv(kv);
+    settings = settings.withCelsiusLimits(warnCelsius, abortCelsius);
     if (weights != null) settings = settings.withWeights(weights);
     return tokenizer == null ? settings : settings.withTokenizer(tokenizer);
   }

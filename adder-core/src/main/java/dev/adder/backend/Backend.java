@@ -12,6 +12,11 @@ public interface Backend {
   /** Lists its devices, best first, the unusable ones too. There is always at least one. */
   List<Device> devices();
 
+  /** Says whether it can keep keys and values in 8 bits. */
+  default boolean quantisesCache() {
+    return false;
+  }
+
   /** Plans memory, checks it against the guards, and takes the program's weights. */
   Runner load(Program program, Device device, Settings settings);
 }

@@ -1,6 +1,8 @@
 package dev.adder.backend;
 
+import java.util.Arrays;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Rows of (sequence, position, token) for one run. Decoding, a chunk of a prompt and many users'
@@ -15,6 +17,7 @@ public final class Batch {
   private final int[] positions;
   private final int[][] pages;
   private final int[] outputRows;
+  private final @Nullable Choice[] choices;
   private int rows;
   private int outputs;
   private BooleanSupplier cancelled = () -> false;
@@ -24,12 +27,14 @@ public final class Batch {
     positions = new int[capacity.rows()];
     pages = new int[capacity.rows()][];
     outputRows = new int[capacity.outputs()];
+    choices = new Choice[capacity.outputs()];
   }
 
   /** Empties the batch. A back end may give up on it once it is cancelled. */
   public void reset(BooleanSupplier whenCancelled) {
     rows = 0;
     outputs = 0;
+    Arrays.fill(choices, null);
     cancelled = whenCancelled;
   }
 
@@ -39,6 +44,15 @@ public final class Batch {
     tokens[rows] = token;
     positions[rows] = position;
     pages[rows++] = pageTable;
+  }
+
+  /** Lets the back end choose the token of the last row that asked for logits, if it can. */
+  public void choose(Choice choice) {
+    choices[outputs - 1] = choice;
+  }
+
+  public @Nullable Choice choice(int output) {
+    return choices[output];
   }
 
   public int rows() {
@@ -63,6 +77,18 @@ public final class Batch {
     int end = row + 1;
     while (end < rows && pages[end] == pages[row]) end++;
     return end;
+  }
+
+  /** Returns the first row, but none before {@code from}, of the sequence that a row belongs to. */
+  public int sequenceStart(int row, int from) {
+    int start = row;
+    while (start > from && pages[start - 1] == pages[row]) start--;
+    return start;
+  }
+
+  /** Returns which output a row is, or a negative number if it asks for no logits. */
+  public int outputOf(int row) {
+    return Arrays.binarySearch(outputRows, 0, outputs, row);
   }
 
   /** Returns how many rows ask for logits. */

@@ -13,9 +13,11 @@ public final class EmbeddingRows {
   private final @Nullable RowDecoder positions;
   private final float[] row;
   private final float[] positionRow;
+  private final boolean exact;
   private int reads;
 
-  public EmbeddingRows(Step.Embed step) {
+  public EmbeddingRows(Step.Embed step, boolean exact) {
+    this.exact = exact;
     this.step = step;
     tokens = new RowDecoder(step.tokens());
     positions = step.positions() == null ? null : new RowDecoder(step.positions());
@@ -27,7 +29,11 @@ public final class EmbeddingRows {
   public float[] get(int token, int position) {
     tokens.decode(token, row);
     if (positions != null) positions.decode(position, positionRow);
-    for (int i = 0; i < row.length; i++) row[i] = row[i] * step.scale() + positionRow[i];
+    for (int i = 0; i < row.length; i++)
+      row[i] =
+          exact
+              ? Exact.embed(row[i], step.scale(), positionRow[i])
+              : row[i] * step.scale() + positionRow[i];
     // The system maps up to 2 MB around each row that is touched.
     if (++reads % READS_BETWEEN_RELEASES == 0)
       step.tokens().source().release(0, step.tokens().rows());

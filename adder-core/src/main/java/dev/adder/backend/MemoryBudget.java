@@ -66,12 +66,14 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
 
   /** Throws if other programs have since taken so much that more pages would eat the reserve. */
   public void checkGrowth(long bytes, long availableNow) {
-    if (availableNow - bytes < reserve() / 2) {
-      throw Status.OUT_OF_MEMORY.error(
-          "The context cannot grow: only %s of %s is left. Close other programs, or lower"
-              + " --reserve-memory.",
-          Sizes.megabytes(availableNow), memory);
-    }
+    if (availableNow - bytes < reserve() / 2) throw cannotGrow(availableNow);
+  }
+
+  public AdderException cannotGrow(long availableNow) {
+    return Status.OUT_OF_MEMORY.error(
+        "The context cannot grow: only %s of %s is left. Close other programs, or lower"
+            + " --reserve-memory.",
+        Sizes.megabytes(availableNow), memory);
   }
 
   private AdderException refusal(long needed, int context, long limit) {

@@ -36,6 +36,10 @@ public final class Backends {
               .filter(each -> !name.contains(":") || each.device.name().equals(name))
               .toList()) {
         if (target.device.usable()) {
+          if (settings.kv().isPresent() && !backend.quantisesCache())
+            throw Status.UNSUPPORTED.error(
+                "The %s back end cannot keep keys and values in q8. Leave out --kv, or use a GPU.",
+                backend.name());
           passed.stream()
               .filter(Device::present)
               .forEach(

@@ -114,19 +114,7 @@ public final class Engine implements AutoCloseable {
       int firstOutput,
       BooleanSupplier cancelled,
       Consumer<float[]> sink) {
-    locked(
-        () -> {
-          sequence.keepCommon(tokens, firstOutput);
-          checkTokens(tokens, sequence.length(), count);
-          while (sequence.length() < count) {
-            Loaded device = runChunk(sequence, tokens, count, firstOutput, cancelled);
-            for (int output = 0; output < device.batch.outputs(); output++) {
-              device.runner.logits(output, logits);
-              sink.accept(logits);
-            }
-          }
-          return sequence;
-        });
+    locked(() -> advance(sequence, tokens, count, firstOutput, null, cancelled, sink));
   }
 
   /** Returns the token that follows the first {@code count}. */
@@ -139,15 +127,44 @@ public final class Engine implements AutoCloseable {
       BooleanSupplier cancelled) {
     return locked(
         () -> {
-          evaluate(
-              sequence,
-              tokens,
-              count,
-              count - 1,
-              cancelled,
-              row -> penalties.apply(row, tokens, count));
-          return sampler.pick(logits, choice, count);
+          int token =
+              advance(
+                  sequence,
+                  tokens,
+                  count,
+                  count - 1,
+                  penalties.isNone() ? choice : null,
+                  cancelled,
+                  row -> penalties.apply(row, tokens, count));
+          return token >= 0 ? token : sampler.pick(logits, choice, count);
         });
+  }
+
+  // Returns the token if the back end chose it, in which case the logits stay there; or else -1.
+  private int advance(
+      Sequence sequence,
+      int[] tokens,
+      int count,
+      int firstOutput,
+      @Nullable Choice choice,
+      BooleanSupplier cancelled,
+      Consumer<float[]> sink) {
+    sequence.keepCommon(tokens, firstOutput);
+    checkTokens(tokens, sequence.length(), count);
+    while (sequence.length() < count) {
+      Loaded device = runChunk(sequence, tokens, count, firstOutput, choice, cancelled);
+      for (int output = 0; output < device.batch.outputs(); output++) {
+        if (choice != null && device.runner.token(output) >= 0) return device.runner.token(output);
+        device.runner.logits(output, logits);
+        sink.accept(logits);
+      }
+    }
+    return -1;
+  }
+
+  /** Measures how many bytes a second the device can read; zero if it has no way to. */
+  public double measureBandwidth() {
+    return locked(() -> loaded().runner.measureBandwidth());
   }
 
   /** Gives a sequence's pages back. */
@@ -190,7 +207,12 @@ public final class Engine implements AutoCloseable {
   }
 
   private Loaded runChunk(
-      Sequence sequence, int[] tokens, int count, int firstOutput, BooleanSupplier cancelled) {
+      Sequence sequence,
+      int[] tokens,
+      int count,
+      int firstOutput,
+      @Nullable Choice choice,
+      BooleanSupplier cancelled) {
     Loaded device = announced();
     checkFits(count);
     int start = sequence.length();
@@ -204,6 +226,7 @@ public final class Engine implements AutoCloseable {
     device.batch.reset(() -> closed || cancelled.getAsBoolean());
     for (int at = start; at < end; at++)
       device.batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
+    if (choice != null && end == count) device.batch.choose(choice);
     long began = System.nanoTime();
     device.runner.run(device.batch);
     device.chunks.record(end - start, System.nanoTime() - began);
@@ -225,7 +248,8 @@ public final class Engine implements AutoCloseable {
               new Listener() {
                 @Override
                 public void notice(String message) {
-                  notices.add(message);
+                  if (loaded == null) notices.add(message);
+                  else settings.listener().notice(message);
                 }
               });
       Backends.Target target = Backends.choose(held);

@@ -14,6 +14,8 @@ import org.jspecify.annotations.Nullable;
 /** The lossy gate: decides whether weights are rounded at load, and says what the user gets. */
 final class Precision {
   private final @Nullable WeightFormat target;
+  private final boolean roundsCache;
+  private final boolean exact;
   private boolean rounded;
 
   Precision(Settings settings) {
@@ -22,7 +24,16 @@ final class Precision {
       throw Status.INVALID_ARGUMENT.error(
           "Rounding weights to %s lowers quality. Add --quality-lossy to allow it.", named.get());
     }
-    target = named.orElse(settings.qualityLossy() ? WeightFormat.Q4_G64 : null);
+    if (settings.kv().isPresent() && !settings.qualityLossy()) {
+      throw Status.INVALID_ARGUMENT.error(
+          "Rounding keys and values to q8 lowers quality. Add --quality-lossy to allow it.");
+    }
+    if (settings.exact() && settings.qualityLossy())
+      throw Status.INVALID_ARGUMENT.error(
+          "--exact and --quality-lossy contradict each other. Leave one out.");
+    exact = settings.exact();
+    roundsCache = settings.kv().isPresent();
+    target = named.orElse(settings.qualityLossy() && !roundsCache ? WeightFormat.Q4_G64 : null);
   }
 
   private static WeightFormat target(String name) {
@@ -36,6 +47,12 @@ final class Precision {
   }
 
   Tensor apply(Tensor matrix) {
+    if (exact && matrix.format() != WeightFormat.BF16) {
+      throw Status.UNSUPPORTED.error(
+          "--exact needs BF16 weights, but %s is %s. Use the BF16 checkpoint, or leave out"
+              + " --exact.",
+          matrix.name(), matrix.format());
+    }
     Tensor result = target == null ? matrix : Rounding.apply(matrix, target);
     rounded |= result.format() != matrix.format();
     return result;
@@ -48,6 +65,9 @@ final class Precision {
             .filter(WeightFormat::isQuantised)
             .distinct()
             .toList();
+    if (roundsCache)
+      listener.notice(
+          "Warning: keys and values are rounded to q8, which lowers the quality of answers.");
     if (rounded)
       listener.notice(
           "Warning: weights are rounded to " + target + ", which lowers the quality of answers.");

@@ -22,7 +22,7 @@ final class Rotaries {
     int size = keys.integer("rope.dimension_count", 2, head, head);
     float[] frequencies = new float[size / 2];
     for (int i = 0; i < frequencies.length; i++)
-      frequencies[i] = 1 / (float) Math.pow(theta, 2f * i / size);
+      frequencies[i] = 1 / (float) StrictMath.pow(theta, 2f * i / size);
     double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
     int trained =
         scaling.integer(
@@ -62,7 +62,8 @@ final class Rotaries {
         double first = Math.max(whole ? Math.floor(fast) : fast, 0);
         double last = Math.min(whole ? Math.ceil(slow) : slow, size - 1);
         stretch(frequencies, factor, i -> (i - first) / Math.max(last - first, 0.001));
-        magnitude = scaling.positive("attention_factor", 1 + 0.1 * Math.log(Math.max(factor, 1)));
+        magnitude =
+            scaling.positive("attention_factor", 1 + 0.1 * StrictMath.log(Math.max(factor, 1)));
       }
       default -> throw config.unsupported("the RoPE scaling '" + type + "'");
     }
@@ -86,6 +87,6 @@ final class Rotaries {
   }
 
   private static double pairTurning(double times, int positions, int size, double theta) {
-    return size * Math.log(positions / (times * 2 * Math.PI)) / (2 * Math.log(theta));
+    return size * StrictMath.log(positions / (times * 2 * Math.PI)) / (2 * StrictMath.log(theta));
   }
 }

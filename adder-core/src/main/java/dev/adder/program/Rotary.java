@@ -11,12 +11,21 @@ public record Rotary(float[] frequencies, boolean interleaved, float magnitude) 
     return frequencies.length;
   }
 
+  /** Returns the first dimension of a pair. */
+  public int first(int pair) {
+    return interleaved ? 2 * pair : pair;
+  }
+
+  public int second(int pair) {
+    return interleaved ? 2 * pair + 1 : pair + pairs();
+  }
+
   /** Writes each pair's cosine, then each pair's sine. Angles are FP32, as in training. */
   public void turns(int position, float[] out) {
     for (int i = 0; i < frequencies.length; i++) {
       float angle = position * frequencies[i];
-      out[i] = (float) Math.cos(angle) * magnitude;
-      out[frequencies.length + i] = (float) Math.sin(angle) * magnitude;
+      out[i] = (float) StrictMath.cos(angle) * magnitude;
+      out[frequencies.length + i] = (float) StrictMath.sin(angle) * magnitude;
     }
   }
 }

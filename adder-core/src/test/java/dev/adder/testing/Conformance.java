@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
+import dev.adder.Settings;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Device;
@@ -15,8 +16,9 @@ import dev.adder.model.SyntheticModel;
 import dev.adder.program.Program;
 import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
-import java.util.EnumMap;
+import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.TestFactory;
@@ -75,18 +77,20 @@ public abstract class Conformance {
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
             Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-            double error =
-                Fixtures.worstError(
-                    run(backend(), device, program, 29, threads()),
-                    Fixtures.expectedLogits(model).subList(0, length()));
-            assertThat(error).isLessThan(model.endsWith("viper") ? 0.03 : fp32Tolerance());
+            for (int step : new int[] {1, 29}) {
+              double error =
+                  Fixtures.worstError(
+                      run(backend(), device, program, step, threads()),
+                      Fixtures.expectedLogits(model).subList(0, length()));
+              assertThat(error).isLessThan(model.endsWith("viper") ? 0.03 : fp32Tolerance());
+            }
           }
         });
   }
 
   @TestFactory
   public Stream<DynamicTest> everyFormatMatchesTheReferenceOnOddShapes() {
-    var expected = new EnumMap<WeightFormat, List<float[]>>(WeightFormat.class);
+    var expected = new ConcurrentHashMap<WeightFormat, List<float[]>>();
     return onEachDevice(
         List.of(WeightFormat.values()),
         (device, format) -> {
@@ -94,7 +98,7 @@ public abstract class Conformance {
           List<float[]> reference =
               expected.computeIfAbsent(
                   format, _ -> run(new ReferenceBackend(), device, program, 29, 1));
-          for (int step : new int[] {1, 29}) {
+          for (int step : new int[] {1, 7, 29}) {
             assertThat(
                     Fixtures.worstError(
                         run(backend(), device, program, step, threads()), reference))
@@ -139,6 +143,29 @@ public abstract class Conformance {
         });
   }
 
+  @TestFactory
+  public Stream<DynamicTest> exactModeGivesTheReferencesBitsInAnyBatch() {
+    return onEachDevice(
+        List.of("odd", "nanbeige", "mistral", "qwen2", "qwen3", "granite", "gpt2"),
+        (device, model) -> {
+          try (Checkpoint checkpoint =
+              Checkpoint.open(Fixtures.MODELS.resolve(model.replace("odd", "llama2")))) {
+            Program program =
+                model.equals("odd")
+                    ? oddProgram(WeightFormat.BF16)
+                    : Architecture.programOf(checkpoint, Fixtures::asBf16);
+            Settings exact = Fixtures.quiet().withExact(true).withThreads(threads());
+            Object[] expected = run(new ReferenceBackend(), device, program, 29, exact).toArray();
+            for (int step : new int[] {1, 29})
+              assertThat(
+                      Arrays.deepEquals(
+                          run(backend(), device, program, step, exact).toArray(), expected))
+                  .as("%d at a time", step)
+                  .isTrue();
+          }
+        });
+  }
+
   /** One case of a test. */
   protected interface Check<T> {
     void run(Device device, T item) throws Exception;
@@ -172,9 +199,13 @@ public abstract class Conformance {
 
   protected List<float[]> run(
       Backend backend, Device device, Program program, int step, int threads) {
+    return run(backend, device, program, step, Fixtures.quiet().withThreads(threads));
+  }
+
+  private List<float[]> run(
+      Backend backend, Device device, Program program, int step, Settings settings) {
     var rows = new ArrayList<float[]>();
-    try (Runner runner =
-        backend.load(program, device, Fixtures.quiet().withThreads(threads).withContext(128))) {
+    try (Runner runner = backend.load(program, device, settings.withContext(128))) {
       var batch = new Batch(runner.capacity());
       int[] pages = {2, 0};
       for (int done = 0; done < length(); done += step) {

@@ -11,7 +11,11 @@ import dev.adder.Status;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.format.Checkpoint;
+import dev.adder.tensor.Halves;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
@@ -107,6 +111,21 @@ public final class Fixtures {
                           .sum()));
     }
     return worst;
+  }
+
+  /** Returns a fixture's matrix in BF16, which holds its values exactly. */
+  public static Tensor asBf16(Tensor matrix) {
+    var bytes =
+        ByteBuffer.allocate(2 * matrix.rows() * matrix.columns()).order(ByteOrder.LITTLE_ENDIAN);
+    for (int row = 0; row < matrix.rows(); row++) {
+      for (float value : matrix.slice(row, 1).values()) bytes.putShort(Halves.toBf16(value));
+    }
+    return Tensor.of(
+        matrix.name(),
+        WeightFormat.BF16,
+        matrix.rows(),
+        matrix.columns(),
+        MemorySegment.ofArray(bytes.array()));
   }
 
   public static void assertFails(Status status, String message, Runnable action) {

@@ -63,11 +63,11 @@ public final class CpuBackend implements Backend {
 
   @Override
   public Runner load(Program program, Device device, Settings settings) {
+    // BF16 dot products sum two terms at a time, which is not the exact order.
     Kernels kernels =
-        nativeKernels.get().stream()
-            .filter(each -> device.name().equals("cpu:" + each.name()))
-            .findFirst()
-            .orElseGet(CpuBackend::vectorKernels);
+        settings.exact()
+            ? new ExactKernels(kernelsOf(device.name().replace("bf16", "")))
+            : kernelsOf(device.name());
     int threads = settings.threads().orElseGet(Cores::physical);
     MemoryBudget budget = HostMemory.now().budget(settings);
     long weights = PackedWeights.bytes(program);
@@ -102,6 +102,13 @@ public final class CpuBackend implements Backend {
       memory.close();
       throw e;
     }
+  }
+
+  private Kernels kernelsOf(String device) {
+    return nativeKernels.get().stream()
+        .filter(each -> device.equals("cpu:" + each.name()))
+        .findFirst()
+        .orElseGet(CpuBackend::vectorKernels);
   }
 
   private static Kernels vectorKernels() {

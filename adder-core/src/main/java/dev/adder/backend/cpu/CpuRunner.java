@@ -69,7 +69,9 @@ final class CpuRunner implements Runner {
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
       case Step.Embed embed -> {
         List<EmbeddingRows> tables =
-            IntStream.range(0, team.size()).mapToObj(_ -> new EmbeddingRows(embed)).toList();
+            IntStream.range(0, team.size())
+                .mapToObj(_ -> new EmbeddingRows(embed, parts.kernels instanceof ExactKernels))
+                .toList();
         Rows out = rows(embed.output(), parts);
         yield (thread, batch, rows) -> {
           for (int row = thread; row < rows; row += team.size()) {

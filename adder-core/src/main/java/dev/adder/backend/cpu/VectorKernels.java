@@ -123,13 +123,13 @@ final class VectorKernels implements Kernels {
   public void rotate(long heads, int count, int size, long turns, Rotary rotary) {
     int pairs = rotary.pairs();
     for (long head = 0; head < count; head++) {
-      for (long i = 0; i < pairs; i++) {
-        long first = head * size + (rotary.interleaved() ? 2 * i : i);
-        long second = first + (rotary.interleaved() ? 1 : pairs);
+      for (int i = 0; i < pairs; i++) {
+        long first = head * size + rotary.first(i);
+        long second = head * size + rotary.second(i);
         float a = get(heads, first);
         float b = get(heads, second);
-        set(heads, first, a * get(turns, i) - b * get(turns, pairs + i));
-        set(heads, second, b * get(turns, i) + a * get(turns, pairs + i));
+        set(heads, first, a * get(turns, i) - b * get(turns, (long) pairs + i));
+        set(heads, second, b * get(turns, i) + a * get(turns, (long) pairs + i));
       }
     }
   }

@@ -38,6 +38,10 @@ public final class ReferenceBackend implements Backend {
             .sum();
     Capacity capacity =
         HostMemory.now().budget(settings).fit(program, weights, pageBytes, ROWS, ROWS);
-    return new ReferenceRunner(program, capacity, new Deadline(settings.timeout()));
+    return new ReferenceRunner(
+        program,
+        capacity,
+        new Deadline(settings.timeout()),
+        settings.exact() ? Arithmetic.EXACT : Arithmetic.TEXTBOOK);
   }
 }

@@ -8,7 +8,6 @@ import dev.adder.backend.Deadline;
 import dev.adder.backend.EmbeddingRows;
 import dev.adder.backend.Runner;
 import dev.adder.program.Buffer;
-import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.RowDecoder;
@@ -20,18 +19,20 @@ import java.util.Map;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
-/** Does what each step says: exact weights, FP32 activations, and sums in double precision. */
+/** Does what each step says, one row at a time. */
 final class ReferenceRunner implements Runner {
   private final Program program;
   private final Capacity capacity;
   private final Deadline deadline;
-  private final ReferenceAttention attention = new ReferenceAttention();
+  private final ReferenceAttention attention;
+  private final Arithmetic arithmetic;
   private final Map<Buffer, float[][]> buffers = new HashMap<>();
   private final List<float[]> logits = new ArrayList<>();
 
-  ReferenceRunner(Program program, Capacity capacity, Deadline deadline) {
+  ReferenceRunner(Program program, Capacity capacity, Deadline deadline, Arithmetic arithmetic) {
+    this.arithmetic = arithmetic;
+    attention = new ReferenceAttention(arithmetic);
     this.program = program;
     this.capacity = capacity;
     this.deadline = deadline;
@@ -55,14 +56,17 @@ final class ReferenceRunner implements Runner {
       deadline.check(batch);
       switch (step) {
         case Step.Embed embed -> {
-          var table = new EmbeddingRows(embed);
+          var table = new EmbeddingRows(embed, arithmetic == Arithmetic.EXACT);
           fill(
               embed.output(),
               batch,
               row -> table.get(batch.token(row), batch.position(row)).clone());
         }
         case Step.Normalise norm ->
-            fill(norm.output(), batch, row -> normalise(rows(norm.input())[row], norm.norm()));
+            fill(
+                norm.output(),
+                batch,
+                row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
         case Step.Attention heads ->
             fill(
@@ -93,23 +97,10 @@ final class ReferenceRunner implements Runner {
     buffers.clear();
   }
 
-  static float[] normalise(float[] x, @Nullable Norm norm) {
-    if (norm == null) return x;
-    double mean = 0;
-    for (int i = 0; norm.centred() && i < x.length; i++) mean += (double) x[i] / x.length;
-    double squares = 0;
-    for (float value : x) squares += (value - mean) * (value - mean);
-    double factor = 1 / Math.sqrt(squares / x.length + norm.epsilon());
-    float[] weight = norm.weight().values();
-    float[] y = norm.bias() == null ? new float[x.length] : norm.bias().values();
-    for (int i = 0; i < x.length; i++) y[i] += (float) ((x[i] - mean) * factor * weight[i]);
-    return y;
-  }
-
   private void project(Step.Linear step, Batch batch) {
     float[][] x =
         Stream.of(rows(step.input()))
-            .map(row -> normalise(row, step.norm()))
+            .map(row -> arithmetic.normalise(row, step.norm()))
             .toArray(float[][]::new);
     for (Step.Product product : step.products()) {
       int width = product.output().width();
@@ -119,9 +110,13 @@ final class ReferenceRunner implements Runner {
       float[] bias = biases == null ? new float[width] : biases.values();
       for (int row = 0; row < x.length; row++) {
         for (int i = 0; i < width; i++) {
-          y[row][i] = product.activation().apply(y[row][i] + bias[i]) * product.scale();
-          if (factors != null) y[row][i] *= factors[row][i];
-          if (product.accumulate()) y[row][i] += rows(product.output())[row][i];
+          y[row][i] =
+              arithmetic.finish(
+                  product,
+                  y[row][i],
+                  bias[i],
+                  factors == null ? 1 : factors[row][i],
+                  product.accumulate() ? rows(product.output())[row][i] : 0);
         }
       }
       buffers.put(product.output(), y);
@@ -136,9 +131,7 @@ final class ReferenceRunner implements Runner {
       deadline.check(batch);
       decoder.decode(output, weights);
       for (int row = 0; row < x.length; row++) {
-        double sum = 0;
-        for (int i = 0; i < weights.length; i++) sum += (double) weights[i] * x[row][i];
-        y[row][output] = (float) sum;
+        y[row][output] = arithmetic.dot(weights, x[row]);
       }
     }
     return y;

@@ -2,10 +2,14 @@ package dev.adder.backend.reference;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.adder.Status;
 import dev.adder.testing.Conformance;
 import dev.adder.testing.Fixtures;
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -20,5 +24,28 @@ class ReferenceBackendTest {
     List<float[]> logits =
         Fixtures.logits(Fixtures.MODELS.resolve(model), Fixtures.quiet().withDevice("reference"));
     assertThat(Fixtures.worstError(logits, Fixtures.expectedLogits(model))).isLessThan(1e-4);
+  }
+
+  @Test
+  void exactModeRoundsWhereTransformersDoesInBf16() throws IOException {
+    List<float[]> logits =
+        Fixtures.logits(
+            Fixtures.MODELS.resolve("bf16"),
+            Fixtures.quiet().withDevice("reference").withExact(true));
+    List<float[]> expected = Fixtures.expectedLogits("bf16");
+    // The order of sums differs, so now and then a value rounds the other way, and spreads.
+    assertThat(
+            IntStream.range(0, logits.size())
+                .filter(row -> Arrays.equals(logits.get(row), expected.get(row)))
+                .count())
+        .isGreaterThan(logits.size() / 2);
+  }
+
+  @Test
+  void exactModeRefusesOtherWeights() {
+    Fixtures.assertFails(
+        Status.UNSUPPORTED,
+        "needs BF16",
+        () -> Fixtures.logits(Fixtures.MODELS.resolve("llama2"), Fixtures.quiet().withExact(true)));
   }
 }

@@ -1,0 +1,109 @@
+package dev.adder.cuda;
+
+import dev.adder.AdderException;
+import dev.adder.Settings;
+import dev.adder.backend.Backend;
+import dev.adder.backend.Device;
+import dev.adder.backend.Runner;
+import dev.adder.io.Sizes;
+import dev.adder.program.Program;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/** NVIDIA GPUs of compute capability 8.0 and later, as "cuda:0" and so on. */
+public final class CudaBackend implements Backend {
+  private static final int OLDEST_ARCHITECTURE = 80;
+  private static final int NO_DEVICE = 100;
+
+  private final Tuning tuning;
+
+  public CudaBackend() {
+    this(Tuning.fromProperties());
+  }
+
+  CudaBackend(Tuning tuning) {
+    this.tuning = tuning;
+  }
+
+  @Override
+  public String name() {
+    return "cuda";
+  }
+
+  @Override
+  public boolean quantisesCache() {
+    return true;
+  }
+
+  @Override
+  public List<Device> devices() {
+    try {
+      Optional<Driver> driver = Libraries.here().driver().map(Driver::new);
+      if (driver.isEmpty()) return unusable("no NVIDIA driver is installed", false);
+      int status = driver.get().status("cuInit", 0);
+      if (status != 0)
+        return unusable(
+            "the driver reports: " + driver.get().describe(status), status != NO_DEVICE);
+      int count = driver.get().deviceCount();
+      return count == 0
+          ? unusable("the driver sees no GPU", false)
+          : IntStream.range(0, count).mapToObj(index -> describe(driver.get(), index)).toList();
+    } catch (AdderException e) {
+      return unusable(String.valueOf(e.getMessage()), true);
+    }
+  }
+
+  @Override
+  public Runner load(Program program, Device device, Settings settings) {
+    var driver = new Driver(Libraries.here().driver().orElseThrow());
+    var compiler =
+        new Nvrtc(Libraries.here().toolkit("nvrtc", driver.majorVersion()).orElseThrow());
+    return load(
+        new DriverGpu(
+            driver, Integer.parseInt(device.name().substring("cuda:".length())), compiler),
+        program,
+        settings);
+  }
+
+  Runner load(Gpu gpu, Program program, Settings settings) {
+    try {
+      return new CudaRunner(gpu, program, settings, tuning);
+    } catch (RuntimeException | Error e) {
+      gpu.close();
+      throw e;
+    }
+  }
+
+  private static Device describe(Driver driver, int index) {
+    Gpu.Card card = driver.card(index);
+    int major = driver.majorVersion();
+    String problem = null;
+    if (card.architecture() < OLDEST_ARCHITECTURE) problem = "the kernels need sm_80 or later";
+    else if (major < 12) problem = "the driver is older than CUDA 12; update it";
+    else if (Libraries.here().toolkit("nvrtc", major).isEmpty())
+      problem = "NVRTC is missing; install it with `" + Libraries.INSTALL + "`";
+    String advice =
+        problem == null
+                && Libraries.here()
+                    .locate("cublasLt", major)
+                    .or(() -> Libraries.here().locate("cublasLt", 12))
+                    .isEmpty()
+            ? "; prompts are faster with cuBLASLt: `" + Libraries.INSTALL + "`"
+            : "";
+    return new Device(
+        "cuda:" + index,
+        card.name()
+            + ", sm_"
+            + card.architecture()
+            + ", "
+            + Sizes.megabytes(card.memory())
+            + advice,
+        problem,
+        true);
+  }
+
+  private List<Device> unusable(String problem, boolean present) {
+    return List.of(new Device("cuda:0", "NVIDIA GPUs", problem, present));
+  }
+}

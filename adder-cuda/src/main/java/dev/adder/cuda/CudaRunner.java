@@ -1,0 +1,200 @@
+package dev.adder.cuda;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.AdderException;
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.MemoryBudget;
+import dev.adder.backend.Runner;
+import dev.adder.program.Program;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Sends a few rows to the megakernel, and many to the tensor cores. */
+final class CudaRunner implements Runner {
+  private static final int ROWS = 4096;
+  private static final int FEWEST_ROWS = 128;
+  private static final int OUTPUTS = 32;
+  private static final int WIDEST_LAUNCH = 4;
+  private static final int MOST_DECODED_ROWS = 8;
+  private static final long RESERVE_BYTES = 1L << 30;
+  // Kernels' code and stacks, cuBLASLt's own needs, and the rounding of each allocation.
+  private static final long UNPLANNED_BYTES = 256 << 20;
+
+  /** What the two ways of running share. */
+  record Parts(Gpu gpu, Layout layout, long arena, long logits, Pages pages, Watchdog watchdog) {}
+
+  private final Capacity capacity;
+  private final Parts parts;
+  private final @Nullable Megakernel single;
+  private final Optional<DecodeShape> severalShape;
+  private final @Nullable Stepper stepper;
+  private final Gpu.Kernel readAll;
+  private final MemorySegment logitsRow;
+  private @Nullable Megakernel several;
+  private long singleSteps;
+
+  CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
+    var layout = new Layout(program, settings.kv().isPresent());
+    DecodeShape shape =
+        DecodeShape.of(layout, gpu.card(), tuning, 1)
+            .orElseThrow(
+                () ->
+                    Status.UNSUPPORTED.error(
+                        "The model's layers are too wide for the shared memory of the %s. Use"
+                            + " --device cpu.",
+                        gpu.card().name()));
+    severalShape =
+        DecodeShape.of(layout, gpu.card(), tuning, WIDEST_LAUNCH)
+            .or(() -> DecodeShape.of(layout, gpu.card(), tuning, 2));
+    StepPlan plan =
+        settings.exact() || StepPlan.suits(layout, gpu.card())
+            ? new StepPlan(layout, settings.exact())
+            : null;
+    gpu.bind();
+    var budget = new MemoryBudget("GPU memory", gpu.freeMemory(), RESERVE_BYTES, settings);
+    long logitsBytes = 4L * Layout.stride(program.vocabulary()) * OUTPUTS;
+    long fixed = layout.bytes() + logitsBytes + layout.pageBytes() + UNPLANNED_BYTES;
+    int rows =
+        plan == null || settings.exact()
+            ? FEWEST_ROWS
+            : Math.clamp(settings.context().orElse(program.maxPositions()), FEWEST_ROWS, ROWS);
+    while (plan != null
+        && rows >= 2 * FEWEST_ROWS
+        && plan.bytes(rows) > (budget.room() - fixed) / 5) rows /= 2;
+    capacity =
+        budget.fit(
+            program,
+            fixed + (plan == null ? 0 : plan.bytes(rows)),
+            layout.pageBytes(),
+            rows,
+            OUTPUTS);
+    parts =
+        new Parts(
+            gpu,
+            layout,
+            gpu.allocate(layout.bytes()),
+            gpu.allocate(logitsBytes),
+            new Pages(gpu, budget, capacity, layout.pageBytes()),
+            new Watchdog(gpu, settings, OUTPUTS));
+    logitsRow = gpu.allocateHost(4L * program.vocabulary());
+    long loader = gpu.module(Upload.source(layout));
+    readAll = gpu.kernel(loader, "read_all", 0);
+    Upload.run(gpu, loader, layout, parts.arena);
+    single = settings.exact() ? null : new Megakernel(parts, new DecodePlan(layout, shape));
+    stepper =
+        plan == null
+            ? null
+            : settings.exact()
+                ? new ExactSteps(parts, plan, rows)
+                : new Prefill(parts, plan, rows, tuning.cublas());
+  }
+
+  @Override
+  public String description() {
+    return "cuda " + parts.gpu.card().name() + (single == null ? " exact" : "");
+  }
+
+  @Override
+  public Capacity capacity() {
+    return capacity;
+  }
+
+  @Override
+  public void run(Batch batch) {
+    parts.gpu.bind();
+    boolean decodes = single != null && (stepper == null || batch.rows() <= MOST_DECODED_ROWS);
+    // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
+    if (decodes && batch.rows() > 1 && several == null && severalShape.isPresent())
+      several = new Megakernel(parts, new DecodePlan(parts.layout, severalShape.get()));
+    parts.watchdog.start();
+    parts.pages.prepare(batch);
+    if (decodes) decode(batch, requireNonNull(single));
+    else requireNonNull(stepper).run(batch);
+  }
+
+  private void decode(Batch batch, Megakernel narrow) {
+    try {
+      for (int from = 0; from < batch.rows(); ) {
+        Megakernel kernel = several == null || from == batch.rows() - 1 ? narrow : several;
+        int to = Math.min(batch.rows(), from + kernel.rows());
+        kernel.run(batch, from, to);
+        from = to;
+      }
+      parts.watchdog.await(batch);
+    } catch (AdderException e) {
+      if (e.status() != Status.DEVICE_ERROR) kernels().forEach(Megakernel::reset);
+      throw e;
+    }
+    if (batch.rows() == 1) singleSteps++;
+  }
+
+  @Override
+  public int token(int output) {
+    return parts.watchdog.token(output);
+  }
+
+  @Override
+  public void logits(int output, float[] into) {
+    int vocabulary = parts.layout.program().vocabulary();
+    parts.gpu.bind();
+    parts.gpu.download(
+        logitsRow,
+        parts.logits + 4L * Layout.stride(vocabulary) * Objects.checkIndex(output, OUTPUTS));
+    MemorySegment.copy(logitsRow, JAVA_FLOAT, 0, into, 0, vocabulary);
+  }
+
+  /** Takes the last step of one row to stand for them all. */
+  @Override
+  public Map<String, Long> takeProfile() {
+    if (single == null || singleSteps == 0) return Map.of();
+    parts.gpu.bind();
+    Map<String, Long> profile = single.lastStepProfile();
+    profile.replaceAll((_, nanos) -> nanos * singleSteps);
+    singleSteps = 0;
+    return profile;
+  }
+
+  @Override
+  public double measureBandwidth() {
+    int passes = 8;
+    var nothing = new Batch(capacity);
+    double best = 0;
+    parts.gpu.bind();
+    for (int round = 0; round < 3; round++) {
+      parts.watchdog.start();
+      long began = System.nanoTime();
+      for (int i = 0; i < passes; i++)
+        parts.gpu.launch(
+            readAll,
+            16 * parts.gpu.card().multiprocessors(),
+            1,
+            512,
+            parts.arena,
+            parts.layout.bytes() / 16,
+            0);
+      parts.watchdog.await(nothing);
+      best = Math.max(best, passes * 1e9 * parts.layout.bytes() / (System.nanoTime() - began));
+    }
+    return best;
+  }
+
+  private List<Megakernel> kernels() {
+    return Stream.of(single, several).filter(Objects::nonNull).toList();
+  }
+
+  @Override
+  public void close() {
+    // Freeing memory waits for running kernels.
+    if (!parts.watchdog.isHung()) parts.gpu.close();
+  }
+}

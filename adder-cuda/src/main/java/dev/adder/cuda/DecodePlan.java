@@ -1,0 +1,212 @@
+package dev.adder.cuda;
+
+import dev.adder.program.Buffer;
+import dev.adder.program.Heads;
+import dev.adder.program.Norm;
+import dev.adder.program.Program;
+import dev.adder.program.Projection;
+import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.IntSupplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A program as the megakernel's phases. Each distinct kind of phase becomes specialised code, and
+ * each phase 32 words that say where its weights and buffers are, in the order the kernels name
+ * them.
+ */
+final class DecodePlan {
+  static final int WORDS = 32;
+  private static final int SPARE_PHASES = 1;
+  private static final int PRODUCT_WORDS = 8;
+  private static final IntSupplier UNUSED = place(0);
+
+  private final Layout layout;
+  private final DecodeShape shape;
+  private final Channels channels;
+  private final List<String> kinds = new ArrayList<>();
+  private final List<String> labels = new ArrayList<>();
+  private final List<List<IntSupplier>> phases = new ArrayList<>();
+
+  DecodePlan(Layout layout, DecodeShape shape) {
+    this.layout = layout;
+    this.shape = shape;
+    Program program = layout.program();
+    channels = new Channels(program, shape.rows());
+    for (int i = 0; i < program.steps().size(); i++) {
+      Step step = program.steps().get(i);
+      channels.enter(i, step);
+      switch (step) {
+        case Step.Embed embed ->
+            add(
+                step.label(),
+                template(
+                    "Embed",
+                    embed.output().width(),
+                    format(embed.tokens()),
+                    format(embed.positions())),
+                List.of(
+                    place(layout.matrix(embed.tokens())),
+                    place(layout.matrix(embed.positions())),
+                    number(embed.scale()),
+                    UNUSED,
+                    channels.write(embed.output())));
+        case Step.Normalise normalise -> {
+          List<IntSupplier> words = inputWords(normalise.input(), normalise.norm());
+          words.add(channels.write(normalise.output()));
+          add(
+              step.label(),
+              template("Normalise", normalise.input().width(), normKind(normalise.norm())),
+              words);
+        }
+        case Step.Linear linear -> addLinear(linear);
+        case Step.Attention attention -> addAttention(attention);
+      }
+    }
+    add("choose", template("Choose", program.vocabulary()), List.of());
+  }
+
+  DecodeShape shape() {
+    return shape;
+  }
+
+  int phaseCount() {
+    return phases.size();
+  }
+
+  /** Returns what a profile calls each phase. */
+  List<String> labels() {
+    return labels;
+  }
+
+  long exchangeBytes() {
+    return channels.bytes();
+  }
+
+  String source() {
+    String list =
+        IntStream.range(0, kinds.size())
+            .mapToObj(i -> "X(" + i + ", " + kinds.get(i) + ")")
+            .collect(Collectors.joining(" "));
+    return shape
+        .defineIn(Sources.of(layout))
+        .define("PHASE_KINDS(X)", list)
+        .include("decode.cu")
+        .toString();
+  }
+
+  int[] words() {
+    int[] words = new int[WORDS * (phases.size() + SPARE_PHASES)];
+    for (int phase = 0; phase < phases.size(); phase++) {
+      for (int i = 0; i < phases.get(phase).size(); i++)
+        words[WORDS * phase + i] = phases.get(phase).get(i).getAsInt();
+    }
+    return words;
+  }
+
+  private void addLinear(Step.Linear step) {
+    int columns = step.input().width();
+    List<IntSupplier> words = inputWords(step.input(), step.norm());
+    var products = new ArrayList<String>();
+    int firstPanel = 0;
+    for (Step.Product product : step.products()) {
+      Projection projection = product.projection();
+      boolean isLogits = product.output().equals(layout.program().logits());
+      while (words.size() + 1 < PRODUCT_WORDS * (products.size() + 1)) words.add(UNUSED);
+      words.addAll(
+          List.of(
+              place(layout.matrix(projection.weight())),
+              place(layout.matrix(product.factor())),
+              place(layout.vector(projection.bias())),
+              isLogits ? UNUSED : channels.write(product.output()),
+              number(product.scale())));
+      products.add(
+          template(
+              "Product",
+              columns,
+              products.size(),
+              firstPanel,
+              product.output().width(),
+              format(projection.weight()),
+              format(product.factor()),
+              product.activation(),
+              projection.bias() != null,
+              isLogits ? "LOGITS" : product.accumulate() ? "ACCUMULATE" : "STORE"));
+      firstPanel += Layout.panels(product.output().width());
+    }
+    add(
+        step.label(),
+        template("Linear", columns, normKind(step.norm()), String.join(", ", products)),
+        words);
+  }
+
+  private void addAttention(Step.Attention step) {
+    Heads heads = step.heads();
+
+    var partials =
+        new Buffer(-1 - step.slot(), heads.queries() * shape.splits() * (layout.paddedHead() + 4));
+    List<IntSupplier> words =
+        List.of(
+            channels.read(step.queries()),
+            channels.read(step.keys()),
+            channels.read(step.values()),
+            channels.write(partials),
+            channels.write(step.output()),
+            step::slot,
+            heads::window,
+            number(heads.scale()),
+            place(layout.normWeight(step.queryNorm())),
+            place(layout.normWeight(step.keyNorm())),
+            number(step.queryNorm() == null ? 0 : step.queryNorm().epsilon()),
+            () -> step.rotary() == null ? 0 : 1);
+    add("attention", "Attend", words);
+    add("attention, combining", "Combine", words);
+  }
+
+  private List<IntSupplier> inputWords(Buffer input, @Nullable Norm norm) {
+    return new ArrayList<>(
+        List.of(
+            channels.read(input),
+            place(layout.normWeight(norm)),
+            place(layout.vector(norm == null ? null : norm.bias())),
+            number(norm == null ? 0 : norm.epsilon())));
+  }
+
+  private void add(String label, String kind, List<IntSupplier> words) {
+    if (!kinds.contains(kind)) {
+      kinds.add(kind);
+    }
+    labels.add(label);
+    phases.add(
+        Stream.<IntSupplier>concat(
+                Stream.<IntSupplier>of(() -> kinds.indexOf(kind)), words.stream())
+            .toList());
+  }
+
+  private static String template(String name, Object... arguments) {
+    return Stream.of(arguments)
+        .map(String::valueOf)
+        .collect(Collectors.joining(", ", name + "<", ">"));
+  }
+
+  static String format(@Nullable Tensor matrix) {
+    return matrix == null ? "NO_FORMAT" : matrix.format().name();
+  }
+
+  private static String normKind(@Nullable Norm norm) {
+    return norm == null ? "NO_NORM" : norm.centred() ? "LAYER_NORM" : "RMS_NORM";
+  }
+
+  private static IntSupplier place(long offset) {
+    return () -> (int) (offset / Layout.ALIGNMENT);
+  }
+
+  private static IntSupplier number(float value) {
+    return () -> Float.floatToRawIntBits(value);
+  }
+}

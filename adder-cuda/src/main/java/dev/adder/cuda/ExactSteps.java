@@ -1,0 +1,100 @@
+package dev.adder.cuda;
+
+import dev.adder.backend.Batch;
+import dev.adder.program.Buffer;
+import dev.adder.program.Heads;
+import dev.adder.program.Norm;
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
+
+/** Runs a batch in exact mode, with the kernels of exact.cu. */
+final class ExactSteps extends Stepper {
+  private static final int OUTPUTS_PER_BLOCK = 32;
+
+  private final long turns;
+
+  ExactSteps(CudaRunner.Parts parts, StepPlan plan, int capacity) {
+    super(parts, plan, capacity);
+    turns = gpu.allocate(4L * layout.heads().size() * capacity);
+  }
+
+  // The device's own sines would differ from the host's in their last bits.
+  @Override
+  void run(Batch batch) {
+    Rotary rotary = layout.rotary();
+    if (rotary != null) {
+      float[] one = new float[2 * rotary.pairs()];
+      float[] all = new float[one.length * batch.rows()];
+      for (int row = 0; row < batch.rows(); row++) {
+        rotary.turns(batch.position(row), one);
+        System.arraycopy(one, 0, all, row * one.length, one.length);
+      }
+      gpu.upload(turns, MemorySegment.ofArray(all));
+    }
+    super.run(batch);
+  }
+
+  @Override
+  void normalise(
+      Buffer input, Norm norm, long chosenRows, int rows, long output, boolean isResidual) {
+    gpu.launch(
+        kernel("normalise"),
+        rows,
+        1,
+        THREADS,
+        address(input, 0),
+        chosenRows,
+        vector(norm.weight()),
+        vector(norm.bias()),
+        output,
+        input.width(),
+        bits(norm.epsilon()));
+  }
+
+  @Override
+  void project(Step.Product product, long input, int rows, long output) {
+    Tensor weight = product.projection().weight();
+    gpu.launch(
+        kernel("project"),
+        rows,
+        Math.ceilDiv(weight.rows(), OUTPUTS_PER_BLOCK),
+        OUTPUTS_PER_BLOCK,
+        input,
+        matrix(weight),
+        matrix(product.factor()),
+        vector(product.projection().bias()),
+        output,
+        weight.columns(),
+        weight.rows(),
+        product.activation().code(),
+        product.accumulate() ? 1 : 0,
+        bits(product.scale()));
+  }
+
+  @Override
+  void attend(Step.Attention step, Batch batch, int row, int rows) {
+    Heads heads = step.heads();
+    remember(
+        step,
+        batch,
+        row,
+        rows,
+        heads.queries() + heads.keys(),
+        THREADS,
+        turns + (step.rotary() == null ? 0 : 8L * step.rotary().pairs() * row));
+    gpu.launch(
+        kernel("attend"),
+        rows,
+        heads.queries(),
+        THREADS,
+        address(step.queries(), row),
+        address(step.output(), row),
+        parts.pages().table(row),
+        batch.position(row),
+        step.slot(),
+        heads.window(),
+        bits(heads.scale()));
+  }
+}

@@ -1,0 +1,67 @@
+package dev.adder.cuda;
+
+import java.lang.foreign.MemorySegment;
+import java.util.OptionalInt;
+
+/** One device, as far as the back end uses it. All work goes to one stream. Tests fake this. */
+interface Gpu extends AutoCloseable {
+  /** What a device is, with its compute capability written as 90 for 9.0. */
+  record Card(String name, int architecture, int multiprocessors, int sharedBytes, long memory) {}
+
+  /** A kernel, and the dynamic shared memory that it is launched with. */
+  record Kernel(long handle, int sharedBytes) {}
+
+  /** Where a matrix product goes, in the order of gemm.cuh. */
+  enum Output {
+    TO_HALVES,
+    TO_FLOATS,
+    ADD_TO_FLOATS
+  }
+
+  /** The product c[m x n] = alpha * a[m x k] * w[n x k]', on halves of one type. */
+  record Product(int m, int n, int k, int stride, boolean bf16, Output output) {}
+
+  Card card();
+
+  /** Lets the calling thread use the device. */
+  void bind();
+
+  long freeMemory();
+
+  /** Returns zeroed device memory, which lasts until it is freed or the device is closed. */
+  long allocate(long bytes);
+
+  void free(long address);
+
+  void zero(long address, long bytes);
+
+  /** Returns pinned host memory that kernels can reach at the same address. */
+  MemorySegment allocateHost(long bytes);
+
+  void upload(long to, MemorySegment from);
+
+  void download(MemorySegment to, long from);
+
+  /** Compiles source, or finds it compiled, and loads it. */
+  long module(String source);
+
+  Kernel kernel(long module, String name, int sharedBytes);
+
+  /** Launches a kernel whose parameters are addresses, ints and floats' bits. */
+  void launch(Kernel kernel, int blocksX, int blocksY, int threads, long... parameters);
+
+  /** Launches a kernel whose blocks all run at once, and whose one parameter is a structure. */
+  void launchCooperative(Kernel kernel, int blocks, int threads, MemorySegment parameter);
+
+  /** Queues a product with cuBLASLt, or returns false if that is not installed. */
+  boolean multiply(Product product, long a, long w, long c, float alpha);
+
+  /** Says, without waiting, whether all launches have ended. */
+  boolean isIdle();
+
+  /** Returns degrees Celsius, where the driver tells. */
+  OptionalInt temperature();
+
+  @Override
+  void close();
+}

@@ -1,0 +1,149 @@
+package dev.adder.cuda;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.adder.backend.Batch;
+import dev.adder.backend.Choice;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Launches the persistent kernel for up to some number of rows. */
+final class Megakernel {
+  private static final int MOST_TOP_K = 100;
+  private static final int LAUNCH_BYTES = 80;
+  private static final int ROW_BYTES = 48;
+  private static final int EPOCH = 64;
+  private static final List<String> MARKS =
+      List.of(": waiting for input", ": preparing input", ": products", ": writing output");
+
+  private final CudaRunner.Parts parts;
+  private final DecodePlan plan;
+  private final Gpu.Kernel kernel;
+  private final long exchange;
+  private final long tally;
+  private final long timeline;
+  // The structure Launch of exchange.cuh.
+  private final MemorySegment launch;
+  private int epoch;
+
+  Megakernel(CudaRunner.Parts parts, DecodePlan plan) {
+    this.parts = parts;
+    this.plan = plan;
+    Gpu gpu = parts.gpu();
+    DecodeShape shape = plan.shape();
+    kernel = gpu.kernel(gpu.module(plan.source()), "decode_step", shape.sharedBytes());
+    MemorySegment words = MemorySegment.ofArray(plan.words());
+    long phases = gpu.allocate(words.byteSize());
+    gpu.upload(phases, words);
+    exchange = gpu.allocate(plan.exchangeBytes());
+    tally = gpu.allocate(4L * (1 + shape.rows() * shape.grid()));
+    timeline = gpu.allocate(4L * MARKS.size() * plan.phaseCount() * shape.grid());
+    launch = Arena.ofAuto().allocate(LAUNCH_BYTES + (long) ROW_BYTES * shape.rows(), 8);
+    long[] addresses = {
+      parts.arena(),
+      phases,
+      exchange,
+      parts.logits(),
+      parts.watchdog().signals().address(),
+      timeline,
+      parts.arena(),
+      tally
+    };
+    MemorySegment.copy(addresses, 0, launch, JAVA_LONG, 0, addresses.length);
+  }
+
+  int rows() {
+    return plan.shape().rows();
+  }
+
+  /** Queues a step for some rows of a batch. Spare places compute a row that is thrown away. */
+  void run(Batch batch, int from, int to) {
+    boolean hasOutput = false;
+    for (int place = 0; place < rows(); place++) {
+      int row = Math.min(from + place, to - 1);
+      int output = from + place < to ? batch.outputOf(row) : -1;
+      hasOutput |= output >= 0;
+      writeRow(
+          batch, row, place, batch.sequenceStart(row, from) - from, output, from + place >= to);
+    }
+    // The head and the choice come last, and share memory within a launch.
+    int head = plan.phaseCount() - 2;
+    int first = 0;
+    for (; plan.shape().tuning().stepwise() && first < head; first++) launch(first, first + 1);
+    launch(first, hasOutput ? plan.phaseCount() : head);
+    epoch++;
+  }
+
+  private void launch(int firstPhase, int endPhase) {
+    launch.set(JAVA_INT, EPOCH, epoch);
+    launch.set(JAVA_INT, EPOCH + 4, firstPhase);
+    launch.set(JAVA_INT, EPOCH + 8, endPhase);
+    parts.gpu().launchCooperative(kernel, plan.shape().grid(), plan.shape().threads(), launch);
+  }
+
+  private void writeRow(
+      Batch batch, int row, int place, int firstPlace, int output, boolean spare) {
+    long at = LAUNCH_BYTES + (long) ROW_BYTES * place;
+    Choice choice = output < 0 ? null : batch.choice(output);
+    // A spare row is a sequence of its own, at the start of a page that nothing else reads.
+    launch.set(JAVA_LONG, at, spare ? parts.pages().spareTable() : parts.pages().table(row));
+    launch.set(JAVA_INT, at + 8, batch.token(row));
+    launch.set(JAVA_INT, at + 12, spare ? 0 : batch.position(row));
+    launch.set(JAVA_INT, at + 16, spare ? place : firstPlace);
+    launch.set(JAVA_INT, at + 20, output);
+    launch.set(
+        JAVA_INT,
+        at + 24,
+        choice == null
+            ? 0
+            : choice.isGreedy() ? 1 : choice.topK() <= MOST_TOP_K ? choice.topK() : 0);
+    if (choice == null) return;
+    launch.set(JAVA_FLOAT, at + 28, choice.temperature());
+    launch.set(JAVA_FLOAT, at + 32, choice.topP());
+    launch.set(JAVA_FLOAT, at + 36, choice.minP());
+    launch.set(JAVA_FLOAT, at + 40, choice.random(batch.position(row) + 1));
+  }
+
+  /** Starts the exchange afresh, after a step that did not end as it should. */
+  void reset() {
+    parts.gpu().zero(exchange, plan.exchangeBytes());
+    parts.gpu().zero(tally, 4);
+    epoch = 0;
+  }
+
+  /**
+   * Returns the nanoseconds of the last step by the kind of work, along its critical path: a point
+   * counts as reached when the last block reaches it. It is empty unless the kernel is profiled.
+   */
+  Map<String, Long> lastStepProfile() {
+    var profile = new LinkedHashMap<String, Long>();
+    int grid = plan.shape().grid();
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment all = arena.allocate(JAVA_INT, (long) MARKS.size() * plan.phaseCount() * grid);
+      parts.gpu().download(all, timeline);
+      int[] stamps = all.toArray(JAVA_INT);
+      int reached = Arrays.stream(stamps).filter(stamp -> stamp != 0).findFirst().orElse(0);
+      for (int point = 0; point < stamps.length / grid; point++) {
+        int before = reached;
+        int nanos =
+            Arrays.stream(stamps, point * grid, (point + 1) * grid)
+                .filter(stamp -> stamp != 0)
+                .map(stamp -> stamp - before)
+                .reduce(0, Math::max);
+        if (nanos > 0)
+          profile.merge(
+              plan.labels().get(point / MARKS.size()) + MARKS.get(point % MARKS.size()),
+              (long) nanos,
+              Long::sum);
+        reached += nanos;
+      }
+    }
+    return profile;
+  }
+}

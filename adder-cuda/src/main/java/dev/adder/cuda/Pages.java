@@ -1,0 +1,75 @@
+package dev.adder.cuda;
+
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.MemoryBudget;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+
+/** The pool of pages, which grows in slabs as it is used, and each batch's page tables. */
+final class Pages {
+  private static final long SLAB_BYTES = 64 << 20;
+
+  private final Gpu gpu;
+  private final MemoryBudget budget;
+  private final long pageBytes;
+  private final int slabPages;
+  private final long[] addresses;
+  private final long[] uploaded;
+  private final long tables;
+  private final long[] rowTables;
+  private long spareTable;
+
+  Pages(Gpu gpu, MemoryBudget budget, Capacity capacity, long pageBytes) {
+    this.gpu = gpu;
+    this.budget = budget;
+    this.pageBytes = pageBytes;
+    slabPages = (int) Math.max(1, SLAB_BYTES / pageBytes);
+    addresses = new long[capacity.pages()];
+    uploaded = new long[capacity.pages()];
+    tables = gpu.allocate(8L * capacity.pages());
+    rowTables = new long[capacity.rows()];
+  }
+
+  /** Gives the batch's pages memory, and the device its tables. In decoding they seldom change. */
+  void prepare(Batch batch) {
+    int entries = 0;
+    boolean changed = false;
+    for (int row = 0; row < batch.rows(); ) {
+      int end = batch.sequenceEnd(row);
+      Arrays.fill(rowTables, row, end, tables + 8L * entries);
+      for (int i = 0; i <= batch.position(end - 1) / Batch.PAGE; i++, entries++) {
+        long address = address(batch.pages(row)[i]);
+        changed |= uploaded[entries] != address;
+        uploaded[entries] = address;
+      }
+      row = end;
+    }
+    if (changed) gpu.upload(tables, MemorySegment.ofArray(uploaded).asSlice(0, 8L * entries));
+  }
+
+  long table(int row) {
+    return rowTables[row];
+  }
+
+  /** Returns a table of one page that belongs to no sequence. */
+  long spareTable() {
+    if (spareTable == 0) {
+      spareTable = gpu.allocate(Layout.ALIGNMENT + pageBytes);
+      gpu.upload(spareTable, MemorySegment.ofArray(new long[] {spareTable + Layout.ALIGNMENT}));
+    }
+    return spareTable;
+  }
+
+  private long address(int page) {
+    if (addresses[page] == 0) {
+      int first = page / slabPages * slabPages;
+      int count = Math.min(slabPages, addresses.length - first);
+      long free = gpu.freeMemory();
+      if (free - count * pageBytes < budget.reserve()) throw budget.cannotGrow(free);
+      long slab = gpu.allocate(count * pageBytes);
+      for (int i = 0; i < count; i++) addresses[first + i] = slab + i * pageBytes;
+    }
+    return addresses[page];
+  }
+}

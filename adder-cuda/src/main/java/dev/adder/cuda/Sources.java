@@ -1,0 +1,73 @@
+package dev.adder.cuda;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.program.Heads;
+import dev.adder.program.Rotary;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** The kernels' source files, and the generated text that fits them to a program. */
+final class Sources {
+  private static final Pattern INCLUDE = Pattern.compile("(?m)^#include \"(.+)\"$");
+
+  private final StringBuilder text = new StringBuilder();
+  private final Set<String> included = new HashSet<>();
+
+  /** Starts with what every kernel needs to know of the model's attention and cache. */
+  static Sources of(Layout layout) {
+    Heads heads = layout.heads();
+    Rotary rotary = layout.rotary();
+    return new Sources()
+        .define("HALF_IS_BF16", layout.isBf16())
+        .define("CACHE_Q8", layout.quantisedCache())
+        .define("QUERY_HEADS", heads.queries())
+        .define("KEY_HEADS", heads.keys())
+        .define("HEAD_SIZE", heads.size())
+        .define("HEAD_NORMS", layout.program().attentions().getFirst().queryNorm() != null)
+        .define("ROTARY_PAIRS", rotary == null ? 0 : rotary.pairs())
+        .define("ROTARY_INTERLEAVED", rotary != null && rotary.interleaved());
+  }
+
+  Sources define(String name, Object value) {
+    return line("#define " + name + " " + value);
+  }
+
+  Sources line(String line) {
+    text.append(line).append('\n');
+    return this;
+  }
+
+  /** Adds a file, with those that it includes in place, so that the result stands alone. */
+  Sources include(String name) {
+    if (!included.add(name)) return this;
+    List<String> lines = read(name).lines().toList();
+    line("#line 1 \"" + name + "\"");
+    for (int i = 0; i < lines.size(); i++) {
+      Matcher nested = INCLUDE.matcher(lines.get(i));
+      if (nested.matches()) include(nested.group(1)).line("#line " + (i + 2) + " \"" + name + "\"");
+      else line(lines.get(i).equals("#pragma once") ? "" : lines.get(i));
+    }
+    return this;
+  }
+
+  private static String read(String name) {
+    try (InputStream in = requireNonNull(Sources.class.getResourceAsStream(name), name)) {
+      return new String(in.readAllBytes(), UTF_8);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  @Override
+  public String toString() {
+    return text.toString();
+  }
+}

@@ -1,0 +1,30 @@
+package dev.adder.cuda;
+
+/**
+ * Choices that change speed and not results. Each is a system property under "adder.cuda.".
+ *
+ * @param packetBytes the size that copies of weights aim for
+ * @param bytesInFlight how much each block asks of memory at once
+ * @param plainCopies whether to do without Hopper's bulk copies and its large shared memory
+ * @param stepwise whether to launch the megakernel once for each phase, for comparison
+ * @param cublas whether to use cuBLASLt where it is installed
+ * @param profiled whether the megakernel times its phases, which slows it; this one is
+ *     "adder.profile"
+ */
+record Tuning(
+    int packetBytes,
+    int bytesInFlight,
+    boolean plainCopies,
+    boolean stepwise,
+    boolean cublas,
+    boolean profiled) {
+  static Tuning fromProperties() {
+    return new Tuning(
+        Integer.getInteger("adder.cuda.packetBytes", 4096),
+        Integer.getInteger("adder.cuda.bytesInFlight", 32_768),
+        Boolean.getBoolean("adder.cuda.plainCopies"),
+        Boolean.getBoolean("adder.cuda.stepwise"),
+        !Boolean.getBoolean("adder.cuda.noCublas"),
+        Boolean.getBoolean("adder.profile"));
+  }
+}

@@ -1,0 +1,328 @@
+// Attention for a few rows, in two phases. Attend splits the cached positions among blocks, each
+// serving up to 8 query heads of one KV head on the tensor cores. Combine merges the splits of one
+// head with the launch's own new positions, which it also stores; so Attend reads nothing that this
+// launch writes, and can fetch its keys and values before the queries exist.
+#pragma once
+#include "heads.cuh"
+#include "linear.cuh"
+
+enum {
+  QUERIES = 1,
+  KEYS,
+  VALUES,
+  PARTIALS,
+  ATTENDED,
+  KV_SLOT,
+  WINDOW,
+  SCORE_SCALE,
+  QUERY_NORM,
+  KEY_NORM,
+  HEAD_EPSILON,
+  ROTATES
+};
+
+// A partial result is unnormalised outputs, then the largest score and the total weight.
+constexpr int PARTIAL = DIMENSIONS + 4, ITEM_HEADS = least(HEAD_GROUP, 8),
+              HEAD_SETS = ceil_div(HEAD_GROUP, 8);
+constexpr int STRIP = 16;  // positions that a warp takes at a time
+
+// A head of the queries, keys or values, on its way from the step before.
+struct IncomingHead {
+  Channel channel;
+  int which, row, first;
+  uint32_t bits[2 * Head::PAIRS];
+
+  INLINE auto places() const {
+    return [first = first](int i) { return Head::present(i) ? first + Head::dimension(i) : -1; };
+  }
+
+  INLINE IncomingHead(const Phase& phase, int word, int in_row, int index)
+      : channel(phase.channel(word)), which(word), row(in_row) {
+    first = row * row_stride((which == QUERIES ? QUERY_HEADS : KEY_HEADS) * HEAD_SIZE) +
+            index * HEAD_SIZE;
+    Worker::request(channel, bits, places());
+  }
+
+  INLINE Head await(Worker& me, const Phase& phase) {
+    me.await(channel, bits, places());
+    Head head;
+    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) head.x[i] = value_of(bits[i]);
+    if (which == VALUES) return head;
+    if (HEAD_NORMS)
+      head.normalise(phase.vector(which == QUERIES ? QUERY_NORM : KEY_NORM),
+                     phase.number(HEAD_EPSILON));
+    if (phase.word(ROTATES)) head.rotate(turns[row]);
+    return head;
+  }
+};
+
+// Four dimensions of up to MOST partial results, which are `stride` apart, merged into one.
+template <int MOST>
+struct Merged {
+  float4 output = {};
+  float peak = LOWEST, total = 0;
+
+  INLINE Merged(const float* partials, int count, int stride, int dimension) {
+    float2 tails[MOST];
+    UNROLL for (int i = 0; i < MOST; i++) {
+      tails[i] =
+          i < count ? *(const float2*)(partials + i * stride + DIMENSIONS) : float2{LOWEST, 0};
+      peak = fmaxf(peak, tails[i].x);
+    }
+    UNROLL for (int i = 0; i < MOST; i++) {
+      float4 x = i < count ? *(const float4*)(partials + i * stride + dimension) : float4{};
+      float weight = power_of_two(tails[i].x - peak);
+      output = {output.x + weight * x.x, output.y + weight * x.y, output.z + weight * x.z,
+                output.w + weight * x.w};
+      total += weight * tails[i].y;
+    }
+  }
+};
+
+// One warp's pass over strips of cached positions. Lane 4g + t works for query head g; sums do not
+// care about the order of dimensions, so each lane loads 16 neighbouring bytes at a time.
+struct Strips {
+  uint4 keys[2][DIMENSIONS / 32], values[4][DIMENSIONS / 64];
+  float output[DIMENSIONS / 16][4] = {}, peak = LOWEST, total = 0;
+
+  INLINE void load_keys(const uint8_t* strip) {
+    int lane = lane_id();
+    const uint8_t* row = strip + lane / 4 * CACHE_ROW;
+    UNROLL for (int half = 0; half < 2; half++) UNROLL for (int c = 0; c < DIMENSIONS / 32; c++)
+        keys[half][c] = load_cached(row + 8 * half * CACHE_ROW, 32 * c, lane % 4);
+  }
+
+  INLINE void load_values(const uint8_t* strip) {
+    int lane = lane_id();
+    const uint8_t* row = strip + CACHE_VALUES + lane % 4 * 2 * CACHE_ROW;
+    UNROLL for (int i = 0; i < 4; i++) UNROLL for (int c = 0; c < DIMENSIONS / 64; c++)
+        values[i][c] = load_cached(row + (i / 2 * 8 + i % 2) * CACHE_ROW, 64 * c, lane / 4);
+  }
+
+  // Returns the weights of the strip's positions from `first` up to `end`, as an operand.
+  INLINE uint2 weigh(const uint16_t* queries, float scale, int first, int end) {
+    float scores[2][4] = {}, best = peak;
+    int lane = lane_id();
+    const uint4* own =
+        (const uint4*)(queries + min(lane / 4, ITEM_HEADS - 1) * (DIMENSIONS + 32)) + lane % 4;
+    UNROLL for (int c = 0; c < DIMENSIONS / 32; c++) {
+      uint4 q = own[4 * c];
+      UNROLL for (int half = 0; half < 2; half++) {
+        mma(scores[half], {q.x, 0, q.y, 0}, keys[half][c].x, keys[half][c].y);
+        mma(scores[half], {q.z, 0, q.w, 0}, keys[half][c].z, keys[half][c].w);
+      }
+    }
+    float weights[4];
+    UNROLL for (int i = 0; i < 4; i++) {
+      int position = i / 2 * 8 + lane % 4 * 2 + i % 2;
+      weights[i] = position >= first && position < end ? scores[i / 2][i % 2] * scale : 2 * LOWEST;
+      best = fmaxf(best, weights[i]);
+    }
+    best = lane_max<4>(best);
+    float shrink = power_of_two(peak - best);
+    peak = best, total *= shrink;
+    UNROLL for (int k = 0; k < 2; k++) {
+      float factor = __shfl_sync(ALL_LANES, shrink, 4 * (lane % 4 * 2 + k));
+      UNROLL for (int i = 0; i < DIMENSIONS / 16; i++) output[i][k] *= factor,
+          output[i][2 + k] *= factor;
+    }
+    UNROLL for (int i = 0; i < 4; i++) total += weights[i] = power_of_two(weights[i] - best);
+    return {pack_small(weights[0], weights[1]), pack_small(weights[2], weights[3])};
+  }
+
+  // The outputs come out transposed: lane 4g + t holds dimensions from 8g, of heads 2t and 2t + 1.
+  INLINE void accumulate(uint2 weights) {
+    UNROLL for (int i = 0; i < DIMENSIONS / 16; i++) {
+      auto paired = [&](int k, int selector) {
+        return __byte_perm(part(values[k][i / 4], i % 4), part(values[k + 1][i / 4], i % 4),
+                           selector);
+      };
+      mma(output[i], {paired(0, 0x5410), paired(0, 0x7632), paired(2, 0x5410), paired(2, 0x7632)},
+          weights.x, weights.y);
+    }
+  }
+
+  INLINE void store(float* partials) {
+    int lane = lane_id();
+    total = lane_sum<1, 4>(total);
+    if (lane / 4 < ITEM_HEADS && lane % 4 == 0)
+      *(float2*)(partials + lane / 4 * PARTIAL + DIMENSIONS) = {peak, total};
+    UNROLL for (int k = 0; k < 2; k++) {
+      int head = lane % 4 * 2 + k;
+      float* to = partials + head * PARTIAL + lane / 4 * 8;
+      UNROLL for (int i = 0; i < DIMENSIONS / 16; i += 2) if (head < ITEM_HEADS) *
+          (float4*)(to + i / 4 * 64 + i % 4 * 2) = {output[i][k], output[i][2 + k],
+                                                    output[i + 1][k], output[i + 1][2 + k]};
+    }
+  }
+};
+
+struct Attend {
+  static constexpr int ITEMS = ROWS * KEY_HEADS * HEAD_SETS * SPLITS,
+                       WARP_FLOATS = ITEM_HEADS * PARTIAL;
+  static_assert(WARPS >= ITEM_HEADS &&
+                    4 * WARPS * WARP_FLOATS + 2 * ITEM_HEADS * (DIMENSIONS + 32) <= SCRATCH_BYTES,
+                "the plan leaves room");
+
+  // One block's part: a split of the positions that one row sees, for one set of heads.
+  struct Item {
+    int row, key_head, first_head, heads, split, oldest, cached, first_strip, end_strip, slot;
+    uint8_t* const* pages;
+
+    INLINE Item(const Phase& phase, uint32_t index) {
+      uint32_t set = index / SPLITS % HEAD_SETS;
+      split = index % SPLITS, key_head = index / SPLITS / HEAD_SETS % KEY_HEADS,
+      row = index / SPLITS / HEAD_SETS / KEY_HEADS;
+      first_head = key_head * HEAD_GROUP + 8 * set, heads = min(8, HEAD_GROUP - 8 * (int)set);
+      const Row& own = launch.rows[row];
+      pages = own.pages, slot = phase.word(KV_SLOT);
+      oldest = max(0, own.position + 1 - (int)phase.word(WINDOW)),
+      cached = launch.rows[own.first_row].position;
+      int strips = max(0, ceil_div(cached, STRIP) - oldest / STRIP),
+          each = ceil_div(strips, SPLITS);
+      first_strip = oldest / STRIP + min(strips, split * each),
+      end_strip = oldest / STRIP + min(strips, (split + 1) * each);
+    }
+
+    INLINE const uint8_t* strip(int index) const {
+      return cached_key(pages, slot, key_head, index * STRIP);
+    }
+  };
+
+  // Producers run ahead, and bring the first strips into the L2 cache.
+  static INLINE void load(Producer&, const Phase& phase) {
+    if (block_id() >= ITEMS) return;
+    Item item(phase, block_id());
+    int end = min(item.end_strip, item.first_strip + WARPS);
+    for (int index = item.first_strip + thread_id() / 32 - WARPS; index < end; index += PRODUCERS) {
+      const uint8_t* strip = item.strip(index);
+      for (int at = 128 * lane_id(); at < STRIP * CACHE_ROW; at += 128 * 32) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(strip + at));
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(strip + CACHE_VALUES + at));
+      }
+    }
+    __syncwarp();
+  }
+
+  static INLINE void run(Worker& me, const Phase& phase) {
+    for (int index = block_id(); index < ITEMS; index += GRID)
+      attend(me, phase, Item(phase, index));
+  }
+
+  static INLINE void attend(Worker& me, const Phase& phase, const Item& item) {
+    float* partials = (float*)me.scratch();
+    uint16_t* queries = (uint16_t*)(partials + WARPS * WARP_FLOATS);
+    int strip = item.first_strip + me.warp, active = min(WARPS, item.end_strip - item.first_strip);
+    me.sync();
+    Strips pass;
+
+    if (me.warp < active) pass.load_keys(item.strip(strip)), pass.load_values(item.strip(strip));
+    // The last warps prepare the queries, since the first are likelier to be loading.
+    int head = WARPS - 1 - me.warp;
+    if (head < item.heads) {
+      Head query = IncomingHead(phase, QUERIES, item.row, item.first_head + head).await(me, phase);
+      UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++)
+          queries[head * (DIMENSIONS + 32) + Head::dimension(i)] = to_half(query.x[i]);
+    }
+    me.sync();
+    me.mark(0);
+    float scale = phase.number(SCORE_SCALE) * LOG2_E;
+    if (me.warp < active) {
+      for (; strip < item.end_strip; strip += WARPS) {
+        bool more = strip + WARPS < item.end_strip;
+        const uint8_t* next = item.strip(more ? strip + WARPS : strip);
+        uint2 weights =
+            pass.weigh(queries, scale, item.oldest - strip * STRIP, item.cached - strip * STRIP);
+        if (more) pass.load_keys(next);
+        pass.accumulate(weights);
+        if (more) pass.load_values(next);
+      }
+      pass.store(partials + me.warp * WARP_FLOATS);
+    }
+    me.sync();
+    me.mark(2);
+    Channel output = phase.channel(PARTIALS);
+    if (me.warp < item.heads) {
+      int at =
+          ((item.row * QUERY_HEADS + item.first_head + me.warp) * SPLITS + item.split) * PARTIAL;
+      for (int dimension = 4 * lane_id(); dimension < DIMENSIONS; dimension += 128) {
+        Merged<WARPS> merged(partials + me.warp * PARTIAL, active, WARP_FLOATS, dimension);
+        output.publish(at + dimension, merged.output);
+        if (dimension == 0)
+          output.publish(at + DIMENSIONS, float4{merged.peak, merged.total, 0, 0});
+      }
+    }
+    me.sync();
+  }
+};
+
+struct Combine : NoWeights {
+  static constexpr int QUADS = SPLITS * PARTIAL / 4, WIDTH = QUERY_HEADS * HEAD_SIZE;
+  static_assert(4 * (SPLITS + 2 * ROWS) * PARTIAL <= SCRATCH_BYTES && ROWS < WARPS,
+                "the plan leaves room");
+
+  // The blocks at the end of the grid go first, since Attend leaves those idle or lightly loaded.
+  static INLINE void run(Worker& me, const Phase& phase) {
+    for (int item = GRID - 1 - block_id(); item < ROWS * QUERY_HEADS; item += GRID)
+      combine(me, phase, item / QUERY_HEADS, item % QUERY_HEADS);
+  }
+
+  // Makes a partial result of one new position, and leaves its key ROWS partial results on.
+  static INLINE void add_position(Worker& me, const Phase& phase, int row, int other, int head,
+                                  float* partial) {
+    const Row& own = launch.rows[row];
+
+    IncomingHead q(phase, QUERIES, row, head), k(phase, KEYS, other, head / HEAD_GROUP),
+        v(phase, VALUES, other, head / HEAD_GROUP);
+    Head query = q.await(me, phase), key = k.await(me, phase);
+    v.await(me, phase).store(partial);
+    float score = 0;
+    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) score += query.x[i] * key.x[i];
+    score = lane_sum(score) * phase.number(SCORE_SCALE) * LOG2_E;
+    bool visible = own.position - launch.rows[other].position < (int)phase.word(WINDOW);
+    if (lane_id() == 0) partial[DIMENSIONS] = visible ? score : LOWEST, partial[DIMENSIONS + 1] = 1;
+    key.store(partial + ROWS * PARTIAL);
+  }
+
+  static INLINE void combine(Worker& me, const Phase& phase, int row, int head) {
+    constexpr int POLLERS = THREADS - 32 * ROWS;
+    float* partials = (float*)me.scratch();
+    const Row& own = launch.rows[row];
+    int added = row - own.first_row + 1, place = WARPS - 1 - me.warp;
+    me.sync();
+    if (place < added)
+      add_position(me, phase, row, own.first_row + place, head,
+                   partials + (SPLITS + place) * PARTIAL);
+    if (place >= ROWS) {
+      uint4 bits[ceil_div(QUADS, POLLERS)];
+      auto quad = [](int i) { return i * POLLERS + thread_id(); };
+      me.receive(phase.channel(PARTIALS), bits, [&](int i) {
+        return quad(i) < QUADS ? (row * QUERY_HEADS + head) * SPLITS * PARTIAL + 4 * quad(i) : -1;
+      });
+      UNROLL for (int i = 0; i < ceil_div(QUADS, POLLERS);
+                  i++) if (quad(i) < QUADS)((float4*)partials)[quad(i)] = value_of(bits[i]);
+    }
+    me.sync();
+    me.mark(0);
+    if (place == added - 1 && head % HEAD_GROUP == 0) {
+      uint8_t* cached = cached_key(own.pages, phase.word(KV_SLOT), head / HEAD_GROUP, own.position);
+      store_cached(cached, partials + (SPLITS + ROWS + place) * PARTIAL);
+      store_cached(cached + CACHE_VALUES, partials + (SPLITS + place) * PARTIAL);
+    }
+    Channel output = phase.channel(ATTENDED);
+    if (4 * thread_id() < HEAD_SIZE) {
+      Merged<SPLITS + ROWS> merged(partials, max(SPLITS + 1, SPLITS + added), PARTIAL,
+                                   4 * thread_id());
+      float inverse = __fdividef(1, merged.total);
+      float y[] = {merged.output.x * inverse, merged.output.y * inverse, merged.output.z * inverse,
+                   merged.output.w * inverse};
+      int at = row * row_stride(WIDTH) + head * HEAD_SIZE + 4 * thread_id();
+      if (HEAD_SIZE % 4 == 0) output.publish(at, float4{y[0], y[1], y[2], y[3]});
+      UNROLL for (int i = 0; i < 4; i++) if (HEAD_SIZE % 4 != 0 && 4 * thread_id() + i < HEAD_SIZE)
+          output.publish(at + i, y[i]);
+    }
+    if (head == 0 && WIDTH + thread_id() < round_up(WIDTH, PANEL))
+      output.publish(row * row_stride(WIDTH) + WIDTH + thread_id(), 0.f);
+    me.sync();
+  }
+};

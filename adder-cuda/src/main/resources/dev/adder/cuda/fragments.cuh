@@ -1,0 +1,41 @@
+// Moving tiles of halves through shared memory into the tensor cores' operands.
+#pragma once
+#include "common.cuh"
+
+extern __shared__ __align__(128) uint16_t staged[];
+
+INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int PENDING>
+INLINE void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+  __syncthreads();
+}
+
+INLINE uint4 load_matrices(const uint16_t* row) {
+  uint4 m;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
+               : "r"(shared_address(row)));
+  return m;
+}
+
+// 16 rows by 16 summed columns, as the first operand.
+INLINE uint4 load_left(const uint16_t* tile, int stride) {
+  return load_matrices(tile + lane_id() % 16 * stride + lane_id() / 16 * 8);
+}
+
+// 16 outputs by 16 summed columns, as two second operands: (x, y) and (z, w).
+INLINE uint4 load_right(const uint16_t* tile, int stride) {
+  return load_matrices(tile + (lane_id() / 16 * 8 + lane_id() % 8) * stride +
+                       lane_id() / 8 % 2 * 8);
+}
+
+// The same from 16 summed rows by 16 outputs.
+INLINE uint4 load_right_transposed(const uint16_t* tile, int stride) {
+  uint4 m;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
+               : "r"(shared_address(tile + lane_id() % 16 * stride + lane_id() / 16 * 8)));
+  return m;
+}

@@ -1,0 +1,81 @@
+// One attention head at a time, by one warp, and the cache that keys and values go to. For each KV
+// slot and head, a page holds 64 rows of keys and then 64 of values. A row is padded to a multiple
+// of 64 dimensions, and holds halves; or with CACHE_Q8, signed bytes and an FP32 scale for each 32.
+#pragma once
+#include "common.cuh"
+
+constexpr int DIMENSIONS = round_up(HEAD_SIZE, 64), HEAD_GROUP = QUERY_HEADS / KEY_HEADS;
+constexpr int CACHE_ROW = CACHE_Q8 ? DIMENSIONS + DIMENSIONS / 8 : 2 * DIMENSIONS;
+constexpr int CACHE_VALUES = PAGE * CACHE_ROW, CACHE_HEAD = 2 * CACHE_VALUES;
+
+INLINE uint8_t* cached_key(uint8_t* const* pages, int slot, int head, int position) {
+  return pages[position / PAGE] + (uint64_t)(slot * KEY_HEADS + head) * CACHE_HEAD +
+         position % PAGE * CACHE_ROW;
+}
+
+// Eight neighbouring dimensions as halves: those that are `eights` on from a multiple of 32.
+INLINE uint4 load_cached(const uint8_t* row, int from, uint32_t eights) {
+  if (!CACHE_Q8) return __ldcg((const uint4*)row + eights + from / 8);
+  uint2 bytes = __ldcg((const uint2*)row + eights + from / 8);
+  float scale = __ldcg((const float*)(row + DIMENSIONS) + eights / 4 + from / 32), x[8];
+  UNROLL for (int i = 0; i < 8; i++) x[i] =
+      (int8_t)((i < 4 ? bytes.x : bytes.y) >> i % 4 * 8) * scale;
+  return pack_eight(x);
+}
+
+// Stores a head that is in shared memory.
+INLINE void store_cached(uint8_t* row, const float* head) {
+  UNROLL for (int i = lane_id(); i < DIMENSIONS; i += 32) {
+    if (CACHE_Q8) {
+      float peak = lane_max(fabsf(head[i]));
+      ((int8_t*)row)[i] = __float2int_rn(peak > 1e-30f ? head[i] * (127 / peak) : 0);
+      if (lane_id() == 0) ((float*)(row + DIMENSIONS))[i / 32] = peak / 127;
+    } else {
+      ((uint16_t*)row)[i] = to_half(head[i]);
+    }
+  }
+}
+
+// A head as the pairs of dimensions that a rotary embedding turns together.
+struct Head {
+  static constexpr int PAIRS = DIMENSIONS / 64;
+  float x[2 * PAIRS];
+
+  static INLINE int pair(int i) { return lane_id() + i / 2 * 32; }
+  static INLINE bool present(int i) { return pair(i) < HEAD_SIZE / 2; }
+
+  static INLINE int dimension(int i) {
+    return ROTARY_INTERLEAVED || pair(i) >= ROTARY_PAIRS ? 2 * pair(i) + i % 2
+                                                         : pair(i) + i % 2 * ROTARY_PAIRS;
+  }
+
+  INLINE void normalise(const float* weight, float epsilon) {
+    float squares = 0;
+    UNROLL for (int i = 0; i < 2 * PAIRS; i++) squares += x[i] * x[i];
+    float factor = rsqrtf(lane_sum(squares) / HEAD_SIZE + epsilon);
+    UNROLL for (int i = 0; i < 2 * PAIRS; i++) x[i] =
+        present(i) ? x[i] * factor * weight[dimension(i)] : 0;
+  }
+
+  INLINE void rotate(const float2* turns) {
+    UNROLL for (int i = 0; i < 2 * PAIRS; i += 2) {
+      if (pair(i) >= ROTARY_PAIRS) continue;
+      float2 turn = turns[pair(i)];
+      float first = x[i];
+      x[i] = first * turn.x - x[i + 1] * turn.y;
+      x[i + 1] = x[i + 1] * turn.x + first * turn.y;
+    }
+  }
+
+  INLINE void store(float* to) const {
+    UNROLL for (int i = 0; i < 2 * PAIRS; i++) to[dimension(i)] = x[i];
+    __syncwarp();
+  }
+};
+
+// The cosine and sine of one pair at one position. The magnitude follows the frequencies.
+INLINE float2 turn_of(const float* frequencies, int pair, int position) {
+  float sine, cosine;
+  sincosf(position * frequencies[pair], &sine, &cosine);
+  return {cosine * frequencies[ROTARY_PAIRS], sine * frequencies[ROTARY_PAIRS]};
+}

@@ -1,0 +1,30 @@
+// The kernels that loading needs. The generated text after this names the formats in use.
+#include "tiles.cuh"
+
+// Moves rows as a file stores them into zeroed tiles, one thread for each byte.
+template <int F>
+INLINE void pack(uint8_t* matrix, const uint8_t* source, int columns, int first_row, int row_bytes,
+                 int bytes) {
+  int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= bytes) return;
+  int at = index % row_bytes;
+  slice s = Format<F>::block(matrix, columns, first_row + index / row_bytes, at / Format<F>::BYTES);
+  const_cast<uint8_t*>(s.tile)[byte_offset(s, at % Format<F>::BYTES)] = source[index];
+}
+
+#define PACK(F)                                                                            \
+  extern "C" __global__ void pack_##F(uint8_t* matrix, const uint8_t* source, int columns, \
+                                      int first_row, int row_bytes, int bytes) {           \
+    pack<F>(matrix, source, columns, first_row, row_bytes, bytes);                         \
+  }
+
+// Reads memory as fast as the device can, to give benchmarks their ceiling.
+extern "C" __global__ void read_all(const uint4* memory, uint64_t count, uint32_t* never) {
+  uint32_t mixed = 0;
+  _Pragma("unroll 8") for (uint64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count;
+                           i += gridDim.x * blockDim.x) {
+    uint4 bits = __ldcs(memory + i);
+    mixed += bits.x ^ bits.y ^ bits.z ^ bits.w;
+  }
+  if (never) *never = mixed;
+}

@@ -1,0 +1,155 @@
+// The kernels for long chunks, launched one after another by Prefill.java. The residual stream and
+// the logits are FP32, and other activations halves. Rows are padded with zeros to 32 columns.
+#include "flash.cuh"
+#include "gemm.cuh"
+#include "tiles.cuh"
+
+// Expands rows of a matrix to halves for the matrix product: one warp a tile, through shared
+// memory so that both the reads and the writes are contiguous.
+template <int F>
+INLINE void expand(const uint8_t* matrix, uint16_t* out, int columns, int first_row,
+                   int matrix_rows) {
+  using T = Format<F>;
+  constexpr int QUADS = T::TILE_GROUPS * GROUP / 8, WARPS = T::GROUPS > 2 ? 2 : 8;
+  __shared__ uint4 rows[WARPS][PANEL][QUADS + 1];
+  int warp = threadIdx.x / 32, tile = blockIdx.x * WARPS + warp, row = blockIdx.y * PANEL,
+      stride = round_up(columns, 32);
+  if (tile >= T::tiles(columns)) return;
+  bool stored = first_row + row < matrix_rows;
+  slice block = T::block(matrix, columns, stored ? first_row + row + lane_id() % PANEL : 0,
+                         tile * TILE_BLOCKS + lane_id() / PANEL);
+  UNROLL for (int g = 0; g < T::GROUPS; g++) {
+    float values[GROUP];
+    T::values(block, g, values);
+    UNROLL for (int i = 0; i < 4; i++)
+        rows[warp][lane_id() % PANEL][(lane_id() / PANEL * T::GROUPS + g) * 4 + i] =
+            stored ? pack_eight(values + 8 * i) : uint4{};
+  }
+  __syncwarp();
+  UNROLL for (int i = lane_id(); i < PANEL * QUADS; i += 32) {
+    int column = (tile * QUADS + i % QUADS) * 8;
+    if (column < stride)
+      *(uint4*)(out + (uint64_t)(row + i / QUADS) * stride + column) =
+          rows[warp][i / QUADS][i % QUADS];
+  }
+}
+
+#define EXPAND(F)                                                                          \
+  extern "C" __global__ void expand_##F(const uint8_t* matrix, uint16_t* out, int columns, \
+                                        int first_row, int matrix_rows) {                  \
+    expand<F>(matrix, out, columns, first_row, matrix_rows);                               \
+  }
+
+// Each row is a token and a position.
+extern "C" __global__ void embed(const uint8_t* tokens, const uint8_t* positions, const int2* rows,
+                                 float* out, int width, float scale) {
+  int2 row = rows[blockIdx.x];
+  int stride = round_up(width, 32);
+  for (int i = threadIdx.x; i < stride; i += blockDim.x)
+    out[(uint64_t)blockIdx.x * stride + i] =
+        i < width ? embedding<TOKEN_FORMAT, POSITION_FORMAT>(tokens, positions, width, scale, row.x,
+                                                             row.y, i)
+                  : 0;
+}
+
+INLINE float sum_of_block(float value) {
+  __shared__ float sums[32];
+  value = lane_sum(value);
+  __syncthreads();
+  if (lane_id() == 0) sums[threadIdx.x / 32] = value;
+  __syncthreads();
+  return lane_sum(lane_id() < blockDim.x / 32 ? sums[lane_id()] : 0);
+}
+
+// One block a row. With a list, it takes only those rows. A centred norm has a bias.
+extern "C" __global__ void normalise(const float* in, const int* list, const float4* weight,
+                                     const float4* bias, void* out, int width, int output,
+                                     float epsilon) {
+  int quads = round_up(width, 32) / 4;
+  const float4* x = (const float4*)in + (uint64_t)(list ? list[blockIdx.x] : blockIdx.x) * quads;
+  float mean = 0, squares = 0;
+  if (bias) {
+    for (int i = threadIdx.x; i < quads; i += blockDim.x) mean += x[i].x + x[i].y + x[i].z + x[i].w;
+    mean = sum_of_block(mean) / width;
+  }
+  for (int i = threadIdx.x; i < quads; i += blockDim.x) {
+    float4 v = x[i];
+    auto square = [&](float value, int k) {
+      return 4 * i + k < width ? (value - mean) * (value - mean) : 0;
+    };
+    squares += square(v.x, 0) + square(v.y, 1) + square(v.z, 2) + square(v.w, 3);
+  }
+  float factor = rsqrtf(sum_of_block(squares) / width + epsilon);
+  for (int i = threadIdx.x; i < quads; i += blockDim.x) {
+    float4 v = x[i], w = weight[i], b = bias ? bias[i] : float4{};
+    v = {(v.x - mean) * factor * w.x + b.x, (v.y - mean) * factor * w.y + b.y,
+         (v.z - mean) * factor * w.z + b.z, (v.w - mean) * factor * w.w + b.w};
+    uint64_t at = (uint64_t)blockIdx.x * quads + i;
+    if (output == TO_HALVES)
+      ((uint2*)out)[at] = {pack_half(v.x, v.y), pack_half(v.z, v.w)};
+    else
+      ((float4*)out)[at] = v;
+  }
+}
+
+// Applies a product's bias, activation and factor to halves in place, eight a thread.
+extern "C" __global__ void finish(uint4* values, const uint4* factors, const float* bias,
+                                  int stride, int count, int activation, float scale) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  float x[8], factor[8];
+  unpack_eight(values[i], x);
+  if (factors) unpack_eight(factors[i], factor);
+  UNROLL for (int k = 0; k < 8; k++) x[k] =
+      activate(activation, bias ? x[k] + bias[i % (stride / 8) * 8 + k] : x[k]) * scale *
+      (factors ? factor[k] : 1);
+  values[i] = pack_eight(x);
+}
+
+extern "C" __global__ void add_bias(float* values, const float* bias, int stride, int count,
+                                    float scale) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) values[i] += bias[i % stride] * scale;
+}
+
+INLINE Head load_head(const uint16_t* from) {
+  Head head;
+  UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) head.x[i] =
+      Head::present(i) ? from_half(from[Head::dimension(i)]) : 0;
+  return head;
+}
+
+// One block of 16 warps a row: normalises and rotates its queries in place, and stores its keys and
+// values. Without frequencies nothing is rotated.
+extern "C" __global__ void remember(uint16_t* queries, const uint16_t* keys, const uint16_t* values,
+                                    uint8_t* const* pages, const float* frequencies,
+                                    const float* query_norm, const float* key_norm,
+                                    int first_position, int slot, float epsilon) {
+  __shared__ float2 turns[DIMENSIONS / 2];
+  __shared__ float heads[16][DIMENSIONS];
+  int position = first_position + blockIdx.x, warp = threadIdx.x / 32;
+  if (frequencies && (int)threadIdx.x < ROTARY_PAIRS)
+    turns[threadIdx.x] = turn_of(frequencies, threadIdx.x, position);
+  __syncthreads();
+  _Pragma("unroll 4") for (int index = warp; index < QUERY_HEADS; index += 16) {
+    uint16_t* at =
+        queries + (uint64_t)blockIdx.x * round_up(QUERY_HEADS * HEAD_SIZE, 32) + index * HEAD_SIZE;
+    Head head = load_head(at);
+    if (HEAD_NORMS) head.normalise(query_norm, epsilon);
+    if (frequencies) head.rotate(turns);
+    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) at[Head::dimension(i)] =
+        to_half(head.x[i]);
+  }
+  for (int index = warp; index < 2 * KEY_HEADS; index += 16) {
+    bool is_key = index % 2 == 0;
+    Head head = load_head((is_key ? keys : values) +
+                          (uint64_t)blockIdx.x * round_up(KEY_HEADS * HEAD_SIZE, 32) +
+                          index / 2 * HEAD_SIZE);
+    if (is_key && HEAD_NORMS) head.normalise(key_norm, epsilon);
+    if (is_key && frequencies) head.rotate(turns);
+    head.store(heads[warp]);
+    store_cached(cached_key(pages, slot, index / 2, position) + (is_key ? 0 : CACHE_VALUES),
+                 heads[warp]);
+    __syncwarp();
+  }
+}

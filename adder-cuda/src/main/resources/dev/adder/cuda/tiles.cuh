@@ -1,0 +1,136 @@
+// How weights lie on the device. A panel is 8 rows, and is a run of tiles. A tile is 4 neighbouring
+// blocks of each row, one for each lane of a warp: lane = 8 * block + row. Within a tile, blocks
+// are interleaved 16 bytes at a time, then their leftover words, then their narrow scales.
+// Unquantised rows are cut into blocks of 32 weights. Rows and panels are padded with zeros.
+#pragma once
+#include "common.cuh"
+
+constexpr int PANEL = 8, TILE_BLOCKS = 4, WIDE_OFFSET = 0;
+
+typedef float vfloat;
+typedef int32_t vint;
+typedef uint32_t vuint;
+enum code_range { NIBBLE, NARROW, WIDE };
+
+struct slice {
+  const uint8_t* tile;
+  int lane, bytes, narrow_start, narrow_bytes;
+};
+
+INLINE int wide_offset(slice s, int at) { return at < s.narrow_start ? at : at - s.narrow_bytes; }
+INLINE bool in_quad(slice s, int wide) { return wide < (s.bytes - s.narrow_bytes) / 16 * 16; }
+
+INLINE int byte_offset(slice s, int at) {
+  if (at >= s.narrow_start && at < s.narrow_start + s.narrow_bytes)
+    return (s.bytes - s.narrow_bytes) * 32 + s.lane * s.narrow_bytes + at - s.narrow_start;
+  int wide = wide_offset(s, at), unit = in_quad(s, wide) ? 16 : 4;
+  return wide / unit * unit * 32 + s.lane * unit + wide % unit;
+}
+
+// What formats.h asks for.
+INLINE vuint word_at(slice s, int at) {
+  int wide = wide_offset(s, at);
+  if (!in_quad(s, wide)) return *(const uint32_t*)(s.tile + byte_offset(s, at));
+  uint4 quad = ((const uint4*)s.tile)[wide / 16 * 32 + s.lane];
+  return part(quad, wide % 16 / 4);
+}
+INLINE const void* half_at(slice s, int at) { return s.tile + byte_offset(s, at); }
+INLINE const void* byte_at(slice s) { return half_at(s, 0); }
+INLINE vuint load_u8(const void* at) { return *(const uint8_t*)at; }
+INLINE vuint load_u16(const void* at) { return *(const uint16_t*)at; }
+INLINE vfloat load_f16(const void* at) { return from_f16(load_u16(at)); }
+INLINE vfloat load_bf16(const void* at) { return __uint_as_float(load_u16(at) << 16); }
+INLINE vfloat to_float(vint value) { return value; }
+INLINE vfloat from_bits(vint bits) { return __int_as_float(bits); }
+INLINE vfloat choose(bool which, vfloat yes, vfloat no) { return which ? yes : no; }
+
+template <class Byte>
+INLINE vuint look_up(const Byte (&table)[16], vuint nibbles) {
+  uint32_t words[4] = {};
+  UNROLL for (int i = 0; i < 16; i++) words[i / 4] |= (uint32_t)(uint8_t)table[i] << i % 4 * 8;
+  uint32_t index = __byte_perm(nibbles | nibbles >> 4, 0, 0x20);
+  uint32_t low = __byte_perm(words[0], words[1], index & 0x7777),
+           high = __byte_perm(words[2], words[3], index & 0x7777);
+  return __byte_perm(low, high, 0x3210 | (index & 0x8888) >> 1);
+}
+
+#include "formats.h"
+
+constexpr int NO_FORMAT = -1;
+
+constexpr traits traits_of(int f) {
+#define TRAITS(name, ...) \
+  if (f == name) return {__VA_ARGS__};
+  QUANTISED_FORMATS(TRAITS)
+#undef TRAITS
+  return {f == F32 ? 128 : 64, 1, 0, WIDE, 1, 0};
+}
+
+template <int F>
+struct Format {
+  static constexpr bool QUANTISED = F > BF16;
+  static constexpr int BYTES = traits_of(F).bytes, GROUPS = traits_of(F).groups,
+                       OFFSET = traits_of(F).offset;
+  static constexpr int HALVES = traits_of(F).halves, BIASED = traits_of(F).biased;
+  static constexpr int TILE_BYTES = 32 * BYTES, TILE_GROUPS = TILE_BLOCKS * GROUPS;
+  static constexpr int NARROW_BYTES = !QUANTISED              ? 0
+                                      : F == MXFP4            ? 1
+                                      : BIASED || F == IQ4_XS ? 4
+                                                              : 2;
+  static constexpr int NARROW_START =
+      F == Q2_K || F == Q3_K || F == Q6_K ? BYTES - NARROW_BYTES : 0;
+
+  static constexpr int tiles(int columns) { return ceil_div(columns, TILE_GROUPS * GROUP); }
+  static INLINE slice block(const uint8_t* tile, int lane) {
+    return {tile, lane, BYTES, NARROW_START, NARROW_BYTES};
+  }
+
+  static INLINE slice block(const uint8_t* matrix, int columns, int row, int index) {
+    uint64_t tile = (uint64_t)(row / PANEL) * tiles(columns) + index / TILE_BLOCKS;
+    return block(matrix + tile * TILE_BYTES, index % TILE_BLOCKS * PANEL + row % PANEL);
+  }
+
+  // The exact weights of group g, a constant, of a block.
+  static INLINE void values(slice s, int g, float (&out)[GROUP]) {
+    if constexpr (QUANTISED) {
+      group w;
+      decode((format)F, s, g, &w);
+      UNROLL for (int i = 0; i < GROUP; i++) {
+        int half = i / 16 % HALVES;
+        out[i] = w.scale[half] * ((int8_t)(w.codes[i / 4] >> i % 4 * 8) - OFFSET) +
+                 (BIASED ? w.bias[half] : 0);
+      }
+    } else {
+      UNROLL for (int i = 0; i < BYTES / 4; i++) {
+        uint32_t word = word_at(s, 4 * i);
+        float2 pair = F == F16 ? unpack_f16(word) : unpack_bf16(word);
+        if constexpr (F == F32)
+          out[i] = __uint_as_float(word);
+        else
+          out[2 * i] = pair.x, out[2 * i + 1] = pair.y;
+      }
+    }
+  }
+
+  // One weight, slowly: for embeddings.
+  static INLINE float value(const uint8_t* matrix, int columns, int row, int column) {
+    slice s = block(matrix, columns, row, column / GROUP / GROUPS);
+    float found = 0;
+    UNROLL for (int g = 0; g < GROUPS; g++) {
+      if (g != column / GROUP % GROUPS) continue;
+      float all[GROUP];
+      values(s, g, all);
+      UNROLL for (int i = 0; i < GROUP; i++) found = i == column % GROUP ? all[i] : found;
+    }
+    return found;
+  }
+};
+
+template <int TOKENS, int POSITIONS>
+INLINE float embedding(const uint8_t* tokens, const uint8_t* positions, int width, float scale,
+                       int token, int position, int column) {
+  float value = Format<TOKENS>::value(tokens, width, token, column) * scale;
+  if constexpr (POSITIONS != NO_FORMAT)
+    value += Format<POSITIONS>::value(positions, width, position, column);
+  return value;
+}

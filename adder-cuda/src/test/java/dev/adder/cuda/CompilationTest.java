@@ -1,0 +1,71 @@
+package dev.adder.cuda;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.adder.Settings;
+import dev.adder.backend.Runner;
+import dev.adder.format.Checkpoint;
+import dev.adder.model.Architecture;
+import dev.adder.model.SyntheticModel;
+import dev.adder.program.Program;
+import dev.adder.tensor.SeededWeights;
+import dev.adder.tensor.WeightFormat;
+import dev.adder.testing.Fixtures;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Compiles the kernels for every supported card, which needs NVRTC but no GPU. */
+class CompilationTest {
+  private static void compile(Program program, Settings settings, int architecture, int... rows) {
+    Optional<Nvrtc> compiler = Libraries.here().toolkit("nvrtc", 13).map(Nvrtc::new);
+    assumeTrue(compiler.isPresent(), "skipped: NVRTC is not installed");
+    var gpu = new FakeGpu(architecture, 80L << 30);
+    Runner runner = new CudaBackend().load(gpu, program, settings.withContext(128));
+    for (int count : rows) GuardsTest.step(runner, count);
+    assertThat(
+            gpu.sources.parallelStream()
+                .map(source -> compiler.get().compile(source, architecture))
+                .toList())
+        .isNotEmpty()
+        .allMatch(code -> code[1] == 'E');
+  }
+
+  // One layer holds seven matrices, so three take in every format.
+  private static Program withFormats(List<WeightFormat> formats) {
+    var seeded = new SeededWeights(1, 1 << 12);
+    var next = new AtomicInteger();
+    try (Checkpoint checkpoint =
+        new SyntheticModel("nanbeige", 256, 256, 3, 4, 2, 64, 300, false, 2).checkpoint("Q4_0")) {
+      return Architecture.programOf(
+          checkpoint,
+          matrix ->
+              seeded.matrix(
+                  matrix.name(),
+                  formats.get(next.getAndIncrement() % formats.size()),
+                  matrix.rows(),
+                  matrix.columns()));
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {80, 86, 89, 90, 120})
+  void everyKernelCompilesFor(int architecture) {
+    compile(
+        withFormats(
+            Stream.of(WeightFormat.values())
+                .filter(format -> format.isQuantised() || format == WeightFormat.F16)
+                .toList()),
+        Fixtures.quiet().withKv("q8"),
+        architecture);
+    compile(GuardsTest.program("tiny", "BF16"), Fixtures.quiet(), architecture, 4);
+    compile(GuardsTest.program("tiny", "BF16"), Fixtures.quiet().withExact(true), architecture);
+    try (Checkpoint gpt2 = Checkpoint.open(Fixtures.MODELS.resolve("gpt2"))) {
+      compile(Architecture.programOf(gpt2, matrix -> matrix), Fixtures.quiet(), architecture);
+    }
+  }
+}
