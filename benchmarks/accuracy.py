@@ -48,9 +48,10 @@ def worst_cosine(a: np.ndarray, b: np.ndarray) -> float:
 
 def check_logits(args: argparse.Namespace) -> bool:
     import torch
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from tokenizers import Tokenizer
+    from transformers import AutoModelForCausalLM
 
-    ids = AutoTokenizer.from_pretrained(args.model)(args.text.read_text())["input_ids"]
+    ids = Tokenizer.from_pretrained(args.model).encode(args.text.read_text()).ids
     same_tokens = ids == tokens(args.model, args.text)
     ids = ids[:WINDOW]
 

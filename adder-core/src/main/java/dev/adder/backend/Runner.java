@@ -9,6 +9,13 @@ public interface Runner extends AutoCloseable {
 
   Capacity capacity();
 
+  /**
+   * Returns the weights times rows a nanosecond that even a slow device of this kind multiplies.
+   */
+  default double slowestRate() {
+    return 1;
+  }
+
   /** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
 

@@ -7,16 +7,16 @@ import java.time.Duration;
  * machine.
  */
 final class ChunkSizer {
-  private static final double SLOW_PRODUCTS_PER_NANO = 1;
 
   private final double targetNanos;
   private final int most;
   private int rows;
 
-  ChunkSizer(long weightsPerToken, Duration timeout, int most) {
+  /** Starts from a pessimistic guess of the time that a row takes. */
+  ChunkSizer(double nanosPerRow, Duration timeout, int most) {
     this.targetNanos = timeout.toNanos() / 4.0;
     this.most = most;
-    rows = fitting(weightsPerToken / SLOW_PRODUCTS_PER_NANO);
+    rows = fitting(nanosPerRow);
   }
 
   int rows() {

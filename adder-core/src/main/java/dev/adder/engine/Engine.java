@@ -265,7 +265,7 @@ public final class Engine implements AutoCloseable {
               runner,
               new Batch(capacity),
               new PagePool(capacity.pages()),
-              new ChunkSizer(weights, settings.timeout(), capacity.rows()));
+              new ChunkSizer(weights / runner.slowestRate(), settings.timeout(), capacity.rows()));
     }
     return loaded;
   }

@@ -187,7 +187,7 @@ class EngineTest {
 
   @Test
   void chunksShrinkOnASlowMachineAndGrowOnAFastOne() {
-    var chunks = new ChunkSizer(3_000_000_000L, Duration.ofMinutes(1), 512);
+    var chunks = new ChunkSizer(3e9, Duration.ofMinutes(1), 512);
     assertThat(chunks.rows()).isEqualTo(5);
     chunks.record(5, Duration.ofMillis(50).toNanos());
     chunks.record(1, Duration.ofSeconds(1).toNanos());

@@ -2,6 +2,7 @@ package dev.adder.cuda;
 
 import dev.adder.AdderException;
 import dev.adder.Settings;
+import dev.adder.Status;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Device;
 import dev.adder.backend.Runner;
@@ -71,6 +72,10 @@ public final class CudaBackend implements Backend {
       return new CudaRunner(gpu, program, settings, tuning);
     } catch (RuntimeException | Error e) {
       gpu.close();
+      if (e instanceof AdderException refusal && refusal.status() == Status.OUT_OF_MEMORY)
+        throw Status.OUT_OF_MEMORY
+            .error("%s Or use --device cpu.", refusal.getMessage())
+            .because(e);
       throw e;
     }
   }

@@ -110,6 +110,11 @@ final class CudaRunner implements Runner {
   }
 
   @Override
+  public double slowestRate() {
+    return single == null ? 10 : 500;
+  }
+
+  @Override
   public void run(Batch batch) {
     parts.gpu.bind();
     boolean decodes = single != null && (stepper == null || batch.rows() <= MOST_DECODED_ROWS);

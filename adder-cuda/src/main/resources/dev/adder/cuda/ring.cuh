@@ -31,7 +31,7 @@ INLINE void start_ring() {
   for (int slot = threadIdx.x; slot < SLOTS; slot += blockDim.x) {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(slot_full + slot)),
                  "n"(BULK_COPIES ? 1 : 32));
-    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(slot_empty + slot)));
+    asm volatile("mbarrier.init.shared.b64 [%0], 32;" ::"r"(shared_address(slot_empty + slot)));
   }
 #if BULK_COPIES
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -67,10 +67,8 @@ struct Consumer : Turns<WARPS> {
   }
 
   INLINE void release() const {
-    __syncwarp();
-    if (lane_id() == 0)
-      asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(slot_empty + slot))
-                   : "memory");
+    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(slot_empty + slot))
+                 : "memory");
   }
 };
 

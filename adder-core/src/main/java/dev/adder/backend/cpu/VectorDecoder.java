@@ -8,7 +8,6 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
-import static jdk.incubator.vector.VectorOperators.I2F;
 import static jdk.incubator.vector.VectorOperators.LSHL;
 import static jdk.incubator.vector.VectorOperators.LSHR;
 import static jdk.incubator.vector.VectorOperators.XOR;
@@ -27,6 +26,10 @@ import org.jspecify.annotations.Nullable;
 final class VectorDecoder {
   private static final VectorSpecies<Integer> INTS = FLOATS.withLanes(int.class);
 
+  private static final int TWO_TO_THE_23 = 0x4b000000;
+  private static final int EACH_BYTE = 0x01010101;
+  private static final float[] ZEROS = new float[ROWS];
+
   private final WeightFormat format;
   private final Panels panels;
   private final @Nullable BlockLayout layout;
@@ -35,11 +38,11 @@ final class VectorDecoder {
   private final Place[] subBiases;
   private final short[] halves = new short[Encoding.F32.chunkColumns() * ROWS];
   private final int[] words;
+  private final int[] bytes = new int[ROWS];
   private final float[] blockScales = new float[ROWS];
   private final float[] blockBiases = new float[ROWS];
-  private final float[] scales = new float[ROWS];
-  private final float[] biases = new float[ROWS];
-  private final int[] levels = new int[ROWS];
+  private final float[] scales;
+  private final float[] biases;
 
   /** Where a code's two fields are among a block's words, each widened to 32 bits for each row. */
   private record Place(
@@ -60,6 +63,8 @@ final class VectorDecoder {
     codes = places(layout == null ? List.of() : layout.codes());
     subScales = places(layout == null ? List.of() : layout.subScales());
     subBiases = places(layout == null ? List.of() : layout.subBiases());
+    scales = subScales.length > 0 ? new float[ROWS] : blockScales;
+    biases = subBiases.length > 0 ? new float[ROWS] : blockBiases;
     words = new int[Math.max(halves.length, (format.blockBytes() / 4 + 2) * ROWS)];
   }
 
@@ -71,10 +76,8 @@ final class VectorDecoder {
         int inBlock = (first + i) % format.blockWeights();
         if (i == 0 || inBlock == 0) loadBlock(layout, panel + ROWS * format.bytes(first + i));
         scaleRows(inBlock / BlockLayout.SUB_BLOCK);
-        for (int row = 0; row < ROWS; row += LANES) {
-          if (layout.levels().length == 0) decodeLinear(inBlock, row, tile, i * ROWS + row);
-          else decodeLevels(layout.levels(), inBlock, row, tile, i * ROWS + row);
-        }
+        for (int k = 0; k < BlockLayout.SUB_BLOCK; k += 4)
+          decodeWord(layout.levels(), inBlock + k, tile, (i + k) * ROWS);
       }
     } else if (format == WeightFormat.F32) {
       MemorySegment.copy(ALL, JAVA_FLOAT_UNALIGNED, start, tile, 0, count * ROWS);
@@ -123,53 +126,90 @@ final class VectorDecoder {
     }
     if (block.biasAt() >= 0) {
       for (int row = 0; row < ROWS; row++)
-        blockBiases[row] = Float.float16ToFloat(halves[ROWS + row]);
+        blockBiases[row] =
+            Float.float16ToFloat(halves[ROWS + row]) * (subBiases.length > 0 ? -1 : 1);
     } else if (narrowUnits == 2) {
       for (int row = 0; row < ROWS; row++) words[wide + ROWS + row] = halves[ROWS + row];
     }
   }
 
   private void scaleRows(int part) {
+    if (subScales.length > 0) expand(subScales[part], blockScales, ZEROS, scales, 0);
+    if (subBiases.length > 0) expand(subBiases[part], blockBiases, ZEROS, biases, 0);
+  }
+
+  // Four neighbouring weights have their codes in the four bytes of one word.
+  private void decodeWord(int[] levels, int first, float[] tile, int at) {
+    Place code = codes[first];
+    if (levels.length > 0) {
+      for (int k = 0; k < 4; k++) lookUp(levels, codes[first + k], tile, at + k * ROWS);
+    } else if (code.highMask != 0 && codes[first + 1].highShift != code.highShift + 8) {
+      for (int k = 0; k < 4; k++) expand(codes[first + k], scales, biases, tile, at + k * ROWS);
+    } else {
+      joinBytes(code);
+      expandBytes(0x1p23f + code.offset, tile, at);
+    }
+  }
+
+  private void joinBytes(Place code) {
     for (int row = 0; row < ROWS; row += LANES) {
-      FloatVector scale = FloatVector.fromArray(FLOATS, blockScales, row);
-      FloatVector bias = FloatVector.fromArray(FLOATS, blockBiases, row);
-      if (subScales.length > 0)
-        scale.mul(read(subScales[part], row).convert(I2F, 0)).intoArray(scales, row);
-      else scale.intoArray(scales, row);
-      if (subBiases.length > 0)
-        bias.neg().mul(read(subBiases[part], row).convert(I2F, 0)).intoArray(biases, row);
-      else bias.intoArray(biases, row);
+      IntVector low =
+          IntVector.fromArray(INTS, words, code.low + row)
+              .lanewise(LSHR, code.lowShift)
+              .and(code.lowMask * EACH_BYTE);
+      IntVector high =
+          IntVector.fromArray(INTS, words, code.high + row)
+              .lanewise(LSHR, code.highShift)
+              .and(code.highMask * EACH_BYTE);
+      low.or(high.lanewise(LSHL, code.lowWidth))
+          .lanewise(XOR, code.flip * EACH_BYTE)
+          .intoArray(bytes, row);
     }
   }
 
-  private void decodeLinear(int first, int row, float[] tile, int at) {
-    FloatVector scale = FloatVector.fromArray(FLOATS, scales, row);
-    FloatVector bias = FloatVector.fromArray(FLOATS, biases, row);
-    for (int i = 0; i < BlockLayout.SUB_BLOCK; i++) {
-      ((FloatVector) read(codes[first + i], row).convert(I2F, 0))
-          .fma(scale, bias)
-          .intoArray(tile, at + i * ROWS);
+  private void expandBytes(float zero, float[] tile, int at) {
+    for (int row = 0; row < ROWS; row += LANES) {
+      IntVector four = IntVector.fromArray(INTS, bytes, row);
+      FloatVector scale = FloatVector.fromArray(FLOATS, scales, row);
+      FloatVector bias = FloatVector.fromArray(FLOATS, biases, row);
+      for (int k = 0; k < 4; k++) {
+        four.lanewise(LSHR, 8 * k)
+            .and(0xff)
+            .or(TWO_TO_THE_23)
+            .reinterpretAsFloats()
+            .sub(zero)
+            .fma(scale, bias)
+            .intoArray(tile, at + k * ROWS + row);
+      }
     }
   }
 
-  private void decodeLevels(int[] table, int first, int row, float[] tile, int at) {
-    for (int i = 0; i < BlockLayout.SUB_BLOCK; i++) {
-      read(codes[first + i], row).intoArray(levels, 0);
-      for (int lane = 0; lane < LANES; lane++)
-        tile[at + i * ROWS + lane] = table[levels[lane]] * scales[row + lane];
-    }
+  private void lookUp(int[] table, Place code, float[] tile, int at) {
+    for (int row = 0; row < ROWS; row++)
+      tile[at + row] = table[words[code.low + row] >>> code.lowShift & code.lowMask] * scales[row];
   }
 
-  private IntVector read(Place code, int row) {
-    IntVector low =
-        IntVector.fromArray(INTS, words, code.low + row)
-            .lanewise(LSHR, code.lowShift)
-            .and(code.lowMask);
-    IntVector high =
-        IntVector.fromArray(INTS, words, code.high + row)
-            .lanewise(LSHR, code.highShift)
-            .and(code.highMask);
-    return low.or(high.lanewise(LSHL, code.lowWidth)).lanewise(XOR, code.flip).sub(code.offset);
+  // out = code * factor + term, for each row. Vectors stay within one small method, or the JIT
+  // would box them. A code set into the bits of 2^23 is a float without a conversion.
+  private void expand(Place code, float[] factors, float[] terms, float[] out, int at) {
+    for (int row = 0; row < ROWS; row += LANES) {
+      IntVector low =
+          IntVector.fromArray(INTS, words, code.low + row)
+              .lanewise(LSHR, code.lowShift)
+              .and(code.lowMask);
+      IntVector high =
+          IntVector.fromArray(INTS, words, code.high + row)
+              .lanewise(LSHR, code.highShift)
+              .and(code.highMask);
+      low.or(high.lanewise(LSHL, code.lowWidth))
+          .lanewise(XOR, TWO_TO_THE_23 | code.flip)
+          .reinterpretAsFloats()
+          .sub(0x1p23f + code.offset)
+          .fma(
+              FloatVector.fromArray(FLOATS, factors, row),
+              FloatVector.fromArray(FLOATS, terms, row))
+          .intoArray(out, at + row);
+    }
   }
 
   private Place[] places(List<BlockLayout.Code> list) {
