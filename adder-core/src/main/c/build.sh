@@ -5,7 +5,7 @@ set -eu
 source=$(cd "$(dirname "$0")" && pwd)
 out=$1
 cc=${CC:-cc}
-if ! target=$($cc -dumpmachine 2>/dev/null); then
+if ! target=$($cc -dumpmachine 2>/dev/null) || ! echo '#include <string.h>' | $cc -E - >/dev/null 2>&1; then
   echo "No C compiler ($cc): Adder will run on the Java Vector API, which is slower." >&2
   exit 0
 fi

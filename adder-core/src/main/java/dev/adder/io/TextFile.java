@@ -35,7 +35,9 @@ public final class TextFile {
     if (!wide && text.indexOf('\uFFFD') >= 0 && !Arrays.equals(text.getBytes(UTF_8), bytes)) {
       throw Status.INVALID_ARGUMENT.error("%s is not UTF-8 text. Save it as UTF-8.", name);
     }
-    return (text.startsWith("\uFEFF") ? text.substring(1) : text).replace("\r\n", "\n");
+    return (text.startsWith("\uFEFF") ? text.substring(1) : text)
+        .replace("\r\n", "\n")
+        .replace('\r', '\n');
   }
 
   private static AdderException tooLarge(String name) {
