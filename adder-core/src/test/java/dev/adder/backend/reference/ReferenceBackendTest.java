@@ -6,9 +6,7 @@ import dev.adder.Status;
 import dev.adder.testing.Conformance;
 import dev.adder.testing.Fixtures;
 import java.io.IOException;
-import java.util.Arrays;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -33,12 +31,10 @@ class ReferenceBackendTest {
             Fixtures.MODELS.resolve("bf16"),
             Fixtures.quiet().withDevice("reference").withExact(true));
     List<float[]> expected = Fixtures.expectedLogits("bf16");
-    // The order of sums differs, so now and then a value rounds the other way, and spreads.
-    assertThat(
-            IntStream.range(0, logits.size())
-                .filter(row -> Arrays.equals(logits.get(row), expected.get(row)))
-                .count())
-        .isGreaterThan(logits.size() / 2);
+    // A misplaced rounding would change every row. The order of sums differs, though, so sooner or
+    // later one key or value rounds the other way, and later positions inherit that.
+    assertThat(logits.subList(0, 24).toArray()).isEqualTo(expected.subList(0, 24).toArray());
+    assertThat(Fixtures.worstError(logits, expected)).isLessThan(0.014);
   }
 
   @Test
