@@ -47,8 +47,8 @@ public final class CpuBackend implements Backend {
       String problem =
           NativeLibrary.get().isPresent()
               ? "this processor lacks AVX2 or NEON dot products"
-              : "this build has none that load here; install a C compiler (gcc or clang) and build"
-                  + " again";
+              : "this build has none that load here; install gcc or clang, and delete"
+                  + " adder-cli/target to build again";
       devices.add(new Device("cpu:native", "native kernels", problem, true));
     }
     boolean hasModule = ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent();
