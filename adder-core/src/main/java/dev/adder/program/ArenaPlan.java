@@ -19,11 +19,8 @@ public final class ArenaPlan {
 
   /** Plans the arena, given the room that each buffer takes. */
   public ArenaPlan(Program program, ToLongFunction<Buffer> room) {
-    var lastUse = new HashMap<Buffer, Integer>();
+    Map<Buffer, Integer> lastUse = program.lastUses();
     List<Step> steps = program.steps();
-    for (int i = 0; i < steps.size(); i++) {
-      for (Buffer buffer : steps.get(i).buffers()) lastUse.put(buffer, i);
-    }
     var alive = new ArrayList<Placed>();
     for (int i = 0; i < steps.size(); i++) {
       int now = i;

@@ -2,8 +2,10 @@ package dev.adder.program;
 
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
-import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 
@@ -30,14 +32,38 @@ public record Program(List<Step> steps, Buffer logits, int maxPositions) {
         .toList();
   }
 
+  /** Returns the distinct rotary embeddings, in the order of their first use. */
+  public List<Rotary> rotaries() {
+    return attentions().stream()
+        .map(Step.Attention::rotary)
+        .filter(Objects::nonNull)
+        .distinct()
+        .toList();
+  }
+
+  public List<Step.Linear> linears() {
+    return steps.stream()
+        .filter(Step.Linear.class::isInstance)
+        .map(Step.Linear.class::cast)
+        .toList();
+  }
+
+  public List<Step.Product> products() {
+    return linears().stream().flatMap(step -> step.products().stream()).toList();
+  }
+
   /** Returns the matrices that one token is multiplied by; a loop's appear once for each pass. */
   public List<Tensor> matrices() {
-    var matrices = new ArrayList<Tensor>();
-    for (Step step : steps) {
-      if (step instanceof Step.Linear linear)
-        linear.products().forEach(product -> matrices.addAll(product.matrices()));
+    return products().stream().flatMap(product -> product.matrices().stream()).toList();
+  }
+
+  /** Returns the last step that reads or writes each buffer. */
+  public Map<Buffer, Integer> lastUses() {
+    var lastUses = new HashMap<Buffer, Integer>();
+    for (int i = 0; i < steps.size(); i++) {
+      for (Buffer buffer : steps.get(i).buffers()) lastUses.put(buffer, i);
     }
-    return matrices;
+    return lastUses;
   }
 
   /** Returns the first step after which rows no longer affect each other or later tokens. */

@@ -29,7 +29,7 @@ final class Channels {
   }
 
   private final int rows;
-  private final Map<Buffer, Integer> lastUses = new HashMap<>();
+  private final Map<Buffer, Integer> lastUses;
   private final Map<Buffer, Place> homes = new HashMap<>();
   private final List<Place> places = new ArrayList<>();
   private int floats;
@@ -38,9 +38,7 @@ final class Channels {
 
   Channels(Program program, int rows) {
     this.rows = rows;
-    for (int i = 0; i < program.steps().size(); i++) {
-      for (Buffer buffer : program.steps().get(i).buffers()) lastUses.put(buffer, i);
-    }
+    lastUses = program.lastUses();
   }
 
   /**

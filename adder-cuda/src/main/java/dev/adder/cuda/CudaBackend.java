@@ -85,14 +85,15 @@ public final class CudaBackend implements Backend {
     int major = driver.majorVersion();
     String problem = null;
     if (card.architecture() < OLDEST_ARCHITECTURE) problem = "the kernels need sm_80 or later";
-    else if (major < 12) problem = "the driver is older than CUDA 12; update it";
+    else if (major < Libraries.OLDEST_MAJOR)
+      problem = "the driver is older than CUDA 12; update it";
     else if (Libraries.here().toolkit("nvrtc", major).isEmpty())
       problem = "NVRTC is missing; install it with `" + Libraries.INSTALL + "`";
     String advice =
         problem == null
                 && Libraries.here()
                     .locate("cublasLt", major)
-                    .or(() -> Libraries.here().locate("cublasLt", 12))
+                    .or(() -> Libraries.here().locate("cublasLt", Libraries.OLDEST_MAJOR))
                     .isEmpty()
             ? "; prompts are faster with cuBLASLt: `" + Libraries.INSTALL + "`"
             : "";

@@ -178,14 +178,12 @@ final class DecodePlan {
   }
 
   private void add(String label, String kind, List<IntSupplier> words) {
-    if (!kinds.contains(kind)) {
-      kinds.add(kind);
-    }
+    if (!kinds.contains(kind)) kinds.add(kind);
+    int number = kinds.indexOf(kind);
+    var phase = new ArrayList<>(words);
+    phase.addFirst(() -> number);
+    phases.add(phase);
     labels.add(label);
-    phases.add(
-        Stream.<IntSupplier>concat(
-                Stream.<IntSupplier>of(() -> kinds.indexOf(kind)), words.stream())
-            .toList());
   }
 
   private static String template(String name, Object... arguments) {

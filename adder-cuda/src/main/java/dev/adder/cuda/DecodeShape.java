@@ -27,11 +27,7 @@ record DecodeShape(
 
   /** Returns the shape, unless the rows' inputs leave too little shared memory for weights. */
   static Optional<DecodeShape> of(Layout layout, Gpu.Card card, Tuning tuning, int rows) {
-    List<Step.Linear> linears =
-        layout.program().steps().stream()
-            .filter(Step.Linear.class::isInstance)
-            .map(Step.Linear.class::cast)
-            .toList();
+    List<Step.Linear> linears = layout.program().linears();
     // Every block must write part of every linear step's output.
     int grid =
         linears.stream()
@@ -50,8 +46,7 @@ record DecodeShape(
             .max()
             .orElseThrow();
     int partialPackets =
-        linears.stream()
-            .flatMap(step -> step.products().stream())
+        layout.program().products().stream()
             .mapToInt(
                 product ->
                     product.matrices().stream()

@@ -14,7 +14,6 @@ import dev.adder.tensor.WeightFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -40,12 +39,7 @@ final class Layout {
     this.quantisedCache = quantisedCache;
     List<Step.Attention> attentions = program.attentions();
     heads = attentions.getFirst().heads();
-    rotary =
-        attentions.stream()
-            .map(Step.Attention::rotary)
-            .filter(Objects::nonNull)
-            .findFirst()
-            .orElse(null);
+    rotary = program.rotaries().stream().findFirst().orElse(null);
     bf16 = program.cacheType() == WeightFormat.BF16;
     slots = attentions.size();
     if (heads.size() % 2 != 0 || heads.size() > 256) {

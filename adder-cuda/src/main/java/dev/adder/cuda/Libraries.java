@@ -23,7 +23,7 @@ final class Libraries {
           + cacheFolder(System.getenv()).resolve("cuda")
           + "\" nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12";
 
-  private static final int OLDEST_MAJOR = 12;
+  static final int OLDEST_MAJOR = 12;
   private static final List<String> WITHIN_A_ROOT =
       List.of(
           "",

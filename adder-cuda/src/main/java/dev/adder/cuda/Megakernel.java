@@ -123,6 +123,7 @@ final class Megakernel {
    */
   Map<String, Long> lastStepProfile() {
     var profile = new LinkedHashMap<String, Long>();
+    if (!plan.shape().tuning().profiled()) return profile;
     int grid = plan.shape().grid();
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment all = arena.allocate(JAVA_INT, (long) MARKS.size() * plan.phaseCount() * grid);

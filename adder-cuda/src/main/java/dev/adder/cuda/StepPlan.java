@@ -8,7 +8,6 @@ import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.HashSet;
 import java.util.Set;
-import java.util.stream.Stream;
 
 /** The memory and the source of the kernels that run step by step: a prefill's, or exact mode's. */
 final class StepPlan {
@@ -77,10 +76,7 @@ final class StepPlan {
   }
 
   long factorRowBytes() {
-    return layout.program().steps().stream()
-        .flatMap(
-            step ->
-                step instanceof Step.Linear linear ? linear.products().stream() : Stream.empty())
+    return layout.program().products().stream()
         .filter(product -> product.factor() != null)
         .mapToLong(product -> rowBytes(product.output()))
         .max()

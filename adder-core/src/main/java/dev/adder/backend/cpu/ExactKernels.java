@@ -84,9 +84,10 @@ record ExactKernels(Kernels usual) implements Kernels {
 
   @Override
   public void rotate(long heads, int count, int size, long turns, Rotary rotary) {
+    float[] shared = read(turns, 2 * rotary.pairs());
     for (long at = heads; at < heads + 4L * count * size; at += 4L * size) {
       float[] head = read(at, size);
-      Exact.rotate(head, read(turns, 2 * rotary.pairs()), rotary);
+      Exact.rotate(head, shared, rotary);
       write(head, at);
     }
   }

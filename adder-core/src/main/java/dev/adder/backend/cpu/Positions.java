@@ -10,7 +10,6 @@ import dev.adder.backend.MemoryBudget;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
-import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -41,12 +40,7 @@ final class Positions {
     tables = memory.small(8L * capacity.pages());
     rowTables = new long[capacity.rows()];
     sequenceEnds = new int[capacity.rows()];
-    rotaries =
-        program.attentions().stream()
-            .map(Step.Attention::rotary)
-            .filter(Objects::nonNull)
-            .distinct()
-            .toList();
+    rotaries = program.rotaries();
     turns =
         rotaries.stream()
             .mapToLong(rotary -> memory.small(8L * rotary.pairs() * capacity.rows()))

@@ -45,8 +45,11 @@ enum Arithmetic {
     int pairs = rotary.pairs();
     float[] turns = new float[2 * pairs];
     rotary.turns(position, turns);
-    if (this == EXACT) Exact.rotate(head, turns, rotary);
-    for (int i = 0; this == TEXTBOOK && i < pairs; i++) {
+    if (this == EXACT) {
+      Exact.rotate(head, turns, rotary);
+      return;
+    }
+    for (int i = 0; i < pairs; i++) {
       float a = head[rotary.first(i)];
       float b = head[rotary.second(i)];
       head[rotary.first(i)] = a * turns[i] - b * turns[pairs + i];
