@@ -1,55 +1,21 @@
-// Flash attention over pages. For one KV head a page holds keys as [dimension][position], then
-// values as [position][dimension], with dimensions padded to 16; so both products run along lanes
-// and share one kernel. The softmax is brought up to date after each page, which makes a query's
-// result independent of the queries beside it.
+// Flash attention over the pages that cache.h describes; both products share one kernel. The
+// softmax is brought up to date after each page, which makes a query's result independent of the
+// queries beside it.
 #pragma once
-#include "panel.h"
+#include "cache.h"
 
 enum {
   MAX_QUERIES = 32,
-  MAX_HEAD = 512,
-  QUERY_TILE = 4
-};  // as in AttentionShape.java and Heads.java
+  QUERY_TILE = 4 };  // as in AttentionShape.java
 
 // As AttentionShape.java writes it.
 typedef struct {
   word type, head_size, window, scale_bits, query_stride, output_stride;
 } attention_shape;
 
-INLINE word padded_head(word size) { return (size + 15) / 16 * 16; }
-INLINE word element_bytes(format type) { return type == F32 ? 4 : 2; }
-
 INLINE vfloat load_cached(format type, const uint8_t* from, word index) {
   const void* at = from + index * element_bytes(type);
   return type == F32 ? load(at) : type == F16 ? load_f16(at) : load_bf16(at);
-}
-
-static void convert_head(format type, const float* head, word size, void* out) {
-  float padded[MAX_HEAD];
-  memset(padded + padded_head(size) - 16, 0, 16 * sizeof(float));
-  memcpy(padded, head, size * sizeof(float));
-  for (word i = 0; i < padded_head(size); i += LANES) {
-    vfloat x = load(padded + i);
-    if (type == F32)
-      store((float*)out + i, x);
-    else if (type == BF16)
-      store_u16((uint16_t*)out + i, round_to_bf16(x));
-    else
-      store_f16((uint16_t*)out + i, minimum(splat(65504), maximum(splat(-65504), x)));
-  }
-}
-
-static void remember(format type, word size, const float* key, const float* value, uint8_t* page,
-                     word position) {
-  word row_bytes = padded_head(size) * element_bytes(type);
-  convert_head(type, value, size, page + (PAGE + position) * row_bytes);
-  uint32_t converted[MAX_HEAD];
-  convert_head(type, key, size, converted);
-  if (type == F32)
-    for (word i = 0; i < size; i++) ((uint32_t*)page)[i * PAGE + position] = converted[i];
-  else
-    for (word i = 0; i < size; i++)
-      ((uint16_t*)page)[i * PAGE + position] = ((uint16_t*)converted)[i];
 }
 
 // c[rows][vectors] += a[rows][depth] * cached[depth][vectors]; a and c have the same row stride.
@@ -124,25 +90,30 @@ INLINE void weigh_page(float* scores, word first, word end, running_softmax* sof
 // head, which lies `offset` bytes into each of `pages`.
 static void attend(const attention_shape* shape, const float* queries, float* outputs, word heads,
                    word tokens, word position, const uint8_t* const* pages, word offset) {
-  format type = (format)shape->type;
-  word size = shape->head_size, width = padded_head(size), count = heads * tokens;
+  format stored = (format)shape->type, type = is_rounded(stored) ? F32 : stored;
+ word size = shape->head_size, width = padded_head(stored, size), count = heads * tokens;
   word stride = width > PAGE ? width : PAGE;
   float q[count * stride] __attribute__((aligned(64)));
   float out[count * stride] __attribute__((aligned(64)));
   float scores[QUERY_TILE * stride] __attribute__((aligned(64)));
-  running_softmax softmax[MAX_QUERIES];
+  float widened[is_rounded(stored) ? 2 * PAGE * width : 1] __attribute__((aligned(64)));
+running_softmax softmax[MAX_QUERIES];
   word ends[MAX_QUERIES];
   float scale = float_from_bits(shape->scale_bits);
   memset(out, 0, sizeof out);
   for (word i = 0; i < count; i++) {
     const float* query = queries + i / heads * shape->query_stride + i % heads * size;
     for (word d = 0; d < size; d++) q[i * stride + d] = query[d] * scale;
+if (stored == Q4_0) mix_head(q + i * stride, size);
     softmax[i] = (running_softmax){-1e30f, {0}};
     ends[i] = position + i / heads + 1;
   }
   word oldest = ends[0] > shape->window ? ends[0] - shape->window : 0;
   for (word start = oldest / PAGE * PAGE; start < ends[count - 1]; start += PAGE) {
     const uint8_t* keys = pages[start / PAGE] + offset;
+if (stored == Q8_0) widen_page(Q8_0, keys, width, widened);
+if (stored == Q4_0) widen_page(Q4_0, keys, width, widened);
+if (is_rounded(stored)) keys = (const uint8_t*)widened;
     const uint8_t* values = keys + PAGE * width * element_bytes(type);
     for (word first = 0; first < count; first += QUERY_TILE) {
       word rows = smaller(QUERY_TILE, count - first),
@@ -160,5 +131,6 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
     float* output = outputs + i / heads * shape->output_stride + i % heads * size;
     float inverse = 1 / sum_lanes(softmax[i].total);
     for (word d = 0; d < size; d++) output[d] = out[i * stride + d] * inverse;
+if (stored == Q4_0) mix_head(output, size);
   }
 }

@@ -79,26 +79,26 @@ public final class Settings {
   }
 
   /**
-   * Allows rounding that lowers quality. If nothing is named for it, it rounds weights to Q4_G64.
+   * Allows rounding that lowers quality. If nothing is named for it, it rounds weights to Q4_G64, or further if that does not fit.
    */
   public Settings withQualityLossy(boolean allowed) {
     return change(copy -> copy.qualityLossy = allowed);
   }
 
-  /** Rounds weights at load to Q4_G64, Q5_G64, Q6_G64 or W8_G32; this needs lossy quality. */
-  public Settings withWeights(String format) {
+  /**
+ * Rounds weights at load to a type such as Q4_G64 or Q4_K_M, or with {@code auto} to the best formats that fit. This needs lossy quality. The result is kept in the user's cache folder.
+ */
+public Settings withWeights(String format) {
     return change(copy -> copy.weights = format);
   }
 
-  /** Keeps keys and values as {@code q8} on a GPU; this needs lossy quality. */
-  public Settings withKv(String format) {
-    if (!format.strip().matches("(?i)q8(_0)?"))
-      throw Status.INVALID_ARGUMENT.error(
-          "Keys and values cannot be kept as '%s'. Use q8.", format);
-    return change(copy -> copy.kv = "q8");
-  }
+  /** Keeps keys and values as {@code q8} or {@code q4}; this needs lossy quality. */
+public Settings withKv(String format) {
+ if (!format.strip().matches("(?i)q[48](_0)?")) throw Status.INVALID_ARGUMENT.error("Keys and values cannot be kept as '%s'. Use q8 or q4.", format);
+ return change(copy -> copy.kv = "q" + format.strip().charAt(1));
+}
 
-  /**
+/**
    * Sets the GPU temperatures that give a notice, and that end work with {@link Status#OVERHEATED}.
    */
   public Settings withCelsiusLimits(int warn, int abort) {

@@ -106,7 +106,7 @@ final class BenchCommand implements Runnable {
       report(
           prefill,
           decode,
-          benchmark.bytesPerToken(generated) * decode.mean() / 1e9,
+          engine.program().bytesRead(depth + generated / 2L) * decode.mean() / 1e9,
           engine.measureBandwidth() / 1e9,
           backend);
     }

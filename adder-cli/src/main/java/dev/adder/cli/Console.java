@@ -75,7 +75,10 @@ final class Console {
     return String.format(Locale.ROOT, format, arguments);
   }
 
-  /** Makes a JSON object that keeps the order of its alternating keys and values. */
+  /** Lists counts as in "3 F32, 2 Q8_0". */
+static String counts(Map<?, ?> counts) { return counts.entrySet().stream().map(count -> count.getValue() + " " + count.getKey()).collect(Collectors.joining(", ")); }
+
+/** Makes a JSON object that keeps the order of its alternating keys and values. */
   static Map<String, @Nullable Object> object(@Nullable Object... keysAndValues) {
     var object = new LinkedHashMap<String, @Nullable Object>();
     for (int i = 0; i < keysAndValues.length; i += 2)

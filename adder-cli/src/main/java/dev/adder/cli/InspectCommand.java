@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.quantise.Quality;
+
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
@@ -71,7 +73,7 @@ final class InspectCommand implements Runnable {
             "format", checkpoint.kind().name().toLowerCase(Locale.ROOT),
             "architecture", new Config(checkpoint).architecture(),
             "parameters",
-                tensors.stream().mapToLong(tensor -> (long) tensor.rows() * tensor.columns()).sum(),
+                tensors.stream().mapToLong(Tensor::weights).sum(),
             "bytes", tensors.stream().mapToLong(Tensor::bytes).sum(),
             "tensors", tensors.size(),
             "types",
@@ -109,18 +111,14 @@ final class InspectCommand implements Runnable {
             "kv_bytes_per_token",
             program.cacheBytesPerPosition(),
             "weight_bytes_per_token",
-            program.matrices().stream().mapToLong(Tensor::bytes).sum()));
-    return facts;
-  }
+            program.bytesRead(0)));
+    Quality.of(checkpoint).ifPresent(quality -> facts.putAll(Console.object("rounded_to", quality.rounding(), "kl_mean", quality.klMean(), "top1_agreement", quality.top1Agreement())));
+return facts; }
 
-  private static String show(@Nullable Object value) {
+private static String show(@Nullable Object value) {
     return switch (value) {
-      case Number number -> Console.format("%,d", number.longValue());
-      case Map<?, ?> counts ->
-          counts.entrySet().stream()
-              .map(count -> count.getValue() + " " + count.getKey())
-              .collect(Collectors.joining(", "));
-      case null, default -> String.valueOf(value);
+      case Double number -> Console.format("%.4g", number); case Number number -> Console.format("%,d", number.longValue());
+      case Map<?, ?> counts -> Console.counts(counts);case null, default -> String.valueOf(value);
     };
   }
 }

@@ -12,11 +12,15 @@ public interface Backend {
   /** Lists its devices, best first, the unusable ones too. There is always at least one. */
   List<Device> devices();
 
-  /** Says whether it can keep keys and values in 8 bits. */
-  default boolean quantisesCache() {
-    return false;
-  }
+  /** Returns the least memory that a program needs, without touching a device. */
+Footprint footprint(Program program, Settings settings);
 
-  /** Plans memory, checks it against the guards, and takes the program's weights. */
+/** Returns the guard that a load on the device would meet now. */
+MemoryBudget budget(Device device, Settings settings);
+
+/** Returns the bytes a second that the device reads, or zero if there is no telling. */
+default double bandwidth(Device device, Settings settings) { return 0; }
+
+/** Plans memory, checks it against the guards, and takes the program's weights. */
   Runner load(Program program, Device device, Settings settings);
 }

@@ -15,7 +15,7 @@ import java.util.Locale;
  * @param defaultReserve the bytes to leave free unless the settings say otherwise
  */
 public record MemoryBudget(String memory, long available, long defaultReserve, Settings settings) {
-  private static final int SHORTEST_DEFAULT_CONTEXT = 256;
+  public static final int SHORTEST_DEFAULT_CONTEXT = 256;
   private static final int CONTEXTS_KEPT = 4;
 
   public long reserve() {
@@ -33,18 +33,17 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
     return settings.maxMemoryMb().orElse(1L << 40) << 20;
   }
 
-  /** Fits a program whose weights and buffers take {@code fixedBytes}. */
-  public Capacity fit(Program program, long fixedBytes, long pageBytes, int rows, int outputs) {
+  public Capacity fit(Program program, Footprint needs, int rows, int outputs) {
     int wanted = settings.context().orElse(program.maxPositions());
     if (wanted > program.maxPositions()) {
       throw Status.INVALID_ARGUMENT.error(
           "The model takes at most %,d tokens, not %,d. Lower --context.",
           program.maxPositions(), wanted);
     }
-    long pages = Math.floorDiv(room() - fixedBytes, pageBytes);
+    long pages = needs.pagesIn(room());
     int least = settings.context().orElse(Math.min(wanted, SHORTEST_DEFAULT_CONTEXT));
     if (pages * Batch.PAGE < least)
-      throw refusal(fixedBytes + Math.ceilDiv(least, Batch.PAGE) * pageBytes, least, limit());
+      throw refusal(needs.bytes(least), least, limit());
     int context = (int) Math.min(wanted, pages * Batch.PAGE);
     if (context < wanted) {
       settings
@@ -84,7 +83,7 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
             Sizes.megabytes(needed),
             context);
     String smaller =
-        settings.context().isPresent() ? "lower --context" : "use a smaller quantisation";
+        settings.context().isPresent() ? "lower --context" : "add --quality-lossy to get the best that fits";
     return needed > limit
         ? Status.OUT_OF_MEMORY.error(
             "%s, but --max-memory allows %s. Raise it, or %s.",

@@ -1,4 +1,7 @@
 package dev.adder.engine;
+import dev.adder.quantise.Budget;
+
+import java.util.Optional;
 
 import dev.adder.Settings;
 import dev.adder.Status;
@@ -14,7 +17,9 @@ import java.util.stream.Stream;
 /** Finds the device that the settings name. */
 public final class Backends {
   /** A device and the back end that drives it. */
-  public record Target(Backend backend, Device device) {}
+  public record Target(Backend backend, Device device) {
+/** Returns the memory that a model may take there now. */
+public Budget budget(Settings settings) { return new Budget(backend, backend.budget(device, settings).room(), settings); } }
 
   private Backends() {}
 
@@ -24,7 +29,7 @@ public final class Backends {
   }
 
   /** Picks a device. It never passes over hardware in silence. */
-  static Target choose(Settings settings) {
+  public static Target choose(Settings settings) {
     String name = settings.device();
     var passed = new ArrayList<Device>();
     for (Backend backend :
@@ -36,10 +41,6 @@ public final class Backends {
               .filter(each -> !name.contains(":") || each.device.name().equals(name))
               .toList()) {
         if (target.device.usable()) {
-          if (settings.kv().isPresent() && !backend.quantisesCache())
-            throw Status.UNSUPPORTED.error(
-                "The %s back end cannot keep keys and values in q8. Leave out --kv, or use a GPU.",
-                backend.name());
           passed.stream()
               .filter(Device::present)
               .forEach(
@@ -59,7 +60,10 @@ public final class Backends {
         "The device '%s' cannot be used: %s.", name, passed.getLast().problem());
   }
 
-  private static Stream<Target> targets(Backend backend) {
+  /** Finds a back end by name, whether or not it has a device here. */
+public static Optional<Backend> named(String name) { return backends().filter(backend -> backend.name().equals(name)).findFirst(); }
+
+private static Stream<Target> targets(Backend backend) {
     return backend.devices().stream().map(device -> new Target(backend, device));
   }
 

@@ -44,13 +44,6 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
         });
   }
 
-  /** Returns the bytes of weights, keys and values that an average step of a decode reads. */
-  public long bytesPerToken(int length) {
-    Program program = engine.program();
-    return program.matrices().stream().mapToLong(Tensor::bytes).sum()
-        + (depth + length / 2L) * program.cacheBytesPerPosition();
-  }
-
   private List<Double> measure(
       Sequence sequence, int length, int warmUp, int repeats, BiConsumer<int[], Integer> work) {
     var speeds = new ArrayList<Double>();

@@ -1,5 +1,8 @@
 package dev.adder.engine;
 
+import java.util.List;
+import dev.adder.quantise.Precision;
+
 import dev.adder.AdderException;
 import dev.adder.Listener;
 import dev.adder.Settings;
@@ -34,7 +37,7 @@ public final class Engine implements AutoCloseable {
   private final Checkpoint checkpoint;
   private final Settings settings;
   private final Precision precision;
-  private final Program program;
+  private volatile Program program; private Checkpoint running;
   private final ReentrantLock lock = new ReentrantLock(true);
   private final Sampler sampler = new Sampler();
   private final float[] logits;
@@ -53,7 +56,7 @@ public final class Engine implements AutoCloseable {
     this.settings = settings;
     try {
       precision = new Precision(settings);
-      program = Architecture.programOf(checkpoint, precision::apply);
+      program = precision.programOf(checkpoint); running = checkpoint;
     } catch (RuntimeException e) {
       checkpoint.close();
       throw e;
@@ -75,8 +78,7 @@ public final class Engine implements AutoCloseable {
    * for the first use. A large model is left alone, since a bad prompt would have to wait for it.
    */
   void loadIfQuick() {
-    if (!settings.device().matches("auto|cpu.*")
-        || program.matrices().stream().mapToLong(Tensor::bytes).sum() > QUICK_BYTES) return;
+    if (!settings.device().matches("auto|cpu.*") || precision.isLossy() || program.bytesRead(0) > QUICK_BYTES) return;
     CompletableFuture<Loaded> _ =
         CompletableFuture.supplyAsync(
             () -> locked(this::loaded), task -> Thread.ofPlatform().daemon().start(task));
@@ -188,7 +190,7 @@ public final class Engine implements AutoCloseable {
     try {
       if (loaded != null) loaded.runner.close();
       loaded = null;
-      if (checkpoint.mapping().scope().isAlive()) checkpoint.close();
+      for (Checkpoint open : List.of(running, checkpoint)) { if (open.mapping().scope().isAlive()) open.close(); }
     } finally {
       lock.unlock();
     }
@@ -198,15 +200,11 @@ public final class Engine implements AutoCloseable {
     checkFits(count);
     for (int i = from; i < count; i++) {
       if (tokens[i] < 0 || tokens[i] >= program.vocabulary()) {
-        throw Status.INVALID_ARGUMENT.error(
-            "Token %d is outside the model's vocabulary of %,d. Check that the tokenizer is the"
-                + " model's own.",
-            tokens[i], program.vocabulary());
-      }
-    }
-  }
+        throw outsideVocabulary(tokens[i], program.vocabulary()); } } }
 
-  private Loaded runChunk(
+static AdderException outsideVocabulary(int token, int size) { return Status.INVALID_ARGUMENT.error("Token %d is outside the model's vocabulary of %,d. Check that the tokenizer is the model's own.", token, size); }
+
+private Loaded runChunk(
       Sequence sequence,
       int[] tokens,
       int count,
@@ -253,19 +251,17 @@ public final class Engine implements AutoCloseable {
                 }
               });
       Backends.Target target = Backends.choose(held);
-      Runner runner = target.backend().load(program, target.device(), held);
-      precision.announce(program, held.listener());
-      Capacity capacity = runner.capacity();
-      long weights =
-          program.matrices().stream()
-              .mapToLong(matrix -> (long) matrix.rows() * matrix.columns())
-              .sum();
-      loaded =
+      if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive()) running.close();
+running = precision.apply(checkpoint, () -> TextModel.textFiles(checkpoint, settings), () -> target.budget(settings), notices::add);
+program = precision.programOf(running);
+Runner runner = target.backend().load(program, target.device(), held);
+Capacity capacity = runner.capacity();
+loaded =
           new Loaded(
               runner,
               new Batch(capacity),
               new PagePool(capacity.pages()),
-              new ChunkSizer(weights / runner.slowestRate(), settings.timeout(), capacity.rows()));
+              new ChunkSizer(program.work() / runner.slowestRate(), settings.timeout(), capacity.rows()));
     }
     return loaded;
   }

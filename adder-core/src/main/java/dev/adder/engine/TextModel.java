@@ -1,5 +1,7 @@
 package dev.adder.engine;
 
+import dev.adder.text.TextFiles;
+
 import dev.adder.Chat;
 import dev.adder.Listener;
 import dev.adder.Model;
@@ -56,12 +58,7 @@ public final class TextModel implements Model {
     var engine = new Engine(checkpoint, settings);
     try {
       engine.loadIfQuick();
-      TextProfile profile =
-          settings
-              .tokenizer()
-              .map(source -> TextProfile.open(hub.locate(source, true)))
-              .orElseGet(() -> TextProfile.of(checkpoint));
-      var defaults =
+      TextProfile profile = TextProfile.of(textFiles(checkpoint, settings));var defaults =
           new SamplingDefaults(
               profile.sampling(), new Config(checkpoint).architecture().equals("nanbeige"));
       return new TextModel(engine, profile, defaults, settings.listener());
@@ -71,7 +68,12 @@ public final class TextModel implements Model {
     }
   }
 
-  /** Returns what transformers gives every template, in a map that may be added to. */
+  /** Finds the tokenizer that the settings name, or else the checkpoint's own. */
+public static TextFiles textFiles(Checkpoint checkpoint, Settings settings) {
+ return settings.tokenizer().map(source -> TextFiles.at(new Hub(System.getenv(), settings.listener()).locate(source, true))).orElseGet(() -> TextFiles.of(checkpoint));
+}
+
+/** Returns what transformers gives every template, in a map that may be added to. */
   public static Map<String, @Nullable Object> templateVariables(TextProfile profile) {
     var variables = new HashMap<String, @Nullable Object>();
     profile

@@ -1,5 +1,8 @@
 package dev.adder.format;
 
+import java.util.LinkedHashMap;
+import java.lang.foreign.MemorySegment;
+
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
@@ -22,23 +25,18 @@ import java.util.stream.Stream;
  *
  * @param path the model's file, or its folder
  * @param unreadable the type of each tensor that Adder has no format for
+ * @param files the files that hold the tensors
  */
 public record Checkpoint(
     Path path,
     Kind kind,
     Metadata metadata,
     Map<String, Tensor> tensors,
-    Map<String, String> unreadable,
-    Arena mapping)
+    Map<String, String> unreadable, Sidecars sidecars, List<Path> files, Arena mapping)
     implements AutoCloseable {
-  /** The kind of file. GGUF has names and keys of its own; the others use those of transformers. */
-  public enum Kind {
-    GGUF,
-    SAFETENSORS,
-    VIPER
-  }
+  /** The kind of file. */ public enum Kind { GGUF, SAFETENSORS, VIPER, ADDER_SAFETENSORS }
 
-  /** Opens a model file or a Hugging Face folder. */
+/** Opens a model file or a Hugging Face folder. */
   public static Checkpoint open(Path path) {
     Arena mapping = Arena.ofShared();
     try {
@@ -99,12 +97,35 @@ public record Checkpoint(
     return file.toString().toLowerCase(Locale.ROOT).endsWith(extension);
   }
 
-  /** Returns the folder where the model's other files are. */
-  public Path folder() {
-    return Files.isDirectory(path) ? path : path.resolveSibling("");
-  }
+  /** Says whether the tensors and keys have GGUF's names, rather than those of transformers. */
+public boolean hasGgufNames() { return kind == Kind.GGUF || kind == Kind.ADDER_SAFETENSORS && sidecars.has(Sidecars.GGUF_HEADER); }
 
-  @Override
+/** Returns a view with other tensors, which shares this checkpoint's mapping. */
+public Checkpoint with(Kind otherKind, List<Tensor> others) {
+ var byName = new LinkedHashMap<String, Tensor>();
+ others.forEach(tensor -> byName.put(tensor.name(), tensor));
+ return new Checkpoint(path, otherKind, metadata, byName, Map.of(), sidecars, files, mapping);
+}
+
+/** Returns text that changes whenever the model's files do. */
+public String identity() {
+ var identity = new StringBuilder(kind == Kind.SAFETENSORS ? metadata.toJson() : "");
+ for (Path file : files) {
+  try {
+   identity.append(List.of(file.toRealPath(), Files.size(file), Files.getLastModifiedTime(file)));
+  } catch (IOException e) { throw FileErrors.reading(file, e); }
+ }
+ return identity.toString();
+}
+
+/** Says whether the first bytes of a GGUF or safetensors file hold all of its header. */
+public static boolean hasWholeHeader(MemorySegment start) {
+ if (start.byteSize() < 8) return false;
+ var file = new ByteReader(Path.of(""), start);
+ return start.get(JAVA_BYTE, 0) == 'G' && start.get(JAVA_BYTE, 3) == 'F' ? Gguf.hasWholeHeader(file) : file.int64() <= file.remaining();
+}
+
+@Override
   public void close() {
     mapping.close();
   }

@@ -1,5 +1,10 @@
 package dev.adder.format;
 
+import dev.adder.AdderException;
+import java.util.List;
+import java.util.Map;
+import java.lang.foreign.MemorySegment;
+
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
@@ -29,7 +34,7 @@ final class Gguf {
 
   static Checkpoint read(ByteReader file, Arena mapping) {
     var table = new TensorTable();
-    Metadata metadata = readPart(file, table);
+    GgufValues first = keys(file); Metadata metadata = first.read(); MemorySegment header = file.slice("its header", 0, file.position()); readTensors(file, first, metadata, table);
     int parts = metadata.integer("split.count", 0, 99_999, 1);
     Matcher name = PART.matcher(file.file().getFileName().toString());
     if (parts > 1 && (!name.matches() || metadata.integer("split.no", 0, parts, 0) != 0)) {
@@ -45,9 +50,9 @@ final class Gguf {
       if (!Files.exists(next))
         throw Status.NOT_FOUND.error(
             "%s, part %d of %d, is missing. Download it into the same folder.", next, part, parts);
-      readPart(ByteReader.map(next, mapping), table);
+      ByteReader later = ByteReader.map(next, mapping); GgufValues values = keys(later); readTensors(later, values, values.read(), table);
     }
-    return table.finish(file.file(), Checkpoint.Kind.GGUF, metadata, mapping);
+    return table.finish(file.file(), Checkpoint.Kind.GGUF, metadata, new Sidecars(file.file(), Map.of(Sidecars.GGUF_HEADER, header)), mapping);
   }
 
   static boolean isLaterPart(Path file) {
@@ -55,7 +60,23 @@ final class Gguf {
     return name.matches() && Integer.parseInt(name.group(2)) > 1;
   }
 
-  private static Metadata readPart(ByteReader file, TensorTable table) {
+  /** Returns GGUF's number for a format, or -1. */
+static int typeOf(WeightFormat format) { return List.of(TYPES).indexOf(format.name()); }
+
+static boolean hasWholeHeader(ByteReader start) {
+ try {
+  GgufValues values = keys(start);
+  values.read();
+  for (long i = 0; i < values.tensors(); i++) readEntry(start, values.text());
+  return true;
+ } catch (AdderException e) {
+  // Any other fault is reported when the file is opened.
+  return !String.valueOf(e.getMessage()).contains("is cut short");
+ }
+}
+
+/** Reads up to the first key. */
+static GgufValues keys(ByteReader file) {
     if (!file.text(4).equals("GGUF")) throw file.corrupt("it does not start as a GGUF file does");
     int version = file.int32();
     if (version != 2 && version != 3) {
@@ -67,10 +88,11 @@ final class Gguf {
     long count = file.int64();
     if (count < 0 || count > TensorTable.MAX_TENSORS)
       throw file.corrupt("it claims " + Long.toUnsignedString(count) + " tensors");
-    var values = new GgufValues(file);
-    Metadata metadata = values.read(file.int64());
+    return new GgufValues(file, count); }
+
+private static void readTensors(ByteReader file, GgufValues values, Metadata metadata, TensorTable table) {
     var entries = new ArrayList<Entry>();
-    for (long i = 0; i < count; i++) entries.add(readEntry(file, values.text()));
+    for (long i = 0; i < values.tensors(); i++) entries.add(readEntry(file, values.text()));
     int alignment = metadata.integer("general.alignment", 1, 1 << 20, 32);
     long data = Math.ceilDiv(file.position(), alignment) * alignment;
     for (Entry entry : entries) {
@@ -87,9 +109,7 @@ final class Gguf {
             entry.name,
             format.get(),
             entry.shape,
-            entry.offset < 0 ? -1 : data + entry.offset);
-    }
-    return metadata;
+            entry.offset < 0 ? -1 : data + entry.offset); }
   }
 
   private static Entry readEntry(ByteReader file, String name) {

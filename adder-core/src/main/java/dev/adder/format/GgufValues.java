@@ -1,5 +1,9 @@
 package dev.adder.format;
 
+import java.util.function.BiFunction;
+import java.util.Map;
+import java.lang.foreign.MemorySegment;
+
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
@@ -14,30 +18,38 @@ final class GgufValues {
   private static final int MAX_KEYS = 1 << 16;
   private static final int MAX_ITEMS = 1 << 22;
   private static final long MAX_TEXT_BYTES = 64 << 20;
-  private static final int STRING = 8;
-  private static final int ARRAY = 9;
+  static final int STRING = 8;
+  static final int ARRAY = 9;
   private static final int[] SIZES = {1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
 
   private final ByteReader file;
   private long textBytes;
 
-  GgufValues(ByteReader file) {
-    this.file = file;
-  }
+  private final long tensors;
 
-  Metadata read(long count) {
-    if (count < 0 || count > MAX_KEYS)
-      throw file.corrupt("it claims " + Long.toUnsignedString(count) + " metadata keys");
-    var values = new LinkedHashMap<String, Object>();
-    for (long i = 0; i < count; i++) {
-      String key = text();
-      int type = type();
-      values.put(key, type == ARRAY ? array(key) : type == STRING ? text() : scalar(file, type));
-    }
-    return new Metadata(file.file().toString(), values);
-  }
+GgufValues(ByteReader file, long tensors) { this.file = file; this.tensors = tensors; }
 
-  String text() {
+long tensors() { return tensors; }
+
+Metadata read() { return new Metadata(file.file().toString(), readEach((value, _) -> value)); }
+
+/** Returns the bytes of each key's type and value. */
+Map<String, MemorySegment> readRaw() { return readEach((_, start) -> file.slice("its header", start, file.position() - start)); }
+
+private <T> Map<String, T> readEach(BiFunction<Object, Long, T> keep) {
+ long count = file.int64();
+ if (count < 0 || count > MAX_KEYS) throw file.corrupt("it claims " + Long.toUnsignedString(count) + " metadata keys");
+ var values = new LinkedHashMap<String, T>();
+ for (long i = 0; i < count; i++) {
+  String key = text();
+  long start = file.position();
+  int type = type();
+  values.put(key, keep.apply(type == ARRAY ? array(key) : type == STRING ? text() : scalar(file, type), start));
+ }
+ return values;
+}
+
+String text() {
     return file.text(textLength());
   }
 

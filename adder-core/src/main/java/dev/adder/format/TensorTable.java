@@ -1,5 +1,9 @@
 package dev.adder.format;
 
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.Tensor;
@@ -17,7 +21,7 @@ final class TensorTable {
   private static final long MAX_COLUMNS = 1 << 28;
 
   private final Map<String, Tensor> tensors = new LinkedHashMap<>();
-  private final Map<String, String> unreadable = new LinkedHashMap<>();
+  private final Set<Path> files = new LinkedHashSet<>(); private final Map<String, String> unreadable = new LinkedHashMap<>();
 
   /** Adds a tensor whose shape lists the row length last, and returns its size in bytes. */
   long add(ByteReader file, String name, WeightFormat format, long[] shape, long start) {
@@ -42,7 +46,7 @@ final class TensorTable {
     return bytes.byteSize();
   }
 
-  void add(ByteReader file, Tensor tensor) {
+  void add(ByteReader file, Tensor tensor) { files.add(file.file());
     if (tensors.put(tensor.name(), tensor) != null)
       throw file.corrupt(tensor.name() + " occurs twice");
     checkCount(file);
@@ -58,7 +62,6 @@ final class TensorTable {
       throw file.corrupt("it has more than " + MAX_TENSORS + " tensors");
   }
 
-  Checkpoint finish(Path path, Checkpoint.Kind kind, Metadata metadata, Arena mapping) {
-    return new Checkpoint(path, kind, metadata, tensors, unreadable, mapping);
+  Checkpoint finish(Path path, Checkpoint.Kind kind, Metadata metadata, Sidecars sidecars, Arena mapping) { return new Checkpoint(path, kind, metadata, tensors, unreadable, sidecars, List.copyOf(files), mapping);
   }
 }

@@ -18,7 +18,8 @@ import java.util.Map;
 
 /** Reads Viper's version 1 files: a Nanbeige in Q4_G64 as unnamed blobs in a fixed order. */
 final class Viper {
-  private static final List<String> HEADER =
+  static final String MAGIC = "VIPER" + "\0".repeat(11);
+private static final List<String> HEADER =
       List.of(
           "num_hidden_layers",
           "num_loops",
@@ -38,7 +39,7 @@ final class Viper {
   }
 
   static Checkpoint read(ByteReader file, Arena mapping) {
-    boolean current = file.text(16).equals("VIPER" + "\0".repeat(11));
+    boolean current = file.text(16).equals(MAGIC);
     if (!current || file.int32() != 1) {
       throw Status.UNSUPPORTED.error(
           "%s is not in Viper's version 1 format. Convert the model again with Viper's current"
@@ -53,7 +54,7 @@ final class Viper {
     var metadata = new Metadata(file.file().toString(), config);
     var reader = new Viper(file);
     reader.readTensors(metadata);
-    return reader.table.finish(file.file(), Checkpoint.Kind.VIPER, metadata, mapping);
+    return reader.table.finish(file.file(), Checkpoint.Kind.VIPER, metadata, Sidecars.in(file.file().resolveSibling("")), mapping);
   }
 
   private void readTensors(Metadata config) {

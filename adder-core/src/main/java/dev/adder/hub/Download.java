@@ -1,5 +1,7 @@
 package dev.adder.hub;
 
+import dev.adder.io.Digests;
+
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -93,14 +95,12 @@ record Download(
   private String hash(Path content) throws IOException {
     boolean gitObject = file.hash().length() == 40;
     try (InputStream in = Files.newInputStream(content)) {
-      MessageDigest digest = MessageDigest.getInstance(gitObject ? "SHA-1" : "SHA-256");
+      MessageDigest digest = Digests.named(gitObject ? "SHA-1" : "SHA-256");
       if (gitObject) digest.update(("blob " + file.size() + "\0").getBytes(US_ASCII));
       byte[] buffer = new byte[1 << 18];
       for (int count = in.read(buffer); count >= 0; count = in.read(buffer))
         digest.update(buffer, 0, count);
       return HexFormat.of().formatHex(digest.digest());
-    } catch (NoSuchAlgorithmException e) {
-      throw new IllegalStateException(e);
     }
   }
 }

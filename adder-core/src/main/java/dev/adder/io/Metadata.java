@@ -28,11 +28,6 @@ public final class Metadata {
         file.toString(), Json.parse(TextFile.read(file), file.toString(), Status.CORRUPT_MODEL));
   }
 
-  /** Reads a JSON file that a model may go without. */
-  public static Metadata readIfPresent(Path file) {
-    return Files.exists(file) ? read(file) : new Metadata(file.toString(), Map.of());
-  }
-
   /** Wraps a value that must be a JSON object. */
   public static Metadata of(String source, @Nullable Object value) {
     if (value instanceof Map<?, ?> map) return new Metadata(source, map);
@@ -56,7 +51,16 @@ public final class Metadata {
     return values.get(key);
   }
 
-  /** Returns the keys that start with a prefix, without it. */
+  public Metadata with(String key, @Nullable Object value) {
+ var changed = new LinkedHashMap<Object, @Nullable Object>(values);
+ changed.put(key, value);
+ return new Metadata(source, changed);
+}
+
+/** Returns the keys and values as a JSON object. */
+public String toJson() { return Json.write(values); }
+
+/** Returns the keys that start with a prefix, without it. */
   public Metadata under(String prefix) {
     var kept = new LinkedHashMap<String, @Nullable Object>();
     for (String key : keys()) {

@@ -1,5 +1,8 @@
 package dev.adder.io;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import java.lang.foreign.MemorySegment;
+
 import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -27,8 +30,11 @@ public final class TextFile {
   }
 
   public static String read(InputStream in, String name) throws IOException {
-    byte[] bytes = in.readNBytes(MAX_BYTES + 1);
-    if (bytes.length > MAX_BYTES) throw tooLarge(name);
+    return decode(in.readNBytes(MAX_BYTES + 1), name); }
+
+public static String decode(MemorySegment bytes, String name) { return decode(bytes.asSlice(0, Math.min(bytes.byteSize(), MAX_BYTES + 1)).toArray(JAVA_BYTE), name); }
+
+private static String decode(byte[] bytes, String name) { if (bytes.length > MAX_BYTES) throw tooLarge(name);
     boolean wide =
         bytes.length >= 2 && (bytes[0] == -1 && bytes[1] == -2 || bytes[0] == -2 && bytes[1] == -1);
     String text = new String(bytes, wide ? UTF_16 : UTF_8);
@@ -40,7 +46,7 @@ public final class TextFile {
         .replace('\r', '\n');
   }
 
-  private static AdderException tooLarge(String name) {
+  public static AdderException tooLarge(String name) {
     return Status.INVALID_ARGUMENT.error(
         "%s is larger than %d MiB, the limit for text. Use a smaller file.", name, MAX_BYTES >> 20);
   }

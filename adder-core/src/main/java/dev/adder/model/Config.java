@@ -14,13 +14,13 @@ import java.util.stream.Stream;
 public final class Config {
   private static final int MAX_WIDTH = 1 << 20;
 
-  private final boolean gguf;
+  private final boolean gguf; private final Checkpoint.Kind kind;
   private final String architecture;
   private final Metadata keys;
 
   public Config(Checkpoint checkpoint) {
     Metadata all = checkpoint.metadata();
-    gguf = checkpoint.kind() == Checkpoint.Kind.GGUF;
+    gguf = checkpoint.hasGgufNames(); kind = checkpoint.kind();
     architecture = all.text(gguf ? "general.architecture" : "model_type").toLowerCase(Locale.ROOT);
     keys = gguf ? all.under(architecture + ".") : all;
   }
@@ -33,7 +33,10 @@ public final class Config {
     return gguf;
   }
 
-  Metadata keys() {
+  /** Says whether matrices have one row for each input, as transformers keeps GPT-2's. */
+boolean storesInputsAsRows() { return kind == Checkpoint.Kind.SAFETENSORS && architecture.equals("gpt2"); }
+
+Metadata keys() {
     return keys;
   }
 

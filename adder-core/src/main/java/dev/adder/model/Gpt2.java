@@ -84,11 +84,9 @@ final class Gpt2 implements Architecture {
           weights.stored().get(name + ".bias", 1, rows));
     }
 
-    // transformers keeps GPT-2's matrices with one row for each input.
+    
     private Tensor matrix(String name, int outputs, int inputs) {
-      return config.isGguf()
-          ? weights.stored().get(name + ".weight", outputs, inputs)
-          : weights.stored().get(name + ".weight", inputs, outputs).transposed();
+      return config.storesInputsAsRows() ? weights.stored().get(name + ".weight", inputs, outputs).transposed() : weights.stored().get(name + ".weight", outputs, inputs);
     }
 
     private String name(String inGguf, String inTransformers) {

@@ -9,21 +9,24 @@ import java.util.function.IntToDoubleFunction;
 final class Rotaries {
   private Rotaries() {}
 
-  static Rotary of(Config config, Weights weights) {
-    Metadata keys = config.keys();
-    Metadata scaling =
-        config.isGguf()
-            ? keys.under("rope.scaling.")
-            : keys.object(config.key("", "rope_scaling", "rope_parameters"));
-    double theta =
-        scaling.positive(
-            "rope_theta", keys.positive(config.key("rope.freq_base", "rope_theta"), 10_000));
-    int head = config.heads(0).size();
-    int size = keys.integer("rope.dimension_count", 2, head, head);
-    float[] frequencies = new float[size / 2];
-    for (int i = 0; i < frequencies.length; i++)
-      frequencies[i] = 1 / (float) StrictMath.pow(theta, 2f * i / size);
-    double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
+  static Metadata scaling(Config config) { return config.isGguf() ? config.keys().under("rope.scaling.") : config.keys().object(config.key("", "rope_scaling", "rope_parameters")); }
+
+static double theta(Config config) { return scaling(config).positive("rope_theta", config.keys().positive(config.key("rope.freq_base", "rope_theta"), 10_000)); }
+
+static String type(Config config) { return scaling(config).text("rope_type", scaling(config).text("type", config.isGguf() ? "linear" : "default")); }
+
+static float[] plain(double theta, int size) {
+ float[] frequencies = new float[size / 2];
+ for (int i = 0; i < frequencies.length; i++) frequencies[i] = 1 / (float) StrictMath.pow(theta, 2f * i / size);
+ return frequencies;
+}
+
+static Rotary of(Config config, Weights weights) {
+ Metadata scaling = scaling(config); double theta = theta(config);
+ int head = config.heads(0).size();
+ int size = config.keys().integer("rope.dimension_count", 2, head, head);
+ float[] frequencies = plain(theta, size);
+double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
     int trained =
         scaling.integer(
             config.key("original_context_length", "original_max_position_embeddings"),
@@ -31,9 +34,7 @@ final class Rotaries {
             1 << 24,
             config.maxPositions());
     double magnitude = 1;
-    String type =
-        scaling.text("rope_type", scaling.text("type", config.isGguf() ? "linear" : "default"));
-    switch (type) {
+    String type = type(config);switch (type) {
       // Dynamic scaling starts only past the model's length, where Adder's context ends.
       case "default", "none", "dynamic" -> {}
       case "linear" -> stretch(frequencies, factor, _ -> 1);

@@ -1,5 +1,8 @@
 package dev.adder.model;
 
+import java.util.List;
+import dev.adder.format.Sidecars;
+
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Metadata;
@@ -71,7 +74,7 @@ public record SyntheticModel(
     Map<String, Tensor> byName =
         tensors.stream().collect(Collectors.toMap(Tensor::name, tensor -> tensor));
     return new Checkpoint(
-        Path.of("synthetic"), Checkpoint.Kind.GGUF, metadata(), byName, Map.of(), Arena.ofShared());
+        Path.of("synthetic"), Checkpoint.Kind.GGUF, metadata(), byName, Map.of(), new Sidecars(Path.of("synthetic"), Map.of()), List.of(), Arena.ofShared());
   }
 
   private Metadata metadata() {

@@ -13,7 +13,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A checkpoint's tensors by their role. A layer asked for twice is the same weights. */
 public final class Weights {
-  private final Config config;
+  static final String ROTARY_DIVISORS = "rope_freqs.weight";
+
+private final Config config;
   private final StoredTensors stored;
   private final UnaryOperator<Tensor> rounding;
   private final Map<Integer, Layer> layers = new HashMap<>();
@@ -55,7 +57,7 @@ public final class Weights {
 
   /** Returns what GGUF divides Llama 3's rotary frequencies by. */
   @Nullable Tensor rotaryDivisors(int pairs) {
-    return stored.has("rope_freqs.weight") ? stored.get("rope_freqs.weight", 1, pairs) : null;
+    return stored.has(ROTARY_DIVISORS) ? stored.get(ROTARY_DIVISORS, 1, pairs) : null;
   }
 
   /** Returns a layer in Llama's arrangement. */

@@ -44,7 +44,7 @@ public final class ProgramBuilder {
             false,
             buffer(head.rows()));
     steps.add(new Step.Linear(x.input, x.norm, List.of(product)));
-    return new Program(List.copyOf(steps), product.output(), maxPositions);
+    return new Program(List.copyOf(steps), product.output(), maxPositions, null);
   }
 
   private Buffer buffer(int width) {

@@ -1,5 +1,7 @@
 package dev.adder.program;
 
+import java.util.Objects;
+
 import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -11,7 +13,20 @@ public sealed interface Step {
   /** Returns every buffer that the step reads or writes. */
   List<Buffer> buffers();
 
-  /** Names the step in a profile, alike for steps that do the same work. */
+  /** Returns the step's matrices and vectors. */
+default List<Tensor> tensors() {
+ Stream<@Nullable Tensor> all = switch (this) {
+  case Embed embed -> Stream.of(embed.tokens, embed.positions);
+  case Normalise normalise -> tensorsOf(normalise.norm);
+  case Attention attention -> Stream.concat(tensorsOf(attention.queryNorm), tensorsOf(attention.keyNorm));
+  case Linear linear -> Stream.concat(tensorsOf(linear.norm), linear.products.stream().flatMap(product -> Stream.of(product.projection.weight(), product.projection.bias(), product.factor)));
+ };
+ return all.filter(Objects::nonNull).toList();
+}
+
+private static Stream<@Nullable Tensor> tensorsOf(@Nullable Norm norm) { return norm == null ? Stream.empty() : Stream.of(norm.weight(), norm.bias()); }
+
+/** Names the step in a profile, alike for steps that do the same work. */
   default String label() {
     return switch (this) {
       case Embed _ -> "embed";

@@ -71,7 +71,7 @@ public final class SeededWeights {
       WeightFormat format, ByteBuffer bytes, float size, SplittableRandom random) {
     BlockLayout layout = BlockLayout.of(format);
     BlockLayout.Code code = layout.codes().getFirst();
-    float middleCode = ((1 << code.low().width() + code.high().width()) - 1) / 2f;
+    float middleCode = (code.count() - 1) / 2f;
     for (int block = 0; block < bytes.capacity(); block += format.blockBytes()) {
       float scale = size * random.nextFloat(0.5f, 1.5f) * (random.nextBoolean() ? 1 : -1);
       int at = block + layout.scaleAt();

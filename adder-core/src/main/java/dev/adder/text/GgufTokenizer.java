@@ -7,7 +7,10 @@ import java.util.Map;
 
 /** Reads the tokenizer in a GGUF header. */
 final class GgufTokenizer {
-  private static final String PREFIX = "tokenizer.ggml.";
+  /** What GGUF and transformers call each named token. */
+static final Map<String, String> NAMED = Map.of("bos", "bos", "eos", "eos", "unknown", "unk", "padding", "pad");
+
+private static final String PREFIX = "tokenizer.ggml.";
 
   private final Metadata keys;
   private final Recipe recipe = new Recipe();
@@ -49,8 +52,7 @@ final class GgufTokenizer {
     for (int id = 0; id < pieces.size(); id++)
       recipe.vocabulary.put(
           id, pieces.get(id), Vocabulary.Kind.numbered(id < types.size() ? types.get(id) : 1));
-    Map.of("bos", "bos", "eos", "eos", "unknown", "unk", "padding", "pad")
-        .forEach(
+    NAMED.forEach(
             (key, name) -> {
               int id = id(key, -1);
               if (id >= 0) recipe.namedTokens.put(name + "_token", recipe.vocabulary.piece(id));

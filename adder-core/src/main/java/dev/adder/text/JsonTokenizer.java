@@ -21,8 +21,7 @@ final class JsonTokenizer {
     this.recipe = recipe;
   }
 
-  static WordModel read(Path file, Recipe recipe) {
-    return new JsonTokenizer(Metadata.read(file), recipe).build();
+  static WordModel read(Metadata json, Recipe recipe) { return new JsonTokenizer(json, recipe).build();
   }
 
   private WordModel build() {

@@ -34,20 +34,15 @@ final class SentencePieceFile {
   }
 
   /** Reads the file; {@code config} is the tokenizer_config.json that transformers would apply. */
-  static WordModel read(Path file, Metadata config, Recipe recipe) {
-    var reader = new SentencePieceFile(recipe);
-    try (Arena arena = Arena.ofConfined()) {
-      ByteReader bytes = ByteReader.map(file, arena);
-      if (bytes.size() > TextFile.MAX_BYTES) throw bytes.corrupt("it is too large for a tokenizer");
-      forEachField(bytes, reader::readModelField);
-      if (recipe.vocabulary.size() == 0)
-        throw bytes.corrupt("it holds no SentencePiece vocabulary");
-    }
-    if (reader.modelType != BPE) {
+  static WordModel read(ByteReader file, Metadata config, Recipe recipe) {
+ var reader = new SentencePieceFile(recipe);
+ if (file.size() > TextFile.MAX_BYTES) throw file.corrupt("it is too large for a tokenizer");
+ forEachField(file, reader::readModelField);
+ if (recipe.vocabulary.size() == 0) throw file.corrupt("it holds no SentencePiece vocabulary");
+if (reader.modelType != BPE) {
       throw Status.UNSUPPORTED.error(
           "%s is not a BPE model, the only kind of SentencePiece that Adder reads. Name another"
-              + " tokenizer with --tokenizer.",
-          file);
+              + " tokenizer with --tokenizer.", file.file());
     }
     return reader.finish(config);
   }

@@ -1,5 +1,8 @@
 package dev.adder.text;
 
+import dev.adder.format.Sidecars;
+import java.util.TreeMap;
+
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Impostors;
@@ -36,70 +39,37 @@ public record TextProfile(
           "<|end|>",
           "<end_of_turn>");
 
-  /** Reads a GGUF file, a tokenizer.json or tokenizer.model, or the folder that holds a model. */
-  public static TextProfile open(Path path) {
-    String name = path.toString().toLowerCase(Locale.ROOT);
-    if (name.endsWith(".json") || name.endsWith(".model"))
-      return fromFiles(path.resolveSibling(""), path, name.endsWith(".json"));
-    if (Files.isDirectory(path)
-        && (Files.exists(path.resolve("tokenizer.json"))
-            || Files.exists(path.resolve("tokenizer.model")))) {
-      return fromFolder(path, Metadata.readIfPresent(path.resolve("config.json")));
-    }
-    try (Checkpoint checkpoint = Checkpoint.open(path)) {
-      return of(checkpoint);
-    }
-  }
+  /** GGUF's names for advice on sampling, and those of transformers. */
+static final Map<String, String> GGUF_SAMPLING = new TreeMap<>(Map.of("temp", "temperature", "top_k", "top_k", "top_p", "top_p", "min_p", "min_p", "penalty_repeat", "repetition_penalty"));
 
-  /** Reads what is in a checkpoint, or beside it. */
-  public static TextProfile of(Checkpoint checkpoint) {
-    return checkpoint.kind() == Checkpoint.Kind.GGUF
-        ? fromGguf(checkpoint.metadata())
-        : fromFolder(checkpoint.folder(), checkpoint.metadata());
-  }
+/** Reads a model's file or folder, a tokenizer.json or a tokenizer.model. */
+public static TextProfile open(Path path) { return of(TextFiles.at(path)); }
 
-  static TextProfile fromGguf(Metadata keys) {
+/** Reads what is in a checkpoint, or beside it. */
+public static TextProfile of(Checkpoint checkpoint) { return of(TextFiles.of(checkpoint)); }
+
+public static TextProfile of(TextFiles text) {
+ Sidecars files = text.files();
+ if (text.tokenizer().isEmpty()) throw Status.NOT_FOUND.error("%s has no tokenizer.json or tokenizer.model. Add the model's own, or name one with --tokenizer.", files.place().toAbsolutePath());
+ return text.isGguf() ? fromGguf(files.gguf(text.tokenizer())) : fromFiles(files, text.tokenizer(), text.isJson());
+}
+
+static TextProfile fromGguf(Metadata keys) {
     Tokenizer tokenizer = GgufTokenizer.read(keys);
     var ends = new ArrayList<@Nullable Object>();
     for (String name : List.of("eos", "eot", "eom"))
       ends.add(keys.get("tokenizer.ggml." + name + "_token_id"));
     var sampling = new HashMap<String, @Nullable Object>();
-    Map.of(
-            "temp",
-            "temperature",
-            "top_k",
-            "top_k",
-            "top_p",
-            "top_p",
-            "min_p",
-            "min_p",
-            "penalty_repeat",
-            "repetition_penalty")
-        .forEach((key, name) -> sampling.put(name, keys.get("general.sampling." + key)));
+    GGUF_SAMPLING.forEach((key, name) -> sampling.put(name, keys.get("general.sampling." + key)));
     String template =
         keys.has("tokenizer.chat_template") ? keys.text("tokenizer.chat_template") : null;
     return new TextProfile(
         tokenizer, template, endTokens(tokenizer, ends), new Metadata(keys.source(), sampling));
   }
 
-  private static TextProfile fromFolder(Path folder, Metadata config) {
-    Path json = folder.resolve("tokenizer.json");
-    Path model = folder.resolve("tokenizer.model");
-    // Nanbeige's publisher uses the SentencePiece file, which treats a first space differently.
-    if (Files.exists(model)
-        && (!Files.exists(json) || config.text("model_type", "").equals("nanbeige")))
-      return fromFiles(folder, model, false);
-    if (Files.exists(json)) return fromFiles(folder, json, true);
-    throw Status.NOT_FOUND.error(
-        "%s has no tokenizer.json or tokenizer.model. Add the model's own, or name one with"
-            + " --tokenizer.",
-        folder.toAbsolutePath());
-  }
-
-  private static TextProfile fromFiles(Path folder, Path file, boolean isJson) {
-    Metadata config = Metadata.readIfPresent(folder.resolve("tokenizer_config.json"));
-    Metadata special = Metadata.readIfPresent(folder.resolve("special_tokens_map.json"));
-    var recipe = new Recipe();
+  private static TextProfile fromFiles(Sidecars files, String file, boolean isJson) {
+ Metadata config = files.json("tokenizer_config.json"); Metadata special = files.json("special_tokens_map.json");
+var recipe = new Recipe();
     for (String name : List.of("bos_token", "eos_token", "unk_token", "pad_token")) {
       Metadata holder = config.has(name) ? config : special;
       if (holder.has(name))
@@ -108,7 +78,7 @@ public record TextProfile(
             holder.get(name) instanceof String text ? text : holder.object(name).text("content"));
     }
     WordModel words =
-        isJson ? JsonTokenizer.read(file, recipe) : SentencePieceFile.read(file, config, recipe);
+        isJson ? JsonTokenizer.read(files.json(file), recipe) : SentencePieceFile.read(files.reader(file), config, recipe);
     int bos = recipe.vocabulary.id(recipe.namedTokens.getOrDefault("bos_token", "<s>"));
     if (recipe.spelling == Spelling.MARKED_SPACES
         && bos >= 0
@@ -117,29 +87,23 @@ public record TextProfile(
       if (config.flag("add_bos_token", true)) recipe.prefix.add(bos);
     }
     var tokenizer = new Tokenizer(recipe, words);
-    Metadata generation = Metadata.readIfPresent(folder.resolve("generation_config.json"));
+    Metadata generation = files.json("generation_config.json");
     var ends = new ArrayList<@Nullable Object>();
     for (Metadata source :
-        List.of(generation, Metadata.readIfPresent(folder.resolve("config.json")))) {
+        List.of(generation, files.json("config.json"))) {
       if (source.get("eos_token_id") instanceof List<?> several) ends.addAll(several);
       else ends.add(source.get("eos_token_id"));
     }
     if (recipe.namedTokens.containsKey("eos_token"))
       ends.add(tokenizer.id(recipe.namedTokens.get("eos_token")));
     return new TextProfile(
-        tokenizer, template(folder, config), endTokens(tokenizer, ends), generation);
+        tokenizer, template(files, config), endTokens(tokenizer, ends), generation);
   }
 
-  private static @Nullable String template(Path folder, Metadata config) {
-    Path jinja = folder.resolve("chat_template.jinja");
-    if (Files.exists(jinja)) {
-      Impostors.refuse(jinja);
-      return TextFile.read(jinja);
-    }
-    Metadata holder =
+  private static @Nullable String template(Sidecars files, Metadata config) { if (files.has("chat_template.jinja")) return files.text("chat_template.jinja");Metadata holder =
         config.has("chat_template")
             ? config
-            : Metadata.readIfPresent(folder.resolve("chat_template.json"));
+            : files.json("chat_template.json");
     if (holder.get("chat_template") instanceof String text) return text;
     return holder.objects("chat_template").stream()
         .filter(named -> named.text("name").equals("default"))

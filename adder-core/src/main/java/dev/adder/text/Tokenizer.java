@@ -27,7 +27,11 @@ public final class Tokenizer {
     added = new AddedTokens(vocabulary);
   }
 
-  public int size() {
+  Recipe recipe() { return recipe; }
+
+WordModel words() { return model; }
+
+public int size() {
     return vocabulary.size();
   }
 

@@ -28,7 +28,9 @@ final class Vocabulary {
       return number >= 1 && number <= ALL.length ? ALL[(int) number - 1] : NORMAL;
     }
 
-    boolean isControl() {
+    @SuppressWarnings("EnumOrdinal") int number() { return ordinal() + 1; }
+
+boolean isControl() {
       return this == CONTROL || this == UNKNOWN;
     }
   }

@@ -1,5 +1,7 @@
 package dev.adder.tensor;
 
+import dev.adder.quantise.Rounding;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 

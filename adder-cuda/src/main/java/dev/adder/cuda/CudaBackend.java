@@ -1,5 +1,8 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Footprint;
+import dev.adder.backend.MemoryBudget;
+
 import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.Status;
@@ -33,11 +36,6 @@ public final class CudaBackend implements Backend {
   }
 
   @Override
-  public boolean quantisesCache() {
-    return true;
-  }
-
-  @Override
   public List<Device> devices() {
     try {
       Optional<Driver> driver = Libraries.here().driver().map(Driver::new);
@@ -55,19 +53,26 @@ public final class CudaBackend implements Backend {
     }
   }
 
-  @Override
-  public Runner load(Program program, Device device, Settings settings) {
-    var driver = new Driver(Libraries.here().driver().orElseThrow());
-    var compiler =
-        new Nvrtc(Libraries.here().toolkit("nvrtc", driver.majorVersion()).orElseThrow());
-    return load(
-        new DriverGpu(
-            driver, Integer.parseInt(device.name().substring("cuda:".length())), compiler),
-        program,
-        settings);
-  }
+  @Override public Footprint footprint(Program program, Settings settings) { return CudaRunner.leastFootprint(program, settings); }
 
-  Runner load(Gpu gpu, Program program, Settings settings) {
+@Override public MemoryBudget budget(Device device, Settings settings) {
+ try (Gpu gpu = open(device)) { gpu.bind(); return CudaRunner.budget(gpu, settings); }
+}
+
+@Override public double bandwidth(Device device, Settings settings) { return driver().ratedBandwidth(index(device)); }
+
+@Override public Runner load(Program program, Device device, Settings settings) { return load(open(device), program, settings); }
+
+private static Gpu open(Device device) {
+ Driver driver = driver();
+ return new DriverGpu(driver, index(device), new Nvrtc(Libraries.here().toolkit("nvrtc", driver.majorVersion()).orElseThrow()));
+}
+
+private static Driver driver() { return new Driver(Libraries.here().driver().orElseThrow()); }
+
+private static int index(Device device) { return Integer.parseInt(device.name().substring("cuda:".length())); }
+
+Runner load(Gpu gpu, Program program, Settings settings) {
     try {
       return new CudaRunner(gpu, program, settings, tuning);
     } catch (RuntimeException | Error e) {

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Footprint;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
@@ -44,7 +46,7 @@ final class CudaRunner implements Runner {
   private long singleSteps;
 
   CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
-    var layout = new Layout(program, settings.kv().isPresent());
+    var layout = new Layout(program);
     DecodeShape shape =
         DecodeShape.of(layout, gpu.card(), tuning, 1)
             .orElseThrow(
@@ -61,29 +63,23 @@ final class CudaRunner implements Runner {
             ? new StepPlan(layout, settings.exact())
             : null;
     gpu.bind();
-    var budget = new MemoryBudget("GPU memory", gpu.freeMemory(), RESERVE_BYTES, settings);
-    long logitsBytes = 4L * Layout.stride(program.vocabulary()) * OUTPUTS;
-    long fixed = layout.bytes() + logitsBytes + layout.pageBytes() + UNPLANNED_BYTES;
-    int rows =
+    MemoryBudget budget = budget(gpu, settings);
+ long fixed = footprint(layout, null, 0).fixedBytes();
+int rows =
         plan == null || settings.exact()
             ? FEWEST_ROWS
             : Math.clamp(settings.context().orElse(program.maxPositions()), FEWEST_ROWS, ROWS);
     while (plan != null
         && rows >= 2 * FEWEST_ROWS
-        && plan.bytes(rows) > (budget.room() - fixed) / 5) rows /= 2;
+        && (plan.bytes(rows) > (budget.room() - fixed) / 5 || footprint(layout, plan, rows).bytes(settings.context().orElse(0)) > budget.room())) rows /= 2;
     capacity =
-        budget.fit(
-            program,
-            fixed + (plan == null ? 0 : plan.bytes(rows)),
-            layout.pageBytes(),
-            rows,
-            OUTPUTS);
+        budget.fit(program, footprint(layout, plan, rows), rows, OUTPUTS);
     parts =
         new Parts(
             gpu,
             layout,
             gpu.allocate(layout.bytes()),
-            gpu.allocate(logitsBytes),
+            gpu.allocate(logitsBytes(program)),
             new Pages(gpu, budget, capacity, layout.pageBytes()),
             new Watchdog(gpu, settings, OUTPUTS));
     logitsRow = gpu.allocateHost(4L * program.vocabulary());
@@ -99,8 +95,20 @@ final class CudaRunner implements Runner {
                 : new Prefill(parts, plan, rows, tuning.cublas());
   }
 
-  @Override
-  public String description() {
+  static MemoryBudget budget(Gpu gpu, Settings settings) { return new MemoryBudget("GPU memory", gpu.freeMemory(), RESERVE_BYTES, settings); }
+
+static Footprint leastFootprint(Program program, Settings settings) {
+ var layout = new Layout(program);
+ return footprint(layout, new StepPlan(layout, settings.exact()), FEWEST_ROWS);
+}
+
+private static Footprint footprint(Layout layout, @Nullable StepPlan plan, int rows) {
+ return new Footprint(layout.bytes() + logitsBytes(layout.program()) + layout.pageBytes() + UNPLANNED_BYTES + (plan == null ? 0 : plan.bytes(rows)), layout.pageBytes());
+}
+
+private static long logitsBytes(Program program) { return 4L * Layout.stride(program.vocabulary()) * OUTPUTS; }
+
+@Override public String description() {
     return "cuda " + parts.gpu.card().name() + (single == null ? " exact" : "");
   }
 

@@ -1,5 +1,8 @@
 package dev.adder.cuda;
 
+import dev.adder.io.Digests;
+import dev.adder.io.UserCache;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
@@ -22,11 +25,11 @@ record KernelCache(Path folder) {
   private static final int HASH_BYTES = 32;
 
   static KernelCache here() {
-    return new KernelCache(Libraries.cacheFolder(System.getenv()).resolve("kernels-v1"));
+    return new KernelCache(UserCache.folder(System.getenv()).resolve("kernels-v1"));
   }
 
   byte[] get(String inputs, Supplier<byte[]> compile) {
-    Path file = folder.resolve(HexFormat.of().formatHex(hash(inputs.getBytes(UTF_8))));
+    Path file = folder.resolve(HexFormat.of().formatHex(Digests.sha256(inputs.getBytes(UTF_8))));
     return read(file).orElseGet(() -> write(file, compile.get()));
   }
 
@@ -34,7 +37,7 @@ record KernelCache(Path folder) {
     try {
       byte[] stored = Files.readAllBytes(file);
       byte[] code = Arrays.copyOfRange(stored, Math.min(HASH_BYTES, stored.length), stored.length);
-      return Arrays.equals(hash(code), Arrays.copyOf(stored, HASH_BYTES))
+      return Arrays.equals(Digests.sha256(code), Arrays.copyOf(stored, HASH_BYTES))
           ? Optional.of(code)
           : Optional.empty();
     } catch (IOException absent) {
@@ -48,7 +51,7 @@ record KernelCache(Path folder) {
       AtomicFile.write(
           file,
           out -> {
-            out.write(hash(code));
+            out.write(Digests.sha256(code));
             out.write(code);
           });
     } catch (IOException | AdderException e) {
@@ -58,11 +61,4 @@ record KernelCache(Path folder) {
     return code;
   }
 
-  private static byte[] hash(byte[] bytes) {
-    try {
-      return MessageDigest.getInstance("SHA-256").digest(bytes);
-    } catch (NoSuchAlgorithmException e) {
-      throw new IllegalStateException(e);
-    }
-  }
 }

@@ -24,7 +24,7 @@ final class Layout {
   static final int ALIGNMENT = 256;
 
   private final Program program;
-  private final boolean quantisedCache;
+  
   private final Heads heads;
   private final @Nullable Rotary rotary;
   private final boolean bf16;
@@ -34,13 +34,13 @@ final class Layout {
   // The rotary frequencies come first, so an offset of zero can mean "none".
   private long bytes = 4 * Heads.MAX_SIZE;
 
-  Layout(Program program, boolean quantisedCache) {
+  Layout(Program program) {
     this.program = program;
-    this.quantisedCache = quantisedCache;
+    
     List<Step.Attention> attentions = program.attentions();
     heads = attentions.getFirst().heads();
     rotary = program.rotaries().stream().findFirst().orElse(null);
-    bf16 = program.cacheType() == WeightFormat.BF16;
+    bf16 = program.denseType() == WeightFormat.BF16;
     slots = attentions.size();
     if (heads.size() % 2 != 0 || heads.size() > 256) {
       throw Status.UNSUPPORTED.error(
@@ -125,9 +125,8 @@ final class Layout {
     return rotary;
   }
 
-  boolean quantisedCache() {
-    return quantisedCache;
-  }
+  /** Returns the bits of a cached key's or value's dimension, not counting scales. */
+int cacheBits() { return program.roundedCache() == null ? 16 : program.roundedCache() == WeightFormat.Q8_0 ? 8 : 4; }
 
   /** Says whether halves are BF16 rather than F16. */
   boolean isBf16() {
@@ -164,10 +163,6 @@ final class Layout {
   }
 
   long pageBytes() {
-    return 2L
-        * Batch.PAGE
-        * slots
-        * heads.keys()
-        * (quantisedCache ? paddedHead() + paddedHead() / 8 : 2 * paddedHead());
-  }
+    int scaleBits = cacheBits() == 16 ? 0 : 4 * cacheBits();
+return 2L * Batch.PAGE * slots * heads.keys() * paddedHead() / 32 * (32 * cacheBits() + scaleBits) / 8;}
 }

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.io.UserCache;
+
 import java.io.File;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -20,7 +22,7 @@ final class Libraries {
   /** CUDA 12's libraries run on every later driver too. */
   static final String INSTALL =
       "python3 -m pip install --target \""
-          + cacheFolder(System.getenv()).resolve("cuda")
+          + UserCache.folder(System.getenv()).resolve("cuda")
           + "\" nvidia-cuda-nvrtc-cu12 nvidia-cublas-cu12";
 
   static final int OLDEST_MAJOR = 12;
@@ -48,14 +50,6 @@ final class Libraries {
 
   static Libraries here() {
     return new Libraries(System.getenv(), System.getProperty("os.name", "").startsWith("Windows"));
-  }
-
-  static Path cacheFolder(Map<String, String> environment) {
-    String base = environment.getOrDefault("XDG_CACHE_HOME", "");
-    return (base.isBlank()
-            ? Path.of(environment.getOrDefault("HOME", System.getProperty("user.home")), ".cache")
-            : Path.of(base))
-        .resolve("adder");
   }
 
   Optional<SymbolLookup> driver() {
@@ -104,7 +98,7 @@ final class Libraries {
 
   private List<Path> roots() {
     var roots = new ArrayList<>(paths("ADDER_CUDA_PATH"));
-    roots.add(cacheFolder(environment).resolve("cuda"));
+    roots.add(UserCache.folder(environment).resolve("cuda"));
     List.of("VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")
         .forEach(name -> roots.addAll(paths(name)));
     roots.addAll(expand(Path.of("/usr/local"), "cuda*"));

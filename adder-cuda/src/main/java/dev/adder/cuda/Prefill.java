@@ -151,6 +151,7 @@ final class Prefill extends Stepper {
         step.slot(),
         heads.window(),
         bits(heads.scale()));
+if (layout.cacheBits() == 4) gpu.launch(kernel("unmix"), rows, 1, THREADS, address(step.output(), row));
   }
 
   @SuppressWarnings("EnumOrdinal")

@@ -27,7 +27,7 @@ final class Sources {
     Rotary rotary = layout.rotary();
     return new Sources()
         .define("HALF_IS_BF16", layout.isBf16())
-        .define("CACHE_Q8", layout.quantisedCache())
+        .define("CACHE_BITS", layout.cacheBits())
         .define("QUERY_HEADS", heads.queries())
         .define("KEY_HEADS", heads.keys())
         .define("HEAD_SIZE", heads.size())

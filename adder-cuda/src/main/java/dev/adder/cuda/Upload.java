@@ -74,8 +74,7 @@ final class Upload {
               MemorySegment to =
                   host.asSlice(
                       (long) i * share * matrix.rowBytes(), (long) rows * matrix.rowBytes());
-              MemorySegment from = matrix.source().read(first + i * share, rows, to);
-              if (from.address() != to.address()) to.copyFrom(from);
+              matrix.copyRows(first + i * share, rows, to);
             });
     matrix.source().release(first, count);
   }

@@ -47,11 +47,11 @@ struct IncomingHead {
     me.await(channel, bits, places());
     Head head;
     UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) head.x[i] = value_of(bits[i]);
-    if (which == VALUES) return head;
-    if (HEAD_NORMS)
+    if (which != VALUES && HEAD_NORMS)
       head.normalise(phase.vector(which == QUERIES ? QUERY_NORM : KEY_NORM),
                      phase.number(HEAD_EPSILON));
-    if (phase.word(ROTATES)) head.rotate(turns[row]);
+    if (which != VALUES && phase.word(ROTATES)) head.rotate(turns[row]);
+head.mix();
     return head;
   }
 };
@@ -284,7 +284,19 @@ struct Combine : NoWeights {
     key.store(partial + ROWS * PARTIAL);
   }
 
-  static INLINE void combine(Worker& me, const Phase& phase, int row, int head) {
+  static INLINE void publish_unmixed(Channel output, const float* partials, int count, int at) {
+ Head head;
+ UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) {
+  int dimension = Head::dimension(i);
+  Merged<SPLITS + ROWS> merged(partials, count, PARTIAL, dimension / 4 * 4);
+  float4 four = merged.output;
+  head.x[i] = __fdividef(dimension & 2 ? (dimension & 1 ? four.w : four.z) : (dimension & 1 ? four.y : four.x), merged.total);
+ }
+ head.mix();
+ UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) output.publish(at + Head::dimension(i), head.x[i]);
+}
+
+static INLINE void combine(Worker& me, const Phase& phase, int row, int head) {
     constexpr int POLLERS = THREADS - 32 * ROWS;
     float* partials = (float*)me.scratch();
     const Row& own = launch.rows[row];
@@ -310,8 +322,8 @@ struct Combine : NoWeights {
       store_cached(cached + CACHE_VALUES, partials + (SPLITS + place) * PARTIAL);
     }
     Channel output = phase.channel(ATTENDED);
-    if (4 * thread_id() < HEAD_SIZE) {
-      Merged<SPLITS + ROWS> merged(partials, max(SPLITS + 1, SPLITS + added), PARTIAL,
+    if (CACHE_BITS == 4 && me.warp == 0) publish_unmixed(output, partials, SPLITS + added, row * row_stride(WIDTH) + head * HEAD_SIZE);
+if (CACHE_BITS != 4 && 4 * thread_id() < HEAD_SIZE) { Merged<SPLITS + ROWS> merged(partials, max(SPLITS + 1, SPLITS + added), PARTIAL,
                                    4 * thread_id());
       float inverse = __fdividef(1, merged.total);
       float y[] = {merged.output.x * inverse, merged.output.y * inverse, merged.output.z * inverse,

@@ -13,7 +13,7 @@ INLINE void fetch_page(uint16_t* to, const uint8_t* rows) {
     int i = pass * 128 + threadIdx.x, position = i / (DIMENSIONS / 8),
         dimension = i % (DIMENSIONS / 8) * 8;
     uint16_t* at = to + position * FLASH_STRIDE + dimension;
-    if (CACHE_Q8)
+    if (CACHE_BITS < 16)
       *(uint4*)at = load_cached(rows + position * CACHE_ROW, 0, dimension / 8);
     else
       copy_async(at, rows + position * CACHE_ROW + 2 * dimension);

@@ -119,6 +119,20 @@ INLINE Head load_head(const uint16_t* from) {
   return head;
 }
 
+INLINE void store_head(uint16_t* to, const Head& head) {
+ UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) to[Head::dimension(i)] = to_half(head.x[i]);
+}
+
+// Undoes a 4-bit cache's mixing of attention's outputs: one block a row.
+extern "C" __global__ void unmix(uint16_t* outputs) {
+ for (int index = threadIdx.x / 32; index < QUERY_HEADS; index += blockDim.x / 32) {
+  uint16_t* at = outputs + (uint64_t)blockIdx.x * round_up(QUERY_HEADS * HEAD_SIZE, 32) + index * HEAD_SIZE;
+  Head head = load_head(at);
+  head.mix();
+  store_head(at, head);
+ }
+}
+
 // One block of 16 warps a row: normalises and rotates its queries in place, and stores its keys and
 // values. Without frequencies nothing is rotated.
 extern "C" __global__ void remember(uint16_t* queries, const uint16_t* keys, const uint16_t* values,
@@ -137,8 +151,8 @@ extern "C" __global__ void remember(uint16_t* queries, const uint16_t* keys, con
     Head head = load_head(at);
     if (HEAD_NORMS) head.normalise(query_norm, epsilon);
     if (frequencies) head.rotate(turns);
-    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) at[Head::dimension(i)] =
-        to_half(head.x[i]);
+head.mix();
+store_head(at, head);
   }
   for (int index = warp; index < 2 * KEY_HEADS; index += 16) {
     bool is_key = index % 2 == 0;
@@ -147,7 +161,8 @@ extern "C" __global__ void remember(uint16_t* queries, const uint16_t* keys, con
                           index / 2 * HEAD_SIZE);
     if (is_key && HEAD_NORMS) head.normalise(key_norm, epsilon);
     if (is_key && frequencies) head.rotate(turns);
-    head.store(heads[warp]);
+    head.mix();
+head.store(heads[warp]);
     store_cached(cached_key(pages, slot, index / 2, position) + (is_key ? 0 : CACHE_VALUES),
                  heads[warp]);
     __syncwarp();

@@ -1,5 +1,10 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.backend.Footprint;
+import dev.adder.backend.InputWatcher;
+import org.jspecify.annotations.Nullable;
+import dev.adder.Status;
+
 import dev.adder.Settings;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Capacity;
@@ -61,29 +66,48 @@ public final class CpuBackend implements Backend {
     return devices;
   }
 
-  @Override
-  public Runner load(Program program, Device device, Settings settings) {
-    // BF16 dot products sum two terms at a time, which is not the exact order.
-    Kernels kernels =
-        settings.exact()
-            ? new ExactKernels(kernelsOf(device.name().replace("bf16", "")))
-            : kernelsOf(device.name());
-    int threads = settings.threads().orElseGet(Cores::physical);
-    MemoryBudget budget = HostMemory.now().budget(settings);
-    long weights = PackedWeights.bytes(program);
-    // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
-    int rows = ROWS;
-    while (rows > FEWEST_ROWS
-        && Workspace.bytes(program, kernels, rows, OUTPUTS, threads)
-            > (budget.room() - weights) / 4) rows /= 2;
-    Capacity capacity =
-        budget.fit(
-            program,
-            weights + Workspace.bytes(program, kernels, rows, OUTPUTS, threads),
-            Positions.slotOffset(program, Integer.MAX_VALUE),
-            rows,
-            OUTPUTS);
-    var memory = new Allocations(kernels);
+  @Override public Footprint footprint(Program program, Settings settings) {
+ return footprint(program, kernels(devices().getFirst(), settings), PackedWeights.bytes(program), FEWEST_ROWS, OUTPUTS, threads(settings));
+}
+
+@Override public MemoryBudget budget(Device device, Settings settings) { return HostMemory.now().budget(settings); }
+
+@Override public double bandwidth(Device device, Settings settings) { return Bandwidth.measure(kernels(device, settings), threads(settings)); }
+
+@Override public Runner load(Program program, Device device, Settings settings) {
+ Kernels kernels = kernels(device, settings);
+ long weights = PackedWeights.bytes(program);
+ long spare = budget(device, settings).room() - weights;
+ // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
+ int rows = ROWS;
+ while (rows > FEWEST_ROWS && !isAffordable(program, settings, footprint(program, kernels, 0, rows, OUTPUTS, threads(settings)), spare)) rows /= 2;
+ return load(program, device, settings, rows, OUTPUTS, null);
+}
+
+/**
+ * Makes a runner for measuring a model of any size. It reads each weight from its source at every
+ * run, and so holds none; and it shows a watcher what each matrix is multiplied by.
+ */
+public Runner stream(Program program, Settings settings, int rows, int outputs, InputWatcher watcher) {
+ Device device = devices().stream().filter(Device::usable).findFirst().orElseThrow(() -> Status.UNSUPPORTED.error("Measuring quality needs the CPU kernels: %s.", devices().getLast().problem()));
+ return load(program, device, settings.withContext(Math.min(rows, program.maxPositions())), rows, outputs, watcher);
+}
+
+private static boolean isAffordable(Program program, Settings settings, Footprint buffers, long spare) {
+ int context = Math.min(program.maxPositions(), settings.context().orElse(MemoryBudget.SHORTEST_DEFAULT_CONTEXT));
+ return buffers.fixedBytes() <= spare / 4 && buffers.bytes(context) <= spare;
+}
+
+private static Footprint footprint(Program program, Kernels kernels, long weights, int rows, int outputs, int threads) {
+ return new Footprint(weights + Workspace.bytes(program, kernels, rows, outputs, threads), Positions.slotOffset(program, Integer.MAX_VALUE));
+}
+
+private Runner load(Program program, Device device, Settings settings, int rows, int outputs, @Nullable InputWatcher watcher) {
+ Kernels kernels = kernels(device, settings);
+ int threads = threads(settings);
+ MemoryBudget budget = budget(device, settings);
+ Capacity capacity = budget.fit(program, footprint(program, kernels, watcher == null ? PackedWeights.bytes(program) : 0, rows, outputs, threads), rows, outputs);
+var memory = new Allocations(kernels);
     var team = new Team(threads);
     try {
       return new CpuRunner(
@@ -93,7 +117,7 @@ public final class CpuBackend implements Backend {
               kernels,
               team,
               memory,
-              new PackedWeights(program, kernels, memory, team),
+              watcher == null ? new PackedWeights(program, kernels, memory, team) : new StreamedWeights(program, kernels, memory, threads), watcher,
               new Workspace(program, kernels, capacity, threads, memory),
               new Positions(program, capacity, budget, memory),
               new Deadline(settings.timeout())));
@@ -104,7 +128,15 @@ public final class CpuBackend implements Backend {
     }
   }
 
-  private Kernels kernelsOf(String device) {
+  /** Returns the threads that the settings ask for, or else one for each physical core. */
+public static int threads(Settings settings) { return settings.threads().orElseGet(Cores::physical); }
+
+private Kernels kernels(Device device, Settings settings) {
+ // BF16 dot products sum two terms at a time, which is not the exact order.
+ return settings.exact() ? new ExactKernels(kernelsOf(device.name().replace("bf16", ""))) : kernelsOf(device.name());
+}
+
+private Kernels kernelsOf(String device) {
     return nativeKernels.get().stream()
         .filter(each -> device.equals("cpu:" + each.name()))
         .findFirst()

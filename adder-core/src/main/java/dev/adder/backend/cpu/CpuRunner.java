@@ -1,5 +1,8 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.backend.InputWatcher;
+import org.jspecify.annotations.Nullable;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
@@ -27,7 +30,7 @@ final class CpuRunner implements Runner {
       Kernels kernels,
       Team team,
       Allocations memory,
-      PackedWeights weights,
+      PanelStore weights, @Nullable InputWatcher watcher,
       Workspace workspace,
       Positions positions,
       Deadline deadline) {}
@@ -65,7 +68,7 @@ final class CpuRunner implements Runner {
   private static Phase bind(Step step, Program program, Parts parts) {
     Team team = parts.team;
     return switch (step) {
-      case Step.Linear linear -> new LinearPhase(linear, parts);
+      case Step.Linear linear -> parts.watcher == null ? new LinearPhase(linear, parts) : new WatchedPhase(linear, parts, parts.watcher);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
       case Step.Embed embed -> {
         List<EmbeddingRows> tables =

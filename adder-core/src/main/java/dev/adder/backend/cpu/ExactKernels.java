@@ -103,7 +103,7 @@ record ExactKernels(Kernels usual) implements Kernels {
       long pageTable,
       long offset) {
     int size = shape.heads().size();
-    int width = AttentionShape.paddedHead(size);
+    int width = AttentionShape.paddedHead(shape.type(), size);
     Exact.Cached page =
         (at, index) ->
             Halves.fromBf16(

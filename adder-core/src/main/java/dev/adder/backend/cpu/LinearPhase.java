@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Normalises and encodes the input once, then shares out the panels of every product. */
 final class LinearPhase implements Phase {
-  private record Matrix(WeightFormat format, Encoding encoding, long address, long panelBytes) {}
+  private record Matrix(WeightFormat format, Encoding encoding, PanelStore.Panel panels) {}
 
   private record Part(
       Step.Product product,
@@ -61,8 +61,7 @@ final class LinearPhase implements Phase {
     return new Matrix(
         matrix.format(),
         parts.kernels().encoding(matrix.format()),
-        parts.weights().address(matrix),
-        Panels.panelBytes(matrix));
+        parts.weights().panels(matrix));
   }
 
   @Override
@@ -125,7 +124,7 @@ final class LinearPhase implements Phase {
         .kernels()
         .multiply(
             matrix.format,
-            matrix.address + panel * matrix.panelBytes,
+            matrix.panels.address(thread, panel),
             columns,
             parts.workspace().input(thread, matrix.encoding, rows),
             rows,

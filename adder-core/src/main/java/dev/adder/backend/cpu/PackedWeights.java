@@ -11,7 +11,7 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 
 /** A program's matrices, packed into one block of memory in the order of their first use. */
-final class PackedWeights {
+final class PackedWeights implements PanelStore {
   private static final long PIECE_BYTES = 2 << 20;
 
   private record Piece(Tensor matrix, int firstPanel, int endPanel) {}
@@ -45,26 +45,18 @@ final class PackedWeights {
     return program.matrices().stream().distinct().mapToLong(Panels::bytes).sum();
   }
 
-  long address(Tensor matrix) {
+  @Override public Panel panels(Tensor matrix) { long first = address(matrix); long bytes = Panels.panelBytes(matrix); return (_, panel) -> first + panel * bytes; }
+
+private long address(Tensor matrix) {
     return requireNonNull(addresses.get(matrix));
   }
 
   // Source pages are released as it goes, so that the file and its copy are never both resident.
   private void pack(Piece piece, Kernels kernels, MemorySegment scratch) {
     Tensor matrix = piece.matrix;
-    Panels layout = Panels.of(matrix.format());
     long address = address(matrix);
-    for (int panel = piece.firstPanel; panel < piece.endPanel; panel++) {
-      int rows = Math.min(Panels.ROWS, matrix.rows() - panel * Panels.ROWS);
-      MemorySegment source = matrix.source().read(panel * Panels.ROWS, rows, scratch);
-      kernels.pack(
-          address + panel * Panels.panelBytes(matrix),
-          source.isNative() ? source : scratch.copyFrom(source),
-          rows,
-          matrix.rowBytes(),
-          layout);
-    }
-    int end = Math.min(matrix.rows(), piece.endPanel * Panels.ROWS);
+for (int panel = piece.firstPanel; panel < piece.endPanel; panel++) Panels.pack(matrix, panel, address + panel * Panels.panelBytes(matrix), kernels, scratch);
+int end = Math.min(matrix.rows(), piece.endPanel * Panels.ROWS);
     int first = piece.endPanel == Panels.count(matrix) ? 0 : piece.firstPanel * Panels.ROWS;
     matrix.source().release(first, end - first);
   }

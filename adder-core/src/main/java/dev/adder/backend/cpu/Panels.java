@@ -1,5 +1,7 @@
 package dev.adder.backend.cpu;
 
+import java.lang.foreign.MemorySegment;
+
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 
@@ -40,7 +42,14 @@ record Panels(int blockBytes, int narrowStart, int narrowEnd, int narrowSize) {
     return Math.ceilDiv(count(matrix) * panelBytes(matrix), 64) * 64;
   }
 
-  /** Returns the size of the unit that holds a byte of the block. */
+  /** Reads one panel's rows, through native scratch memory if need be, and packs them. */
+static void pack(Tensor matrix, int panel, long to, Kernels kernels, MemorySegment scratch) {
+ int rows = Math.min(ROWS, matrix.rows() - panel * ROWS);
+ MemorySegment source = matrix.source().read(panel * ROWS, rows, scratch);
+ kernels.pack(to, source.isNative() ? source : scratch.copyFrom(source), rows, matrix.rowBytes(), of(matrix.format()));
+}
+
+/** Returns the size of the unit that holds a byte of the block. */
   int unitSize(int at) {
     return at >= narrowStart && at < narrowEnd ? narrowSize : 4;
   }

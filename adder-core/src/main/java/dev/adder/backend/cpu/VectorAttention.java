@@ -1,5 +1,7 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.backend.CacheRounding;
+
 import static dev.adder.backend.Batch.PAGE;
 import static dev.adder.backend.cpu.Allocations.ALL;
 import static dev.adder.backend.cpu.VectorProducts.FLOATS;
@@ -16,7 +18,7 @@ import java.util.Arrays;
 import jdk.incubator.vector.FloatVector;
 
 /**
- * Flash attention on the Vector API, over the pages that attention.h describes. It serves one
+ * Flash attention on the Vector API, over the pages that cache.h describes. It serves one
  * thread.
  */
 final class VectorAttention {
@@ -38,23 +40,21 @@ final class VectorAttention {
       long pageTable,
       long offset) {
     int size = shape.heads().size();
-    int width = AttentionShape.paddedHead(size);
+    int width = AttentionShape.paddedHead(shape.type(), size);
     int window = shape.heads().window();
     for (int i = 0; i < heads * tokens; i++) {
       long at = (long) (i / heads) * shape.stride() + (long) (i % heads) * size;
       for (int d = 0; d < size; d++)
         query[i][d] = VectorKernels.get(queries, at + d) * shape.heads().scale();
-      Arrays.fill(output[i], 0, width, 0);
+      CacheRounding.mix(shape.type(), query[i], size); Arrays.fill(output[i], 0, width, 0);
       peaks[i] = -1e30f;
       totals[i] = 0;
     }
     for (int start = Math.max(0, position + 1 - window) / PAGE * PAGE;
         start < position + tokens;
         start += PAGE) {
-      widen(
-          shape.type(),
-          ALL.get(JAVA_LONG, pageTable + 8L * (start / PAGE)) + offset,
-          2 * PAGE * width);
+      long address = ALL.get(JAVA_LONG, pageTable + 8L * (start / PAGE)) + offset;
+if (shape.type().isQuantised()) new RoundedPage(shape.type(), size, address).widen(page); else widen(shape.type(), address, 2 * PAGE * width);
       for (int i = 0; i < heads * tokens; i++) {
         int end = position + i / heads + 1 - start;
         if (end <= 0) continue;
@@ -68,7 +68,7 @@ final class VectorAttention {
     }
     for (int i = 0; i < heads * tokens; i++) {
       long at = (long) (i / heads) * shape.stride() + (long) (i % heads) * size;
-      for (int d = 0; d < size; d++) VectorKernels.set(outputs, at + d, output[i][d] / totals[i]);
+      CacheRounding.mix(shape.type(), output[i], size); for (int d = 0; d < size; d++) VectorKernels.set(outputs, at + d, output[i][d] / totals[i]);
     }
   }
 

@@ -136,7 +136,8 @@ final class VectorKernels implements Kernels {
 
   @Override
   public void remember(WeightFormat type, int size, long key, long value, long page, int position) {
-    long values = (long) (Batch.PAGE + position) * AttentionShape.paddedHead(size);
+    if (type.isQuantised()) { new RoundedPage(type, size, page).store(key, value, position); return; }
+long values = (long) (Batch.PAGE + position) * AttentionShape.paddedHead(type, size);
     for (long i = 0; i < size; i++) {
       store(type, page, i * Batch.PAGE + position, get(key, i));
       store(type, page, values + i, get(value, i));

@@ -1,5 +1,8 @@
 package dev.adder.backend.reference;
 
+import dev.adder.backend.CacheRounding;
+import dev.adder.tensor.WeightFormat;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
@@ -17,12 +20,14 @@ import org.jspecify.annotations.Nullable;
 final class ReferenceAttention {
   private record Place(int slot, int page, int offset) {}
 
-  private record Entry(float[][] keys, float[] values) {}
+  private record Entry(float[][] keys, float[][] values) {}
 
   private final Map<Place, Entry> cache = new HashMap<>();
   private final Arithmetic arithmetic;
 
-  ReferenceAttention(Arithmetic arithmetic) {
+  private final @Nullable WeightFormat rounding;
+
+ReferenceAttention(Arithmetic arithmetic, @Nullable WeightFormat rounding) { this.rounding = rounding;
     this.arithmetic = arithmetic;
   }
 
@@ -36,7 +41,7 @@ final class ReferenceAttention {
     Heads heads = step.heads();
     cache.put(
         place(step, pages, position),
-        new Entry(prepare(step, keys, step.keyNorm(), position), values));
+        new Entry(rounded(prepare(step, keys, step.keyNorm(), position)), rounded(split(values, heads.size()))));
     List<Entry> seen =
         IntStream.rangeClosed(0, position)
             .mapToObj(at -> requireNonNull(cache.get(place(step, pages, at))))
@@ -51,23 +56,27 @@ final class ReferenceAttention {
               heads,
               position,
               (at, d) -> seen.get(at).keys[shared][d],
-              (at, d) -> seen.get(at).values[shared * heads.size() + d]);
+              (at, d) -> seen.get(at).values[shared][d]);
       System.arraycopy(attended, 0, output, head * heads.size(), heads.size());
     }
     return output;
   }
 
-  private static Place place(Step.Attention step, int[] pages, int position) {
+  private float[][] rounded(float[][] heads) {
+ for (int i = 0; rounding != null && i < heads.length; i++) heads[i] = CacheRounding.of(rounding, heads[i]).values(heads[i].length);
+ return heads;
+}
+
+private static float[][] split(float[] row, int size) {
+ return IntStream.range(0, row.length / size).mapToObj(head -> Arrays.copyOfRange(row, head * size, (head + 1) * size)).toArray(float[][]::new);
+}
+
+private static Place place(Step.Attention step, int[] pages, int position) {
     return new Place(step.slot(), pages[position / Batch.PAGE], position % Batch.PAGE);
   }
 
   private float[][] prepare(Step.Attention step, float[] row, @Nullable Norm norm, int position) {
-    int size = step.heads().size();
-    float[][] heads = new float[row.length / size][];
-    for (int head = 0; head < heads.length; head++) {
-      heads[head] =
-          arithmetic.normalise(Arrays.copyOfRange(row, head * size, (head + 1) * size), norm);
-      if (step.rotary() != null) arithmetic.rotate(heads[head], step.rotary(), position);
+    float[][] heads = split(row, step.heads().size()); for (int head = 0; head < heads.length; head++) { heads[head] = arithmetic.normalise(heads[head], norm);if (step.rotary() != null) arithmetic.rotate(heads[head], step.rotary(), position);
     }
     return heads;
   }

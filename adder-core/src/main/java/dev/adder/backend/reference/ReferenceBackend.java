@@ -1,5 +1,8 @@
 package dev.adder.backend.reference;
 
+import dev.adder.backend.Footprint;
+import dev.adder.backend.MemoryBudget;
+
 import dev.adder.Settings;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
@@ -29,16 +32,15 @@ public final class ReferenceBackend implements Backend {
         new Device(name(), "plain Java on one thread, for checking results", null, true));
   }
 
-  @Override
-  public Runner load(Program program, Device device, Settings settings) {
-    long weights = program.matrices().stream().distinct().mapToLong(Tensor::bytes).sum();
-    long pageBytes =
-        program.attentions().stream()
-            .mapToLong(step -> 8L * Batch.PAGE * step.keys().width())
-            .sum();
-    Capacity capacity =
-        HostMemory.now().budget(settings).fit(program, weights, pageBytes, ROWS, ROWS);
-    return new ReferenceRunner(
+  @Override public Footprint footprint(Program program, Settings settings) {
+ return new Footprint(program.matrices().stream().distinct().mapToLong(Tensor::bytes).sum(), program.attentions().stream().mapToLong(step -> 8L * Batch.PAGE * step.keys().width()).sum());
+}
+
+@Override public MemoryBudget budget(Device device, Settings settings) { return HostMemory.now().budget(settings); }
+
+@Override public Runner load(Program program, Device device, Settings settings) {
+ Capacity capacity = budget(device, settings).fit(program, footprint(program, settings), ROWS, ROWS);
+return new ReferenceRunner(
         program,
         capacity,
         new Deadline(settings.timeout()),

@@ -32,7 +32,7 @@ final class ReferenceRunner implements Runner {
 
   ReferenceRunner(Program program, Capacity capacity, Deadline deadline, Arithmetic arithmetic) {
     this.arithmetic = arithmetic;
-    attention = new ReferenceAttention(arithmetic);
+    attention = new ReferenceAttention(arithmetic, program.roundedCache());
     this.program = program;
     this.capacity = capacity;
     this.deadline = deadline;

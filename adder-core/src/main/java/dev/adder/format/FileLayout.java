@@ -1,0 +1,36 @@
+package dev.adder.format;
+
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.io.IOException;
+import java.util.List;
+import java.lang.foreign.MemorySegment;
+import dev.adder.tensor.Tensor;
+import java.io.UncheckedIOException;
+
+/** Where everything goes in a model file that is about to be written. */
+public interface FileLayout {
+  /** The key under which a file says what rounding cost. */
+  String QUALITY = "adder.quality";
+
+  /** The room for that note, which is written last and so cannot change the layout. */
+  int QUALITY_BYTES = 400;
+
+  long size();
+
+  List<Tensor> tensors();
+
+  /** Writes all that is not a tensor's data. The note is ASCII, and may be empty. */
+  void writeFrame(FileChannel out, String quality);
+
+  /** Writes some rows of one of the tensors. Many threads may do so at once. */
+  void writeRows(FileChannel out, Tensor tensor, int first, MemorySegment rows);
+
+  static void write(FileChannel out, long position, MemorySegment bytes) {
+    try {
+      for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); ) out.write(left, position + left.position());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

@@ -1,0 +1,64 @@
+package dev.adder.format;
+
+import java.nio.channels.FileChannel;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.lang.foreign.MemorySegment;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import static java.util.Objects.requireNonNull;
+
+/** Writes GGUF version 3. */
+public final class GgufLayout implements FileLayout {
+  private static final int ALIGNMENT = 32;
+
+  private final GgufHeader header;
+  private final List<Tensor> tensors;
+  private final Map<Tensor, Long> offsets = new HashMap<>();
+  private final boolean hasQuality;
+  private final long dataStart;
+  private long dataBytes;
+
+  public GgufLayout(GgufHeader header, List<Tensor> tensors, boolean hasQuality) {
+    this.header = header;
+    this.tensors = tensors;
+    this.hasQuality = hasQuality;
+    for (Tensor tensor : tensors) {
+      offsets.put(tensor, dataBytes);
+      dataBytes += aligned(tensor.bytes());
+    }
+    dataStart = aligned(frame("").byteSize());
+  }
+
+  @Override public long size() { return dataStart + dataBytes; }
+
+  @Override public List<Tensor> tensors() { return tensors; }
+
+  @Override public void writeFrame(FileChannel out, String quality) {
+    FileLayout.write(out, 0, frame(quality));
+    FileLayout.write(out, size() - padding(tensors.getLast()), MemorySegment.ofArray(new byte[padding(tensors.getLast())]));
+  }
+
+  @Override public void writeRows(FileChannel out, Tensor tensor, int first, MemorySegment rows) {
+    FileLayout.write(out, dataStart + requireNonNull(offsets.get(tensor)) + (long) first * tensor.rowBytes(), rows);
+  }
+
+  private MemorySegment frame(String quality) {
+    if (hasQuality) header.put(QUALITY, quality + " ".repeat(QUALITY_BYTES - quality.length()));
+    ByteWriter out = header.start(tensors.size());
+    for (Tensor tensor : tensors) {
+      out.text(tensor.name()).int32(tensor.rows() == 1 ? 1 : 2).int64(tensor.columns());
+      if (tensor.rows() > 1) out.int64(tensor.rows());
+      out.int32(Gguf.typeOf(tensor.format())).int64(requireNonNull(offsets.get(tensor)));
+    }
+    return out.finish();
+  }
+
+  /** Says whether GGUF has a format. */
+  public static boolean holds(WeightFormat format) { return Gguf.typeOf(format) >= 0; }
+
+  private static int padding(Tensor tensor) { return (int) (aligned(tensor.bytes()) - tensor.bytes()); }
+
+  private static long aligned(long bytes) { return Math.ceilDiv(bytes, ALIGNMENT) * ALIGNMENT; }
+}

@@ -1,0 +1,61 @@
+package dev.adder.quantise;
+
+import dev.adder.tensor.BlockLayout;
+
+/**
+ * The hot loops of rounding. An array holds one column of many rows, which never affect each other,
+ * and each loop is plain enough for the JIT to vectorise.
+ */
+final class Lanes {
+  // Adding this leaves a float no bits for a fraction.
+  private static final float WHOLE = 0x1.8p23f;
+
+  private Lanes() {}
+
+  /** Adds the first {@code count} arrays, each times its factor. */
+  static void addScaled(float[] sums, float[][] arrays, float[] factors, int count) {
+    int k = 0;
+    for (; k + 4 <= count; k += 4) addFour(sums, arrays[k], arrays[k + 1], arrays[k + 2], arrays[k + 3], factors[k], factors[k + 1], factors[k + 2], factors[k + 3]);
+    for (; k < count; k++) addFour(sums, arrays[k], arrays[k], arrays[k], arrays[k], factors[k], 0, 0, 0);
+  }
+
+  private static void addFour(float[] sums, float[] a, float[] b, float[] c, float[] d, float fa, float fb, float fc, float fd) {
+    for (int i = 0; i < sums.length; i++) sums[i] += (a[i] * fa + b[i] * fb) + (c[i] * fc + d[i] * fd);
+  }
+
+  /** Finds the whole number within bounds that is nearest to {@code (x - bias) * inverse}. */
+  static void nearest(float[] x, float[] bias, float[] inverse, float lowest, float highest, float[] out) {
+    for (int i = 0; i < out.length; i++) out[i] = Math.min(highest, Math.max(lowest, (x[i] - bias[i]) * inverse[i])) + WHOLE - WHOLE;
+  }
+
+  static void addProducts(float[] sums, float weight, float[] a, float[] b) {
+    for (int i = 0; i < sums.length; i++) sums[i] += weight * a[i] * b[i];
+  }
+
+  static void errors(float[] x, float[] levels, float[] scale, float[] bias, float[] out) {
+    for (int i = 0; i < out.length; i++) out[i] = x[i] - (levels[i] * scale[i] + bias[i]);
+  }
+
+  static void widen(float[] lows, float[] highs, float[] x) {
+    for (int i = 0; i < x.length; i++) lows[i] = Math.min(lows[i], x[i]);
+    for (int i = 0; i < x.length; i++) highs[i] = Math.max(highs[i], x[i]);
+  }
+
+  static float[] inverses(float[] scales) {
+    float[] out = new float[scales.length];
+    for (int i = 0; i < out.length; i++) out[i] = Math.abs(scales[i]) < 1e-30f ? 0 : 1 / scales[i];
+    return out;
+  }
+
+  /** Puts a code's two fields into the bytes of a block, which are held as {@code bytes[byte][row]}. */
+  static void store(BlockLayout.Code code, float[] values, int[][] bytes) {
+    storeBits(values, code.offset(), code.flip(), 0, code.low(), bytes[code.low().at()]);
+    if (code.high().width() > 0) storeBits(values, code.offset(), code.flip(), code.low().width(), code.high(), bytes[code.high().at()]);
+  }
+
+  private static void storeBits(float[] values, int offset, int flip, int from, BlockLayout.Bits bits, int[] out) {
+    int mask = (1 << bits.width()) - 1;
+    int shift = bits.shift();
+    for (int i = 0; i < out.length; i++) out[i] |= ((((int) values[i] + offset) ^ flip) >> from & mask) << shift;
+  }
+}

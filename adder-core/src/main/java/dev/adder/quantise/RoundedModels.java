@@ -1,0 +1,93 @@
+package dev.adder.quantise;
+
+import dev.adder.AdderException;
+import dev.adder.io.AtomicFile;
+import dev.adder.format.Checkpoint;
+import java.util.Comparator;
+import dev.adder.io.Digests;
+import java.io.File;
+import java.nio.file.Files;
+import java.io.IOException;
+import dev.adder.io.Json;
+import dev.adder.Listener;
+import java.util.Optional;
+import java.nio.file.Path;
+import dev.adder.Status;
+import java.util.stream.Stream;
+import java.util.function.Supplier;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+
+
+/**
+ * What earlier loads rounded and measured for a model. Each file is named by the hash of the
+ * model's identity and the request. One that cannot be read is made again, and a cache that cannot
+ * be written is done without.
+ */
+record RoundedModels(Path root, Checkpoint source) {
+  private static final int MODELS_KEPT = 4;
+
+  /** A rounded model and what the rounding cost. */
+  record Rounded(Checkpoint checkpoint, Optional<Quality> quality) {}
+
+  Optional<Rounded> find(String request) {
+    Path file = file(request, ".safetensors");
+    if (source.files().isEmpty() || !Files.exists(file)) return Optional.empty();
+    try {
+      file.toFile().setLastModified(System.currentTimeMillis());
+      Checkpoint checkpoint = Checkpoint.open(file);
+      return Optional.of(new Rounded(checkpoint, Quality.of(checkpoint)));
+    } catch (AdderException damaged) {
+      return Optional.empty();
+    }
+  }
+
+  Rounded make(String request, Conversion conversion, Listener listener) {
+    Path file = file(request, ".safetensors");
+    String problem = "it has no files";
+    try {
+      if (!source.files().isEmpty()) {
+        evictAllBut(MODELS_KEPT - 1);
+        listener.notice("Rounding the model. The result is kept in " + folder() + " for later starts.");
+        Optional<Quality> quality = conversion.write(file).quality();
+        return new Rounded(Checkpoint.open(file), quality);
+      }
+    } catch (IOException e) {
+      problem = folder() + " cannot be written";
+    } catch (AdderException e) {
+      if (e.status() != Status.DEVICE_ERROR && !(e.getCause() instanceof IOException)) throw e;
+      problem = folder() + " is full or cannot be written";
+    }
+    listener.notice("The model is rounded at each start, because " + problem + ".");
+    Checkpoint view = conversion.rounded();
+    return new Rounded(view, Optional.of(conversion.measure(view)));
+  }
+
+  Quality measurement(String request, Supplier<Quality> measure) {
+    Path file = file(request, ".json");
+    try {
+      Optional<Quality> kept = Quality.parse(Files.readString(file));
+      if (kept.isPresent()) return kept.get();
+    } catch (IOException absent) {
+      // It is measured below.
+    }
+    Quality quality = measure.get();
+    try {
+      Files.createDirectories(folder());
+      AtomicFile.write(file, out -> out.write(Json.write(quality.asJson()).getBytes(UTF_8)));
+    } catch (IOException | AdderException e) {
+      System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Cannot keep a measurement", e);
+    }
+    return quality;
+  }
+
+  private void evictAllBut(int newest) throws IOException {
+    try (Stream<Path> files = Files.list(Files.createDirectories(folder()))) {
+      files.map(Path::toFile).filter(file -> file.getName().endsWith(".safetensors")).sorted(Comparator.comparingLong(File::lastModified).reversed()).skip(newest).forEach(File::delete);
+    }
+  }
+
+  private Path folder() { return root.resolve("rounded-v1"); }
+
+  private Path file(String request, String extension) { return folder().resolve(Digests.nameFor(source.identity() + request) + extension); }
+}

@@ -1,0 +1,2 @@
+/** Rounding weights, choosing their formats, writing them, and measuring what was lost. */
+package dev.adder.quantise;
