@@ -88,6 +88,9 @@
             <systemPropertyVariables>
               <adder.root>${maven.multiModuleProjectDirectory}</adder.root>
             </systemPropertyVariables>
+            <environmentVariables>
+              <ADDER_CACHE>${project.build.directory}/cache</ADDER_CACHE>
+            </environmentVariables>
           </configuration>
         </plugin>
         <plugin>

@@ -18,16 +18,8 @@ class LayersTest {
 
   @ParameterizedTest
   @CsvSource({
-    "io, io tensor format hub text template model backend engine",
-    "tensor, tensor format program model backend engine",
-    "format, format text model engine",
-    "program, program model backend engine",
-    "model, model engine",
-    "backend, backend engine",
-    "text, text template engine",
-    "template, template engine",
-    "hub, hub engine"
-  })
+    "io, io tensor format hub text template model backend quantise engine", "tensor, tensor format program model backend quantise engine", "format, format text model quantise engine", "program, program model backend quantise engine", "model, model quantise engine", "backend, backend quantise engine", "text, text template quantise engine", "template, template engine", "quantise, quantise engine", "hub, hub engine"
+})
   void importsFlowOneWay(String layer, String users) {
     String[] packages =
         Stream.of(users.split(" ", -1))

@@ -31,7 +31,7 @@ public final class Main {
           InspectCommand.class,
           TokenizeCommand.class,
           TemplateCommand.class,
-          LogitsCommand.class, ConvertCommand.class, EvalCommand.class,
+          LogitsCommand.class, ConvertCommand.class, EvalCommand.class, PlanCommand.class,
           BenchCommand.class,
           DevicesCommand.class);
   private static final int BAD_INPUT = 2;

@@ -35,12 +35,7 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
 
   public Capacity fit(Program program, Footprint needs, int rows, int outputs) {
     int wanted = settings.context().orElse(program.maxPositions());
-    if (wanted > program.maxPositions()) {
-      throw Status.INVALID_ARGUMENT.error(
-          "The model takes at most %,d tokens, not %,d. Lower --context.",
-          program.maxPositions(), wanted);
-    }
-    long pages = needs.pagesIn(room());
+    if (wanted > program.maxPositions()) throw beyondModel(program.maxPositions(), wanted);long pages = needs.pagesIn(room());
     int least = settings.context().orElse(Math.min(wanted, SHORTEST_DEFAULT_CONTEXT));
     if (pages * Batch.PAGE < least)
       throw refusal(needs.bytes(least), least, limit());
@@ -63,7 +58,9 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
         outputs);
   }
 
-  /** Throws if other programs have since taken so much that more pages would eat the reserve. */
+  public static AdderException beyondModel(int most, int wanted) { return Status.INVALID_ARGUMENT.error("The model takes at most %,d tokens, not %,d. Lower --context.", most, wanted); }
+
+/** Throws if other programs have since taken so much that more pages would eat the reserve. */
   public void checkGrowth(long bytes, long availableNow) {
     if (availableNow - bytes < reserve() / 2) throw cannotGrow(availableNow);
   }

@@ -67,13 +67,16 @@ record Download(
     }
   }
 
-  private void append(Path partial) throws IOException {
-    String path = URLEncoder.encode(file.path(), UTF_8).replace("+", "%20").replace("%2F", "/");
-    HttpURLConnection response =
-        hub.get(
-            hub.address("/" + repository + "/resolve/" + commit + "/" + path), Files.size(partial));
-    Connections.check(response, repository + "/" + file.path());
-    // A server may ignore the range, and start again.
+  HttpURLConnection request(long from) throws IOException {
+ String path = URLEncoder.encode(file.path(), UTF_8).replace("+", "%20").replace("%2F", "/");
+ HttpURLConnection response = hub.get(hub.address("/" + repository + "/resolve/" + commit + "/" + path), from);
+ Connections.check(response, repository + "/" + file.path());
+ return response;
+}
+
+private void append(Path partial) throws IOException {
+ HttpURLConnection response = request(Files.size(partial));
+// A server may ignore the range, and start again.
     boolean continues = response.getResponseCode() == HttpURLConnection.HTTP_PARTIAL;
     long done = continues ? Files.size(partial) : 0;
     try (InputStream in = response.getInputStream();

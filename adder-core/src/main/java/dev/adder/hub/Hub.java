@@ -1,5 +1,11 @@
 package dev.adder.hub;
 
+import java.util.Comparator;
+import java.util.function.Consumer;
+import java.lang.foreign.MemorySegment;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
@@ -27,7 +33,11 @@ public final class Hub {
   /** A model in the cache. */
   public record Entry(String name, long bytes, Path path) {}
 
-  private final Environment environment;
+  private interface Fetch { Path apply(HubName name) throws IOException; }
+
+private record Remote(String commit, List<Download> downloads, String entry) {}
+
+private final Environment environment;
   private final Listener listener;
 
   public Hub(Map<String, String> environment, Listener listener) {
@@ -40,7 +50,29 @@ public final class Hub {
    *
    * @param textOnly whether the tokenizer and template are enough
    */
-  public Path locate(String model, boolean textOnly) {
+  public Path locate(String model, boolean textOnly) { return locate(model, textOnly, name -> fetch(name, textOnly)); }
+
+/** Hands over a model's path; or if it would have to be downloaded, a passing copy of its headers alone. */
+public void withOutline(String model, Predicate<MemorySegment> isWholeHeader, Consumer<Path> use) {
+ Path folder = Path.of(System.getProperty("java.io.tmpdir"), "adder-" + java.util.UUID.randomUUID());
+ try {
+  use.accept(locate(model, false, name -> {
+   Remote remote = choose(name, false);
+   for (Download download : remote.downloads) {
+    if (!download.file().path().startsWith("tokenizer")) Outline.fetch(download, folder.resolve(download.file().path()), isWholeHeader);
+   }
+   return folder.resolve(remote.entry);
+  }));
+ } finally {
+  try (Stream<Path> files = Files.exists(folder) ? Files.walk(folder) : Stream.empty()) {
+   files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
+  } catch (IOException e) {
+   listener.notice(folder + " could not be deleted.");
+  }
+ }
+}
+
+private Path locate(String model, boolean textOnly, Fetch fetch) {
     if (model.isBlank())
       throw Status.INVALID_ARGUMENT.error(
           "The model's name is empty. Give a path, or a hub name such as owner/repo.");
@@ -61,8 +93,7 @@ public final class Hub {
         .orElseGet(
             () -> {
               try {
-                return fetch(name, textOnly);
-              } catch (IOException e) {
+                return fetch.apply(name); } catch (IOException e) {
                 return cached(name, textOnly, true).orElseThrow(() -> failure(name, e));
               }
             });
@@ -132,6 +163,14 @@ public final class Hub {
   }
 
   private Path fetch(HubName name, boolean textOnly) throws IOException {
+ Remote remote = choose(name, textOnly);
+ CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
+ for (Download download : remote.downloads) cached.add(download);
+ cached.setMain(remote.commit);
+ return cached.snapshot(remote.commit).resolve(remote.entry);
+}
+
+private Remote choose(HubName name, boolean textOnly) throws IOException {
     if (environment.offline())
       throw Status.NOT_FOUND.error(
           "%s is not downloaded, and HF_HUB_OFFLINE is set. Unset it, or give a path.", name);
@@ -143,21 +182,9 @@ public final class Hub {
     Selection selection =
         Selection.among(paths, name, textOnly && !onlyGguf, true)
             .orElseThrow(() -> nothingSuits(name, paths));
-    CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
-    for (String path : selection.files()) {
-      cached.add(
-          new Download(
-              hub,
-              name.repository(),
-              listing.commit(),
-              requireNonNull(listing.files().get(path)),
-              listener));
-    }
-    cached.setMain(listing.commit());
-    return cached.snapshot(listing.commit()).resolve(selection.entry());
-  }
+    return new Remote(listing.commit(), selection.files().stream().map(path -> new Download(hub, name.repository(), listing.commit(), requireNonNull(listing.files().get(path)), listener)).toList(), selection.entry()); }
 
-  private static AdderException nothingSuits(HubName name, Set<String> paths) {
+private static AdderException nothingSuits(HubName name, Set<String> paths) {
     List<String> quants =
         Selection.ggufModels(paths).keySet().stream().map(Selection::quantOf).distinct().toList();
     return quants.isEmpty()

@@ -1,5 +1,8 @@
 package dev.adder.io;
 
+import java.io.UncheckedIOException;
+import static java.util.Objects.requireNonNull;
+
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import java.lang.foreign.MemorySegment;
 
@@ -31,6 +34,11 @@ public final class TextFile {
 
   public static String read(InputStream in, String name) throws IOException {
     return decode(in.readNBytes(MAX_BYTES + 1), name); }
+
+/** Reads one of Adder's own files, which lies beside a class. */
+public static String resource(Class<?> beside, String name) {
+ try (InputStream in = requireNonNull(beside.getResourceAsStream(name), name)) { return read(in, name); } catch (IOException e) { throw new UncheckedIOException(e); }
+}
 
 public static String decode(MemorySegment bytes, String name) { return decode(bytes.asSlice(0, Math.min(bytes.byteSize(), MAX_BYTES + 1)).toArray(JAVA_BYTE), name); }
 

@@ -39,11 +39,9 @@ final class Trials {
     settings = given.reserveMb().isPresent() ? own.withReserveMb(given.reserveMb().getAsLong()) : own;
   }
 
-  static String builtIn(String name) {
-    try (InputStream in = requireNonNull(Trials.class.getResourceAsStream(name))) { return TextFile.read(in, name); } catch (IOException e) { throw new UncheckedIOException(e); }
-  }
+  static String builtIn(String name) { return TextFile.resource(Trials.class, name); }
 
-  int threads() { return CpuBackend.threads(settings); }
+int threads() { return CpuBackend.threads(settings); }
 
   Listener listener() { return settings.listener(); }
 

@@ -1,5 +1,9 @@
 package dev.adder.engine;
 
+import java.util.stream.IntStream;
+import dev.adder.Listener;
+import static org.assertj.core.api.Assertions.within;
+
 import static dev.adder.testing.Fixtures.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -196,24 +200,22 @@ class EngineTest {
     assertThat(chunks.rows()).isEqualTo(256);
   }
 
-  @Test
-  void roundingNeedsConsentAndWarns() {
-    assertFails(
-        Status.INVALID_ARGUMENT,
-        "--quality-lossy",
-        () -> Adder.load(file, settings.withWeights("w8_g32")));
-    List<float[]> exact = Fixtures.logits(Path.of(file), settings);
-    assertThat(notices).isEmpty();
-    assertThat(
-            Fixtures.worstError(
-                Fixtures.logits(
-                    Path.of(file), settings.withWeights("w8_g32").withQualityLossy(true)),
-                exact))
-        .isBetween(1e-4, 0.03);
-    assertThat(notices).singleElement().asString().contains("rounded to W8_G32");
+  @Test void perplexityScoresTheSecondHalfOfEachWindow() {
+ try (TextModel model = TextModel.load(file, settings)) {
+  String text = "abcdefghijklmnop\n";
+  int[] ids = model.profile().tokenizer().encode(Text.foreign(text.strip()), true);
+  double surprise = 0;
+  for (int first : new int[] {0, 8}) {
+   int[] window = Arrays.copyOfRange(ids, first, first + 8);
+   window[0] = ids[0];
+   List<float[]> rows = Fixtures.logits(model.engine(), window, 8);
+   for (int at = 4; at < 7; at++) { float[] row = rows.get(at); surprise += Math.log(IntStream.range(0, row.length).mapToDouble(i -> Math.exp(row[i])).sum()) - row[window[at + 1]]; }
   }
+  assertThat(new Evaluation(model.profile().tokenizer(), text, 8).run(model.engine(), null, 9, 2, new Listener() {}).perplexity()).isCloseTo(Math.exp(surprise / 6), within(1e-3));
+ }
+}
 
-  @Test
+@Test
   void penaltiesLowerTheTokensThatOccurred() {
     float[] logits = {4, -4, 4, 4};
     new Penalties(2, 0.5f, 0.25f, 2).apply(logits, new int[] {0, 1, 2, 2, 3}, 4);

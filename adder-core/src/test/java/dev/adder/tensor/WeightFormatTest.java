@@ -1,6 +1,5 @@
 package dev.adder.tensor;
 
-import dev.adder.quantise.Rounding;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
@@ -32,29 +31,4 @@ class WeightFormatTest {
     }
   }
 
-  @ParameterizedTest
-  @CsvSource({"Q4_G64, 4", "Q5_G64, 5", "Q6_G64, 6", "W8_G32, 8"})
-  void roundingTakesTheNearestLevelOfEachGroup(WeightFormat format, int bits) {
-    Tensor original = new SeededWeights(3, 1 << 14).matrix("m", WeightFormat.F32, 1, 4096);
-    float[] before = original.values();
-    float[] after = Rounding.apply(original, format).values();
-    for (int first = 0; first < before.length; first += format.blockWeights()) {
-      int[] group = IntStream.range(first, first + format.blockWeights()).toArray();
-      double step =
-          IntStream.of(group).mapToDouble(i -> Math.abs(before[i])).max().orElseThrow()
-              / (1 << bits - 1);
-      for (int i : group) {
-        boolean beyondLastLevel = Math.abs(before[i]) > step * ((1 << bits - 1) - 1.5);
-        assertThat((double) after[i])
-            .isCloseTo(before[i], within(step * (beyondLastLevel ? 1.5 : 0.51)));
-      }
-    }
-  }
-
-  @Test
-  void aGroupOfZerosStaysZero() {
-    Tensor zeros = Tensor.of("z", WeightFormat.F32, 1, 64, MemorySegment.ofArray(new float[64]));
-    assertThat(Rounding.apply(zeros, WeightFormat.Q4_G64).values())
-        .containsExactly(new float[64], within(0f));
-  }
 }

@@ -111,8 +111,22 @@ public abstract class Conformance {
         });
   }
 
-  @TestFactory
-  public Stream<DynamicTest> sequencesInOneBatchKeepToTheirOwnPages() {
+  @TestFactory public Stream<DynamicTest> aRoundedCacheMatchesTheReferences() {
+ return onEachDevice(List.of("Q8_0 22", "Q4_0 22", "Q8_0 64", "Q4_0 96", "Q4_0 128"), (device, name) -> {
+  WeightFormat type = WeightFormat.named(name.substring(0, 4));
+  try (Checkpoint checkpoint = new SyntheticModel("llama", 256, 64, 1, 4, 2, Integer.parseInt(name.substring(5)), 67, false, 1).checkpoint("F16")) {
+   Program plain = Architecture.programOf(checkpoint, matrix -> matrix);
+   Program program = plain.withRoundedCache(type);
+   List<float[]> unrounded = run(new ReferenceBackend(), device, plain, 29, 1);
+   double loss = Fixtures.worstError(run(new ReferenceBackend(), device, program, 29, 1), unrounded);
+   assertThat(loss).isBetween(type == WeightFormat.Q4_0 ? 0.02 : 0.001, type == WeightFormat.Q4_0 ? 0.15 : 0.01);
+   // A value on the edge between two levels may fall either way, so the sizes of the errors are compared.
+   for (int step : new int[] {1, 3, 29}) assertThat(Fixtures.worstError(run(backend(), device, program, step, threads()), unrounded)).as("%d at a time", step).isBetween(loss / 4, 1.5 * loss);
+  }
+ });
+}
+
+@TestFactory public Stream<DynamicTest> sequencesInOneBatchKeepToTheirOwnPages() {
     return onEachDevice(
         List.of(WeightFormat.F32),
         (device, format) -> {

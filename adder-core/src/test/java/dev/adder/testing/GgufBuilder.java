@@ -30,11 +30,9 @@ public final class GgufBuilder {
   private record Entry(String name, int type, long rows, long columns, long offset) {}
 
   /** Starts a small F32 Llama that spells text in bytes and chats in ChatML. */
-  public static GgufBuilder chatModel() {
-    var file = new GgufBuilder();
-    try (Checkpoint seeded =
-        new SyntheticModel("llama", 64, 96, 2, 4, 2, 16, 262, false, 1).checkpoint("F32")) {
-      seeded.metadata().keys().forEach(key -> file.put(key, seeded.metadata().get(key)));
+  public static GgufBuilder chatModel() { return chatModel(new SyntheticModel("llama", 64, 96, 2, 4, 2, 16, 262, false, 1)); }
+
+public static GgufBuilder chatModel(SyntheticModel shape) { var file = new GgufBuilder(); try (Checkpoint seeded = shape.checkpoint("F32")) {seeded.metadata().keys().forEach(key -> file.put(key, seeded.metadata().get(key)));
       for (Tensor tensor : seeded.tensors().values()) {
         MemorySegment bytes =
             tensor
@@ -53,7 +51,7 @@ public final class GgufBuilder {
         IntStream.range(0, 262)
             .mapToObj(id -> id < 3 || id == 259 ? 3 : id < 259 ? 6 : id == 260 ? 4 : 1)
             .toList();
-    return file.put("llama.context_length", 256)
+    return file.put(shape.architecture() + ".context_length", 256)
         .put("tokenizer.ggml.model", "llama")
         .put("tokenizer.ggml.tokens", pieces)
         .put("tokenizer.ggml.token_type", kinds)

@@ -59,8 +59,7 @@ class CompilationTest {
         withFormats(
             Stream.of(WeightFormat.values())
                 .filter(format -> format.isQuantised() || format == WeightFormat.F16)
-                .toList()),
-        Fixtures.quiet().withKv("q8"),
+                .toList()).withRoundedCache(architecture < 89 ? WeightFormat.Q8_0 : WeightFormat.Q4_0), Fixtures.quiet(),
         architecture);
     compile(GuardsTest.program("tiny", "BF16"), Fixtures.quiet(), architecture, 4);
     compile(GuardsTest.program("tiny", "BF16"), Fixtures.quiet().withExact(true), architecture);

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.tensor.WeightFormat;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Settings;
@@ -78,10 +80,7 @@ class CudaBackendTest extends Conformance {
           try (Runner expected = cpu.load(program, cpu.devices().getFirst(), settings);
               Runner actual =
                   backend()
-                      .load(
-                          program,
-                          device,
-                          name.endsWith("q8") ? settings.withKv("q8") : settings)) {
+                      .load(name.endsWith("q8") ? program.withRoundedCache(WeightFormat.Q8_0) : program, device, settings)) {
             assertThat(
                     Fixtures.worstError(
                         chunks(actual, program.vocabulary(), sizes),
