@@ -16,8 +16,8 @@ import dev.adder.tensor.WeightFormat;
 final class Calibration {
   static final Calibration NONE = new Calibration(Map.of());
 
-  private static final int WIDEST_SPAN = Integer.getInteger("span", 512);
-  private static final int NARROWEST_SPAN = 16;
+  private static final int WIDEST_SPAN = 1024;
+private static final int NARROWEST_SPAN = 16;
   private static final long MOST_BYTES = 600 << 20;
   private static final int MOST_WINDOWS = 256;
 
@@ -42,7 +42,7 @@ final class Calibration {
       trials.watch(program, windows.get(i), step -> Optional.ofNullable(moments.get(names(step))));
     }
     var byName = new ConcurrentHashMap<String, Feedback>();
-    var all = List.copyOf(moments.entrySet());
+     var all = List.copyOf(moments.entrySet());
     Parallel.forEach(trials.threads(), all.size(), i -> {
       Feedback feedback = all.get(i).getValue().factorise();
       all.get(i).getKey().forEach(name -> byName.put(name, feedback));

@@ -10,9 +10,8 @@ import java.lang.foreign.MemorySegment;
 /** Sums the products of a matrix's inputs with each other, within spans of columns. */
 final class InputMoments implements InputWatcher.Sink {
   // A few thousand tokens overstate correlations, and say little of columns that they leave idle.
-  static double SHRINKAGE = Double.parseDouble(System.getProperty("shrink", "0.002"));
-  static double DAMPING = Double.parseDouble(System.getProperty("damp", "0.1"));
-  private static final int TOKENS_AT_ONCE = 8;
+  private static final double SHRINKAGE = 0.05; private static final double DAMPING = 0.3;
+private static final int TOKENS_AT_ONCE = 8;
 
   private final int columns;
   private final int span;
@@ -42,7 +41,7 @@ final class InputMoments implements InputWatcher.Sink {
   }
 
   /** Factorises the sums as U D U', with U upper triangular; this uses them up. */
-  Feedback factorise() {
+Feedback factorise() {
     Feedback feedback = Feedback.none(columns);
     double[] diagonal = IntStream.range(0, columns).mapToDouble(column -> sums[column][column % span]).sorted().toArray();
     double typical = diagonal[columns / 2];
@@ -52,7 +51,7 @@ final class InputMoments implements InputWatcher.Sink {
   }
 
   // The last place is filled first, each time by the column whose errors now matter least.
-  private void factorise(int first, double typical, Feedback feedback) {
+  private void factorise(int first, double typical,  Feedback feedback) {
     int size = width(first);
     double[][] rest = new double[size][size];
     for (int i = 0; i < size; i++) {
