@@ -87,9 +87,10 @@ INLINE void weigh_page(float* scores, word first, word end, running_softmax* sof
 }
 
 // Attends for `heads` neighbouring query heads of `tokens` consecutive positions, all of one KV
-// head, which lies `offset` bytes into each of `pages`.
+// head, which lies `offset` bytes into each of `pages`. With a `length`, each sees that many
+// positions rather than those up to its own.
 static void attend(const attention_shape* shape, const float* queries, float* outputs, word heads,
-                   word tokens, word position, const uint8_t* const* pages, word offset) {
+                   word tokens, word position, const uint8_t* const* pages, word offset, word length) {
   format stored = (format)shape->type, type = is_rounded(stored) ? F32 : stored;
  word size = shape->head_size, width = padded_head(stored, size), count = heads * tokens;
   word stride = width > PAGE ? width : PAGE;
@@ -106,7 +107,7 @@ running_softmax softmax[MAX_QUERIES];
     for (word d = 0; d < size; d++) q[i * stride + d] = query[d] * scale;
 if (stored == Q4_0) mix_head(q + i * stride, size);
     softmax[i] = (running_softmax){-1e30f, {0}};
-    ends[i] = position + i / heads + 1;
+    ends[i] = length ? length : position + i / heads + 1;
   }
   word oldest = ends[0] > shape->window ? ends[0] - shape->window : 0;
   for (word start = oldest / PAGE * PAGE; start < ends[count - 1]; start += PAGE) {

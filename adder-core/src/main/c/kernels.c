@@ -56,6 +56,5 @@ ENTRY(remember)
 
 ENTRY(attend)
 (const attention_shape* shape, const float* queries, float* outputs, word heads, word tokens,
- word position, const uint8_t* const* pages, word offset) {
-  attend(shape, queries, outputs, heads, tokens, position, pages, offset);
+ word position, const uint8_t* const* pages, word offset, word length) { attend(shape, queries, outputs, heads, tokens, position, pages, offset, length);
 }

@@ -1,6 +1,6 @@
 package dev.adder;
 
-import dev.adder.engine.TextModel;
+import dev.adder.chat.TextModel;
 
 /** Loads models. */
 public final class Adder {

@@ -9,7 +9,7 @@ import java.util.stream.Stream;
  * releases add methods to it.
  */
 public interface Chat extends AutoCloseable {
-  /** Says something and streams the answer, which is computed as the stream is read. */
+  /** Says something and streams the answer, which is computed just ahead of the reader. */
   Stream<String> stream(String message, Sampling sampling);
 
   /** Streams an answer with the model's default sampling. */

@@ -3,7 +3,7 @@ package dev.adder;
 import java.util.stream.Stream;
 
 /**
- * A loaded model. Threads may share it; their steps take turns. Only Adder implements this
+ * A loaded model. Threads may share it; their answers are computed in one batch. Only Adder implements this
  * interface, and later releases add methods to it.
  */
 public interface Model extends AutoCloseable {
@@ -13,7 +13,7 @@ public interface Model extends AutoCloseable {
   /** Starts a conversation with a system message. */
   Chat chat(String system);
 
-  /** Continues plain text, with no chat template. Pieces are computed as the stream is read. */
+  /** Continues plain text, with no chat template. Pieces are computed just ahead of the reader. */
   Stream<String> complete(String prompt, Sampling sampling);
 
   /** Frees the model's memory. An answer in progress ends with {@link Status#CANCELLED}. */

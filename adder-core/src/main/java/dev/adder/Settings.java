@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 public final class Settings {
   private String device = "auto";
   private int threads;
-  private int context;
+  private int context; private int parallel; private long prefixDiskMb;
   private long maxMemoryMb;
   private long reserveMb = -1;
   private Duration timeout = Duration.ofMinutes(1);
@@ -51,7 +51,13 @@ public final class Settings {
     return change(copy -> copy.context = tokens);
   }
 
-  /** Limits the memory for weights, keys and values, and working buffers, in MiB. */
+  /** Sets how many answers are computed together, while others wait; by default 32, or 64 on a GPU. */
+public Settings withParallel(int answers) { Range.check("The number of parallel answers", answers, 1, 256); return change(copy -> copy.parallel = answers); }
+
+/** Keeps the keys and values of long prompts on disk, up to a size in MiB, for later processes; by default none. */
+public Settings withPrefixDiskMb(long megabytes) { Range.check("The prefix cache's size in MB", (double) megabytes, 0, 1L << 30); return change(copy -> copy.prefixDiskMb = megabytes); }
+
+/** Limits the memory for weights, keys and values, and working buffers, in MiB. */
   public Settings withMaxMemoryMb(long megabytes) {
     Range.check("The memory limit in MB", (double) megabytes, 1, 1L << 30);
     return change(copy -> copy.maxMemoryMb = megabytes);
@@ -133,7 +139,11 @@ public Settings withKv(String format) {
     return context == 0 ? OptionalInt.empty() : OptionalInt.of(context);
   }
 
-  public OptionalLong maxMemoryMb() {
+  public OptionalInt parallel() { return parallel == 0 ? OptionalInt.empty() : OptionalInt.of(parallel); }
+
+public long prefixDiskMb() { return prefixDiskMb; }
+
+public OptionalLong maxMemoryMb() {
     return maxMemoryMb == 0 ? OptionalLong.empty() : OptionalLong.of(maxMemoryMb);
   }
 
@@ -181,7 +191,7 @@ public Settings withKv(String format) {
     var copy = new Settings();
     copy.device = device;
     copy.threads = threads;
-    copy.context = context;
+    copy.context = context; copy.parallel = parallel; copy.prefixDiskMb = prefixDiskMb;
     copy.maxMemoryMb = maxMemoryMb;
     copy.reserveMb = reserveMb;
     copy.timeout = timeout;

@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
 import dev.adder.Status;
 import dev.adder.backend.HostMemory;
 import dev.adder.engine.Benchmark;
@@ -130,7 +132,7 @@ final class BenchCommand implements Runnable {
     long peak = HostMemory.peakResident();
     if (json.wanted) {
       Map<String, @Nullable Object> figures =
-          Console.object(
+          Json.object(
               "backend",
               backend,
               "synthetic",
@@ -151,7 +153,7 @@ final class BenchCommand implements Runnable {
       if (profile)
         figures.put(
             "profile_ms_per_token",
-            Console.object("prefill", prefill.millisPerToken(), "decode", decode.millisPerToken()));
+            Json.object("prefill", prefill.millisPerToken(), "decode", decode.millisPerToken()));
       Console.printJson(figures);
       return;
     }

@@ -2,7 +2,7 @@ package dev.adder.cli;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
-import dev.adder.engine.Answer;
+import dev.adder.chat.Answer;
 import java.io.IOException;
 import java.util.Optional;
 import java.util.function.Function;
@@ -17,16 +17,14 @@ import org.jspecify.annotations.Nullable;
 
 /** A chat on the terminal, with line editing. Ctrl-C stops an answer and keeps the chat. */
 final class ChatLoop {
-  private final Supplier<Function<String, Answer>> freshChat;
-  private volatile @Nullable Answer current;
+  /** Who the user talks to. */
+interface Partner { Answer answer(String message); void save(); void clear(); }
 
-  ChatLoop(Supplier<Function<String, Answer>> freshChat) {
-    this.freshChat = freshChat;
-  }
+private final Partner partner; private volatile @Nullable Answer current;
 
-  void run(String backend) {
-    Function<String, Answer> chat = freshChat.get();
-    try (Terminal terminal = TerminalBuilder.builder().system(true).dumb(true).build()) {
+ChatLoop(Partner partner) { this.partner = partner; }
+
+void run(String backend) {try (Terminal terminal = TerminalBuilder.builder().system(true).dumb(true).build()) {
       LineReader reader =
           LineReaderBuilder.builder()
               .terminal(terminal)
@@ -39,8 +37,8 @@ final class ChatLoop {
               + backend
               + ". Ctrl-C stops an answer, /clear starts again, and Ctrl-D or /exit leaves.");
       for (String line = read(reader); !line.strip().equals("/exit"); line = read(reader)) {
-        if (line.strip().equals("/clear")) chat = freshChat.get();
-        else if (!line.isBlank()) answer(chat, line);
+        if (line.strip().equals("/clear")) partner.clear();
+        else if (!line.isBlank()) answer(line);
       }
     } catch (IOException e) {
       throw Status.DEVICE_ERROR
@@ -60,12 +58,12 @@ final class ChatLoop {
     }
   }
 
-  private void answer(Function<String, Answer> chat, String message) {
+  private void answer(String message) {
     try {
-      Answer answer = chat.apply(message);
+      Answer answer = partner.answer(message);
       current = answer;
       answer.pieces().forEach(Console::print);
-      Console.print("\n\n");
+      Console.print("\n\n"); partner.save();
     } catch (AdderException e) {
       if (e.status() == Status.DEVICE_ERROR || e.status() == Status.CORRUPT_MODEL) throw e;
       Console.note(String.valueOf(e.getMessage()));

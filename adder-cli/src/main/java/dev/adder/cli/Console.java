@@ -78,11 +78,4 @@ final class Console {
   /** Lists counts as in "3 F32, 2 Q8_0". */
 static String counts(Map<?, ?> counts) { return counts.entrySet().stream().map(count -> count.getValue() + " " + count.getKey()).collect(Collectors.joining(", ")); }
 
-/** Makes a JSON object that keeps the order of its alternating keys and values. */
-  static Map<String, @Nullable Object> object(@Nullable Object... keysAndValues) {
-    var object = new LinkedHashMap<String, @Nullable Object>();
-    for (int i = 0; i < keysAndValues.length; i += 2)
-      object.put(String.valueOf(keysAndValues[i]), keysAndValues[i + 1]);
-    return object;
-  }
 }

@@ -1,5 +1,9 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
+import dev.adder.engine.Engine;
+
 import dev.adder.engine.Backends;
 import dev.adder.format.Checkpoint;
 import picocli.CommandLine.Command;
@@ -18,7 +22,7 @@ import dev.adder.Settings;
 import dev.adder.io.Sizes;
 import dev.adder.io.TextFile;
 import dev.adder.text.TextFiles;
-import dev.adder.engine.TextModel;
+import dev.adder.chat.TextModel;
 import dev.adder.quantise.Budget;
 
 @Command(name = "convert", sortOptions = false, abbreviateSynopsis = true,
@@ -43,7 +47,7 @@ final class ConvertCommand implements Runnable {
     Optional<String> text = Optional.ofNullable(calibration).filter(name -> !name.equalsIgnoreCase("none")).map(name -> TextFile.read(Path.of(name)));
     try (Checkpoint source = ModelOptions.checkpoint(model)) {
       Conversion.refuseToReplaceSource(source, output);
-      TextFiles files = TextModel.textFiles(source, settings);
+      TextFiles files = Engine.textFiles(source, settings);
       var conversion = new Conversion(source, files, container, settings);
       if (calibration != null) conversion.calibrateOn(text);
       mix.ifPresent(type -> conversion.use(type, false));
@@ -63,7 +67,7 @@ final class ConvertCommand implements Runnable {
   private void report(Conversion.Result result) {
     result.quality().ifPresent(quality -> Console.note(quality.warning("weights")));
     if (json.wanted) {
-      Map<String, @Nullable Object> facts = Console.object("path", output, "bytes", result.bytes(), "types", result.tensors(), "lossless", result.quality().isEmpty());
+      Map<String, @Nullable Object> facts = Json.object("path", output, "bytes", result.bytes(), "types", result.tensors(), "lossless", result.quality().isEmpty());
       result.quality().ifPresent(quality -> facts.putAll(quality.asJson()));
       Console.printJson(facts);
     } else {

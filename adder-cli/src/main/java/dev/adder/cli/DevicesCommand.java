@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
 import dev.adder.backend.Device;
 import dev.adder.engine.Backends;
 import java.util.List;
@@ -23,7 +25,7 @@ final class DevicesCommand implements Runnable {
               devices.stream()
                   .map(
                       device ->
-                          Console.object(
+                          Json.object(
                               "name",
                               device.name(),
                               "description",

@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
 import java.util.ArrayList;
 import dev.adder.format.Checkpoint;
 import picocli.CommandLine.Command;
@@ -15,7 +17,7 @@ import picocli.CommandLine.Parameters;
 import java.nio.file.Path;
 import dev.adder.Status;
 import dev.adder.io.TextFile;
-import dev.adder.engine.TextModel;
+import dev.adder.chat.TextModel;
 import dev.adder.text.TextProfile;
 
 @Command(name = "eval", sortOptions = false, abbreviateSynopsis = true, description = "Measure perplexity as llama-perplexity does, in windows of --context tokens (default 512), and the distance from another model.")
@@ -43,7 +45,7 @@ final class EvalCommand implements Runnable {
       Checkpoint other = ModelOptions.checkpoint(against);
       try (Engine reference = options.lossless().engine(other, engine.context())) {
         // A .viper file has no tokenizer, and is read with the same one.
-        boolean same = !TextModel.textFiles(other, options.settings()).hasTokenizer() || evaluation.hasSameTokens(evaluation(other, text, engine.context()));
+        boolean same = !Engine.textFiles(other, options.settings()).hasTokenizer() || evaluation.hasSameTokens(evaluation(other, text, engine.context()));
         if (!same || reference.program().vocabulary() != engine.program().vocabulary()) throw Status.INVALID_ARGUMENT.error("%s and %s have different vocabularies, so their predictions cannot be compared. Evaluate each alone.", model, against);
         score(evaluation, engine, reference);
       }
@@ -51,17 +53,17 @@ final class EvalCommand implements Runnable {
   }
 
   private Evaluation evaluation(Checkpoint checkpoint, String text, int window) {
-    return new Evaluation(TextProfile.of(TextModel.textFiles(checkpoint, options.settings())).tokenizer(), text, window);
+    return new Evaluation(TextProfile.of(Engine.textFiles(checkpoint, options.settings())).tokenizer(), text, window);
   }
 
   private void score(Evaluation evaluation, Engine engine, @Nullable Engine reference) {
     String backend = engine.load();
     Evaluation.Result result = evaluation.run(engine, reference, windows, CpuBackend.threads(options.settings()), new Reporter());
-    Map<String, @Nullable Object> figures = Console.object("perplexity", result.perplexity(), "windows", result.windows(), "context", engine.context(), "tokens", result.scored(), "backend", backend);
+    Map<String, @Nullable Object> figures = Json.object("perplexity", result.perplexity(), "windows", result.windows(), "context", engine.context(), "tokens", result.scored(), "backend", backend);
     var rows = new ArrayList<List<String>>();
     rows.add(List.of("perplexity", Console.format("%.4f", result.perplexity())));
     result.divergence().ifPresent(divergence -> {
-      figures.putAll(Console.object("against_perplexity", result.referencePerplexity(), "kl_mean", divergence.klMean(), "top1_agreement", divergence.top1Agreement()));
+      figures.putAll(Json.object("against_perplexity", result.referencePerplexity(), "kl_mean", divergence.klMean(), "top1_agreement", divergence.top1Agreement()));
       rows.add(List.of("the other's", Console.format("%.4f (this one's is %+.2f%%)", result.referencePerplexity(), 100 * (result.perplexity() / result.referencePerplexity() - 1))));
       rows.add(List.of("KL divergence", Console.format("%.6f", divergence.klMean())));
       rows.add(List.of("top-1 agreement", Console.format("%.2f%%", 100 * divergence.top1Agreement())));

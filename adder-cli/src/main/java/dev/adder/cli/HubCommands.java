@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
 import dev.adder.hub.Hub;
 import dev.adder.hub.HubName;
 import dev.adder.io.Sizes;
@@ -28,7 +30,7 @@ final class HubCommands {
     @Override
     public void run() {
       Path path = Reporter.hub().pull(HubName.of(model));
-      if (json.wanted) Console.printJson(Console.object("name", model, "path", path));
+      if (json.wanted) Console.printJson(Json.object("name", model, "path", path));
       else Console.print(path + "\n");
     }
   }
@@ -47,7 +49,7 @@ final class HubCommands {
                 models.stream()
                     .map(
                         model ->
-                            Console.object(
+                            Json.object(
                                 "name", model.name(), "bytes", model.bytes(), "path", model.path()))
                     .toList()));
       } else if (models.isEmpty()) {

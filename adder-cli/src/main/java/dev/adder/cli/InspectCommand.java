@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
 import dev.adder.quantise.Quality;
 
 import dev.adder.format.Checkpoint;
@@ -43,7 +45,7 @@ final class InspectCommand implements Runnable {
               tensors.stream()
                   .map(
                       t ->
-                          Console.object(
+                          Json.object(
                               "name",
                               t.name(),
                               "type",
@@ -68,7 +70,7 @@ final class InspectCommand implements Runnable {
   private static Map<String, @Nullable Object> describe(Checkpoint checkpoint) {
     Collection<Tensor> tensors = checkpoint.tensors().values();
     Map<String, @Nullable Object> facts =
-        Console.object(
+        Json.object(
             "path", checkpoint.path(),
             "format", checkpoint.kind().name().toLowerCase(Locale.ROOT),
             "architecture", new Config(checkpoint).architecture(),
@@ -91,7 +93,7 @@ final class InspectCommand implements Runnable {
     Program program = Architecture.programOf(checkpoint, matrix -> matrix);
     Heads heads = program.attentions().getFirst().heads();
     facts.putAll(
-        Console.object(
+        Json.object(
             "layers",
             new Config(checkpoint).layers(),
             "kv_slots",
@@ -112,7 +114,7 @@ final class InspectCommand implements Runnable {
             program.cacheBytesPerPosition(),
             "weight_bytes_per_token",
             program.bytesRead(0)));
-    Quality.of(checkpoint).ifPresent(quality -> facts.putAll(Console.object("rounded_to", quality.rounding(), "kl_mean", quality.klMean(), "top1_agreement", quality.top1Agreement())));
+    Quality.of(checkpoint).ifPresent(quality -> facts.putAll(Json.object("rounded_to", quality.rounding(), "kl_mean", quality.klMean(), "top1_agreement", quality.top1Agreement())));
 return facts; }
 
 private static String show(@Nullable Object value) {

@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.adder.engine.Engine;
@@ -70,7 +72,7 @@ final class LogitsCommand implements Runnable {
           });
       if (json.wanted)
         Console.printJson(
-            Console.object(
+            Json.object(
                 "path",
                 output,
                 "shape",

@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.io.Json;
+
 import java.util.ArrayList;
 import dev.adder.backend.Batch;
 import dev.adder.format.Checkpoint;
@@ -79,18 +81,18 @@ final class PlanCommand implements Runnable {
 
   private static void printJson(List<Row> rows, List<Integer> contexts, int context) {
     Machine machine = rows.getFirst().machine;
-    Map<String, @Nullable Object> facts = Console.object("target", machine.name(), "description", machine.description(), "estimate", !machine.measured(), "source", machine.source(), "available_mb", machine.room() >> 20, "bandwidth_gb_s", machine.bandwidth() / 1e9, "runtime_mb", machine.runtimeBytes() >> 20, "kv_bytes_per_token", rows.getFirst().program.cacheBytesPerPosition(), "weights", rows.getFirst().weights);
+    Map<String, @Nullable Object> facts = Json.object("target", machine.name(), "description", machine.description(), "estimate", !machine.measured(), "source", machine.source(), "available_mb", machine.room() >> 20, "bandwidth_gb_s", machine.bandwidth() / 1e9, "runtime_mb", machine.runtimeBytes() >> 20, "kv_bytes_per_token", rows.getFirst().program.cacheBytesPerPosition(), "weights", rows.getFirst().weights);
     facts.putAll(cell(rows.getFirst(), context));
     facts.put("formats", rows.stream().map(row -> {
-      Map<String, @Nullable Object> format = Console.object("weights", row.weights, "weight_bytes_per_token", row.program.bytesRead(0), "longest_context", row.longestContext(), "contexts", contexts.stream().map(each -> cell(row, each)).toList());
-      if (machine.onChipBytes() > 0) format.putAll(Console.object("chips_for_stationary_weights", machine.chipsFor(row.program), "stationary_ceiling_tok_s", machine.ceiling(row.program, context, machine.chipsFor(row.program))));
+      Map<String, @Nullable Object> format = Json.object("weights", row.weights, "weight_bytes_per_token", row.program.bytesRead(0), "longest_context", row.longestContext(), "contexts", contexts.stream().map(each -> cell(row, each)).toList());
+      if (machine.onChipBytes() > 0) format.putAll(Json.object("chips_for_stationary_weights", machine.chipsFor(row.program), "stationary_ceiling_tok_s", machine.ceiling(row.program, context, machine.chipsFor(row.program))));
       return format;
     }).toList());
     Console.printJson(facts);
   }
 
   private static Map<String, @Nullable Object> cell(Row row, int context) {
-    return Console.object("context", context, "memory_mb", row.megabytes(context), "fits", context <= row.longestContext(), "ceiling_tok_s", row.ceiling(context));
+    return Json.object("context", context, "memory_mb", row.megabytes(context), "fits", context <= row.longestContext(), "ceiling_tok_s", row.ceiling(context));
   }
 
   private static void print(List<Row> rows, List<Integer> contexts, int context) {

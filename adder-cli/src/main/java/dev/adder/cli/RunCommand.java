@@ -1,10 +1,16 @@
 package dev.adder.cli;
 
+import dev.adder.io.AtomicFile;
+import dev.adder.io.Json;
+import dev.adder.grammar.JsonRules;
+import java.util.Objects;
+import dev.adder.engine.Output;
+
 import dev.adder.Sampling;
 import dev.adder.Status;
-import dev.adder.engine.Answer;
-import dev.adder.engine.Conversation;
-import dev.adder.engine.TextModel;
+import dev.adder.chat.Answer;
+import dev.adder.chat.Conversation;
+import dev.adder.chat.TextModel;
 import dev.adder.io.TextFile;
 import dev.adder.text.Text;
 import java.nio.file.Path;
@@ -55,7 +61,11 @@ final class RunCommand implements Runnable {
       description = "With --raw, read control tokens that the prompt spells as such.")
   boolean special;
 
-  @Mixin SamplingOptions samplingOptions = new SamplingOptions();
+  @Option(names = "--schema", paramLabel = "FILE", description = "Answer in JSON that follows this JSON Schema.") @Nullable Path schemaFile;
+
+@Option(names = "--session", paramLabel = "FILE", description = "Resume the chat in this file if it exists, and save it after each answer.") @Nullable Path session;
+
+@Mixin SamplingOptions samplingOptions = new SamplingOptions();
   @Mixin ModelOptions modelOptions = new ModelOptions();
   @Mixin JsonOption json = new JsonOption();
 
@@ -69,23 +79,28 @@ final class RunCommand implements Runnable {
     if (special && !raw)
       throw Status.INVALID_ARGUMENT.error(
           "--special is for text that you have formatted yourself. Add --raw.");
-    Sampling sampling = samplingOptions.sampling();
+    if (raw && session != null) throw Status.INVALID_ARGUMENT.error("--session saves a chat. Leave out --raw.");
+if (session != null) AtomicFile.makeRoom(session, 0);
+Sampling sampling = samplingOptions.sampling();
+Object schema = schemaFile == null ? null : Objects.requireNonNullElse(Input.json(schemaFile), "");
+if (schema != null) JsonRules.of(schema);
     Optional<String> prompt = givenPrompt();
     try (TextModel loaded = TextModel.open(name, modelOptions.settings())) {
-      boolean plain = raw || loaded.profile().template() == null && system == null;
-      Supplier<Function<String, Answer>> fresh = () -> responder(loaded, plain, sampling);
-      if (prompt.isEmpty() && Console.INTERACTIVE && !json.wanted) {
-        new ChatLoop(fresh).run(loaded.engine().load());
+      boolean plain = raw || loaded.profile().template() == null && system == null && session == null;
+var responder = new Responder(loaded, plain, sampling, schema);
+if (prompt.isEmpty() && Console.INTERACTIVE && !json.wanted) {
+        new ChatLoop(responder).run(loaded.engine().load());
         return;
       }
       String text = prompt.orElseGet(Input::standardInput);
       if (text.isEmpty() && !plain)
         throw Status.INVALID_ARGUMENT.error(
             "The prompt is empty. Give one after MODEL, with --file, or through a pipe.");
-      Answer answer = fresh.get().apply(text);
+      Answer answer = responder.answer(text);
       String backend = loaded.engine().load();
       if (plain && !raw) Console.note("The model has no chat template, so it continues the text.");
-      show(answer, backend);
+      show(answer, backend); responder.save();
+if (schema != null && answer.end().orElseThrow() != Output.End.FINISHED) Console.note("The answer was cut short, so it may not be valid JSON. Allow more tokens.");
     }
   }
 
@@ -98,29 +113,36 @@ final class RunCommand implements Runnable {
     return parts.isEmpty() ? Optional.empty() : Optional.of(String.join("\n\n", parts));
   }
 
-  private Function<String, Answer> responder(TextModel loaded, boolean plain, Sampling sampling) {
-    if (plain)
-      return text ->
-          loaded.continuation(special ? Text.trusted(text) : Text.foreign(text), sampling);
-    Conversation chat = loaded.conversation(system);
-    return text -> chat.say(text, sampling);
-  }
+  private final class Responder implements ChatLoop.Partner {
+ private final TextModel loaded; private final Sampling sampling; private final @Nullable Object schema; private @Nullable Conversation chat;
 
-  private void show(Answer answer, String backend) {
+ Responder(TextModel loaded, boolean plain, Sampling sampling, @Nullable Object schema) {
+  this.loaded = loaded; this.sampling = sampling; this.schema = schema;
+  chat = plain ? null : loaded.conversation(system);
+  if (chat != null && session != null && session.toFile().length() > 0) chat.resume(session);
+ }
+
+ @Override public Answer answer(String text) { return chat == null ? loaded.continuation(special ? Text.trusted(text) : Text.foreign(text), sampling, schema) : chat.say(text, sampling, schema); }
+
+ @Override public void save() { if (chat != null && session != null) chat.save(session); }
+
+ @Override public void clear() { if (chat == null) return; chat.close(); chat = loaded.conversation(system); }
+}
+
+private void show(Answer answer, String backend) {
     answer.pieces().forEach(json.wanted ? _ -> {} : Console::print);
     double firstTokenSeconds = answer.timeToFirstToken().toNanos() / 1e9;
     if (json.wanted) {
       Console.printJson(
-          Console.object(
+          Json.object(
               "text",
               answer.text(),
-              "ids",
-              answer.tokens(),
+              "ids", answer.ids(),
               "end",
               answer.end().orElseThrow().name().toLowerCase(Locale.ROOT),
               "prompt_tokens",
               answer.promptTokens(),
-              "prefill_s",
+              "cached_tokens", answer.cachedTokens(), "prefill_s",
               firstTokenSeconds,
               "decode_tok_s",
               answer.tokensPerSecond(),
@@ -134,7 +156,7 @@ final class RunCommand implements Runnable {
             "[%,d prompt tokens in %.2f s; %,d tokens at %.1f tok/s; %s]",
             answer.promptTokens(),
             firstTokenSeconds,
-            answer.tokens().length,
+            answer.tokens().size(),
             answer.tokensPerSecond(),
             backend));
   }

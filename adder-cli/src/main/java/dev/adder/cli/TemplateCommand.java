@@ -1,7 +1,7 @@
 package dev.adder.cli;
 
 import dev.adder.Status;
-import dev.adder.engine.TextModel;
+import dev.adder.chat.TextModel;
 import dev.adder.io.TextFile;
 import dev.adder.template.Template;
 import dev.adder.text.TextProfile;

@@ -12,7 +12,10 @@ public interface Backend {
   /** Lists its devices, best first, the unusable ones too. There is always at least one. */
   List<Device> devices();
 
-  /** Returns the least memory that a program needs, without touching a device. */
+  /** Says whether it runs programs whose attention looks both ways. */
+default boolean runsEncoders() { return true; }
+
+/** Returns the least memory that a program needs, without touching a device. */
 Footprint footprint(Program program, Settings settings);
 
 /** Returns the guard that a load on the device would meet now. */

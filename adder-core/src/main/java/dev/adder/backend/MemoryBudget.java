@@ -53,7 +53,7 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
     }
     return new Capacity(
         context,
-        (int) Math.min(pages, CONTEXTS_KEPT * (long) Math.ceilDiv(context, Batch.PAGE)),
+        (int) Math.min(pages, Math.max(CONTEXTS_KEPT, outputs) * (long) Math.ceilDiv(context, Batch.PAGE)),
         rows,
         outputs);
   }

@@ -1,5 +1,7 @@
 package dev.adder.backend;
 
+import java.lang.foreign.MemorySegment;
+
 import java.util.Map;
 
 /** A program loaded on a device. One thread calls it at a time. */
@@ -29,7 +31,24 @@ public interface Runner extends AutoCloseable {
     return -1;
   }
 
-  /** Measures how many bytes a second the device can read, or returns zero if it has no way to. */
+  /** Does now whatever a first large batch would otherwise wait for. */
+default void warmUp() {}
+
+/** Returns the size of a page that can be copied out and in, or zero if none can. */
+default long pageBytes() { return 0; }
+
+/** Names the way in which pages are laid out and computed; it must change whenever that does. */
+default String pageLayout() { return ""; }
+
+/** Copies a page to memory outside the heap. */
+default void readPage(int page, MemorySegment into) {}
+
+default void writePage(int page, MemorySegment from) {}
+
+/** Returns how many of the first pages have memory behind them. */
+default int backedPages() { return 0; }
+
+/** Measures how many bytes a second the device can read, or returns zero if it has no way to. */
   default double measureBandwidth() {
     return 0;
   }

@@ -1,5 +1,8 @@
 package dev.adder.backend;
 
+import java.util.Arrays;
+import java.util.function.IntPredicate;
+
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.LongHeap;
@@ -16,8 +19,11 @@ public final class Sampler {
   public Sampler() {}
 
   /** Picks the token at a position. Among equal logits the lowest token ranks first. */
-  public int pick(float[] logits, Choice choice, int position) {
-    int count = rank(logits, choice);
+  public int pick(float[] logits, Choice choice, int position) { return pick(logits, choice, position, _ -> true); }
+
+/** Picks among the allowed tokens, asking only about those likely enough to matter. */
+public int pick(float[] logits, Choice choice, int position, IntPredicate allowed) {
+int count = rank(logits, choice.isGreedy() ? 1 : choice.topK() == 0 ? logits.length : choice.topK(), NEGLIGIBLE * choice.temperature() + 1, allowed);
     double total = 0;
     for (int i = 0; i < count; i++) {
       weights[i] =
@@ -34,15 +40,18 @@ public final class Sampler {
     return tokens[chosen];
   }
 
-  // Lists the candidates, likeliest first, and returns how many there are.
-  private int rank(float[] logits, Choice choice) {
-    int limit = choice.isGreedy() ? 1 : choice.topK() == 0 ? logits.length : choice.topK();
-    float floor = Float.NEGATIVE_INFINITY;
-    float reach = NEGLIGIBLE * choice.temperature() + 1;
-    best.clear();
+  /** Returns some of the likeliest tokens, in order. */
+public int[] likeliest(float[] logits, int count) {
+ int found = count == 0 ? 0 : rank(logits, count, Float.POSITIVE_INFINITY, _ -> true);
+ return Arrays.copyOf(tokens, found);
+}
+
+// Lists the candidates within reach of the best, likeliest first, and returns how many there are.
+private int rank(float[] logits, int limit, float reach, IntPredicate allowed) { float floor = Float.NEGATIVE_INFINITY;
+best.clear();
     for (int token = 0; token < logits.length; token++) {
       float logit = logits[token];
-      if (!(logit > floor)) continue;
+      if (!(logit > floor) || !allowed.test(token)) continue;
       best.add(
           (long) ordered(Float.floatToRawIntBits(logit + 0f)) << 32 | Integer.MAX_VALUE - token);
       if (best.size() > limit) best.removeLeast();

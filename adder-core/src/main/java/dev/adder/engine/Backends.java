@@ -1,4 +1,6 @@
 package dev.adder.engine;
+
+import dev.adder.program.Program;
 import dev.adder.quantise.Budget;
 
 import java.util.Optional;
@@ -28,7 +30,15 @@ public Budget budget(Settings settings) { return new Budget(backend, backend.bud
     return backends().flatMap(Backends::targets).toList();
   }
 
-  /** Picks a device. It never passes over hardware in silence. */
+  /** Picks a device for a program. An encoder takes the CPU where the device has no kernels for it. */
+public static Target choose(Settings settings, Program program) {
+ Target target = choose(settings);
+ if (program.isCausal() || target.backend.runsEncoders()) return target;
+ settings.listener().notice("Encoders do not run on " + target.device.name() + ", so this one uses the CPU.");
+ return choose(settings.withDevice("cpu"));
+}
+
+/** Picks a device. It never passes over hardware in silence. */
   public static Target choose(Settings settings) {
     String name = settings.device();
     var passed = new ArrayList<Device>();

@@ -38,7 +38,7 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
           for (int count = depth + 1; count <= end; count++) {
             if (sample)
               tokens[count] =
-                  engine.next(sequence, tokens, count, USUAL, Penalties.NONE, () -> false);
+                  engine.next(sequence, tokens, count, USUAL);
             else engine.evaluate(sequence, tokens, count, count - 1, () -> false, _ -> {});
           }
         });

@@ -2,10 +2,7 @@ package dev.adder.engine;
 
 import java.time.Duration;
 
-/**
- * Sizes a prompt's chunks so that each takes about a quarter of the timeout, however slow the
- * machine.
- */
+/** Sizes a prompt's chunks so that each takes about a given time, however slow the machine. */
 final class ChunkSizer {
 
   private final double targetNanos;
@@ -13,8 +10,8 @@ final class ChunkSizer {
   private int rows;
 
   /** Starts from a pessimistic guess of the time that a row takes. */
-  ChunkSizer(double nanosPerRow, Duration timeout, int most) {
-    this.targetNanos = timeout.toNanos() / 4.0;
+  ChunkSizer(double nanosPerRow, Duration target, int most) {
+    this.targetNanos = (double) target.toNanos();
     this.most = most;
     rows = fitting(nanosPerRow);
   }

@@ -1,62 +1,66 @@
 package dev.adder.engine;
 
-import java.util.List;
-import dev.adder.quantise.Precision;
-
 import dev.adder.AdderException;
-import dev.adder.Listener;
-import dev.adder.Settings;
-import dev.adder.Status;
-import dev.adder.backend.Batch;
-import dev.adder.backend.Capacity;
-import dev.adder.backend.Choice;
-import dev.adder.backend.Runner;
-import dev.adder.backend.Sampler;
+import java.util.function.BooleanSupplier;
 import dev.adder.format.Checkpoint;
-import dev.adder.model.Architecture;
-import dev.adder.program.Program;
-import dev.adder.tensor.Tensor;
-import java.util.ArrayDeque;
+import dev.adder.backend.Choice;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
 import java.util.Deque;
+import dev.adder.io.Digests;
+import dev.adder.hub.Hub;
+import java.io.IOException;
+import java.util.List;
+import dev.adder.Listener;
 import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import dev.adder.quantise.Precision;
+import dev.adder.program.Program;
+import java.util.concurrent.locks.ReentrantLock;
+import dev.adder.backend.Runner;
+import dev.adder.backend.Sampler;
+import dev.adder.Settings;
+import dev.adder.Status;
+import java.util.function.Supplier;
+import dev.adder.tensor.Tensor;
+import dev.adder.text.TextFiles;
+import java.io.UncheckedIOException;
+import dev.adder.io.UserCache;
 
-/**
- * A checkpoint on a device: tokens in, logits out. Threads take turns, and may close it at any
- * time.
- */
+/** A checkpoint on a device: tokens in, tokens or logits out. Threads may share it, and close it at any time. */
 public final class Engine implements AutoCloseable {
   private static final long QUICK_BYTES = 400 << 20;
+
+  /** How busy an engine is; the three counts of pages are of those in use, kept for reuse, and possible. */
+  public record Load(int running, int waiting, int usedPages, int cachedPages, int pages, long preemptions) {}
 
   private final Checkpoint checkpoint;
   private final Settings settings;
   private final Precision precision;
-  private volatile Program program; private Checkpoint running;
   private final ReentrantLock lock = new ReentrantLock(true);
+  private final Worker worker = new Worker(this::step);
   private final Sampler sampler = new Sampler();
   private final float[] logits;
-  private final Deque<String> notices = new ArrayDeque<>();
-  private @Nullable Loaded loaded;
+  private final Deque<String> notices = new java.util.concurrent.ConcurrentLinkedDeque<>();
+  private Checkpoint running;
+  private @Nullable Generator generator;
+  private volatile Program program;
+  private volatile @Nullable Loaded loaded;
+  private volatile Load load = new Load(0, 0, 0, 0, 0, 0);
   private volatile boolean closed;
 
-  private record Loaded(Runner runner, Batch batch, PagePool pages, ChunkSizer chunks) {}
-
-  /**
-   * Takes over a checkpoint and checks it. Weights are read at first use, so that bad input fails
-   * fast.
-   */
+  /** Takes over a checkpoint and checks it. Weights are read at first use, so that bad input fails fast. */
   public Engine(Checkpoint checkpoint, Settings settings) {
     this.checkpoint = checkpoint;
     this.settings = settings;
+    running = checkpoint;
     try {
       precision = new Precision(settings);
-      program = precision.programOf(checkpoint); running = checkpoint;
+      program = precision.programOf(checkpoint);
     } catch (RuntimeException e) {
       checkpoint.close();
       throw e;
@@ -64,171 +68,162 @@ public final class Engine implements AutoCloseable {
     logits = new float[program.vocabulary()];
   }
 
-  public Program program() {
-    return program;
+  /** Finds the tokenizer that the settings name, or else the checkpoint's own. */
+  public static TextFiles textFiles(Checkpoint checkpoint, Settings settings) {
+    return settings.tokenizer().map(source -> TextFiles.at(new Hub(System.getenv(), settings.listener()).locate(source, true))).orElseGet(() -> TextFiles.of(checkpoint));
   }
+
+  public Program program() { return program; }
 
   /** Reads the weights, unless that is done, and names the back end. */
   public String load() {
-    return locked(() -> announced().runner.description());
+    Loaded device = loaded;
+    return (device == null || !notices.isEmpty() ? locked(this::announced) : device).runner().description();
   }
+
+  /** Does now what the first jobs would otherwise wait for. */
+  public void warmUp() { locked(() -> { announced().runner().warmUp(); return true; }); }
 
   /**
    * Reads a small model's weights while the caller does other work. Notices and any failure wait
    * for the first use. A large model is left alone, since a bad prompt would have to wait for it.
    */
-  void loadIfQuick() {
+  public void loadIfQuick() {
     if (!settings.device().matches("auto|cpu.*") || precision.isLossy() || program.bytesRead(0) > QUICK_BYTES) return;
-    CompletableFuture<Loaded> _ =
-        CompletableFuture.supplyAsync(
-            () -> locked(this::loaded), task -> Thread.ofPlatform().daemon().start(task));
+    CompletableFuture<Loaded> _ = CompletableFuture.supplyAsync(() -> locked(this::loaded), task -> Thread.ofPlatform().daemon().start(task));
   }
 
   /** Returns the longest sequence. Until the weights are read, memory may yet shorten it. */
   public int context() {
-    return locked(
-        () ->
-            loaded == null
-                ? Math.min(program.maxPositions(), settings.context().orElse(Integer.MAX_VALUE))
-                : loaded.runner.capacity().context());
+    Loaded device = loaded;
+    return device == null ? Math.min(program.maxPositions(), settings.context().orElse(Integer.MAX_VALUE)) : device.capacity().context();
   }
+
+  /** Returns how many jobs run at once. */
+  public int parallel() { return settings.parallel().orElseGet(() -> locked(this::loaded).capacity().outputs()); }
+
+  public Load currentLoad() { return load; }
 
   /** Throws unless a prompt of this length fits. */
-  public void checkFits(int tokens) {
-    if (tokens > context()) throw tooLong(String.format(Locale.ROOT, "%,d", tokens));
+  public void checkFits(int tokens) { if (tokens > context()) throw tooLong(String.format(Locale.ROOT, "%,d", tokens)); }
+
+  public AdderException tooLong(String tokens) {
+    String remedy = context() < program.maxPositions() ? ", or raise --context" : "";
+    return Status.CONTEXT_FULL.error("The prompt has %s tokens, but the context holds %,d. Shorten it%s.", tokens, context(), remedy);
   }
 
-  AdderException tooLong(String tokens) {
-    String remedy = context() < program.maxPositions() ? ", or raise --context" : "";
-    return Status.CONTEXT_FULL.error(
-        "The prompt has %s tokens, but the context holds %,d. Shorten it%s.",
-        tokens, context(), remedy);
+  /** Throws unless the tokens fit the context and the vocabulary. */
+  public void check(int[] tokens, int from, int count) {
+    checkFits(count);
+    int size = program.tokens();
+    for (int i = from; i < count; i++) { if (tokens[i] < 0 || tokens[i] >= size) throw outsideVocabulary(tokens[i], size); }
+  }
+
+  /**
+   * Starts generating, in one batch with any other jobs.
+   *
+   * @param kept a sequence to go on from and leave in memory, which no other job is using
+   */
+  public Job start(Task task, @Nullable Sequence kept) {
+    load();
+    check(task.prompt(), 0, task.prompt().length);
+    var job = new Job(task, kept, worker::submit);
+    worker.submit(job);
+    return job;
   }
 
   /**
    * Brings a sequence to the first {@code count} tokens, computing only what it lacks, and passes
    * on the logits of each position from {@code firstOutput}, in an array that is then reused.
    */
-  public void evaluate(
-      Sequence sequence,
-      int[] tokens,
-      int count,
-      int firstOutput,
-      BooleanSupplier cancelled,
-      Consumer<float[]> sink) {
-    locked(() -> advance(sequence, tokens, count, firstOutput, null, cancelled, sink));
+  public void evaluate(Sequence sequence, int[] tokens, int count, int firstOutput, BooleanSupplier cancelled, Consumer<float[]> sink) {
+    locked(() -> {
+      Loaded device = ready(sequence, tokens, count, firstOutput);
+      device.extend(sequence, tokens, count, firstOutput, null, () -> closed || cancelled.getAsBoolean(), output -> { device.runner().logits(output, logits); sink.accept(logits); });
+      return true;
+    });
   }
 
-  /** Returns the token that follows the first {@code count}. */
-  public int next(
-      Sequence sequence,
-      int[] tokens,
-      int count,
-      Choice choice,
-      Penalties penalties,
-      BooleanSupplier cancelled) {
-    return locked(
-        () -> {
-          int token =
-              advance(
-                  sequence,
-                  tokens,
-                  count,
-                  count - 1,
-                  penalties.isNone() ? choice : null,
-                  cancelled,
-                  row -> penalties.apply(row, tokens, count));
-          return token >= 0 ? token : sampler.pick(logits, choice, count);
-        });
+  /** Returns the token that follows the first {@code count}, outside any batch. */
+  int next(Sequence sequence, int[] tokens, int count, Choice choice) {
+    return locked(() -> {
+      Loaded device = ready(sequence, tokens, count, count - 1);
+      device.extend(sequence, tokens, count, count - 1, choice, () -> closed, _ -> {});
+      if (device.runner().token(0) >= 0) return device.runner().token(0);
+      device.runner().logits(0, logits);
+      return sampler.pick(logits, choice, count);
+    });
   }
 
-  // Returns the token if the back end chose it, in which case the logits stay there; or else -1.
-  private int advance(
-      Sequence sequence,
-      int[] tokens,
-      int count,
-      int firstOutput,
-      @Nullable Choice choice,
-      BooleanSupplier cancelled,
-      Consumer<float[]> sink) {
-    sequence.keepCommon(tokens, firstOutput);
-    checkTokens(tokens, sequence.length(), count);
-    while (sequence.length() < count) {
-      Loaded device = runChunk(sequence, tokens, count, firstOutput, choice, cancelled);
-      for (int output = 0; output < device.batch.outputs(); output++) {
-        if (choice != null && device.runner.token(output) >= 0) return device.runner.token(output);
-        device.runner.logits(output, logits);
-        sink.accept(logits);
-      }
-    }
-    return -1;
-  }
+  /** Runs an encoder on the first of some texts, and on as many more as fit the batch. */
+  public List<float[][]> encode(List<int[]> texts) { return locked(() -> announced().encode(texts, () -> closed)); }
 
   /** Measures how many bytes a second the device can read; zero if it has no way to. */
-  public double measureBandwidth() {
-    return locked(() -> loaded().runner.measureBandwidth());
+  public double measureBandwidth() { return locked(() -> loaded().runner().measureBandwidth()); }
+
+  public Map<String, Long> takeProfile() { return locked(() -> loaded().runner().takeProfile()); }
+
+  /** Writes what has been computed of a sequence that no job is using. */
+  public void save(Sequence sequence, DataOutputStream out) {
+    locked(() -> {
+      try { new Snapshots(announced(), pageOwner(announced().runner())).write(sequence, out); } catch (IOException e) { throw new UncheckedIOException(e); }
+      return true;
+    });
+  }
+
+  /** Reads what {@link #save} wrote into an empty sequence. Whatever is damaged or foreign is computed again when needed. */
+  public void restore(Sequence sequence, DataInputStream in) {
+    locked(() -> {
+      try { new Snapshots(announced(), pageOwner(announced().runner())).read(sequence, in); } catch (IOException e) { settings.listener().notice("The saved keys and values are damaged, so they are computed again."); }
+      return true;
+    });
   }
 
   /** Gives a sequence's pages back. */
   public void release(Sequence sequence) {
     lock.lock();
     try {
-      if (loaded != null) loaded.pages.release(sequence);
-    } finally {
-      lock.unlock();
-    }
+      Loaded device = loaded;
+      if (device != null) device.pages().release(sequence);
+    } finally { lock.unlock(); }
   }
 
-  public Map<String, Long> takeProfile() {
-    return locked(() -> loaded().runner.takeProfile());
-  }
-
-  @Override
-  public void close() {
+  @Override public void close() {
     closed = true;
+    worker.stop();
     lock.lock();
     try {
-      if (loaded != null) loaded.runner.close();
+      Loaded device = loaded;
+      if (generator != null) generator.close(closed());
+      generator = null;
       loaded = null;
+      if (device != null) device.runner().close();
       for (Checkpoint open : List.of(running, checkpoint)) { if (open.mapping().scope().isAlive()) open.close(); }
-    } finally {
-      lock.unlock();
-    }
+    } finally { lock.unlock(); }
   }
 
-  private void checkTokens(int[] tokens, int from, int count) {
-    checkFits(count);
-    for (int i = from; i < count; i++) {
-      if (tokens[i] < 0 || tokens[i] >= program.vocabulary()) {
-        throw outsideVocabulary(tokens[i], program.vocabulary()); } } }
+  public static AdderException givesNoText() { return Status.UNSUPPORTED.error("The model is an encoder, which gives embeddings and no text. Serve it, and ask /v1/embeddings."); }
 
-static AdderException outsideVocabulary(int token, int size) { return Status.INVALID_ARGUMENT.error("Token %d is outside the model's vocabulary of %,d. Check that the tokenizer is the model's own.", token, size); }
+static AdderException closed() { return Status.CANCELLED.error("The model is closed. Load it again."); }
 
-private Loaded runChunk(
-      Sequence sequence,
-      int[] tokens,
-      int count,
-      int firstOutput,
-      @Nullable Choice choice,
-      BooleanSupplier cancelled) {
+  static AdderException outsideVocabulary(int token, int size) { return Status.INVALID_ARGUMENT.error("Token %d is outside the model's vocabulary of %,d. Check that the tokenizer is the model's own.", token, size); }
+
+  private boolean step() {
+    lock.lock();
+    try {
+      if (generator == null) return false;
+      worker.drain(generator.scheduler()::add);
+      boolean worked = generator.step();
+      load = generator.scheduler().load();
+      return worked;
+    } finally { lock.unlock(); }
+  }
+
+  private Loaded ready(Sequence sequence, int[] tokens, int count, int firstOutput) {
+    if (!program.isCausal()) throw givesNoText();sequence.keepCommon(tokens, firstOutput);
+    check(tokens, sequence.length(), count);
     Loaded device = announced();
     checkFits(count);
-    int start = sequence.length();
-    int end =
-        Math.min(
-            count,
-            Math.min(
-                start + device.chunks.rows(),
-                Math.max(start, firstOutput) + device.runner.capacity().outputs()));
-    device.pages.reserve(sequence, end);
-    device.batch.reset(() -> closed || cancelled.getAsBoolean());
-    for (int at = start; at < end; at++)
-      device.batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
-    if (choice != null && end == count) device.batch.choose(choice);
-    long began = System.nanoTime();
-    device.runner.run(device.batch);
-    device.chunks.record(end - start, System.nanoTime() - began);
-    sequence.extend(tokens, end);
     return device;
   }
 
@@ -239,40 +234,36 @@ private Loaded runChunk(
   }
 
   private Loaded loaded() {
-    if (loaded == null) {
-      notices.clear();
-      Settings held =
-          settings.withListener(
-              new Listener() {
-                @Override
-                public void notice(String message) {
-                  if (loaded == null) notices.add(message);
-                  else settings.listener().notice(message);
-                }
-              });
-      Backends.Target target = Backends.choose(held);
-      if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive()) running.close();
-running = precision.apply(checkpoint, () -> TextModel.textFiles(checkpoint, settings), () -> target.budget(settings), notices::add);
-program = precision.programOf(running);
-Runner runner = target.backend().load(program, target.device(), held);
-Capacity capacity = runner.capacity();
-loaded =
-          new Loaded(
-              runner,
-              new Batch(capacity),
-              new PagePool(capacity.pages()),
-              new ChunkSizer(program.work() / runner.slowestRate(), settings.timeout(), capacity.rows()));
-    }
-    return loaded;
+    Loaded device = loaded;
+    if (device != null) return device;
+    notices.clear();
+    Settings held = settings.withListener(new Listener() {
+      @Override public void notice(String message) { if (loaded == null) notices.add(message); else settings.listener().notice(message); }
+    });
+    Backends.Target target = Backends.choose(held, program);
+    if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive()) running.close();
+    running = precision.apply(checkpoint, () -> textFiles(checkpoint, settings), () -> target.budget(settings), notices::add);
+    program = precision.programOf(running);
+    Runner runner = target.backend().load(program, target.device(), held);
+    device = Loaded.of(program, runner, settings);
+    boolean stores = settings.prefixDiskMb() > 0 && runner.pageBytes() > 0 && program.isCausal() && !running.files().isEmpty();
+    Optional<PrefixStore> store = stores ? Optional.of(new PrefixStore(UserCache.folder(System.getenv()).resolve("prefixes-v1"), settings.prefixDiskMb() << 20, pageOwner(runner), runner)) : Optional.empty();
+    generator = new Generator(device, settings.parallel().orElse(runner.capacity().outputs()), store, () -> closed);
+    load = generator.scheduler().load();
+    loaded = device;
+    return device;
+  }
+
+  // All that decides a page's bytes, besides its tokens.
+  private String pageOwner(Runner runner) {
+    return Digests.nameFor(List.of(Fingerprint.of(running), program.matrices().stream().map(Tensor::format).toList(), program.cacheType(), runner.pageLayout()).toString());
   }
 
   private <T> T locked(Supplier<T> work) {
     lock.lock();
     try {
-      if (closed) throw Status.CANCELLED.error("The model is closed. Load it again.");
+      if (closed) throw closed();
       return work.get();
-    } finally {
-      lock.unlock();
-    }
+    } finally { lock.unlock(); }
   }
 }

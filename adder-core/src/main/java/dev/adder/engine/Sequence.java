@@ -16,7 +16,9 @@ public final class Sequence {
     return length;
   }
 
-  int[] pages() {
+  int[] tokens() { return Arrays.copyOf(tokens, length); }
+
+int[] pages() {
     return pages;
   }
 

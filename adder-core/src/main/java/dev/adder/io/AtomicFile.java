@@ -1,5 +1,7 @@
 package dev.adder.io;
 
+import java.nio.ByteBuffer;
+
 import java.io.BufferedOutputStream;
 import java.time.Duration;
 import java.nio.channels.FileChannel;
@@ -41,10 +43,18 @@ public final class AtomicFile {
     });
   }
 
-  public static void draft(Path file, Draft content) {
+  /** Writes a file that can be made again, without waiting for the disk. */
+public static void scribble(Path file, ByteBuffer content) throws IOException {
+ Path temporary = temporaryBeside(file);
+ try {
+  try (FileChannel out = FileChannel.open(temporary, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) { while (content.hasRemaining()) out.write(content); }
+  Files.move(temporary, file, StandardCopyOption.ATOMIC_MOVE);
+ } finally { Files.deleteIfExists(temporary); }
+}
+
+public static void draft(Path file, Draft content) {
     if (Files.isDirectory(file)) throw Status.INVALID_ARGUMENT.error("%s is a folder. Name a file to write.", file);
-    Path temporary = file.resolveSibling(".adder-" + ProcessHandle.current().pid() + "-" + Long.toHexString(new Random().nextLong()) + ".tmp");
-    var cleaner = new Thread(() -> temporary.toFile().delete());
+    Path temporary = temporaryBeside(file);var cleaner = new Thread(() -> temporary.toFile().delete());
     boolean hooked = whileRunning(() -> Runtime.getRuntime().addShutdownHook(cleaner));
     try {
       try {
@@ -76,7 +86,9 @@ public final class AtomicFile {
     }
   }
 
-  private static boolean isAbandoned(Path file) {
+  private static Path temporaryBeside(Path file) { return file.resolveSibling(".adder-" + ProcessHandle.current().pid() + "-" + Long.toHexString(new Random().nextLong()) + ".tmp"); }
+
+private static boolean isAbandoned(Path file) {
     Matcher name = TEMPORARY.matcher(file.getFileName().toString());
     return name.matches() && ProcessHandle.of(Long.parseLong(name.group(1))).isEmpty() && System.currentTimeMillis() - file.toFile().lastModified() > ABANDONED_AFTER.toMillis();
   }

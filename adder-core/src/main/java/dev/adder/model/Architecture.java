@@ -23,11 +23,11 @@ public interface Architecture {
       case "llama", "mistral", "smollm3", "qwen2", "qwen3" -> new Llama();
       case "nanbeige" -> new Nanbeige();
       case "granite" -> new Granite();
-      case "gpt2" -> new Gpt2();
+      case "gpt2" -> new Gpt2(); case "bert", "roberta" -> new Bert();
       default ->
           throw Status.UNSUPPORTED.error(
               "%s has the architecture '%s', which Adder does not run. Use a llama, mistral,"
-                  + " smollm3, qwen2, qwen3, granite, nanbeige or gpt2 model.",
+                  + " smollm3, qwen2, qwen3, granite, nanbeige, gpt2, bert or roberta model.",
               config.keys().source(), config.architecture());
     };
   }

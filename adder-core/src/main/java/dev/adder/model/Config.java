@@ -74,8 +74,7 @@ Metadata keys() {
             keys.has("attention.layer_norm_epsilon")
                 ? "attention.layer_norm_epsilon"
                 : "attention.layer_norm_rms_epsilon",
-            "rms_norm_eps",
-            "layer_norm_epsilon");
+            "rms_norm_eps", "layer_norm_epsilon", "layer_norm_eps");
     return (float) keys.positive(name, architecture.equals("gpt2") ? 1e-5 : 1e-6);
   }
 
@@ -89,7 +88,7 @@ Metadata keys() {
         gguf ? fallback : keys.text(key("", "hidden_act", "activation_function"), fallback);
     return switch (name) {
       case "silu", "swish" -> Activation.SILU;
-      case "gelu_new", "gelu_fast", "gelu_pytorch_tanh" -> Activation.GELU_TANH;
+      case "gelu" -> Activation.GELU; case "gelu_new", "gelu_fast", "gelu_pytorch_tanh" -> Activation.GELU_TANH;
       default -> throw unsupported("the activation '" + name + "'");
     };
   }
@@ -105,7 +104,7 @@ Metadata keys() {
     if (size < 2 || size > Heads.MAX_SIZE) throw unsupported("heads of " + size + " dimensions");
     double scale =
         keys.positive(key("attention.scale", "attention_multiplier"), 1 / Math.sqrt(size));
-    return new Heads(queries, keyHeads, size, (float) scale, window(layer));
+    return new Heads(queries, keyHeads, size, (float) scale, window(layer), true);
   }
 
   private int window(int layer) {

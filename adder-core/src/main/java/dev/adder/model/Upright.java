@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import dev.adder.program.Program;
+
 import dev.adder.format.Checkpoint;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -11,8 +13,10 @@ public final class Upright {
   private Upright() {}
 
   public static Checkpoint of(Checkpoint source) {
-    var names = new LinkedHashSet<String>();
-    Architecture.programOf(source, matrix -> matrix).tensors().forEach(tensor -> names.add(tensor.storedName()));
+    Program program = Architecture.programOf(source, matrix -> matrix);
+// An encoder's program does not name all that it is made from.
+if (!program.isCausal()) return source;
+var names = new LinkedHashSet<String>(); program.tensors().forEach(tensor -> names.add(tensor.storedName()));
     if (source.tensors().containsKey(Weights.ROTARY_DIVISORS)) names.add(Weights.ROTARY_DIVISORS);
     boolean turned = new Config(source).storesInputsAsRows();
     List<Tensor> tensors = names.stream().map(name -> requireNonNull(source.tensors().get(name)))

@@ -102,7 +102,7 @@ private final Config config;
     return config.isGguf() ? inGguf : inTransformers;
   }
 
-  private Projection projection(String name, int rows, int columns) {
+  Projection projection(String name, int rows, int columns) {
     return new Projection(
         rounded(stored.get(name + ".weight", rows, columns)),
         stored.has(name + ".bias") ? stored.get(name + ".bias", 1, rows) : null);

@@ -12,7 +12,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * A causal model from tokens to logits.
+ * A model from tokens to logits, or an encoder from tokens to states.
  *
  * @param logits the buffer that the last step writes
  * @param maxPositions the longest sequence that the model was made for
@@ -29,7 +29,12 @@ public Program withRoundedCache(@Nullable WeightFormat type) { return new Progra
     return logits.width();
   }
 
-  /** Returns the attention steps, in the order of their KV slots. */
+  public boolean isCausal() { return steps.getLast() instanceof Step.Linear; }
+
+/** Returns the rows of the embedding. */
+public int tokens() { return ((Step.Embed) steps.getFirst()).tokens().rows(); }
+
+/** Returns the attention steps, in the order of their KV slots. */
   public List<Step.Attention> attentions() {
     return steps.stream()
         .filter(Step.Attention.class::isInstance)

@@ -1,5 +1,7 @@
 package dev.adder.program;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
@@ -47,7 +49,10 @@ public final class ProgramBuilder {
     return new Program(List.copyOf(steps), product.output(), maxPositions, null);
   }
 
-  private Buffer buffer(int width) {
+  /** Ends an encoder with its last norm. */
+public Program states(Residual x, int maxPositions) { return new Program(List.copyOf(steps), x.buffer, maxPositions, null); }
+
+private Buffer buffer(int width) {
     return new Buffer(buffers++, width);
   }
 
@@ -68,7 +73,10 @@ public final class ProgramBuilder {
       return new Normed(buffer, norm);
     }
 
-    /** Adds a block's output, in place. */
+    /** Returns the stream as the input of a block that has no norm before it. */
+public Normed plain() { return new Normed(buffer, null); }
+
+/** Adds a block's output, in place. */
     public Residual plus(Branch branch) {
       steps.add(
           new Step.Linear(
@@ -84,9 +92,9 @@ public final class ProgramBuilder {
   /** A normalised stream, whose norm is left to the projection that follows. */
   public final class Normed {
     private final Buffer input;
-    private final Norm norm;
+    private final @Nullable Norm norm;
 
-    private Normed(Buffer input, Norm norm) {
+    private Normed(Buffer input, @Nullable Norm norm) {
       this.input = input;
       this.norm = norm;
     }
@@ -124,7 +132,7 @@ public final class ProgramBuilder {
     /** Makes the normalised values the new residual stream. */
     public Residual asResidual() {
       Buffer output = buffer(input.width());
-      steps.add(new Step.Normalise(input, norm, output));
+      steps.add(new Step.Normalise(input, requireNonNull(norm), output));
       return new Residual(output);
     }
   }

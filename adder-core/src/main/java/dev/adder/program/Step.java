@@ -71,7 +71,7 @@ private static Stream<@Nullable Tensor> tensorsOf(@Nullable Norm norm) { return 
   }
 
   /**
-   * Attends causally. Queries and keys are normalised by head and rotated, which may overwrite
+   * Attends. Queries and keys are normalised by head and rotated, which may overwrite
    * them; then keys and values join those of earlier positions in the KV slot.
    */
   record Attention(

@@ -52,7 +52,8 @@ public final class Conversion {
     this.text = text;
     this.container = container;
     this.settings = settings;
-    model = container.translate(source);
+    if (!Architecture.programOf(source, matrix -> matrix).isCausal()) throw Status.UNSUPPORTED.error("%s is an encoder, which Adder does not convert. Use it as it is.", source.path());
+model = container.translate(source);
     trials = new Trials(settings, text.hasTokenizer() ? TextProfile.of(text).tokenizer() : null);
   }
 

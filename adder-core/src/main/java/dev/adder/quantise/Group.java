@@ -1,5 +1,7 @@
 package dev.adder.quantise;
 
+import java.util.List;
+
 import java.util.Arrays;
 
 /**
@@ -35,7 +37,7 @@ record Group(float[][] x, float[] importance, int first, int end, Levels levels)
     var best = new Grid(rows);
     var trial = new Grid(rows);
     double[] gains = new double[rows];
-    float[] level = new float[rows];
+    float[] level = new float[rows]; float[] sumL = new float[rows]; float[] sumLl = new float[rows]; float[] sumXl = new float[rows];
     float spacing = (float) (levels.highest - levels.lowest) / (levels.count - 1) * Math.min(1, levels.count / 16f);
     for (float beyond = NEAREST; beyond < FURTHEST + STEP / 2; beyond += STEP) {
       for (int i = 0; i < rows; i++) {
@@ -43,11 +45,9 @@ record Group(float[][] x, float[] importance, int first, int end, Levels levels)
         trial.bias[i] = biased ? lows[i] + beyond * spacing * trial.scale[i] / 2 : 0;
       }
       float[] inverse = Lanes.inverses(trial.scale);
-      float[] sumL = new float[rows];
-      float[] sumLl = new float[rows];
-      float[] sumXl = new float[rows];
+      for (float[] sums : List.of(sumL, sumLl, sumXl)) Arrays.fill(sums, 0);
       for (int column = first; column < end; column++) {
-        levels.nearest(x[column], trial.bias, inverse, level);
+        levels.nearestOfSmall(x[column], trial.bias, inverse, level);
         Lanes.addProducts(sumLl, importance[column], level, level);
         Lanes.addProducts(sumXl, importance[column], level, x[column]);
         if (biased) Lanes.addProducts(sumL, importance[column], level, ones);

@@ -42,7 +42,7 @@ private static final int TOKENS_AT_ONCE = 8;
 
   /** Factorises the sums as U D U', with U upper triangular; this uses them up. */
 Feedback factorise() {
-    Feedback feedback = Feedback.none(columns);
+    Feedback feedback = Feedback.none(columns, span);
     double[] diagonal = IntStream.range(0, columns).mapToDouble(column -> sums[column][column % span]).sorted().toArray();
     double typical = diagonal[columns / 2];
     if (!(typical > 0) || !Double.isFinite(diagonal[columns - 1])) return feedback;

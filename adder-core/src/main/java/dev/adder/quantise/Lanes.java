@@ -28,7 +28,12 @@ final class Lanes {
     for (int i = 0; i < out.length; i++) out[i] = Math.min(highest, Math.max(lowest, (x[i] - bias[i]) * inverse[i])) + WHOLE - WHOLE;
   }
 
-  static void addProducts(float[] sums, float weight, float[] a, float[] b) {
+  /** Does the same several times faster, for quotients that are known to be near the bounds or within. */
+static void nearestOfSmall(float[] x, float[] bias, float[] inverse, float lowest, float highest, float[] out) {
+ for (int i = 0; i < out.length; i++) { float v = (x[i] - bias[i]) * inverse[i]; out[i] = (Math.abs(v - lowest) - Math.abs(v - highest) + (lowest + highest)) * 0.5f + WHOLE - WHOLE; }
+}
+
+static void addProducts(float[] sums, float weight, float[] a, float[] b) {
     for (int i = 0; i < sums.length; i++) sums[i] += weight * a[i] * b[i];
   }
 
@@ -37,11 +42,11 @@ final class Lanes {
   }
 
   static void widen(float[] lows, float[] highs, float[] x) {
-    for (int i = 0; i < x.length; i++) lows[i] = Math.min(lows[i], x[i]);
-    for (int i = 0; i < x.length; i++) highs[i] = Math.max(highs[i], x[i]);
-  }
+    // Math.min and Math.max are slow, for their care of NaN; an error in the last bit is no harm here.
+for (int i = 0; i < x.length; i++) lows[i] = (lows[i] + x[i] - Math.abs(lows[i] - x[i])) * 0.5f;
+for (int i = 0; i < x.length; i++) highs[i] = (highs[i] + x[i] + Math.abs(highs[i] - x[i])) * 0.5f; }
 
-  static float[] inverses(float[] scales) {
+static float[] inverses(float[] scales) {
     float[] out = new float[scales.length];
     for (int i = 0; i < out.length; i++) out[i] = Math.abs(scales[i]) < 1e-30f ? 0 : 1 / scales[i];
     return out;

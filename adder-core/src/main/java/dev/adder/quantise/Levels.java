@@ -35,7 +35,10 @@ final class Levels {
     for (int i = 0; i < out.length; i++) out[i] = nearest[Math.clamp((int) (2 * (x[i] * inverse[i] - lowest)), 0, nearest.length - 1)];
   }
 
-  /** Replaces levels by the values of their codes. */
+  /** Does the same on a grid that was made to fit the values. */
+void nearestOfSmall(float[] x, float[] bias, float[] inverse, float[] out) { if (table.length == 0) Lanes.nearestOfSmall(x, bias, inverse, lowest, highest, out); else nearest(x, bias, inverse, out); }
+
+/** Replaces levels by the values of their codes. */
   void toCodes(float[] levels) {
     for (int i = 0; table.length > 0 && i < levels.length; i++) levels[i] = codes[2 * ((int) levels[i] - lowest)];
   }

@@ -15,7 +15,9 @@ final class Pieces {
   /** Takes rows of a tensor. */
   interface Visitor { void visit(Tensor tensor, int first, Tensor rows); }
 
-  private record Piece(Tensor tensor, int first, AtomicInteger left) {}
+  private static final long HEAP_PER_THREAD = 24 << 20;
+
+private record Piece(Tensor tensor, int first, AtomicInteger left) {}
 
   private Pieces() {}
 
@@ -27,16 +29,12 @@ final class Pieces {
     }
     long total = tensors.stream().mapToLong(Tensor::weights).sum();
     var done = new AtomicLong();
-    // Rounding a piece takes about 12 bytes of heap for each weight.
-    long pieceBytes = 12L * Rounding.ROWS * tensors.stream().mapToInt(Tensor::columns).max().orElse(1);
-    Parallel.forEach(Math.clamp(Runtime.getRuntime().maxMemory() / 3 / pieceBytes, 1, threads), pieces.size(), i -> {
-      Piece piece = pieces.get(i);
+    Parallel.forEach(Math.clamp(Runtime.getRuntime().maxMemory() / HEAP_PER_THREAD, 1, threads), pieces.size(), i -> {Piece piece = pieces.get(i);
       Tensor tensor = piece.tensor;
-      Tensor rows = tensor.piece(piece.first, Math.min(Rounding.ROWS, tensor.rows() - piece.first));
-      visitor.visit(tensor, piece.first, rows);
-      tensor.source().release(piece.first, rows.rows());
+      int count = Math.min(Rounding.ROWS, tensor.rows() - piece.first); try (Arena arena = Arena.ofConfined()) { visitor.visit(tensor, piece.first, tensor.piece(piece.first, count, arena)); }
+      tensor.source().release(piece.first, count);
       if (piece.left.decrementAndGet() == 0) tensor.source().release(0, tensor.rows());
-      synchronized (done) { progress.accept(done.addAndGet(rows.weights()), total); }
+      synchronized (done) { progress.accept(done.addAndGet((long) count * tensor.columns()), total); }
     });
   }
 

@@ -46,10 +46,10 @@ public final class Precision {
 
   /** Writes a checkpoint's program as the settings run it. */
   public Program programOf(Checkpoint checkpoint) {
-    return Architecture.programOf(checkpoint, matrix -> {
-      if (settings.exact() && matrix.format() != WeightFormat.BF16) throw Status.UNSUPPORTED.error("--exact needs BF16 weights, but %s is %s. Use the BF16 checkpoint, or leave out --exact.", matrix.name(), matrix.format());
+    Program program = Architecture.programOf(checkpoint, matrix -> { if (settings.exact() && matrix.format() != WeightFormat.BF16) throw Status.UNSUPPORTED.error("--exact needs BF16 weights, but %s is %s. Use the BF16 checkpoint, or leave out --exact.", matrix.name(), matrix.format());
       return matrix;
-    }).withRoundedCache(cacheType(settings));
+    });
+return program.withRoundedCache(program.isCausal() ? cacheType(settings) : null);
   }
 
   /**
@@ -58,7 +58,8 @@ public final class Precision {
    * @param budget gives the memory that the device has for it
    */
   public Checkpoint apply(Checkpoint source, Supplier<TextFiles> text, Supplier<Budget> budget, Consumer<String> notices) {
-    var cache = new RoundedModels(UserCache.folder(System.getenv()), source);
+    if (isLossy() && !programOf(source).isCausal()) { notices.accept("An encoder is never rounded, so this one runs as it is."); return source; }
+var cache = new RoundedModels(UserCache.folder(System.getenv()), source);
     settings.kv().ifPresent(type -> notices.accept(cacheWarning(type, source, text, cache)));
     boolean usual = settings.qualityLossy() && settings.kv().isEmpty() && settings.weights().isEmpty();
     if (usual || settings.weights().isPresent()) {

@@ -1,5 +1,7 @@
 package dev.adder.quantise;
 
+import dev.adder.io.UserCache;
+
 import dev.adder.AdderException;
 import dev.adder.io.AtomicFile;
 import dev.adder.format.Checkpoint;
@@ -65,23 +67,13 @@ record RoundedModels(Path root, Checkpoint source) {
 
   Quality measurement(String request, Supplier<Quality> measure) {
     Path file = file(request, ".json");
-    try {
-      Optional<Quality> kept = Quality.parse(Files.readString(file));
-      if (kept.isPresent()) return kept.get();
-    } catch (IOException absent) {
-      // It is measured below.
-    }
-    Quality quality = measure.get();
-    try {
-      Files.createDirectories(folder());
-      AtomicFile.write(file, out -> out.write(Json.write(quality.asJson()).getBytes(UTF_8)));
-    } catch (IOException | AdderException e) {
-      System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Cannot keep a measurement", e);
-    }
-    return quality;
-  }
+    return UserCache.recall(file).flatMap(Quality::parse).orElseGet(() -> {
+ Quality quality = measure.get();
+ UserCache.remember(file, Json.write(quality.asJson()));
+ return quality;
+}); }
 
-  private void evictAllBut(int newest) throws IOException {
+private void evictAllBut(int newest) throws IOException {
     try (Stream<Path> files = Files.list(Files.createDirectories(folder()))) {
       files.map(Path::toFile).filter(file -> file.getName().endsWith(".safetensors")).sorted(Comparator.comparingLong(File::lastModified).reversed()).skip(newest).forEach(File::delete);
     }

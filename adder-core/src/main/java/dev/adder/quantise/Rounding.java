@@ -1,5 +1,9 @@
 package dev.adder.quantise;
 
+import java.lang.foreign.Arena;
+import java.util.Arrays;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import java.util.ArrayList;
 import dev.adder.tensor.BlockLayout;
 import dev.adder.tensor.Halves;
@@ -16,22 +20,27 @@ import dev.adder.quantise.Group.Grid;
 
 /** Rounds a matrix to another format as its rows are read. It is quickest for {@link #ROWS} at a time. */
 record Rounding(Tensor original, WeightFormat format, Feedback feedback) implements RowSource {
-  static final int ROWS = 256;
+  static final int ROWS = 512;
+// Columns are rounded a stretch at a time, which stays in the cache; it is whole blocks of any format.
+private static final int STRETCH = 256;
 
   static Tensor apply(Tensor tensor, WeightFormat format, Feedback feedback) {
     return format == tensor.format() ? tensor : new Tensor(tensor.name(), format, tensor.rows(), tensor.columns(), new Rounding(tensor, format, feedback));
   }
 
-  static Tensor apply(Tensor tensor, WeightFormat format) { return apply(tensor, format, Feedback.none(tensor.columns())); }
+  static Tensor apply(Tensor tensor, WeightFormat format) { return apply(tensor, format, Feedback.none(tensor.columns(), 1)); }
 
   @Override public MemorySegment read(int first, int count, MemorySegment scratch) {
     long rowBytes = format.bytes(original.columns());
     for (int done = 0; done < count; done += ROWS) {
-      Tensor piece = original.piece(first + done, Math.min(ROWS, count - done));
-      if (format.isQuantised()) quantise(piece, scratch.asSlice(done * rowBytes));
-      else narrow(piece, scratch.asSlice(done * rowBytes));
-    }
-    return scratch.asSlice(0, count * rowBytes);
+      try (Arena arena = Arena.ofConfined()) {
+ Tensor piece = original.piece(first + done, Math.min(ROWS, count - done), arena);
+ MemorySegment out = scratch.asSlice(done * rowBytes);
+ int stretch = Math.max(STRETCH, feedback.span());
+ if (!format.isQuantised()) narrow(piece, out);
+ for (int from = 0; format.isQuantised() && from < piece.columns(); from += stretch) quantise(columnsOf(piece, from, Math.min(stretch, piece.columns() - from)), from, out);
+} }
+return scratch.asSlice(0, count * rowBytes);
   }
 
   @Override public void release(int first, int count) { original.source().release(first, count); }
@@ -49,25 +58,24 @@ record Rounding(Tensor original, WeightFormat format, Feedback feedback) impleme
     }
   }
 
-  private void quantise(Tensor piece, MemorySegment out) {
-    BlockLayout layout = BlockLayout.of(format);
-    var levels = new Levels(format);
-    float[][] x = columnsOf(piece);
-    int block = format.blockWeights();
+  private void quantise(float[][] x, int from, MemorySegment out) {
+ BlockLayout layout = BlockLayout.of(format); var levels = new Levels(format); int rows = x[0].length;
+ float[] importance = Arrays.copyOfRange(feedback.importance(), from, from + x.length);
+int block = format.blockWeights();
     int width = layout.groupWeights();
-    int[][][] bytes = new int[x.length / block][format.blockBytes()][piece.rows()];
+    int[][][] bytes = new int[x.length / block][format.blockBytes()][rows];
     var grids = new ArrayList<Grid>();
     for (int first = 0; first < x.length; first += block) {
       var groups = new ArrayList<Group>();
-      for (int at = first; at < first + block; at += width) groups.add(new Group(x, feedback.importance(), at, at + width, levels));
+      for (int at = first; at < first + block; at += width) groups.add(new Group(x, importance, at, at + width, levels));
       grids.addAll(new BlockScales(layout, bytes[first / block]).choose(groups));
     }
     List<float[]> inverses = grids.stream().map(grid -> Lanes.inverses(grid.scale())).toList();
     float[][] errors = new float[x.length][];
-    float[] level = new float[piece.rows()];
+    float[] level = new float[rows];
     for (int place = 0; place < x.length; place++) {
-      int column = feedback.order()[place];
-      float[] shares = feedback.shares()[place];
+      int column = feedback.order()[from + place] - from;
+      float[] shares = feedback.shares()[from + place];
       Grid grid = grids.get(column / width);
       System.arraycopy(x[column], 0, level, 0, level.length);
       Lanes.addScaled(level, errors, shares, shares.length);
@@ -77,14 +85,15 @@ record Rounding(Tensor original, WeightFormat format, Feedback feedback) impleme
       levels.toCodes(level);
       Lanes.store(layout.codes().get(column % block), level, bytes[column / block]);
     }
-    writeRows(bytes, out);
+    writeRows(bytes, out.asSlice(format.bytes(from)));
   }
 
-  private static float[][] columnsOf(Tensor piece) {
-    var decoder = new RowDecoder(piece);
-    float[][] x = new float[piece.columns()][piece.rows()];
-    float[][] rows = new float[16][piece.columns()];
-    for (int first = 0; first < piece.rows(); first += rows.length) {
+  private static float[][] columnsOf(Tensor piece, int from, int width) {
+ WeightFormat stored = piece.format();
+ var decoder = new RowDecoder(new Tensor(piece.name(), stored, piece.rows(), width, (row, _, scratch) -> piece.source().read(row, 1, scratch).asSlice(stored.bytes(from), stored.bytes(width))));
+ float[][] x = new float[width][piece.rows()];
+ float[][] rows = new float[16][width];
+for (int first = 0; first < piece.rows(); first += rows.length) {
       int count = Math.min(rows.length, piece.rows() - first);
       for (int i = 0; i < count; i++) decoder.decode(first + i, rows[i]);
       for (int column = 0; column < x.length; column++) {
@@ -95,17 +104,12 @@ record Rounding(Tensor original, WeightFormat format, Feedback feedback) impleme
     return x;
   }
 
-  private static void writeRows(int[][][] blocks, MemorySegment out) {
-    int size = blocks[0].length;
-    int rows = blocks[0][0].length;
-    byte[] all = new byte[rows * blocks.length * size];
-    for (int block = 0; block < blocks.length; block++) {
-      int[][] bytes = blocks[block];
-      for (int row = 0; row < rows; row++) {
-        int at = (row * blocks.length + block) * size;
-        for (int i = 0; i < size; i++) all[at + i] = (byte) bytes[i][row];
-      }
-    }
-    out.copyFrom(MemorySegment.ofArray(all));
-  }
+  private void writeRows(int[][][] blocks, MemorySegment out) {
+ int size = format.blockBytes();
+ byte[] stretch = new byte[blocks.length * size];
+ for (int row = 0; row < blocks[0][0].length; row++) {
+  for (int block = 0; block < blocks.length; block++) { for (int i = 0; i < size; i++) stretch[block * size + i] = (byte) blocks[block][i][row]; }
+  MemorySegment.copy(stretch, 0, out, JAVA_BYTE, row * format.bytes(original.columns()), stretch.length);
+ }
+}
 }

@@ -67,13 +67,13 @@ final class Sensitivity {
 
   private static Map<WeightFormat, Double> costs(Tensor tensor, List<WeightFormat> formats, double probed) {
     int rows = Math.min(SAMPLED_ROWS, tensor.rows());
-    Tensor sample = tensor.picked(rows, row -> (int) ((long) row * tensor.rows() / rows)).piece(0, rows);
+    Tensor sample = tensor.picked(rows, row -> (int) ((long) row * tensor.rows() / rows)).piece(0, rows, Arena.ofAuto());
     double unit = probed / (squaredError(sample, probeFormat(tensor)) + Double.MIN_NORMAL);
     return formats.stream().collect(Collectors.toMap(format -> format, format -> unit * squaredError(sample, format)));
   }
 
   private static double squaredError(Tensor sample, WeightFormat format) {
-    Tensor rounded = Rounding.apply(sample, format).piece(0, sample.rows());
+    Tensor rounded = Rounding.apply(sample, format).piece(0, sample.rows(), Arena.ofAuto());
     double sum = 0;
     for (int row = 0; row < sample.rows(); row++) {
       float[] before = sample.slice(row, 1).values();

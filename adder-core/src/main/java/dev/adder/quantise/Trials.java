@@ -79,8 +79,8 @@ int threads() { return CpuBackend.threads(settings); }
   }
 
   void compare(float[][] reference, Program program, int[] window, Divergence divergence) {
-    run(program, window, InputWatcher.NONE, (runner, i) -> {
-      float[] logits = new float[program.vocabulary()];
+    ThreadLocal<float[]> rows = ThreadLocal.withInitial(() -> new float[program.vocabulary()]);
+run(program, window, InputWatcher.NONE, (runner, i) -> { float[] logits = rows.get();
       runner.logits(i, logits);
       divergence.add(reference[i], logits);
     });

@@ -10,7 +10,10 @@ public interface RowSource {
    */
   MemorySegment read(int first, int count, MemorySegment scratch);
 
-  /** Lets the system drop these rows from resident memory. They can still be read. */
+  /** Says whether reading gives views, and so needs no scratch memory. */
+default boolean isInMemory() { return false; }
+
+/** Lets the system drop these rows from resident memory. They can still be read. */
   default void release(int first, int count) {}
 
   /** Returns rows that lie one after another in memory or in a mapped file. */
@@ -21,8 +24,9 @@ public interface RowSource {
         return bytes.asSlice(first * rowBytes, count * rowBytes);
       }
 
-      @Override
-      public void release(int first, int count) {
+      @Override public boolean isInMemory() { return true; }
+
+@Override public void release(int first, int count) {
         if (bytes.isMapped()) bytes.asSlice(first * rowBytes, count * rowBytes).unload();
       }
     };

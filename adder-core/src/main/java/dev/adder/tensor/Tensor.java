@@ -1,5 +1,7 @@
 package dev.adder.tensor;
 
+import java.lang.foreign.Arena;
+
 import java.util.function.IntUnaryOperator;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
@@ -42,10 +44,8 @@ public Tensor picked(int length, IntUnaryOperator sourceRow) {
 }
 
 /** Reads some rows now, so that a source that computes them does so once. */
-public Tensor piece(int first, int count) {
- MemorySegment bytes = MemorySegment.ofArray(new byte[Math.multiplyExact(count, rowBytes())]);
- copyRows(first, count, bytes);
- return of(name, format, count, columns, bytes);
+public Tensor piece(int first, int count, Arena arena) {
+ return of(name, format, count, columns, source.read(first, count, source.isInMemory() ? MemorySegment.NULL : arena.allocate((long) count * rowBytes(), 64)));
 }
 
 /** Puts rows at the start of some memory. */

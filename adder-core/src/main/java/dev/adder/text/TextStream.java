@@ -1,5 +1,10 @@
 package dev.adder.text;
 
+import java.util.Comparator;
+import java.util.function.IntFunction;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
@@ -10,22 +15,21 @@ import java.util.List;
 
 /** Turns tokens into pieces of text that split no character and hold no part of a stop string. */
 public final class TextStream {
-  private final Tokenizer tokenizer;
+  private final IntFunction<byte[]> spelling;
   private final List<String> stops;
   private final CharsetDecoder decoder =
       UTF_8.newDecoder().onMalformedInput(CodingErrorAction.REPLACE);
   private final StringBuilder held = new StringBuilder();
   private ByteBuffer partial = ByteBuffer.allocate(0);
-  private boolean stopped;
+  private @Nullable String stop;
 
-  public TextStream(Tokenizer tokenizer, List<String> stops) {
-    this.tokenizer = tokenizer;
+  public TextStream(IntFunction<byte[]> spelling, List<String> stops) { this.spelling = spelling;
     this.stops = stops;
   }
 
   /** Takes a token, and returns the text that is now certain, which may be none. */
   public String accept(int token) {
-    return advance(tokenizer.bytes(token), false);
+    return advance(spelling.apply(token), false);
   }
 
   /** Returns what was held back. */
@@ -33,22 +37,16 @@ public final class TextStream {
     return advance(new byte[0], true);
   }
 
-  /** Says whether a stop string has occurred. */
-  public boolean isStopped() {
-    return stopped;
-  }
+  /** Returns the stop string that has occurred, if any. */
+public Optional<String> stop() { return Optional.ofNullable(stop); }
 
-  private String advance(byte[] bytes, boolean last) {
-    if (stopped) return "";
-    partial =
+private String advance(byte[] bytes, boolean last) { if (stop != null) return "";partial =
         ByteBuffer.allocate(partial.remaining() + bytes.length).put(partial).put(bytes).flip();
     CharBuffer characters = CharBuffer.allocate(partial.remaining());
     decoder.decode(partial, characters, last);
     held.append(characters.flip());
-    int certain = stops.stream().mapToInt(held::indexOf).filter(at -> at >= 0).min().orElse(-1);
-    stopped = certain >= 0;
-    if (!stopped) certain = last ? held.length() : startOfPossibleStop();
-    String text = held.substring(0, certain);
+    stop = stops.stream().filter(each -> held.indexOf(each) >= 0).min(Comparator.comparingInt(held::indexOf)).orElse(null);
+int certain = stop != null ? held.indexOf(stop) : last ? held.length() : startOfPossibleStop();String text = held.substring(0, certain);
     held.delete(0, certain);
     return text;
   }

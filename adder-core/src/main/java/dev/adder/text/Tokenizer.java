@@ -50,7 +50,9 @@ public int size() {
     return vocabulary.id(piece);
   }
 
-  public boolean isControl(int id) {
+  public String piece(int id) { return vocabulary.piece(id); }
+
+public boolean isControl(int id) {
     return vocabulary.kind(id).isControl();
   }
 

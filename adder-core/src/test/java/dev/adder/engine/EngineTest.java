@@ -1,5 +1,10 @@
 package dev.adder.engine;
 
+import dev.adder.chat.Answer;
+import dev.adder.chat.Conversation;
+import dev.adder.chat.SamplingDefaults;
+import dev.adder.chat.TextModel;
+
 import java.util.stream.IntStream;
 import dev.adder.Listener;
 import static org.assertj.core.api.Assertions.within;
@@ -191,7 +196,7 @@ class EngineTest {
 
   @Test
   void chunksShrinkOnASlowMachineAndGrowOnAFastOne() {
-    var chunks = new ChunkSizer(3e9, Duration.ofMinutes(1), 512);
+    var chunks = new ChunkSizer(3e9, Duration.ofSeconds(15), 512);
     assertThat(chunks.rows()).isEqualTo(5);
     chunks.record(5, Duration.ofMillis(50).toNanos());
     chunks.record(1, Duration.ofSeconds(1).toNanos());
@@ -218,8 +223,8 @@ class EngineTest {
 @Test
   void penaltiesLowerTheTokensThatOccurred() {
     float[] logits = {4, -4, 4, 4};
-    new Penalties(2, 0.5f, 0.25f, 2).apply(logits, new int[] {0, 1, 2, 2, 3}, 4);
-    assertThat(logits).containsExactly(2, -8, 1, 4);
+    new Penalties(2, 0.5f, 0.25f, 2, Map.of(3, 0.5f)).apply(logits, new int[] {0, 1, 2, 2, 3}, 4);
+    assertThat(logits).containsExactly(2, -8, 1, 4.5f);
   }
 
   @Test

@@ -1,5 +1,7 @@
 package dev.adder.quantise;
 
+import dev.adder.engine.Engine;
+
 import java.util.ArrayList;
 import java.util.Arrays;
 import dev.adder.io.AtomicFile;
@@ -25,7 +27,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.Test;
 import dev.adder.text.Text;
 import dev.adder.text.TextFiles;
-import dev.adder.engine.TextModel;
+import dev.adder.chat.TextModel;
 import dev.adder.text.TextProfile;
 import dev.adder.text.Tokenizer;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -44,7 +46,7 @@ class ConversionTest {
 
   private Path convert(Path from, String to, Settings settings, Consumer<Conversion> request) {
     try (Checkpoint source = Checkpoint.open(from)) {
-      var conversion = new Conversion(source, TextModel.textFiles(source, settings), Container.of(Path.of(to)), settings);
+      var conversion = new Conversion(source, Engine.textFiles(source, settings), Container.of(Path.of(to)), settings);
       request.accept(conversion);
       conversion.write(folder.resolve(to));
       return folder.resolve(to);

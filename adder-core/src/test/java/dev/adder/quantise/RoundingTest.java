@@ -1,5 +1,7 @@
 package dev.adder.quantise;
 
+import java.lang.foreign.Arena;
+
 import java.util.Arrays;
 import java.util.stream.Collectors;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -28,7 +30,7 @@ class RoundingTest {
   }
 
   private static float[] values(Tensor tensor) {
-    Tensor all = tensor.piece(0, tensor.rows());
+    Tensor all = tensor.piece(0, tensor.rows(), Arena.ofAuto());
     return new Tensor("", all.format(), 1, COLUMNS * all.rows(), (_, _, scratch) -> all.source().read(0, all.rows(), scratch)).values();
   }
 

@@ -35,8 +35,9 @@ public final class CudaBackend implements Backend {
     return "cuda";
   }
 
-  @Override
-  public List<Device> devices() {
+  @Override public boolean runsEncoders() { return false; }
+
+@Override public List<Device> devices() {
     try {
       Optional<Driver> driver = Libraries.here().driver().map(Driver::new);
       if (driver.isEmpty()) return unusable("no NVIDIA driver is installed", false);

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import java.util.stream.LongStream;
+
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.MemoryBudget;
@@ -26,8 +28,7 @@ final class Pages {
     this.pageBytes = pageBytes;
     slabPages = (int) Math.max(1, SLAB_BYTES / pageBytes);
     addresses = new long[capacity.pages()];
-    uploaded = new long[capacity.pages()];
-    tables = gpu.allocate(8L * capacity.pages());
+    uploaded = new long[capacity.tableEntries()]; tables = gpu.allocate(8L * uploaded.length);
     rowTables = new long[capacity.rows()];
   }
 
@@ -61,7 +62,10 @@ final class Pages {
     return spareTable;
   }
 
-  private long address(int page) {
+  int backed() { return (int) LongStream.of(addresses).takeWhile(address -> address != 0).count(); }
+
+/** Returns where a page is, giving it memory if it has none. */
+long address(int page) {
     if (addresses[page] == 0) {
       int first = page / slabPages * slabPages;
       int count = Math.min(slabPages, addresses.length - first);

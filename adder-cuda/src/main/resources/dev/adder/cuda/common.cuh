@@ -16,7 +16,7 @@ constexpr int PAGE = 64, GROUP = 32;
 constexpr uint32_t ALL_LANES = ~0u;
 constexpr float LOWEST = -1e30f, LOG2_E = 1.44269504f;
 
-enum Activation { IDENTITY, SILU, GELU_TANH };
+enum Activation { IDENTITY, SILU, GELU_TANH, GELU };
 enum NormKind { NO_NORM, RMS_NORM, LAYER_NORM };
 
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -142,6 +142,7 @@ INLINE void copy_async(void* to, const void* from) {
 
 INLINE float activate(int kind, float x) {
   if (kind == IDENTITY) return x;
+if (kind == GELU) return x * normcdff(x);
   float u = kind == SILU ? x : x * (0.0713548163f * x * x + 1.59576912f);
   return __fdividef(x, 1 + __expf(fminf(-u, 80)));
 }

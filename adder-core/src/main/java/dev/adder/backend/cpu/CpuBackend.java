@@ -21,7 +21,7 @@ import java.util.function.Supplier;
 /** The CPU, as one device for each set of kernels that it can run: "cpu:avx2", "cpu:vector". */
 public final class CpuBackend implements Backend {
   private static final int ROWS = 512;
-  private static final int FEWEST_ROWS = 32;
+  
   private static final int OUTPUTS = 32;
 
   private final Supplier<List<Kernels>> nativeKernels;
@@ -67,7 +67,7 @@ public final class CpuBackend implements Backend {
   }
 
   @Override public Footprint footprint(Program program, Settings settings) {
- return footprint(program, kernels(devices().getFirst(), settings), PackedWeights.bytes(program), FEWEST_ROWS, OUTPUTS, threads(settings));
+ return footprint(program, kernels(devices().getFirst(), settings), PackedWeights.bytes(program), outputs(program, settings), outputs(program, settings), threads(settings));
 }
 
 @Override public MemoryBudget budget(Device device, Settings settings) { return HostMemory.now().budget(settings); }
@@ -79,9 +79,8 @@ public final class CpuBackend implements Backend {
  long weights = PackedWeights.bytes(program);
  long spare = budget(device, settings).room() - weights;
  // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
- int rows = ROWS;
- while (rows > FEWEST_ROWS && !isAffordable(program, settings, footprint(program, kernels, 0, rows, OUTPUTS, threads(settings)), spare)) rows /= 2;
- return load(program, device, settings, rows, OUTPUTS, null);
+ int outputs = outputs(program, settings); int rows = Math.max(ROWS, outputs); while (rows / 2 >= outputs && !isAffordable(program, settings, footprint(program, kernels, 0, rows, outputs, threads(settings)), spare)) rows /= 2;
+ return load(program, device, settings, rows, outputs, null);
 }
 
 /**
@@ -92,6 +91,9 @@ public Runner stream(Program program, Settings settings, int rows, int outputs, 
  Device device = devices().stream().filter(Device::usable).findFirst().orElseThrow(() -> Status.UNSUPPORTED.error("Measuring quality needs the CPU kernels: %s.", devices().getLast().problem()));
  return load(program, device, settings.withContext(Math.min(rows, program.maxPositions())), rows, outputs, watcher);
 }
+
+// An encoder takes each text whole, and gives a row for every token.
+private static int outputs(Program program, Settings settings) { return Math.max(program.isCausal() ? OUTPUTS : program.maxPositions(), settings.parallel().orElse(0)); }
 
 private static boolean isAffordable(Program program, Settings settings, Footprint buffers, long spare) {
  int context = Math.min(program.maxPositions(), settings.context().orElse(MemoryBudget.SHORTEST_DEFAULT_CONTEXT));

@@ -166,8 +166,17 @@ final class CpuRunner implements Runner {
     MemorySegment.copy(Allocations.ALL, JAVA_FLOAT, row, into, 0, program.vocabulary());
   }
 
-  @Override
-  public Map<String, Long> takeProfile() {
+  @Override public long pageBytes() { return parts.positions.pageBytes(); }
+
+@Override public String pageLayout() { return "cpu 1 " + parts.kernels.name(); }
+
+@Override public void readPage(int page, MemorySegment into) { into.copyFrom(parts.positions.bytes(page)); }
+
+@Override public void writePage(int page, MemorySegment from) { parts.positions.bytes(page).copyFrom(from); }
+
+@Override public int backedPages() { return parts.positions.backed(); }
+
+@Override public Map<String, Long> takeProfile() {
     var profile = new LinkedHashMap<String, Long>();
     for (int i = 0; i < nanos.length; i++)
       profile.merge(program.steps().get(i).label(), nanos[i], Long::sum);

@@ -4,7 +4,9 @@ package dev.adder.backend.cpu;
 enum Encoding {
   F32(4, 128),
   BF16(8, 64),
-  INT8(16, 48);
+  INT8(16, 48),
+/** What INT8 rounds away. */
+INT8_REST(16, 48);
 
   private final int chunkGroups;
   private final int groupBytes;

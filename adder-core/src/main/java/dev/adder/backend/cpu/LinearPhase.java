@@ -1,5 +1,9 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.program.Activation;
+import java.util.stream.IntStream;
+import java.util.List;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
@@ -9,7 +13,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Normalises and encodes the input once, then shares out the panels of every product. */
 final class LinearPhase implements Phase {
-  private record Matrix(WeightFormat format, Encoding encoding, PanelStore.Panel panels) {}
+  private static final int OUTLIER = 8;
+
+private record Matrix(WeightFormat format, Encoding encoding, PanelStore.Panel panels) {}
 
   private record Part(
       Step.Product product,
@@ -28,6 +34,8 @@ final class LinearPhase implements Phase {
   private final Encoding[] encodings;
   private final Part[] products;
   private final int panels;
+// Adds the product with what the first encoding rounded away, where there is such a second pass.
+private final Step.@Nullable Product rest;
 
   LinearPhase(Step.Linear step, CpuRunner.Parts parts) {
     this.parts = parts;
@@ -35,17 +43,29 @@ final class LinearPhase implements Phase {
     columns = step.input().width();
     input = parts.workspace().address(step.input());
     inputRowBytes = Workspace.rowBytes(step.input());
-    encodings =
-        step.products().stream()
-            .flatMap(product -> product.matrices().stream())
-            .map(matrix -> parts.kernels().encoding(matrix.format()))
-            .distinct()
-            .toArray(Encoding[]::new);
-    products = step.products().stream().map(product -> bind(product, parts)).toArray(Part[]::new);
+    encodings = encodings(step, parts.kernels()).toArray(Encoding[]::new);
+Step.Product only = step.products().getFirst();
+rest = encodings[encodings.length - 1] == Encoding.INT8_REST ? new Step.Product(only.projection(), only.activation(), only.scale(), null, true, only.output()) : null;
+products = step.products().stream().map(product -> bind(product, parts)).toArray(Part[]::new);
     panels = Stream.of(products).mapToInt(Part::panels).sum();
   }
 
-  private static Part bind(Step.Product product, CpuRunner.Parts parts) {
+  /** Returns the forms in which a step's input is multiplied. */
+static List<Encoding> encodings(Step.Linear step, Kernels kernels) {
+ List<Encoding> all = step.products().stream().flatMap(product -> product.matrices().stream()).map(matrix -> kernels.encoding(matrix.format())).distinct().toList();
+ return all.equals(List.of(Encoding.INT8)) && isHeadAfterOutliers(step) ? List.of(Encoding.INT8, Encoding.INT8_REST) : all;
+}
+
+// GPT-2's last norm makes a few inputs so large that eight bits leave little of their neighbours.
+private static boolean isHeadAfterOutliers(Step.Linear step) {
+ Step.Product product = step.products().getFirst();
+ if (step.norm() == null || step.products().size() > 1 || product.activation() != Activation.IDENTITY) return false;
+ float[] gains = step.norm().weight().values();
+ double[] sizes = IntStream.range(0, gains.length).mapToDouble(i -> Math.abs(gains[i])).sorted().toArray();
+ return sizes[sizes.length - 1] > OUTLIER * sizes[sizes.length / 2];
+}
+
+private static Part bind(Step.Product product, CpuRunner.Parts parts) {
     Tensor weight = product.projection().weight();
     return new Part(
         product,
@@ -103,8 +123,8 @@ final class LinearPhase implements Phase {
   }
 
   private void project(int thread, Part part, int panel, int rows) {
-    long sums = multiply(thread, part.weight, panel, rows, 0);
-    long factors = part.factor == null ? 0 : multiply(thread, part.factor, panel, rows, 1);
+    long sums = multiply(thread, part.weight, part.weight.encoding, panel, rows, 0);
+    long factors = part.factor == null ? 0 : multiply(thread, part.factor, part.factor.encoding, panel, rows, 1);
     long offset = 4L * Panels.ROWS * panel;
     parts
         .kernels()
@@ -114,11 +134,10 @@ final class LinearPhase implements Phase {
             part.bias == 0 ? 0 : part.bias + offset,
             part.product,
             part.output + offset,
-            part.stride,
-            rows);
-  }
+            part.stride, rows);
+if (rest != null) parts.kernels().finish(multiply(thread, part.weight, Encoding.INT8_REST, panel, rows, 0), 0, 0, rest, part.output + offset, part.stride, rows); }
 
-  private long multiply(int thread, Matrix matrix, int panel, int rows, int which) {
+  private long multiply(int thread, Matrix matrix, Encoding encoding, int panel, int rows, int which) {
     long sums = parts.workspace().sums(thread, which);
     parts
         .kernels()
@@ -126,7 +145,7 @@ final class LinearPhase implements Phase {
             matrix.format,
             matrix.panels.address(thread, panel),
             columns,
-            parts.workspace().input(thread, matrix.encoding, rows),
+            parts.workspace().input(thread, encoding, rows),
             rows,
             sums);
     return sums;

@@ -147,9 +147,8 @@ final class NativeKernels implements Kernels {
       int heads,
       int tokens,
       int position,
-      long pageTable,
-      long offset) {
+      long pageTable, long offset, int length) {
     library.call(
-        attend, shape.address(), queries, outputs, heads, tokens, position, pageTable, offset, 0);
+        attend, shape.address(), queries, outputs, heads, tokens, position, pageTable, offset, length);
   }
 }

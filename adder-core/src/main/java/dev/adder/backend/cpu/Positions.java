@@ -1,5 +1,7 @@
 package dev.adder.backend.cpu;
 
+import java.util.stream.LongStream;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -24,7 +26,7 @@ final class Positions {
   private final MemoryBudget budget;
   private final long pageBytes;
   private final long[] pages;
-  private final long tables;
+  private final long tables; private final int tableEntries;
   private final long[] rowTables;
   private final int[] sequenceEnds;
   private final List<Rotary> rotaries;
@@ -37,7 +39,7 @@ final class Positions {
     this.budget = budget;
     pageBytes = slotOffset(program, Integer.MAX_VALUE);
     pages = new long[capacity.pages()];
-    tables = memory.small(8L * capacity.pages());
+    tableEntries = capacity.tableEntries(); tables = memory.small(8L * tableEntries);
     rowTables = new long[capacity.rows()];
     sequenceEnds = new int[capacity.rows()];
     rotaries = program.rotaries();
@@ -62,7 +64,7 @@ final class Positions {
     for (int row = 0; row < batch.rows(); ) {
       int end = batch.sequenceEnd(row);
       int count = batch.position(end - 1) / Batch.PAGE + 1;
-      Objects.checkFromIndexSize(entries, count, pages.length);
+      Objects.checkFromIndexSize(entries, count, tableEntries);
       for (int i = 0; i < count; i++)
         Allocations.ALL.set(JAVA_LONG, tables + 8L * (entries + i), page(batch.pages(row)[i]));
       Arrays.fill(rowTables, row, end, tables + 8L * entries);
@@ -95,7 +97,13 @@ final class Positions {
     return pages[batch.pages(row)[batch.position(row) / Batch.PAGE]];
   }
 
-  private long page(int id) {
+  MemorySegment bytes(int page) { return Allocations.ALL.asSlice(page(page), pageBytes); }
+
+long pageBytes() { return pageBytes; }
+
+int backed() { return (int) LongStream.of(pages).takeWhile(address -> address != 0).count(); }
+
+private long page(int id) {
     if (pages[id] == 0) {
       unchecked += pageBytes;
       if (unchecked > BYTES_BETWEEN_CHECKS) {

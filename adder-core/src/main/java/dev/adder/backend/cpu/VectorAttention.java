@@ -37,8 +37,7 @@ final class VectorAttention {
       int heads,
       int tokens,
       int position,
-      long pageTable,
-      long offset) {
+      long pageTable, long offset, int length) {
     int size = shape.heads().size();
     int width = AttentionShape.paddedHead(shape.type(), size);
     int window = shape.heads().window();
@@ -51,12 +50,12 @@ final class VectorAttention {
       totals[i] = 0;
     }
     for (int start = Math.max(0, position + 1 - window) / PAGE * PAGE;
-        start < position + tokens;
+        start < Math.max(length, position + tokens);
         start += PAGE) {
       long address = ALL.get(JAVA_LONG, pageTable + 8L * (start / PAGE)) + offset;
 if (shape.type().isQuantised()) new RoundedPage(shape.type(), size, address).widen(page); else widen(shape.type(), address, 2 * PAGE * width);
       for (int i = 0; i < heads * tokens; i++) {
-        int end = position + i / heads + 1 - start;
+        int end = Math.max(length, position + i / heads + 1) - start;
         if (end <= 0) continue;
         int first = Math.max(0, end - window);
         if (first >= PAGE) continue;

@@ -152,9 +152,8 @@ long values = (long) (Batch.PAGE + position) * AttentionShape.paddedHead(type, s
       int heads,
       int tokens,
       int position,
-      long pageTable,
-      long offset) {
-    ATTENTION.get().attend(shape, queries, outputs, heads, tokens, position, pageTable, offset);
+      long pageTable, long offset, int length) {
+    ATTENTION.get().attend(shape, queries, outputs, heads, tokens, position, pageTable, offset, length);
   }
 
   static float get(long array, long index) {

@@ -93,9 +93,7 @@ final class Workspace {
   }
 
   private static List<Encoding> encodings(Program program, Kernels kernels) {
-    return program.matrices().stream()
-        .map(matrix -> kernels.encoding(matrix.format()))
-        .distinct()
+    return program.linears().stream().flatMap(step -> LinearPhase.encodings(step, kernels).stream()).distinct()
         .toList();
   }
 }

@@ -31,19 +31,14 @@ ReferenceAttention(Arithmetic arithmetic, @Nullable WeightFormat rounding) { thi
     this.arithmetic = arithmetic;
   }
 
-  float[] attend(
-      Step.Attention step,
-      float[] queries,
-      float[] keys,
-      float[] values,
-      int position,
-      int[] pages) {
-    Heads heads = step.heads();
-    cache.put(
-        place(step, pages, position),
-        new Entry(rounded(prepare(step, keys, step.keyNorm(), position)), rounded(split(values, heads.size()))));
-    List<Entry> seen =
-        IntStream.rangeClosed(0, position)
+  void remember(Step.Attention step, float[] keys, float[] values, int position, int[] pages) {
+ cache.put(place(step, pages, position), new Entry(rounded(prepare(step, keys, step.keyNorm(), position)), rounded(split(values, step.heads().size()))));
+}
+
+/** Attends for the queries at a position, which see those up to {@code last}. */
+float[] attend(Step.Attention step, float[] queries, int position, int last, int[] pages) { Heads heads = step.heads();
+List<Entry> seen =
+        IntStream.rangeClosed(0, last)
             .mapToObj(at -> requireNonNull(cache.get(place(step, pages, at))))
             .toList();
     float[][] prepared = prepare(step, queries, step.queryNorm(), position);
@@ -52,9 +47,7 @@ ReferenceAttention(Arithmetic arithmetic, @Nullable WeightFormat rounding) { thi
       int shared = head / heads.group();
       float[] attended =
           arithmetic.attend(
-              prepared[head],
-              heads,
-              position,
+              prepared[head], heads, last,
               (at, d) -> seen.get(at).keys[shared][d],
               (at, d) -> seen.get(at).values[shared][d]);
       System.arraycopy(attended, 0, output, head * heads.size(), heads.size());

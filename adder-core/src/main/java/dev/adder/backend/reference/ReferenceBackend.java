@@ -39,7 +39,7 @@ public final class ReferenceBackend implements Backend {
 @Override public MemoryBudget budget(Device device, Settings settings) { return HostMemory.now().budget(settings); }
 
 @Override public Runner load(Program program, Device device, Settings settings) {
- Capacity capacity = budget(device, settings).fit(program, footprint(program, settings), ROWS, ROWS);
+ int rows = Math.max(program.isCausal() ? ROWS : program.maxPositions(), settings.parallel().orElse(0)); Capacity capacity = budget(device, settings).fit(program, footprint(program, settings), rows, rows);
 return new ReferenceRunner(
         program,
         capacity,

@@ -1,4 +1,7 @@
-package dev.adder.engine;
+package dev.adder.chat;
+
+import java.util.Map;
+import dev.adder.engine.Penalties;
 
 import dev.adder.Sampling;
 import dev.adder.backend.Choice;
@@ -19,13 +22,12 @@ record SamplingDefaults(Metadata advice, boolean nanbeige) {
         asked.seed().orElseGet(() -> new SplittableRandom().nextLong()));
   }
 
-  Penalties penalties(Sampling asked, int promptLength) {
+  Penalties penalties(Sampling asked, int promptLength, Map<Integer, Float> bias) {
     double repeat = asked.repeatPenalty().orElse(advised("repetition_penalty", 1, 100));
     return new Penalties(
         repeat > 0 ? (float) repeat : 1,
         (float) asked.presencePenalty(),
-        (float) asked.frequencyPenalty(),
-        promptLength);
+        (float) asked.frequencyPenalty(), promptLength, bias);
   }
 
   private double advised(String key, double fallback, double most) {

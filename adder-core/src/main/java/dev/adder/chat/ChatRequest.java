@@ -1,0 +1,17 @@
+package dev.adder.chat;
+
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A conversation to be answered.
+ *
+ * @param schema a JSON Schema for the answer, or null
+ * @param variables more for the template, such as {@code enable_thinking}
+ * @param thinkingBudget after how many tokens reasoning is brought to an end
+ * @param continues whether the last message is the assistant's own, for it to carry on
+ */
+public record ChatRequest(List<Message> messages, Tools tools, @Nullable Object schema, Map<String, ?> variables, int thinkingBudget, boolean continues) {
+  public static ChatRequest of(List<Message> messages, @Nullable Object schema) { return new ChatRequest(messages, Tools.NONE, schema, Map.of(), Integer.MAX_VALUE, false); }
+}

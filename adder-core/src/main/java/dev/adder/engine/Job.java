@@ -1,0 +1,105 @@
+package dev.adder.engine;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import dev.adder.backend.Batch;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import java.util.concurrent.TimeUnit;
+
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+
+/**
+ * A task under way. One thread reads it, while the engine's works on it. It runs only a little
+ * ahead of its reader, so one that nobody reads costs no time, and its pages go to others.
+ */
+public final class Job {
+  private static final int MOST_UNREAD = 16;
+  private static final long POLL_MILLIS = 100;
+  private static final AtomicLong TICKETS = new AtomicLong();
+
+  final Task task;
+  final Sequence sequence;
+  final boolean keepsSequence;
+  final long ticket = TICKETS.incrementAndGet();
+  private final Consumer<Job> resume;
+  private final BlockingQueue<Output> outputs = new LinkedBlockingQueue<>();
+  private final AtomicBoolean paused = new AtomicBoolean();
+  private final List<PageKey> keys = new ArrayList<>();
+  private volatile boolean cancelled;
+  private volatile int computed;
+  int[] tokens;
+  int count;
+  boolean started;
+
+  Job(Task task, @Nullable Sequence kept, Consumer<Job> resume) {
+    this.task = task;
+    this.resume = resume;
+    sequence = kept == null ? new Sequence() : kept;
+    keepsSequence = kept != null;
+    tokens = task.prompt();
+    count = tokens.length;
+  }
+
+  /** Waits for the next output. The job is cancelled if meanwhile its reader is found to be gone. */
+  public Output next(BooleanSupplier readerIsGone) {
+    try {
+      while (!cancelled) {
+        Output output = outputs.poll(POLL_MILLIS, TimeUnit.MILLISECONDS);
+        if (outputs.size() <= MOST_UNREAD / 2) wake();
+        if (readerIsGone.getAsBoolean()) cancel(); else if (output != null) return output;
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      cancel();
+    }
+    return Output.End.CANCELLED;
+  }
+
+  /** Ends the job, from any thread. */
+  public void cancel() {
+    cancelled = true;
+    outputs.add(Output.End.CANCELLED);
+    wake();
+  }
+
+  /** Returns how many of the prompt's tokens did not have to be computed. */
+  public int cachedTokens() { return computed == 0 ? 0 : Math.max(0, task.prompt().length - computed); }
+
+  boolean isCancelled() { return cancelled; }
+
+  int generated() { return count - task.prompt().length; }
+
+  int missing() { return count - sequence.length(); }
+
+  void noteComputed(int rows) { if (generated() == 0) computed = computed + rows; }
+
+  /** Returns the key of one of the full pages. */
+  PageKey key(int page) {
+    while (keys.size() <= page) keys.add((keys.isEmpty() ? PageKey.START : keys.getLast()).next(tokens, keys.size() * Batch.PAGE));
+    return keys.get(page);
+  }
+
+  void emit(Output output) {
+    if (output instanceof Output.Token token) {
+      if (count == tokens.length) tokens = Arrays.copyOf(tokens, 2 * count);
+      tokens[count++] = token.id();
+    }
+    outputs.add(output);
+  }
+
+  /** Says whether the job is now left to its reader, who will hand it back. */
+  boolean pauseIfAhead() {
+    if (outputs.size() < MOST_UNREAD) return false;
+    paused.set(true);
+    if (cancelled || outputs.size() <= MOST_UNREAD / 2) wake();
+    return true;
+  }
+
+  private void wake() { if (paused.compareAndSet(true, false)) resume.accept(this); }
+}

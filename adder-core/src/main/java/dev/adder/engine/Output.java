@@ -1,0 +1,14 @@
+package dev.adder.engine;
+
+import java.util.List;
+
+/** What a job gives its reader: tokens, and then one of the others. */
+public sealed interface Output {
+  /** A token; where the task asks, with its log probability and those of the likeliest. */
+  record Token(int id, double logProbability, List<Token> alternatives) implements Output {}
+
+  /** Why an answer ended. */
+  enum End implements Output { FINISHED, STOP_STRING, TOKEN_LIMIT, CONTEXT_FULL, CANCELLED }
+
+  record Failure(Throwable cause) implements Output {}
+}

@@ -1,0 +1,64 @@
+package dev.adder.engine;
+
+import java.lang.foreign.Arena;
+import dev.adder.backend.Batch;
+import java.nio.ByteBuffer;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import java.lang.foreign.MemorySegment;
+import java.util.Set;
+
+import java.util.zip.CRC32C;
+
+/** Writes a sequence's tokens, keys and values to a stream and reads them back, as docs/formats.md describes. */
+record Snapshots(Loaded device, String owner) {
+  void write(Sequence sequence, DataOutputStream out) throws IOException {
+    var tokens = ByteBuffer.allocate(4 * sequence.length());
+    tokens.asIntBuffer().put(sequence.tokens());
+    out.writeUTF(owner);
+    out.writeInt(sequence.length());
+    writeChecked(tokens.array(), out);
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment page = arena.allocate(device.runner().pageBytes(), 64);
+      for (int i = 0; i < Math.ceilDiv(sequence.length(), Batch.PAGE); i++) {
+        device.runner().readPage(sequence.pages()[i], page);
+        writeChecked(page.toArray(JAVA_BYTE), out);
+      }
+    }
+  }
+
+  /** Restores as much of an empty sequence as is sound, and was made by the same model on the same kind of device. */
+  void read(Sequence sequence, DataInputStream in) throws IOException {
+    if (!in.readUTF().equals(owner)) return;
+    int length = in.readInt();
+    if (length < 0 || length > device.capacity().context()) return;
+    int[] tokens = new int[length];
+    ByteBuffer.wrap(readChecked(4 * length, in)).asIntBuffer().get(tokens);
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment page = arena.allocate(device.runner().pageBytes(), 64);
+      for (int at = 0; at < length && device.pages().reserve(sequence, at + 1, Set.of()); at += Batch.PAGE) {
+        device.runner().writePage(sequence.pages()[at / Batch.PAGE], page.copyFrom(MemorySegment.ofArray(readChecked((int) page.byteSize(), in))));
+        sequence.extend(tokens, Math.min(length, at + Batch.PAGE));
+      }
+    }
+  }
+
+  private static void writeChecked(byte[] bytes, DataOutputStream out) throws IOException {
+    out.write(bytes);
+    out.writeInt(checksum(bytes));
+  }
+
+  private static byte[] readChecked(int count, DataInputStream in) throws IOException {
+    byte[] bytes = in.readNBytes(count);
+    if (in.readInt() != checksum(bytes)) throw new IOException("a checksum is wrong");
+    return bytes;
+  }
+
+  private static int checksum(byte[] bytes) {
+    var crc = new CRC32C();
+    crc.update(bytes);
+    return (int) crc.getValue();
+  }
+}
