@@ -22,6 +22,11 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
+      <groupId>dev.adder</groupId>
+      <artifactId>adder-server</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
       <version>4.7.7</version>

@@ -4,9 +4,7 @@
 #pragma once
 #include "cache.h"
 
-enum {
-  MAX_QUERIES = 32,
-  QUERY_TILE = 4 };  // as in AttentionShape.java
+enum { MAX_QUERIES = 32, QUERY_TILE = 4 };  // as in AttentionShape.java
 
 // As AttentionShape.java writes it.
 typedef struct {
@@ -90,31 +88,32 @@ INLINE void weigh_page(float* scores, word first, word end, running_softmax* sof
 // head, which lies `offset` bytes into each of `pages`. With a `length`, each sees that many
 // positions rather than those up to its own.
 static void attend(const attention_shape* shape, const float* queries, float* outputs, word heads,
-                   word tokens, word position, const uint8_t* const* pages, word offset, word length) {
+                   word tokens, word position, const uint8_t* const* pages, word offset,
+                   word length) {
   format stored = (format)shape->type, type = is_rounded(stored) ? F32 : stored;
- word size = shape->head_size, width = padded_head(stored, size), count = heads * tokens;
+  word size = shape->head_size, width = padded_head(stored, size), count = heads * tokens;
   word stride = width > PAGE ? width : PAGE;
   float q[count * stride] __attribute__((aligned(64)));
   float out[count * stride] __attribute__((aligned(64)));
   float scores[QUERY_TILE * stride] __attribute__((aligned(64)));
   float widened[is_rounded(stored) ? 2 * PAGE * width : 1] __attribute__((aligned(64)));
-running_softmax softmax[MAX_QUERIES];
+  running_softmax softmax[MAX_QUERIES];
   word ends[MAX_QUERIES];
   float scale = float_from_bits(shape->scale_bits);
   memset(out, 0, sizeof out);
   for (word i = 0; i < count; i++) {
     const float* query = queries + i / heads * shape->query_stride + i % heads * size;
     for (word d = 0; d < size; d++) q[i * stride + d] = query[d] * scale;
-if (stored == Q4_0) mix_head(q + i * stride, size);
+    if (stored == Q4_0) mix_head(q + i * stride, size);
     softmax[i] = (running_softmax){-1e30f, {0}};
     ends[i] = length ? length : position + i / heads + 1;
   }
   word oldest = ends[0] > shape->window ? ends[0] - shape->window : 0;
   for (word start = oldest / PAGE * PAGE; start < ends[count - 1]; start += PAGE) {
     const uint8_t* keys = pages[start / PAGE] + offset;
-if (stored == Q8_0) widen_page(Q8_0, keys, width, widened);
-if (stored == Q4_0) widen_page(Q4_0, keys, width, widened);
-if (is_rounded(stored)) keys = (const uint8_t*)widened;
+    if (stored == Q8_0) widen_page(Q8_0, keys, width, widened);
+    if (stored == Q4_0) widen_page(Q4_0, keys, width, widened);
+    if (is_rounded(stored)) keys = (const uint8_t*)widened;
     const uint8_t* values = keys + PAGE * width * element_bytes(type);
     for (word first = 0; first < count; first += QUERY_TILE) {
       word rows = smaller(QUERY_TILE, count - first),
@@ -132,6 +131,6 @@ if (is_rounded(stored)) keys = (const uint8_t*)widened;
     float* output = outputs + i / heads * shape->output_stride + i % heads * size;
     float inverse = 1 / sum_lanes(softmax[i].total);
     for (word d = 0; d < size; d++) output[d] = out[i * stride + d] * inverse;
-if (stored == Q4_0) mix_head(output, size);
+    if (stored == Q4_0) mix_head(output, size);
   }
 }

@@ -10,11 +10,14 @@
 enum { MAX_HEAD = 512 };  // as in Heads.java
 
 INLINE int is_rounded(format type) { return type == Q8_0 || type == Q4_0; }
-INLINE word padded_head(format type, word size) { return is_rounded(type) ? (size + 31) / 32 * 32 : (size + 15) / 16 * 16; }
+INLINE word padded_head(format type, word size) {
+  return is_rounded(type) ? (size + 31) / 32 * 32 : (size + 15) / 16 * 16;
+}
 INLINE word element_bytes(format type) { return type == F32 ? 4 : 2; }
 INLINE word code_bytes(format type, word width) { return type == Q4_0 ? width / 2 : width; }
 
-// The Hadamard rotation, which is its own inverse, over the largest power of two that divides the head.
+// The Hadamard rotation, which is its own inverse, over the largest power of two that divides the
+// head.
 static void mix_head(float* head, word size) {
   word span = size & -size, stride = 1;
   for (; stride < span && (span < LANES || stride < LANES); stride *= 2) {
@@ -37,7 +40,8 @@ static void mix_head(float* head, word size) {
 }
 
 // Writes a head's codes and scales, `step` apart.
-static void round_head(format type, const float* head, word size, uint8_t* codes, uint16_t* scales, word step) {
+static void round_head(format type, const float* head, word size, uint8_t* codes, uint16_t* scales,
+                       word step) {
   float padded[MAX_HEAD], offset = type == Q4_0 ? 8 : 128;
   word width = padded_head(type, size);
   memset(padded + width - GROUP, 0, GROUP * sizeof(float));
@@ -45,17 +49,20 @@ static void round_head(format type, const float* head, word size, uint8_t* codes
   if (type == Q4_0) mix_head(padded, size);
   for (const float* x = padded; x < padded + width; x += GROUP, scales += step) {
     vfloat highs = {0}, lows = {0};
-    for (int i = 0; i < GROUP; i += LANES) highs = maximum(highs, load(x + i)), lows = maximum(lows, -load(x + i));
+    for (int i = 0; i < GROUP; i += LANES)
+      highs = maximum(highs, load(x + i)), lows = maximum(lows, -load(x + i));
     float high = max_lanes(highs), low = max_lanes(lows);
     uint16_t halves[LANES], levels[GROUP];
-    store_f16(halves, minimum(splat(65504), maximum(splat(-65504), splat((high > low ? -high : low) / offset))));
+    store_f16(halves, minimum(splat(65504),
+                              maximum(splat(-65504), splat((high > low ? -high : low) / offset))));
     float scale = load_f16(halves)[0], inverse = scale == 0 ? 0 : 1 / scale;
     *scales = halves[0];
     for (int i = 0; i < GROUP; i += LANES) {
       vfloat level = minimum(splat(offset - 1), maximum(splat(-offset), load(x + i) * inverse));
       store_u16(levels + i, (vuint)(round_to_int(level) + (int32_t)offset));
     }
-    for (int i = 0; i < code_bytes(type, GROUP); i++, codes += step) *codes = (uint8_t)(type == Q4_0 ? levels[i] | levels[i + 16] << 4 : levels[i]);
+    for (int i = 0; i < code_bytes(type, GROUP); i++, codes += step)
+      *codes = (uint8_t)(type == Q4_0 ? levels[i] | levels[i + 16] << 4 : levels[i]);
   }
 }
 
@@ -65,26 +72,34 @@ static void convert_head(format type, const float* head, word size, void* out) {
   memcpy(padded, head, size * sizeof(float));
   for (word i = 0; i < padded_head(type, size); i += LANES) {
     vfloat x = load(padded + i);
-    if (type == F32) store((float*)out + i, x);
-    else if (type == BF16) store_u16((uint16_t*)out + i, round_to_bf16(x));
-    else store_f16((uint16_t*)out + i, minimum(splat(65504), maximum(splat(-65504), x)));
+    if (type == F32)
+      store((float*)out + i, x);
+    else if (type == BF16)
+      store_u16((uint16_t*)out + i, round_to_bf16(x));
+    else
+      store_f16((uint16_t*)out + i, minimum(splat(65504), maximum(splat(-65504), x)));
   }
 }
 
-static void remember(format type, word size, const float* key, const float* value, uint8_t* page, word position) {
+static void remember(format type, word size, const float* key, const float* value, uint8_t* page,
+                     word position) {
   word width = padded_head(type, size);
   if (is_rounded(type)) {
     word bytes = code_bytes(type, width);
     uint16_t* scales = (uint16_t*)(page + 2 * PAGE * bytes);
     round_head(type, key, size, page + position, scales + position, PAGE);
-    round_head(type, value, size, page + (PAGE + position) * bytes, scales + (PAGE + position) * (width / GROUP), 1);
+    round_head(type, value, size, page + (PAGE + position) * bytes,
+               scales + (PAGE + position) * (width / GROUP), 1);
     return;
   }
   convert_head(type, value, size, page + (PAGE + position) * width * element_bytes(type));
   uint32_t converted[MAX_HEAD];
   convert_head(type, key, size, converted);
-  if (type == F32) for (word i = 0; i < size; i++) ((uint32_t*)page)[i * PAGE + position] = converted[i];
-  else for (word i = 0; i < size; i++) ((uint16_t*)page)[i * PAGE + position] = ((uint16_t*)converted)[i];
+  if (type == F32)
+    for (word i = 0; i < size; i++) ((uint32_t*)page)[i * PAGE + position] = converted[i];
+  else
+    for (word i = 0; i < size; i++)
+      ((uint16_t*)page)[i * PAGE + position] = ((uint16_t*)converted)[i];
 }
 
 // Widens LANES bytes of codes; the high nibbles of Q4_0 go `far` floats on.
@@ -103,14 +118,16 @@ INLINE void widen_page(format type, const uint8_t* page, word width, float* out)
     vfloat scale[PAGE / LANES];
     UNROLL for (int v = 0; v < PAGE / LANES; v++) scale[v] = load_f16(scales + v * LANES);
     for (word d = 0; d < bytes; d++, page += PAGE) {
-      UNROLL for (int v = 0; v < PAGE / LANES; v++) widen_codes(type, page + v * LANES, scale[v], out + d * PAGE + v * LANES, 16 * PAGE);
+      UNROLL for (int v = 0; v < PAGE / LANES; v++)
+          widen_codes(type, page + v * LANES, scale[v], out + d * PAGE + v * LANES, 16 * PAGE);
     }
   }
   for (word first = 0; first < PAGE * groups; first += LANES) {
     float scale[LANES];
     store(scale, load_f16(scales + first));
     for (int g = 0; g < LANES; g++, page += bytes, out += GROUP) {
-      UNROLL for (int d = 0; d < bytes; d += LANES) widen_codes(type, page + d, splat(scale[g]), out + d, 16);
+      UNROLL for (int d = 0; d < bytes; d += LANES)
+          widen_codes(type, page + d, splat(scale[g]), out + d, 16);
     }
   }
 }

@@ -46,11 +46,12 @@ static void encode_row(encoding kind, const float* row, word columns, void* out,
       values = memcpy(padded, values, (columns - g * GROUP) * sizeof(float));
     }
     if (kind == AS_INT8 || kind == AS_INT8_REST) {
- int8_group* to = (int8_group*)out + group_index(INT8_CHUNK, g, token, tokens);
- encode_int8(values, to);
- if (kind == AS_INT8) continue;
- for (int i = 0; i < GROUP; i++) padded[i] = values[i] - to->scale * ((const int8_t*)to->codes)[i];
- encode_int8(padded, to);
+      int8_group* to = (int8_group*)out + group_index(INT8_CHUNK, g, token, tokens);
+      encode_int8(values, to);
+      if (kind == AS_INT8) continue;
+      for (int i = 0; i < GROUP; i++)
+        padded[i] = values[i] - to->scale * ((const int8_t*)to->codes)[i];
+      encode_int8(padded, to);
     } else if (kind == AS_BF16) {
       uint16_t* to = (uint16_t*)out + group_index(BF16_CHUNK, g, token, tokens) * GROUP;
       UNROLL for (int i = 0; i < GROUP; i += LANES)

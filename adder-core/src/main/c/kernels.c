@@ -56,5 +56,6 @@ ENTRY(remember)
 
 ENTRY(attend)
 (const attention_shape* shape, const float* queries, float* outputs, word heads, word tokens,
- word position, const uint8_t* const* pages, word offset, word length) { attend(shape, queries, outputs, heads, tokens, position, pages, offset, length);
+ word position, const uint8_t* const* pages, word offset, word length) {
+  attend(shape, queries, outputs, heads, tokens, position, pages, offset, length);
 }

@@ -31,11 +31,14 @@ static void normalise(const float* x, word width, const float* weight, const flo
 
 INLINE vfloat activate(activation kind, vfloat x) {
   if (kind == IDENTITY) return x;
-if (kind == GELU) {  // as in Activation.java
- vfloat t = 1 / (1 + 0.2316419f * maximum(x, -x));
- vfloat tail = exponential(-0.5f * x * x) * 0.39894228f * t * (0.319381530f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
- return x * choose(x < 0, tail, 1 - tail);
-}
+  if (kind == GELU) {  // as in Activation.java
+    vfloat t = 1 / (1 + 0.2316419f * maximum(x, -x));
+    vfloat tail =
+        exponential(-0.5f * x * x) * 0.39894228f * t *
+        (0.319381530f +
+         t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
+    return x * choose(x < 0, tail, 1 - tail);
+  }
   // tanh(u) = 2 sigmoid(2u) - 1, so both are x times a sigmoid.
   vfloat u = kind == SILU ? x : x * fused(x * x, splat(0.0713548163f), splat(1.59576912f));
   return x / (1 + exponential(-u));

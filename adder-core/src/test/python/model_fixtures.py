@@ -119,6 +119,21 @@ def bf16() -> None:
     save_logits(load(OUT / "bf16", dtype="auto", attn_implementation="eager"), OUT / "bf16.logits")
 
 
+def encoders() -> None:
+    """BERT and RoBERTa, with their last states in place of logits. No token is padding."""
+    for kind in ("bert", "roberta"):
+        torch.manual_seed(1)
+        sizes = {**SIZES, "vocab_size": 62, "pad_token_id": 61}
+        del sizes["num_key_value_heads"]
+        config = transformers.AutoConfig.for_model(kind, **sizes)
+        model = transformers.AutoModel.from_config(config, add_pooling_layer=False).eval()
+        for name, weight in model.named_parameters():
+            weight.copy_(torch.randn_like(weight) * 0.2 + name.endswith("LayerNorm.weight"))
+        model.save_pretrained(OUT / kind)
+        states = model(torch.tensor([IDS])).last_hidden_state[0]
+        (OUT / f"{kind}.logits").write_bytes(states.numpy().tobytes())
+
+
 def nanbeige() -> None:
     model, tensors = looped(head_dim=16)
     folder = OUT / "nanbeige"
@@ -211,6 +226,7 @@ def main() -> None:
         if name != "mistral":
             convert(OUT / name)
     bf16()
+    encoders()
     nanbeige()
     viper()
     blocks()

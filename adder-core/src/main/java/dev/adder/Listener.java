@@ -10,6 +10,6 @@ public interface Listener {
   /** Receives the progress of a download, in bytes. */
   default void progress(String file, long done, long total) {}
 
-/** Receives the progress of long work, such as rounding weights, in units of its own. */
-default void working(String task, long done, long total) {}
+  /** Receives the progress of long work, such as rounding weights, in units of its own. */
+  default void working(String task, long done, long total) {}
 }

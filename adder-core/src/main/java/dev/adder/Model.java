@@ -3,8 +3,8 @@ package dev.adder;
 import java.util.stream.Stream;
 
 /**
- * A loaded model. Threads may share it; their answers are computed in one batch. Only Adder implements this
- * interface, and later releases add methods to it.
+ * A loaded model. Threads may share it; their answers are computed in one batch. Only Adder
+ * implements this interface, and later releases add methods to it.
  */
 public interface Model extends AutoCloseable {
   /** Starts a conversation in the model's own chat format. */

@@ -12,7 +12,9 @@ import org.jspecify.annotations.Nullable;
 public final class Settings {
   private String device = "auto";
   private int threads;
-  private int context; private int parallel; private long prefixDiskMb;
+  private int context;
+  private int parallel;
+  private long prefixDiskMb;
   private long maxMemoryMb;
   private long reserveMb = -1;
   private Duration timeout = Duration.ofMinutes(1);
@@ -51,13 +53,24 @@ public final class Settings {
     return change(copy -> copy.context = tokens);
   }
 
-  /** Sets how many answers are computed together, while others wait; by default 32, or 64 on a GPU. */
-public Settings withParallel(int answers) { Range.check("The number of parallel answers", answers, 1, 256); return change(copy -> copy.parallel = answers); }
+  /**
+   * Sets how many answers are computed together, while others wait; by default 32, or 64 on a GPU.
+   */
+  public Settings withParallel(int answers) {
+    Range.check("The number of parallel answers", answers, 1, 256);
+    return change(copy -> copy.parallel = answers);
+  }
 
-/** Keeps the keys and values of long prompts on disk, up to a size in MiB, for later processes; by default none. */
-public Settings withPrefixDiskMb(long megabytes) { Range.check("The prefix cache's size in MB", (double) megabytes, 0, 1L << 30); return change(copy -> copy.prefixDiskMb = megabytes); }
+  /**
+   * Keeps the keys and values of long prompts on disk, up to a size in MiB, for later processes; by
+   * default none.
+   */
+  public Settings withPrefixDiskMb(long megabytes) {
+    Range.check("The prefix cache's size in MB", (double) megabytes, 0, 1L << 30);
+    return change(copy -> copy.prefixDiskMb = megabytes);
+  }
 
-/** Limits the memory for weights, keys and values, and working buffers, in MiB. */
+  /** Limits the memory for weights, keys and values, and working buffers, in MiB. */
   public Settings withMaxMemoryMb(long megabytes) {
     Range.check("The memory limit in MB", (double) megabytes, 1, 1L << 30);
     return change(copy -> copy.maxMemoryMb = megabytes);
@@ -85,26 +98,30 @@ public Settings withPrefixDiskMb(long megabytes) { Range.check("The prefix cache
   }
 
   /**
-   * Allows rounding that lowers quality. If nothing is named for it, it rounds weights to Q4_G64, or further if that does not fit.
+   * Allows rounding that lowers quality. If nothing is named for it, it rounds weights to Q4_G64,
+   * or further if that does not fit.
    */
   public Settings withQualityLossy(boolean allowed) {
     return change(copy -> copy.qualityLossy = allowed);
   }
 
   /**
- * Rounds weights at load to a type such as Q4_G64 or Q4_K_M, or with {@code auto} to the best formats that fit. This needs lossy quality. The result is kept in the user's cache folder.
- */
-public Settings withWeights(String format) {
+   * Rounds weights at load to a type such as Q4_G64 or Q4_K_M, or with {@code auto} to the best
+   * formats that fit. This needs lossy quality. The result is kept in the user's cache folder.
+   */
+  public Settings withWeights(String format) {
     return change(copy -> copy.weights = format);
   }
 
   /** Keeps keys and values as {@code q8} or {@code q4}; this needs lossy quality. */
-public Settings withKv(String format) {
- if (!format.strip().matches("(?i)q[48](_0)?")) throw Status.INVALID_ARGUMENT.error("Keys and values cannot be kept as '%s'. Use q8 or q4.", format);
- return change(copy -> copy.kv = "q" + format.strip().charAt(1));
-}
+  public Settings withKv(String format) {
+    if (!format.strip().matches("(?i)q[48](_0)?"))
+      throw Status.INVALID_ARGUMENT.error(
+          "Keys and values cannot be kept as '%s'. Use q8 or q4.", format);
+    return change(copy -> copy.kv = "q" + format.strip().charAt(1));
+  }
 
-/**
+  /**
    * Sets the GPU temperatures that give a notice, and that end work with {@link Status#OVERHEATED}.
    */
   public Settings withCelsiusLimits(int warn, int abort) {
@@ -139,11 +156,15 @@ public Settings withKv(String format) {
     return context == 0 ? OptionalInt.empty() : OptionalInt.of(context);
   }
 
-  public OptionalInt parallel() { return parallel == 0 ? OptionalInt.empty() : OptionalInt.of(parallel); }
+  public OptionalInt parallel() {
+    return parallel == 0 ? OptionalInt.empty() : OptionalInt.of(parallel);
+  }
 
-public long prefixDiskMb() { return prefixDiskMb; }
+  public long prefixDiskMb() {
+    return prefixDiskMb;
+  }
 
-public OptionalLong maxMemoryMb() {
+  public OptionalLong maxMemoryMb() {
     return maxMemoryMb == 0 ? OptionalLong.empty() : OptionalLong.of(maxMemoryMb);
   }
 
@@ -191,7 +212,9 @@ public OptionalLong maxMemoryMb() {
     var copy = new Settings();
     copy.device = device;
     copy.threads = threads;
-    copy.context = context; copy.parallel = parallel; copy.prefixDiskMb = prefixDiskMb;
+    copy.context = context;
+    copy.parallel = parallel;
+    copy.prefixDiskMb = prefixDiskMb;
     copy.maxMemoryMb = maxMemoryMb;
     copy.reserveMb = reserveMb;
     copy.timeout = timeout;

@@ -18,8 +18,19 @@ class LayersTest {
 
   @ParameterizedTest
   @CsvSource({
-    "io, io tensor format hub text template model backend quantise engine", "tensor, tensor format program model backend quantise engine", "format, format text model quantise engine", "program, program model backend quantise engine", "model, model quantise engine", "backend, backend quantise engine", "text, text template quantise engine", "template, template engine", "quantise, quantise engine", "hub, hub engine"
-})
+    "io, io tensor format hub text template model backend quantise grammar engine chat",
+    "tensor, tensor format program model backend quantise engine",
+    "format, format text model quantise engine chat",
+    "program, program model backend quantise engine chat",
+    "model, model quantise engine chat",
+    "backend, backend quantise engine chat",
+    "text, text template quantise engine chat",
+    "template, template chat",
+    "quantise, quantise engine",
+    "grammar, grammar engine chat",
+    "hub, hub engine chat",
+    "engine, engine chat"
+  })
   void importsFlowOneWay(String layer, String users) {
     String[] packages =
         Stream.of(users.split(" ", -1))
@@ -35,13 +46,13 @@ class LayersTest {
   }
 
   @Test
-  void onlyTheEntryPointKnowsTheEngine() {
+  void onlyTheEntryPointKnowsTheTopLayer() {
     classes()
         .that()
-        .resideInAPackage("dev.adder.engine")
+        .resideInAPackage("dev.adder.chat")
         .should()
         .onlyHaveDependentClassesThat()
-        .haveNameMatching("dev\\.adder\\.(engine\\..*|Adder)")
+        .haveNameMatching("dev\\.adder\\.(chat\\..*|Adder)")
         .check(CORE);
   }
 }

@@ -1,13 +1,12 @@
 package dev.adder.cli;
 
-import dev.adder.io.Json;
-
 import dev.adder.Status;
 import dev.adder.backend.HostMemory;
 import dev.adder.engine.Benchmark;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.format.Checkpoint;
+import dev.adder.io.Json;
 import dev.adder.io.Sizes;
 import dev.adder.model.SyntheticModel;
 import java.util.ArrayList;

@@ -5,8 +5,6 @@ import dev.adder.Status;
 import dev.adder.chat.Answer;
 import java.io.IOException;
 import java.util.Optional;
-import java.util.function.Function;
-import java.util.function.Supplier;
 import org.jline.reader.EndOfFileException;
 import org.jline.reader.LineReader;
 import org.jline.reader.LineReaderBuilder;
@@ -18,13 +16,23 @@ import org.jspecify.annotations.Nullable;
 /** A chat on the terminal, with line editing. Ctrl-C stops an answer and keeps the chat. */
 final class ChatLoop {
   /** Who the user talks to. */
-interface Partner { Answer answer(String message); void save(); void clear(); }
+  interface Partner {
+    Answer answer(String message);
 
-private final Partner partner; private volatile @Nullable Answer current;
+    void save();
 
-ChatLoop(Partner partner) { this.partner = partner; }
+    void clear();
+  }
 
-void run(String backend) {try (Terminal terminal = TerminalBuilder.builder().system(true).dumb(true).build()) {
+  private final Partner partner;
+  private volatile @Nullable Answer current;
+
+  ChatLoop(Partner partner) {
+    this.partner = partner;
+  }
+
+  void run(String backend) {
+    try (Terminal terminal = TerminalBuilder.builder().system(true).dumb(true).build()) {
       LineReader reader =
           LineReaderBuilder.builder()
               .terminal(terminal)
@@ -63,7 +71,8 @@ void run(String backend) {try (Terminal terminal = TerminalBuilder.builder().sys
       Answer answer = partner.answer(message);
       current = answer;
       answer.pieces().forEach(Console::print);
-      Console.print("\n\n"); partner.save();
+      Console.print("\n\n");
+      partner.save();
     } catch (AdderException e) {
       if (e.status() == Status.DEVICE_ERROR || e.status() == Status.CORRUPT_MODEL) throw e;
       Console.note(String.valueOf(e.getMessage()));

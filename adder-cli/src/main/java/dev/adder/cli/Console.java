@@ -7,14 +7,12 @@ import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintStream;
 import java.util.Arrays;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /** The process's output, always in UTF-8. A model's text never steers a terminal. */
 final class Console {
@@ -76,6 +74,9 @@ final class Console {
   }
 
   /** Lists counts as in "3 F32, 2 Q8_0". */
-static String counts(Map<?, ?> counts) { return counts.entrySet().stream().map(count -> count.getValue() + " " + count.getKey()).collect(Collectors.joining(", ")); }
-
+  static String counts(Map<?, ?> counts) {
+    return counts.entrySet().stream()
+        .map(count -> count.getValue() + " " + count.getKey())
+        .collect(Collectors.joining(", "));
+  }
 }

@@ -1,9 +1,8 @@
 package dev.adder.cli;
 
-import dev.adder.io.Json;
-
 import dev.adder.backend.Device;
 import dev.adder.engine.Backends;
+import dev.adder.io.Json;
 import java.util.List;
 import java.util.Map;
 import picocli.CommandLine.Command;

@@ -1,9 +1,8 @@
 package dev.adder.cli;
 
-import dev.adder.io.Json;
-
 import dev.adder.hub.Hub;
 import dev.adder.hub.HubName;
+import dev.adder.io.Json;
 import dev.adder.io.Sizes;
 import java.nio.file.Path;
 import java.util.List;

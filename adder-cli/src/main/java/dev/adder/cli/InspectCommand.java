@@ -1,14 +1,12 @@
 package dev.adder.cli;
 
-import dev.adder.io.Json;
-
-import dev.adder.quantise.Quality;
-
 import dev.adder.format.Checkpoint;
+import dev.adder.io.Json;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
+import dev.adder.quantise.Quality;
 import dev.adder.tensor.Tensor;
 import dev.adder.text.TextProfile;
 import java.util.Collection;
@@ -74,8 +72,7 @@ final class InspectCommand implements Runnable {
             "path", checkpoint.path(),
             "format", checkpoint.kind().name().toLowerCase(Locale.ROOT),
             "architecture", new Config(checkpoint).architecture(),
-            "parameters",
-                tensors.stream().mapToLong(Tensor::weights).sum(),
+            "parameters", tensors.stream().mapToLong(Tensor::weights).sum(),
             "bytes", tensors.stream().mapToLong(Tensor::bytes).sum(),
             "tensors", tensors.size(),
             "types",
@@ -114,13 +111,26 @@ final class InspectCommand implements Runnable {
             program.cacheBytesPerPosition(),
             "weight_bytes_per_token",
             program.bytesRead(0)));
-    Quality.of(checkpoint).ifPresent(quality -> facts.putAll(Json.object("rounded_to", quality.rounding(), "kl_mean", quality.klMean(), "top1_agreement", quality.top1Agreement())));
-return facts; }
+    Quality.of(checkpoint)
+        .ifPresent(
+            quality ->
+                facts.putAll(
+                    Json.object(
+                        "rounded_to",
+                        quality.rounding(),
+                        "kl_mean",
+                        quality.klMean(),
+                        "top1_agreement",
+                        quality.top1Agreement())));
+    return facts;
+  }
 
-private static String show(@Nullable Object value) {
+  private static String show(@Nullable Object value) {
     return switch (value) {
-      case Double number -> Console.format("%.4g", number); case Number number -> Console.format("%,d", number.longValue());
-      case Map<?, ?> counts -> Console.counts(counts);case null, default -> String.valueOf(value);
+      case Double number -> Console.format("%.4g", number);
+      case Number number -> Console.format("%,d", number.longValue());
+      case Map<?, ?> counts -> Console.counts(counts);
+      case null, default -> String.valueOf(value);
     };
   }
 }

@@ -1,13 +1,12 @@
 package dev.adder.cli;
 
-import dev.adder.io.Json;
-
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.FileErrors;
+import dev.adder.io.Json;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

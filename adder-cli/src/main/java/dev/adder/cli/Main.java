@@ -25,13 +25,17 @@ public final class Main {
   private static final List<Class<?>> COMMANDS =
       List.of(
           RunCommand.class,
+          ServeCommand.class,
           HubCommands.Pull.class,
           HubCommands.ListModels.class,
           HubCommands.Remove.class,
           InspectCommand.class,
           TokenizeCommand.class,
           TemplateCommand.class,
-          LogitsCommand.class, ConvertCommand.class, EvalCommand.class, PlanCommand.class,
+          LogitsCommand.class,
+          ConvertCommand.class,
+          EvalCommand.class,
+          PlanCommand.class,
           BenchCommand.class,
           DevicesCommand.class);
   private static final int BAD_INPUT = 2;

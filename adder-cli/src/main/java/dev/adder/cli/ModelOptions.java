@@ -58,19 +58,20 @@ final class ModelOptions {
 
   @Option(
       names = "--quality-lossy",
-      description = "Allow rounding that lowers quality. Alone, it means Q4_G64 (in a .gguf, Q4_K_M), or what fits --max-memory.")
+      description =
+          "Allow rounding that lowers quality. Alone, it means Q4_G64 (in a .gguf, Q4_K_M), or what"
+              + " fits --max-memory.")
   boolean qualityLossy;
 
   @Option(
       names = "--weights",
       paramLabel = "TYPE",
-      description = "Round weights to Q4_G64, Q5_G64, Q6_G64, W8_G32 or a GGUF type; or auto, the best that fits.")
+      description =
+          "Round weights to Q4_G64, Q5_G64, Q6_G64, W8_G32 or a GGUF type; or auto, the best that"
+              + " fits.")
   @Nullable String weights;
 
-  @Option(
-      names = "--kv",
-      paramLabel = "TYPE",
-      description = "Keep keys and values as q8 or q4.")
+  @Option(names = "--kv", paramLabel = "TYPE", description = "Keep keys and values as q8 or q4.")
   @Nullable String kv;
 
   @Option(
@@ -110,9 +111,14 @@ final class ModelOptions {
   }
 
   /** Drops every option that rounds. */
-ModelOptions lossless() { qualityLossy = false; weights = null; kv = null; return this; }
+  ModelOptions lossless() {
+    qualityLossy = false;
+    weights = null;
+    kv = null;
+    return this;
+  }
 
-/** Opens a model for a command that needs no text, and no longer a context than it names. */
+  /** Opens a model for a command that needs no text, and no longer a context than it names. */
   Engine engine(Checkpoint checkpoint, long neededContext) {
     Settings settings = settings();
     int fitting = (int) Math.min(neededContext, new Config(checkpoint).maxPositions());

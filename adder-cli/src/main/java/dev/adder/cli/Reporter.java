@@ -6,7 +6,8 @@ import dev.adder.io.Sizes;
 
 /** Shows notices, and progress as a bar on a terminal or as a line for each tenth in a log. */
 final class Reporter implements Listener {
-  private static final int BAR = 24; private static final long QUIET_NANOS = 1_000_000_000;
+  private static final int BAR = 24;
+  private static final long QUIET_NANOS = 1_000_000_000;
   private static final boolean TERMINAL =
       Console.INTERACTIVE || Boolean.getBoolean("adder.stderr.terminal");
 
@@ -24,28 +25,55 @@ final class Reporter implements Listener {
     Console.note(message);
   }
 
-  @Override public void progress(String file, long done, long total) {
- if (total < 1 << 20) return;
- String name = file.length() > 24 ? "..." + file.substring(file.length() - 21) : file;
- show(name, done, total, nanos -> Console.format(" of %s, %.0f MB/s", Sizes.megabytes(total), (done - startedFrom) / 1.048576e-3 / Math.max(nanos, 1_000_000)));
-}
+  @Override
+  public void progress(String file, long done, long total) {
+    if (total < 1 << 20) return;
+    String name = file.length() > 24 ? "..." + file.substring(file.length() - 21) : file;
+    show(
+        name,
+        done,
+        total,
+        nanos ->
+            Console.format(
+                " of %s, %.0f MB/s",
+                Sizes.megabytes(total),
+                (done - startedFrom) / 1.048576e-3 / Math.max(nanos, 1_000_000)));
+  }
 
-@Override public void working(String task, long done, long total) {
- if (done == total && !TERMINAL && (!current.strip().equals(task) || shown < 0)) return;
-show(Console.format("%-11s", task), done, total, nanos -> Console.format(", %,d s", nanos / 1_000_000_000));
-}
+  @Override
+  public void working(String task, long done, long total) {
+    if (done == total && !TERMINAL && (!current.strip().equals(task) || shown < 0)) return;
+    show(
+        Console.format("%-11s", task),
+        done,
+        total,
+        nanos -> Console.format(", %,d s", nanos / 1_000_000_000));
+  }
 
-private void show(String name, long done, long total, java.util.function.LongFunction<String> detail) {
- if (!name.equals(current)) { current = name; startedAt = System.nanoTime(); startedFrom = done; shown = -1; }
- long nanos = System.nanoTime() - startedAt;
- long tick = TERMINAL ? nanos / 100_000_000 : 10 * done / total;
- // A log needs no lines about work that ends at once.
- if (done < total && (tick == shown || !TERMINAL && nanos < QUIET_NANOS)) return;
- shown = tick;
- int filled = (int) (BAR * done / total);
- String line = Console.format("%s [%s%s] %3d%%%s", name, "#".repeat(filled), "-".repeat(BAR - filled), 100 * done / total, detail.apply(nanos));
- if (done == total) current = "";
-if (TERMINAL) Console.redraw(done < total ? line : line + "\n");
+  private void show(
+      String name, long done, long total, java.util.function.LongFunction<String> detail) {
+    if (!name.equals(current)) {
+      current = name;
+      startedAt = System.nanoTime();
+      startedFrom = done;
+      shown = -1;
+    }
+    long nanos = System.nanoTime() - startedAt;
+    long tick = TERMINAL ? nanos / 100_000_000 : 10 * done / total;
+    // A log needs no lines about work that ends at once.
+    if (done < total && (tick == shown || !TERMINAL && nanos < QUIET_NANOS)) return;
+    shown = tick;
+    int filled = (int) (BAR * done / total);
+    String line =
+        Console.format(
+            "%s [%s%s] %3d%%%s",
+            name,
+            "#".repeat(filled),
+            "-".repeat(BAR - filled),
+            100 * done / total,
+            detail.apply(nanos));
+    if (done == total) current = "";
+    if (TERMINAL) Console.redraw(done < total ? line : line + "\n");
     else Console.note(line);
   }
 }

@@ -1,25 +1,22 @@
 package dev.adder.cli;
 
-import dev.adder.io.AtomicFile;
-import dev.adder.io.Json;
-import dev.adder.grammar.JsonRules;
-import java.util.Objects;
-import dev.adder.engine.Output;
-
 import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.chat.Answer;
 import dev.adder.chat.Conversation;
 import dev.adder.chat.TextModel;
+import dev.adder.engine.Output;
+import dev.adder.grammar.JsonRules;
+import dev.adder.io.AtomicFile;
+import dev.adder.io.Json;
 import dev.adder.io.TextFile;
 import dev.adder.text.Text;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Optional;
-import java.util.function.Function;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -61,11 +58,19 @@ final class RunCommand implements Runnable {
       description = "With --raw, read control tokens that the prompt spells as such.")
   boolean special;
 
-  @Option(names = "--schema", paramLabel = "FILE", description = "Answer in JSON that follows this JSON Schema.") @Nullable Path schemaFile;
+  @Option(
+      names = "--schema",
+      paramLabel = "FILE",
+      description = "Answer in JSON that follows this JSON Schema.")
+  @Nullable Path schemaFile;
 
-@Option(names = "--session", paramLabel = "FILE", description = "Resume the chat in this file if it exists, and save it after each answer.") @Nullable Path session;
+  @Option(
+      names = "--session",
+      paramLabel = "FILE",
+      description = "Resume the chat in this file if it exists, and save it after each answer.")
+  @Nullable Path session;
 
-@Mixin SamplingOptions samplingOptions = new SamplingOptions();
+  @Mixin SamplingOptions samplingOptions = new SamplingOptions();
   @Mixin ModelOptions modelOptions = new ModelOptions();
   @Mixin JsonOption json = new JsonOption();
 
@@ -79,16 +84,19 @@ final class RunCommand implements Runnable {
     if (special && !raw)
       throw Status.INVALID_ARGUMENT.error(
           "--special is for text that you have formatted yourself. Add --raw.");
-    if (raw && session != null) throw Status.INVALID_ARGUMENT.error("--session saves a chat. Leave out --raw.");
-if (session != null) AtomicFile.makeRoom(session, 0);
-Sampling sampling = samplingOptions.sampling();
-Object schema = schemaFile == null ? null : Objects.requireNonNullElse(Input.json(schemaFile), "");
-if (schema != null) JsonRules.of(schema);
+    if (raw && session != null)
+      throw Status.INVALID_ARGUMENT.error("--session saves a chat. Leave out --raw.");
+    if (session != null) AtomicFile.makeRoom(session, 0);
+    Sampling sampling = samplingOptions.sampling();
+    Object schema =
+        schemaFile == null ? null : Objects.requireNonNullElse(Input.json(schemaFile), "");
+    if (schema != null) JsonRules.of(schema);
     Optional<String> prompt = givenPrompt();
     try (TextModel loaded = TextModel.open(name, modelOptions.settings())) {
-      boolean plain = raw || loaded.profile().template() == null && system == null && session == null;
-var responder = new Responder(loaded, plain, sampling, schema);
-if (prompt.isEmpty() && Console.INTERACTIVE && !json.wanted) {
+      boolean plain =
+          raw || loaded.profile().template() == null && system == null && session == null;
+      var responder = new Responder(loaded, plain, sampling, schema);
+      if (prompt.isEmpty() && Console.INTERACTIVE && !json.wanted) {
         new ChatLoop(responder).run(loaded.engine().load());
         return;
       }
@@ -99,8 +107,10 @@ if (prompt.isEmpty() && Console.INTERACTIVE && !json.wanted) {
       Answer answer = responder.answer(text);
       String backend = loaded.engine().load();
       if (plain && !raw) Console.note("The model has no chat template, so it continues the text.");
-      show(answer, backend); responder.save();
-if (schema != null && answer.end().orElseThrow() != Output.End.FINISHED) Console.note("The answer was cut short, so it may not be valid JSON. Allow more tokens.");
+      show(answer, backend);
+      responder.save();
+      if (schema != null && answer.end().orElseThrow() != Output.End.FINISHED)
+        Console.note("The answer was cut short, so it may not be valid JSON. Allow more tokens.");
     }
   }
 
@@ -114,22 +124,40 @@ if (schema != null && answer.end().orElseThrow() != Output.End.FINISHED) Console
   }
 
   private final class Responder implements ChatLoop.Partner {
- private final TextModel loaded; private final Sampling sampling; private final @Nullable Object schema; private @Nullable Conversation chat;
+    private final TextModel loaded;
+    private final Sampling sampling;
+    private final @Nullable Object schema;
+    private @Nullable Conversation chat;
 
- Responder(TextModel loaded, boolean plain, Sampling sampling, @Nullable Object schema) {
-  this.loaded = loaded; this.sampling = sampling; this.schema = schema;
-  chat = plain ? null : loaded.conversation(system);
-  if (chat != null && session != null && session.toFile().length() > 0) chat.resume(session);
- }
+    Responder(TextModel loaded, boolean plain, Sampling sampling, @Nullable Object schema) {
+      this.loaded = loaded;
+      this.sampling = sampling;
+      this.schema = schema;
+      chat = plain ? null : loaded.conversation(system);
+      if (chat != null && session != null && session.toFile().length() > 0) chat.resume(session);
+    }
 
- @Override public Answer answer(String text) { return chat == null ? loaded.continuation(special ? Text.trusted(text) : Text.foreign(text), sampling, schema) : chat.say(text, sampling, schema); }
+    @Override
+    public Answer answer(String text) {
+      return chat == null
+          ? loaded.continuation(special ? Text.trusted(text) : Text.foreign(text), sampling, schema)
+          : chat.say(text, sampling, schema);
+    }
 
- @Override public void save() { if (chat != null && session != null) chat.save(session); }
+    @Override
+    public void save() {
+      if (chat != null && session != null) chat.save(session);
+    }
 
- @Override public void clear() { if (chat == null) return; chat.close(); chat = loaded.conversation(system); }
-}
+    @Override
+    public void clear() {
+      if (chat == null) return;
+      chat.close();
+      chat = loaded.conversation(system);
+    }
+  }
 
-private void show(Answer answer, String backend) {
+  private void show(Answer answer, String backend) {
     answer.pieces().forEach(json.wanted ? _ -> {} : Console::print);
     double firstTokenSeconds = answer.timeToFirstToken().toNanos() / 1e9;
     if (json.wanted) {
@@ -137,12 +165,15 @@ private void show(Answer answer, String backend) {
           Json.object(
               "text",
               answer.text(),
-              "ids", answer.ids(),
+              "ids",
+              answer.ids(),
               "end",
               answer.end().orElseThrow().name().toLowerCase(Locale.ROOT),
               "prompt_tokens",
               answer.promptTokens(),
-              "cached_tokens", answer.cachedTokens(), "prefill_s",
+              "cached_tokens",
+              answer.cachedTokens(),
+              "prefill_s",
               firstTokenSeconds,
               "decode_tok_s",
               answer.tokensPerSecond(),

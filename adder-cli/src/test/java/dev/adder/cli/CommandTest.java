@@ -208,29 +208,74 @@ class CommandTest {
         .allMatch(key -> figures.number(key, 0) > 0);
   }
 
-  @Test void aConvertedModelIsMeasuredAndEvaluated() throws Exception {
- adder("convert", model, "-o", "out.safetensors", "--weights", "q4_g64").assertFailed(2, "--quality-lossy");
- adder("convert", model, "-o", model, "--quality-lossy").assertFailed(2, "Name another file");
- adder("convert", model, "-o", "out.bin").assertFailed(2, ".gguf, .safetensors or .viper");
- String text = file("a text.txt", "\uFEFF" + "Some text.\r\n".repeat(50));
- Result result = adder("convert", model, "-o", "out.safetensors", "--quality-lossy", "--calibrate", text, "--json");
- assertThat(result.json().object("types").keys()).contains("Q4_G64");
- assertThat(result.err).contains("KL divergence is");
- assertThat(adder("run", "out.safetensors", "Hi", "-n1").err).contains("KL divergence is");
- Metadata figures = adder("eval", "out.safetensors", "--text", text, "--against", model, "--json").json();
- assertThat(figures.number("kl_mean", 0)).isBetween(1e-7, 0.01);
- assertThat(figures.number("perplexity", 0)).isCloseTo(figures.number("against_perplexity", 0), within(10.0));
- adder("eval", model, "--text", file("short.txt", "Hi")).assertFailed(2, "lower --context");
-}
+  @Test
+  void aConvertedModelIsMeasuredAndEvaluated() throws Exception {
+    adder("convert", model, "-o", "out.safetensors", "--weights", "q4_g64")
+        .assertFailed(2, "--quality-lossy");
+    adder("convert", model, "-o", model, "--quality-lossy").assertFailed(2, "Name another file");
+    adder("convert", model, "-o", "out.bin").assertFailed(2, ".gguf, .safetensors or .viper");
+    String text = file("a text.txt", "\uFEFF" + "Some text.\r\n".repeat(50));
+    Result result =
+        adder(
+            "convert",
+            model,
+            "-o",
+            "out.safetensors",
+            "--quality-lossy",
+            "--calibrate",
+            text,
+            "--json");
+    assertThat(result.json().object("types").keys()).contains("Q4_G64");
+    assertThat(result.err).contains("KL divergence is");
+    assertThat(adder("run", "out.safetensors", "Hi", "-n1").err).contains("KL divergence is");
+    Metadata figures =
+        adder("eval", "out.safetensors", "--text", text, "--against", model, "--json").json();
+    assertThat(figures.number("kl_mean", 0)).isBetween(1e-7, 0.01);
+    assertThat(figures.number("perplexity", 0))
+        .isCloseTo(figures.number("against_perplexity", 0), within(10.0));
+    adder("eval", model, "--text", file("short.txt", "Hi")).assertFailed(2, "lower --context");
+  }
 
-@Test void planSaysWhatFits() throws Exception {
- Metadata plan = adder("plan", "--synthetic", "nanbeige3b", "--target", "rtx-3070-ti-laptop", "--json").json();
- assertThat(List.of(plan.get("fits"), plan.get("estimate"), plan.get("kv_bytes_per_token"))).containsExactly(false, true, 180_224L);
- assertThat(plan.objects("formats").getLast().number("longest_context", 0)).isGreaterThan(8192);
- assertThat(adder("plan", model, "--device", "cpu").out).contains("as stored", "tok/s");
-}
+  @Test
+  void aSessionResumesAsIfTheChatHadGoneOn() throws Exception {
+    Metadata first =
+        adder("run", model, "x".repeat(70), "--session", "my chat", "--seed=1", "-n3", "--json")
+            .json();
+    Metadata second =
+        adder("run", model, "y", "--session", "my chat", "--seed=1", "-n3", "--json").json();
+    assertThat(second.number("cached_tokens", 0))
+        .isGreaterThanOrEqualTo(first.number("prompt_tokens", 99));
+    adder("run", model, "y", "--session", file("notes.txt", "precious"))
+        .assertFailed(2, "is not a session");
+    assertThat(folder.resolve("notes.txt")).hasContent("precious");
+  }
 
-@Test void badInputGetsOneLineAndStatusTwo() throws Exception {
+  @Test
+  void anAnswerFollowsASchema() throws Exception {
+    String schema = file("s.json", "\uFEFF{\"type\": \"string\",\r\n\"pattern\": \"^[ab]{3}$\"}");
+    assertThat(adder("run", model, "x", "--schema", schema).out.strip()).matches("\"[ab]{3}\"");
+    adder("run", model, "x", "--schema", file("s.json", "{\"not\": {}}"))
+        .assertFailed(2, "uses not");
+  }
+
+  @Test
+  void aServerForOtherMachinesNeedsAKey() throws Exception {
+    adder("serve", model, "--host", "0.0.0.0").assertFailed(2, "--api-key");
+  }
+
+  @Test
+  void planSaysWhatFits() throws Exception {
+    Metadata plan =
+        adder("plan", "--synthetic", "nanbeige3b", "--target", "rtx-3070-ti-laptop", "--json")
+            .json();
+    assertThat(List.of(plan.get("fits"), plan.get("estimate"), plan.get("kv_bytes_per_token")))
+        .containsExactly(false, true, 180_224L);
+    assertThat(plan.objects("formats").getLast().number("longest_context", 0)).isGreaterThan(8192);
+    assertThat(adder("plan", model, "--device", "cpu").out).contains("as stored", "tok/s");
+  }
+
+  @Test
+  void badInputGetsOneLineAndStatusTwo() throws Exception {
     adder("run", model, "--file", file("long.txt", "word ".repeat(2_000_000)))
         .assertFailed(2, "the context holds 256");
     adder("run", model, "x".repeat(300)).assertFailed(2, "the context holds 256");

@@ -13,17 +13,21 @@ public interface Backend {
   List<Device> devices();
 
   /** Says whether it runs programs whose attention looks both ways. */
-default boolean runsEncoders() { return true; }
+  default boolean runsEncoders() {
+    return true;
+  }
 
-/** Returns the least memory that a program needs, without touching a device. */
-Footprint footprint(Program program, Settings settings);
+  /** Returns the least memory that a program needs, without touching a device. */
+  Footprint footprint(Program program, Settings settings);
 
-/** Returns the guard that a load on the device would meet now. */
-MemoryBudget budget(Device device, Settings settings);
+  /** Returns the guard that a load on the device would meet now. */
+  MemoryBudget budget(Device device, Settings settings);
 
-/** Returns the bytes a second that the device reads, or zero if there is no telling. */
-default double bandwidth(Device device, Settings settings) { return 0; }
+  /** Returns the bytes a second that the device reads, or zero if there is no telling. */
+  default double bandwidth(Device device, Settings settings) {
+    return 0;
+  }
 
-/** Plans memory, checks it against the guards, and takes the program's weights. */
+  /** Plans memory, checks it against the guards, and takes the program's weights. */
   Runner load(Program program, Device device, Settings settings);
 }

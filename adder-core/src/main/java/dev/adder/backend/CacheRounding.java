@@ -1,8 +1,8 @@
 package dev.adder.backend;
 
-import java.util.Arrays;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.WeightFormat;
+import java.util.Arrays;
 
 /**
  * One head's key or value in a rounded cache. Each group of 32 has an F16 scale that gives its
@@ -20,16 +20,20 @@ public record CacheRounding(WeightFormat type, int[] levels, short[] scales) {
     var rounded = new CacheRounding(type, new int[x.length], new short[groups]);
     for (int g = 0; g < groups; g++) {
       float peak = 0;
-      for (int i = g * GROUP; i < (g + 1) * GROUP; i++) peak = Math.abs(x[i]) > Math.abs(peak) ? x[i] : peak;
+      for (int i = g * GROUP; i < (g + 1) * GROUP; i++)
+        peak = Math.abs(x[i]) > Math.abs(peak) ? x[i] : peak;
       rounded.scales[g] = Halves.toF16(-peak / offset);
       float scale = Float.float16ToFloat(rounded.scales[g]);
-      for (int i = g * GROUP; scale != 0 && i < (g + 1) * GROUP; i++) rounded.levels[i] = Math.clamp((long) Math.rint(x[i] / scale), -offset, offset - 1);
+      for (int i = g * GROUP; scale != 0 && i < (g + 1) * GROUP; i++)
+        rounded.levels[i] = Math.clamp((long) Math.rint(x[i] / scale), -offset, offset - 1);
     }
     return rounded;
   }
 
   /** Returns what is added to a level to make its code. */
-  public static int offset(WeightFormat type) { return type == WeightFormat.Q4_0 ? 8 : 128; }
+  public static int offset(WeightFormat type) {
+    return type == WeightFormat.Q4_0 ? 8 : 128;
+  }
 
   /**
    * Applies the Hadamard rotation if the type has one, over the largest power of two that divides

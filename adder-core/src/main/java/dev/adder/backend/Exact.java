@@ -1,7 +1,6 @@
 package dev.adder.backend;
 
 import dev.adder.Status;
-
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Rotary;
@@ -103,7 +102,10 @@ public final class Exact {
   private static float activate(Activation activation, float x) {
     return switch (activation) {
       case IDENTITY -> x;
-      case GELU -> throw Status.UNSUPPORTED.error("Exact mode has no GELU but the one by tanh. Leave out --exact."); case SILU -> round(x / (1 + exponential(-x)));
+      case GELU ->
+          throw Status.UNSUPPORTED.error(
+              "Exact mode has no GELU but the one by tanh. Leave out --exact.");
+      case SILU -> round(x / (1 + exponential(-x)));
       case GELU_TANH ->
           round(x / (1 + exponential(-(x * Math.fma(x * x, 0.0713548163f, 1.59576912f)))));
     };

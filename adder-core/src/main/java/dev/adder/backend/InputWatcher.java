@@ -1,8 +1,8 @@
 package dev.adder.backend;
 
+import dev.adder.program.Step;
 import java.lang.foreign.MemorySegment;
 import java.util.Optional;
-import dev.adder.program.Step;
 
 /** Sees what each linear step multiplies, after its norm. */
 public interface InputWatcher {

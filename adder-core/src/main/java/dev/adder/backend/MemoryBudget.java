@@ -35,10 +35,10 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
 
   public Capacity fit(Program program, Footprint needs, int rows, int outputs) {
     int wanted = settings.context().orElse(program.maxPositions());
-    if (wanted > program.maxPositions()) throw beyondModel(program.maxPositions(), wanted);long pages = needs.pagesIn(room());
+    if (wanted > program.maxPositions()) throw beyondModel(program.maxPositions(), wanted);
+    long pages = needs.pagesIn(room());
     int least = settings.context().orElse(Math.min(wanted, SHORTEST_DEFAULT_CONTEXT));
-    if (pages * Batch.PAGE < least)
-      throw refusal(needs.bytes(least), least, limit());
+    if (pages * Batch.PAGE < least) throw refusal(needs.bytes(least), least, limit());
     int context = (int) Math.min(wanted, pages * Batch.PAGE);
     if (context < wanted) {
       settings
@@ -53,14 +53,19 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
     }
     return new Capacity(
         context,
-        (int) Math.min(pages, Math.max(CONTEXTS_KEPT, outputs) * (long) Math.ceilDiv(context, Batch.PAGE)),
+        (int)
+            Math.min(
+                pages, Math.max(CONTEXTS_KEPT, outputs) * (long) Math.ceilDiv(context, Batch.PAGE)),
         rows,
         outputs);
   }
 
-  public static AdderException beyondModel(int most, int wanted) { return Status.INVALID_ARGUMENT.error("The model takes at most %,d tokens, not %,d. Lower --context.", most, wanted); }
+  public static AdderException beyondModel(int most, int wanted) {
+    return Status.INVALID_ARGUMENT.error(
+        "The model takes at most %,d tokens, not %,d. Lower --context.", most, wanted);
+  }
 
-/** Throws if other programs have since taken so much that more pages would eat the reserve. */
+  /** Throws if other programs have since taken so much that more pages would eat the reserve. */
   public void checkGrowth(long bytes, long availableNow) {
     if (availableNow - bytes < reserve() / 2) throw cannotGrow(availableNow);
   }
@@ -80,7 +85,9 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
             Sizes.megabytes(needed),
             context);
     String smaller =
-        settings.context().isPresent() ? "lower --context" : "add --quality-lossy to get the best that fits";
+        settings.context().isPresent()
+            ? "lower --context"
+            : "add --quality-lossy to get the best that fits";
     return needed > limit
         ? Status.OUT_OF_MEMORY.error(
             "%s, but --max-memory allows %s. Raise it, or %s.",

@@ -1,7 +1,6 @@
 package dev.adder.backend;
 
 import java.lang.foreign.MemorySegment;
-
 import java.util.Map;
 
 /** A program loaded on a device. One thread calls it at a time. */
@@ -32,23 +31,29 @@ public interface Runner extends AutoCloseable {
   }
 
   /** Does now whatever a first large batch would otherwise wait for. */
-default void warmUp() {}
+  default void warmUp() {}
 
-/** Returns the size of a page that can be copied out and in, or zero if none can. */
-default long pageBytes() { return 0; }
+  /** Returns the size of a page that can be copied out and in, or zero if none can. */
+  default long pageBytes() {
+    return 0;
+  }
 
-/** Names the way in which pages are laid out and computed; it must change whenever that does. */
-default String pageLayout() { return ""; }
+  /** Names the way in which pages are laid out and computed; it must change whenever that does. */
+  default String pageLayout() {
+    return "";
+  }
 
-/** Copies a page to memory outside the heap. */
-default void readPage(int page, MemorySegment into) {}
+  /** Copies a page to memory outside the heap. */
+  default void readPage(int page, MemorySegment into) {}
 
-default void writePage(int page, MemorySegment from) {}
+  default void writePage(int page, MemorySegment from) {}
 
-/** Returns how many of the first pages have memory behind them. */
-default int backedPages() { return 0; }
+  /** Returns how many of the first pages have memory behind them. */
+  default int backedPages() {
+    return 0;
+  }
 
-/** Measures how many bytes a second the device can read, or returns zero if it has no way to. */
+  /** Measures how many bytes a second the device can read, or returns zero if it has no way to. */
   default double measureBandwidth() {
     return 0;
   }

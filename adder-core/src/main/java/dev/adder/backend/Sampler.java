@@ -1,11 +1,10 @@
 package dev.adder.backend;
 
-import java.util.Arrays;
-import java.util.function.IntPredicate;
-
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.LongHeap;
+import java.util.Arrays;
+import java.util.function.IntPredicate;
 
 /** Draws tokens on the host. It keeps its buffers, so it serves one thread. */
 public final class Sampler {
@@ -19,11 +18,18 @@ public final class Sampler {
   public Sampler() {}
 
   /** Picks the token at a position. Among equal logits the lowest token ranks first. */
-  public int pick(float[] logits, Choice choice, int position) { return pick(logits, choice, position, _ -> true); }
+  public int pick(float[] logits, Choice choice, int position) {
+    return pick(logits, choice, position, _ -> true);
+  }
 
-/** Picks among the allowed tokens, asking only about those likely enough to matter. */
-public int pick(float[] logits, Choice choice, int position, IntPredicate allowed) {
-int count = rank(logits, choice.isGreedy() ? 1 : choice.topK() == 0 ? logits.length : choice.topK(), NEGLIGIBLE * choice.temperature() + 1, allowed);
+  /** Picks among the allowed tokens, asking only about those likely enough to matter. */
+  public int pick(float[] logits, Choice choice, int position, IntPredicate allowed) {
+    int count =
+        rank(
+            logits,
+            choice.isGreedy() ? 1 : choice.topK() == 0 ? logits.length : choice.topK(),
+            NEGLIGIBLE * choice.temperature() + 1,
+            allowed);
     double total = 0;
     for (int i = 0; i < count; i++) {
       weights[i] =
@@ -41,14 +47,15 @@ int count = rank(logits, choice.isGreedy() ? 1 : choice.topK() == 0 ? logits.len
   }
 
   /** Returns some of the likeliest tokens, in order. */
-public int[] likeliest(float[] logits, int count) {
- int found = count == 0 ? 0 : rank(logits, count, Float.POSITIVE_INFINITY, _ -> true);
- return Arrays.copyOf(tokens, found);
-}
+  public int[] likeliest(float[] logits, int count) {
+    int found = count == 0 ? 0 : rank(logits, count, Float.POSITIVE_INFINITY, _ -> true);
+    return Arrays.copyOf(tokens, found);
+  }
 
-// Lists the candidates within reach of the best, likeliest first, and returns how many there are.
-private int rank(float[] logits, int limit, float reach, IntPredicate allowed) { float floor = Float.NEGATIVE_INFINITY;
-best.clear();
+  // Lists the candidates within reach of the best, likeliest first, and returns how many there are.
+  private int rank(float[] logits, int limit, float reach, IntPredicate allowed) {
+    float floor = Float.NEGATIVE_INFINITY;
+    best.clear();
     for (int token = 0; token < logits.length; token++) {
       float logit = logits[token];
       if (!(logit > floor) || !allowed.test(token)) continue;

@@ -1,24 +1,23 @@
 package dev.adder.chat;
 
 import dev.adder.AdderException;
-import java.util.ArrayList;
-import java.util.function.BooleanSupplier;
-import java.util.Collections;
-import java.util.function.Consumer;
-import java.time.Duration;
+import dev.adder.Status;
 import dev.adder.engine.Job;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
 import dev.adder.engine.Output;
+import dev.adder.engine.Output.End;
+import dev.adder.text.TextStream;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
 import java.util.Spliterator;
 import java.util.Spliterators;
-import dev.adder.Status;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
-import dev.adder.text.TextStream;
-
-import dev.adder.engine.Output.End;
+import org.jspecify.annotations.Nullable;
 
 /** One answer's text, for one thread to read piece by piece. */
 public final class Answer {
@@ -39,48 +38,75 @@ public final class Answer {
     this.model = model;
     this.prompt = prompt;
     this.job = job;
-    decoder = new TextStream(token -> model.bytes(token, prompt.isTurn() || prompt.rule() != null), stops);
+    decoder =
+        new TextStream(
+            token -> model.bytes(token, prompt.isTurn() || prompt.rule() != null), stops);
   }
 
   /** Streams the text. Closing the stream ends the answer. */
   public Stream<String> pieces() {
-    var source = new Spliterators.AbstractSpliterator<String>(Long.MAX_VALUE, Spliterator.ORDERED) {
-      @Override public boolean tryAdvance(Consumer<? super String> action) {
-        String piece = "";
-        while (piece.isEmpty() && end == null) {
-          piece = advance(() -> false);
-          if (end == End.CONTEXT_FULL) model.notice("The answer stops here, because the context of %,d tokens is full.", model.engine().context());
-        }
-        if (!piece.isEmpty()) action.accept(piece);
-        return !piece.isEmpty();
-      }
-    };
+    var source =
+        new Spliterators.AbstractSpliterator<String>(Long.MAX_VALUE, Spliterator.ORDERED) {
+          @Override
+          public boolean tryAdvance(Consumer<? super String> action) {
+            String piece = "";
+            while (piece.isEmpty() && end == null) {
+              piece = advance(() -> false);
+              if (end == End.CONTEXT_FULL)
+                model.notice(
+                    "The answer stops here, because the context of %,d tokens is full.",
+                    model.engine().context());
+            }
+            if (!piece.isEmpty()) action.accept(piece);
+            return !piece.isEmpty();
+          }
+        };
     return StreamSupport.stream(source, false).onClose(this::cancel);
   }
 
   /** Ends the answer, from any thread. */
-  public void cancel() { if (job != null) job.cancel(); }
+  public void cancel() {
+    if (job != null) job.cancel();
+  }
 
-  public String text() { return text.toString(); }
+  public String text() {
+    return text.toString();
+  }
 
-  public Optional<End> end() { return Optional.ofNullable(end); }
+  public Optional<End> end() {
+    return Optional.ofNullable(end);
+  }
 
   /** Returns the stop string that ended the answer, if one did. */
-  public Optional<String> stop() { return decoder.stop(); }
+  public Optional<String> stop() {
+    return decoder.stop();
+  }
 
-  public int promptTokens() { return prompt.tokens().length; }
+  public int promptTokens() {
+    return prompt.tokens().length;
+  }
 
-  public int cachedTokens() { return job == null ? 0 : job.cachedTokens(); }
+  public int cachedTokens() {
+    return job == null ? 0 : job.cachedTokens();
+  }
 
   /** Returns the tokens so far. */
-  public List<Output.Token> tokens() { return Collections.unmodifiableList(tokens); }
+  public List<Output.Token> tokens() {
+    return Collections.unmodifiableList(tokens);
+  }
 
-  public int[] ids() { return tokens.stream().mapToInt(Output.Token::id).toArray(); }
+  public int[] ids() {
+    return tokens.stream().mapToInt(Output.Token::id).toArray();
+  }
 
-  public Duration timeToFirstToken() { return Duration.ofNanos(firstNanos); }
+  public Duration timeToFirstToken() {
+    return Duration.ofNanos(firstNanos);
+  }
 
   /** Returns the speed after the first token, or zero. */
-  public double tokensPerSecond() { return steps < 2 ? 0 : (steps - 1) * 1e9 / (lastNanos - firstNanos); }
+  public double tokensPerSecond() {
+    return steps < 2 ? 0 : (steps - 1) * 1e9 / (lastNanos - firstNanos);
+  }
 
   /** Waits for a token or the end, and returns the text that is then certain. */
   String advance(BooleanSupplier readerIsGone) {
@@ -92,14 +118,26 @@ public final class Answer {
       case Output.Token token -> {
         tokens.add(token);
         piece = decoder.accept(token.id());
-        if (steps++ == 0 && prompt.isTurn() && piece.startsWith(" ") && model.profile().tokenizer().addsLeadingSpace()) piece = piece.substring(1);
-        if (decoder.stop().isPresent()) { end = End.STOP_STRING; cancel(); }
+        if (steps++ == 0
+            && prompt.isTurn()
+            && piece.startsWith(" ")
+            && model.profile().tokenizer().addsLeadingSpace()) piece = piece.substring(1);
+        if (decoder.stop().isPresent()) {
+          end = End.STOP_STRING;
+          cancel();
+        }
       }
-      case End why -> { end = why; piece = decoder.finish(); }
+      case End why -> {
+        end = why;
+        piece = decoder.finish();
+      }
       case Output.Failure(Throwable cause) -> {
         end = End.CANCELLED;
         // Several readers may be given the same failure, so each throws its own.
-        throw (cause instanceof AdderException known ? known.status().error("%s", known.getMessage()) : Status.DEVICE_ERROR.error("Unexpected failure: %s. Please report it.", cause)).because(cause);
+        throw (cause instanceof AdderException known
+                ? known.status().error("%s", known.getMessage())
+                : Status.DEVICE_ERROR.error("Unexpected failure: %s. Please report it.", cause))
+            .because(cause);
       }
     }
     text.append(piece);

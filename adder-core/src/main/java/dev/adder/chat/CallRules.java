@@ -1,17 +1,5 @@
 package dev.adder.chat;
 
-import dev.adder.AdderException;
-import java.util.function.Function;
-import dev.adder.grammar.JsonRules;
-import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import dev.adder.grammar.Prose;
-import dev.adder.grammar.Rule;
-import dev.adder.grammar.Rules;
-import java.util.function.Supplier;
-
 import static dev.adder.grammar.JsonRules.COLON;
 import static dev.adder.grammar.JsonRules.COMMA;
 import static dev.adder.grammar.Rules.SPACE;
@@ -20,7 +8,19 @@ import static dev.adder.grammar.Rules.optional;
 import static dev.adder.grammar.Rules.repeat;
 import static dev.adder.grammar.Rules.sequence;
 import static dev.adder.grammar.Rules.text;
+
+import dev.adder.AdderException;
 import dev.adder.chat.Tools.Tool;
+import dev.adder.grammar.JsonRules;
+import dev.adder.grammar.Prose;
+import dev.adder.grammar.Rule;
+import dev.adder.grammar.Rules;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Holds tool calls to their syntax and their tools' names, so that each can be parsed.
@@ -29,64 +29,138 @@ import dev.adder.chat.Tools.Tool;
  */
 record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
   private static final Rule ANY_OBJECT = JsonRules.of(Map.of("type", "object"));
-  private static final Rule ID = repeat(Rules.oneOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"), 9, 9);
+  private static final Rule ID =
+      repeat(Rules.oneOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"), 9, 9);
   private static final String END_PARAMETER = "</parameter>";
   private static final int MOST_CALLS = 64;
 
-  /** Returns the rule for an answer that may or must make calls, and otherwise follows another rule or none. */
+  /**
+   * Returns the rule for an answer that may or must make calls, and otherwise follows another rule
+   * or none.
+   */
   Rule answer(@Nullable Rule otherwise) {
     Rule calls = afterOpening();
     Rule alone = sequence(SPACE, Rules.words(syntax.openings()), calls);
     if (tools.required()) return alone;
-    if (syntax == ToolSyntax.LLAMA) return Prose.branch(syntax.openings(), calls, otherwise == null ? Rules.ANYTHING : otherwise);
-    return otherwise == null ? Prose.unless(syntax.openings().getFirst(), calls) : either(otherwise, alone);
+    if (syntax == ToolSyntax.LLAMA)
+      return Prose.branch(syntax.openings(), calls, otherwise == null ? Rules.ANYTHING : otherwise);
+    return otherwise == null
+        ? Prose.unless(syntax.openings().getFirst(), calls)
+        : either(otherwise, alone);
   }
 
   private Rule afterOpening() {
     int most = tools.parallel() && tools.only().isEmpty() ? MOST_CALLS : 1;
     return switch (syntax) {
       case HERMES -> again(sequence(SPACE, object(), SPACE, text("</tool_call>")), most);
-      case XML -> again(sequence(SPACE, text("<function="), each(tool -> sequence(text(tool.name() + ">"), SPACE, parameters(tool))), text("</function>"), SPACE, text("</tool_call>")), most);
+      case XML ->
+          again(
+              sequence(
+                  SPACE,
+                  text("<function="),
+                  each(tool -> sequence(text(tool.name() + ">"), SPACE, parameters(tool))),
+                  text("</function>"),
+                  SPACE,
+                  text("</tool_call>")),
+              most);
       case LLAMA -> afterNameKey("\"parameters\"");
-      case MISTRAL, GRANITE -> sequence(SPACE, text("["), SPACE, JsonRules.list(object(), 1, most), SPACE, text("]"));
-      case MISTRAL_NAMED -> again(each(tool -> sequence(text(tool.name()), optional(sequence(text("[CALL_ID]"), ID)), text("[ARGS]"), arguments(tool))), most);
+      case MISTRAL, GRANITE ->
+          sequence(SPACE, text("["), SPACE, JsonRules.list(object(), 1, most), SPACE, text("]"));
+      case MISTRAL_NAMED ->
+          again(
+              each(
+                  tool ->
+                      sequence(
+                          text(tool.name()),
+                          optional(sequence(text("[CALL_ID]"), ID)),
+                          text("[ARGS]"),
+                          arguments(tool))),
+              most);
     };
   }
 
-  private Rule again(Rule call, int most) { return sequence(call, repeat(sequence(SPACE, Rules.words(syntax.openings()), call), 0, most - 1)); }
-
-  private Rule object() { return sequence(text("{"), SPACE, text("\"name\""), afterNameKey("\"arguments\"")); }
-
-  private Rule afterNameKey(String argumentsKey) {
-    Rule id = syntax == ToolSyntax.MISTRAL ? optional(sequence(COMMA, text("\"id\""), COLON, text("\""), ID, text("\""))) : Rules.DONE;
-    return sequence(COLON, each(tool -> sequence(text("\"" + tool.name() + "\""), COMMA, text(argumentsKey), COLON, arguments(tool))), id, SPACE, text("}"));
+  private Rule again(Rule call, int most) {
+    return sequence(
+        call, repeat(sequence(SPACE, Rules.words(syntax.openings()), call), 0, most - 1));
   }
 
-  private Rule each(Function<Tool, Rule> rule) { return either(tools.allowed().stream().map(rule).toList()); }
+  private Rule object() {
+    return sequence(text("{"), SPACE, text("\"name\""), afterNameKey("\"arguments\""));
+  }
+
+  private Rule afterNameKey(String argumentsKey) {
+    Rule id =
+        syntax == ToolSyntax.MISTRAL
+            ? optional(sequence(COMMA, text("\"id\""), COLON, text("\""), ID, text("\"")))
+            : Rules.DONE;
+    return sequence(
+        COLON,
+        each(
+            tool ->
+                sequence(
+                    text("\"" + tool.name() + "\""),
+                    COMMA,
+                    text(argumentsKey),
+                    COLON,
+                    arguments(tool))),
+        id,
+        SPACE,
+        text("}"));
+  }
+
+  private Rule each(Function<Tool, Rule> rule) {
+    return either(tools.allowed().stream().map(rule).toList());
+  }
 
   private Rule arguments(Tool tool) {
-    return held(tool, () -> new JsonRules(tool.parameters()).value(Map.of("allOf", List.of(Map.of("type", "object"), tool.parameters())))).orElse(ANY_OBJECT);
+    return held(
+            tool,
+            () ->
+                new JsonRules(tool.parameters())
+                    .value(Map.of("allOf", List.of(Map.of("type", "object"), tool.parameters()))))
+        .orElse(ANY_OBJECT);
   }
 
   private Rule parameters(Tool tool) {
-    return held(tool, () -> {
-      var json = new JsonRules(tool.parameters());
-      List<JsonRules.Member> members = json.members();
-      List<Rule> rules = members.stream().map(member -> sequence(text("<parameter=" + member.name() + ">\n"), value(json, member.schema()), SPACE)).toList();
-      return JsonRules.inOrder(rules, members.stream().map(JsonRules.Member::required).toList(), Rules.DONE);
-    }).orElseGet(() -> repeat(sequence(text("<parameter="), Prose.until(">", Prose.until(END_PARAMETER, SPACE))), 0, Integer.MAX_VALUE));
+    return held(
+            tool,
+            () -> {
+              var json = new JsonRules(tool.parameters());
+              List<JsonRules.Member> members = json.members();
+              List<Rule> rules =
+                  members.stream()
+                      .map(
+                          member ->
+                              sequence(
+                                  text("<parameter=" + member.name() + ">\n"),
+                                  value(json, member.schema()),
+                                  SPACE))
+                      .toList();
+              return JsonRules.inOrder(
+                  rules, members.stream().map(JsonRules.Member::required).toList(), Rules.DONE);
+            })
+        .orElseGet(
+            () ->
+                repeat(
+                    sequence(
+                        text("<parameter="), Prose.until(">", Prose.until(END_PARAMETER, SPACE))),
+                    0,
+                    Integer.MAX_VALUE));
   }
 
   private static Rule value(JsonRules json, Object schema) {
-    Optional<Rule> rule = XmlCalls.isBare(schema) ? json.bareString(schema) : Optional.of(json.value(schema));
-    return rule.map(value -> sequence(value, text("\n" + END_PARAMETER))).orElseGet(() -> Prose.until(END_PARAMETER, Rules.DONE));
+    Optional<Rule> rule =
+        XmlCalls.isBare(schema) ? json.bareString(schema) : Optional.of(json.value(schema));
+    return rule.map(value -> sequence(value, text("\n" + END_PARAMETER)))
+        .orElseGet(() -> Prose.until(END_PARAMETER, Rules.DONE));
   }
 
   private Optional<Rule> held(Tool tool, Supplier<Rule> bySchema) {
     try {
       return tool.strict() || guided ? Optional.of(bySchema.get()) : Optional.empty();
     } catch (AdderException e) {
-      if (tool.strict()) throw e.status().error("In the tool %s: %s", tool.name(), e.getMessage()).because(e);
+      if (tool.strict())
+        throw e.status().error("In the tool %s: %s", tool.name(), e.getMessage()).because(e);
       return Optional.empty();
     }
   }

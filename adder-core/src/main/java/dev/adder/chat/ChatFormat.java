@@ -1,38 +1,43 @@
 package dev.adder.chat;
 
 import dev.adder.AdderException;
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import dev.adder.io.Digests;
-import java.util.HashMap;
-import dev.adder.io.Json;
+import dev.adder.Status;
 import dev.adder.grammar.JsonRules;
-import java.util.List;
-import java.time.LocalDateTime;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import dev.adder.grammar.Prose;
 import dev.adder.grammar.Rule;
 import dev.adder.grammar.Rules;
-import dev.adder.Status;
+import dev.adder.io.Digests;
+import dev.adder.io.Json;
 import dev.adder.template.Template;
 import dev.adder.text.Text;
+import java.time.LocalDateTime;
 import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
-/** Turns a conversation into the text that one model's template makes of it, working around what the template lacks. */
+/**
+ * Turns a conversation into the text that one model's template makes of it, working around what the
+ * template lacks.
+ */
 final class ChatFormat {
   static final String THINK = "<think>";
   static final String END_THINK = "</think>";
 
   private static final String PROBE = "probe_4711";
-  private static final String TOOL_LESSON = """
+  private static final String TOOL_LESSON =
+      """
       You can call these tools:
       %s
 
       To call one, answer exactly in this form, and wait for the result:
       <tool_call>
       {"name": "the tool's name", "arguments": {its arguments}}
-      </tool_call>""";
+      </tool_call>\
+      """;
 
   private final String source;
   private final Template template;
@@ -47,38 +52,76 @@ final class ChatFormat {
     template = new Template(source);
     Map<String, @Nullable Object> question = Json.object("role", "user", "content", "?");
     takesSystem = shows(List.of(Json.object("role", "system", "content", PROBE), question), null);
-    listsTools = ToolSyntax.of(source, Map.of()).isPresent() && shows(List.of(question), List.of(new Tools.Tool(PROBE, "", Map.of("type", "object", "properties", Map.of()), false).asJson()));
+    listsTools =
+        ToolSyntax.of(source, Map.of()).isPresent()
+            && shows(
+                List.of(question),
+                List.of(
+                    new Tools.Tool(
+                            PROBE, "", Map.of("type", "object", "properties", Map.of()), false)
+                        .asJson()));
     writesCalls = listsTools && source.contains("tool_calls");
   }
 
-  ToolSyntax syntax(ChatRequest request) { return ToolSyntax.of(source, request.variables()).filter(_ -> listsTools).orElse(ToolSyntax.HERMES); }
+  ToolSyntax syntax(ChatRequest request) {
+    return ToolSyntax.of(source, request.variables())
+        .filter(_ -> listsTools)
+        .orElse(ToolSyntax.HERMES);
+  }
 
   Text render(ChatRequest request, LocalDateTime now) {
     var messages = new ArrayList<>(request.messages());
     String started = request.continues() ? messages.removeLast().content() : "";
-    if (messages.isEmpty()) throw Status.INVALID_ARGUMENT.error("There is no message to answer. Give at least one.");
-    List<Map<String, @Nullable Object>> tools = request.tools().all().stream().map(Tools.Tool::asJson).toList();
-    int leading = (int) messages.stream().takeWhile(message -> message.role().equals("system")).count();
-    if (!tools.isEmpty() && !listsTools) messages.add(leading, Message.of("system", TOOL_LESSON.formatted(tools.stream().map(tool -> Json.write(tool.get("function"))).collect(Collectors.joining("\n")))));
+    if (messages.isEmpty())
+      throw Status.INVALID_ARGUMENT.error("There is no message to answer. Give at least one.");
+    List<Map<String, @Nullable Object>> tools =
+        request.tools().all().stream().map(Tools.Tool::asJson).toList();
+    int leading =
+        (int) messages.stream().takeWhile(message -> message.role().equals("system")).count();
+    if (!tools.isEmpty() && !listsTools)
+      messages.add(
+          leading,
+          Message.of(
+              "system",
+              TOOL_LESSON.formatted(
+                  tools.stream()
+                      .map(tool -> Json.write(tool.get("function")))
+                      .collect(Collectors.joining("\n")))));
     var variables = new HashMap<String, @Nullable Object>(request.variables());
     variables.putAll(given);
     variables.put("messages", arrange(messages, syntax(request)));
     variables.put("tools", tools.isEmpty() || !listsTools ? null : tools);
     variables.put("add_generation_prompt", true);
-    return new Text.Builder().add(template.render(variables, now)).add(Text.foreign(started)).build();
+    return new Text.Builder()
+        .add(template.render(variables, now))
+        .add(Text.foreign(started))
+        .build();
   }
 
   /** Says whether rendered text ends inside a think block. */
-  static boolean endsInThought(Text text) { return text.toString().stripTrailing().endsWith(THINK); }
+  static boolean endsInThought(Text text) {
+    return text.toString().stripTrailing().endsWith(THINK);
+  }
 
   /** Returns what the answer must look like, unless it is free. */
   @Nullable Rule rule(ChatRequest request, Text rendered) {
-    Rule json = request.schema() == null ? null : Rules.sequence(Rules.SPACE, JsonRules.of(request.schema()));
-    Rule answer = request.tools().all().isEmpty() ? json : new CallRules(syntax(request), request.tools(), !listsTools || request.tools().required()).answer(json);
+    Rule json =
+        request.schema() == null
+            ? null
+            : Rules.sequence(Rules.SPACE, JsonRules.of(request.schema()));
+    Rule answer =
+        request.tools().all().isEmpty()
+            ? json
+            : new CallRules(
+                    syntax(request), request.tools(), !listsTools || request.tools().required())
+                .answer(json);
     if (answer == null && request.thinkingBudget() == Integer.MAX_VALUE) return null;
     Rule rest = answer == null ? Rules.ANYTHING : answer;
     if (endsInThought(rendered)) return Prose.until(END_THINK, rest);
-    boolean mayThink = source.contains(THINK) && !rendered.toString().stripTrailing().endsWith(END_THINK) && !request.continues();
+    boolean mayThink =
+        source.contains(THINK)
+            && !rendered.toString().stripTrailing().endsWith(END_THINK)
+            && !request.continues();
     return mayThink ? Prose.branch(List.of(THINK), Prose.until(END_THINK, rest), rest) : answer;
   }
 
@@ -87,36 +130,66 @@ final class ChatFormat {
     var turns = new ArrayList<Message>();
     for (Message each : messages) {
       boolean leads = turns.isEmpty() || turns.getLast().role().equals("system");
-      Message message = switch (each.role()) {
-        case "system" -> takesSystem && leads ? each : Message.of("user", each.content());
-        case "tool" -> writesCalls || syntax == ToolSyntax.GRANITE ? each : Message.of("user", "<tool_response>\n" + each.content() + "\n</tool_response>");
-        default -> each;
-      };
-      boolean joins = !turns.isEmpty() && turns.getLast().role().equals(message.role()) && !message.role().equals("tool");
+      Message message =
+          switch (each.role()) {
+            case "system" -> takesSystem && leads ? each : Message.of("user", each.content());
+            case "tool" ->
+                writesCalls || syntax == ToolSyntax.GRANITE
+                    ? each
+                    : Message.of(
+                        "user", "<tool_response>\n" + each.content() + "\n</tool_response>");
+            default -> each;
+          };
+      boolean joins =
+          !turns.isEmpty()
+              && turns.getLast().role().equals(message.role())
+              && !message.role().equals("tool");
       turns.add(joins ? turns.removeLast().and(message) : message);
     }
     return turns.stream().map(message -> describe(message, syntax)).toList();
   }
 
   private Map<String, @Nullable Object> describe(Message message, ToolSyntax syntax) {
-    Map<String, @Nullable Object> fields = Json.object("role", message.role(), "content", message.content());
+    Map<String, @Nullable Object> fields =
+        Json.object("role", message.role(), "content", message.content());
     if (!message.reasoning().isEmpty()) fields.put("reasoning_content", message.reasoning());
     if (message.role().equals("tool")) fields.put("tool_call_id", shortId(message.callId()));
     if (message.calls().isEmpty()) return fields;
-    if (!writesCalls || syntax == ToolSyntax.LLAMA && message.calls().size() > 1) fields.put("content", syntax.write(message.content(), message.calls()));
-    else fields.put("tool_calls", message.calls().stream().map(call -> Json.object("type", "function", "function", Json.object("name", call.name(), "arguments", call.parsedArguments()), "id", shortId(call.id()))).toList());
+    if (!writesCalls || syntax == ToolSyntax.LLAMA && message.calls().size() > 1)
+      fields.put("content", syntax.write(message.content(), message.calls()));
+    else
+      fields.put(
+          "tool_calls",
+          message.calls().stream()
+              .map(
+                  call ->
+                      Json.object(
+                          "type",
+                          "function",
+                          "function",
+                          Json.object("name", call.name(), "arguments", call.parsedArguments()),
+                          "id",
+                          shortId(call.id())))
+              .toList());
     return fields;
   }
 
   // Mistral's templates take ids of nine letters and digits only.
-  private static String shortId(String id) { return id.matches("[A-Za-z0-9]{9}") ? id : Digests.nameFor(id).substring(0, 9); }
+  private static String shortId(String id) {
+    return id.matches("[A-Za-z0-9]{9}") ? id : Digests.nameFor(id).substring(0, 9);
+  }
 
   private boolean shows(List<?> messages, @Nullable List<?> tools) {
     var variables = new HashMap<>(given);
     variables.put("messages", messages);
     variables.put("tools", tools);
     try {
-      return template.render(variables, LocalDateTime.now(ZoneId.systemDefault())).toString().contains(PROBE);
-    } catch (AdderException refused) { return false; }
+      return template
+          .render(variables, LocalDateTime.now(ZoneId.systemDefault()))
+          .toString()
+          .contains(PROBE);
+    } catch (AdderException refused) {
+      return false;
+    }
   }
 }

@@ -12,6 +12,14 @@ import org.jspecify.annotations.Nullable;
  * @param thinkingBudget after how many tokens reasoning is brought to an end
  * @param continues whether the last message is the assistant's own, for it to carry on
  */
-public record ChatRequest(List<Message> messages, Tools tools, @Nullable Object schema, Map<String, ?> variables, int thinkingBudget, boolean continues) {
-  public static ChatRequest of(List<Message> messages, @Nullable Object schema) { return new ChatRequest(messages, Tools.NONE, schema, Map.of(), Integer.MAX_VALUE, false); }
+public record ChatRequest(
+    List<Message> messages,
+    Tools tools,
+    @Nullable Object schema,
+    Map<String, ?> variables,
+    int thinkingBudget,
+    boolean continues) {
+  public static ChatRequest of(List<Message> messages, @Nullable Object schema) {
+    return new ChatRequest(messages, Tools.NONE, schema, Map.of(), Integer.MAX_VALUE, false);
+  }
 }

@@ -1,16 +1,16 @@
 package dev.adder.chat;
 
-import java.util.ArrayList;
 import dev.adder.Chat;
-import java.util.List;
-import java.time.LocalDateTime;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
 import dev.adder.Sampling;
 import dev.adder.engine.Sequence;
-import java.util.stream.Stream;
-import java.util.function.Supplier;
+import java.nio.file.Path;
+import java.time.LocalDateTime;
 import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A chat: its turns, and the sequence that holds what has been computed of them. */
 public final class Conversation implements Chat {
@@ -29,7 +29,10 @@ public final class Conversation implements Chat {
     this.system = system;
   }
 
-  /** Adds a turn, whose answer follows a JSON Schema if there is one. A message that fails changes nothing. */
+  /**
+   * Adds a turn, whose answer follows a JSON Schema if there is one. A message that fails changes
+   * nothing.
+   */
   public Answer say(String message, Sampling sampling, @Nullable Object schema) {
     cancel();
     int context = model.engine().context();
@@ -37,40 +40,57 @@ public final class Conversation implements Chat {
     int dropped = 0;
     // Dropping down to half means that the rest is computed again now and then, not at every turn.
     boolean full = prompt.tokens().length > context - Math.min(sampling.maxTokens(), context / 8);
-    while (full && prompt.tokens().length > context / 2 && dropped < turns.size()) prompt = prompt(turns.subList(++dropped, turns.size()), message, schema);
+    while (full && prompt.tokens().length > context / 2 && dropped < turns.size())
+      prompt = prompt(turns.subList(++dropped, turns.size()), message, schema);
     Answer answer = model.answer(prompt, Options.of(sampling), sequence);
-    if (dropped > 0) model.notice("The context is full, so the oldest %s forgotten.", dropped == 1 ? "turn is" : dropped + " turns are");
+    if (dropped > 0)
+      model.notice(
+          "The context is full, so the oldest %s forgotten.",
+          dropped == 1 ? "turn is" : dropped + " turns are");
     turns.subList(0, dropped).clear();
     turns.add(new Turn(message, answer::text));
     latest = answer;
     return answer;
   }
 
-  @Override public Stream<String> stream(String message, Sampling sampling) { return say(message, sampling, null).pieces(); }
+  @Override
+  public Stream<String> stream(String message, Sampling sampling) {
+    return say(message, sampling, null).pieces();
+  }
 
-  @Override public void cancel() {
+  @Override
+  public void cancel() {
     Answer answer = latest;
     if (answer != null) answer.cancel();
   }
 
-  @Override public void close() {
+  @Override
+  public void close() {
     cancel();
     model.engine().release(sequence);
   }
 
   /** Takes up the chat in a file. A system message that this one was given replaces the file's. */
   public void resume(Path file) {
-    SessionFile.read(file, (saved, computed) -> {
-      if (system == null) system = saved.system();
-      started = saved.started();
-      saved.turns().forEach(turn -> turns.add(new Turn(turn.message(), turn::answer)));
-      model.engine().restore(sequence, computed);
-    });
+    SessionFile.read(
+        file,
+        (saved, computed) -> {
+          if (system == null) system = saved.system();
+          started = saved.started();
+          saved.turns().forEach(turn -> turns.add(new Turn(turn.message(), turn::answer)));
+          model.engine().restore(sequence, computed);
+        });
   }
 
   public void save(Path file) {
     cancel();
-    var saved = new SessionFile(system, started, turns.stream().map(turn -> new SessionFile.Turn(turn.message, turn.answer.get())).toList());
+    var saved =
+        new SessionFile(
+            system,
+            started,
+            turns.stream()
+                .map(turn -> new SessionFile.Turn(turn.message, turn.answer.get()))
+                .toList());
     saved.write(file, out -> model.engine().save(sequence, out));
   }
 

@@ -1,17 +1,17 @@
 package dev.adder.chat;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.function.BooleanSupplier;
-import dev.adder.format.Checkpoint;
-import dev.adder.model.Config;
-import dev.adder.engine.Engine;
-import java.util.List;
-import dev.adder.io.Metadata;
-import dev.adder.backend.Sampler;
 import dev.adder.Status;
+import dev.adder.backend.Sampler;
+import dev.adder.engine.Engine;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
+import dev.adder.model.Config;
 import dev.adder.text.Text;
 import dev.adder.text.Tokenizer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BooleanSupplier;
 
 /**
  * Turns texts into unit vectors with an encoder, as sentence-transformers does.
@@ -28,17 +28,39 @@ public record Embedder(Engine engine, Tokenizer tokenizer, boolean firstOnly, in
 
   static Embedder of(Checkpoint checkpoint, Engine engine, Tokenizer tokenizer) {
     Metadata pooling = checkpoint.sidecars().json("1_Pooling/config.json");
-    int type = checkpoint.metadata().integer(new Config(checkpoint).architecture() + ".pooling_type", 0, 99, GGUF_MEAN);
-    List<String> modes = pooling.keys().stream().filter(key -> key.startsWith("pooling_mode_") && pooling.flag(key, false)).toList();
-    String mode = pooling.text("pooling_mode", modes.isEmpty() ? "mean" : String.join("+", modes).replace("pooling_mode_", "").replaceFirst("_tokens?$", ""));
-    if (type > GGUF_FIRST || !List.of("mean", "cls").contains(mode)) throw Status.UNSUPPORTED.error("%s pools its tokens neither by their mean nor by the first. Use another embedding model.", checkpoint.path());
-    int longest = checkpoint.sidecars().json("sentence_bert_config.json").integer("max_seq_length", 4, 1 << 24, Integer.MAX_VALUE);
+    int type =
+        checkpoint
+            .metadata()
+            .integer(new Config(checkpoint).architecture() + ".pooling_type", 0, 99, GGUF_MEAN);
+    List<String> modes =
+        pooling.keys().stream()
+            .filter(key -> key.startsWith("pooling_mode_") && pooling.flag(key, false))
+            .toList();
+    String mode =
+        pooling.text(
+            "pooling_mode",
+            modes.isEmpty()
+                ? "mean"
+                : String.join("+", modes)
+                    .replace("pooling_mode_", "")
+                    .replaceFirst("_tokens?$", ""));
+    if (type > GGUF_FIRST || !List.of("mean", "cls").contains(mode))
+      throw Status.UNSUPPORTED.error(
+          "%s pools its tokens neither by their mean nor by the first. Use another embedding"
+              + " model.",
+          checkpoint.path());
+    int longest =
+        checkpoint
+            .sidecars()
+            .json("sentence_bert_config.json")
+            .integer("max_seq_length", 4, 1 << 24, Integer.MAX_VALUE);
     return new Embedder(engine, tokenizer, type == GGUF_FIRST || mode.equals("cls"), longest);
   }
 
   public Input read(String text) {
     int most = Math.min(longest, engine.context());
-    // Text so far on cannot be among the tokens that are kept, unless nearly all before it is blank.
+    // Text so far on cannot be among the tokens that are kept, unless nearly all before it is
+    // blank.
     String start = text.substring(0, Math.min(text.length(), 1000 * most));
     int[] tokens = tokenizer.encode(Text.foreign(start), true);
     if (tokens.length <= most) return new Input(tokens, start.length() < text.length());
@@ -50,17 +72,23 @@ public record Embedder(Engine engine, Tokenizer tokenizer, boolean firstOnly, in
   /** Returns a vector for each text; or fewer, if the reader is found to be gone. */
   public List<float[]> embed(List<int[]> texts, BooleanSupplier readerIsGone) {
     for (int[] tokens : texts) {
-      if (tokens.length == 0) throw Status.INVALID_ARGUMENT.error("An input has no tokens. Leave it out.");
+      if (tokens.length == 0)
+        throw Status.INVALID_ARGUMENT.error("An input has no tokens. Leave it out.");
       engine.check(tokens, 0, tokens.length);
     }
     var vectors = new ArrayList<float[]>();
-    while (vectors.size() < texts.size() && !readerIsGone.getAsBoolean()) engine.encode(texts.subList(vectors.size(), texts.size())).forEach(states -> vectors.add(pool(states)));
+    while (vectors.size() < texts.size() && !readerIsGone.getAsBoolean())
+      engine
+          .encode(texts.subList(vectors.size(), texts.size()))
+          .forEach(states -> vectors.add(pool(states)));
     return vectors;
   }
 
   private float[] pool(float[][] states) {
     double[] sums = new double[states[0].length];
-    for (int row = 0; row < (firstOnly ? 1 : states.length); row++) { for (int i = 0; i < sums.length; i++) sums[i] += states[row][i]; }
+    for (int row = 0; row < (firstOnly ? 1 : states.length); row++) {
+      for (int i = 0; i < sums.length; i++) sums[i] += states[row][i];
+    }
     double length = Math.sqrt(Arrays.stream(sums).map(sum -> sum * sum).sum());
     if (Double.isNaN(length)) throw Sampler.notANumber();
     float[] unit = new float[sums.length];

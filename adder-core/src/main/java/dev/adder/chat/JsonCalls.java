@@ -6,8 +6,11 @@ import java.util.regex.Pattern;
 
 /** Reads calls that are a name and then a JSON object. */
 final class JsonCalls implements CallReader {
-  private static final Pattern KEYED = Pattern.compile("\"name\"\\s*:\\s*\"([^\"]+)\"\\s*,\\s*\"(?:arguments|parameters)\"\\s*:\\s*(?=\\{)");
-  private static final Pattern NAMED = Pattern.compile("\\[TOOL_CALLS]([^\\[]+)(?:\\[CALL_ID]\\w+)?\\[ARGS](?=\\{)");
+  private static final Pattern KEYED =
+      Pattern.compile(
+          "\"name\"\\s*:\\s*\"([^\"]+)\"\\s*,\\s*\"(?:arguments|parameters)\"\\s*:\\s*(?=\\{)");
+  private static final Pattern NAMED =
+      Pattern.compile("\\[TOOL_CALLS]([^\\[]+)(?:\\[CALL_ID]\\w+)?\\[ARGS](?=\\{)");
 
   private final Pattern start;
   private int calls;
@@ -15,9 +18,12 @@ final class JsonCalls implements CallReader {
   private boolean quoted;
   private boolean escaped;
 
-  JsonCalls(ToolSyntax syntax) { start = syntax == ToolSyntax.MISTRAL_NAMED ? NAMED : KEYED; }
+  JsonCalls(ToolSyntax syntax) {
+    start = syntax == ToolSyntax.MISTRAL_NAMED ? NAMED : KEYED;
+  }
 
-  @Override public void read(StringBuilder text, Consumer<Event> events) {
+  @Override
+  public void read(StringBuilder text, Consumer<Event> events) {
     while (!text.isEmpty()) {
       if (depth == 0) {
         Matcher header = start.matcher(text);
@@ -26,7 +32,9 @@ final class JsonCalls implements CallReader {
         text.delete(0, header.end());
       }
       int end = 0;
-      do { take(text.charAt(end++)); } while (depth > 0 && end < text.length());
+      do {
+        take(text.charAt(end++));
+      } while (depth > 0 && end < text.length());
       events.accept(new Event.Arguments(calls - 1, text.substring(0, end)));
       text.delete(0, end);
     }

@@ -1,17 +1,30 @@
 package dev.adder.chat;
 
-import java.util.Map;
 import dev.adder.Sampling;
+import java.util.Map;
 
 /**
  * How to choose an answer's tokens.
  *
  * @param bias what to add to some tokens' logits
- * @param alternatives how many likely tokens to report with each one's log probability, or -1 for no report
+ * @param alternatives how many likely tokens to report with each one's log probability, or -1 for
+ *     no report
+ * @param endless whether to go on past the tokens that end an answer, as benchmarks want
  */
-public record Options(Sampling sampling, Map<Integer, Float> bias, int alternatives) {
-  public static Options of(Sampling sampling) { return new Options(sampling, Map.of(), -1); }
+public record Options(
+    Sampling sampling, Map<Integer, Float> bias, int alternatives, boolean endless) {
+  public static Options of(Sampling sampling) {
+    return new Options(sampling, Map.of(), -1, false);
+  }
 
   /** Returns the options for one of several answers to the same prompt. */
-  public Options variant(int index) { return sampling.seed().isEmpty() ? this : new Options(sampling.withSeed(sampling.seed().getAsLong() + 0x9e3779b9L * index), bias, alternatives); }
+  public Options variant(int index) {
+    return sampling.seed().isEmpty()
+        ? this
+        : new Options(
+            sampling.withSeed(sampling.seed().getAsLong() + 0x9e3779b9L * index),
+            bias,
+            alternatives,
+            endless);
+  }
 }

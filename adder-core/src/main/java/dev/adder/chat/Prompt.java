@@ -1,18 +1,33 @@
 package dev.adder.chat;
 
 import dev.adder.grammar.JsonRules;
-import org.jspecify.annotations.Nullable;
 import dev.adder.grammar.Rule;
 import dev.adder.grammar.Rules;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Tokens to answer, and what is known of the answer's form.
  *
- * @param isTurn whether the answer is a turn of a chat, which has markers and starts with no added space
+ * @param isTurn whether the answer is a turn of a chat, which has markers and starts with no added
+ *     space
  * @param thinking whether the tokens end inside a think block
  */
-public record Prompt(int[] tokens, boolean isTurn, boolean thinking, Tools tools, ToolSyntax syntax, @Nullable Rule rule, int thinkingBudget) {
+public record Prompt(
+    int[] tokens,
+    boolean isTurn,
+    boolean thinking,
+    Tools tools,
+    ToolSyntax syntax,
+    @Nullable Rule rule,
+    int thinkingBudget) {
   public static Prompt plain(int[] tokens, @Nullable Object schema) {
-    return new Prompt(tokens, false, false, Tools.NONE, ToolSyntax.HERMES, schema == null ? null : Rules.sequence(Rules.SPACE, JsonRules.of(schema)), Integer.MAX_VALUE);
+    return new Prompt(
+        tokens,
+        false,
+        false,
+        Tools.NONE,
+        ToolSyntax.HERMES,
+        schema == null ? null : Rules.sequence(Rules.SPACE, JsonRules.of(schema)),
+        Integer.MAX_VALUE);
   }
 }

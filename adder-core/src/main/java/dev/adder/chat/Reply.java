@@ -1,17 +1,23 @@
 package dev.adder.chat;
 
+import dev.adder.engine.Output;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
-import java.util.List;
 
-/** An answer as reasoning, content and tool calls. It is read by one thread, and keeps what it has given. */
+/**
+ * An answer as reasoning, content and tool calls. It is read by one thread, and keeps what it has
+ * given.
+ */
 public final class Reply {
   private final Answer answer;
   private final ReplyParser parser;
   private final StringBuilder reasoning = new StringBuilder();
   private final StringBuilder content = new StringBuilder();
   private final List<PartialCall> calls = new ArrayList<>();
+
+  private int reasoningTokens;
 
   private record PartialCall(String id, String name, StringBuilder arguments) {}
 
@@ -20,18 +26,46 @@ public final class Reply {
     parser = new ReplyParser(prompt);
   }
 
-  public Answer answer() { return answer; }
+  public Answer answer() {
+    return answer;
+  }
 
-  public boolean hasEnded() { return answer.end().isPresent(); }
+  public boolean hasEnded() {
+    return answer.end().isPresent();
+  }
+
+  /**
+   * Says whether the reply ended for want of tokens or room, rather than as the model or a stop
+   * string would have it.
+   */
+  public boolean isCutShort() {
+    return answer
+        .end()
+        .filter(end -> end != Output.End.FINISHED && end != Output.End.STOP_STRING)
+        .isPresent();
+  }
+
+  /** Returns how many tokens it took to get to the end of the reasoning. */
+  public int reasoningTokens() {
+    return reasoningTokens;
+  }
 
   /** Waits for one more token, and returns what is now certain, which may be nothing. */
   public List<Event> next(BooleanSupplier readerIsGone) {
     List<Event> events = parser.accept(answer.advance(readerIsGone), hasEnded());
     for (Event event : events) {
       switch (event) {
-        case Event.Reasoning(String text) -> reasoning.append(text);
+        case Event.Reasoning(String text) -> {
+          reasoning.append(text);
+          reasoningTokens = answer.tokens().size();
+        }
         case Event.Content(String text) -> content.append(text);
-        case Event.Call(_, String name) -> calls.add(new PartialCall(java.util.UUID.randomUUID().toString().replace("-", "").substring(0, 24), name, new StringBuilder()));
+        case Event.Call(_, String name) ->
+            calls.add(
+                new PartialCall(
+                    java.util.UUID.randomUUID().toString().replace("-", "").substring(0, 24),
+                    name,
+                    new StringBuilder()));
         case Event.Arguments(int index, String text) -> calls.get(index).arguments.append(text);
       }
     }
@@ -44,5 +78,12 @@ public final class Reply {
   }
 
   /** Returns all that has been read. */
-  public Message message() { return new Message("assistant", content.toString(), reasoning.toString(), IntStream.range(0, calls.size()).mapToObj(this::call).toList(), ""); }
+  public Message message() {
+    return new Message(
+        "assistant",
+        content.toString(),
+        reasoning.toString(),
+        IntStream.range(0, calls.size()).mapToObj(this::call).toList(),
+        "");
+  }
 }

@@ -1,12 +1,17 @@
 package dev.adder.chat;
 
 import java.util.ArrayList;
-import java.util.function.Function;
 import java.util.List;
+import java.util.function.Function;
 
 /** Splits an answer's text into reasoning, content and calls, as it comes. */
 final class ReplyParser {
-  private enum Part { START, REASONING, CONTENT, CALLS }
+  private enum Part {
+    START,
+    REASONING,
+    CONTENT,
+    CALLS
+  }
 
   private final List<String> openings;
   private final boolean opensOnlyAtStart;
@@ -20,7 +25,10 @@ final class ReplyParser {
   ReplyParser(Prompt prompt) {
     openings = prompt.tools().all().isEmpty() ? List.of() : prompt.syntax().openings();
     opensOnlyAtStart = prompt.syntax() == ToolSyntax.LLAMA;
-    calls = prompt.syntax() == ToolSyntax.XML ? new XmlCalls(prompt.tools()) : new JsonCalls(prompt.syntax());
+    calls =
+        prompt.syntax() == ToolSyntax.XML
+            ? new XmlCalls(prompt.tools())
+            : new JsonCalls(prompt.syntax());
     part = prompt.thinking() ? Part.REASONING : prompt.isTurn() ? Part.START : Part.CONTENT;
     skipsSpace = prompt.thinking();
   }
@@ -31,11 +39,15 @@ final class ReplyParser {
     events.clear();
     for (Part before = null; part != before; ) {
       before = part;
-      while (skipsSpace && !held.isEmpty() && Character.isWhitespace(held.charAt(0))) held.deleteCharAt(0);
+      while (skipsSpace && !held.isEmpty() && Character.isWhitespace(held.charAt(0)))
+        held.deleteCharAt(0);
       skipsSpace &= held.isEmpty();
       switch (part) {
         case START -> readStart(last);
-        case REASONING -> { if (readUpTo(List.of(ChatFormat.END_THINK), last, Event.Reasoning::new)) enter(Part.CONTENT, ChatFormat.END_THINK.length()); }
+        case REASONING -> {
+          if (readUpTo(List.of(ChatFormat.END_THINK), last, Event.Reasoning::new))
+            enter(Part.CONTENT, ChatFormat.END_THINK.length());
+        }
         case CONTENT -> readContent(last);
         case CALLS -> calls.read(held, events::add);
       }
@@ -46,19 +58,25 @@ final class ReplyParser {
   /** Returns where the end of some text could be the start of a marker, or else its length. */
   static int startOfPossible(String marker, CharSequence text) {
     int at = Math.max(0, text.length() - marker.length() + 1);
-    while (at < text.length() && !marker.startsWith(text.subSequence(at, text.length()).toString())) at++;
+    while (at < text.length() && !marker.startsWith(text.subSequence(at, text.length()).toString()))
+      at++;
     return at;
   }
 
   private void readStart(boolean last) {
     String start = held.toString().stripLeading();
-    if (start.startsWith(ChatFormat.THINK)) enter(Part.REASONING, held.indexOf(ChatFormat.THINK) + ChatFormat.THINK.length());
+    if (start.startsWith(ChatFormat.THINK))
+      enter(Part.REASONING, held.indexOf(ChatFormat.THINK) + ChatFormat.THINK.length());
     else if (last || !ChatFormat.THINK.startsWith(start)) part = Part.CONTENT;
   }
 
   private void readContent(boolean last) {
     String start = held.toString().stripLeading();
-    boolean mayOpen = !opensOnlyAtStart || !hasContent && openings.stream().anyMatch(opening -> opening.startsWith(start) || start.startsWith(opening));
+    boolean mayOpen =
+        !opensOnlyAtStart
+            || !hasContent
+                && openings.stream()
+                    .anyMatch(opening -> opening.startsWith(start) || start.startsWith(opening));
     if (readUpTo(mayOpen ? openings : List.of(), last, Event.Content::new)) part = Part.CALLS;
     hasContent |= events.stream().anyMatch(Event.Content.class::isInstance);
   }
@@ -66,8 +84,19 @@ final class ReplyParser {
   // Passes on the text before a marker, but not the white space next to it; says whether one came.
   private boolean readUpTo(List<String> markers, boolean last, Function<String, Event> kind) {
     int found = markers.stream().mapToInt(held::indexOf).filter(at -> at >= 0).min().orElse(-1);
-    int end = found >= 0 ? found : last ? held.length() : markers.stream().mapToInt(marker -> startOfPossible(marker, held)).min().orElse(held.length());
-    String text = markers.isEmpty() || last && found < 0 ? held.substring(0, end) : held.substring(0, end).stripTrailing();
+    int end =
+        found >= 0
+            ? found
+            : last
+                ? held.length()
+                : markers.stream()
+                    .mapToInt(marker -> startOfPossible(marker, held))
+                    .min()
+                    .orElse(held.length());
+    String text =
+        markers.isEmpty() || last && found < 0
+            ? held.substring(0, end)
+            : held.substring(0, end).stripTrailing();
     if (!text.isEmpty()) events.add(kind.apply(text));
     held.delete(0, found >= 0 ? found : text.length());
     return found >= 0;

@@ -1,11 +1,10 @@
 package dev.adder.chat;
 
-import java.util.Map;
-import dev.adder.engine.Penalties;
-
 import dev.adder.Sampling;
 import dev.adder.backend.Choice;
+import dev.adder.engine.Penalties;
 import dev.adder.io.Metadata;
+import java.util.Map;
 import java.util.SplittableRandom;
 
 /** Fills in what a caller left unset from the model's advice, and failing that with mild values. */
@@ -27,7 +26,9 @@ record SamplingDefaults(Metadata advice, boolean nanbeige) {
     return new Penalties(
         repeat > 0 ? (float) repeat : 1,
         (float) asked.presencePenalty(),
-        (float) asked.frequencyPenalty(), promptLength, bias);
+        (float) asked.frequencyPenalty(),
+        promptLength,
+        bias);
   }
 
   private double advised(String key, double fallback, double most) {

@@ -1,26 +1,27 @@
 package dev.adder.chat;
 
-import dev.adder.AdderException;
-import java.util.Arrays;
-import dev.adder.io.AtomicFile;
-import java.util.function.BiConsumer;
-import java.io.BufferedInputStream;
-import java.util.function.Consumer;
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
-import dev.adder.io.FileErrors;
-import java.nio.file.Files;
-import java.io.IOException;
-import dev.adder.io.Json;
-import java.util.List;
-import java.time.LocalDateTime;
-import dev.adder.io.Metadata;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import dev.adder.Status;
-import dev.adder.io.TextFile;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.io.AtomicFile;
+import dev.adder.io.FileErrors;
+import dev.adder.io.Json;
+import dev.adder.io.Metadata;
+import dev.adder.io.TextFile;
+import java.io.BufferedInputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.LocalDateTime;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A saved chat, as docs/formats.md describes: its text, and then what had been computed of it. */
 record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> turns) {
@@ -30,23 +31,42 @@ record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> tu
   record Turn(String message, String answer) {}
 
   void write(Path file, Consumer<DataOutputStream> computed) {
-    byte[] json = Json.write(Json.object("system", system, "started", started, "turns", turns.stream().map(turn -> Json.object("user", turn.message, "assistant", turn.answer)).toList())).getBytes(UTF_8);
-    AtomicFile.write(file, stream -> {
-      var out = new DataOutputStream(stream);
-      out.write(MAGIC);
-      out.writeInt(VERSION);
-      out.writeInt(json.length);
-      out.write(json);
-      computed.accept(out);
-    });
+    byte[] json =
+        Json.write(
+                Json.object(
+                    "system",
+                    system,
+                    "started",
+                    started,
+                    "turns",
+                    turns.stream()
+                        .map(turn -> Json.object("user", turn.message, "assistant", turn.answer))
+                        .toList()))
+            .getBytes(UTF_8);
+    AtomicFile.write(
+        file,
+        stream -> {
+          var out = new DataOutputStream(stream);
+          out.write(MAGIC);
+          out.writeInt(VERSION);
+          out.writeInt(json.length);
+          out.write(json);
+          computed.accept(out);
+        });
   }
 
   static void read(Path file, BiConsumer<SessionFile, DataInputStream> use) {
     try (var in = new DataInputStream(new BufferedInputStream(Files.newInputStream(file)))) {
-      if (!Arrays.equals(in.readNBytes(MAGIC.length), MAGIC)) throw Status.INVALID_ARGUMENT.error("%s is not a session of Adder's, and is left as it is. Name another file.", file);
+      if (!Arrays.equals(in.readNBytes(MAGIC.length), MAGIC))
+        throw Status.INVALID_ARGUMENT.error(
+            "%s is not a session of Adder's, and is left as it is. Name another file.", file);
       int version = in.readInt();
-      if (version != VERSION) throw Status.UNSUPPORTED.error("%s is a session of version %d, and this Adder reads version %d. Update Adder.", file, version, VERSION);
-      use.accept(parse(file, in.readNBytes(Math.clamp(in.readInt(), 0, 4 * TextFile.MAX_BYTES))), in);
+      if (version != VERSION)
+        throw Status.UNSUPPORTED.error(
+            "%s is a session of version %d, and this Adder reads version %d. Update Adder.",
+            file, version, VERSION);
+      use.accept(
+          parse(file, in.readNBytes(Math.clamp(in.readInt(), 0, 4 * TextFile.MAX_BYTES))), in);
     } catch (java.io.EOFException e) {
       throw damaged(file).because(e);
     } catch (IOException e) {
@@ -56,12 +76,21 @@ record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> tu
 
   private static SessionFile parse(Path file, byte[] json) {
     try {
-      Metadata keys = Metadata.of("", Json.parse(new String(json, UTF_8), "", Status.INVALID_ARGUMENT));
-      return new SessionFile(keys.has("system") ? keys.text("system") : null, LocalDateTime.parse(keys.text("started")), keys.objects("turns").stream().map(turn -> new Turn(turn.text("user"), turn.text("assistant"))).toList());
+      Metadata keys =
+          Metadata.of("", Json.parse(new String(json, UTF_8), "", Status.INVALID_ARGUMENT));
+      return new SessionFile(
+          keys.has("system") ? keys.text("system") : null,
+          LocalDateTime.parse(keys.text("started")),
+          keys.objects("turns").stream()
+              .map(turn -> new Turn(turn.text("user"), turn.text("assistant")))
+              .toList());
     } catch (AdderException | java.time.DateTimeException e) {
       throw damaged(file).because(e);
     }
   }
 
-  private static AdderException damaged(Path file) { return Status.INVALID_ARGUMENT.error("The session %s is damaged, and is left as it is. Name another file.", file); }
+  private static AdderException damaged(Path file) {
+    return Status.INVALID_ARGUMENT.error(
+        "The session %s is damaged, and is left as it is. Name another file.", file);
+  }
 }

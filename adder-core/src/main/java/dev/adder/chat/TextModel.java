@@ -1,19 +1,6 @@
 package dev.adder.chat;
 
-import java.util.stream.Collectors;
-import dev.adder.grammar.Constraint;
-import dev.adder.engine.Engine;
-import dev.adder.io.Json;
-import dev.adder.grammar.Lexicon;
-import java.util.List;
-import java.time.LocalDateTime;
-import java.util.Optional;
-import dev.adder.engine.Sequence;
-import java.util.Set;
-import dev.adder.engine.Task;
 import static java.nio.charset.StandardCharsets.UTF_8;
-
-import dev.adder.text.TextFiles;
 
 import dev.adder.Chat;
 import dev.adder.Listener;
@@ -21,16 +8,26 @@ import dev.adder.Model;
 import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.engine.Engine;
+import dev.adder.engine.Sequence;
+import dev.adder.engine.Task;
 import dev.adder.format.Checkpoint;
+import dev.adder.grammar.Constraint;
+import dev.adder.grammar.Lexicon;
 import dev.adder.hub.Hub;
+import dev.adder.io.Json;
 import dev.adder.model.Config;
-import dev.adder.template.Template;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
+import java.time.LocalDateTime;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -42,18 +39,31 @@ public final class TextModel implements Model {
   private final Engine engine;
   private final TextProfile profile;
   private final SamplingDefaults defaults;
-  private final Listener listener; private final Optional<Embedder> embedder; private final Set<Integer> markers;
-private volatile @Nullable ChatFormat format; private volatile @Nullable Lexicon lexicon;
+  private final Listener listener;
+  private final Optional<Embedder> embedder;
+  private final Set<Integer> markers;
+  private volatile @Nullable ChatFormat format;
+  private volatile @Nullable Lexicon lexicon;
 
-private TextModel(Checkpoint checkpoint, Engine engine, Settings settings) {
- this.engine = engine; listener = settings.listener();
- profile = TextProfile.of(Engine.textFiles(checkpoint, settings));
- defaults = new SamplingDefaults(profile.sampling(), new Config(checkpoint).architecture().equals("nanbeige"));
- embedder = engine.program().isCausal() ? Optional.empty() : Optional.of(Embedder.of(checkpoint, engine, profile.tokenizer()));
- markers = ToolSyntax.MARKERS.stream().map(profile.tokenizer()::id).filter(profile.tokenizer()::isControl).collect(Collectors.toSet());
-}
+  private TextModel(Checkpoint checkpoint, Engine engine, Settings settings) {
+    this.engine = engine;
+    listener = settings.listener();
+    profile = TextProfile.of(Engine.textFiles(checkpoint, settings));
+    defaults =
+        new SamplingDefaults(
+            profile.sampling(), new Config(checkpoint).architecture().equals("nanbeige"));
+    embedder =
+        engine.program().isCausal()
+            ? Optional.empty()
+            : Optional.of(Embedder.of(checkpoint, engine, profile.tokenizer()));
+    markers =
+        ToolSyntax.MARKERS.stream()
+            .map(profile.tokenizer()::id)
+            .filter(profile.tokenizer()::isControl)
+            .collect(Collectors.toSet());
+  }
 
-/** Opens a model and reads its weights. */
+  /** Opens a model and reads its weights. */
   public static TextModel load(String model, Settings settings) {
     TextModel opened = open(model, settings);
     try {
@@ -72,7 +82,8 @@ private TextModel(Checkpoint checkpoint, Engine engine, Settings settings) {
     var engine = new Engine(checkpoint, settings);
     try {
       engine.loadIfQuick();
-      return new TextModel(checkpoint, engine, settings);} catch (RuntimeException e) {
+      return new TextModel(checkpoint, engine, settings);
+    } catch (RuntimeException e) {
       engine.close();
       throw e;
     }
@@ -100,7 +111,9 @@ private TextModel(Checkpoint checkpoint, Engine engine, Settings settings) {
   }
 
   /** Returns what makes embeddings, if the model is an encoder. */
-public Optional<Embedder> embedder() { return embedder; }
+  public Optional<Embedder> embedder() {
+    return embedder;
+  }
 
   @Override
   public Chat chat() {
@@ -113,84 +126,153 @@ public Optional<Embedder> embedder() { return embedder; }
   }
 
   public Conversation conversation(@Nullable String system) {
-    format(); return new Conversation(this, system); }
+    format();
+    return new Conversation(this, system);
+  }
 
-@Override
+  @Override
   public Stream<String> complete(String prompt, Sampling sampling) {
     return continuation(Text.foreign(prompt), sampling, null).pieces();
   }
 
   /** Continues text with no template, in JSON if there is a schema. */
-public Answer continuation(Text text, Sampling sampling, @Nullable Object schema) { return answer(Prompt.plain(tokens(text), schema), Options.of(sampling), null); }
+  public Answer continuation(Text text, Sampling sampling, @Nullable Object schema) {
+    return answer(Prompt.plain(tokens(text), schema), Options.of(sampling), null);
+  }
 
-/** Returns the tokens of text that is to be continued. */
-public int[] tokens(Text text) { checkPlausible(text.length()); return encode(text, true); }
+  /** Returns the tokens of text that is to be continued. */
+  public int[] tokens(Text text) {
+    checkPlausible(text.length());
+    return encode(text, true);
+  }
 
-/** Renders a conversation. A schema is shown to the model too, unless it would crowd out the rest. */
-public Prompt prompt(ChatRequest request, LocalDateTime now) {
- ChatRequest shown = request;
- String schema = Json.write(request.schema());
- if (request.schema() != null && schema.length() < engine.context() / 2 && !request.continues()) {
-  List<Message> messages = Stream.concat(request.messages().stream(), Stream.of(Message.of("user", "Answer in JSON that follows this schema: " + schema))).toList();
-  if (messages.size() > 1 && request.messages().getLast().role().equals("user")) shown = new ChatRequest(messages, request.tools(), request.schema(), request.variables(), request.thinkingBudget(), false);
- }
- Text text = format().render(shown, now);
- checkPlausible(text.length());
- return new Prompt(encode(text, false), true, ChatFormat.endsInThought(text), request.tools(), format().syntax(request), format().rule(request, text), request.thinkingBudget());
-}
+  /**
+   * Renders a conversation. A schema is shown to the model too, unless it would crowd out the rest.
+   */
+  public Prompt prompt(ChatRequest request, LocalDateTime now) {
+    ChatRequest shown = request;
+    String schema = Json.write(request.schema());
+    if (request.schema() != null
+        && schema.length() < engine.context() / 2
+        && !request.continues()) {
+      List<Message> messages =
+          Stream.concat(
+                  request.messages().stream(),
+                  Stream.of(
+                      Message.of("user", "Answer in JSON that follows this schema: " + schema)))
+              .toList();
+      if (messages.size() > 1 && request.messages().getLast().role().equals("user"))
+        shown =
+            new ChatRequest(
+                messages,
+                request.tools(),
+                request.schema(),
+                request.variables(),
+                request.thinkingBudget(),
+                false);
+    }
+    Text text = format().render(shown, now);
+    checkPlausible(text.length());
+    return new Prompt(
+        encode(text, false),
+        true,
+        ChatFormat.endsInThought(text),
+        request.tools(),
+        format().syntax(request),
+        format().rule(request, text),
+        request.thinkingBudget());
+  }
 
-/** Counts a conversation's tokens, even if they are more than the context holds. */
-public int count(ChatRequest request, LocalDateTime now) { return profile.tokenizer().encode(format().render(request, now), false).length; }
+  /** Counts a conversation's tokens, even if they are more than the context holds. */
+  public int count(ChatRequest request, LocalDateTime now) {
+    return profile.tokenizer().encode(format().render(request, now), false).length;
+  }
 
-public Reply reply(Prompt prompt, Options options) { return new Reply(answer(prompt, options, null), prompt); }
+  public Reply reply(Prompt prompt, Options options) {
+    return new Reply(answer(prompt, options, null), prompt);
+  }
 
-/** Returns a token's text. In a chat, the markers of reasoning and of calls have theirs even as control tokens. */
-public byte[] bytes(int token, boolean inChat) { return inChat && markers.contains(token) ? profile.tokenizer().piece(token).getBytes(UTF_8) : profile.tokenizer().bytes(token); }
+  /**
+   * Returns a token's text. In a chat, the markers of reasoning and of calls have theirs even as
+   * control tokens.
+   */
+  public byte[] bytes(int token, boolean inChat) {
+    return inChat && markers.contains(token)
+        ? profile.tokenizer().piece(token).getBytes(UTF_8)
+        : profile.tokenizer().bytes(token);
+  }
 
-/** Does now what the first answers would otherwise wait for. */
-public void warmUp() {
- engine.warmUp();
- if (embedder.isPresent()) return;
- lexicon();
- if (profile.template() != null) format();
-}
+  /** Does now what the first answers would otherwise wait for. */
+  public void warmUp() {
+    engine.warmUp();
+    if (embedder.isPresent()) return;
+    lexicon();
+    if (profile.template() != null) format();
+  }
 
-@Override
+  @Override
   public void close() {
     engine.close();
   }
 
   Answer answer(Prompt prompt, Options options, @Nullable Sequence kept) {
- requireDecoder();
- int[] tokens = prompt.tokens();
- if (tokens.length == 0) throw Status.INVALID_ARGUMENT.error("The prompt is empty. Give some text to continue.");
- engine.check(tokens, 0, tokens.length);
- int vocabulary = engine.program().vocabulary();
- if (options.bias().keySet().stream().anyMatch(token -> token < 0 || token >= vocabulary)) throw Status.INVALID_ARGUMENT.error("logit_bias names a token outside the model's vocabulary of %,d.", vocabulary);
- Sampling sampling = options.sampling();
- Constraint constraint = prompt.rule() == null ? null : new Constraint(lexicon(), profile.endTokens(), prompt.rule(), prompt.thinkingBudget());
- var task = new Task(tokens, sampling.maxTokens(), profile.endTokens(), defaults.choice(sampling), defaults.penalties(sampling, tokens.length, options.bias()), constraint, options.alternatives());
- return new Answer(this, prompt, sampling.maxTokens() == 0 ? null : engine.start(task, kept), sampling.stop());
-}
+    requireDecoder();
+    int[] tokens = prompt.tokens();
+    if (tokens.length == 0)
+      throw Status.INVALID_ARGUMENT.error("The prompt is empty. Give some text to continue.");
+    engine.check(tokens, 0, tokens.length);
+    int vocabulary = engine.program().vocabulary();
+    if (options.bias().keySet().stream().anyMatch(token -> token < 0 || token >= vocabulary))
+      throw Status.INVALID_ARGUMENT.error(
+          "logit_bias names a token outside the model's vocabulary of %,d.", vocabulary);
+    Sampling sampling = options.sampling();
+    Constraint constraint =
+        prompt.rule() == null
+            ? null
+            : new Constraint(
+                lexicon(), profile.endTokens(), prompt.rule(), prompt.thinkingBudget());
+    var task =
+        new Task(
+            tokens,
+            sampling.maxTokens(),
+            options.endless() && constraint == null ? Set.of() : profile.endTokens(),
+            defaults.choice(sampling),
+            defaults.penalties(sampling, tokens.length, options.bias()),
+            constraint,
+            options.alternatives());
+    return new Answer(
+        this, prompt, sampling.maxTokens() == 0 ? null : engine.start(task, kept), sampling.stop());
+  }
 
-private void requireDecoder() { if (embedder.isPresent()) throw Engine.givesNoText(); }
+  private void requireDecoder() {
+    if (embedder.isPresent()) throw Engine.givesNoText();
+  }
 
-// Two threads may each make these, which is harmless.
-private ChatFormat format() {
- requireDecoder();
- if (profile.template() == null) throw Status.UNSUPPORTED.error("The model has no chat template. Have it continue plain text, or use its instruct version.");
- ChatFormat made = format;
- if (made == null) { made = new ChatFormat(profile.template(), templateVariables(profile)); format = made; }
- return made;
-}
+  // Two threads may each make these, which is harmless.
+  private ChatFormat format() {
+    requireDecoder();
+    if (profile.template() == null)
+      throw Status.UNSUPPORTED.error(
+          "The model has no chat template. Have it continue plain text, or use its instruct"
+              + " version.");
+    ChatFormat made = format;
+    if (made == null) {
+      made = new ChatFormat(profile.template(), templateVariables(profile));
+      format = made;
+    }
+    return made;
+  }
 
-private Lexicon lexicon() {
- Lexicon made = lexicon;
- if (made == null) { made = new Lexicon(engine.program().vocabulary(), token -> bytes(token, true)); lexicon = made; }
- return made;
-}
+  private Lexicon lexicon() {
+    Lexicon made = lexicon;
+    if (made == null) {
+      made = new Lexicon(engine.program().vocabulary(), token -> bytes(token, true));
+      lexicon = made;
+    }
+    return made;
+  }
 
-/** Refuses, without the cost of reading it, text too long to fit however it is tokenised. */
+  /** Refuses, without the cost of reading it, text too long to fit however it is tokenised. */
   void checkPlausible(int characters) {
     int fewest = characters / Math.max(1, profile.tokenizer().longestToken());
     if (fewest > engine.context() + COUNTED_PAST_CONTEXT / 10)

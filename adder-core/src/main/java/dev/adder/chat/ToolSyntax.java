@@ -1,13 +1,13 @@
 package dev.adder.chat;
 
 import dev.adder.io.Json;
+import dev.adder.text.Text;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
-import dev.adder.text.Text;
 
 /** The ways in which families of models write tool calls. */
 public enum ToolSyntax {
@@ -24,33 +24,69 @@ public enum ToolSyntax {
   GRANITE("<|tool_call|>");
 
   /** Tokens that may be control tokens, yet must be seen in an answer. */
-  static final Set<String> MARKERS = Set.of("<think>", "</think>", "<tool_call>", "</tool_call>", "<|tool_call|>", "[TOOL_CALLS]", "[CALL_ID]", "[ARGS]");
+  static final Set<String> MARKERS =
+      Set.of(
+          "<think>",
+          "</think>",
+          "<tool_call>",
+          "</tool_call>",
+          "<|tool_call|>",
+          "[TOOL_CALLS]",
+          "[CALL_ID]",
+          "[ARGS]");
 
   private final String opening;
   private final String otherOpening;
 
-  ToolSyntax(String opening) { this(opening, opening); }
+  ToolSyntax(String opening) {
+    this(opening, opening);
+  }
 
-  ToolSyntax(String opening, String otherOpening) { this.opening = opening; this.otherOpening = otherOpening; }
+  ToolSyntax(String opening, String otherOpening) {
+    this.opening = opening;
+    this.otherOpening = otherOpening;
+  }
 
   /** Recognises the syntax that a template asks for or writes. */
   static Optional<ToolSyntax> of(String template, Map<String, ?> variables) {
-    if (template.contains("<function=") && template.contains("<parameter=") && !Objects.equals(variables.get("tool_call_format"), "json")) return Optional.of(XML);
-    if (template.contains("[TOOL_CALLS]")) return Optional.of(template.contains("[ARGS]") ? MISTRAL_NAMED : MISTRAL);
+    if (template.contains("<function=")
+        && template.contains("<parameter=")
+        && !Objects.equals(variables.get("tool_call_format"), "json")) return Optional.of(XML);
+    if (template.contains("[TOOL_CALLS]"))
+      return Optional.of(template.contains("[ARGS]") ? MISTRAL_NAMED : MISTRAL);
     if (template.contains("<|tool_call|>")) return Optional.of(GRANITE);
     if (template.contains("<tool_call>")) return Optional.of(HERMES);
-    return template.contains("\"parameters\": ") && template.contains("ipython") ? Optional.of(LLAMA) : Optional.empty();
+    return template.contains("\"parameters\": ") && template.contains("ipython")
+        ? Optional.of(LLAMA)
+        : Optional.empty();
   }
 
   /** Returns the texts that start the calls. */
-  List<String> openings() { return Stream.of(opening, otherOpening).distinct().toList(); }
+  List<String> openings() {
+    return Stream.of(opening, otherOpening).distinct().toList();
+  }
 
   /** Writes earlier calls into a message, for a template that would drop them. */
   Text write(String content, List<Message.Call> calls) {
     var out = new Text.Builder().add(Text.foreign(content));
-    List<String> objects = calls.stream().map(call -> "{\"name\": " + Json.write(call.name()) + ", \"" + (this == LLAMA ? "parameters" : "arguments") + "\": " + Json.write(call.parsedArguments()) + "}").toList();
+    List<String> objects =
+        calls.stream()
+            .map(
+                call ->
+                    "{\"name\": "
+                        + Json.write(call.name())
+                        + ", \""
+                        + (this == LLAMA ? "parameters" : "arguments")
+                        + "\": "
+                        + Json.write(call.parsedArguments())
+                        + "}")
+            .toList();
     if (this == GRANITE) return out.add(opening).add(Text.foreign(objects.toString())).build();
-    for (String object : objects) out.add(out.length() == 0 ? "" : "\n").add(this == LLAMA ? "" : "<tool_call>\n").add(Text.foreign(object)).add(this == LLAMA ? "" : "\n</tool_call>");
+    for (String object : objects)
+      out.add(out.length() == 0 ? "" : "\n")
+          .add(this == LLAMA ? "" : "<tool_call>\n")
+          .add(Text.foreign(object))
+          .add(this == LLAMA ? "" : "\n</tool_call>");
     return out.build();
   }
 }

@@ -1,10 +1,10 @@
 package dev.adder.chat;
 
+import dev.adder.Status;
 import dev.adder.io.Json;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import dev.adder.Status;
 
 /**
  * The tools that a model may call.
@@ -20,17 +20,34 @@ public record Tools(List<Tool> all, boolean required, String only, boolean paral
   /** A function; a strict one's arguments are held to its schema. */
   public record Tool(String name, String description, Map<?, ?> parameters, boolean strict) {
     public Tool {
-      if (!name.matches("[\\w.:-]{1,128}")) throw Status.INVALID_ARGUMENT.error("The tool name '%s' is not allowed. Use up to 128 letters, digits and _.:- signs.", name);
+      if (!name.matches("[\\w.:-]{1,128}"))
+        throw Status.INVALID_ARGUMENT.error(
+            "The tool name '%s' is not allowed. Use up to 128 letters, digits and _.:- signs.",
+            name);
     }
 
-    Map<String, @Nullable Object> asJson() { return Json.object("type", "function", "function", Json.object("name", name, "description", description, "parameters", parameters)); }
+    Map<String, @Nullable Object> asJson() {
+      return Json.object(
+          "type",
+          "function",
+          "function",
+          Json.object("name", name, "description", description, "parameters", parameters));
+    }
   }
 
   public Tools {
-    if (all.size() > MAX_TOOLS) throw Status.INVALID_ARGUMENT.error("There are %d tools, and the limit is %d. Send fewer.", all.size(), MAX_TOOLS);
-    if (required && all.isEmpty()) throw Status.INVALID_ARGUMENT.error("tool_choice demands a tool, but there is none. Add tools.");
-    if (!only.isEmpty() && all.stream().noneMatch(tool -> tool.name.equals(only))) throw Status.INVALID_ARGUMENT.error("tool_choice names '%s', which is not among the tools.", only);
+    if (all.size() > MAX_TOOLS)
+      throw Status.INVALID_ARGUMENT.error(
+          "There are %d tools, and the limit is %d. Send fewer.", all.size(), MAX_TOOLS);
+    if (required && all.isEmpty())
+      throw Status.INVALID_ARGUMENT.error(
+          "tool_choice demands a tool, but there is none. Add tools.");
+    if (!only.isEmpty() && all.stream().noneMatch(tool -> tool.name.equals(only)))
+      throw Status.INVALID_ARGUMENT.error(
+          "tool_choice names '%s', which is not among the tools.", only);
   }
 
-  List<Tool> allowed() { return all.stream().filter(tool -> only.isEmpty() || tool.name.equals(only)).toList(); }
+  List<Tool> allowed() {
+    return all.stream().filter(tool -> only.isEmpty() || tool.name.equals(only)).toList();
+  }
 }

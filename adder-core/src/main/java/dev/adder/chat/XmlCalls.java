@@ -1,20 +1,21 @@
 package dev.adder.chat;
 
 import dev.adder.AdderException;
-import java.util.function.Consumer;
-import java.util.HashMap;
+import dev.adder.Status;
 import dev.adder.io.Json;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import dev.adder.Status;
+import org.jspecify.annotations.Nullable;
 
 /** Reads calls that have a tag for each argument, and writes the arguments as JSON. */
 final class XmlCalls implements CallReader {
-  private static final Pattern TAG = Pattern.compile("<(function|parameter)=([^>]*)>(?:\n|(?=[^\n]))|</function>");
+  private static final Pattern TAG =
+      Pattern.compile("<(function|parameter)=([^>]*)>(?:\n|(?=[^\n]))|</function>");
   private static final String END = "</parameter>";
 
   private final Map<String, Map<?, ?>> properties = new HashMap<>();
@@ -25,16 +26,29 @@ final class XmlCalls implements CallReader {
   private boolean bare;
 
   XmlCalls(Tools tools) {
-    tools.all().forEach(tool -> properties.put(tool.name(), tool.parameters().get("properties") instanceof Map<?, ?> map ? map : Map.of()));
+    tools
+        .all()
+        .forEach(
+            tool ->
+                properties.put(
+                    tool.name(),
+                    tool.parameters().get("properties") instanceof Map<?, ?> map ? map : Map.of()));
   }
 
   /** Says whether an argument is a string that is written without quotes. */
   static boolean isBare(@Nullable Object schema) {
-    return schema instanceof Map<?, ?> map && (Objects.equals(map.get("type"), "string") || map.get("enum") instanceof List<?> values && values.stream().allMatch(String.class::isInstance));
+    return schema instanceof Map<?, ?> map
+        && (Objects.equals(map.get("type"), "string")
+            || map.get("enum") instanceof List<?> values
+                && values.stream().allMatch(String.class::isInstance));
   }
 
-  @Override public void read(StringBuilder text, Consumer<Event> events) {
-    Consumer<String> json = part -> { if (!part.isEmpty()) events.accept(new Event.Arguments(calls - 1, part)); };
+  @Override
+  public void read(StringBuilder text, Consumer<Event> events) {
+    Consumer<String> json =
+        part -> {
+          if (!part.isEmpty()) events.accept(new Event.Arguments(calls - 1, part));
+        };
     while (!inValue || readValue(text, json)) {
       Matcher tag = TAG.matcher(text);
       if (!tag.find()) return;
@@ -71,9 +85,16 @@ final class XmlCalls implements CallReader {
 
   // Templates print earlier arguments as Python does, and models copy that.
   private static String typed(String value) {
-    String json = Map.of("True", "true", "False", "false", "None", "null").getOrDefault(value.strip(), value.strip());
+    String json =
+        Map.of("True", "true", "False", "false", "None", "null")
+            .getOrDefault(value.strip(), value.strip());
     try {
-      return Json.parse(json, "", Status.INVALID_ARGUMENT) instanceof Double number && !Double.isFinite(number) ? Json.write(value) : json;
-    } catch (AdderException notJson) { return Json.write(value); }
+      return Json.parse(json, "", Status.INVALID_ARGUMENT) instanceof Double number
+              && !Double.isFinite(number)
+          ? Json.write(value)
+          : json;
+    } catch (AdderException notJson) {
+      return Json.write(value);
+    }
   }
 }

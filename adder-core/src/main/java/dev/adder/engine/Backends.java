@@ -1,18 +1,16 @@
 package dev.adder.engine;
 
-import dev.adder.program.Program;
-import dev.adder.quantise.Budget;
-
-import java.util.Optional;
-
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Device;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.reference.ReferenceBackend;
+import dev.adder.program.Program;
+import dev.adder.quantise.Budget;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.ServiceLoader;
 import java.util.stream.Stream;
 
@@ -20,8 +18,11 @@ import java.util.stream.Stream;
 public final class Backends {
   /** A device and the back end that drives it. */
   public record Target(Backend backend, Device device) {
-/** Returns the memory that a model may take there now. */
-public Budget budget(Settings settings) { return new Budget(backend, backend.budget(device, settings).room(), settings); } }
+    /** Returns the memory that a model may take there now. */
+    public Budget budget(Settings settings) {
+      return new Budget(backend, backend.budget(device, settings).room(), settings);
+    }
+  }
 
   private Backends() {}
 
@@ -30,15 +31,19 @@ public Budget budget(Settings settings) { return new Budget(backend, backend.bud
     return backends().flatMap(Backends::targets).toList();
   }
 
-  /** Picks a device for a program. An encoder takes the CPU where the device has no kernels for it. */
-public static Target choose(Settings settings, Program program) {
- Target target = choose(settings);
- if (program.isCausal() || target.backend.runsEncoders()) return target;
- settings.listener().notice("Encoders do not run on " + target.device.name() + ", so this one uses the CPU.");
- return choose(settings.withDevice("cpu"));
-}
+  /**
+   * Picks a device for a program. An encoder takes the CPU where the device has no kernels for it.
+   */
+  public static Target choose(Settings settings, Program program) {
+    Target target = choose(settings);
+    if (program.isCausal() || target.backend.runsEncoders()) return target;
+    settings
+        .listener()
+        .notice("Encoders do not run on " + target.device.name() + ", so this one uses the CPU.");
+    return choose(settings.withDevice("cpu"));
+  }
 
-/** Picks a device. It never passes over hardware in silence. */
+  /** Picks a device. It never passes over hardware in silence. */
   public static Target choose(Settings settings) {
     String name = settings.device();
     var passed = new ArrayList<Device>();
@@ -71,9 +76,11 @@ public static Target choose(Settings settings, Program program) {
   }
 
   /** Finds a back end by name, whether or not it has a device here. */
-public static Optional<Backend> named(String name) { return backends().filter(backend -> backend.name().equals(name)).findFirst(); }
+  public static Optional<Backend> named(String name) {
+    return backends().filter(backend -> backend.name().equals(name)).findFirst();
+  }
 
-private static Stream<Target> targets(Backend backend) {
+  private static Stream<Target> targets(Backend backend) {
     return backend.devices().stream().map(device -> new Target(backend, device));
   }
 

@@ -1,8 +1,6 @@
 package dev.adder.engine;
 
 import dev.adder.backend.Choice;
-import dev.adder.program.Program;
-import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -36,9 +34,7 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
         repeats,
         (tokens, end) -> {
           for (int count = depth + 1; count <= end; count++) {
-            if (sample)
-              tokens[count] =
-                  engine.next(sequence, tokens, count, USUAL);
+            if (sample) tokens[count] = engine.next(sequence, tokens, count, USUAL);
             else engine.evaluate(sequence, tokens, count, count - 1, () -> false, _ -> {});
           }
         });

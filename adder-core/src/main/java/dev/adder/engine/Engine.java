@@ -1,42 +1,49 @@
 package dev.adder.engine;
 
 import dev.adder.AdderException;
-import java.util.function.BooleanSupplier;
-import dev.adder.format.Checkpoint;
-import dev.adder.backend.Choice;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
-import java.util.Deque;
-import dev.adder.io.Digests;
-import dev.adder.hub.Hub;
-import java.io.IOException;
-import java.util.List;
 import dev.adder.Listener;
-import java.util.Locale;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import dev.adder.quantise.Precision;
-import dev.adder.program.Program;
-import java.util.concurrent.locks.ReentrantLock;
-import dev.adder.backend.Runner;
-import dev.adder.backend.Sampler;
 import dev.adder.Settings;
 import dev.adder.Status;
-import java.util.function.Supplier;
+import dev.adder.backend.Choice;
+import dev.adder.backend.Runner;
+import dev.adder.backend.Sampler;
+import dev.adder.format.Checkpoint;
+import dev.adder.hub.Hub;
+import dev.adder.io.Digests;
+import dev.adder.io.UserCache;
+import dev.adder.program.Program;
+import dev.adder.quantise.Precision;
 import dev.adder.tensor.Tensor;
 import dev.adder.text.TextFiles;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
 import java.io.UncheckedIOException;
-import dev.adder.io.UserCache;
+import java.util.Deque;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
-/** A checkpoint on a device: tokens in, tokens or logits out. Threads may share it, and close it at any time. */
+/**
+ * A checkpoint on a device: tokens in, tokens or logits out. Threads may share it, and close it at
+ * any time.
+ */
 public final class Engine implements AutoCloseable {
   private static final long QUICK_BYTES = 400 << 20;
 
-  /** How busy an engine is; the three counts of pages are of those in use, kept for reuse, and possible. */
-  public record Load(int running, int waiting, int usedPages, int cachedPages, int pages, long preemptions) {}
+  /**
+   * How busy an engine is; the three counts of pages are of those in use, kept for reuse, and
+   * possible.
+   */
+  public record Load(
+      int running, int waiting, int usedPages, int cachedPages, int pages, long preemptions) {}
 
   private final Checkpoint checkpoint;
   private final Settings settings;
@@ -53,7 +60,10 @@ public final class Engine implements AutoCloseable {
   private volatile Load load = new Load(0, 0, 0, 0, 0, 0);
   private volatile boolean closed;
 
-  /** Takes over a checkpoint and checks it. Weights are read at first use, so that bad input fails fast. */
+  /**
+   * Takes over a checkpoint and checks it. Weights are read at first use, so that bad input fails
+   * fast.
+   */
   public Engine(Checkpoint checkpoint, Settings settings) {
     this.checkpoint = checkpoint;
     this.settings = settings;
@@ -70,53 +80,84 @@ public final class Engine implements AutoCloseable {
 
   /** Finds the tokenizer that the settings name, or else the checkpoint's own. */
   public static TextFiles textFiles(Checkpoint checkpoint, Settings settings) {
-    return settings.tokenizer().map(source -> TextFiles.at(new Hub(System.getenv(), settings.listener()).locate(source, true))).orElseGet(() -> TextFiles.of(checkpoint));
+    return settings
+        .tokenizer()
+        .map(
+            source ->
+                TextFiles.at(new Hub(System.getenv(), settings.listener()).locate(source, true)))
+        .orElseGet(() -> TextFiles.of(checkpoint));
   }
 
-  public Program program() { return program; }
+  public Program program() {
+    return program;
+  }
 
   /** Reads the weights, unless that is done, and names the back end. */
   public String load() {
     Loaded device = loaded;
-    return (device == null || !notices.isEmpty() ? locked(this::announced) : device).runner().description();
+    return (device == null || !notices.isEmpty() ? locked(this::announced) : device)
+        .runner()
+        .description();
   }
 
   /** Does now what the first jobs would otherwise wait for. */
-  public void warmUp() { locked(() -> { announced().runner().warmUp(); return true; }); }
+  public void warmUp() {
+    locked(
+        () -> {
+          announced().runner().warmUp();
+          return true;
+        });
+  }
 
   /**
    * Reads a small model's weights while the caller does other work. Notices and any failure wait
    * for the first use. A large model is left alone, since a bad prompt would have to wait for it.
    */
   public void loadIfQuick() {
-    if (!settings.device().matches("auto|cpu.*") || precision.isLossy() || program.bytesRead(0) > QUICK_BYTES) return;
-    CompletableFuture<Loaded> _ = CompletableFuture.supplyAsync(() -> locked(this::loaded), task -> Thread.ofPlatform().daemon().start(task));
+    if (!settings.device().matches("auto|cpu.*")
+        || precision.isLossy()
+        || program.bytesRead(0) > QUICK_BYTES) return;
+    CompletableFuture<Loaded> _ =
+        CompletableFuture.supplyAsync(
+            () -> locked(this::loaded), task -> Thread.ofPlatform().daemon().start(task));
   }
 
   /** Returns the longest sequence. Until the weights are read, memory may yet shorten it. */
   public int context() {
     Loaded device = loaded;
-    return device == null ? Math.min(program.maxPositions(), settings.context().orElse(Integer.MAX_VALUE)) : device.capacity().context();
+    return device == null
+        ? Math.min(program.maxPositions(), settings.context().orElse(Integer.MAX_VALUE))
+        : device.capacity().context();
   }
 
   /** Returns how many jobs run at once. */
-  public int parallel() { return settings.parallel().orElseGet(() -> locked(this::loaded).capacity().outputs()); }
+  public int parallel() {
+    return settings.parallel().orElseGet(() -> locked(this::loaded).capacity().outputs());
+  }
 
-  public Load currentLoad() { return load; }
+  public Load currentLoad() {
+    return load;
+  }
 
   /** Throws unless a prompt of this length fits. */
-  public void checkFits(int tokens) { if (tokens > context()) throw tooLong(String.format(Locale.ROOT, "%,d", tokens)); }
+  public void checkFits(int tokens) {
+    if (tokens > context()) throw tooLong(String.format(Locale.ROOT, "%,d", tokens));
+  }
 
   public AdderException tooLong(String tokens) {
     String remedy = context() < program.maxPositions() ? ", or raise --context" : "";
-    return Status.CONTEXT_FULL.error("The prompt has %s tokens, but the context holds %,d. Shorten it%s.", tokens, context(), remedy);
+    return Status.CONTEXT_FULL.error(
+        "The prompt has %s tokens, but the context holds %,d. Shorten it%s.",
+        tokens, context(), remedy);
   }
 
   /** Throws unless the tokens fit the context and the vocabulary. */
   public void check(int[] tokens, int from, int count) {
     checkFits(count);
     int size = program.tokens();
-    for (int i = from; i < count; i++) { if (tokens[i] < 0 || tokens[i] >= size) throw outsideVocabulary(tokens[i], size); }
+    for (int i = from; i < count; i++) {
+      if (tokens[i] < 0 || tokens[i] >= size) throw outsideVocabulary(tokens[i], size);
+    }
   }
 
   /**
@@ -136,47 +177,86 @@ public final class Engine implements AutoCloseable {
    * Brings a sequence to the first {@code count} tokens, computing only what it lacks, and passes
    * on the logits of each position from {@code firstOutput}, in an array that is then reused.
    */
-  public void evaluate(Sequence sequence, int[] tokens, int count, int firstOutput, BooleanSupplier cancelled, Consumer<float[]> sink) {
-    locked(() -> {
-      Loaded device = ready(sequence, tokens, count, firstOutput);
-      device.extend(sequence, tokens, count, firstOutput, null, () -> closed || cancelled.getAsBoolean(), output -> { device.runner().logits(output, logits); sink.accept(logits); });
-      return true;
-    });
+  public void evaluate(
+      Sequence sequence,
+      int[] tokens,
+      int count,
+      int firstOutput,
+      BooleanSupplier cancelled,
+      Consumer<float[]> sink) {
+    locked(
+        () -> {
+          Loaded device = ready(sequence, tokens, count, firstOutput);
+          device.extend(
+              sequence,
+              tokens,
+              count,
+              firstOutput,
+              null,
+              () -> closed || cancelled.getAsBoolean(),
+              output -> {
+                device.runner().logits(output, logits);
+                sink.accept(logits);
+              });
+          return true;
+        });
   }
 
   /** Returns the token that follows the first {@code count}, outside any batch. */
   int next(Sequence sequence, int[] tokens, int count, Choice choice) {
-    return locked(() -> {
-      Loaded device = ready(sequence, tokens, count, count - 1);
-      device.extend(sequence, tokens, count, count - 1, choice, () -> closed, _ -> {});
-      if (device.runner().token(0) >= 0) return device.runner().token(0);
-      device.runner().logits(0, logits);
-      return sampler.pick(logits, choice, count);
-    });
+    return locked(
+        () -> {
+          Loaded device = ready(sequence, tokens, count, count - 1);
+          device.extend(sequence, tokens, count, count - 1, choice, () -> closed, _ -> {});
+          if (device.runner().token(0) >= 0) return device.runner().token(0);
+          device.runner().logits(0, logits);
+          return sampler.pick(logits, choice, count);
+        });
   }
 
   /** Runs an encoder on the first of some texts, and on as many more as fit the batch. */
-  public List<float[][]> encode(List<int[]> texts) { return locked(() -> announced().encode(texts, () -> closed)); }
+  public List<float[][]> encode(List<int[]> texts) {
+    return locked(() -> announced().encode(texts, () -> closed));
+  }
 
   /** Measures how many bytes a second the device can read; zero if it has no way to. */
-  public double measureBandwidth() { return locked(() -> loaded().runner().measureBandwidth()); }
+  public double measureBandwidth() {
+    return locked(() -> loaded().runner().measureBandwidth());
+  }
 
-  public Map<String, Long> takeProfile() { return locked(() -> loaded().runner().takeProfile()); }
+  public Map<String, Long> takeProfile() {
+    return locked(() -> loaded().runner().takeProfile());
+  }
 
   /** Writes what has been computed of a sequence that no job is using. */
   public void save(Sequence sequence, DataOutputStream out) {
-    locked(() -> {
-      try { new Snapshots(announced(), pageOwner(announced().runner())).write(sequence, out); } catch (IOException e) { throw new UncheckedIOException(e); }
-      return true;
-    });
+    locked(
+        () -> {
+          try {
+            new Snapshots(announced(), pageOwner(announced().runner())).write(sequence, out);
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+          return true;
+        });
   }
 
-  /** Reads what {@link #save} wrote into an empty sequence. Whatever is damaged or foreign is computed again when needed. */
+  /**
+   * Reads what {@link #save} wrote into an empty sequence. Whatever is damaged or foreign is
+   * computed again when needed.
+   */
   public void restore(Sequence sequence, DataInputStream in) {
-    locked(() -> {
-      try { new Snapshots(announced(), pageOwner(announced().runner())).read(sequence, in); } catch (IOException e) { settings.listener().notice("The saved keys and values are damaged, so they are computed again."); }
-      return true;
-    });
+    locked(
+        () -> {
+          try {
+            new Snapshots(announced(), pageOwner(announced().runner())).read(sequence, in);
+          } catch (IOException e) {
+            settings
+                .listener()
+                .notice("The saved keys and values are damaged, so they are computed again.");
+          }
+          return true;
+        });
   }
 
   /** Gives a sequence's pages back. */
@@ -185,10 +265,13 @@ public final class Engine implements AutoCloseable {
     try {
       Loaded device = loaded;
       if (device != null) device.pages().release(sequence);
-    } finally { lock.unlock(); }
+    } finally {
+      lock.unlock();
+    }
   }
 
-  @Override public void close() {
+  @Override
+  public void close() {
     closed = true;
     worker.stop();
     lock.lock();
@@ -198,15 +281,30 @@ public final class Engine implements AutoCloseable {
       generator = null;
       loaded = null;
       if (device != null) device.runner().close();
-      for (Checkpoint open : List.of(running, checkpoint)) { if (open.mapping().scope().isAlive()) open.close(); }
-    } finally { lock.unlock(); }
+      for (Checkpoint open : List.of(running, checkpoint)) {
+        if (open.mapping().scope().isAlive()) open.close();
+      }
+    } finally {
+      lock.unlock();
+    }
   }
 
-  public static AdderException givesNoText() { return Status.UNSUPPORTED.error("The model is an encoder, which gives embeddings and no text. Serve it, and ask /v1/embeddings."); }
+  public static AdderException givesNoText() {
+    return Status.UNSUPPORTED.error(
+        "The model is an encoder, which gives embeddings and no text. Serve it, and ask"
+            + " /v1/embeddings.");
+  }
 
-static AdderException closed() { return Status.CANCELLED.error("The model is closed. Load it again."); }
+  static AdderException closed() {
+    return Status.CANCELLED.error("The model is closed. Load it again.");
+  }
 
-  static AdderException outsideVocabulary(int token, int size) { return Status.INVALID_ARGUMENT.error("Token %d is outside the model's vocabulary of %,d. Check that the tokenizer is the model's own.", token, size); }
+  static AdderException outsideVocabulary(int token, int size) {
+    return Status.INVALID_ARGUMENT.error(
+        "Token %d is outside the model's vocabulary of %,d. Check that the tokenizer is the model's"
+            + " own.",
+        token, size);
+  }
 
   private boolean step() {
     lock.lock();
@@ -216,11 +314,14 @@ static AdderException closed() { return Status.CANCELLED.error("The model is clo
       boolean worked = generator.step();
       load = generator.scheduler().load();
       return worked;
-    } finally { lock.unlock(); }
+    } finally {
+      lock.unlock();
+    }
   }
 
   private Loaded ready(Sequence sequence, int[] tokens, int count, int firstOutput) {
-    if (!program.isCausal()) throw givesNoText();sequence.keepCommon(tokens, firstOutput);
+    if (!program.isCausal()) throw givesNoText();
+    sequence.keepCommon(tokens, firstOutput);
     check(tokens, sequence.length(), count);
     Loaded device = announced();
     checkFits(count);
@@ -237,18 +338,44 @@ static AdderException closed() { return Status.CANCELLED.error("The model is clo
     Loaded device = loaded;
     if (device != null) return device;
     notices.clear();
-    Settings held = settings.withListener(new Listener() {
-      @Override public void notice(String message) { if (loaded == null) notices.add(message); else settings.listener().notice(message); }
-    });
+    Settings held =
+        settings.withListener(
+            new Listener() {
+              @Override
+              public void notice(String message) {
+                if (loaded == null) notices.add(message);
+                else settings.listener().notice(message);
+              }
+            });
     Backends.Target target = Backends.choose(held, program);
-    if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive()) running.close();
-    running = precision.apply(checkpoint, () -> textFiles(checkpoint, settings), () -> target.budget(settings), notices::add);
+    if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive())
+      running.close();
+    running =
+        precision.apply(
+            checkpoint,
+            () -> textFiles(checkpoint, settings),
+            () -> target.budget(settings),
+            notices::add);
     program = precision.programOf(running);
     Runner runner = target.backend().load(program, target.device(), held);
     device = Loaded.of(program, runner, settings);
-    boolean stores = settings.prefixDiskMb() > 0 && runner.pageBytes() > 0 && program.isCausal() && !running.files().isEmpty();
-    Optional<PrefixStore> store = stores ? Optional.of(new PrefixStore(UserCache.folder(System.getenv()).resolve("prefixes-v1"), settings.prefixDiskMb() << 20, pageOwner(runner), runner)) : Optional.empty();
-    generator = new Generator(device, settings.parallel().orElse(runner.capacity().outputs()), store, () -> closed);
+    boolean stores =
+        settings.prefixDiskMb() > 0
+            && runner.pageBytes() > 0
+            && program.isCausal()
+            && !running.files().isEmpty();
+    Optional<PrefixStore> store =
+        stores
+            ? Optional.of(
+                new PrefixStore(
+                    UserCache.folder(System.getenv()).resolve("prefixes-v1"),
+                    settings.prefixDiskMb() << 20,
+                    pageOwner(runner),
+                    runner))
+            : Optional.empty();
+    generator =
+        new Generator(
+            device, settings.parallel().orElse(runner.capacity().outputs()), store, () -> closed);
     load = generator.scheduler().load();
     loaded = device;
     return device;
@@ -256,7 +383,13 @@ static AdderException closed() { return Status.CANCELLED.error("The model is clo
 
   // All that decides a page's bytes, besides its tokens.
   private String pageOwner(Runner runner) {
-    return Digests.nameFor(List.of(Fingerprint.of(running), program.matrices().stream().map(Tensor::format).toList(), program.cacheType(), runner.pageLayout()).toString());
+    return Digests.nameFor(
+        List.of(
+                Fingerprint.of(running),
+                program.matrices().stream().map(Tensor::format).toList(),
+                program.cacheType(),
+                runner.pageLayout())
+            .toString());
   }
 
   private <T> T locked(Supplier<T> work) {
@@ -264,6 +397,8 @@ static AdderException closed() { return Status.CANCELLED.error("The model is clo
     try {
       if (closed) throw closed();
       return work.get();
-    } finally { lock.unlock(); }
+    } finally {
+      lock.unlock();
+    }
   }
 }

@@ -1,18 +1,17 @@
 package dev.adder.engine;
 
+import dev.adder.backend.Batch;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicLong;
-import dev.adder.backend.Batch;
-import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.concurrent.TimeUnit;
-
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A task under way. One thread reads it, while the engine's works on it. It runs only a little
@@ -46,13 +45,16 @@ public final class Job {
     count = tokens.length;
   }
 
-  /** Waits for the next output. The job is cancelled if meanwhile its reader is found to be gone. */
+  /**
+   * Waits for the next output. The job is cancelled if meanwhile its reader is found to be gone.
+   */
   public Output next(BooleanSupplier readerIsGone) {
     try {
       while (!cancelled) {
         Output output = outputs.poll(POLL_MILLIS, TimeUnit.MILLISECONDS);
         if (outputs.size() <= MOST_UNREAD / 2) wake();
-        if (readerIsGone.getAsBoolean()) cancel(); else if (output != null) return output;
+        if (readerIsGone.getAsBoolean()) cancel();
+        else if (output != null) return output;
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
@@ -69,19 +71,31 @@ public final class Job {
   }
 
   /** Returns how many of the prompt's tokens did not have to be computed. */
-  public int cachedTokens() { return computed == 0 ? 0 : Math.max(0, task.prompt().length - computed); }
+  public int cachedTokens() {
+    return computed == 0 ? 0 : Math.max(0, task.prompt().length - computed);
+  }
 
-  boolean isCancelled() { return cancelled; }
+  boolean isCancelled() {
+    return cancelled;
+  }
 
-  int generated() { return count - task.prompt().length; }
+  int generated() {
+    return count - task.prompt().length;
+  }
 
-  int missing() { return count - sequence.length(); }
+  int missing() {
+    return count - sequence.length();
+  }
 
-  void noteComputed(int rows) { if (generated() == 0) computed = computed + rows; }
+  void noteComputed(int rows) {
+    if (generated() == 0) computed = computed + rows;
+  }
 
   /** Returns the key of one of the full pages. */
   PageKey key(int page) {
-    while (keys.size() <= page) keys.add((keys.isEmpty() ? PageKey.START : keys.getLast()).next(tokens, keys.size() * Batch.PAGE));
+    while (keys.size() <= page)
+      keys.add(
+          (keys.isEmpty() ? PageKey.START : keys.getLast()).next(tokens, keys.size() * Batch.PAGE));
     return keys.get(page);
   }
 
@@ -101,5 +115,7 @@ public final class Job {
     return true;
   }
 
-  private void wake() { if (paused.compareAndSet(true, false)) resume.accept(this); }
+  private void wake() {
+    if (paused.compareAndSet(true, false)) resume.accept(this);
+  }
 }

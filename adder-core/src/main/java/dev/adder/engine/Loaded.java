@@ -1,20 +1,20 @@
 package dev.adder.engine;
 
 import dev.adder.AdderException;
-import java.util.ArrayList;
-import dev.adder.backend.Batch;
-import java.util.function.BooleanSupplier;
-import dev.adder.backend.Capacity;
-import dev.adder.backend.Choice;
-import java.util.function.IntConsumer;
-import java.util.LinkedHashSet;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import dev.adder.program.Program;
-import dev.adder.backend.Runner;
-import java.util.Set;
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.Choice;
+import dev.adder.backend.Runner;
+import dev.adder.program.Program;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
 
 /** A program on its device, with what running it takes. One thread uses it at a time. */
 record Loaded(Program program, Runner runner, Batch batch, PagePool pages, ChunkSizer chunks) {
@@ -22,10 +22,22 @@ record Loaded(Program program, Runner runner, Batch batch, PagePool pages, Chunk
 
   static Loaded of(Program program, Runner runner, Settings settings) {
     Capacity capacity = runner.capacity();
-    return new Loaded(program, runner, new Batch(capacity), new PagePool(capacity.pages(), (int) (USUALLY_KEPT_BYTES / Batch.PAGE / program.cacheBytesPerPosition())), new ChunkSizer(program.work() / runner.slowestRate(), settings.timeout().dividedBy(4), capacity.rows()));
+    return new Loaded(
+        program,
+        runner,
+        new Batch(capacity),
+        new PagePool(
+            capacity.pages(),
+            (int) (USUALLY_KEPT_BYTES / Batch.PAGE / program.cacheBytesPerPosition())),
+        new ChunkSizer(
+            program.work() / runner.slowestRate(),
+            settings.timeout().dividedBy(4),
+            capacity.rows()));
   }
 
-  Capacity capacity() { return runner.capacity(); }
+  Capacity capacity() {
+    return runner.capacity();
+  }
 
   /** Runs the batch, and returns the nanoseconds that it took. */
   long run() {
@@ -36,22 +48,40 @@ record Loaded(Program program, Runner runner, Batch batch, PagePool pages, Chunk
     return nanos;
   }
 
-  /** Makes do with the pages that have memory if a failure was for want of more, and says whether that helps. */
+  /**
+   * Makes do with the pages that have memory if a failure was for want of more, and says whether
+   * that helps.
+   */
   boolean shrinksFor(Throwable failure) {
-    boolean helps = failure instanceof AdderException e && e.status() == Status.OUT_OF_MEMORY && runner.backedPages() > 0 && runner.backedPages() < pages.size();
+    boolean helps =
+        failure instanceof AdderException e
+            && e.status() == Status.OUT_OF_MEMORY
+            && runner.backedPages() > 0
+            && runner.backedPages() < pages.size();
     if (helps) pages.shrink(runner.backedPages());
     return helps;
   }
 
   /** Brings a sequence to the first {@code count} tokens, and calls back after each chunk. */
-  void extend(Sequence sequence, int[] tokens, int count, int firstOutput, @Nullable Choice choice, BooleanSupplier cancelled, IntConsumer output) {
+  void extend(
+      Sequence sequence,
+      int[] tokens,
+      int count,
+      int firstOutput,
+      @Nullable Choice choice,
+      BooleanSupplier cancelled,
+      IntConsumer output) {
     pages.rewind(sequence, tokens, firstOutput);
     while (sequence.length() < count) {
       int start = sequence.length();
-      int end = Math.min(count, Math.min(start + chunks.rows(), Math.max(start, firstOutput) + capacity().outputs()));
+      int end =
+          Math.min(
+              count,
+              Math.min(start + chunks.rows(), Math.max(start, firstOutput) + capacity().outputs()));
       if (!pages.reserve(sequence, end, Set.of())) throw noRoom();
       batch.reset(cancelled);
-      for (int at = start; at < end; at++) batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
+      for (int at = start; at < end; at++)
+        batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
       if (choice != null && end == count) batch.choose(choice);
       run();
       sequence.extend(tokens, end);
@@ -66,9 +96,11 @@ record Loaded(Program program, Runner runner, Batch batch, PagePool pages, Chunk
       batch.reset(cancelled);
       for (int[] tokens : texts) {
         var sequence = new Sequence();
-        if (batch.rows() + tokens.length > capacity().rows() || !pages.reserve(sequence, tokens.length, taken)) break;
+        if (batch.rows() + tokens.length > capacity().rows()
+            || !pages.reserve(sequence, tokens.length, taken)) break;
         taken.add(sequence);
-        for (int at = 0; at < tokens.length; at++) batch.add(tokens[at], at, sequence.pages(), true);
+        for (int at = 0; at < tokens.length; at++)
+          batch.add(tokens[at], at, sequence.pages(), true);
       }
       if (taken.isEmpty()) throw noRoom();
       run();
@@ -84,6 +116,8 @@ record Loaded(Program program, Runner runner, Batch batch, PagePool pages, Chunk
   }
 
   static AdderException noRoom() {
-    return Status.OUT_OF_MEMORY.error("The context cannot grow, because other programs have taken the memory. Close some, shorten the prompt, or lower --reserve-memory.");
+    return Status.OUT_OF_MEMORY.error(
+        "The context cannot grow, because other programs have taken the memory. Close some, shorten"
+            + " the prompt, or lower --reserve-memory.");
   }
 }

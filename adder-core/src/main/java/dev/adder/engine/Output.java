@@ -8,7 +8,13 @@ public sealed interface Output {
   record Token(int id, double logProbability, List<Token> alternatives) implements Output {}
 
   /** Why an answer ended. */
-  enum End implements Output { FINISHED, STOP_STRING, TOKEN_LIMIT, CONTEXT_FULL, CANCELLED }
+  enum End implements Output {
+    FINISHED,
+    STOP_STRING,
+    TOKEN_LIMIT,
+    CONTEXT_FULL,
+    CANCELLED
+  }
 
   record Failure(Throwable cause) implements Output {}
 }

@@ -1,15 +1,15 @@
 package dev.adder.engine;
 
-import java.util.Arrays;
 import dev.adder.backend.Batch;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Hands out pages of keys and values. A full page can be sealed under a key; it is then shared by
@@ -37,11 +37,17 @@ final class PagePool {
     mostUnused = usuallyKept;
   }
 
-  int size() { return size; }
+  int size() {
+    return size;
+  }
 
-  int held() { return held; }
+  int held() {
+    return held;
+  }
 
-  int unused() { return unused.size(); }
+  int unused() {
+    return unused.size();
+  }
 
   /**
    * Gives a sequence pages for a number of positions, or says that it cannot. If need be, other
@@ -52,9 +58,14 @@ final class PagePool {
     int wanted = Math.ceilDiv(positions, Batch.PAGE);
     mostUnused = Math.max(mostUnused, SEQUENCES_KEPT * wanted);
     while (size - held < wanted - sequence.pageCount()) {
-      Sequence idle = owners.stream().filter(other -> !other.equals(sequence) && !busy.contains(other)).findFirst().orElse(null);
+      Sequence idle =
+          owners.stream()
+              .filter(other -> !other.equals(sequence) && !busy.contains(other))
+              .findFirst()
+              .orElse(null);
       if (idle == null) return false;
-      if (idle.pageCount() == 0) owners.remove(idle); else letGo(idle.removePage());
+      if (idle.pageCount() == 0) owners.remove(idle);
+      else letGo(idle.removePage());
     }
     while (sequence.pageCount() < wanted) {
       if (free.isEmpty()) forget(unused.getFirst());
@@ -67,17 +78,23 @@ final class PagePool {
     return true;
   }
 
-  /** Keeps what a sequence has in common with the first tokens of another, ready to be written on. */
+  /**
+   * Keeps what a sequence has in common with the first tokens of another, ready to be written on.
+   */
   void rewind(Sequence sequence, int[] wanted, int limit) {
     sequence.keepCommon(wanted, limit);
     int partial = sequence.length() / Batch.PAGE;
-    while (sequence.pageCount() > Math.ceilDiv(sequence.length(), Batch.PAGE)) letGo(sequence.removePage());
+    while (sequence.pageCount() > Math.ceilDiv(sequence.length(), Batch.PAGE))
+      letGo(sequence.removePage());
     if (sequence.pageCount() == partial) return;
     int page = sequence.pages()[partial];
-    if (holders[page] > 1) letGo(sequence.removePage()); else unseal(page);
+    if (holders[page] > 1) letGo(sequence.removePage());
+    else unseal(page);
   }
 
-  /** Makes the sealed page with a key, if there is one, the page that a sequence is to fill next. */
+  /**
+   * Makes the sealed page with a key, if there is one, the page that a sequence is to fill next.
+   */
   boolean share(Sequence sequence, PageKey key) {
     Integer page = sealed.get(key);
     if (page == null) return false;
@@ -93,9 +110,13 @@ final class PagePool {
     return true;
   }
 
-  void seal(int page, PageKey key) { if (keys[page] == null && sealed.putIfAbsent(key, page) == null) keys[page] = key; }
+  void seal(int page, PageKey key) {
+    if (keys[page] == null && sealed.putIfAbsent(key, page) == null) keys[page] = key;
+  }
 
-  Optional<Integer> find(PageKey key) { return Optional.ofNullable(sealed.get(key)); }
+  Optional<Integer> find(PageKey key) {
+    return Optional.ofNullable(sealed.get(key));
+  }
 
   /** Takes a sequence's pages back, its last first, so that those are the first to be forgotten. */
   void release(Sequence sequence) {
@@ -106,23 +127,35 @@ final class PagePool {
   /** Gives up the pages from some number on, which there was no memory for. */
   void shrink(int pages) {
     for (Sequence owner : owners) {
-      while (Arrays.stream(owner.pages(), 0, owner.pageCount()).anyMatch(page -> page >= pages)) letGo(owner.removePage());
+      while (Arrays.stream(owner.pages(), 0, owner.pageCount()).anyMatch(page -> page >= pages))
+        letGo(owner.removePage());
     }
     List.copyOf(unused).stream().filter(page -> page >= pages).forEach(this::forget);
     free.clear(pages, size);
     size = pages;
   }
 
-  private void hold(int page) { if (holders[page]++ == 0) held++; unused.remove(page); }
+  private void hold(int page) {
+    if (holders[page]++ == 0) held++;
+    unused.remove(page);
+  }
 
   private void letGo(int page) {
     if (--holders[page] > 0) return;
     held--;
-    if (keys[page] == null) free.set(page); else unused.add(page);
+    if (keys[page] == null) free.set(page);
+    else unused.add(page);
     if (unused.size() > mostUnused) forget(unused.getFirst());
   }
 
-  private void forget(int page) { unused.remove(page); unseal(page); free.set(page); }
+  private void forget(int page) {
+    unused.remove(page);
+    unseal(page);
+    free.set(page);
+  }
 
-  private void unseal(int page) { sealed.remove(keys[page]); keys[page] = null; }
+  private void unseal(int page) {
+    sealed.remove(keys[page]);
+    keys[page] = null;
+  }
 }

@@ -1,29 +1,30 @@
 package dev.adder.engine;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.adder.AdderException;
+import dev.adder.backend.Runner;
 import dev.adder.io.AtomicFile;
+import dev.adder.io.Digests;
+import dev.adder.io.UserCache;
+import java.io.File;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.Comparator;
-import dev.adder.io.Digests;
-import java.io.File;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.util.HexFormat;
-import java.io.IOException;
-import java.util.List;
-import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
-import dev.adder.backend.Runner;
+import java.util.Comparator;
+import java.util.HexFormat;
+import java.util.List;
 import java.util.stream.Stream;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import dev.adder.io.UserCache;
-
 import java.util.zip.CRC32C;
 
 /**
- * Pages of prompts on disk, as docs/formats.md describes. All models share the folder and its limit,
- * and the pages used longest ago go first. Whatever fails here only means computing a page again.
+ * Pages of prompts on disk, as docs/formats.md describes. All models share the folder and its
+ * limit, and the pages used longest ago go first. Whatever fails here only means computing a page
+ * again.
  */
 final class PrefixStore {
   private static final int KEY_BYTES = 32;
@@ -43,7 +44,9 @@ final class PrefixStore {
     this.limit = limit;
     this.owner = owner;
     this.runner = runner;
-    file = ByteBuffer.allocateDirect(Math.toIntExact(runner.pageBytes() + KEY_BYTES + 4)).order(ByteOrder.LITTLE_ENDIAN);
+    file =
+        ByteBuffer.allocateDirect(Math.toIntExact(runner.pageBytes() + KEY_BYTES + 4))
+            .order(ByteOrder.LITTLE_ENDIAN);
     page = MemorySegment.ofBuffer(file).asSlice(KEY_BYTES, runner.pageBytes());
   }
 
@@ -51,40 +54,57 @@ final class PrefixStore {
     Path path = path(key);
     if (!path.toFile().exists()) return false;
     try (FileChannel in = FileChannel.open(path)) {
-      for (file.clear(); file.hasRemaining() && in.size() == file.capacity(); ) { if (in.read(file) < 0) break; }
-      if (!file.hasRemaining() && file.slice(0, KEY_BYTES).equals(ByteBuffer.wrap(name(key))) && file.getInt(file.capacity() - 4) == checksum()) {
+      for (file.clear(); file.hasRemaining() && in.size() == file.capacity(); ) {
+        if (in.read(file) < 0) break;
+      }
+      if (!file.hasRemaining()
+          && file.slice(0, KEY_BYTES).equals(ByteBuffer.wrap(name(key)))
+          && file.getInt(file.capacity() - 4) == checksum()) {
         runner.writePage(into, page);
         path.toFile().setLastModified(System.currentTimeMillis());
         return true;
       }
-    } catch (IOException e) { log(e); }
+    } catch (IOException e) {
+      log(e);
+    }
     path.toFile().delete();
     return false;
   }
 
   void write(PageKey key, int from) {
     Path path = path(key);
-    if (file.capacity() > limit || path.toFile().setLastModified(System.currentTimeMillis())) return;
+    if (file.capacity() > limit || path.toFile().setLastModified(System.currentTimeMillis()))
+      return;
     try {
       UserCache.createPrivate(folder);
       if (used + file.capacity() > limit) trim();
       // The cache must never be what fills a disk.
-      if (Files.getFileStore(folder).getUsableSpace() < Math.min(limit, 1L << 30) + file.capacity()) return;
+      if (Files.getFileStore(folder).getUsableSpace() < Math.min(limit, 1L << 30) + file.capacity())
+        return;
       runner.readPage(from, page);
       file.clear().put(0, name(key)).putInt(file.capacity() - 4, checksum());
       AtomicFile.scribble(path, file);
       used += file.capacity();
-    } catch (IOException | AdderException e) { log(e); }
+    } catch (IOException | AdderException e) {
+      log(e);
+    }
   }
 
   private void trim() throws IOException {
     record Entry(File file, long time, long bytes) {}
     List<Entry> entries;
     try (Stream<Path> files = Files.list(folder)) {
-      entries = files.map(Path::toFile).map(each -> new Entry(each, each.lastModified(), each.length())).sorted(Comparator.comparingLong(Entry::time)).toList();
+      entries =
+          files
+              .map(Path::toFile)
+              .map(each -> new Entry(each, each.lastModified(), each.length()))
+              .sorted(Comparator.comparingLong(Entry::time))
+              .toList();
     }
     used = entries.stream().mapToLong(Entry::bytes).sum();
-    for (Entry entry : entries) { if (used + file.capacity() > limit - limit / 16 && entry.file.delete()) used -= entry.bytes; }
+    for (Entry entry : entries) {
+      if (used + file.capacity() > limit - limit / 16 && entry.file.delete()) used -= entry.bytes;
+    }
   }
 
   private int checksum() {
@@ -93,9 +113,16 @@ final class PrefixStore {
     return (int) crc.getValue();
   }
 
-  private byte[] name(PageKey key) { return Digests.sha256((owner + key.hex()).getBytes(UTF_8)); }
+  private byte[] name(PageKey key) {
+    return Digests.sha256((owner + key.hex()).getBytes(UTF_8));
+  }
 
-  private Path path(PageKey key) { return folder.resolve(HexFormat.of().formatHex(name(key))); }
+  private Path path(PageKey key) {
+    return folder.resolve(HexFormat.of().formatHex(name(key)));
+  }
 
-  private static void log(Exception cause) { System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Cannot use the prefix cache", cause); }
+  private static void log(Exception cause) {
+    System.getLogger("dev.adder")
+        .log(System.Logger.Level.DEBUG, "Cannot use the prefix cache", cause);
+  }
 }

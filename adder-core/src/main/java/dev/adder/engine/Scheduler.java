@@ -1,25 +1,27 @@
 package dev.adder.engine;
 
-import java.util.ArrayList;
 import dev.adder.backend.Batch;
-import java.util.stream.Collectors;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.stream.Collectors;
 
 /**
- * Decides which rows go into each step. The oldest jobs run. Each that is decoding gets its row, and
- * prompts share what is left in order. When pages run out, the youngest job gives up its own and
- * waits; so the oldest always advances.
+ * Decides which rows go into each step. The oldest jobs run. Each that is decoding gets its row,
+ * and prompts share what is left in order. When pages run out, the youngest job gives up its own
+ * and waits; so the oldest always advances.
  */
 final class Scheduler {
   /** A job's rows in a step, from where its sequence ends. */
   record Slice(Job job, int end) {}
 
   /** Fills a page that a job has reserved from somewhere other than the model, if it can. */
-  interface Restorer { boolean restore(PageKey key, int page); }
+  interface Restorer {
+    boolean restore(PageKey key, int page);
+  }
 
   private final PagePool pool;
   private final int parallel;
@@ -34,25 +36,33 @@ final class Scheduler {
     this.restorer = restorer;
   }
 
-  void add(Job job) { jobs.add(job); }
+  void add(Job job) {
+    jobs.add(job);
+  }
 
   /** Drops a job that is paused, which keeps its pages until another needs them. */
-  void suspend(Job job) { jobs.remove(job); }
+  void suspend(Job job) {
+    jobs.remove(job);
+  }
 
   void finish(Job job) {
     jobs.remove(job);
     if (!job.keepsSequence) pool.release(job.sequence);
   }
 
-  List<Job> jobs() { return List.copyOf(jobs); }
+  List<Job> jobs() {
+    return List.copyOf(jobs);
+  }
 
   Engine.Load load() {
     int busy = Math.min(running, jobs.size());
-    return new Engine.Load(busy, jobs.size() - busy, pool.held(), pool.unused(), pool.size(), preemptions);
+    return new Engine.Load(
+        busy, jobs.size() - busy, pool.held(), pool.unused(), pool.size(), preemptions);
   }
 
   /**
-   * Plans a step of at most {@code rows}, single rows first. It is empty if even the oldest job has no room.
+   * Plans a step of at most {@code rows}, single rows first. It is empty if even the oldest job has
+   * no room.
    *
    * @param rowsBesideDecoding how many rows of prompts may hold up the jobs that are decoding
    */
@@ -60,13 +70,20 @@ final class Scheduler {
     List<Job> admitted = admit();
     running = admitted.size();
     var slices = new ArrayList<Slice>();
-    admitted.stream().filter(job -> job.missing() == 1).forEach(job -> slices.add(new Slice(job, job.count)));
-    int left = slices.isEmpty() ? rows : Math.min(rows, rowsBesideDecoding + slices.size()) - slices.size();
+    admitted.stream()
+        .filter(job -> job.missing() == 1)
+        .forEach(job -> slices.add(new Slice(job, job.count)));
+    int left =
+        slices.isEmpty()
+            ? rows
+            : Math.min(rows, rowsBesideDecoding + slices.size()) - slices.size();
     // A prompt that starts like one before it waits, and then shares its pages.
     var underWay = new HashSet<PageKey>();
     for (Job job : admitted) {
       int done = job.sequence.length();
-      if (job.missing() == 1 || left <= 0 || hasWholePage(job) && !underWay.add(job.key(done / Batch.PAGE))) continue;
+      if (job.missing() == 1
+          || left <= 0
+          || hasWholePage(job) && !underWay.add(job.key(done / Batch.PAGE))) continue;
       slices.add(new Slice(job, Math.min(job.count, done + left)));
       left -= job.missing();
     }
@@ -79,19 +96,23 @@ final class Scheduler {
     int from = job.sequence.length();
     job.noteComputed(slice.end - from);
     job.sequence.extend(job.tokens, slice.end);
-    for (int page = from / Batch.PAGE; page < slice.end / Batch.PAGE; page++) pool.seal(job.sequence.pages()[page], job.key(page));
+    for (int page = from / Batch.PAGE; page < slice.end / Batch.PAGE; page++)
+      pool.seal(job.sequence.pages()[page], job.key(page));
   }
 
   private List<Job> admit() {
     var candidates = new ArrayList<>(jobs.stream().limit(parallel).toList());
-    Set<Sequence> busy = candidates.stream().map(job -> job.sequence).collect(Collectors.toCollection(HashSet::new));
+    Set<Sequence> busy =
+        candidates.stream().map(job -> job.sequence).collect(Collectors.toCollection(HashSet::new));
     for (int i = 0; i < candidates.size(); i++) {
       Job job = candidates.get(i);
       if (!job.started) pool.rewind(job.sequence, job.tokens, job.count - 1);
       job.started = true;
       while (hasWholePage(job) && pool.share(job.sequence, nextKey(job))) takePage(job);
-      // A whole prompt is reserved at once, or a preempted job would come back only to be preempted.
-      while (i < candidates.size() && !pool.reserve(job.sequence, job.count, busy)) preempt(candidates.removeLast());
+      // A whole prompt is reserved at once, or a preempted job would come back only to be
+      // preempted.
+      while (i < candidates.size() && !pool.reserve(job.sequence, job.count, busy))
+        preempt(candidates.removeLast());
       while (i < candidates.size() && hasWholePage(job) && restore(job)) takePage(job);
     }
     return candidates;
@@ -110,9 +131,15 @@ final class Scheduler {
   }
 
   // The last token is always computed, since it gives the logits.
-  private static boolean hasWholePage(Job job) { return (job.sequence.length() / Batch.PAGE + 1) * Batch.PAGE < job.count; }
+  private static boolean hasWholePage(Job job) {
+    return (job.sequence.length() / Batch.PAGE + 1) * Batch.PAGE < job.count;
+  }
 
-  private static PageKey nextKey(Job job) { return job.key(job.sequence.length() / Batch.PAGE); }
+  private static PageKey nextKey(Job job) {
+    return job.key(job.sequence.length() / Batch.PAGE);
+  }
 
-  private static void takePage(Job job) { job.sequence.extend(job.tokens, (job.sequence.length() / Batch.PAGE + 1) * Batch.PAGE); }
+  private static void takePage(Job job) {
+    job.sequence.extend(job.tokens, (job.sequence.length() / Batch.PAGE + 1) * Batch.PAGE);
+  }
 }

@@ -16,9 +16,11 @@ public final class Sequence {
     return length;
   }
 
-  int[] tokens() { return Arrays.copyOf(tokens, length); }
+  int[] tokens() {
+    return Arrays.copyOf(tokens, length);
+  }
 
-int[] pages() {
+  int[] pages() {
     return pages;
   }
 

@@ -1,18 +1,21 @@
 package dev.adder.engine;
 
-import java.lang.foreign.Arena;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import dev.adder.backend.Batch;
-import java.nio.ByteBuffer;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.util.Set;
-
 import java.util.zip.CRC32C;
 
-/** Writes a sequence's tokens, keys and values to a stream and reads them back, as docs/formats.md describes. */
+/**
+ * Writes a sequence's tokens, keys and values to a stream and reads them back, as docs/formats.md
+ * describes.
+ */
 record Snapshots(Loaded device, String owner) {
   void write(Sequence sequence, DataOutputStream out) throws IOException {
     var tokens = ByteBuffer.allocate(4 * sequence.length());
@@ -29,7 +32,10 @@ record Snapshots(Loaded device, String owner) {
     }
   }
 
-  /** Restores as much of an empty sequence as is sound, and was made by the same model on the same kind of device. */
+  /**
+   * Restores as much of an empty sequence as is sound, and was made by the same model on the same
+   * kind of device.
+   */
   void read(Sequence sequence, DataInputStream in) throws IOException {
     if (!in.readUTF().equals(owner)) return;
     int length = in.readInt();
@@ -38,8 +44,14 @@ record Snapshots(Loaded device, String owner) {
     ByteBuffer.wrap(readChecked(4 * length, in)).asIntBuffer().get(tokens);
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment page = arena.allocate(device.runner().pageBytes(), 64);
-      for (int at = 0; at < length && device.pages().reserve(sequence, at + 1, Set.of()); at += Batch.PAGE) {
-        device.runner().writePage(sequence.pages()[at / Batch.PAGE], page.copyFrom(MemorySegment.ofArray(readChecked((int) page.byteSize(), in))));
+      for (int at = 0;
+          at < length && device.pages().reserve(sequence, at + 1, Set.of());
+          at += Batch.PAGE) {
+        device
+            .runner()
+            .writePage(
+                sequence.pages()[at / Batch.PAGE],
+                page.copyFrom(MemorySegment.ofArray(readChecked((int) page.byteSize(), in))));
         sequence.extend(tokens, Math.min(length, at + Batch.PAGE));
       }
     }

@@ -1,22 +1,26 @@
 package dev.adder.engine;
 
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
-import java.util.concurrent.locks.LockSupport;
 
-import java.util.concurrent.ConcurrentLinkedQueue;
-
-/** The thread that does an engine's jobs. It starts with the first, and sleeps when there is none. */
+/**
+ * The thread that does an engine's jobs. It starts with the first, and sleeps when there is none.
+ */
 final class Worker {
   private final java.util.Queue<Job> arrivals = new ConcurrentLinkedQueue<>();
   private final BooleanSupplier step;
   private final AtomicBoolean started = new AtomicBoolean();
-  private final Thread thread = Thread.ofPlatform().daemon().name("adder-engine").unstarted(this::work);
+  private final Thread thread =
+      Thread.ofPlatform().daemon().name("adder-engine").unstarted(this::work);
   private volatile boolean stopped;
 
   /** Takes what does one step, and says whether there was anything to do. */
-  Worker(BooleanSupplier step) { this.step = step; }
+  Worker(BooleanSupplier step) {
+    this.step = step;
+  }
 
   void submit(Job job) {
     arrivals.add(job);
@@ -25,7 +29,9 @@ final class Worker {
     else LockSupport.unpark(thread);
   }
 
-  void drain(Consumer<Job> into) { for (Job job = arrivals.poll(); job != null; job = arrivals.poll()) into.accept(job); }
+  void drain(Consumer<Job> into) {
+    for (Job job = arrivals.poll(); job != null; job = arrivals.poll()) into.accept(job);
+  }
 
   void stop() {
     stopped = true;
@@ -35,6 +41,8 @@ final class Worker {
 
   private void work() {
     // Waiting for the engine's lock may use up a wake-up, so the queue is looked at again.
-    while (!stopped) { if (!step.getAsBoolean() && arrivals.isEmpty() && !stopped) LockSupport.park(); }
+    while (!stopped) {
+      if (!step.getAsBoolean() && arrivals.isEmpty() && !stopped) LockSupport.park();
+    }
   }
 }

@@ -1,8 +1,9 @@
 package dev.adder.format;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.ByteArrayOutputStream;
 import java.lang.foreign.MemorySegment;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Collects little-endian values. */
 final class ByteWriter {
@@ -13,9 +14,14 @@ final class ByteWriter {
     return this;
   }
 
-  ByteWriter int64(long value) { return int32((int) value).int32((int) (value >> 32)); }
+  ByteWriter int64(long value) {
+    return int32((int) value).int32((int) (value >> 32));
+  }
 
-  ByteWriter bytes(byte[] more) { bytes.writeBytes(more); return this; }
+  ByteWriter bytes(byte[] more) {
+    bytes.writeBytes(more);
+    return this;
+  }
 
   /** Adds text after its length in bytes. */
   ByteWriter text(String text) {
@@ -23,5 +29,7 @@ final class ByteWriter {
     return int64(encoded.length).bytes(encoded);
   }
 
-  MemorySegment finish() { return MemorySegment.ofArray(bytes.toByteArray()); }
+  MemorySegment finish() {
+    return MemorySegment.ofArray(bytes.toByteArray());
+  }
 }

@@ -1,8 +1,5 @@
 package dev.adder.format;
 
-import java.util.LinkedHashMap;
-import java.lang.foreign.MemorySegment;
-
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
@@ -13,8 +10,10 @@ import dev.adder.io.Metadata;
 import dev.adder.tensor.Tensor;
 import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -32,11 +31,20 @@ public record Checkpoint(
     Kind kind,
     Metadata metadata,
     Map<String, Tensor> tensors,
-    Map<String, String> unreadable, Sidecars sidecars, List<Path> files, Arena mapping)
+    Map<String, String> unreadable,
+    Sidecars sidecars,
+    List<Path> files,
+    Arena mapping)
     implements AutoCloseable {
-  /** The kind of file. */ public enum Kind { GGUF, SAFETENSORS, VIPER, ADDER_SAFETENSORS }
+  /** The kind of file. */
+  public enum Kind {
+    GGUF,
+    SAFETENSORS,
+    VIPER,
+    ADDER_SAFETENSORS
+  }
 
-/** Opens a model file or a Hugging Face folder. */
+  /** Opens a model file or a Hugging Face folder. */
   public static Checkpoint open(Path path) {
     Arena mapping = Arena.ofShared();
     try {
@@ -98,34 +106,42 @@ public record Checkpoint(
   }
 
   /** Says whether the tensors and keys have GGUF's names, rather than those of transformers. */
-public boolean hasGgufNames() { return kind == Kind.GGUF || kind == Kind.ADDER_SAFETENSORS && sidecars.has(Sidecars.GGUF_HEADER); }
+  public boolean hasGgufNames() {
+    return kind == Kind.GGUF
+        || kind == Kind.ADDER_SAFETENSORS && sidecars.has(Sidecars.GGUF_HEADER);
+  }
 
-/** Returns a view with other tensors, which shares this checkpoint's mapping. */
-public Checkpoint with(Kind otherKind, List<Tensor> others) {
- var byName = new LinkedHashMap<String, Tensor>();
- others.forEach(tensor -> byName.put(tensor.name(), tensor));
- return new Checkpoint(path, otherKind, metadata, byName, Map.of(), sidecars, files, mapping);
-}
+  /** Returns a view with other tensors, which shares this checkpoint's mapping. */
+  public Checkpoint with(Kind otherKind, List<Tensor> others) {
+    var byName = new LinkedHashMap<String, Tensor>();
+    others.forEach(tensor -> byName.put(tensor.name(), tensor));
+    return new Checkpoint(path, otherKind, metadata, byName, Map.of(), sidecars, files, mapping);
+  }
 
-/** Returns text that changes whenever the model's files do. */
-public String identity() {
- var identity = new StringBuilder(kind == Kind.SAFETENSORS ? metadata.toJson() : "");
- for (Path file : files) {
-  try {
-   identity.append(List.of(file.toRealPath(), Files.size(file), Files.getLastModifiedTime(file)));
-  } catch (IOException e) { throw FileErrors.reading(file, e); }
- }
- return identity.toString();
-}
+  /** Returns text that changes whenever the model's files do. */
+  public String identity() {
+    var identity = new StringBuilder(kind == Kind.SAFETENSORS ? metadata.toJson() : "");
+    for (Path file : files) {
+      try {
+        identity.append(
+            List.of(file.toRealPath(), Files.size(file), Files.getLastModifiedTime(file)));
+      } catch (IOException e) {
+        throw FileErrors.reading(file, e);
+      }
+    }
+    return identity.toString();
+  }
 
-/** Says whether the first bytes of a GGUF or safetensors file hold all of its header. */
-public static boolean hasWholeHeader(MemorySegment start) {
- if (start.byteSize() < 8) return false;
- var file = new ByteReader(Path.of(""), start);
- return start.get(JAVA_BYTE, 0) == 'G' && start.get(JAVA_BYTE, 3) == 'F' ? Gguf.hasWholeHeader(file) : file.int64() <= file.remaining();
-}
+  /** Says whether the first bytes of a GGUF or safetensors file hold all of its header. */
+  public static boolean hasWholeHeader(MemorySegment start) {
+    if (start.byteSize() < 8) return false;
+    var file = new ByteReader(Path.of(""), start);
+    return start.get(JAVA_BYTE, 0) == 'G' && start.get(JAVA_BYTE, 3) == 'F'
+        ? Gguf.hasWholeHeader(file)
+        : file.int64() <= file.remaining();
+  }
 
-@Override
+  @Override
   public void close() {
     mapping.close();
   }

@@ -1,12 +1,12 @@
 package dev.adder.format;
 
+import dev.adder.tensor.Tensor;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
-import java.io.IOException;
 import java.util.List;
-import java.lang.foreign.MemorySegment;
-import dev.adder.tensor.Tensor;
-import java.io.UncheckedIOException;
 
 /** Where everything goes in a model file that is about to be written. */
 public interface FileLayout {
@@ -28,7 +28,8 @@ public interface FileLayout {
 
   static void write(FileChannel out, long position, MemorySegment bytes) {
     try {
-      for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); ) out.write(left, position + left.position());
+      for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); )
+        out.write(left, position + left.position());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -1,19 +1,18 @@
 package dev.adder.format;
 
 import dev.adder.AdderException;
-import java.util.List;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
-
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -34,7 +33,10 @@ final class Gguf {
 
   static Checkpoint read(ByteReader file, Arena mapping) {
     var table = new TensorTable();
-    GgufValues first = keys(file); Metadata metadata = first.read(); MemorySegment header = file.slice("its header", 0, file.position()); readTensors(file, first, metadata, table);
+    GgufValues first = keys(file);
+    Metadata metadata = first.read();
+    MemorySegment header = file.slice("its header", 0, file.position());
+    readTensors(file, first, metadata, table);
     int parts = metadata.integer("split.count", 0, 99_999, 1);
     Matcher name = PART.matcher(file.file().getFileName().toString());
     if (parts > 1 && (!name.matches() || metadata.integer("split.no", 0, parts, 0) != 0)) {
@@ -50,9 +52,16 @@ final class Gguf {
       if (!Files.exists(next))
         throw Status.NOT_FOUND.error(
             "%s, part %d of %d, is missing. Download it into the same folder.", next, part, parts);
-      ByteReader later = ByteReader.map(next, mapping); GgufValues values = keys(later); readTensors(later, values, values.read(), table);
+      ByteReader later = ByteReader.map(next, mapping);
+      GgufValues values = keys(later);
+      readTensors(later, values, values.read(), table);
     }
-    return table.finish(file.file(), Checkpoint.Kind.GGUF, metadata, new Sidecars(file.file(), Map.of(Sidecars.GGUF_HEADER, header)), mapping);
+    return table.finish(
+        file.file(),
+        Checkpoint.Kind.GGUF,
+        metadata,
+        new Sidecars(file.file(), Map.of(Sidecars.GGUF_HEADER, header)),
+        mapping);
   }
 
   static boolean isLaterPart(Path file) {
@@ -61,22 +70,24 @@ final class Gguf {
   }
 
   /** Returns GGUF's number for a format, or -1. */
-static int typeOf(WeightFormat format) { return List.of(TYPES).indexOf(format.name()); }
+  static int typeOf(WeightFormat format) {
+    return List.of(TYPES).indexOf(format.name());
+  }
 
-static boolean hasWholeHeader(ByteReader start) {
- try {
-  GgufValues values = keys(start);
-  values.read();
-  for (long i = 0; i < values.tensors(); i++) readEntry(start, values.text());
-  return true;
- } catch (AdderException e) {
-  // Any other fault is reported when the file is opened.
-  return !String.valueOf(e.getMessage()).contains("is cut short");
- }
-}
+  static boolean hasWholeHeader(ByteReader start) {
+    try {
+      GgufValues values = keys(start);
+      values.read();
+      for (long i = 0; i < values.tensors(); i++) readEntry(start, values.text());
+      return true;
+    } catch (AdderException e) {
+      // Any other fault is reported when the file is opened.
+      return !String.valueOf(e.getMessage()).contains("is cut short");
+    }
+  }
 
-/** Reads up to the first key. */
-static GgufValues keys(ByteReader file) {
+  /** Reads up to the first key. */
+  static GgufValues keys(ByteReader file) {
     if (!file.text(4).equals("GGUF")) throw file.corrupt("it does not start as a GGUF file does");
     int version = file.int32();
     if (version != 2 && version != 3) {
@@ -88,9 +99,11 @@ static GgufValues keys(ByteReader file) {
     long count = file.int64();
     if (count < 0 || count > TensorTable.MAX_TENSORS)
       throw file.corrupt("it claims " + Long.toUnsignedString(count) + " tensors");
-    return new GgufValues(file, count); }
+    return new GgufValues(file, count);
+  }
 
-private static void readTensors(ByteReader file, GgufValues values, Metadata metadata, TensorTable table) {
+  private static void readTensors(
+      ByteReader file, GgufValues values, Metadata metadata, TensorTable table) {
     var entries = new ArrayList<Entry>();
     for (long i = 0; i < values.tensors(); i++) entries.add(readEntry(file, values.text()));
     int alignment = metadata.integer("general.alignment", 1, 1 << 20, 32);
@@ -109,7 +122,8 @@ private static void readTensors(ByteReader file, GgufValues values, Metadata met
             entry.name,
             format.get(),
             entry.shape,
-            entry.offset < 0 ? -1 : data + entry.offset); }
+            entry.offset < 0 ? -1 : data + entry.offset);
+    }
   }
 
   private static Entry readEntry(ByteReader file, String name) {

@@ -1,13 +1,14 @@
 package dev.adder.format;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.lang.foreign.MemorySegment;
-import java.nio.file.Path;
 import java.util.function.Predicate;
-import static java.nio.charset.StandardCharsets.US_ASCII;
 
 /** The keys and values of a GGUF file to be. llama.cpp insists on each value's exact type. */
 public final class GgufHeader {
@@ -22,20 +23,36 @@ public final class GgufHeader {
 
   /** Adds the keys of another header that pass a test, exactly as they are. */
   public GgufHeader copy(Sidecars files, String name, Predicate<String> wanted) {
-    Gguf.keys(files.reader(name)).readRaw().forEach((key, value) -> { if (wanted.test(key)) values.put(key, value); });
+    Gguf.keys(files.reader(name))
+        .readRaw()
+        .forEach(
+            (key, value) -> {
+              if (wanted.test(key)) values.put(key, value);
+            });
     return this;
   }
 
-  /** Sets a key to an unsigned int, a float, a boolean, text, or an array of ints, floats or text. */
+  /**
+   * Sets a key to an unsigned int, a float, a boolean, text, or an array of ints, floats or text.
+   */
   public GgufHeader put(String key, Object value) {
     var out = new ByteWriter();
     switch (value) {
       case Integer number -> out.int32(UINT32).int32(number);
       case Float number -> out.int32(FLOAT32).int32(Float.floatToRawIntBits(number));
       case Boolean flag -> out.int32(BOOL).bytes(new byte[] {(byte) (flag ? 1 : 0)});
-      case int[] numbers -> { array(out, INT32, numbers.length); for (int number : numbers) out.int32(number); }
-      case float[] numbers -> { array(out, FLOAT32, numbers.length); for (float number : numbers) out.int32(Float.floatToRawIntBits(number)); }
-      case List<?> texts -> { array(out, GgufValues.STRING, texts.size()); texts.forEach(text -> out.text(text.toString())); }
+      case int[] numbers -> {
+        array(out, INT32, numbers.length);
+        for (int number : numbers) out.int32(number);
+      }
+      case float[] numbers -> {
+        array(out, FLOAT32, numbers.length);
+        for (float number : numbers) out.int32(Float.floatToRawIntBits(number));
+      }
+      case List<?> texts -> {
+        array(out, GgufValues.STRING, texts.size());
+        texts.forEach(text -> out.text(text.toString()));
+      }
       default -> out.int32(GgufValues.STRING).text(value.toString());
     }
     values.put(key, out.finish());
@@ -43,13 +60,22 @@ public final class GgufHeader {
   }
 
   /** Returns the header as the one file of a model that has no others. */
-  public Sidecars asSidecars(Path place) { return new Sidecars(place, Map.of(Sidecars.GGUF_HEADER, start(0).finish())); }
+  public Sidecars asSidecars(Path place) {
+    return new Sidecars(place, Map.of(Sidecars.GGUF_HEADER, start(0).finish()));
+  }
 
   ByteWriter start(int tensors) {
-    ByteWriter out = new ByteWriter().bytes("GGUF".getBytes(US_ASCII)).int32(3).int64(tensors).int64(values.size());
+    ByteWriter out =
+        new ByteWriter()
+            .bytes("GGUF".getBytes(US_ASCII))
+            .int32(3)
+            .int64(tensors)
+            .int64(values.size());
     values.forEach((key, value) -> out.text(key).bytes(value.toArray(JAVA_BYTE)));
     return out;
   }
 
-  private static void array(ByteWriter out, int type, int count) { out.int32(GgufValues.ARRAY).int32(type).int64(count); }
+  private static void array(ByteWriter out, int type, int count) {
+    out.int32(GgufValues.ARRAY).int32(type).int64(count);
+  }
 }

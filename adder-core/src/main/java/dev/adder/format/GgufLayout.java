@@ -1,13 +1,14 @@
 package dev.adder.format;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
 import java.nio.channels.FileChannel;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.lang.foreign.MemorySegment;
-import dev.adder.tensor.Tensor;
-import dev.adder.tensor.WeightFormat;
-import static java.util.Objects.requireNonNull;
 
 /** Writes GGUF version 3. */
 public final class GgufLayout implements FileLayout {
@@ -31,17 +32,31 @@ public final class GgufLayout implements FileLayout {
     dataStart = aligned(frame("").byteSize());
   }
 
-  @Override public long size() { return dataStart + dataBytes; }
-
-  @Override public List<Tensor> tensors() { return tensors; }
-
-  @Override public void writeFrame(FileChannel out, String quality) {
-    FileLayout.write(out, 0, frame(quality));
-    FileLayout.write(out, size() - padding(tensors.getLast()), MemorySegment.ofArray(new byte[padding(tensors.getLast())]));
+  @Override
+  public long size() {
+    return dataStart + dataBytes;
   }
 
-  @Override public void writeRows(FileChannel out, Tensor tensor, int first, MemorySegment rows) {
-    FileLayout.write(out, dataStart + requireNonNull(offsets.get(tensor)) + (long) first * tensor.rowBytes(), rows);
+  @Override
+  public List<Tensor> tensors() {
+    return tensors;
+  }
+
+  @Override
+  public void writeFrame(FileChannel out, String quality) {
+    FileLayout.write(out, 0, frame(quality));
+    FileLayout.write(
+        out,
+        size() - padding(tensors.getLast()),
+        MemorySegment.ofArray(new byte[padding(tensors.getLast())]));
+  }
+
+  @Override
+  public void writeRows(FileChannel out, Tensor tensor, int first, MemorySegment rows) {
+    FileLayout.write(
+        out,
+        dataStart + requireNonNull(offsets.get(tensor)) + (long) first * tensor.rowBytes(),
+        rows);
   }
 
   private MemorySegment frame(String quality) {
@@ -56,9 +71,15 @@ public final class GgufLayout implements FileLayout {
   }
 
   /** Says whether GGUF has a format. */
-  public static boolean holds(WeightFormat format) { return Gguf.typeOf(format) >= 0; }
+  public static boolean holds(WeightFormat format) {
+    return Gguf.typeOf(format) >= 0;
+  }
 
-  private static int padding(Tensor tensor) { return (int) (aligned(tensor.bytes()) - tensor.bytes()); }
+  private static int padding(Tensor tensor) {
+    return (int) (aligned(tensor.bytes()) - tensor.bytes());
+  }
 
-  private static long aligned(long bytes) { return Math.ceilDiv(bytes, ALIGNMENT) * ALIGNMENT; }
+  private static long aligned(long bytes) {
+    return Math.ceilDiv(bytes, ALIGNMENT) * ALIGNMENT;
+  }
 }

@@ -1,17 +1,16 @@
 package dev.adder.format;
 
-import java.util.function.BiFunction;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
-
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
+import java.lang.foreign.MemorySegment;
 import java.util.AbstractList;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.function.BiFunction;
 
 /** Reads the keys and values of a GGUF header. Arrays stay in the file until they are used. */
 final class GgufValues {
@@ -27,29 +26,42 @@ final class GgufValues {
 
   private final long tensors;
 
-GgufValues(ByteReader file, long tensors) { this.file = file; this.tensors = tensors; }
+  GgufValues(ByteReader file, long tensors) {
+    this.file = file;
+    this.tensors = tensors;
+  }
 
-long tensors() { return tensors; }
+  long tensors() {
+    return tensors;
+  }
 
-Metadata read() { return new Metadata(file.file().toString(), readEach((value, _) -> value)); }
+  Metadata read() {
+    return new Metadata(file.file().toString(), readEach((value, _) -> value));
+  }
 
-/** Returns the bytes of each key's type and value. */
-Map<String, MemorySegment> readRaw() { return readEach((_, start) -> file.slice("its header", start, file.position() - start)); }
+  /** Returns the bytes of each key's type and value. */
+  Map<String, MemorySegment> readRaw() {
+    return readEach((_, start) -> file.slice("its header", start, file.position() - start));
+  }
 
-private <T> Map<String, T> readEach(BiFunction<Object, Long, T> keep) {
- long count = file.int64();
- if (count < 0 || count > MAX_KEYS) throw file.corrupt("it claims " + Long.toUnsignedString(count) + " metadata keys");
- var values = new LinkedHashMap<String, T>();
- for (long i = 0; i < count; i++) {
-  String key = text();
-  long start = file.position();
-  int type = type();
-  values.put(key, keep.apply(type == ARRAY ? array(key) : type == STRING ? text() : scalar(file, type), start));
- }
- return values;
-}
+  private <T> Map<String, T> readEach(BiFunction<Object, Long, T> keep) {
+    long count = file.int64();
+    if (count < 0 || count > MAX_KEYS)
+      throw file.corrupt("it claims " + Long.toUnsignedString(count) + " metadata keys");
+    var values = new LinkedHashMap<String, T>();
+    for (long i = 0; i < count; i++) {
+      String key = text();
+      long start = file.position();
+      int type = type();
+      values.put(
+          key,
+          keep.apply(
+              type == ARRAY ? array(key) : type == STRING ? text() : scalar(file, type), start));
+    }
+    return values;
+  }
 
-String text() {
+  String text() {
     return file.text(textLength());
   }
 

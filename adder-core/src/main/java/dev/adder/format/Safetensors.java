@@ -1,22 +1,21 @@
 package dev.adder.format;
 
-import java.util.HashMap;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
-import java.util.Optional;
-import java.util.stream.Stream;
-
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Reads safetensors, in one file or sharded, with their config.json beside or inside them. */
 final class Safetensors {
@@ -24,9 +23,11 @@ final class Safetensors {
   private static final int MAX_HEADER_BYTES = 32 << 20;
   private static final Pattern SHARD = Pattern.compile("(?is).*-\\d+-of-\\d+\\.safetensors");
 
-  private final TensorTable table = new TensorTable(); private final Map<String, MemorySegment> packed = new HashMap<>(); private Metadata notes = new Metadata("", Map.of());
+  private final TensorTable table = new TensorTable();
+  private final Map<String, MemorySegment> packed = new HashMap<>();
+  private Metadata notes = new Metadata("", Map.of());
 
-private Safetensors() {}
+  private Safetensors() {}
 
   static Checkpoint readFile(Path file, Arena mapping) {
     Path folder = file.resolveSibling("");
@@ -64,41 +65,74 @@ private Safetensors() {}
 
   private static Checkpoint read(Path path, Path folder, List<Path> files, Arena mapping) {
     var reader = new Safetensors();
- for (Path file : files) reader.readTensors(ByteReader.map(file, mapping));
- boolean own = reader.notes.has(SafetensorsLayout.VERSION);
- var sidecars = own ? new Sidecars(files.getFirst(), reader.packed) : Sidecars.in(folder);
- Metadata config;
- if (own && sidecars.has(Sidecars.GGUF_HEADER)) config = sidecars.gguf(Sidecars.GGUF_HEADER);
- else if (sidecars.has(Sidecars.CONFIG)) config = sidecars.json(Sidecars.CONFIG);
- else if (own) throw Status.CORRUPT_MODEL.error("%s lacks its configuration. Convert the model again.", path);
- else throw Status.NOT_FOUND.error("%s is missing. Put the model's config.json beside its weights.", sidecars.path(Sidecars.CONFIG));
- return own ? reader.table.finish(path, Checkpoint.Kind.ADDER_SAFETENSORS, config.with(FileLayout.QUALITY, reader.notes.get(FileLayout.QUALITY)), sidecars, mapping) : reader.table.finish(path, Checkpoint.Kind.SAFETENSORS, config, sidecars, mapping);
-}
+    for (Path file : files) reader.readTensors(ByteReader.map(file, mapping));
+    boolean own = reader.notes.has(SafetensorsLayout.VERSION);
+    var sidecars = own ? new Sidecars(files.getFirst(), reader.packed) : Sidecars.in(folder);
+    Metadata config;
+    if (own && sidecars.has(Sidecars.GGUF_HEADER)) config = sidecars.gguf(Sidecars.GGUF_HEADER);
+    else if (sidecars.has(Sidecars.CONFIG)) config = sidecars.json(Sidecars.CONFIG);
+    else if (own)
+      throw Status.CORRUPT_MODEL.error(
+          "%s lacks its configuration. Convert the model again.", path);
+    else
+      throw Status.NOT_FOUND.error(
+          "%s is missing. Put the model's config.json beside its weights.",
+          sidecars.path(Sidecars.CONFIG));
+    return own
+        ? reader.table.finish(
+            path,
+            Checkpoint.Kind.ADDER_SAFETENSORS,
+            config.with(FileLayout.QUALITY, reader.notes.get(FileLayout.QUALITY)),
+            sidecars,
+            mapping)
+        : reader.table.finish(path, Checkpoint.Kind.SAFETENSORS, config, sidecars, mapping);
+  }
 
-private void readTensors(ByteReader file) {long length = file.int64();
+  private void readTensors(ByteReader file) {
+    long length = file.int64();
     if (length < 2 || length > MAX_HEADER_BYTES)
       throw file.corrupt("it claims a header of " + Long.toUnsignedString(length) + " bytes");
     String source = "the header of " + file.file();
     Metadata header =
         Metadata.of(source, Json.parse(file.text((int) length), source, Status.CORRUPT_MODEL));
     notes = header.object("__metadata__");
- boolean own = notes.has(SafetensorsLayout.VERSION);
- if (own && !notes.text(SafetensorsLayout.VERSION).equals(SafetensorsLayout.CURRENT)) throw Status.UNSUPPORTED.error("%s is in version %s of Adder's format, and this Adder reads version %s. Update Adder.", file.file(), notes.text(SafetensorsLayout.VERSION), SafetensorsLayout.CURRENT);
- for (String name : header.keys()) {
-  if (name.equals("__metadata__")) continue;
-  Metadata entry = header.object(name);
-  String type = own ? notes.text(SafetensorsLayout.FORMAT + name, entry.text("dtype")) : entry.text("dtype");
-  boolean isFile = own && name.startsWith(SafetensorsLayout.FILE);
-  Optional<WeightFormat> format = Stream.of(WeightFormat.values()).filter(known -> known.name().equals(type) && (own || !known.isQuantised())).findAny();
-  if (format.isEmpty() && !isFile) { table.addUnreadable(file, name, type); continue; }
-  long[] shape = entry.list("shape", Long.class).stream().mapToLong(Long::longValue).toArray();
-  List<Long> range = entry.list("data_offsets", Long.class);
-  if (range.size() != 2 || range.get(0) < 0) throw file.corrupt(name + " has impossible offsets");
-  long start = file.position() + range.get(0);
-  if (isFile) { packed.put(name.substring(SafetensorsLayout.FILE.length()), file.slice(name, start, range.get(1) - range.get(0))); continue; }
-  if (format.get().isQuantised() && shape.length > 0) shape[shape.length - 1] = shape[shape.length - 1] / format.get().blockBytes() * format.get().blockWeights();
-  long bytes = table.add(file, name, format.get(), shape, start);
-if (bytes != range.get(1) - range.get(0))
+    boolean own = notes.has(SafetensorsLayout.VERSION);
+    if (own && !notes.text(SafetensorsLayout.VERSION).equals(SafetensorsLayout.CURRENT))
+      throw Status.UNSUPPORTED.error(
+          "%s is in version %s of Adder's format, and this Adder reads version %s. Update Adder.",
+          file.file(), notes.text(SafetensorsLayout.VERSION), SafetensorsLayout.CURRENT);
+    for (String name : header.keys()) {
+      if (name.equals("__metadata__")) continue;
+      Metadata entry = header.object(name);
+      String type =
+          own
+              ? notes.text(SafetensorsLayout.FORMAT + name, entry.text("dtype"))
+              : entry.text("dtype");
+      boolean isFile = own && name.startsWith(SafetensorsLayout.FILE);
+      Optional<WeightFormat> format =
+          Stream.of(WeightFormat.values())
+              .filter(known -> known.name().equals(type) && (own || !known.isQuantised()))
+              .findAny();
+      if (format.isEmpty() && !isFile) {
+        table.addUnreadable(file, name, type);
+        continue;
+      }
+      long[] shape = entry.list("shape", Long.class).stream().mapToLong(Long::longValue).toArray();
+      List<Long> range = entry.list("data_offsets", Long.class);
+      if (range.size() != 2 || range.get(0) < 0)
+        throw file.corrupt(name + " has impossible offsets");
+      long start = file.position() + range.get(0);
+      if (isFile) {
+        packed.put(
+            name.substring(SafetensorsLayout.FILE.length()),
+            file.slice(name, start, range.get(1) - range.get(0)));
+        continue;
+      }
+      if (format.get().isQuantised() && shape.length > 0)
+        shape[shape.length - 1] =
+            shape[shape.length - 1] / format.get().blockBytes() * format.get().blockWeights();
+      long bytes = table.add(file, name, format.get(), shape, start);
+      if (bytes != range.get(1) - range.get(0))
         throw file.corrupt("the shape and the size of " + name + " disagree");
     }
   }

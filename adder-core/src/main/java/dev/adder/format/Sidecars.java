@@ -1,21 +1,22 @@
 package dev.adder.format;
 
-import java.lang.foreign.Arena;
-import dev.adder.io.ByteReader;
-import java.nio.file.Files;
-import dev.adder.io.Impostors;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.Status;
+import dev.adder.io.ByteReader;
+import dev.adder.io.Impostors;
 import dev.adder.io.Json;
+import dev.adder.io.Metadata;
+import dev.adder.io.TextFile;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.lang.foreign.MemorySegment;
-import dev.adder.io.Metadata;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import dev.adder.Status;
-import dev.adder.io.TextFile;
 import java.util.TreeMap;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The small files that go with a model's weights: those beside them, or those packed inside.
@@ -25,14 +26,21 @@ import static java.util.Objects.requireNonNull;
  */
 public record Sidecars(Path place, @Nullable Map<String, MemorySegment> packed) {
   public static final String CONFIG = "config.json";
+
   /** A GGUF file up to the end of its keys and values. */
   public static final String GGUF_HEADER = "metadata.gguf";
 
-  public static Sidecars in(Path folder) { return new Sidecars(folder, null); }
+  public static Sidecars in(Path folder) {
+    return new Sidecars(folder, null);
+  }
 
-  public boolean has(String name) { return packed == null ? Files.exists(path(name)) : packed.containsKey(name); }
+  public boolean has(String name) {
+    return packed == null ? Files.exists(path(name)) : packed.containsKey(name);
+  }
 
-  public Path path(String name) { return place.resolve(name); }
+  public Path path(String name) {
+    return place.resolve(name);
+  }
 
   /** Returns a file that is there. */
   public MemorySegment bytes(String name) {
@@ -42,7 +50,9 @@ public record Sidecars(Path place, @Nullable Map<String, MemorySegment> packed) 
     return file.slice(name, 0, file.size());
   }
 
-  public ByteReader reader(String name) { return new ByteReader(path(name), bytes(name)); }
+  public ByteReader reader(String name) {
+    return new ByteReader(path(name), bytes(name));
+  }
 
   public String text(String name) {
     if (packed != null) return TextFile.decode(bytes(name), path(name).toString());
@@ -53,11 +63,15 @@ public record Sidecars(Path place, @Nullable Map<String, MemorySegment> packed) 
   /** Reads a JSON object, which is empty if the file is absent. */
   public Metadata json(String name) {
     String source = path(name).toString();
-    return has(name) ? Metadata.of(source, Json.parse(text(name), source, Status.CORRUPT_MODEL)) : new Metadata(source, Map.of());
+    return has(name)
+        ? Metadata.of(source, Json.parse(text(name), source, Status.CORRUPT_MODEL))
+        : new Metadata(source, Map.of());
   }
 
   /** Reads the keys and values of a GGUF header. */
-  public Metadata gguf(String name) { return Gguf.keys(new ByteReader(place, bytes(name))).read(); }
+  public Metadata gguf(String name) {
+    return Gguf.keys(new ByteReader(place, bytes(name))).read();
+  }
 
   /** Copies those of some files that are there, so that they outlive their source. */
   public Map<String, MemorySegment> copies(List<String> names) {

@@ -1,9 +1,5 @@
 package dev.adder.format;
 
-import java.util.LinkedHashSet;
-import java.util.List;
-import java.util.Set;
-
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.Tensor;
@@ -13,7 +9,10 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /** Collects the tensors that a model's files declare, checking each against its file. */
 final class TensorTable {
@@ -21,7 +20,8 @@ final class TensorTable {
   private static final long MAX_COLUMNS = 1 << 28;
 
   private final Map<String, Tensor> tensors = new LinkedHashMap<>();
-  private final Set<Path> files = new LinkedHashSet<>(); private final Map<String, String> unreadable = new LinkedHashMap<>();
+  private final Set<Path> files = new LinkedHashSet<>();
+  private final Map<String, String> unreadable = new LinkedHashMap<>();
 
   /** Adds a tensor whose shape lists the row length last, and returns its size in bytes. */
   long add(ByteReader file, String name, WeightFormat format, long[] shape, long start) {
@@ -46,7 +46,8 @@ final class TensorTable {
     return bytes.byteSize();
   }
 
-  void add(ByteReader file, Tensor tensor) { files.add(file.file());
+  void add(ByteReader file, Tensor tensor) {
+    files.add(file.file());
     if (tensors.put(tensor.name(), tensor) != null)
       throw file.corrupt(tensor.name() + " occurs twice");
     checkCount(file);
@@ -62,6 +63,9 @@ final class TensorTable {
       throw file.corrupt("it has more than " + MAX_TENSORS + " tensors");
   }
 
-  Checkpoint finish(Path path, Checkpoint.Kind kind, Metadata metadata, Sidecars sidecars, Arena mapping) { return new Checkpoint(path, kind, metadata, tensors, unreadable, sidecars, List.copyOf(files), mapping);
+  Checkpoint finish(
+      Path path, Checkpoint.Kind kind, Metadata metadata, Sidecars sidecars, Arena mapping) {
+    return new Checkpoint(
+        path, kind, metadata, tensors, unreadable, sidecars, List.copyOf(files), mapping);
   }
 }

@@ -19,7 +19,7 @@ import java.util.Map;
 /** Reads Viper's version 1 files: a Nanbeige in Q4_G64 as unnamed blobs in a fixed order. */
 final class Viper {
   static final String MAGIC = "VIPER" + "\0".repeat(11);
-private static final List<String> HEADER =
+  private static final List<String> HEADER =
       List.of(
           "num_hidden_layers",
           "num_loops",
@@ -54,7 +54,12 @@ private static final List<String> HEADER =
     var metadata = new Metadata(file.file().toString(), config);
     var reader = new Viper(file);
     reader.readTensors(metadata);
-    return reader.table.finish(file.file(), Checkpoint.Kind.VIPER, metadata, Sidecars.in(file.file().resolveSibling("")), mapping);
+    return reader.table.finish(
+        file.file(),
+        Checkpoint.Kind.VIPER,
+        metadata,
+        Sidecars.in(file.file().resolveSibling("")),
+        mapping);
   }
 
   private void readTensors(Metadata config) {

@@ -1,19 +1,22 @@
 package dev.adder.format;
 
-import java.util.ArrayList;
-import java.nio.channels.FileChannel;
-import java.util.HashMap;
-import java.util.function.IntUnaryOperator;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
-import dev.adder.tensor.Tensor;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNull;
 
-/** Writes Viper's version 1 files: blobs in a fixed order, a Q4_G64 matrix as codes and then scales. */
+import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
+import java.nio.channels.FileChannel;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntUnaryOperator;
+
+/**
+ * Writes Viper's version 1 files: blobs in a fixed order, a Q4_G64 matrix as codes and then scales.
+ */
 public final class ViperLayout implements FileLayout {
   private final Map<Long, MemorySegment> frame = new HashMap<>();
   private final Map<Tensor, List<Long>> starts = new LinkedHashMap<>();
@@ -45,17 +48,31 @@ public final class ViperLayout implements FileLayout {
     size += 8 + bytes;
   }
 
-  @Override public long size() { return size; }
+  @Override
+  public long size() {
+    return size;
+  }
 
-  @Override public List<Tensor> tensors() { return List.copyOf(starts.keySet()); }
+  @Override
+  public List<Tensor> tensors() {
+    return List.copyOf(starts.keySet());
+  }
 
-  @Override public void writeFrame(FileChannel out, String quality) { frame.forEach((at, bytes) -> FileLayout.write(out, at, bytes)); }
+  @Override
+  public void writeFrame(FileChannel out, String quality) {
+    frame.forEach((at, bytes) -> FileLayout.write(out, at, bytes));
+  }
 
-  @Override public void writeRows(FileChannel out, Tensor tensor, int first, MemorySegment rows) {
+  @Override
+  public void writeRows(FileChannel out, Tensor tensor, int first, MemorySegment rows) {
     IntUnaryOperator place = reordered.get(tensor);
     if (place == null) writeRun(out, tensor, first, rows);
     for (long at = 0; place != null && at < rows.byteSize(); at += tensor.rowBytes())
-      writeRun(out, tensor, place.applyAsInt(first + (int) (at / tensor.rowBytes())), rows.asSlice(at, tensor.rowBytes()));
+      writeRun(
+          out,
+          tensor,
+          place.applyAsInt(first + (int) (at / tensor.rowBytes())),
+          rows.asSlice(at, tensor.rowBytes()));
   }
 
   private void writeRun(FileChannel out, Tensor tensor, long first, MemorySegment rows) {
@@ -72,12 +89,16 @@ public final class ViperLayout implements FileLayout {
       for (int i = 0; i < 32; i++) {
         int from = 34 * block + 2 + (i & 16) + i % 8 * 2;
         int shift = i / 8 % 2 * 4;
-        codes[32 * block + i] = (byte) (blocks[from] >> shift & 15 | blocks[from + 1] >> shift << 4);
+        codes[32 * block + i] =
+            (byte) (blocks[from] >> shift & 15 | blocks[from + 1] >> shift << 4);
       }
     }
     for (long start : copies) {
       FileLayout.write(out, start + first * tensor.columns() / 2, MemorySegment.ofArray(codes));
-      FileLayout.write(out, start + tensor.weights() / 2 + 8 + first * tensor.columns() / 32, MemorySegment.ofArray(scales));
+      FileLayout.write(
+          out,
+          start + tensor.weights() / 2 + 8 + first * tensor.columns() / 32,
+          MemorySegment.ofArray(scales));
     }
   }
 }

@@ -1,10 +1,10 @@
 package dev.adder.grammar;
 
+import dev.adder.Status;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import dev.adder.Status;
 
 /** A pattern and bounds on length, as places that each take one character. Place 0 is the end. */
 final class Automaton {
@@ -32,14 +32,19 @@ final class Automaton {
     distances.add(place(0));
     while (distances.size() <= Math.min(most, MAX_MEASURED)) {
       var further = new BitSet();
-      for (int place = 1; place < takes.size(); place++) further.set(place, follows.get(place).intersects(distances.getLast()));
+      for (int place = 1; place < takes.size(); place++)
+        further.set(place, follows.get(place).intersects(distances.getLast()));
       distances.add(further);
     }
   }
 
-  int size() { return takes.size(); }
+  int size() {
+    return takes.size();
+  }
 
-  /** Returns the places after a character within a range, or null if no text can then be finished. */
+  /**
+   * Returns the places after a character within a range, or null if no text can then be finished.
+   */
   @Nullable BitSet after(BitSet places, int length, int first, int last) {
     if (plain) return length < most && alphabet.hasAnyOf(first, last) ? places : null;
     var next = new BitSet();
@@ -49,11 +54,16 @@ final class Automaton {
     return canFinish(next, length + 1) ? next : null;
   }
 
-  boolean isFinished(BitSet places, int length) { return places.get(0) && length >= least; }
+  boolean isFinished(BitSet places, int length) {
+    return places.get(0) && length >= least;
+  }
 
   boolean canFinish(BitSet places, int length) {
-    if (distances.isEmpty() || length >= least && most == Integer.MAX_VALUE) return !places.isEmpty() && least <= most;
-    for (int more = Math.max(0, least - length); more < distances.size() && more <= most - length; more++) {
+    if (distances.isEmpty() || length >= least && most == Integer.MAX_VALUE)
+      return !places.isEmpty() && least <= most;
+    for (int more = Math.max(0, least - length);
+        more < distances.size() && more <= most - length;
+        more++) {
       if (distances.get(more).intersects(places)) return true;
     }
     return false;
@@ -61,7 +71,11 @@ final class Automaton {
 
   // Returns the places that start a node, given those that follow it.
   private BitSet build(Regex.Node node, BitSet after) {
-    if (takes.size() > MAX_PLACES || ++steps > 16 * MAX_PLACES) throw Status.UNSUPPORTED.error("A pattern in the schema stands for more than %,d characters. Use smaller counts, or maxLength.", MAX_PLACES);
+    if (takes.size() > MAX_PLACES || ++steps > 16 * MAX_PLACES)
+      throw Status.UNSUPPORTED.error(
+          "A pattern in the schema stands for more than %,d characters. Use smaller counts, or"
+              + " maxLength.",
+          MAX_PLACES);
     BitSet first = new BitSet();
     switch (node) {
       case Regex.One one -> {
@@ -71,7 +85,9 @@ final class Automaton {
         takes.add(set);
         follows.add(after);
       }
-      case Regex.Either either -> { for (Regex.Node option : either.options()) first.or(build(option, after)); }
+      case Regex.Either either -> {
+        for (Regex.Node option : either.options()) first.or(build(option, after));
+      }
       case Regex.Sequence sequence -> {
         first = after;
         for (Regex.Node part : sequence.parts().reversed()) first = build(part, first);

@@ -1,10 +1,11 @@
 package dev.adder.grammar;
 
-import java.util.stream.IntStream;
-import java.util.Optional;
-import java.util.Set;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.IntStream;
 
 /** Holds one answer to a rule, token by token. */
 public final class Constraint {
@@ -36,7 +37,14 @@ public final class Constraint {
 
   /** Lists the allowed tokens in order, unless they are many. */
   public Optional<int[]> few() {
-    return lexicon.few(rule).map(tokens -> IntStream.concat(tokens, endTokens.stream().mapToInt(id -> id).filter(lexicon::has)).filter(token -> !endTokens.contains(token) || rule.canEnd()).sorted().toArray());
+    return lexicon
+        .few(rule)
+        .map(
+            tokens ->
+                IntStream.concat(tokens, endTokens.stream().mapToInt(id -> id).filter(lexicon::has))
+                    .filter(token -> !endTokens.contains(token) || rule.canEnd())
+                    .sorted()
+                    .toArray());
   }
 
   /** Takes an allowed token that does not end the answer. */
@@ -49,5 +57,7 @@ public final class Constraint {
   }
 
   /** Says whether nothing more may be written. */
-  public boolean isComplete() { return rule.equals(Rules.DONE); }
+  public boolean isComplete() {
+    return rule.equals(Rules.DONE);
+  }
 }

@@ -1,31 +1,31 @@
 package dev.adder.grammar;
 
+import static dev.adder.grammar.Rules.DONE;
+import static dev.adder.grammar.Rules.MOST_READINGS;
+import static dev.adder.grammar.Rules.SPACE;
+import static dev.adder.grammar.Rules.either;
+import static dev.adder.grammar.Rules.optional;
+import static dev.adder.grammar.Rules.repeat;
+import static dev.adder.grammar.Rules.sequence;
+import static dev.adder.grammar.Rules.text;
+import static dev.adder.grammar.Rules.words;
+
 import dev.adder.AdderException;
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import java.util.HashMap;
+import dev.adder.Status;
+import dev.adder.grammar.Rules.Either;
 import dev.adder.io.Json;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import dev.adder.Status;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
-
-import static dev.adder.grammar.Rules.DONE;
-import static dev.adder.grammar.Rules.SPACE;
-import static dev.adder.grammar.Rules.MOST_READINGS;
-import static dev.adder.grammar.Rules.text;
-import static dev.adder.grammar.Rules.words;
-import static dev.adder.grammar.Rules.sequence;
-import static dev.adder.grammar.Rules.either;
-import static dev.adder.grammar.Rules.optional;
-import static dev.adder.grammar.Rules.repeat;
-import dev.adder.grammar.Rules.Either;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Turns a JSON Schema into a rule that allows only JSON which it validates. Properties come in the
@@ -51,27 +51,48 @@ public final class JsonRules {
   /** A schema's rule, which others may hold before it is built. */
   private static final class Reference implements Rule {
     @Nullable Rule target = DONE;
-    @Override public @Nullable Rule next(int b) { return target == null ? null : target.next(b); }
-    @Override public boolean canEnd() { return false; }
+
+    @Override
+    public @Nullable Rule next(int b) {
+      return target == null ? null : target.next(b);
+    }
+
+    @Override
+    public boolean canEnd() {
+      return false;
+    }
   }
 
   /** The members from some index on. Each is built only when it is reached. */
-  private record Members(List<Rule> rules, List<Boolean> required, int from, Rule before, Rule between) implements Rule {
-    @Override public @Nullable Rule next(int b) {
+  private record Members(
+      List<Rule> rules, List<Boolean> required, int from, Rule before, Rule between)
+      implements Rule {
+    @Override
+    public @Nullable Rule next(int b) {
       if (before.next(b) == null && !before.canEnd()) return null;
       var options = new ArrayList<Rule>();
-      for (int i = from; i < rules.size() && (i == from || !required.get(i - 1)); i++) options.add(sequence(rules.get(i), new Members(rules, required, i + 1, between, between)));
+      for (int i = from; i < rules.size() && (i == from || !required.get(i - 1)); i++)
+        options.add(sequence(rules.get(i), new Members(rules, required, i + 1, between, between)));
       return options.isEmpty() ? null : sequence(before, either(options)).next(b);
     }
-    @Override public boolean canEnd() { return required.lastIndexOf(true) < from; }
+
+    @Override
+    public boolean canEnd() {
+      return required.lastIndexOf(true) < from;
+    }
   }
 
   public JsonRules(Object root) {
     this.root = root;
-    if (Json.write(root).length() > MAX_SCHEMA_CHARACTERS) throw Status.INVALID_ARGUMENT.error("The schema is longer than %,d characters, the limit. Shorten it.", MAX_SCHEMA_CHARACTERS);
+    if (Json.write(root).length() > MAX_SCHEMA_CHARACTERS)
+      throw Status.INVALID_ARGUMENT.error(
+          "The schema is longer than %,d characters, the limit. Shorten it.",
+          MAX_SCHEMA_CHARACTERS);
   }
 
-  public static Rule of(Object schema) { return new JsonRules(schema).value(schema); }
+  public static Rule of(Object schema) {
+    return new JsonRules(schema).value(schema);
+  }
 
   /** Returns the rule for the root or a schema within it. */
   public Rule value(Object schema) {
@@ -80,25 +101,41 @@ public final class JsonRules {
     return rule;
   }
 
-  /** Returns the rule for a string that is written without quotes, up to a "<", unless any such will do. */
+  /**
+   * Returns the rule for a string that is written without quotes, up to a "<", unless any such will
+   * do.
+   */
   public Optional<Rule> bareString(Object schema) {
     var parsed = new Schema(schema, root);
     if (parsed.has("enum")) {
-      List<String> words = parsed.list("enum").stream().filter(String.class::isInstance).map(String::valueOf).toList();
+      List<String> words =
+          parsed.list("enum").stream()
+              .filter(String.class::isInstance)
+              .map(String::valueOf)
+              .toList();
       if (words.isEmpty()) throw impossible();
       return Optional.of(words(words));
     }
     if (!Scalars.constrainsText(parsed)) return Optional.empty();
-    return Optional.of(Characters.of(Scalars.automaton(parsed, CodePoints.WRITABLE.and(CodePoints.of("<").not())), false).orElseThrow(JsonRules::impossible));
+    return Optional.of(
+        Characters.of(
+                Scalars.automaton(parsed, CodePoints.WRITABLE.and(CodePoints.of("<").not())), false)
+            .orElseThrow(JsonRules::impossible));
   }
 
   /** Returns the root's properties. */
-  public List<Member> members() { return members(new Schema(root, root)); }
+  public List<Member> members() {
+    return members(new Schema(root, root));
+  }
 
   /** Returns some of the rules in order, with all that are required. */
-  public static Rule inOrder(List<Rule> rules, List<Boolean> required, Rule between) { return new Members(rules, required, 0, DONE, between); }
+  public static Rule inOrder(List<Rule> rules, List<Boolean> required, Rule between) {
+    return new Members(rules, required, 0, DONE, between);
+  }
 
-  private static AdderException impossible() { return Schema.invalid("no value can satisfy it"); }
+  private static AdderException impossible() {
+    return Schema.invalid("no value can satisfy it");
+  }
 
   private Optional<Rule> rule(@Nullable Object schema) {
     Object key = Objects.requireNonNullElse(schema, "");
@@ -119,20 +156,30 @@ public final class JsonRules {
     if (schema.has("enum")) return listed(schema);
     if (schema.has("anyOf") || schema.has("oneOf")) {
       String keyword = schema.has("anyOf") ? "anyOf" : "oneOf";
-      List<Object> branches = schema.list(keyword).stream().map(branch -> Schema.both(schema.without(keyword), branch)).toList();
+      List<Object> branches =
+          schema.list(keyword).stream()
+              .map(branch -> Schema.both(schema.without(keyword), branch))
+              .toList();
       if (branches.size() > MOST_READINGS) throw tooComplex();
       if (keyword.equals("oneOf")) Overlap.refuse(branches, root);
       options = branches.stream().map(this::rule);
     } else {
-      options = schema.types().stream().map(type -> switch (type) {
-        case "object" -> object(schema);
-        case "array" -> array(schema);
-        case "string" -> string(schema);
-        case "number" -> Scalars.number(schema, false);
-        case "integer" -> schema.types().contains("number") ? Optional.<Rule>empty() : Scalars.number(schema, true);
-        case "boolean" -> Optional.of(words(List.of("true", "false")));
-        default -> Optional.of(text("null"));
-      });
+      options =
+          schema.types().stream()
+              .map(
+                  type ->
+                      switch (type) {
+                        case "object" -> object(schema);
+                        case "array" -> array(schema);
+                        case "string" -> string(schema);
+                        case "number" -> Scalars.number(schema, false);
+                        case "integer" ->
+                            schema.types().contains("number")
+                                ? Optional.<Rule>empty()
+                                : Scalars.number(schema, true);
+                        case "boolean" -> Optional.of(words(List.of("true", "false")));
+                        default -> Optional.of(text("null"));
+                      });
     }
     List<Rule> possible = options.flatMap(Optional::stream).toList();
     return possible.isEmpty() ? Optional.empty() : Optional.of(either(possible));
@@ -141,37 +188,67 @@ public final class JsonRules {
   private Optional<Rule> listed(Schema schema) {
     Object rest = schema.without("enum");
     Optional<Rule> others = rule(rest);
-    List<String> values = schema.list("enum").stream().map(Json::write).filter(value -> rest.equals(true) || others.filter(rule -> rule.matches(value)).isPresent()).toList();
+    List<String> values =
+        schema.list("enum").stream()
+            .map(Json::write)
+            .filter(
+                value ->
+                    rest.equals(true) || others.filter(rule -> rule.matches(value)).isPresent())
+            .toList();
     return values.isEmpty() ? Optional.empty() : Optional.of(words(values));
   }
 
   private Optional<Rule> string(Schema schema) {
     Automaton automaton = Scalars.automaton(schema, CodePoints.WRITABLE);
     spend(automaton.size());
-    return Characters.of(automaton, true).map(inside -> sequence(Scalars.QUOTE, inside, Scalars.QUOTE));
+    return Characters.of(automaton, true)
+        .map(inside -> sequence(Scalars.QUOTE, inside, Scalars.QUOTE));
   }
 
   private Optional<Rule> object(Schema schema) {
-    Optional<Rule> names = rule(Schema.both(Map.of("type", "string"), schema.schema("propertyNames")));
+    Optional<Rule> names =
+        rule(Schema.both(Map.of("type", "string"), schema.schema("propertyNames")));
     var rules = new ArrayList<Rule>();
     var required = new ArrayList<Boolean>();
     for (Member member : members(schema)) {
       String name = Json.write(member.name);
-      Optional<Rule> value = rule(member.schema).filter(_ -> !schema.has("propertyNames") || names.filter(rule -> rule.matches(name)).isPresent());
+      Optional<Rule> value =
+          rule(member.schema)
+              .filter(
+                  _ ->
+                      !schema.has("propertyNames")
+                          || names.filter(rule -> rule.matches(name)).isPresent());
       if (value.isEmpty() && member.required) return Optional.empty();
-      value.ifPresent(rule -> { rules.add(sequence(text(name), COLON, rule)); required.add(member.required); });
+      value.ifPresent(
+          rule -> {
+            rules.add(sequence(text(name), COLON, rule));
+            required.add(member.required);
+          });
     }
     Rule inside = inOrder(rules, required, COMMA);
-    if (schema.properties().isEmpty() && rules.isEmpty()) inside = names.flatMap(name -> rule(schema.schema("additionalProperties")).map(value -> list(sequence(name, COLON, value), 0, Integer.MAX_VALUE))).orElse(DONE);
+    if (schema.properties().isEmpty() && rules.isEmpty())
+      inside =
+          names
+              .flatMap(
+                  name ->
+                      rule(schema.schema("additionalProperties"))
+                          .map(value -> list(sequence(name, COLON, value), 0, Integer.MAX_VALUE)))
+              .orElse(DONE);
     return Optional.of(sequence(text("{"), SPACE, inside, SPACE, text("}")));
   }
 
   private static List<Member> members(Schema schema) {
     var all = new LinkedHashMap<>(schema.properties());
-    Set<String> required = schema.list("required").stream().map(String::valueOf).collect(Collectors.toCollection(LinkedHashSet::new));
+    Set<String> required =
+        schema.list("required").stream()
+            .map(String::valueOf)
+            .collect(Collectors.toCollection(LinkedHashSet::new));
     required.forEach(name -> all.putIfAbsent(name, schema.schema("additionalProperties")));
-    if (all.size() > MAX_PROPERTIES) throw Schema.unsupported("an object of more than " + MAX_PROPERTIES + " properties");
-    return all.entrySet().stream().map(each -> new Member(each.getKey(), each.getValue(), required.contains(each.getKey()))).toList();
+    if (all.size() > MAX_PROPERTIES)
+      throw Schema.unsupported("an object of more than " + MAX_PROPERTIES + " properties");
+    return all.entrySet().stream()
+        .map(each -> new Member(each.getKey(), each.getValue(), required.contains(each.getKey())))
+        .toList();
   }
 
   private Optional<Rule> array(Schema schema) {
@@ -179,10 +256,23 @@ public final class JsonRules {
     int most = schema.count("maxItems", Integer.MAX_VALUE);
     List<?> prefix = schema.list("prefixItems");
     if (prefix.size() > MAX_DEPTH) throw tooComplex();
-    List<Rule> first = prefix.stream().limit(most).map(this::rule).takeWhile(Optional::isPresent).map(Optional::orElseThrow).toList();
-    Optional<Rule> item = first.size() < prefix.size() ? Optional.empty() : rule(schema.schema("items"));
+    List<Rule> first =
+        prefix.stream()
+            .limit(most)
+            .map(this::rule)
+            .takeWhile(Optional::isPresent)
+            .map(Optional::orElseThrow)
+            .toList();
+    Optional<Rule> item =
+        first.size() < prefix.size() ? Optional.empty() : rule(schema.schema("items"));
     if (least > (item.isEmpty() ? first.size() : most)) return Optional.empty();
-    Rule inside = item.map(rule -> first.isEmpty() ? list(rule, least, most) : repeat(sequence(COMMA, rule), least - first.size(), most - first.size())).orElse(DONE);
+    Rule inside =
+        item.map(
+                rule ->
+                    first.isEmpty()
+                        ? list(rule, least, most)
+                        : repeat(sequence(COMMA, rule), least - first.size(), most - first.size()))
+            .orElse(DONE);
     for (int i = first.size() - 1; i >= 0; i--) {
       inside = sequence(i == 0 ? DONE : COMMA, first.get(i), inside);
       if (i >= least) inside = optional(inside);
@@ -202,13 +292,22 @@ public final class JsonRules {
     if (rule instanceof Reference reference) return readings(reference.target, depth + 1);
     if (!(rule instanceof Either either)) return 1;
     int count = 0;
-    for (Rule option : either.options()) { count += readings(option, depth + 1); if (count > MOST_READINGS) throw tooComplex(); }
+    for (Rule option : either.options()) {
+      count += readings(option, depth + 1);
+      if (count > MOST_READINGS) throw tooComplex();
+    }
     return count;
   }
 
-  private void spend(int amount) { work += amount; if (work > MAX_WORK) throw tooComplex(); }
+  private void spend(int amount) {
+    work += amount;
+    if (work > MAX_WORK) throw tooComplex();
+  }
 
   private static AdderException tooComplex() {
-    return Status.INVALID_ARGUMENT.error("The schema passes the limits of %d levels, %,d parts or %,d choices for one value. Simplify it.", MAX_DEPTH, MAX_WORK / 5, MOST_READINGS);
+    return Status.INVALID_ARGUMENT.error(
+        "The schema passes the limits of %d levels, %,d parts or %,d choices for one value."
+            + " Simplify it.",
+        MAX_DEPTH, MAX_WORK / 5, MOST_READINGS);
   }
 }

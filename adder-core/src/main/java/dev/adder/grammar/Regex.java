@@ -1,11 +1,11 @@
 package dev.adder.grammar;
 
 import dev.adder.AdderException;
+import dev.adder.Status;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import dev.adder.Status;
 
 /** Reads the regular part of JavaScript's regular expressions, which JSON Schema's patterns are. */
 final class Regex {
@@ -18,9 +18,13 @@ final class Regex {
   private static final Pattern NUMBERED = Pattern.compile("u\\p{XDigit}{4}|x\\p{XDigit}{2}");
 
   sealed interface Node {}
+
   record One(CodePoints set) implements Node {}
+
   record Sequence(List<Node> parts) implements Node {}
+
   record Either(List<Node> options) implements Node {}
+
   record Repeat(Node item, int least, int most) implements Node {}
 
   private final String source;
@@ -28,12 +32,15 @@ final class Regex {
   private boolean anchoredStart;
   private boolean anchoredEnd;
 
-  private Regex(String source) { this.source = source; }
+  private Regex(String source) {
+    this.source = source;
+  }
 
   /** Returns the texts in which the pattern finds a match. */
   static Node parse(String pattern) {
     var parser = new Regex(pattern);
-    if (pattern.length() > MAX_LENGTH) throw parser.unsupported("more than " + MAX_LENGTH + " characters");
+    if (pattern.length() > MAX_LENGTH)
+      throw parser.unsupported("more than " + MAX_LENGTH + " characters");
     Node node = parser.either(0);
     if (parser.at < pattern.length()) throw parser.unsupported("an unmatched bracket");
     return node;
@@ -43,10 +50,15 @@ final class Regex {
     if (depth > MAX_DEPTH) throw unsupported("groups nested more than " + MAX_DEPTH + " deep");
     var options = new ArrayList<Node>();
     do {
-      if (depth == 0) { anchoredStart = false; anchoredEnd = false; }
+      if (depth == 0) {
+        anchoredStart = false;
+        anchoredEnd = false;
+      }
       var parts = new ArrayList<Node>();
       while (at < source.length() && "|)".indexOf(source.charAt(at)) < 0) {
-        if (take("^")) anchoredStart = true; else if (take("$")) anchoredEnd = true; else parts.add(repeated(atom(depth)));
+        if (take("^")) anchoredStart = true;
+        else if (take("$")) anchoredEnd = true;
+        else parts.add(repeated(atom(depth)));
       }
       if (depth == 0 && !anchoredStart) parts.addFirst(ANY_TEXT);
       if (depth == 0 && !anchoredEnd) parts.add(ANY_TEXT);
@@ -61,7 +73,13 @@ final class Regex {
     if (count.lookingAt()) {
       at = count.end();
       int least = Integer.parseInt(count.group(1));
-      node = new Repeat(item, least, count.group(2) == null ? least : count.group(3) == null ? Integer.MAX_VALUE : Integer.parseInt(count.group(3)));
+      node =
+          new Repeat(
+              item,
+              least,
+              count.group(2) == null
+                  ? least
+                  : count.group(3) == null ? Integer.MAX_VALUE : Integer.parseInt(count.group(3)));
     } else if (take("*")) node = new Repeat(item, 0, Integer.MAX_VALUE);
     else if (take("+")) node = new Repeat(item, 1, Integer.MAX_VALUE);
     else if (take("?")) node = new Repeat(item, 0, 1);
@@ -80,7 +98,10 @@ final class Regex {
       return inner;
     }
     if ("*+?".indexOf(source.charAt(at)) >= 0) throw unsupported("a repeat of nothing");
-    return new One(take("[") ? set() : take(".") ? CodePoints.of("\n\r\u0085\u2028\u2029").not() : character());
+    return new One(
+        take("[")
+            ? set()
+            : take(".") ? CodePoints.of("\n\r\u0085\u2028\u2029").not() : character());
   }
 
   private CodePoints set() {
@@ -90,15 +111,21 @@ final class Regex {
       CodePoints part = character();
       if (isSingle(part) && !source.startsWith("-]", at) && take("-")) {
         CodePoints last = character();
-        if (isSingle(last) && last.edges()[0] < part.edges()[0]) throw unsupported("a range that runs backwards");
-        part = isSingle(last) ? CodePoints.range(part.edges()[0], last.edges()[0]) : part.or(last).or(CodePoints.of("-"));
+        if (isSingle(last) && last.edges()[0] < part.edges()[0])
+          throw unsupported("a range that runs backwards");
+        part =
+            isSingle(last)
+                ? CodePoints.range(part.edges()[0], last.edges()[0])
+                : part.or(last).or(CodePoints.of("-"));
       }
       all = all.or(part);
     }
     return negated ? all.not() : all;
   }
 
-  private static boolean isSingle(CodePoints set) { return set.edges().length == 2 && set.edges()[1] - set.edges()[0] == 1; }
+  private static boolean isSingle(CodePoints set) {
+    return set.edges().length == 2 && set.edges()[1] - set.edges()[0] == 1;
+  }
 
   private CodePoints character() {
     boolean escaped = take("\\");
@@ -119,12 +146,15 @@ final class Regex {
       case 'W' -> CodePoints.WORD.not();
       case 's' -> CodePoints.SPACES;
       case 'S' -> CodePoints.SPACES.not();
-      case 'n', 'r', 't', 'f', 'v', '0' -> CodePoints.of(String.valueOf("\n\r\t\f\013\0".charAt("nrtfv0".indexOf(c))));
+      case 'n', 'r', 't', 'f', 'v', '0' ->
+          CodePoints.of(String.valueOf("\n\r\t\f\013\0".charAt("nrtfv0".indexOf(c))));
       default -> throw unsupported("\\" + Character.toString(c));
     };
   }
 
-  private Matcher ahead(Pattern pattern) { return pattern.matcher(source).region(at, source.length()); }
+  private Matcher ahead(Pattern pattern) {
+    return pattern.matcher(source).region(at, source.length());
+  }
 
   private boolean take(String text) {
     boolean found = source.startsWith(text, at);
@@ -133,6 +163,8 @@ final class Regex {
   }
 
   private AdderException unsupported(String what) {
-    return Status.UNSUPPORTED.error("The schema's pattern '%s' has %s, which Adder cannot enforce. Write it without.", source, what);
+    return Status.UNSUPPORTED.error(
+        "The schema's pattern '%s' has %s, which Adder cannot enforce. Write it without.",
+        source, what);
   }
 }

@@ -1,7 +1,8 @@
 package dev.adder.grammar;
 
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import org.jspecify.annotations.Nullable;
 
 /** What may still be written. A rule is immutable, and can always be brought to an end. */
 public interface Rule {

@@ -1,29 +1,48 @@
 package dev.adder.grammar;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.io.Json;
 import java.math.BigDecimal;
 import java.util.Collections;
 import java.util.HashMap;
-import dev.adder.io.Json;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import dev.adder.Status;
 import java.util.stream.Stream;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import org.jspecify.annotations.Nullable;
 
-/** One JSON Schema, with its references followed and its {@code allOf} merged into its own keywords. */
+/**
+ * One JSON Schema, with its references followed and its {@code allOf} merged into its own keywords.
+ */
 final class Schema {
-  static final List<String> TYPES = List.of("object", "array", "string", "number", "integer", "boolean", "null");
+  static final List<String> TYPES =
+      List.of("object", "array", "string", "number", "integer", "boolean", "null");
 
   private static final int MAX_REFERENCES = 1000;
-  private static final List<String> REFUSED = List.of("not", "if", "patternProperties", "dependencies", "dependentRequired", "dependentSchemas", "contains", "unevaluatedItems", "minProperties", "maxProperties", "uniqueItems", "$dynamicRef", "$recursiveRef");
-  private static final List<String> UNMERGEABLE = List.of("pattern", "format", "multipleOf", "prefixItems", "oneOf");
+  private static final List<String> REFUSED =
+      List.of(
+          "not",
+          "if",
+          "patternProperties",
+          "dependencies",
+          "dependentRequired",
+          "dependentSchemas",
+          "contains",
+          "unevaluatedItems",
+          "minProperties",
+          "maxProperties",
+          "uniqueItems",
+          "$dynamicRef",
+          "$recursiveRef");
+  private static final List<String> UNMERGEABLE =
+      List.of("pattern", "format", "multipleOf", "prefixItems", "oneOf");
 
   private final Object root;
   private final Map<String, @Nullable Object> keys = new HashMap<>();
@@ -37,26 +56,48 @@ final class Schema {
   }
 
   /** Returns a schema that holds where both do. */
-  static Object both(Object a, @Nullable Object b) { return a.equals(true) ? Objects.requireNonNullElse(b, true) : b == null || b.equals(true) || a.equals(b) ? a : Map.of("allOf", List.of(a, b)); }
+  static Object both(Object a, @Nullable Object b) {
+    return a.equals(true)
+        ? Objects.requireNonNullElse(b, true)
+        : b == null || b.equals(true) || a.equals(b) ? a : Map.of("allOf", List.of(a, b));
+  }
 
-  Set<String> types() { return types; }
+  Set<String> types() {
+    return types;
+  }
 
-  Map<String, Object> properties() { return properties; }
+  Map<String, Object> properties() {
+    return properties;
+  }
 
-  boolean has(String key) { return keys.get(key) != null; }
+  boolean has(String key) {
+    return keys.get(key) != null;
+  }
 
   /** Returns a keyword's schema, which allows anything if it is absent. */
-  Object schema(String key) { return Objects.requireNonNullElse(keys.get(key), true); }
+  Object schema(String key) {
+    return Objects.requireNonNullElse(keys.get(key), true);
+  }
 
-  List<?> list(String key) { return has(key) ? typed(key, keys.get(key), List.class) : List.of(); }
+  List<?> list(String key) {
+    return has(key) ? typed(key, keys.get(key), List.class) : List.of();
+  }
 
-  String text(String key) { return has(key) ? typed(key, keys.get(key), String.class) : ""; }
+  String text(String key) {
+    return has(key) ? typed(key, keys.get(key), String.class) : "";
+  }
 
-  int count(String key, int fallback) { return has(key) ? Math.clamp(typed(key, keys.get(key), Number.class).longValue(), 0, Integer.MAX_VALUE) : fallback; }
+  int count(String key, int fallback) {
+    return has(key)
+        ? Math.clamp(typed(key, keys.get(key), Number.class).longValue(), 0, Integer.MAX_VALUE)
+        : fallback;
+  }
 
   Optional<BigDecimal> number(String key) {
-    if (has(key) && !Double.isFinite(typed(key, keys.get(key), Number.class).doubleValue())) throw invalid(key + " is not finite");
-    return Optional.ofNullable(keys.get(key)).map(value -> new BigDecimal(value.toString()).stripTrailingZeros());
+    if (has(key) && !Double.isFinite(typed(key, keys.get(key), Number.class).doubleValue()))
+      throw invalid(key + " is not finite");
+    return Optional.ofNullable(keys.get(key))
+        .map(value -> new BigDecimal(value.toString()).stripTrailingZeros());
   }
 
   /** Returns the same schema without a keyword. */
@@ -68,64 +109,152 @@ final class Schema {
     return rest.isEmpty() ? true : rest;
   }
 
-  static AdderException invalid(String problem) { return Status.INVALID_ARGUMENT.error("The schema is not valid: %s. Correct it.", problem); }
+  static AdderException invalid(String problem) {
+    return Status.INVALID_ARGUMENT.error("The schema is not valid: %s. Correct it.", problem);
+  }
 
-  static AdderException unsupported(String what) { return Status.UNSUPPORTED.error("The schema uses %s, which Adder cannot enforce. Leave it out, and check that in your program.", what); }
+  static AdderException unsupported(String what) {
+    return Status.UNSUPPORTED.error(
+        "The schema uses %s, which Adder cannot enforce. Leave it out, and check that in your"
+            + " program.",
+        what);
+  }
 
   private void add(@Nullable Object schema) {
-    if (schema instanceof Boolean allowed) { if (!allowed) types.clear(); return; }
-    if (!(schema instanceof Map<?, ?> map)) throw invalid("a schema must be an object or a boolean");
-    for (String key : REFUSED) { if (map.get(key) != null && !(map.get(key).equals(false) && key.equals("uniqueItems")) && !map.get(key).equals(0L)) throw unsupported(key); }
+    if (schema instanceof Boolean allowed) {
+      if (!allowed) types.clear();
+      return;
+    }
+    if (!(schema instanceof Map<?, ?> map))
+      throw invalid("a schema must be an object or a boolean");
+    for (String key : REFUSED) {
+      if (map.get(key) != null
+          && !(map.get(key).equals(false) && key.equals("uniqueItems"))
+          && !map.get(key).equals(0L)) throw unsupported(key);
+    }
     if (map.get("$ref") != null) add(resolve(typed("$ref", map.get("$ref"), String.class)));
-    if (map.get("allOf") != null) { for (Object part : typed("allOf", map.get("allOf"), List.class)) add(part); }
-    addProperties(map.get("properties") == null ? Map.of() : typed("properties", map.get("properties"), Map.class), map.get("additionalProperties"));
+    if (map.get("allOf") != null) {
+      for (Object part : typed("allOf", map.get("allOf"), List.class)) add(part);
+    }
+    addProperties(
+        map.get("properties") == null
+            ? Map.of()
+            : typed("properties", map.get("properties"), Map.class),
+        map.get("additionalProperties"));
     if (map.containsKey("const")) merge("enum", Collections.singletonList(map.get("const")));
-    map.forEach((name, value) -> {
-      String key = name.toString();
-      if (value == null) return;
-      switch (key) {
-        case "type" -> narrow(value instanceof List<?> several ? several : List.of(value), Objects.equals(map.get("nullable"), true));
-        case "items" -> merge(value instanceof List ? "prefixItems" : key, value);
-        case "additionalItems" -> { if (map.get("items") instanceof List) merge("items", value); }
-        // Draft 4 makes these flags on the inclusive bounds.
-        case "exclusiveMinimum", "exclusiveMaximum" -> { if (!value.equals(false)) merge(key, value.equals(true) ? map.get(key.endsWith("Minimum") ? "minimum" : "maximum") : value); }
-        case "enum", "anyOf", "oneOf", "required", "additionalProperties", "propertyNames", "prefixItems", "minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum", "multipleOf", "pattern", "format" -> merge(key, value);
-        default -> {}
-      }
-    });
+    map.forEach(
+        (name, value) -> {
+          String key = name.toString();
+          if (value == null) return;
+          switch (key) {
+            case "type" ->
+                narrow(
+                    value instanceof List<?> several ? several : List.of(value),
+                    Objects.equals(map.get("nullable"), true));
+            case "items" -> merge(value instanceof List ? "prefixItems" : key, value);
+            case "additionalItems" -> {
+              if (map.get("items") instanceof List) merge("items", value);
+            }
+            // Draft 4 makes these flags on the inclusive bounds.
+            case "exclusiveMinimum", "exclusiveMaximum" -> {
+              if (!value.equals(false))
+                merge(
+                    key,
+                    value.equals(true)
+                        ? map.get(key.endsWith("Minimum") ? "minimum" : "maximum")
+                        : value);
+            }
+            case "enum",
+                "anyOf",
+                "oneOf",
+                "required",
+                "additionalProperties",
+                "propertyNames",
+                "prefixItems",
+                "minItems",
+                "maxItems",
+                "minLength",
+                "maxLength",
+                "minimum",
+                "maximum",
+                "multipleOf",
+                "pattern",
+                "format" ->
+                merge(key, value);
+            default -> {}
+          }
+        });
   }
 
   private void narrow(List<?> names, boolean nullable) {
-    for (Object name : names) { if (!TYPES.contains(String.valueOf(name))) throw invalid("there is no type " + Json.write(name)); }
-    types.removeIf(type -> !names.contains(type) && !(type.equals("integer") && names.contains("number")) && !(type.equals("null") && nullable));
+    for (Object name : names) {
+      if (!TYPES.contains(String.valueOf(name)))
+        throw invalid("there is no type " + Json.write(name));
+    }
+    types.removeIf(
+        type ->
+            !names.contains(type)
+                && !(type.equals("integer") && names.contains("number"))
+                && !(type.equals("null") && nullable));
   }
 
   // A property that one side does not name is an additional one there.
   private void addProperties(Map<?, ?> more, @Nullable Object additional) {
-    properties.replaceAll((name, schema) -> both(schema, more.containsKey(name) ? more.get(name) : additional));
-    more.forEach((name, schema) -> properties.putIfAbsent(name.toString(), both(schema("additionalProperties"), schema)));
+    properties.replaceAll(
+        (name, schema) -> both(schema, more.containsKey(name) ? more.get(name) : additional));
+    more.forEach(
+        (name, schema) ->
+            properties.putIfAbsent(name.toString(), both(schema("additionalProperties"), schema)));
   }
 
   private void merge(String key, @Nullable Object value) {
     Object known = keys.get(key);
     if (value == null || value.equals(known)) return;
-    if (known != null && UNMERGEABLE.contains(key)) throw unsupported("two of " + key + " for one value");
-    keys.put(key, known == null ? value : switch (key) {
-      case "enum" -> list(key).stream().filter(typed(key, value, List.class)::contains).toList();
-      case "required" -> Stream.concat(list(key).stream(), ((List<?>) typed(key, value, List.class)).stream()).toList();
-      case "anyOf" -> list(key).stream().map(option -> both(Map.of("anyOf", value), option)).toList();
-      case "items", "additionalProperties", "propertyNames" -> both(known, value);
-      default -> typed(key, known, Number.class).doubleValue() < typed(key, value, Number.class).doubleValue() == key.matches("min.*|.*Minimum") ? value : known;
-    });
+    if (known != null && UNMERGEABLE.contains(key))
+      throw unsupported("two of " + key + " for one value");
+    keys.put(
+        key,
+        known == null
+            ? value
+            : switch (key) {
+              case "enum" ->
+                  list(key).stream().filter(typed(key, value, List.class)::contains).toList();
+              case "required" ->
+                  Stream.concat(
+                          list(key).stream(), ((List<?>) typed(key, value, List.class)).stream())
+                      .toList();
+              case "anyOf" ->
+                  list(key).stream().map(option -> both(Map.of("anyOf", value), option)).toList();
+              case "items", "additionalProperties", "propertyNames" -> both(known, value);
+              default ->
+                  typed(key, known, Number.class).doubleValue()
+                              < typed(key, value, Number.class).doubleValue()
+                          == key.matches("min.*|.*Minimum")
+                      ? value
+                      : known;
+            });
   }
 
   private @Nullable Object resolve(String reference) {
     if (++references > MAX_REFERENCES) throw invalid(reference + " leads back to itself");
-    if (!reference.equals("#") && !reference.startsWith("#/")) throw unsupported("the $ref '" + reference + "', which is no path within it");
+    if (!reference.equals("#") && !reference.startsWith("#/"))
+      throw unsupported("the $ref '" + reference + "', which is no path within it");
     Object found = root;
     for (String step : Stream.of(reference.split("/", -1)).skip(1).toList()) {
-      String name = (step.matches("([^%]|%\\p{XDigit}{2}){0,200}") ? java.net.URLDecoder.decode(step.replace("+", "%2B"), UTF_8) : step).replace("~1", "/").replace("~0", "~");
-      found = found instanceof Map<?, ?> map ? map.get(name) : found instanceof List<?> list && name.matches("\\d{1,6}") && Integer.parseInt(name) < list.size() ? list.get(Integer.parseInt(name)) : null;
+      String name =
+          (step.matches("([^%]|%\\p{XDigit}{2}){0,200}")
+                  ? java.net.URLDecoder.decode(step.replace("+", "%2B"), UTF_8)
+                  : step)
+              .replace("~1", "/")
+              .replace("~0", "~");
+      found =
+          found instanceof Map<?, ?> map
+              ? map.get(name)
+              : found instanceof List<?> list
+                      && name.matches("\\d{1,6}")
+                      && Integer.parseInt(name) < list.size()
+                  ? list.get(Integer.parseInt(name))
+                  : null;
     }
     if (found == null) throw invalid("the $ref '" + reference + "' leads nowhere");
     return found;

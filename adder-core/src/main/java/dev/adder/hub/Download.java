@@ -1,12 +1,11 @@
 package dev.adder.hub;
 
-import dev.adder.io.Digests;
-
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.Listener;
 import dev.adder.Status;
+import dev.adder.io.Digests;
 import dev.adder.io.Sizes;
 import java.io.IOException;
 import java.io.InputStream;
@@ -18,7 +17,6 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -68,15 +66,16 @@ record Download(
   }
 
   HttpURLConnection request(long from) throws IOException {
- String path = URLEncoder.encode(file.path(), UTF_8).replace("+", "%20").replace("%2F", "/");
- HttpURLConnection response = hub.get(hub.address("/" + repository + "/resolve/" + commit + "/" + path), from);
- Connections.check(response, repository + "/" + file.path());
- return response;
-}
+    String path = URLEncoder.encode(file.path(), UTF_8).replace("+", "%20").replace("%2F", "/");
+    HttpURLConnection response =
+        hub.get(hub.address("/" + repository + "/resolve/" + commit + "/" + path), from);
+    Connections.check(response, repository + "/" + file.path());
+    return response;
+  }
 
-private void append(Path partial) throws IOException {
- HttpURLConnection response = request(Files.size(partial));
-// A server may ignore the range, and start again.
+  private void append(Path partial) throws IOException {
+    HttpURLConnection response = request(Files.size(partial));
+    // A server may ignore the range, and start again.
     boolean continues = response.getResponseCode() == HttpURLConnection.HTTP_PARTIAL;
     long done = continues ? Files.size(partial) : 0;
     try (InputStream in = response.getInputStream();

@@ -1,11 +1,5 @@
 package dev.adder.hub;
 
-import java.util.Comparator;
-import java.util.function.Consumer;
-import java.lang.foreign.MemorySegment;
-import java.util.function.Predicate;
-import java.util.stream.Stream;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
@@ -13,17 +7,22 @@ import dev.adder.Listener;
 import dev.adder.Status;
 import dev.adder.io.FileErrors;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.UnknownHostException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Finds, downloads, lists and removes models. A model in the cache needs no network. */
 public final class Hub {
@@ -33,11 +32,13 @@ public final class Hub {
   /** A model in the cache. */
   public record Entry(String name, long bytes, Path path) {}
 
-  private interface Fetch { Path apply(HubName name) throws IOException; }
+  private interface Fetch {
+    Path apply(HubName name) throws IOException;
+  }
 
-private record Remote(String commit, List<Download> downloads, String entry) {}
+  private record Remote(String commit, List<Download> downloads, String entry) {}
 
-private final Environment environment;
+  private final Environment environment;
   private final Listener listener;
 
   public Hub(Map<String, String> environment, Listener listener) {
@@ -50,29 +51,41 @@ private final Environment environment;
    *
    * @param textOnly whether the tokenizer and template are enough
    */
-  public Path locate(String model, boolean textOnly) { return locate(model, textOnly, name -> fetch(name, textOnly)); }
-
-/** Hands over a model's path; or if it would have to be downloaded, a passing copy of its headers alone. */
-public void withOutline(String model, Predicate<MemorySegment> isWholeHeader, Consumer<Path> use) {
- Path folder = Path.of(System.getProperty("java.io.tmpdir"), "adder-" + java.util.UUID.randomUUID());
- try {
-  use.accept(locate(model, false, name -> {
-   Remote remote = choose(name, false);
-   for (Download download : remote.downloads) {
-    if (!download.file().path().startsWith("tokenizer")) Outline.fetch(download, folder.resolve(download.file().path()), isWholeHeader);
-   }
-   return folder.resolve(remote.entry);
-  }));
- } finally {
-  try (Stream<Path> files = Files.exists(folder) ? Files.walk(folder) : Stream.empty()) {
-   files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
-  } catch (IOException e) {
-   listener.notice(folder + " could not be deleted.");
+  public Path locate(String model, boolean textOnly) {
+    return locate(model, textOnly, name -> fetch(name, textOnly));
   }
- }
-}
 
-private Path locate(String model, boolean textOnly, Fetch fetch) {
+  /**
+   * Hands over a model's path; or if it would have to be downloaded, a passing copy of its headers
+   * alone.
+   */
+  public void withOutline(
+      String model, Predicate<MemorySegment> isWholeHeader, Consumer<Path> use) {
+    Path folder =
+        Path.of(System.getProperty("java.io.tmpdir"), "adder-" + java.util.UUID.randomUUID());
+    try {
+      use.accept(
+          locate(
+              model,
+              false,
+              name -> {
+                Remote remote = choose(name, false);
+                for (Download download : remote.downloads) {
+                  if (!download.file().path().startsWith("tokenizer"))
+                    Outline.fetch(download, folder.resolve(download.file().path()), isWholeHeader);
+                }
+                return folder.resolve(remote.entry);
+              }));
+    } finally {
+      try (Stream<Path> files = Files.exists(folder) ? Files.walk(folder) : Stream.empty()) {
+        files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
+      } catch (IOException e) {
+        listener.notice(folder + " could not be deleted.");
+      }
+    }
+  }
+
+  private Path locate(String model, boolean textOnly, Fetch fetch) {
     if (model.isBlank())
       throw Status.INVALID_ARGUMENT.error(
           "The model's name is empty. Give a path, or a hub name such as owner/repo.");
@@ -93,7 +106,8 @@ private Path locate(String model, boolean textOnly, Fetch fetch) {
         .orElseGet(
             () -> {
               try {
-                return fetch.apply(name); } catch (IOException e) {
+                return fetch.apply(name);
+              } catch (IOException e) {
                 return cached(name, textOnly, true).orElseThrow(() -> failure(name, e));
               }
             });
@@ -163,14 +177,14 @@ private Path locate(String model, boolean textOnly, Fetch fetch) {
   }
 
   private Path fetch(HubName name, boolean textOnly) throws IOException {
- Remote remote = choose(name, textOnly);
- CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
- for (Download download : remote.downloads) cached.add(download);
- cached.setMain(remote.commit);
- return cached.snapshot(remote.commit).resolve(remote.entry);
-}
+    Remote remote = choose(name, textOnly);
+    CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
+    for (Download download : remote.downloads) cached.add(download);
+    cached.setMain(remote.commit);
+    return cached.snapshot(remote.commit).resolve(remote.entry);
+  }
 
-private Remote choose(HubName name, boolean textOnly) throws IOException {
+  private Remote choose(HubName name, boolean textOnly) throws IOException {
     if (environment.offline())
       throw Status.NOT_FOUND.error(
           "%s is not downloaded, and HF_HUB_OFFLINE is set. Unset it, or give a path.", name);
@@ -182,9 +196,22 @@ private Remote choose(HubName name, boolean textOnly) throws IOException {
     Selection selection =
         Selection.among(paths, name, textOnly && !onlyGguf, true)
             .orElseThrow(() -> nothingSuits(name, paths));
-    return new Remote(listing.commit(), selection.files().stream().map(path -> new Download(hub, name.repository(), listing.commit(), requireNonNull(listing.files().get(path)), listener)).toList(), selection.entry()); }
+    return new Remote(
+        listing.commit(),
+        selection.files().stream()
+            .map(
+                path ->
+                    new Download(
+                        hub,
+                        name.repository(),
+                        listing.commit(),
+                        requireNonNull(listing.files().get(path)),
+                        listener))
+            .toList(),
+        selection.entry());
+  }
 
-private static AdderException nothingSuits(HubName name, Set<String> paths) {
+  private static AdderException nothingSuits(HubName name, Set<String> paths) {
     List<String> quants =
         Selection.ggufModels(paths).keySet().stream().map(Selection::quantOf).distinct().toList();
     return quants.isEmpty()

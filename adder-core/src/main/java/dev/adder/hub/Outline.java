@@ -1,16 +1,16 @@
 package dev.adder.hub;
 
 import java.io.ByteArrayOutputStream;
-import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
-import java.net.HttpURLConnection;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.MemorySegment;
+import java.net.HttpURLConnection;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.function.Predicate;
 import java.nio.file.StandardOpenOption;
+import java.util.function.Predicate;
 
 /** Fetches a model's headers into files of the right length whose weights are holes. */
 final class Outline {
@@ -19,7 +19,8 @@ final class Outline {
 
   private Outline() {}
 
-  static void fetch(Download download, Path file, Predicate<MemorySegment> isWholeHeader) throws IOException {
+  static void fetch(Download download, Path file, Predicate<MemorySegment> isWholeHeader)
+      throws IOException {
     boolean hasWeights = download.file().path().matches("(?i).*\\.(gguf|safetensors)");
     Files.createDirectories(file.resolveSibling(""));
     HttpURLConnection response = download.request(0);
@@ -29,14 +30,22 @@ final class Outline {
       for (boolean more = true; more && head.size() < MOST_BYTES; ) {
         byte[] part = in.readNBytes(Math.max(FIRST_BYTES, head.size() / 2));
         head.writeBytes(part);
-        more = part.length > 0 && !(hasWeights && isWholeHeader.test(MemorySegment.ofArray(head.toByteArray())));
+        more =
+            part.length > 0
+                && !(hasWeights && isWholeHeader.test(MemorySegment.ofArray(head.toByteArray())));
       }
     } finally {
       response.disconnect();
     }
-    try (FileChannel out = FileChannel.open(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE, StandardOpenOption.SPARSE)) {
+    try (FileChannel out =
+        FileChannel.open(
+            file,
+            StandardOpenOption.CREATE_NEW,
+            StandardOpenOption.WRITE,
+            StandardOpenOption.SPARSE)) {
       java.nio.channels.Channels.newOutputStream(out).write(head.toByteArray());
-      if (hasWeights && head.size() < download.file().size()) out.write(ByteBuffer.allocate(1), download.file().size() - 1);
+      if (hasWeights && head.size() < download.file().size())
+        out.write(ByteBuffer.allocate(1), download.file().size() - 1);
     }
   }
 }

@@ -30,7 +30,11 @@ record Selection(List<String> files, String entry) {
           "special_tokens_map.json",
           "chat_template.jinja",
           "chat_template.json",
-          "modules.json", "sentence_bert_config.json", "1_Pooling/config.json", "tokenizer.model", "tokenizer.json");
+          "modules.json",
+          "sentence_bert_config.json",
+          "1_Pooling/config.json",
+          "tokenizer.model",
+          "tokenizer.json");
 
   /**
    * Picks a whole model among some files, if there is one.

@@ -1,64 +1,78 @@
 package dev.adder.io;
 
-import java.nio.ByteBuffer;
-
-import java.io.BufferedOutputStream;
-import java.time.Duration;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.regex.Matcher;
-import java.io.OutputStream;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import java.util.Random;
-import java.nio.file.StandardCopyOption;
-import java.nio.file.StandardOpenOption;
-import dev.adder.Status;
-import java.util.stream.Stream;
-import java.io.UncheckedIOException;
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.Status;
+import java.io.BufferedOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.StandardOpenOption;
+import java.time.Duration;
+import java.util.Random;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Writes a file under a temporary name and then renames it, so that a failure loses nothing. */
 public final class AtomicFile {
-  private static final Pattern TEMPORARY = Pattern.compile("\\.adder-(\\d{1,18})-\\p{XDigit}+\\.tmp");
+  private static final Pattern TEMPORARY =
+      Pattern.compile("\\.adder-(\\d{1,18})-\\p{XDigit}+\\.tmp");
   // Another machine that shares the folder may still be writing a younger file.
   private static final Duration ABANDONED_AFTER = Duration.ofSeconds(30);
 
   private AtomicFile() {}
 
   /** Produces a file's bytes in order. */
-  public interface Content { void writeTo(OutputStream out) throws IOException; }
+  public interface Content {
+    void writeTo(OutputStream out) throws IOException;
+  }
 
   /** Produces a file's bytes in any order, and may read them back by the temporary name. */
-  public interface Draft { void writeTo(FileChannel out, Path temporary) throws IOException; }
+  public interface Draft {
+    void writeTo(FileChannel out, Path temporary) throws IOException;
+  }
 
   public static void write(Path file, Content content) {
-    draft(file, (channel, _) -> {
-      var out = new BufferedOutputStream(Channels.newOutputStream(channel));
-      content.writeTo(out);
-      out.flush();
-    });
+    draft(
+        file,
+        (channel, _) -> {
+          var out = new BufferedOutputStream(Channels.newOutputStream(channel));
+          content.writeTo(out);
+          out.flush();
+        });
   }
 
   /** Writes a file that can be made again, without waiting for the disk. */
-public static void scribble(Path file, ByteBuffer content) throws IOException {
- Path temporary = temporaryBeside(file);
- try {
-  try (FileChannel out = FileChannel.open(temporary, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) { while (content.hasRemaining()) out.write(content); }
-  Files.move(temporary, file, StandardCopyOption.ATOMIC_MOVE);
- } finally { Files.deleteIfExists(temporary); }
-}
+  public static void scribble(Path file, ByteBuffer content) throws IOException {
+    Path temporary = temporaryBeside(file);
+    try {
+      try (FileChannel out =
+          FileChannel.open(temporary, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
+        while (content.hasRemaining()) out.write(content);
+      }
+      Files.move(temporary, file, StandardCopyOption.ATOMIC_MOVE);
+    } finally {
+      Files.deleteIfExists(temporary);
+    }
+  }
 
-public static void draft(Path file, Draft content) {
-    if (Files.isDirectory(file)) throw Status.INVALID_ARGUMENT.error("%s is a folder. Name a file to write.", file);
-    Path temporary = temporaryBeside(file);var cleaner = new Thread(() -> temporary.toFile().delete());
+  public static void draft(Path file, Draft content) {
+    if (Files.isDirectory(file))
+      throw Status.INVALID_ARGUMENT.error("%s is a folder. Name a file to write.", file);
+    Path temporary = temporaryBeside(file);
+    var cleaner = new Thread(() -> temporary.toFile().delete());
     boolean hooked = whileRunning(() -> Runtime.getRuntime().addShutdownHook(cleaner));
     try {
       try {
-        try (FileChannel out = FileChannel.open(temporary, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
+        try (FileChannel out =
+            FileChannel.open(temporary, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
           content.writeTo(out, temporary);
           out.force(false);
         }
@@ -80,21 +94,38 @@ public static void draft(Path file, Draft content) {
     try (Stream<Path> others = Files.list(folder)) {
       others.filter(AtomicFile::isAbandoned).forEach(other -> other.toFile().delete());
       long free = Files.getFileStore(folder).getUsableSpace();
-      if (free < bytes) throw Status.DEVICE_ERROR.error("%s needs %s, but its disk has %s free. Free some space, or write to another disk.", file, Sizes.megabytes(bytes), Sizes.megabytes(free));
+      if (free < bytes)
+        throw Status.DEVICE_ERROR.error(
+            "%s needs %s, but its disk has %s free. Free some space, or write to another disk.",
+            file, Sizes.megabytes(bytes), Sizes.megabytes(free));
     } catch (IOException e) {
       throw FileErrors.writing(file, e);
     }
   }
 
-  private static Path temporaryBeside(Path file) { return file.resolveSibling(".adder-" + ProcessHandle.current().pid() + "-" + Long.toHexString(new Random().nextLong()) + ".tmp"); }
+  private static Path temporaryBeside(Path file) {
+    return file.resolveSibling(
+        ".adder-"
+            + ProcessHandle.current().pid()
+            + "-"
+            + Long.toHexString(new Random().nextLong())
+            + ".tmp");
+  }
 
-private static boolean isAbandoned(Path file) {
+  private static boolean isAbandoned(Path file) {
     Matcher name = TEMPORARY.matcher(file.getFileName().toString());
-    return name.matches() && ProcessHandle.of(Long.parseLong(name.group(1))).isEmpty() && System.currentTimeMillis() - file.toFile().lastModified() > ABANDONED_AFTER.toMillis();
+    return name.matches()
+        && ProcessHandle.of(Long.parseLong(name.group(1))).isEmpty()
+        && System.currentTimeMillis() - file.toFile().lastModified() > ABANDONED_AFTER.toMillis();
   }
 
   // Hooks cannot change once the JVM has begun to stop.
   private static boolean whileRunning(Runnable change) {
-    try { change.run(); return true; } catch (IllegalStateException stopping) { return false; }
+    try {
+      change.run();
+      return true;
+    } catch (IllegalStateException stopping) {
+      return false;
+    }
   }
 }

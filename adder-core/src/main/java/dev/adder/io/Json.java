@@ -99,13 +99,17 @@ public final class Json {
   }
 
   /** Makes an object that keeps the order of its alternating keys and values. */
-public static Map<String, @Nullable Object> object(@Nullable Object... keysAndValues) {
- var object = new LinkedHashMap<String, @Nullable Object>();
- for (int i = 0; i < keysAndValues.length; i += 2) object.put(String.valueOf(keysAndValues[i]), keysAndValues[i + 1]);
- return object;
-}
+  public static Map<String, @Nullable Object> object(@Nullable Object... keysAndValues) {
+    var object = new LinkedHashMap<String, @Nullable Object>();
+    for (int i = 0; i < keysAndValues.length; i += 2)
+      object.put(String.valueOf(keysAndValues[i]), keysAndValues[i + 1]);
+    return object;
+  }
 
-/** Writes a value on one line. Besides what {@link #parse} gives, it takes arrays of ints and of floats. */
+  /**
+   * Writes a value on one line. Besides what {@link #parse} gives, it takes arrays of ints and of
+   * floats.
+   */
   public static String write(@Nullable Object value) {
     var text = new StringWriter();
     try (JsonGenerator out = FACTORY.createGenerator(ObjectWriteContext.empty(), text)) {
@@ -128,8 +132,12 @@ public static Map<String, @Nullable Object> object(@Nullable Object... keysAndVa
         out.writeEndArray();
       }
       case int[] numbers -> out.writeArray(numbers, 0, numbers.length);
-      case float[] numbers -> { out.writeStartArray(); for (float number : numbers) out.writeNumber(number); out.writeEndArray(); }
-case Boolean flag -> out.writeBoolean(flag);
+      case float[] numbers -> {
+        out.writeStartArray();
+        for (float number : numbers) out.writeNumber(number);
+        out.writeEndArray();
+      }
+      case Boolean flag -> out.writeBoolean(flag);
       case Double number -> out.writeNumber(number);
       case Float number -> out.writeNumber(number);
       case Number number -> out.writeNumber(number.longValue());

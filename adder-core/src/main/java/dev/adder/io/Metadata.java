@@ -2,7 +2,6 @@ package dev.adder.io;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -52,15 +51,17 @@ public final class Metadata {
   }
 
   public Metadata with(String key, @Nullable Object value) {
- var changed = new LinkedHashMap<Object, @Nullable Object>(values);
- changed.put(key, value);
- return new Metadata(source, changed);
-}
+    var changed = new LinkedHashMap<Object, @Nullable Object>(values);
+    changed.put(key, value);
+    return new Metadata(source, changed);
+  }
 
-/** Returns the keys and values as a JSON object. */
-public String toJson() { return Json.write(values); }
+  /** Returns the keys and values as a JSON object. */
+  public String toJson() {
+    return Json.write(values);
+  }
 
-/** Returns the keys that start with a prefix, without it. */
+  /** Returns the keys that start with a prefix, without it. */
   public Metadata under(String prefix) {
     var kept = new LinkedHashMap<String, @Nullable Object>();
     for (String key : keys()) {

@@ -1,11 +1,11 @@
 package dev.adder.io;
 
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Shares numbered jobs among a few threads, the caller among them. */
@@ -16,12 +16,23 @@ public final class Parallel {
   public static void forEach(int threads, int jobs, IntConsumer job) {
     var next = new AtomicInteger();
     var failure = new AtomicReference<@Nullable Throwable>();
-    Runnable work = () -> {
-      try {
-        for (int i = next.getAndIncrement(); i < jobs && failure.get() == null; i = next.getAndIncrement()) job.accept(i);
-      } catch (RuntimeException | Error e) { failure.compareAndSet(null, e); }
-    };
-    List<CompletableFuture<Void>> others = IntStream.range(1, Math.min(threads, jobs)).mapToObj(_ -> CompletableFuture.runAsync(work, task -> Thread.ofPlatform().daemon().start(task))).toList();
+    Runnable work =
+        () -> {
+          try {
+            for (int i = next.getAndIncrement();
+                i < jobs && failure.get() == null;
+                i = next.getAndIncrement()) job.accept(i);
+          } catch (RuntimeException | Error e) {
+            failure.compareAndSet(null, e);
+          }
+        };
+    List<CompletableFuture<Void>> others =
+        IntStream.range(1, Math.min(threads, jobs))
+            .mapToObj(
+                _ ->
+                    CompletableFuture.runAsync(
+                        work, task -> Thread.ofPlatform().daemon().start(task)))
+            .toList();
     work.run();
     others.forEach(CompletableFuture::join);
     if (failure.get() instanceof RuntimeException e) throw e;

@@ -1,18 +1,16 @@
 package dev.adder.io;
 
-import java.io.UncheckedIOException;
-import static java.util.Objects.requireNonNull;
-
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import java.lang.foreign.MemorySegment;
-
 import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -33,16 +31,25 @@ public final class TextFile {
   }
 
   public static String read(InputStream in, String name) throws IOException {
-    return decode(in.readNBytes(MAX_BYTES + 1), name); }
+    return decode(in.readNBytes(MAX_BYTES + 1), name);
+  }
 
-/** Reads one of Adder's own files, which lies beside a class. */
-public static String resource(Class<?> beside, String name) {
- try (InputStream in = requireNonNull(beside.getResourceAsStream(name), name)) { return read(in, name); } catch (IOException e) { throw new UncheckedIOException(e); }
-}
+  /** Reads one of Adder's own files, which lies beside a class. */
+  public static String resource(Class<?> beside, String name) {
+    try (InputStream in = requireNonNull(beside.getResourceAsStream(name), name)) {
+      return read(in, name);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
 
-public static String decode(MemorySegment bytes, String name) { return decode(bytes.asSlice(0, Math.min(bytes.byteSize(), MAX_BYTES + 1)).toArray(JAVA_BYTE), name); }
+  public static String decode(MemorySegment bytes, String name) {
+    return decode(
+        bytes.asSlice(0, Math.min(bytes.byteSize(), MAX_BYTES + 1)).toArray(JAVA_BYTE), name);
+  }
 
-private static String decode(byte[] bytes, String name) { if (bytes.length > MAX_BYTES) throw tooLarge(name);
+  private static String decode(byte[] bytes, String name) {
+    if (bytes.length > MAX_BYTES) throw tooLarge(name);
     boolean wide =
         bytes.length >= 2 && (bytes[0] == -1 && bytes[1] == -2 || bytes[0] == -2 && bytes[1] == -1);
     String text = new String(bytes, wide ? UTF_16 : UTF_8);

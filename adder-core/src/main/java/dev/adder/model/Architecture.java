@@ -23,7 +23,8 @@ public interface Architecture {
       case "llama", "mistral", "smollm3", "qwen2", "qwen3" -> new Llama();
       case "nanbeige" -> new Nanbeige();
       case "granite" -> new Granite();
-      case "gpt2" -> new Gpt2(); case "bert", "roberta" -> new Bert();
+      case "gpt2" -> new Gpt2();
+      case "bert", "roberta" -> new Bert();
       default ->
           throw Status.UNSUPPORTED.error(
               "%s has the architecture '%s', which Adder does not run. Use a llama, mistral,"

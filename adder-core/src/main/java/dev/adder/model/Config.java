@@ -14,13 +14,15 @@ import java.util.stream.Stream;
 public final class Config {
   private static final int MAX_WIDTH = 1 << 20;
 
-  private final boolean gguf; private final Checkpoint.Kind kind;
+  private final boolean gguf;
+  private final Checkpoint.Kind kind;
   private final String architecture;
   private final Metadata keys;
 
   public Config(Checkpoint checkpoint) {
     Metadata all = checkpoint.metadata();
-    gguf = checkpoint.hasGgufNames(); kind = checkpoint.kind();
+    gguf = checkpoint.hasGgufNames();
+    kind = checkpoint.kind();
     architecture = all.text(gguf ? "general.architecture" : "model_type").toLowerCase(Locale.ROOT);
     keys = gguf ? all.under(architecture + ".") : all;
   }
@@ -34,9 +36,11 @@ public final class Config {
   }
 
   /** Says whether matrices have one row for each input, as transformers keeps GPT-2's. */
-boolean storesInputsAsRows() { return kind == Checkpoint.Kind.SAFETENSORS && architecture.equals("gpt2"); }
+  boolean storesInputsAsRows() {
+    return kind == Checkpoint.Kind.SAFETENSORS && architecture.equals("gpt2");
+  }
 
-Metadata keys() {
+  Metadata keys() {
     return keys;
   }
 
@@ -74,7 +78,9 @@ Metadata keys() {
             keys.has("attention.layer_norm_epsilon")
                 ? "attention.layer_norm_epsilon"
                 : "attention.layer_norm_rms_epsilon",
-            "rms_norm_eps", "layer_norm_epsilon", "layer_norm_eps");
+            "rms_norm_eps",
+            "layer_norm_epsilon",
+            "layer_norm_eps");
     return (float) keys.positive(name, architecture.equals("gpt2") ? 1e-5 : 1e-6);
   }
 
@@ -88,7 +94,8 @@ Metadata keys() {
         gguf ? fallback : keys.text(key("", "hidden_act", "activation_function"), fallback);
     return switch (name) {
       case "silu", "swish" -> Activation.SILU;
-      case "gelu" -> Activation.GELU; case "gelu_new", "gelu_fast", "gelu_pytorch_tanh" -> Activation.GELU_TANH;
+      case "gelu" -> Activation.GELU;
+      case "gelu_new", "gelu_fast", "gelu_pytorch_tanh" -> Activation.GELU_TANH;
       default -> throw unsupported("the activation '" + name + "'");
     };
   }

@@ -1,25 +1,25 @@
 package dev.adder.model;
 
-import java.util.ArrayList;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
+import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.GgufHeader;
-import dev.adder.program.Heads;
-import java.util.stream.IntStream;
-import java.util.function.IntToDoubleFunction;
-import java.util.function.IntUnaryOperator;
-import java.util.List;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
+import dev.adder.format.Sidecars;
 import dev.adder.io.Metadata;
+import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
-import dev.adder.format.Sidecars;
-import dev.adder.Status;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntToDoubleFunction;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
 
 /** Says a model of transformers in GGUF's names and keys, as llama.cpp expects them. */
 public final class GgufDialect {
@@ -38,19 +38,32 @@ public final class GgufDialect {
   /** Translates an {@link Upright} checkpoint, adding its keys to a header. */
   public static Checkpoint of(Checkpoint source, GgufHeader header) {
     var dialect = new GgufDialect(source, header);
-    var tensors = new ArrayList<>(source.tensors().values().stream().map(dialect::translate).toList());
+    var tensors =
+        new ArrayList<>(source.tensors().values().stream().map(dialect::translate).toList());
     dialect.describe(tensors);
     Sidecars files = header.asSidecars(source.path());
-    Checkpoint result = new Checkpoint(source.path(), Checkpoint.Kind.GGUF, files.gguf(Sidecars.GGUF_HEADER), Map.of(), Map.of(), files, source.files(), source.mapping()).with(Checkpoint.Kind.GGUF, tensors);
+    Checkpoint result =
+        new Checkpoint(
+                source.path(),
+                Checkpoint.Kind.GGUF,
+                files.gguf(Sidecars.GGUF_HEADER),
+                Map.of(),
+                Map.of(),
+                files,
+                source.files(),
+                source.mapping())
+            .with(Checkpoint.Kind.GGUF, tensors);
     if (!outline(Architecture.programOf(result, matrix -> matrix)).equals(outline(dialect.program)))
-      throw Status.UNSUPPORTED.error("%s has settings that GGUF cannot express. Convert it to .safetensors.", source.path());
+      throw Status.UNSUPPORTED.error(
+          "%s has settings that GGUF cannot express. Convert it to .safetensors.", source.path());
     return result;
   }
 
   // llama.cpp rotates neighbouring dimensions together, except in Qwen.
   private Tensor translate(Tensor tensor) {
     Tensor named = tensor.named(GgufNames.of(tensor.name()));
-    if (architecture.startsWith("qwen") || !List.of("attn_q", "attn_k").contains(GgufNames.role(tensor.name()))) return named;
+    if (architecture.startsWith("qwen")
+        || !List.of("attn_q", "attn_k").contains(GgufNames.role(tensor.name()))) return named;
     int size = config.heads(0).size();
     IntUnaryOperator from = i -> i / size * size + i % size / 2 + i % 2 * (size / 2);
     if (tensor.rows() > 1) return named.picked(tensor.rows(), from);
@@ -71,7 +84,11 @@ public final class GgufDialect {
     put("attention.head_count_kv", heads.keys());
     put("attention.key_length", heads.size());
     put("attention.value_length", heads.size());
-    put(architecture.equals("gpt2") ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon", config.epsilon());
+    put(
+        architecture.equals("gpt2")
+            ? "attention.layer_norm_epsilon"
+            : "attention.layer_norm_rms_epsilon",
+        config.epsilon());
     if (heads.window() != Heads.NO_WINDOW) put("attention.sliding_window", heads.window());
     switch (architecture) {
       case "nanbeige" -> {
@@ -97,21 +114,26 @@ public final class GgufDialect {
     String type = Rotaries.type(config);
     if (type.equals("llama3")) {
       float[] plain = Rotaries.plain(theta, 2 * rotary.pairs());
-      tensors.add(vector(Weights.ROTARY_DIVISORS, plain.length, i -> plain[i] / rotary.frequencies()[i]));
+      tensors.add(
+          vector(Weights.ROTARY_DIVISORS, plain.length, i -> plain[i] / rotary.frequencies()[i]));
     }
     if (type.equals("linear") || type.equals("yarn")) {
       put("rope.scaling.type", type);
       put("rope.scaling.factor", (float) scaling.number("factor", 1));
     }
     if (type.equals("yarn")) {
-      put("rope.scaling.original_context_length", scaling.integer("original_max_position_embeddings", 1, 1 << 24, config.maxPositions()));
+      put(
+          "rope.scaling.original_context_length",
+          scaling.integer("original_max_position_embeddings", 1, 1 << 24, config.maxPositions()));
       for (String edge : List.of("beta_fast", "beta_slow")) {
         if (scaling.has(edge)) put("rope.scaling.yarn_" + edge, (float) scaling.number(edge, 0));
       }
     }
   }
 
-  private void put(String key, Object value) { header.put(architecture + "." + key, value); }
+  private void put(String key, Object value) {
+    header.put(architecture + "." + key, value);
+  }
 
   private static Tensor vector(String name, int length, IntToDoubleFunction value) {
     var bytes = ByteBuffer.allocate(4 * length).order(ByteOrder.LITTLE_ENDIAN);
@@ -127,7 +149,10 @@ public final class GgufDialect {
       Rotary rotary = step.rotary();
       facts.add(step.heads());
       if (rotary == null) continue;
-      double logs = IntStream.range(0, rotary.pairs()).mapToDouble(i -> Math.log(rotary.frequencies()[i])).sum();
+      double logs =
+          IntStream.range(0, rotary.pairs())
+              .mapToDouble(i -> Math.log(rotary.frequencies()[i]))
+              .sum();
       facts.add(List.of(rotary.magnitude(), Math.round(100 * logs)));
     }
     return facts;

@@ -1,21 +1,43 @@
 package dev.adder.model;
 
-import java.util.stream.Collectors;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** GGUF's names for tensors, which also say what a tensor is for in either kind of checkpoint. */
 public final class GgufNames {
-  private static final Pattern NAME = Pattern.compile("(?:model\\.|transformer\\.)?(?:(?:layers|h|blk)\\.(\\d{1,4})\\.)?(.+)(\\.weight|\\.bias)");
-  private static final Map<String, String> ROLES = Stream.of(
-      "embed_tokens token_embd", "wte token_embd", "wpe position_embd", "norm output_norm", "ln_f output_norm", "lm_head output",
-      "input_layernorm attn_norm", "ln_1 attn_norm", "post_attention_layernorm ffn_norm", "ln_2 ffn_norm",
-      "self_attn.q_proj attn_q", "self_attn.k_proj attn_k", "self_attn.v_proj attn_v", "self_attn.o_proj attn_output",
-      "self_attn.q_norm attn_q_norm", "self_attn.k_norm attn_k_norm", "attn.c_attn attn_qkv", "attn.c_proj attn_output",
-      "mlp.gate_proj ffn_gate", "mlp.up_proj ffn_up", "mlp.down_proj ffn_down", "mlp.c_fc ffn_up", "mlp.c_proj ffn_down")
-    .map(pair -> pair.split(" ", 2)).collect(Collectors.toMap(pair -> pair[0], pair -> pair[1]));
+  private static final Pattern NAME =
+      Pattern.compile(
+          "(?:model\\.|transformer\\.)?(?:(?:layers|h|blk)\\.(\\d{1,4})\\.)?(.+)(\\.weight|\\.bias)");
+  private static final Map<String, String> ROLES =
+      Stream.of(
+              "embed_tokens token_embd",
+              "wte token_embd",
+              "wpe position_embd",
+              "norm output_norm",
+              "ln_f output_norm",
+              "lm_head output",
+              "input_layernorm attn_norm",
+              "ln_1 attn_norm",
+              "post_attention_layernorm ffn_norm",
+              "ln_2 ffn_norm",
+              "self_attn.q_proj attn_q",
+              "self_attn.k_proj attn_k",
+              "self_attn.v_proj attn_v",
+              "self_attn.o_proj attn_output",
+              "self_attn.q_norm attn_q_norm",
+              "self_attn.k_norm attn_k_norm",
+              "attn.c_attn attn_qkv",
+              "attn.c_proj attn_output",
+              "mlp.gate_proj ffn_gate",
+              "mlp.up_proj ffn_up",
+              "mlp.down_proj ffn_down",
+              "mlp.c_fc ffn_up",
+              "mlp.c_proj ffn_down")
+          .map(pair -> pair.split(" ", 2))
+          .collect(Collectors.toMap(pair -> pair[0], pair -> pair[1]));
 
   private GgufNames() {}
 
@@ -31,5 +53,9 @@ public final class GgufNames {
     return parts.matches() && parts.group(1) != null ? Integer.parseInt(parts.group(1)) : -1;
   }
 
-  static String of(String name) { return (layer(name) < 0 ? "" : "blk." + layer(name) + ".") + role(name) + name.substring(name.lastIndexOf('.')); }
+  static String of(String name) {
+    return (layer(name) < 0 ? "" : "blk." + layer(name) + ".")
+        + role(name)
+        + name.substring(name.lastIndexOf('.'));
+  }
 }

@@ -84,9 +84,10 @@ final class Gpt2 implements Architecture {
           weights.stored().get(name + ".bias", 1, rows));
     }
 
-    
     private Tensor matrix(String name, int outputs, int inputs) {
-      return config.storesInputsAsRows() ? weights.stored().get(name + ".weight", inputs, outputs).transposed() : weights.stored().get(name + ".weight", outputs, inputs);
+      return config.storesInputsAsRows()
+          ? weights.stored().get(name + ".weight", inputs, outputs).transposed()
+          : weights.stored().get(name + ".weight", outputs, inputs);
     }
 
     private String name(String inGguf, String inTransformers) {

@@ -9,24 +9,38 @@ import java.util.function.IntToDoubleFunction;
 final class Rotaries {
   private Rotaries() {}
 
-  static Metadata scaling(Config config) { return config.isGguf() ? config.keys().under("rope.scaling.") : config.keys().object(config.key("", "rope_scaling", "rope_parameters")); }
+  static Metadata scaling(Config config) {
+    return config.isGguf()
+        ? config.keys().under("rope.scaling.")
+        : config.keys().object(config.key("", "rope_scaling", "rope_parameters"));
+  }
 
-static double theta(Config config) { return scaling(config).positive("rope_theta", config.keys().positive(config.key("rope.freq_base", "rope_theta"), 10_000)); }
+  static double theta(Config config) {
+    return scaling(config)
+        .positive(
+            "rope_theta",
+            config.keys().positive(config.key("rope.freq_base", "rope_theta"), 10_000));
+  }
 
-static String type(Config config) { return scaling(config).text("rope_type", scaling(config).text("type", config.isGguf() ? "linear" : "default")); }
+  static String type(Config config) {
+    return scaling(config)
+        .text("rope_type", scaling(config).text("type", config.isGguf() ? "linear" : "default"));
+  }
 
-static float[] plain(double theta, int size) {
- float[] frequencies = new float[size / 2];
- for (int i = 0; i < frequencies.length; i++) frequencies[i] = 1 / (float) StrictMath.pow(theta, 2f * i / size);
- return frequencies;
-}
+  static float[] plain(double theta, int size) {
+    float[] frequencies = new float[size / 2];
+    for (int i = 0; i < frequencies.length; i++)
+      frequencies[i] = 1 / (float) StrictMath.pow(theta, 2f * i / size);
+    return frequencies;
+  }
 
-static Rotary of(Config config, Weights weights) {
- Metadata scaling = scaling(config); double theta = theta(config);
- int head = config.heads(0).size();
- int size = config.keys().integer("rope.dimension_count", 2, head, head);
- float[] frequencies = plain(theta, size);
-double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
+  static Rotary of(Config config, Weights weights) {
+    Metadata scaling = scaling(config);
+    double theta = theta(config);
+    int head = config.heads(0).size();
+    int size = config.keys().integer("rope.dimension_count", 2, head, head);
+    float[] frequencies = plain(theta, size);
+    double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
     int trained =
         scaling.integer(
             config.key("original_context_length", "original_max_position_embeddings"),
@@ -34,7 +48,8 @@ double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 
             1 << 24,
             config.maxPositions());
     double magnitude = 1;
-    String type = type(config);switch (type) {
+    String type = type(config);
+    switch (type) {
       // Dynamic scaling starts only past the model's length, where Adder's context ends.
       case "default", "none", "dynamic" -> {}
       case "linear" -> stretch(frequencies, factor, _ -> 1);

@@ -1,10 +1,8 @@
 package dev.adder.model;
 
-import java.util.List;
-import dev.adder.format.Sidecars;
-
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
+import dev.adder.format.Sidecars;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.Tensor;
@@ -13,6 +11,7 @@ import java.lang.foreign.Arena;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
@@ -74,7 +73,14 @@ public record SyntheticModel(
     Map<String, Tensor> byName =
         tensors.stream().collect(Collectors.toMap(Tensor::name, tensor -> tensor));
     return new Checkpoint(
-        Path.of("synthetic"), Checkpoint.Kind.GGUF, metadata(), byName, Map.of(), new Sidecars(Path.of("synthetic"), Map.of()), List.of(), Arena.ofShared());
+        Path.of("synthetic"),
+        Checkpoint.Kind.GGUF,
+        metadata(),
+        byName,
+        Map.of(),
+        new Sidecars(Path.of("synthetic"), Map.of()),
+        List.of(),
+        Arena.ofShared());
   }
 
   private Metadata metadata() {

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 public final class Weights {
   static final String ROTARY_DIVISORS = "rope_freqs.weight";
 
-private final Config config;
+  private final Config config;
   private final StoredTensors stored;
   private final UnaryOperator<Tensor> rounding;
   private final Map<Integer, Layer> layers = new HashMap<>();

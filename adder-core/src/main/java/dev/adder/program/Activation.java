@@ -4,7 +4,8 @@ package dev.adder.program;
 public enum Activation {
   IDENTITY,
   SILU,
-  GELU_TANH, GELU;
+  GELU_TANH,
+  GELU;
 
   /** Returns the number that native kernels know this function by. */
   @SuppressWarnings("EnumOrdinal")
@@ -18,11 +19,19 @@ public enum Activation {
           case IDENTITY -> x;
           case SILU -> x / (1 + Math.exp(-x));
           case GELU_TANH ->
-              0.5 * x * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x))); case GELU -> x * (x < 0 ? normalTail(-x) : 1 - normalTail(x)); }; }
+              0.5 * x * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x)));
+          case GELU -> x * (x < 0 ? normalTail(-x) : 1 - normalTail(x));
+        };
+  }
 
-// The chance that a normal value is above x, within 1e-7: Abramowitz and Stegun's formula 26.2.17.
-private static double normalTail(double x) {
- double t = 1 / (1 + 0.2316419 * x);
- return Math.exp(-x * x / 2) / Math.sqrt(2 * Math.PI) * t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
-}
+  // The chance that a normal value is above x, within 1e-7: Abramowitz and Stegun's formula
+  // 26.2.17.
+  private static double normalTail(double x) {
+    double t = 1 / (1 + 0.2316419 * x);
+    return Math.exp(-x * x / 2)
+        / Math.sqrt(2 * Math.PI)
+        * t
+        * (0.319381530
+            + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
+  }
 }

@@ -11,9 +11,11 @@ public record Heads(int queries, int keys, int size, float scale, int window, bo
   public static final int NO_WINDOW = Integer.MAX_VALUE;
   public static final int MAX_SIZE = 512;
 
-  public Heads bothWays() { return new Heads(queries, keys, size, scale, NO_WINDOW, false); }
+  public Heads bothWays() {
+    return new Heads(queries, keys, size, scale, NO_WINDOW, false);
+  }
 
-/** Returns how many query heads share each key head. */
+  /** Returns how many query heads share each key head. */
   public int group() {
     return queries / keys;
   }

@@ -1,7 +1,5 @@
 package dev.adder.program;
 
-import org.jspecify.annotations.Nullable;
-
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.HashMap;
@@ -10,6 +8,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A model from tokens to logits, or an encoder from tokens to states.
@@ -18,8 +17,11 @@ import java.util.stream.Collectors;
  * @param maxPositions the longest sequence that the model was made for
  * @param roundedCache Q8_0 or Q4_0 if keys and values are rounded, and otherwise null
  */
-public record Program(List<Step> steps, Buffer logits, int maxPositions, @Nullable WeightFormat roundedCache) {
-public Program withRoundedCache(@Nullable WeightFormat type) { return new Program(steps, logits, maxPositions, type); }
+public record Program(
+    List<Step> steps, Buffer logits, int maxPositions, @Nullable WeightFormat roundedCache) {
+  public Program withRoundedCache(@Nullable WeightFormat type) {
+    return new Program(steps, logits, maxPositions, type);
+  }
 
   public static ProgramBuilder builder() {
     return new ProgramBuilder();
@@ -29,12 +31,16 @@ public Program withRoundedCache(@Nullable WeightFormat type) { return new Progra
     return logits.width();
   }
 
-  public boolean isCausal() { return steps.getLast() instanceof Step.Linear; }
+  public boolean isCausal() {
+    return steps.getLast() instanceof Step.Linear;
+  }
 
-/** Returns the rows of the embedding. */
-public int tokens() { return ((Step.Embed) steps.getFirst()).tokens().rows(); }
+  /** Returns the rows of the embedding. */
+  public int tokens() {
+    return ((Step.Embed) steps.getFirst()).tokens().rows();
+  }
 
-/** Returns the attention steps, in the order of their KV slots. */
+  /** Returns the attention steps, in the order of their KV slots. */
   public List<Step.Attention> attentions() {
     return steps.stream()
         .filter(Step.Attention.class::isInstance)
@@ -99,25 +105,33 @@ public int tokens() { return ((Step.Embed) steps.getFirst()).tokens().rows(); }
   }
 
   /** Returns every tensor that the steps use, each once. */
-public List<Tensor> tensors() { return steps.stream().flatMap(step -> step.tensors().stream()).distinct().toList(); }
+  public List<Tensor> tensors() {
+    return steps.stream().flatMap(step -> step.tensors().stream()).distinct().toList();
+  }
 
-/** Returns the type of unrounded keys and values: a dense checkpoint's own, or else F16. */
-public WeightFormat denseType() {
- Set<WeightFormat> formats = matrices().stream().map(Tensor::format).collect(Collectors.toSet());
- if (formats.contains(WeightFormat.BF16)) return WeightFormat.BF16;
- return formats.equals(Set.of(WeightFormat.F32)) ? WeightFormat.F32 : WeightFormat.F16;
-}
+  /** Returns the type of unrounded keys and values: a dense checkpoint's own, or else F16. */
+  public WeightFormat denseType() {
+    Set<WeightFormat> formats = matrices().stream().map(Tensor::format).collect(Collectors.toSet());
+    if (formats.contains(WeightFormat.BF16)) return WeightFormat.BF16;
+    return formats.equals(Set.of(WeightFormat.F32)) ? WeightFormat.F32 : WeightFormat.F16;
+  }
 
-/** Returns the type that keys and values are kept in. */
-public WeightFormat cacheType() { return roundedCache == null ? denseType() : roundedCache; }
+  /** Returns the type that keys and values are kept in. */
+  public WeightFormat cacheType() {
+    return roundedCache == null ? denseType() : roundedCache;
+  }
 
-/** Returns the multiplications that one token takes. */
-public long work() { return matrices().stream().mapToLong(Tensor::weights).sum(); }
+  /** Returns the multiplications that one token takes. */
+  public long work() {
+    return matrices().stream().mapToLong(Tensor::weights).sum();
+  }
 
-/** Returns the bytes of weights, keys and values that decoding a token at a position reads. */
-public long bytesRead(long position) { return matrices().stream().mapToLong(Tensor::bytes).sum() + position * cacheBytesPerPosition(); }
+  /** Returns the bytes of weights, keys and values that decoding a token at a position reads. */
+  public long bytesRead(long position) {
+    return matrices().stream().mapToLong(Tensor::bytes).sum() + position * cacheBytesPerPosition();
+  }
 
-/** Returns the size of one position's keys and values. */
+  /** Returns the size of one position's keys and values. */
   public long cacheBytesPerPosition() {
     return cacheType()
         .bytes(attentions().stream().mapToLong(step -> 2L * step.keys().width()).sum());

@@ -50,9 +50,11 @@ public final class ProgramBuilder {
   }
 
   /** Ends an encoder with its last norm. */
-public Program states(Residual x, int maxPositions) { return new Program(List.copyOf(steps), x.buffer, maxPositions, null); }
+  public Program states(Residual x, int maxPositions) {
+    return new Program(List.copyOf(steps), x.buffer, maxPositions, null);
+  }
 
-private Buffer buffer(int width) {
+  private Buffer buffer(int width) {
     return new Buffer(buffers++, width);
   }
 
@@ -74,9 +76,11 @@ private Buffer buffer(int width) {
     }
 
     /** Returns the stream as the input of a block that has no norm before it. */
-public Normed plain() { return new Normed(buffer, null); }
+    public Normed plain() {
+      return new Normed(buffer, null);
+    }
 
-/** Adds a block's output, in place. */
+    /** Adds a block's output, in place. */
     public Residual plus(Branch branch) {
       steps.add(
           new Step.Linear(

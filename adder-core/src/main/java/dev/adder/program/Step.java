@@ -1,9 +1,8 @@
 package dev.adder.program;
 
-import java.util.Objects;
-
 import dev.adder.tensor.Tensor;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -14,19 +13,32 @@ public sealed interface Step {
   List<Buffer> buffers();
 
   /** Returns the step's matrices and vectors. */
-default List<Tensor> tensors() {
- Stream<@Nullable Tensor> all = switch (this) {
-  case Embed embed -> Stream.of(embed.tokens, embed.positions);
-  case Normalise normalise -> tensorsOf(normalise.norm);
-  case Attention attention -> Stream.concat(tensorsOf(attention.queryNorm), tensorsOf(attention.keyNorm));
-  case Linear linear -> Stream.concat(tensorsOf(linear.norm), linear.products.stream().flatMap(product -> Stream.of(product.projection.weight(), product.projection.bias(), product.factor)));
- };
- return all.filter(Objects::nonNull).toList();
-}
+  default List<Tensor> tensors() {
+    Stream<@Nullable Tensor> all =
+        switch (this) {
+          case Embed embed -> Stream.of(embed.tokens, embed.positions);
+          case Normalise normalise -> tensorsOf(normalise.norm);
+          case Attention attention ->
+              Stream.concat(tensorsOf(attention.queryNorm), tensorsOf(attention.keyNorm));
+          case Linear linear ->
+              Stream.concat(
+                  tensorsOf(linear.norm),
+                  linear.products.stream()
+                      .flatMap(
+                          product ->
+                              Stream.of(
+                                  product.projection.weight(),
+                                  product.projection.bias(),
+                                  product.factor)));
+        };
+    return all.filter(Objects::nonNull).toList();
+  }
 
-private static Stream<@Nullable Tensor> tensorsOf(@Nullable Norm norm) { return norm == null ? Stream.empty() : Stream.of(norm.weight(), norm.bias()); }
+  private static Stream<@Nullable Tensor> tensorsOf(@Nullable Norm norm) {
+    return norm == null ? Stream.empty() : Stream.of(norm.weight(), norm.bias());
+  }
 
-/** Names the step in a profile, alike for steps that do the same work. */
+  /** Names the step in a profile, alike for steps that do the same work. */
   default String label() {
     return switch (this) {
       case Embed _ -> "embed";
@@ -71,8 +83,8 @@ private static Stream<@Nullable Tensor> tensorsOf(@Nullable Norm norm) { return 
   }
 
   /**
-   * Attends. Queries and keys are normalised by head and rotated, which may overwrite
-   * them; then keys and values join those of earlier positions in the KV slot.
+   * Attends. Queries and keys are normalised by head and rotated, which may overwrite them; then
+   * keys and values join those of earlier positions in the KV slot.
    */
   record Attention(
       Buffer queries,

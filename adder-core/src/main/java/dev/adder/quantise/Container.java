@@ -1,15 +1,15 @@
 package dev.adder.quantise;
 
+import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.FileLayout;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import dev.adder.text.TextFiles;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import dev.adder.Status;
-import dev.adder.tensor.Tensor;
-import dev.adder.text.TextFiles;
-import dev.adder.tensor.WeightFormat;
 
 /** The kinds of file that a model can be written as. */
 public sealed interface Container permits GgufContainer, SafetensorsContainer, ViperContainer {
@@ -19,7 +19,10 @@ public sealed interface Container permits GgufContainer, SafetensorsContainer, V
     if (name.endsWith(".gguf")) return new GgufContainer();
     if (name.endsWith(".safetensors")) return new SafetensorsContainer();
     if (name.endsWith(".viper")) return new ViperContainer();
-    throw Status.INVALID_ARGUMENT.error("%s does not say what kind of file to write. End its name in .gguf, .safetensors or .viper.", file);
+    throw Status.INVALID_ARGUMENT.error(
+        "%s does not say what kind of file to write. End its name in .gguf, .safetensors or"
+            + " .viper.",
+        file);
   }
 
   /** Returns the type that lossy quality picks when nothing else is said. */
@@ -35,7 +38,7 @@ public sealed interface Container permits GgufContainer, SafetensorsContainer, V
   Subject translate(Checkpoint source);
 
   /** Returns the format that the file has for a tensor which is wanted in another. */
-  WeightFormat stored( Tensor tensor, WeightFormat wanted);
+  WeightFormat stored(Tensor tensor, WeightFormat wanted);
 
   FileLayout layout(Checkpoint model, TextFiles text, @Nullable Mix mix, boolean hasQuality);
 }

@@ -1,30 +1,31 @@
 package dev.adder.quantise;
 
-import dev.adder.model.Architecture;
-import dev.adder.io.AtomicFile;
-import java.util.concurrent.atomic.AtomicReference;
-import dev.adder.format.Checkpoint;
-import java.util.stream.Collectors;
-import dev.adder.io.FileErrors;
-import dev.adder.format.FileLayout;
-import java.nio.file.Files;
-import java.util.HashMap;
-import java.io.IOException;
-import dev.adder.io.Json;
-import java.util.Map;
-import dev.adder.backend.MemoryBudget;
-import java.lang.foreign.MemorySegment;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.nio.file.Path;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.backend.MemoryBudget;
+import dev.adder.format.Checkpoint;
+import dev.adder.format.FileLayout;
+import dev.adder.io.AtomicFile;
+import dev.adder.io.FileErrors;
+import dev.adder.io.Json;
+import dev.adder.model.Architecture;
 import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
 import dev.adder.text.TextFiles;
 import dev.adder.text.TextProfile;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
-import dev.adder.tensor.WeightFormat;
-import static java.util.Objects.requireNonNull;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** One model on its way to a file of some kind and type. */
 public final class Conversion {
@@ -52,15 +53,22 @@ public final class Conversion {
     this.text = text;
     this.container = container;
     this.settings = settings;
-    if (!Architecture.programOf(source, matrix -> matrix).isCausal()) throw Status.UNSUPPORTED.error("%s is an encoder, which Adder does not convert. Use it as it is.", source.path());
-model = container.translate(source);
+    if (!Architecture.programOf(source, matrix -> matrix).isCausal())
+      throw Status.UNSUPPORTED.error(
+          "%s is an encoder, which Adder does not convert. Use it as it is.", source.path());
+    model = container.translate(source);
     trials = new Trials(settings, text.hasTokenizer() ? TextProfile.of(text).tokenizer() : null);
   }
 
   /** Replaces the built-in calibration text, or with none does without. */
   public void calibrateOn(Optional<String> given) {
-    if (given.isPresent() && !trials.readsText()) throw Status.NOT_FOUND.error("%s has no tokenizer to read the calibration text with. Name one with --tokenizer.", source.path());
-    if (given.isPresent() && given.get().isBlank()) throw Status.INVALID_ARGUMENT.error("The calibration text is empty. Give a few pages, or leave out --calibrate.");
+    if (given.isPresent() && !trials.readsText())
+      throw Status.NOT_FOUND.error(
+          "%s has no tokenizer to read the calibration text with. Name one with --tokenizer.",
+          source.path());
+    if (given.isPresent() && given.get().isBlank())
+      throw Status.INVALID_ARGUMENT.error(
+          "The calibration text is empty. Give a few pages, or leave out --calibrate.");
     calibrationText = given;
   }
 
@@ -71,7 +79,8 @@ model = container.translate(source);
     label = type.name();
     formats = new HashMap<>(type.formats(model));
     for (Tensor tensor : model.tensors()) {
-      if (onlyToShrink && format(tensor).bytes(tensor.columns()) >= tensor.rowBytes()) formats.remove(tensor.name());
+      if (onlyToShrink && format(tensor).bytes(tensor.columns()) >= tensor.rowBytes())
+        formats.remove(tensor.name());
     }
   }
 
@@ -80,66 +89,124 @@ model = container.translate(source);
     requireConsent("a size that fits");
     label = "a mix that fits " + (budget.room() >> 20) + " MB";
     mix = null;
-    formats = new Choices(model, container, budget, trials).best(() -> {
-      WeightCheck.rounds(model.tensors(), Map.of(), trials);
-      return calibration();
-    });
+    formats =
+        new Choices(model, container, budget, trials)
+            .best(
+                () -> {
+                  WeightCheck.rounds(model.tensors(), Map.of(), trials);
+                  return calibration();
+                });
   }
 
-  /** Says whether the model, as asked for so far, fits a budget at the shortest context that a load accepts. */
+  /**
+   * Says whether the model, as asked for so far, fits a budget at the shortest context that a load
+   * accepts.
+   */
   boolean fits(Budget budget) {
-    return budget.needed(model, formats, settings.context().orElse(Math.min(model.program().maxPositions(), MemoryBudget.SHORTEST_DEFAULT_CONTEXT))) <= budget.room();
+    return budget.needed(
+            model,
+            formats,
+            settings
+                .context()
+                .orElse(
+                    Math.min(
+                        model.program().maxPositions(), MemoryBudget.SHORTEST_DEFAULT_CONTEXT)))
+        <= budget.room();
   }
 
-  boolean changesAnything() { return model.tensors().stream().anyMatch(tensor -> format(tensor) != tensor.format()); }
+  boolean changesAnything() {
+    return model.tensors().stream().anyMatch(tensor -> format(tensor) != tensor.format());
+  }
 
   /** Writes the file under a temporary name, measures it there, and then renames it. */
   public Result write(Path file) {
     refuseToReplaceSource(source, file);
-    Map<String, WeightFormat> all = model.tensors().stream().collect(Collectors.toMap(Tensor::name, this::format));
-    if (model.tensors().stream().anyMatch(tensor -> format(tensor).isQuantised() && format(tensor) != tensor.format())) requireConsent(label());
-    long size = container.layout(model.with(tensor -> Rounding.apply(tensor, format(tensor))), text, mix, true).size();
+    Map<String, WeightFormat> all =
+        model.tensors().stream().collect(Collectors.toMap(Tensor::name, this::format));
+    if (model.tensors().stream()
+        .anyMatch(tensor -> format(tensor).isQuantised() && format(tensor) != tensor.format()))
+      requireConsent(label());
+    long size =
+        container
+            .layout(model.with(tensor -> Rounding.apply(tensor, format(tensor))), text, mix, true)
+            .size();
     AtomicFile.makeRoom(file, size);
     boolean rounds = WeightCheck.rounds(model.tensors(), all, trials);
     if (rounds) requireConsent(label());
     var quality = new AtomicReference<>(Quality.of(source));
-    FileLayout layout = container.layout(rounded(), text, mix, rounds || Quality.of(source).isPresent());
-    AtomicFile.draft(file, (out, temporary) -> {
-      layout.writeFrame(out, "");
-      Pieces.forEach(layout.tensors(), trials.threads(), (done, total) -> settings.listener().working("writing", done, total), (tensor, first, rows) -> layout.writeRows(out, tensor, first, rows.source().read(0, rows.rows(), MemorySegment.NULL)));
-      calibration = null;
-      try (Checkpoint written = Checkpoint.open(temporary)) {
-        if (rounds) quality.set(Optional.of(measure(written)));
-      }
-      requireNonNull(quality.get()).ifPresent(measured -> layout.writeFrame(out, Json.write(measured.asJson())));
-    });
-    return new Result(layout.size(), all.values().stream().collect(Collectors.groupingBy(format -> format, TreeMap::new, Collectors.counting())), requireNonNull(quality.get()));
+    FileLayout layout =
+        container.layout(rounded(), text, mix, rounds || Quality.of(source).isPresent());
+    AtomicFile.draft(
+        file,
+        (out, temporary) -> {
+          layout.writeFrame(out, "");
+          Pieces.forEach(
+              layout.tensors(),
+              trials.threads(),
+              (done, total) -> settings.listener().working("writing", done, total),
+              (tensor, first, rows) ->
+                  layout.writeRows(
+                      out, tensor, first, rows.source().read(0, rows.rows(), MemorySegment.NULL)));
+          calibration = null;
+          try (Checkpoint written = Checkpoint.open(temporary)) {
+            if (rounds) quality.set(Optional.of(measure(written)));
+          }
+          requireNonNull(quality.get())
+              .ifPresent(measured -> layout.writeFrame(out, Json.write(measured.asJson())));
+        });
+    return new Result(
+        layout.size(),
+        all.values().stream()
+            .collect(Collectors.groupingBy(format -> format, TreeMap::new, Collectors.counting())),
+        requireNonNull(quality.get()));
   }
 
   /** Returns a view of the source whose rows are rounded as they are read. */
   Checkpoint rounded() {
-    return model.with(tensor -> format(tensor).isQuantised() && format(tensor) != tensor.format() ? calibration().round(tensor, format(tensor)) : Rounding.apply(tensor, format(tensor)));
+    return model.with(
+        tensor ->
+            format(tensor).isQuantised() && format(tensor) != tensor.format()
+                ? calibration().round(tensor, format(tensor))
+                : Rounding.apply(tensor, format(tensor)));
   }
 
-  Quality measure(Checkpoint rounded) { return trials.measure(label(), model.program(), Architecture.programOf(rounded, matrix -> matrix)); }
+  Quality measure(Checkpoint rounded) {
+    return trials.measure(
+        label(), model.program(), Architecture.programOf(rounded, matrix -> matrix));
+  }
 
-  private String label() { return label.isEmpty() ? container.usual().name() : label; }
+  private String label() {
+    return label.isEmpty() ? container.usual().name() : label;
+  }
 
-  private WeightFormat format(Tensor tensor) { return container.stored( tensor, formats.getOrDefault(tensor.name(), tensor.format())); }
+  private WeightFormat format(Tensor tensor) {
+    return container.stored(tensor, formats.getOrDefault(tensor.name(), tensor.format()));
+  }
 
   private Calibration calibration() {
-    if (calibration == null) calibration = calibrationText.filter(_ -> trials.readsText()).map(words -> Calibration.of(model.program(), words, trials)).orElse(Calibration.NONE);
+    if (calibration == null)
+      calibration =
+          calibrationText
+              .filter(_ -> trials.readsText())
+              .map(words -> Calibration.of(model.program(), words, trials))
+              .orElse(Calibration.NONE);
     return calibration;
   }
 
-  private void requireConsent(String type) { Precision.requireConsent(settings, "weights", type); }
+  private void requireConsent(String type) {
+    Precision.requireConsent(settings, "weights", type);
+  }
 
   /** Throws if a file is one of a model's own, under any name. */
   public static void refuseToReplaceSource(Checkpoint source, Path file) {
     for (Path own : source.files()) {
       try {
-        if (Files.exists(file) && Files.isSameFile(file, own)) throw Status.INVALID_ARGUMENT.error("%s is the model that is being converted. Name another file to write.", file);
-      } catch (IOException e) { throw FileErrors.reading(own, e); }
+        if (Files.exists(file) && Files.isSameFile(file, own))
+          throw Status.INVALID_ARGUMENT.error(
+              "%s is the model that is being converted. Name another file to write.", file);
+      } catch (IOException e) {
+        throw FileErrors.reading(own, e);
+      }
     }
   }
 }

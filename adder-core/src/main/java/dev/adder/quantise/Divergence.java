@@ -21,7 +21,11 @@ public final class Divergence {
       referenceTotal += weight;
       difference += weight * ((double) reference[i] - logits[i]);
     }
-    double one = difference / referenceTotal - reference[expected] - Math.log(referenceTotal) + logTotal(logits);
+    double one =
+        difference / referenceTotal
+            - reference[expected]
+            - Math.log(referenceTotal)
+            + logTotal(logits);
     if (Double.isNaN(one)) throw Sampler.notANumber();
     synchronized (this) {
       // Whole multiples of a small unit add up alike in any order.
@@ -32,10 +36,14 @@ public final class Divergence {
   }
 
   /** Returns the mean Kullback-Leibler divergence from the reference, in nats. */
-  public synchronized double klMean() { return kl / count; }
+  public synchronized double klMean() {
+    return kl / count;
+  }
 
   /** Returns the share of positions at which both rank the same token first. */
-  public synchronized double top1Agreement() { return (double) agreed / count; }
+  public synchronized double top1Agreement() {
+    return (double) agreed / count;
+  }
 
   /** Returns what turns logits into log probabilities when it is taken from them. */
   public static double logTotal(float[] logits) {
@@ -47,7 +55,9 @@ public final class Divergence {
 
   private static int likeliest(float[] logits) {
     int best = 0;
-    for (int i = 1; i < logits.length; i++) { if (logits[i] > logits[best]) best = i; }
+    for (int i = 1; i < logits.length; i++) {
+      if (logits[i] > logits[best]) best = i;
+    }
     return best;
   }
 }

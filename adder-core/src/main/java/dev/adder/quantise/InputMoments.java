@@ -1,17 +1,19 @@
 package dev.adder.quantise;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+
+import dev.adder.backend.InputWatcher;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.Collections;
-import dev.adder.backend.InputWatcher;
 import java.util.stream.IntStream;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
-import java.lang.foreign.MemorySegment;
 
 /** Sums the products of a matrix's inputs with each other, within spans of columns. */
 final class InputMoments implements InputWatcher.Sink {
   // A few thousand tokens overstate correlations, and say little of columns that they leave idle.
-  private static final double SHRINKAGE = 0.05; private static final double DAMPING = 0.3;
-private static final int TOKENS_AT_ONCE = 8;
+  private static final double SHRINKAGE = 0.05;
+  private static final double DAMPING = 0.3;
+  private static final int TOKENS_AT_ONCE = 8;
 
   private final int columns;
   private final int span;
@@ -24,14 +26,21 @@ private static final int TOKENS_AT_ONCE = 8;
     Arrays.setAll(sums, column -> new float[width(column / span * span)]);
   }
 
-  private int width(int first) { return Math.min(span, columns - first); }
+  private int width(int first) {
+    return Math.min(span, columns - first);
+  }
 
-  @Override public void accept(MemorySegment values, int rows, long rowBytes, int thread, int threads) {
+  @Override
+  public void accept(MemorySegment values, int rows, long rowBytes, int thread, int threads) {
     float[][] x = new float[Math.ceilDiv(rows, TOKENS_AT_ONCE) * TOKENS_AT_ONCE][span];
     int end = (int) ((thread + 1L) * columns / threads);
-    for (int from = (int) ((long) thread * columns / threads); from < end; from = (from / span + 1) * span) {
+    for (int from = (int) ((long) thread * columns / threads);
+        from < end;
+        from = (from / span + 1) * span) {
       int first = from / span * span;
-      for (int row = 0; row < rows; row++) MemorySegment.copy(values, JAVA_FLOAT_UNALIGNED, row * rowBytes + 4L * first, x[row], 0, width(first));
+      for (int row = 0; row < rows; row++)
+        MemorySegment.copy(
+            values, JAVA_FLOAT_UNALIGNED, row * rowBytes + 4L * first, x[row], 0, width(first));
       float[] factors = new float[x.length];
       for (int column = from; column < Math.min(end, first + span); column++) {
         for (int row = 0; row < rows; row++) factors[row] = x[row][column - first];
@@ -41,9 +50,13 @@ private static final int TOKENS_AT_ONCE = 8;
   }
 
   /** Factorises the sums as U D U', with U upper triangular; this uses them up. */
-Feedback factorise() {
+  Feedback factorise() {
     Feedback feedback = Feedback.none(columns, span);
-    double[] diagonal = IntStream.range(0, columns).mapToDouble(column -> sums[column][column % span]).sorted().toArray();
+    double[] diagonal =
+        IntStream.range(0, columns)
+            .mapToDouble(column -> sums[column][column % span])
+            .sorted()
+            .toArray();
     double typical = diagonal[columns / 2];
     if (!(typical > 0) || !Double.isFinite(diagonal[columns - 1])) return feedback;
     for (int first = 0; first < columns; first += span) factorise(first, typical, feedback);
@@ -51,7 +64,7 @@ Feedback factorise() {
   }
 
   // The last place is filled first, each time by the column whose errors now matter least.
-  private void factorise(int first, double typical,  Feedback feedback) {
+  private void factorise(int first, double typical, Feedback feedback) {
     int size = width(first);
     double[][] rest = new double[size][size];
     for (int i = 0; i < size; i++) {
@@ -80,7 +93,11 @@ Feedback factorise() {
 
   private static void exchange(double[][] matrix, int a, int b, int[] order, int first) {
     Collections.swap(Arrays.asList(matrix), a, b);
-    for (double[] row : matrix) { double value = row[a]; row[a] = row[b]; row[b] = value; }
+    for (double[] row : matrix) {
+      double value = row[a];
+      row[a] = row[b];
+      row[b] = value;
+    }
     int column = order[first + a];
     order[first + a] = order[first + b];
     order[first + b] = column;

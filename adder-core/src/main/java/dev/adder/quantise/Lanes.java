@@ -15,25 +15,58 @@ final class Lanes {
   /** Adds the first {@code count} arrays, each times its factor. */
   static void addScaled(float[] sums, float[][] arrays, float[] factors, int count) {
     int k = 0;
-    for (; k + 4 <= count; k += 4) addFour(sums, arrays[k], arrays[k + 1], arrays[k + 2], arrays[k + 3], factors[k], factors[k + 1], factors[k + 2], factors[k + 3]);
-    for (; k < count; k++) addFour(sums, arrays[k], arrays[k], arrays[k], arrays[k], factors[k], 0, 0, 0);
+    for (; k + 4 <= count; k += 4)
+      addFour(
+          sums,
+          arrays[k],
+          arrays[k + 1],
+          arrays[k + 2],
+          arrays[k + 3],
+          factors[k],
+          factors[k + 1],
+          factors[k + 2],
+          factors[k + 3]);
+    for (; k < count; k++)
+      addFour(sums, arrays[k], arrays[k], arrays[k], arrays[k], factors[k], 0, 0, 0);
   }
 
-  private static void addFour(float[] sums, float[] a, float[] b, float[] c, float[] d, float fa, float fb, float fc, float fd) {
-    for (int i = 0; i < sums.length; i++) sums[i] += (a[i] * fa + b[i] * fb) + (c[i] * fc + d[i] * fd);
+  private static void addFour(
+      float[] sums,
+      float[] a,
+      float[] b,
+      float[] c,
+      float[] d,
+      float fa,
+      float fb,
+      float fc,
+      float fd) {
+    for (int i = 0; i < sums.length; i++)
+      sums[i] += (a[i] * fa + b[i] * fb) + (c[i] * fc + d[i] * fd);
   }
 
   /** Finds the whole number within bounds that is nearest to {@code (x - bias) * inverse}. */
-  static void nearest(float[] x, float[] bias, float[] inverse, float lowest, float highest, float[] out) {
-    for (int i = 0; i < out.length; i++) out[i] = Math.min(highest, Math.max(lowest, (x[i] - bias[i]) * inverse[i])) + WHOLE - WHOLE;
+  static void nearest(
+      float[] x, float[] bias, float[] inverse, float lowest, float highest, float[] out) {
+    for (int i = 0; i < out.length; i++)
+      out[i] = Math.min(highest, Math.max(lowest, (x[i] - bias[i]) * inverse[i])) + WHOLE - WHOLE;
   }
 
-  /** Does the same several times faster, for quotients that are known to be near the bounds or within. */
-static void nearestOfSmall(float[] x, float[] bias, float[] inverse, float lowest, float highest, float[] out) {
- for (int i = 0; i < out.length; i++) { float v = (x[i] - bias[i]) * inverse[i]; out[i] = (Math.abs(v - lowest) - Math.abs(v - highest) + (lowest + highest)) * 0.5f + WHOLE - WHOLE; }
-}
+  /**
+   * Does the same several times faster, for quotients that are known to be near the bounds or
+   * within.
+   */
+  static void nearestOfSmall(
+      float[] x, float[] bias, float[] inverse, float lowest, float highest, float[] out) {
+    for (int i = 0; i < out.length; i++) {
+      float v = (x[i] - bias[i]) * inverse[i];
+      out[i] =
+          (Math.abs(v - lowest) - Math.abs(v - highest) + (lowest + highest)) * 0.5f
+              + WHOLE
+              - WHOLE;
+    }
+  }
 
-static void addProducts(float[] sums, float weight, float[] a, float[] b) {
+  static void addProducts(float[] sums, float weight, float[] a, float[] b) {
     for (int i = 0; i < sums.length; i++) sums[i] += weight * a[i] * b[i];
   }
 
@@ -42,25 +75,39 @@ static void addProducts(float[] sums, float weight, float[] a, float[] b) {
   }
 
   static void widen(float[] lows, float[] highs, float[] x) {
-    // Math.min and Math.max are slow, for their care of NaN; an error in the last bit is no harm here.
-for (int i = 0; i < x.length; i++) lows[i] = (lows[i] + x[i] - Math.abs(lows[i] - x[i])) * 0.5f;
-for (int i = 0; i < x.length; i++) highs[i] = (highs[i] + x[i] + Math.abs(highs[i] - x[i])) * 0.5f; }
+    // Math.min and Math.max are slow, for their care of NaN; an error in the last bit is no harm
+    // here.
+    for (int i = 0; i < x.length; i++) lows[i] = (lows[i] + x[i] - Math.abs(lows[i] - x[i])) * 0.5f;
+    for (int i = 0; i < x.length; i++)
+      highs[i] = (highs[i] + x[i] + Math.abs(highs[i] - x[i])) * 0.5f;
+  }
 
-static float[] inverses(float[] scales) {
+  static float[] inverses(float[] scales) {
     float[] out = new float[scales.length];
     for (int i = 0; i < out.length; i++) out[i] = Math.abs(scales[i]) < 1e-30f ? 0 : 1 / scales[i];
     return out;
   }
 
-  /** Puts a code's two fields into the bytes of a block, which are held as {@code bytes[byte][row]}. */
+  /**
+   * Puts a code's two fields into the bytes of a block, which are held as {@code bytes[byte][row]}.
+   */
   static void store(BlockLayout.Code code, float[] values, int[][] bytes) {
     storeBits(values, code.offset(), code.flip(), 0, code.low(), bytes[code.low().at()]);
-    if (code.high().width() > 0) storeBits(values, code.offset(), code.flip(), code.low().width(), code.high(), bytes[code.high().at()]);
+    if (code.high().width() > 0)
+      storeBits(
+          values,
+          code.offset(),
+          code.flip(),
+          code.low().width(),
+          code.high(),
+          bytes[code.high().at()]);
   }
 
-  private static void storeBits(float[] values, int offset, int flip, int from, BlockLayout.Bits bits, int[] out) {
+  private static void storeBits(
+      float[] values, int offset, int flip, int from, BlockLayout.Bits bits, int[] out) {
     int mask = (1 << bits.width()) - 1;
     int shift = bits.shift();
-    for (int i = 0; i < out.length; i++) out[i] |= ((((int) values[i] + offset) ^ flip) >> from & mask) << shift;
+    for (int i = 0; i < out.length; i++)
+      out[i] |= ((((int) values[i] + offset) ^ flip) >> from & mask) << shift;
   }
 }

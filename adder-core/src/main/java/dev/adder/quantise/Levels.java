@@ -31,15 +31,23 @@ final class Levels {
   }
 
   void nearest(float[] x, float[] bias, float[] inverse, float[] out) {
-    if (table.length == 0) { Lanes.nearest(x, bias, inverse, lowest, highest, out); return; }
-    for (int i = 0; i < out.length; i++) out[i] = nearest[Math.clamp((int) (2 * (x[i] * inverse[i] - lowest)), 0, nearest.length - 1)];
+    if (table.length == 0) {
+      Lanes.nearest(x, bias, inverse, lowest, highest, out);
+      return;
+    }
+    for (int i = 0; i < out.length; i++)
+      out[i] = nearest[Math.clamp((int) (2 * (x[i] * inverse[i] - lowest)), 0, nearest.length - 1)];
   }
 
   /** Does the same on a grid that was made to fit the values. */
-void nearestOfSmall(float[] x, float[] bias, float[] inverse, float[] out) { if (table.length == 0) Lanes.nearestOfSmall(x, bias, inverse, lowest, highest, out); else nearest(x, bias, inverse, out); }
+  void nearestOfSmall(float[] x, float[] bias, float[] inverse, float[] out) {
+    if (table.length == 0) Lanes.nearestOfSmall(x, bias, inverse, lowest, highest, out);
+    else nearest(x, bias, inverse, out);
+  }
 
-/** Replaces levels by the values of their codes. */
+  /** Replaces levels by the values of their codes. */
   void toCodes(float[] levels) {
-    for (int i = 0; table.length > 0 && i < levels.length; i++) levels[i] = codes[2 * ((int) levels[i] - lowest)];
+    for (int i = 0; table.length > 0 && i < levels.length; i++)
+      levels[i] = codes[2 * ((int) levels[i] - lowest)];
   }
 }

@@ -1,41 +1,69 @@
 package dev.adder.quantise;
 
-import java.util.Arrays;
+import dev.adder.Status;
 import dev.adder.model.Config;
 import dev.adder.model.GgufNames;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import dev.adder.Status;
 import java.util.stream.Stream;
-import dev.adder.tensor.Tensor;
-import dev.adder.tensor.WeightFormat;
 
-/** A type of weights as users name it: one format, or llama.cpp's choice of a format for each tensor. */
+/**
+ * A type of weights as users name it: one format, or llama.cpp's choice of a format for each
+ * tensor.
+ */
 public enum Mix {
-  F32(0), F16(1), BF16(32), Q8_0(7), Q6_K(18), Q5_K_M(17), Q4_K_M(15), Q4_0(2), IQ4_XS(30),
-  W8_G32(-1), Q6_G64(-1), Q5_G64(-1), Q4_G64(-1);
+  F32(0),
+  F16(1),
+  BF16(32),
+  Q8_0(7),
+  Q6_K(18),
+  Q5_K_M(17),
+  Q4_K_M(15),
+  Q4_0(2),
+  IQ4_XS(30),
+  W8_G32(-1),
+  Q6_G64(-1),
+  Q5_G64(-1),
+  Q4_G64(-1);
 
   private final int ggufFileType;
 
-  Mix(int ggufFileType) { this.ggufFileType = ggufFileType; }
+  Mix(int ggufFileType) {
+    this.ggufFileType = ggufFileType;
+  }
 
   public static Mix named(String name) {
     String wanted = name.strip().toUpperCase(Locale.ROOT).replace("FP", "F");
-    return Stream.of(values()).filter(mix -> mix.name().equals(wanted)).findAny().orElseThrow(() -> Status.INVALID_ARGUMENT.error("Weights cannot be rounded to '%s'. Use auto, or one of %s.", name, Arrays.toString(values())));
+    return Stream.of(values())
+        .filter(mix -> mix.name().equals(wanted))
+        .findAny()
+        .orElseThrow(
+            () ->
+                Status.INVALID_ARGUMENT.error(
+                    "Weights cannot be rounded to '%s'. Use auto, or one of %s.",
+                    name, Arrays.toString(values())));
   }
 
   /** Returns GGUF's number for the type, or -1 if GGUF lacks it. */
-  int ggufFileType() { return ggufFileType; }
+  int ggufFileType() {
+    return ggufFileType;
+  }
 
-  private WeightFormat body() { return WeightFormat.valueOf(name().replace("_M", "")); }
+  private WeightFormat body() {
+    return WeightFormat.valueOf(name().replace("_M", ""));
+  }
 
   /** Returns the format of each tensor that the type decides. */
   public Map<String, WeightFormat> formats(Subject model) {
     var formats = new HashMap<String, WeightFormat>();
     for (Tensor tensor : model.tensors()) {
-      if (this == F32 || Subject.isRoundable(tensor)) formats.put(tensor.name(), fitted(wanted(model, tensor), tensor));
+      if (this == F32 || Subject.isRoundable(tensor))
+        formats.put(tensor.name(), fitted(wanted(model, tensor), tensor));
     }
     return formats;
   }
@@ -44,14 +72,19 @@ public enum Mix {
     String role = GgufNames.role(tensor.name());
     if (!body().isQuantised() || this == Q8_0) return body();
     // A token reads one row of an embedding that is not the head, so more bits there cost no speed.
-    if (ggufFileType < 0) return role.equals("token_embd") && !model.isHead(tensor) ? WeightFormat.W8_G32 : body();
+    if (ggufFileType < 0)
+      return role.equals("token_embd") && !model.isHead(tensor) ? WeightFormat.W8_G32 : body();
     if (model.isHead(tensor)) return WeightFormat.Q6_K;
-    if (this == IQ4_XS && role.equals("attn_v") && model.program().attentions().getFirst().heads().group() >= 4) return WeightFormat.Q5_K;
+    if (this == IQ4_XS
+        && role.equals("attn_v")
+        && model.program().attentions().getFirst().heads().group() >= 4) return WeightFormat.Q5_K;
     if (this != Q4_K_M && this != Q5_K_M) return body();
     int layer = GgufNames.layer(tensor.name());
     int layers = new Config(model.checkpoint()).layers();
-    boolean favoured = layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
-    if (favoured && List.of("attn_v", "attn_qkv", "ffn_down").contains(role)) return WeightFormat.Q6_K;
+    boolean favoured =
+        layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
+    if (favoured && List.of("attn_v", "attn_qkv", "ffn_down").contains(role))
+      return WeightFormat.Q6_K;
     return body();
   }
 

@@ -1,15 +1,15 @@
 package dev.adder.quantise;
 
 import dev.adder.AdderException;
-import java.math.BigDecimal;
+import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.FileLayout;
 import dev.adder.io.Json;
+import dev.adder.io.Metadata;
+import java.math.BigDecimal;
 import java.util.Locale;
 import java.util.Map;
-import dev.adder.io.Metadata;
 import java.util.Optional;
-import dev.adder.Status;
 import java.util.TreeMap;
 
 /**
@@ -18,16 +18,25 @@ import java.util.TreeMap;
  * @param rounding what was done, as in "Q4_G64"
  * @param onText false if the model had no tokenizer, and so was given arbitrary tokens
  */
-public record Quality(String rounding, double klMean, double top1Agreement, int tokens, boolean onText) {
+public record Quality(
+    String rounding, double klMean, double top1Agreement, int tokens, boolean onText) {
   /** Returns the record that a converted model carries, unless it has none that can be read. */
   public static Optional<Quality> of(Checkpoint checkpoint) {
-    return checkpoint.metadata().get(FileLayout.QUALITY) instanceof String json ? parse(json) : Optional.empty();
+    return checkpoint.metadata().get(FileLayout.QUALITY) instanceof String json
+        ? parse(json)
+        : Optional.empty();
   }
 
   static Optional<Quality> parse(String json) {
     try {
       Metadata keys = Metadata.of("", Json.parse(json, "", Status.CORRUPT_MODEL));
-      var quality = new Quality(keys.text("rounding"), keys.number("kl_mean", Double.NaN), keys.number("top1_agreement", Double.NaN), keys.integer("tokens", 1, 1 << 30), keys.flag("on_text", true));
+      var quality =
+          new Quality(
+              keys.text("rounding"),
+              keys.number("kl_mean", Double.NaN),
+              keys.number("top1_agreement", Double.NaN),
+              keys.integer("tokens", 1, 1 << 30),
+              keys.flag("on_text", true));
       return Optional.of(quality).filter(read -> read.rounding.matches("[\\w ]{1,40}"));
     } catch (AdderException unreadable) {
       return Optional.empty();
@@ -35,14 +44,38 @@ public record Quality(String rounding, double klMean, double top1Agreement, int 
   }
 
   public Map<String, Object> asJson() {
-    return new TreeMap<>(Map.of("rounding", rounding, "kl_mean", klMean, "top1_agreement", top1Agreement, "tokens", tokens, "on_text", onText));
+    return new TreeMap<>(
+        Map.of(
+            "rounding",
+            rounding,
+            "kl_mean",
+            klMean,
+            "top1_agreement",
+            top1Agreement,
+            "tokens",
+            tokens,
+            "on_text",
+            onText));
   }
 
   /** Returns the figures as a sentence. */
   public String sentence() {
-    return String.format(Locale.ROOT, "Against the source, KL divergence is %s and top-1 agreement %.1f%%, on %d %s.", new BigDecimal(klMean).round(new java.math.MathContext(3)).toPlainString(), 100 * top1Agreement, tokens, onText ? "tokens of built-in text" : "arbitrary tokens, as the model has no tokenizer");
+    return String.format(
+        Locale.ROOT,
+        "Against the source, KL divergence is %s and top-1 agreement %.1f%%, on %d %s.",
+        new BigDecimal(klMean).round(new java.math.MathContext(3)).toPlainString(),
+        100 * top1Agreement,
+        tokens,
+        onText ? "tokens of built-in text" : "arbitrary tokens, as the model has no tokenizer");
   }
 
   /** Returns the warning that the lossy gate gives. */
-  public String warning(String subject) { return "Warning: " + subject + " are rounded to " + rounding + ", which lowers the quality of answers. " + sentence(); }
+  public String warning(String subject) {
+    return "Warning: "
+        + subject
+        + " are rounded to "
+        + rounding
+        + ", which lowers the quality of answers. "
+        + sentence();
+  }
 }

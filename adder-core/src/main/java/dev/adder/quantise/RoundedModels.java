@@ -1,25 +1,20 @@
 package dev.adder.quantise;
 
-import dev.adder.io.UserCache;
-
 import dev.adder.AdderException;
-import dev.adder.io.AtomicFile;
-import dev.adder.format.Checkpoint;
-import java.util.Comparator;
-import dev.adder.io.Digests;
-import java.io.File;
-import java.nio.file.Files;
-import java.io.IOException;
-import dev.adder.io.Json;
 import dev.adder.Listener;
-import java.util.Optional;
-import java.nio.file.Path;
 import dev.adder.Status;
-import java.util.stream.Stream;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Digests;
+import dev.adder.io.Json;
+import dev.adder.io.UserCache;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.Optional;
 import java.util.function.Supplier;
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-
+import java.util.stream.Stream;
 
 /**
  * What earlier loads rounded and measured for a model. Each file is named by the hash of the
@@ -50,7 +45,8 @@ record RoundedModels(Path root, Checkpoint source) {
     try {
       if (!source.files().isEmpty()) {
         evictAllBut(MODELS_KEPT - 1);
-        listener.notice("Rounding the model. The result is kept in " + folder() + " for later starts.");
+        listener.notice(
+            "Rounding the model. The result is kept in " + folder() + " for later starts.");
         Optional<Quality> quality = conversion.write(file).quality();
         return new Rounded(Checkpoint.open(file), quality);
       }
@@ -67,19 +63,32 @@ record RoundedModels(Path root, Checkpoint source) {
 
   Quality measurement(String request, Supplier<Quality> measure) {
     Path file = file(request, ".json");
-    return UserCache.recall(file).flatMap(Quality::parse).orElseGet(() -> {
- Quality quality = measure.get();
- UserCache.remember(file, Json.write(quality.asJson()));
- return quality;
-}); }
+    return UserCache.recall(file)
+        .flatMap(Quality::parse)
+        .orElseGet(
+            () -> {
+              Quality quality = measure.get();
+              UserCache.remember(file, Json.write(quality.asJson()));
+              return quality;
+            });
+  }
 
-private void evictAllBut(int newest) throws IOException {
+  private void evictAllBut(int newest) throws IOException {
     try (Stream<Path> files = Files.list(Files.createDirectories(folder()))) {
-      files.map(Path::toFile).filter(file -> file.getName().endsWith(".safetensors")).sorted(Comparator.comparingLong(File::lastModified).reversed()).skip(newest).forEach(File::delete);
+      files
+          .map(Path::toFile)
+          .filter(file -> file.getName().endsWith(".safetensors"))
+          .sorted(Comparator.comparingLong(File::lastModified).reversed())
+          .skip(newest)
+          .forEach(File::delete);
     }
   }
 
-  private Path folder() { return root.resolve("rounded-v1"); }
+  private Path folder() {
+    return root.resolve("rounded-v1");
+  }
 
-  private Path file(String request, String extension) { return folder().resolve(Digests.nameFor(source.identity() + request) + extension); }
+  private Path file(String request, String extension) {
+    return folder().resolve(Digests.nameFor(source.identity() + request) + extension);
+  }
 }

@@ -1,49 +1,67 @@
 package dev.adder.quantise;
 
-import java.lang.foreign.Arena;
-import java.util.Arrays;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
-import java.util.ArrayList;
-import dev.adder.tensor.BlockLayout;
-import dev.adder.tensor.Halves;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
-import java.util.List;
-import java.lang.foreign.MemorySegment;
+
+import dev.adder.quantise.Group.Grid;
+import dev.adder.tensor.BlockLayout;
+import dev.adder.tensor.Halves;
 import dev.adder.tensor.RowDecoder;
 import dev.adder.tensor.RowSource;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 
-import dev.adder.quantise.Group.Grid;
-
-/** Rounds a matrix to another format as its rows are read. It is quickest for {@link #ROWS} at a time. */
+/**
+ * Rounds a matrix to another format as its rows are read. It is quickest for {@link #ROWS} at a
+ * time.
+ */
 record Rounding(Tensor original, WeightFormat format, Feedback feedback) implements RowSource {
   static final int ROWS = 512;
-// Columns are rounded a stretch at a time, which stays in the cache; it is whole blocks of any format.
-private static final int STRETCH = 256;
+  // Columns are rounded a stretch at a time, which stays in the cache; it is whole blocks of any
+  // format.
+  private static final int STRETCH = 256;
 
   static Tensor apply(Tensor tensor, WeightFormat format, Feedback feedback) {
-    return format == tensor.format() ? tensor : new Tensor(tensor.name(), format, tensor.rows(), tensor.columns(), new Rounding(tensor, format, feedback));
+    return format == tensor.format()
+        ? tensor
+        : new Tensor(
+            tensor.name(),
+            format,
+            tensor.rows(),
+            tensor.columns(),
+            new Rounding(tensor, format, feedback));
   }
 
-  static Tensor apply(Tensor tensor, WeightFormat format) { return apply(tensor, format, Feedback.none(tensor.columns(), 1)); }
+  static Tensor apply(Tensor tensor, WeightFormat format) {
+    return apply(tensor, format, Feedback.none(tensor.columns(), 1));
+  }
 
-  @Override public MemorySegment read(int first, int count, MemorySegment scratch) {
+  @Override
+  public MemorySegment read(int first, int count, MemorySegment scratch) {
     long rowBytes = format.bytes(original.columns());
     for (int done = 0; done < count; done += ROWS) {
       try (Arena arena = Arena.ofConfined()) {
- Tensor piece = original.piece(first + done, Math.min(ROWS, count - done), arena);
- MemorySegment out = scratch.asSlice(done * rowBytes);
- int stretch = Math.max(STRETCH, feedback.span());
- if (!format.isQuantised()) narrow(piece, out);
- for (int from = 0; format.isQuantised() && from < piece.columns(); from += stretch) quantise(columnsOf(piece, from, Math.min(stretch, piece.columns() - from)), from, out);
-} }
-return scratch.asSlice(0, count * rowBytes);
+        Tensor piece = original.piece(first + done, Math.min(ROWS, count - done), arena);
+        MemorySegment out = scratch.asSlice(done * rowBytes);
+        int stretch = Math.max(STRETCH, feedback.span());
+        if (!format.isQuantised()) narrow(piece, out);
+        for (int from = 0; format.isQuantised() && from < piece.columns(); from += stretch)
+          quantise(columnsOf(piece, from, Math.min(stretch, piece.columns() - from)), from, out);
+      }
+    }
+    return scratch.asSlice(0, count * rowBytes);
   }
 
-  @Override public void release(int first, int count) { original.source().release(first, count); }
+  @Override
+  public void release(int first, int count) {
+    original.source().release(first, count);
+  }
 
   private void narrow(Tensor piece, MemorySegment out) {
     var decoder = new RowDecoder(piece);
@@ -52,22 +70,29 @@ return scratch.asSlice(0, count * rowBytes);
     for (int row = 0; row < piece.rows(); row++) {
       decoder.decode(row, values);
       long at = row * format.bytes(values.length);
-      if (format == WeightFormat.F32) { MemorySegment.copy(values, 0, out, JAVA_FLOAT_UNALIGNED, at, values.length); continue; }
-      for (int i = 0; i < values.length; i++) halves[i] = format == WeightFormat.F16 ? Halves.toF16(values[i]) : Halves.toBf16(values[i]);
+      if (format == WeightFormat.F32) {
+        MemorySegment.copy(values, 0, out, JAVA_FLOAT_UNALIGNED, at, values.length);
+        continue;
+      }
+      for (int i = 0; i < values.length; i++)
+        halves[i] = format == WeightFormat.F16 ? Halves.toF16(values[i]) : Halves.toBf16(values[i]);
       MemorySegment.copy(halves, 0, out, JAVA_SHORT_UNALIGNED, at, halves.length);
     }
   }
 
   private void quantise(float[][] x, int from, MemorySegment out) {
- BlockLayout layout = BlockLayout.of(format); var levels = new Levels(format); int rows = x[0].length;
- float[] importance = Arrays.copyOfRange(feedback.importance(), from, from + x.length);
-int block = format.blockWeights();
+    BlockLayout layout = BlockLayout.of(format);
+    var levels = new Levels(format);
+    int rows = x[0].length;
+    float[] importance = Arrays.copyOfRange(feedback.importance(), from, from + x.length);
+    int block = format.blockWeights();
     int width = layout.groupWeights();
     int[][][] bytes = new int[x.length / block][format.blockBytes()][rows];
     var grids = new ArrayList<Grid>();
     for (int first = 0; first < x.length; first += block) {
       var groups = new ArrayList<Group>();
-      for (int at = first; at < first + block; at += width) groups.add(new Group(x, importance, at, at + width, levels));
+      for (int at = first; at < first + block; at += width)
+        groups.add(new Group(x, importance, at, at + width, levels));
       grids.addAll(new BlockScales(layout, bytes[first / block]).choose(groups));
     }
     List<float[]> inverses = grids.stream().map(grid -> Lanes.inverses(grid.scale())).toList();
@@ -89,11 +114,22 @@ int block = format.blockWeights();
   }
 
   private static float[][] columnsOf(Tensor piece, int from, int width) {
- WeightFormat stored = piece.format();
- var decoder = new RowDecoder(new Tensor(piece.name(), stored, piece.rows(), width, (row, _, scratch) -> piece.source().read(row, 1, scratch).asSlice(stored.bytes(from), stored.bytes(width))));
- float[][] x = new float[width][piece.rows()];
- float[][] rows = new float[16][width];
-for (int first = 0; first < piece.rows(); first += rows.length) {
+    WeightFormat stored = piece.format();
+    var decoder =
+        new RowDecoder(
+            new Tensor(
+                piece.name(),
+                stored,
+                piece.rows(),
+                width,
+                (row, _, scratch) ->
+                    piece
+                        .source()
+                        .read(row, 1, scratch)
+                        .asSlice(stored.bytes(from), stored.bytes(width))));
+    float[][] x = new float[width][piece.rows()];
+    float[][] rows = new float[16][width];
+    for (int first = 0; first < piece.rows(); first += rows.length) {
       int count = Math.min(rows.length, piece.rows() - first);
       for (int i = 0; i < count; i++) decoder.decode(first + i, rows[i]);
       for (int column = 0; column < x.length; column++) {
@@ -105,11 +141,14 @@ for (int first = 0; first < piece.rows(); first += rows.length) {
   }
 
   private void writeRows(int[][][] blocks, MemorySegment out) {
- int size = format.blockBytes();
- byte[] stretch = new byte[blocks.length * size];
- for (int row = 0; row < blocks[0][0].length; row++) {
-  for (int block = 0; block < blocks.length; block++) { for (int i = 0; i < size; i++) stretch[block * size + i] = (byte) blocks[block][i][row]; }
-  MemorySegment.copy(stretch, 0, out, JAVA_BYTE, row * format.bytes(original.columns()), stretch.length);
- }
-}
+    int size = format.blockBytes();
+    byte[] stretch = new byte[blocks.length * size];
+    for (int row = 0; row < blocks[0][0].length; row++) {
+      for (int block = 0; block < blocks.length; block++) {
+        for (int i = 0; i < size; i++) stretch[block * size + i] = (byte) blocks[block][i][row];
+      }
+      MemorySegment.copy(
+          stretch, 0, out, JAVA_BYTE, row * format.bytes(original.columns()), stretch.length);
+    }
+  }
 }

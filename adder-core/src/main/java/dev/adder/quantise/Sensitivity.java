@@ -1,17 +1,17 @@
 package dev.adder.quantise;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.model.GgufNames;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
 import java.util.ArrayList;
-import java.util.stream.Collectors;
-import dev.adder.model.GgufNames;
 import java.util.HashMap;
-import java.util.stream.IntStream;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import dev.adder.tensor.Tensor;
-import dev.adder.tensor.WeightFormat;
-import static java.util.Objects.requireNonNull;
+import java.util.stream.Collectors;
 
 /** Measures what rounding each matrix to each format would add to a model's KL divergence. */
 final class Sensitivity {
@@ -25,12 +25,16 @@ final class Sensitivity {
 
   /**
    * Rounds one matrix at a time to about four bits and runs the model, so a looped matrix counts in
-   * every pass. Other formats cost more or less by their squared error on a sample of rows.
+   * every pass. Other formats cost more or less by the error in the outputs of a sample of rows.
    */
-  static Map<String, Map<WeightFormat, Double>> measure(Subject model, Map<String, List<WeightFormat>> choices, Calibration calibration, Trials trials) {
-    List<int[]> windows = trials.windows(Trials.builtIn("calibration.txt"), model.program(), TOKENS / 4);
-    // Pieces from all over the text stand for more kinds of writing than one stretch would.
-    int[] window = IntStream.range(0, 4).flatMap(i -> IntStream.of(windows.get(i * windows.size() / 4)).skip(i == 0 ? 0 : 1)).limit(model.program().maxPositions()).toArray();
+  static Map<String, Map<WeightFormat, Double>> measure(
+      Subject model,
+      Map<String, List<WeightFormat>> choices,
+      Calibration calibration,
+      Trials trials) {
+    // Feedback hides errors on the text that it was fitted to, so this one is another.
+    int[] window =
+        trials.windows(Trials.builtIn("weighing.txt"), model.program(), TOKENS).getFirst();
     float[][] reference = trials.logits(model.program(), window);
     List<List<Tensor>> probes = probes(model, choices);
     var costs = new HashMap<String, Map<WeightFormat, Double>>();
@@ -38,10 +42,25 @@ final class Sensitivity {
       trials.listener().working("weighing", i, probes.size());
       try (Arena arena = Arena.ofShared()) {
         var rounded = new HashMap<String, Tensor>();
-        for (Tensor tensor : probes.get(i)) rounded.put(tensor.name(), Pieces.materialise(calibration.round(tensor, probeFormat(tensor)), arena, trials.threads()));
+        for (Tensor tensor : probes.get(i))
+          rounded.put(
+              tensor.name(),
+              Pieces.materialise(
+                  calibration.round(tensor, probeFormat(tensor)), arena, trials.threads()));
         var divergence = new Divergence();
-        trials.compare(reference, model.programWith(tensor -> rounded.getOrDefault(tensor.name(), tensor)), window, divergence);
-        for (Tensor tensor : probes.get(i)) costs.put(tensor.name(), costs(tensor, requireNonNull(choices.get(tensor.name())), divergence.klMean() / rounded.size()));
+        trials.compare(
+            reference,
+            model.programWith(tensor -> rounded.getOrDefault(tensor.name(), tensor)),
+            window,
+            divergence);
+        for (Tensor tensor : probes.get(i))
+          costs.put(
+              tensor.name(),
+              costs(
+                  tensor,
+                  requireNonNull(choices.get(tensor.name())),
+                  calibration.feedback(tensor),
+                  divergence.klMean() / rounded.size()));
       }
     }
     trials.listener().working("weighing", probes.size(), probes.size());
@@ -51,34 +70,52 @@ final class Sensitivity {
   private static List<List<Tensor>> probes(Subject model, Map<String, List<WeightFormat>> choices) {
     var roles = new LinkedHashMap<String, List<Tensor>>();
     for (Tensor tensor : model.tensors()) {
-      if (choices.getOrDefault(tensor.name(), List.of()).size() > 1) roles.computeIfAbsent(GgufNames.role(tensor.name()), _ -> new ArrayList<>()).add(tensor);
+      if (choices.getOrDefault(tensor.name(), List.of()).size() > 1)
+        roles.computeIfAbsent(GgufNames.role(tensor.name()), _ -> new ArrayList<>()).add(tensor);
     }
-    long bands = Math.max(FEWEST_BANDS, (long) (WORK / TOKENS / model.program().work() / Math.max(1, roles.size())));
+    long bands =
+        Math.max(
+            FEWEST_BANDS,
+            (long) (WORK / TOKENS / model.program().work() / Math.max(1, roles.size())));
     var probes = new ArrayList<List<Tensor>>();
     for (List<Tensor> layers : roles.values()) {
       int count = (int) Math.min(bands, layers.size());
-      for (int band = 0; band < count; band++) probes.add(layers.subList(band * layers.size() / count, (band + 1) * layers.size() / count));
+      for (int band = 0; band < count; band++)
+        probes.add(
+            layers.subList(band * layers.size() / count, (band + 1) * layers.size() / count));
     }
     return probes;
   }
 
   // Rounding to the format that a matrix has already would show nothing.
-  private static WeightFormat probeFormat(Tensor tensor) { return tensor.format() == WeightFormat.Q4_0 ? WeightFormat.IQ4_NL : WeightFormat.Q4_0; }
-
-  private static Map<WeightFormat, Double> costs(Tensor tensor, List<WeightFormat> formats, double probed) {
-    int rows = Math.min(SAMPLED_ROWS, tensor.rows());
-    Tensor sample = tensor.picked(rows, row -> (int) ((long) row * tensor.rows() / rows)).piece(0, rows, Arena.ofAuto());
-    double unit = probed / (squaredError(sample, probeFormat(tensor)) + Double.MIN_NORMAL);
-    return formats.stream().collect(Collectors.toMap(format -> format, format -> unit * squaredError(sample, format)));
+  private static WeightFormat probeFormat(Tensor tensor) {
+    return tensor.format() == WeightFormat.Q4_0 ? WeightFormat.IQ4_NL : WeightFormat.Q4_0;
   }
 
-  private static double squaredError(Tensor sample, WeightFormat format) {
-    Tensor rounded = Rounding.apply(sample, format).piece(0, sample.rows(), Arena.ofAuto());
+  private static Map<WeightFormat, Double> costs(
+      Tensor tensor, List<WeightFormat> formats, Feedback feedback, double probed) {
+    int rows = Math.min(SAMPLED_ROWS, tensor.rows());
+    Tensor sample =
+        tensor
+            .picked(rows, row -> (int) ((long) row * tensor.rows() / rows))
+            .piece(0, rows, Arena.ofAuto());
+    double unit =
+        probed / (squaredError(sample, probeFormat(tensor), feedback) + Double.MIN_NORMAL);
+    return formats.stream()
+        .collect(
+            Collectors.toMap(
+                format -> format, format -> unit * squaredError(sample, format, feedback)));
+  }
+
+  private static double squaredError(Tensor sample, WeightFormat format, Feedback feedback) {
+    Tensor rounded =
+        Rounding.apply(sample, format, feedback).piece(0, sample.rows(), Arena.ofAuto());
     double sum = 0;
     for (int row = 0; row < sample.rows(); row++) {
       float[] before = sample.slice(row, 1).values();
       float[] after = rounded.slice(row, 1).values();
-      for (int i = 0; i < before.length; i++) sum += (before[i] - after[i]) * (before[i] - after[i]);
+      for (int i = 0; i < before.length; i++) before[i] -= after[i];
+      sum += feedback.cost(before);
     }
     return sum;
   }

@@ -1,17 +1,20 @@
 package dev.adder.quantise;
 
-import dev.adder.model.Architecture;
 import dev.adder.format.Checkpoint;
+import dev.adder.model.Architecture;
 import dev.adder.model.GgufNames;
-import java.util.List;
-import java.util.Map;
+import dev.adder.model.Upright;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
-import java.util.function.UnaryOperator;
-import dev.adder.model.Upright;
 import dev.adder.tensor.WeightFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.function.UnaryOperator;
 
-/** A model as it is converted: the tensors that its program uses, each matrix with a row for each output. */
+/**
+ * A model as it is converted: the tensors that its program uses, each matrix with a row for each
+ * output.
+ */
 public final class Subject {
   private final Checkpoint checkpoint;
   private final Program program;
@@ -21,28 +24,46 @@ public final class Subject {
     program = Architecture.programOf(checkpoint, matrix -> matrix);
   }
 
-  Checkpoint checkpoint() { return checkpoint; }
+  Checkpoint checkpoint() {
+    return checkpoint;
+  }
 
-  public Program program() { return program; }
+  public Program program() {
+    return program;
+  }
 
-  public List<Tensor> tensors() { return List.copyOf(checkpoint.tensors().values()); }
+  public List<Tensor> tensors() {
+    return List.copyOf(checkpoint.tensors().values());
+  }
 
-  Checkpoint with(UnaryOperator<Tensor> change) { return checkpoint.with(checkpoint.kind(), tensors().stream().map(change).toList()); }
+  Checkpoint with(UnaryOperator<Tensor> change) {
+    return checkpoint.with(checkpoint.kind(), tensors().stream().map(change).toList());
+  }
 
-  Program programWith(UnaryOperator<Tensor> change) { return Architecture.programOf(with(change), matrix -> matrix); }
+  Program programWith(UnaryOperator<Tensor> change) {
+    return Architecture.programOf(with(change), matrix -> matrix);
+  }
 
   /** Returns the program in other formats, for its sizes. */
   public Program programIn(Map<String, WeightFormat> formats) {
-    return programWith(tensor -> Rounding.apply(tensor, formats.getOrDefault(tensor.name(), tensor.format())));
+    return programWith(
+        tensor -> Rounding.apply(tensor, formats.getOrDefault(tensor.name(), tensor.format())));
   }
 
   public long bytesIn(Map<String, WeightFormat> formats) {
-    return tensors().stream().mapToLong(tensor -> formats.getOrDefault(tensor.name(), tensor.format()).bytes(tensor.weights())).sum();
+    return tensors().stream()
+        .mapToLong(
+            tensor -> formats.getOrDefault(tensor.name(), tensor.format()).bytes(tensor.weights()))
+        .sum();
   }
 
   /** Says whether a tensor gives the logits, as an embedding that is tied does too. */
-  boolean isHead(Tensor tensor) { return program.matrices().getLast().storedName().equals(tensor.name()); }
+  boolean isHead(Tensor tensor) {
+    return program.matrices().getLast().storedName().equals(tensor.name());
+  }
 
   /** Says whether a tensor is large enough to be worth rounding: a matrix or the embedding. */
-  static boolean isRoundable(Tensor tensor) { return tensor.rows() > 1 && !GgufNames.role(tensor.name()).equals("position_embd"); }
+  static boolean isRoundable(Tensor tensor) {
+    return tensor.rows() > 1 && !GgufNames.role(tensor.name()).equals("position_embd");
+  }
 }

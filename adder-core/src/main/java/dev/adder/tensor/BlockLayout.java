@@ -42,9 +42,12 @@ public record BlockLayout(
 
   /** An integer whose low and high bits lie apart: {@code (high, low) ^ flip - offset}. */
   public record Code(Bits low, Bits high, int flip, int offset) {
-    public int count() { return 1 << low.width + high.width; }
+    public int count() {
+      return 1 << low.width + high.width;
+    }
 
-public int read(byte[] bytes, int block) { return ((low.read(bytes, block) | high.read(bytes, block) << low.width) ^ flip) - offset;
+    public int read(byte[] bytes, int block) {
+      return ((low.read(bytes, block) | high.read(bytes, block) << low.width) ^ flip) - offset;
     }
   }
 
@@ -54,9 +57,13 @@ public int read(byte[] bytes, int block) { return ((low.read(bytes, block) | hig
   }
 
   /** Returns how many neighbouring weights share a scale. */
-public int groupWeights() { return subScales.isEmpty() ? codes.size() : subScales.get(0).equals(subScales.get(1)) ? 2 * SUB_BLOCK : SUB_BLOCK; }
+  public int groupWeights() {
+    return subScales.isEmpty()
+        ? codes.size()
+        : subScales.get(0).equals(subScales.get(1)) ? 2 * SUB_BLOCK : SUB_BLOCK;
+  }
 
-/** Returns the scale of one sub-block of the block at an offset. */
+  /** Returns the scale of one sub-block of the block at an offset. */
   public float scale(byte[] bytes, int block, int part) {
     float scale =
         switch (scaleType) {

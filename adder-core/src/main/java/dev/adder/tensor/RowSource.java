@@ -11,9 +11,11 @@ public interface RowSource {
   MemorySegment read(int first, int count, MemorySegment scratch);
 
   /** Says whether reading gives views, and so needs no scratch memory. */
-default boolean isInMemory() { return false; }
+  default boolean isInMemory() {
+    return false;
+  }
 
-/** Lets the system drop these rows from resident memory. They can still be read. */
+  /** Lets the system drop these rows from resident memory. They can still be read. */
   default void release(int first, int count) {}
 
   /** Returns rows that lie one after another in memory or in a mapped file. */
@@ -24,9 +26,13 @@ default boolean isInMemory() { return false; }
         return bytes.asSlice(first * rowBytes, count * rowBytes);
       }
 
-      @Override public boolean isInMemory() { return true; }
+      @Override
+      public boolean isInMemory() {
+        return true;
+      }
 
-@Override public void release(int first, int count) {
+      @Override
+      public void release(int first, int count) {
         if (bytes.isMapped()) bytes.asSlice(first * rowBytes, count * rowBytes).unload();
       }
     };

@@ -1,13 +1,11 @@
 package dev.adder.tensor;
 
-import java.lang.foreign.Arena;
-
-import java.util.function.IntUnaryOperator;
-
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.function.IntUnaryOperator;
 
 /** A matrix of weights: one row for each output. A vector is a matrix of one row. */
 public record Tensor(String name, WeightFormat format, int rows, int columns, RowSource source) {
@@ -25,36 +23,63 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
     return (long) rows * rowBytes();
   }
 
-  public long weights() { return (long) rows * columns; }
-
-/** Returns the name of the stored tensor that this one is, or is a part of. */
-public String storedName() { return name.endsWith("]") ? name.substring(0, name.lastIndexOf('[')) : name; }
-
-public Tensor named(String other) { return new Tensor(other, format, rows, columns, source); }
-
-/** Returns a view whose rows are this matrix's in another order, or a choice of them. */
-public Tensor picked(int length, IntUnaryOperator sourceRow) {
- return new Tensor(name, format, length, columns, new RowSource() {
-  @Override public MemorySegment read(int first, int count, MemorySegment scratch) {
-   for (int i = 0; i < count; i++) copyRows(sourceRow.applyAsInt(first + i), 1, scratch.asSlice((long) i * rowBytes()));
-   return scratch.asSlice(0, (long) count * rowBytes());
+  public long weights() {
+    return (long) rows * columns;
   }
-  @Override public void release(int first, int count) { if (count == length) source.release(0, rows); }
- });
-}
 
-/** Reads some rows now, so that a source that computes them does so once. */
-public Tensor piece(int first, int count, Arena arena) {
- return of(name, format, count, columns, source.read(first, count, source.isInMemory() ? MemorySegment.NULL : arena.allocate((long) count * rowBytes(), 64)));
-}
+  /** Returns the name of the stored tensor that this one is, or is a part of. */
+  public String storedName() {
+    return name.endsWith("]") ? name.substring(0, name.lastIndexOf('[')) : name;
+  }
 
-/** Puts rows at the start of some memory. */
-public void copyRows(int first, int count, MemorySegment to) {
- MemorySegment from = source.read(first, count, to);
- if (!from.heapBase().equals(to.heapBase()) || from.address() != to.address()) to.copyFrom(from);
-}
+  public Tensor named(String other) {
+    return new Tensor(other, format, rows, columns, source);
+  }
 
-/** Returns a vector's values. */
+  /** Returns a view whose rows are this matrix's in another order, or a choice of them. */
+  public Tensor picked(int length, IntUnaryOperator sourceRow) {
+    return new Tensor(
+        name,
+        format,
+        length,
+        columns,
+        new RowSource() {
+          @Override
+          public MemorySegment read(int first, int count, MemorySegment scratch) {
+            for (int i = 0; i < count; i++)
+              copyRows(sourceRow.applyAsInt(first + i), 1, scratch.asSlice((long) i * rowBytes()));
+            return scratch.asSlice(0, (long) count * rowBytes());
+          }
+
+          @Override
+          public void release(int first, int count) {
+            if (count == length) source.release(0, rows);
+          }
+        });
+  }
+
+  /** Reads some rows now, so that a source that computes them does so once. */
+  public Tensor piece(int first, int count, Arena arena) {
+    return of(
+        name,
+        format,
+        count,
+        columns,
+        source.read(
+            first,
+            count,
+            source.isInMemory()
+                ? MemorySegment.NULL
+                : arena.allocate((long) count * rowBytes(), 64)));
+  }
+
+  /** Puts rows at the start of some memory. */
+  public void copyRows(int first, int count, MemorySegment to) {
+    MemorySegment from = source.read(first, count, to);
+    if (!from.heapBase().equals(to.heapBase()) || from.address() != to.address()) to.copyFrom(from);
+  }
+
+  /** Returns a vector's values. */
   public float[] values() {
     float[] values = new float[columns];
     new RowDecoder(this).decode(0, values);

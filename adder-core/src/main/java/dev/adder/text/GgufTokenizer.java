@@ -8,9 +8,10 @@ import java.util.Map;
 /** Reads the tokenizer in a GGUF header. */
 final class GgufTokenizer {
   /** What GGUF and transformers call each named token. */
-static final Map<String, String> NAMED = Map.of("bos", "bos", "eos", "eos", "unknown", "unk", "padding", "pad");
+  static final Map<String, String> NAMED =
+      Map.of("bos", "bos", "eos", "eos", "unknown", "unk", "padding", "pad");
 
-private static final String PREFIX = "tokenizer.ggml.";
+  private static final String PREFIX = "tokenizer.ggml.";
 
   private final Metadata keys;
   private final Recipe recipe = new Recipe();
@@ -53,10 +54,10 @@ private static final String PREFIX = "tokenizer.ggml.";
       recipe.vocabulary.put(
           id, pieces.get(id), Vocabulary.Kind.numbered(id < types.size() ? types.get(id) : 1));
     NAMED.forEach(
-            (key, name) -> {
-              int id = id(key, -1);
-              if (id >= 0) recipe.namedTokens.put(name + "_token", recipe.vocabulary.piece(id));
-            });
+        (key, name) -> {
+          int id = id(key, -1);
+          if (id >= 0) recipe.namedTokens.put(name + "_token", recipe.vocabulary.piece(id));
+        });
   }
 
   private WordModel sentencePiece() {

@@ -1,20 +1,44 @@
 package dev.adder.text;
 
 import dev.adder.AdderException;
-import dev.adder.format.GgufHeader;
-import java.util.stream.IntStream;
-import java.util.List;
-import dev.adder.io.Metadata;
 import dev.adder.Status;
+import dev.adder.format.GgufHeader;
+import dev.adder.io.Metadata;
+import java.util.List;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.stream.IntStream;
 
 /** Writes a tokenizer that came from transformers' files, and its template, as GGUF keys. */
 public final class GgufVocabulary {
   private static final String PREFIX = "tokenizer.ggml.";
   // One of each family of rules that llama.cpp knows by name.
-  private static final List<String> RULES = List.of("gpt-2", "smollm", "llama-bpe", "dbrx", "qwen2", "qwen35", "tekken", "gpt-4o", "falcon", "deepseek-v3", "deepseek-llm", "deepseek-coder", "seed-coder", "bailingmoe", "minicpm5", "bloom", "viking", "default");
-  private static final String PROBE = "It's THEY'RE camelCaseWord 1234567 x9 3.14, (a)+b?!\n\n  \t/usr/bin/\n...\r\n    end  \u00e9t\u00e9 \u0915\u093f\u0924\u093e\u092c \u4f60\u597d\uff0c\u3053\u3093 `$5`  ";
+  private static final List<String> RULES =
+      List.of(
+          "gpt-2",
+          "smollm",
+          "llama-bpe",
+          "dbrx",
+          "qwen2",
+          "qwen35",
+          "tekken",
+          "gpt-4o",
+          "falcon",
+          "deepseek-v3",
+          "deepseek-llm",
+          "deepseek-coder",
+          "seed-coder",
+          "bailingmoe",
+          "minicpm5",
+          "bloom",
+          "viking",
+          "default");
+  private static final String PROBE =
+      "It's THEY'RE camelCaseWord 1234567 x9 3.14, (a)+b?!\n\n"
+          + "  \t/usr/bin/\n"
+          + "...\r\n"
+          + "    end  \u00e9t\u00e9 \u0915\u093f\u0924\u093e\u092c \u4f60\u597d\uff0c\u3053\u3093"
+          + " `$5`  ";
 
   private final TextProfile profile;
   private final Recipe recipe;
@@ -33,29 +57,61 @@ public final class GgufVocabulary {
     writer.writeSpecialTokens(rows);
     if (profile.template() != null) header.put("tokenizer.chat_template", profile.template());
     Metadata advice = profile.sampling();
-    TextProfile.GGUF_SAMPLING.forEach((key, name) -> {
-      if (advice.has(name)) header.put("general.sampling." + key, name.equals("top_k") ? (Object) advice.integer(name, 0, Integer.MAX_VALUE) : (Object) (float) advice.number(name, 0));
-    });
+    TextProfile.GGUF_SAMPLING.forEach(
+        (key, name) -> {
+          if (advice.has(name))
+            header.put(
+                "general.sampling." + key,
+                name.equals("top_k")
+                    ? (Object) advice.integer(name, 0, Integer.MAX_VALUE)
+                    : (Object) (float) advice.number(name, 0));
+        });
     if (!advice.flag("do_sample", true)) header.put("general.sampling.temp", 0f);
   }
 
   private void writePieces(int rows) {
     Vocabulary vocabulary = recipe.vocabulary;
-    header.put(PREFIX + "tokens", IntStream.range(0, rows).mapToObj(id -> vocabulary.piece(id).isEmpty() ? "[PAD" + id + "]" : vocabulary.piece(id)).toList());
-    header.put(PREFIX + "token_type", IntStream.range(0, rows).map(id -> vocabulary.kind(id).number()).toArray());
+    header.put(
+        PREFIX + "tokens",
+        IntStream.range(0, rows)
+            .mapToObj(
+                id -> vocabulary.piece(id).isEmpty() ? "[PAD" + id + "]" : vocabulary.piece(id))
+            .toList());
+    header.put(
+        PREFIX + "token_type",
+        IntStream.range(0, rows).map(id -> vocabulary.kind(id).number()).toArray());
     if (!(profile.tokenizer().words() instanceof PairEncoding pairs)) throw inexpressible();
     if (recipe.spelling == Spelling.BYTES && pairs.ranks() instanceof MergeTable merges) {
-      String rule = RULES.stream().filter(name -> splitsAlike(name) && NamedSplits.WHOLE_WORDS_FIRST.contains(name) == pairs.takesWholeWordsFirst()).findFirst()
-        .or(() -> RULES.stream().filter(this::splitsAlike).findFirst()).orElseThrow(GgufVocabulary::inexpressible);
-      header.put(PREFIX + "model", "gpt2").put(PREFIX + "pre", rule).put(PREFIX + "merges", merges.merges(vocabulary));
+      String rule =
+          RULES.stream()
+              .filter(
+                  name ->
+                      splitsAlike(name)
+                          && NamedSplits.WHOLE_WORDS_FIRST.contains(name)
+                              == pairs.takesWholeWordsFirst())
+              .findFirst()
+              .or(() -> RULES.stream().filter(this::splitsAlike).findFirst())
+              .orElseThrow(GgufVocabulary::inexpressible);
+      header
+          .put(PREFIX + "model", "gpt2")
+          .put(PREFIX + "pre", rule)
+          .put(PREFIX + "merges", merges.merges(vocabulary));
     } else {
-      header.put(PREFIX + "model", "llama").put(PREFIX + "pre", "default").put(PREFIX + "scores", pairs.ranks().scores(rows)).put(PREFIX + "add_space_prefix", recipe.leadingSpace != LeadingSpace.NEVER);
+      header
+          .put(PREFIX + "model", "llama")
+          .put(PREFIX + "pre", "default")
+          .put(PREFIX + "scores", pairs.ranks().scores(rows))
+          .put(PREFIX + "add_space_prefix", recipe.leadingSpace != LeadingSpace.NEVER);
     }
   }
 
   private void writeSpecialTokens(int rows) {
     var ids = new TreeMap<String, Integer>();
-    GgufTokenizer.NAMED.forEach((key, name) -> ids.put(key, recipe.vocabulary.id(recipe.namedTokens.getOrDefault(name + "_token", "\0none"))));
+    GgufTokenizer.NAMED.forEach(
+        (key, name) ->
+            ids.put(
+                key,
+                recipe.vocabulary.id(recipe.namedTokens.getOrDefault(name + "_token", "\0none"))));
     if (!recipe.prefix.isEmpty()) ids.put("bos", recipe.prefix.getFirst());
     // GGUF has room for three tokens that end an answer.
     var ends = new TreeSet<>(profile.endTokens());
@@ -63,12 +119,20 @@ public final class GgufVocabulary {
     for (String key : List.of("eos", "eot", "eom")) {
       if (ids.getOrDefault(key, -1) < 0 && !ends.isEmpty()) ids.put(key, ends.removeFirst());
     }
-    ids.forEach((key, id) -> { if (id >= 0 && id < rows) header.put(PREFIX + key + "_token_id", id); });
-    header.put(PREFIX + "add_bos_token", !recipe.prefix.isEmpty()).put(PREFIX + "add_eos_token", !recipe.suffix.isEmpty());
+    ids.forEach(
+        (key, id) -> {
+          if (id >= 0 && id < rows) header.put(PREFIX + key + "_token_id", id);
+        });
+    header
+        .put(PREFIX + "add_bos_token", !recipe.prefix.isEmpty())
+        .put(PREFIX + "add_eos_token", !recipe.suffix.isEmpty());
   }
 
   private boolean splitsAlike(String rule) {
-    return words(NamedSplits.of(rule)).stream().map(ByteAlphabet::encode).toList().equals(words(recipe.stages));
+    return words(NamedSplits.of(rule)).stream()
+        .map(ByteAlphabet::encode)
+        .toList()
+        .equals(words(recipe.stages));
   }
 
   private static List<String> words(List<Stage> stages) {
@@ -78,6 +142,8 @@ public final class GgufVocabulary {
   }
 
   private static AdderException inexpressible() {
-    return Status.UNSUPPORTED.error("GGUF has no name for the way that this tokenizer splits text. Convert the model to .safetensors.");
+    return Status.UNSUPPORTED.error(
+        "GGUF has no name for the way that this tokenizer splits text. Convert the model to"
+            + " .safetensors.");
   }
 }

@@ -3,7 +3,6 @@ package dev.adder.text;
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.Metadata;
-import java.nio.file.Path;
 import java.text.Normalizer;
 import java.util.List;
 import java.util.Map;
@@ -21,7 +20,8 @@ final class JsonTokenizer {
     this.recipe = recipe;
   }
 
-  static WordModel read(Metadata json, Recipe recipe) { return new JsonTokenizer(json, recipe).build();
+  static WordModel read(Metadata json, Recipe recipe) {
+    return new JsonTokenizer(json, recipe).build();
   }
 
   private WordModel build() {

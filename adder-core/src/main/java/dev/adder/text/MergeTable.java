@@ -1,11 +1,10 @@
 package dev.adder.text;
 
-import java.util.Comparator;
-import java.util.stream.IntStream;
-
 import dev.adder.io.Metadata;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** Ranks pairs by their place in a list of merges. */
 final class MergeTable implements PairEncoding.Ranks {
@@ -52,19 +51,32 @@ final class MergeTable implements PairEncoding.Ranks {
     return values[slot(left, right)];
   }
 
-  @Override public float[] scores(int tokens) {
- float[] scores = new float[tokens];
- Arrays.fill(scores, -1e9f);
- for (long value : values) { if (value != PairEncoding.NO_PAIR && (int) value < tokens) scores[(int) value] = Math.max(scores[(int) value], -(int) (value >> 32)); }
- return scores;
-}
+  @Override
+  public float[] scores(int tokens) {
+    float[] scores = new float[tokens];
+    Arrays.fill(scores, -1e9f);
+    for (long value : values) {
+      if (value != PairEncoding.NO_PAIR && (int) value < tokens)
+        scores[(int) value] = Math.max(scores[(int) value], -(int) (value >> 32));
+    }
+    return scores;
+  }
 
-/** Returns the merges in order, each as "left right". */
-List<String> merges(Vocabulary vocabulary) {
- return IntStream.range(0, keys.length).filter(slot -> values[slot] != PairEncoding.NO_PAIR).boxed().sorted(Comparator.comparingLong(slot -> values[slot])).map(slot -> vocabulary.piece((int) (keys[slot] >> 32)) + " " + vocabulary.piece((int) keys[slot])).toList();
-}
+  /** Returns the merges in order, each as "left right". */
+  List<String> merges(Vocabulary vocabulary) {
+    return IntStream.range(0, keys.length)
+        .filter(slot -> values[slot] != PairEncoding.NO_PAIR)
+        .boxed()
+        .sorted(Comparator.comparingLong(slot -> values[slot]))
+        .map(
+            slot ->
+                vocabulary.piece((int) (keys[slot] >> 32))
+                    + " "
+                    + vocabulary.piece((int) keys[slot]))
+        .toList();
+  }
 
-private int slot(int left, int right) {
+  private int slot(int left, int right) {
     long key = key(left, right);
     int slot = (int) (key * 0x9e3779b97f4a7c15L >>> shift);
     while (values[slot] != PairEncoding.NO_PAIR && keys[slot] != key)

@@ -1,8 +1,7 @@
 package dev.adder.text;
 
-import java.util.Arrays;
-
 import dev.adder.io.LongHeap;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.function.IntConsumer;
 
@@ -17,19 +16,24 @@ final class PairEncoding implements WordModel {
     /** Returns the rank in the high half, lowest first, and the token in the low; or NO_PAIR. */
     long of(String word, int start, int end, int left, int right);
 
-/** Returns a score for each token, higher for those that are joined sooner. */
-float[] scores(int tokens); }
+    /** Returns a score for each token, higher for those that are joined sooner. */
+    float[] scores(int tokens);
+  }
 
-private record ScoreTable(Vocabulary vocabulary, float[] table) implements Ranks {
- @Override public long of(String word, int start, int end, int left, int right) {
-  int id = vocabulary.ordinary(word.substring(start, end));
-  if (id < 0 || id >= table.length) return NO_PAIR;
-  int bits = Float.floatToIntBits(0 - table[id]);
-  return (long) (bits ^ bits >> 31 & Integer.MAX_VALUE) << 32 | id;
- }
+  private record ScoreTable(Vocabulary vocabulary, float[] table) implements Ranks {
+    @Override
+    public long of(String word, int start, int end, int left, int right) {
+      int id = vocabulary.ordinary(word.substring(start, end));
+      if (id < 0 || id >= table.length) return NO_PAIR;
+      int bits = Float.floatToIntBits(0 - table[id]);
+      return (long) (bits ^ bits >> 31 & Integer.MAX_VALUE) << 32 | id;
+    }
 
- @Override public float[] scores(int tokens) { return Arrays.copyOf(table, tokens); }
-}
+    @Override
+    public float[] scores(int tokens) {
+      return Arrays.copyOf(table, tokens);
+    }
+  }
 
   private final Vocabulary vocabulary;
   private final Ranks ranks;
@@ -48,13 +52,18 @@ private record ScoreTable(Vocabulary vocabulary, float[] table) implements Ranks
 
   /** Ranks a pair by the score of the piece that it spells, as SentencePiece does. */
   static PairEncoding byScore(Vocabulary vocabulary, float[] scores) {
-    return new PairEncoding(vocabulary, new ScoreTable(vocabulary, scores), false); }
+    return new PairEncoding(vocabulary, new ScoreTable(vocabulary, scores), false);
+  }
 
-Ranks ranks() { return ranks; }
+  Ranks ranks() {
+    return ranks;
+  }
 
-boolean takesWholeWordsFirst() { return wholeWordsFirst; }
+  boolean takesWholeWordsFirst() {
+    return wholeWordsFirst;
+  }
 
-@Override
+  @Override
   public void encode(String word, IntConsumer out) {
     int whole = wholeWordsFirst ? vocabulary.ordinary(word) : -1;
     if (whole >= 0) {

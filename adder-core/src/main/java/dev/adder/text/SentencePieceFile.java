@@ -4,8 +4,6 @@ import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
 import dev.adder.io.TextFile;
-import java.lang.foreign.Arena;
-import java.nio.file.Path;
 import java.text.Normalizer;
 import java.util.Arrays;
 import java.util.List;
@@ -35,14 +33,15 @@ final class SentencePieceFile {
 
   /** Reads the file; {@code config} is the tokenizer_config.json that transformers would apply. */
   static WordModel read(ByteReader file, Metadata config, Recipe recipe) {
- var reader = new SentencePieceFile(recipe);
- if (file.size() > TextFile.MAX_BYTES) throw file.corrupt("it is too large for a tokenizer");
- forEachField(file, reader::readModelField);
- if (recipe.vocabulary.size() == 0) throw file.corrupt("it holds no SentencePiece vocabulary");
-if (reader.modelType != BPE) {
+    var reader = new SentencePieceFile(recipe);
+    if (file.size() > TextFile.MAX_BYTES) throw file.corrupt("it is too large for a tokenizer");
+    forEachField(file, reader::readModelField);
+    if (recipe.vocabulary.size() == 0) throw file.corrupt("it holds no SentencePiece vocabulary");
+    if (reader.modelType != BPE) {
       throw Status.UNSUPPORTED.error(
           "%s is not a BPE model, the only kind of SentencePiece that Adder reads. Name another"
-              + " tokenizer with --tokenizer.", file.file());
+              + " tokenizer with --tokenizer.",
+          file.file());
     }
     return reader.finish(config);
   }

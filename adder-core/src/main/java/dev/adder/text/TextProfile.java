@@ -1,22 +1,17 @@
 package dev.adder.text;
 
-import dev.adder.format.Sidecars;
-import java.util.TreeMap;
-
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
-import dev.adder.io.Impostors;
+import dev.adder.format.Sidecars;
 import dev.adder.io.Metadata;
-import dev.adder.io.TextFile;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,21 +35,43 @@ public record TextProfile(
           "<end_of_turn>");
 
   /** GGUF's names for advice on sampling, and those of transformers. */
-static final Map<String, String> GGUF_SAMPLING = new TreeMap<>(Map.of("temp", "temperature", "top_k", "top_k", "top_p", "top_p", "min_p", "min_p", "penalty_repeat", "repetition_penalty"));
+  static final Map<String, String> GGUF_SAMPLING =
+      new TreeMap<>(
+          Map.of(
+              "temp",
+              "temperature",
+              "top_k",
+              "top_k",
+              "top_p",
+              "top_p",
+              "min_p",
+              "min_p",
+              "penalty_repeat",
+              "repetition_penalty"));
 
-/** Reads a model's file or folder, a tokenizer.json or a tokenizer.model. */
-public static TextProfile open(Path path) { return of(TextFiles.at(path)); }
+  /** Reads a model's file or folder, a tokenizer.json or a tokenizer.model. */
+  public static TextProfile open(Path path) {
+    return of(TextFiles.at(path));
+  }
 
-/** Reads what is in a checkpoint, or beside it. */
-public static TextProfile of(Checkpoint checkpoint) { return of(TextFiles.of(checkpoint)); }
+  /** Reads what is in a checkpoint, or beside it. */
+  public static TextProfile of(Checkpoint checkpoint) {
+    return of(TextFiles.of(checkpoint));
+  }
 
-public static TextProfile of(TextFiles text) {
- Sidecars files = text.files();
- if (text.tokenizer().isEmpty()) throw Status.NOT_FOUND.error("%s has no tokenizer.json or tokenizer.model. Add the model's own, or name one with --tokenizer.", files.place().toAbsolutePath());
- return text.isGguf() ? fromGguf(files.gguf(text.tokenizer())) : fromFiles(files, text.tokenizer(), text.isJson());
-}
+  public static TextProfile of(TextFiles text) {
+    Sidecars files = text.files();
+    if (text.tokenizer().isEmpty())
+      throw Status.NOT_FOUND.error(
+          "%s has no tokenizer.json or tokenizer.model. Add the model's own, or name one with"
+              + " --tokenizer.",
+          files.place().toAbsolutePath());
+    return text.isGguf()
+        ? fromGguf(files.gguf(text.tokenizer()))
+        : fromFiles(files, text.tokenizer(), text.isJson());
+  }
 
-static TextProfile fromGguf(Metadata keys) {
+  static TextProfile fromGguf(Metadata keys) {
     Tokenizer tokenizer = GgufTokenizer.read(keys);
     var ends = new ArrayList<@Nullable Object>();
     for (String name : List.of("eos", "eot", "eom"))
@@ -68,8 +85,9 @@ static TextProfile fromGguf(Metadata keys) {
   }
 
   private static TextProfile fromFiles(Sidecars files, String file, boolean isJson) {
- Metadata config = files.json("tokenizer_config.json"); Metadata special = files.json("special_tokens_map.json");
-var recipe = new Recipe();
+    Metadata config = files.json("tokenizer_config.json");
+    Metadata special = files.json("special_tokens_map.json");
+    var recipe = new Recipe();
     for (String name : List.of("bos_token", "eos_token", "unk_token", "pad_token")) {
       Metadata holder = config.has(name) ? config : special;
       if (holder.has(name))
@@ -78,7 +96,9 @@ var recipe = new Recipe();
             holder.get(name) instanceof String text ? text : holder.object(name).text("content"));
     }
     WordModel words =
-        isJson ? JsonTokenizer.read(files.json(file), recipe) : SentencePieceFile.read(files.reader(file), config, recipe);
+        isJson
+            ? JsonTokenizer.read(files.json(file), recipe)
+            : SentencePieceFile.read(files.reader(file), config, recipe);
     int bos = recipe.vocabulary.id(recipe.namedTokens.getOrDefault("bos_token", "<s>"));
     if (recipe.spelling == Spelling.MARKED_SPACES
         && bos >= 0
@@ -89,8 +109,7 @@ var recipe = new Recipe();
     var tokenizer = new Tokenizer(recipe, words);
     Metadata generation = files.json("generation_config.json");
     var ends = new ArrayList<@Nullable Object>();
-    for (Metadata source :
-        List.of(generation, files.json("config.json"))) {
+    for (Metadata source : List.of(generation, files.json("config.json"))) {
       if (source.get("eos_token_id") instanceof List<?> several) ends.addAll(several);
       else ends.add(source.get("eos_token_id"));
     }
@@ -100,10 +119,9 @@ var recipe = new Recipe();
         tokenizer, template(files, config), endTokens(tokenizer, ends), generation);
   }
 
-  private static @Nullable String template(Sidecars files, Metadata config) { if (files.has("chat_template.jinja")) return files.text("chat_template.jinja");Metadata holder =
-        config.has("chat_template")
-            ? config
-            : files.json("chat_template.json");
+  private static @Nullable String template(Sidecars files, Metadata config) {
+    if (files.has("chat_template.jinja")) return files.text("chat_template.jinja");
+    Metadata holder = config.has("chat_template") ? config : files.json("chat_template.json");
     if (holder.get("chat_template") instanceof String text) return text;
     return holder.objects("chat_template").stream()
         .filter(named -> named.text("name").equals("default"))

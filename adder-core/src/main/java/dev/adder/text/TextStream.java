@@ -1,17 +1,16 @@
 package dev.adder.text;
 
-import java.util.Comparator;
-import java.util.function.IntFunction;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
 import java.nio.charset.CharsetDecoder;
 import java.nio.charset.CodingErrorAction;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.IntFunction;
+import org.jspecify.annotations.Nullable;
 
 /** Turns tokens into pieces of text that split no character and hold no part of a stop string. */
 public final class TextStream {
@@ -23,7 +22,8 @@ public final class TextStream {
   private ByteBuffer partial = ByteBuffer.allocate(0);
   private @Nullable String stop;
 
-  public TextStream(IntFunction<byte[]> spelling, List<String> stops) { this.spelling = spelling;
+  public TextStream(IntFunction<byte[]> spelling, List<String> stops) {
+    this.spelling = spelling;
     this.stops = stops;
   }
 
@@ -38,15 +38,24 @@ public final class TextStream {
   }
 
   /** Returns the stop string that has occurred, if any. */
-public Optional<String> stop() { return Optional.ofNullable(stop); }
+  public Optional<String> stop() {
+    return Optional.ofNullable(stop);
+  }
 
-private String advance(byte[] bytes, boolean last) { if (stop != null) return "";partial =
+  private String advance(byte[] bytes, boolean last) {
+    if (stop != null) return "";
+    partial =
         ByteBuffer.allocate(partial.remaining() + bytes.length).put(partial).put(bytes).flip();
     CharBuffer characters = CharBuffer.allocate(partial.remaining());
     decoder.decode(partial, characters, last);
     held.append(characters.flip());
-    stop = stops.stream().filter(each -> held.indexOf(each) >= 0).min(Comparator.comparingInt(held::indexOf)).orElse(null);
-int certain = stop != null ? held.indexOf(stop) : last ? held.length() : startOfPossibleStop();String text = held.substring(0, certain);
+    stop =
+        stops.stream()
+            .filter(each -> held.indexOf(each) >= 0)
+            .min(Comparator.comparingInt(held::indexOf))
+            .orElse(null);
+    int certain = stop != null ? held.indexOf(stop) : last ? held.length() : startOfPossibleStop();
+    String text = held.substring(0, certain);
     held.delete(0, certain);
     return text;
   }

@@ -27,11 +27,15 @@ public final class Tokenizer {
     added = new AddedTokens(vocabulary);
   }
 
-  Recipe recipe() { return recipe; }
+  Recipe recipe() {
+    return recipe;
+  }
 
-WordModel words() { return model; }
+  WordModel words() {
+    return model;
+  }
 
-public int size() {
+  public int size() {
     return vocabulary.size();
   }
 
@@ -50,9 +54,11 @@ public int size() {
     return vocabulary.id(piece);
   }
 
-  public String piece(int id) { return vocabulary.piece(id); }
+  public String piece(int id) {
+    return vocabulary.piece(id);
+  }
 
-public boolean isControl(int id) {
+  public boolean isControl(int id) {
     return vocabulary.kind(id).isControl();
   }
 

@@ -28,9 +28,12 @@ final class Vocabulary {
       return number >= 1 && number <= ALL.length ? ALL[(int) number - 1] : NORMAL;
     }
 
-    @SuppressWarnings("EnumOrdinal") int number() { return ordinal() + 1; }
+    @SuppressWarnings("EnumOrdinal")
+    int number() {
+      return ordinal() + 1;
+    }
 
-boolean isControl() {
+    boolean isControl() {
       return this == CONTROL || this == UNKNOWN;
     }
   }

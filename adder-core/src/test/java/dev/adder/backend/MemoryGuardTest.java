@@ -29,7 +29,11 @@ class MemoryGuardTest {
     try (Checkpoint checkpoint = SyntheticModel.named("tiny").checkpoint("F16")) {
       return memory
           .budget(settings)
-          .fit(Architecture.programOf(checkpoint, matrix -> matrix), new Footprint(weights, 8 * MB), 1, 1);
+          .fit(
+              Architecture.programOf(checkpoint, matrix -> matrix),
+              new Footprint(weights, 8 * MB),
+              1,
+              1);
     }
   }
 

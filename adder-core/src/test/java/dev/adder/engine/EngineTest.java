@@ -1,28 +1,22 @@
 package dev.adder.engine;
 
-import dev.adder.chat.Answer;
-import dev.adder.chat.Conversation;
-import dev.adder.chat.SamplingDefaults;
-import dev.adder.chat.TextModel;
-
-import java.util.stream.IntStream;
-import dev.adder.Listener;
-import static org.assertj.core.api.Assertions.within;
-
 import static dev.adder.testing.Fixtures.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.Adder;
 import dev.adder.AdderException;
 import dev.adder.Chat;
+import dev.adder.Listener;
 import dev.adder.Model;
 import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
-import dev.adder.backend.Choice;
+import dev.adder.chat.Answer;
+import dev.adder.chat.Conversation;
+import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
-import dev.adder.io.Metadata;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.text.Text;
@@ -36,6 +30,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -113,12 +108,14 @@ class EngineTest {
     try (TextModel model = TextModel.load(file, settings.withContext(128))) {
       Conversation chat = model.conversation("S");
       Sampling silent = SHORT.withMaxTokens(0);
-      int first = chat.say("x".repeat(50), silent).promptTokens();
-      assertThat(chat.say("x".repeat(50), silent).promptTokens()).isGreaterThan(first + 50);
+      int first = chat.say("x".repeat(50), silent, null).promptTokens();
+      assertThat(chat.say("x".repeat(50), silent, null).promptTokens()).isGreaterThan(first + 50);
       assertFails(
-          Status.CONTEXT_FULL, "the context holds 128", () -> chat.say("x".repeat(200), silent));
+          Status.CONTEXT_FULL,
+          "the context holds 128",
+          () -> chat.say("x".repeat(200), silent, null));
       assertThat(notices).isEmpty();
-      assertThat(chat.say("x".repeat(50), silent).promptTokens()).isEqualTo(first);
+      assertThat(chat.say("x".repeat(50), silent, null).promptTokens()).isEqualTo(first);
       assertThat(notices)
           .containsExactly("The context is full, so the oldest 2 turns are forgotten.");
     }
@@ -128,11 +125,11 @@ class EngineTest {
   void aCancelledAnswerStaysInTheChat() {
     try (TextModel model = TextModel.load(file, settings)) {
       Conversation chat = model.conversation(null);
-      Answer answer = chat.say("Hi", SHORT.withMaxTokens(100));
+      Answer answer = chat.say("Hi", SHORT.withMaxTokens(100), null);
       answer.pieces().forEach(_ -> chat.cancel());
-      assertThat(answer.end()).contains(Answer.End.CANCELLED);
-      assertThat(answer.tokens()).hasSizeBetween(1, 10);
-      assertThat(chat.say("Hi", SHORT).promptTokens())
+      assertThat(answer.end()).contains(Output.End.CANCELLED);
+      assertThat(answer.ids()).hasSizeBetween(1, 10);
+      assertThat(chat.say("Hi", SHORT, null).promptTokens())
           .isGreaterThanOrEqualTo(2 * answer.promptTokens() - 1 + answer.text().length());
     }
   }
@@ -140,9 +137,9 @@ class EngineTest {
   @Test
   void anAnswerEndsWithANoticeWhenTheContextIsFull() {
     try (TextModel model = TextModel.load(file, settings.withContext(16))) {
-      Answer answer = model.continuation(Text.foreign("Hi"), SHORT.withMaxTokens(99));
+      Answer answer = model.continuation(Text.foreign("Hi"), SHORT.withMaxTokens(99), null);
       assertThat(all(answer.pieces())).isEqualTo(answer.text());
-      assertThat(answer.promptTokens() + answer.tokens().length).isEqualTo(17);
+      assertThat(answer.promptTokens() + answer.ids().length).isEqualTo(17);
       assertThat(notices).singleElement().asString().contains("16 tokens is full");
     }
   }
@@ -151,19 +148,19 @@ class EngineTest {
   void anAnswerEndsAtTheModelsEndToken(@TempDir Path folder) throws IOException {
     int[] tokens;
     try (TextModel model = TextModel.load(file, settings)) {
-      Answer answer = model.continuation(Text.foreign("Hi"), SHORT);
+      Answer answer = model.continuation(Text.foreign("Hi"), SHORT, null);
       all(answer.pieces());
-      tokens = answer.tokens();
+      tokens = answer.ids();
     }
     Path ending =
         GgufBuilder.chatModel()
             .put("tokenizer.ggml.eos_token_id", tokens[3])
             .write(folder.resolve("ends.gguf"));
     try (TextModel model = TextModel.load(ending.toString(), settings)) {
-      Answer answer = model.continuation(Text.foreign("Hi"), SHORT);
+      Answer answer = model.continuation(Text.foreign("Hi"), SHORT, null);
       all(answer.pieces());
-      assertThat(answer.tokens()).containsExactly(Arrays.copyOf(tokens, 3));
-      assertThat(answer.end()).contains(Answer.End.FINISHED);
+      assertThat(answer.ids()).containsExactly(Arrays.copyOf(tokens, 3));
+      assertThat(answer.end()).contains(Output.End.FINISHED);
     }
   }
 
@@ -205,33 +202,35 @@ class EngineTest {
     assertThat(chunks.rows()).isEqualTo(256);
   }
 
-  @Test void perplexityScoresTheSecondHalfOfEachWindow() {
- try (TextModel model = TextModel.load(file, settings)) {
-  String text = "abcdefghijklmnop\n";
-  int[] ids = model.profile().tokenizer().encode(Text.foreign(text.strip()), true);
-  double surprise = 0;
-  for (int first : new int[] {0, 8}) {
-   int[] window = Arrays.copyOfRange(ids, first, first + 8);
-   window[0] = ids[0];
-   List<float[]> rows = Fixtures.logits(model.engine(), window, 8);
-   for (int at = 4; at < 7; at++) { float[] row = rows.get(at); surprise += Math.log(IntStream.range(0, row.length).mapToDouble(i -> Math.exp(row[i])).sum()) - row[window[at + 1]]; }
+  @Test
+  void perplexityScoresTheSecondHalfOfEachWindow() {
+    try (TextModel model = TextModel.load(file, settings)) {
+      String text = "abcdefghijklmnop\n";
+      int[] ids = model.profile().tokenizer().encode(Text.foreign(text.strip()), true);
+      double surprise = 0;
+      for (int first : new int[] {0, 8}) {
+        int[] window = Arrays.copyOfRange(ids, first, first + 8);
+        window[0] = ids[0];
+        List<float[]> rows = Fixtures.logits(model.engine(), window, 8);
+        for (int at = 4; at < 7; at++) {
+          float[] row = rows.get(at);
+          surprise +=
+              Math.log(IntStream.range(0, row.length).mapToDouble(i -> Math.exp(row[i])).sum())
+                  - row[window[at + 1]];
+        }
+      }
+      assertThat(
+              new Evaluation(model.profile().tokenizer(), text, 8)
+                  .run(model.engine(), null, 9, 2, new Listener() {})
+                  .perplexity())
+          .isCloseTo(Math.exp(surprise / 6), within(1e-3));
+    }
   }
-  assertThat(new Evaluation(model.profile().tokenizer(), text, 8).run(model.engine(), null, 9, 2, new Listener() {}).perplexity()).isCloseTo(Math.exp(surprise / 6), within(1e-3));
- }
-}
 
-@Test
+  @Test
   void penaltiesLowerTheTokensThatOccurred() {
     float[] logits = {4, -4, 4, 4};
     new Penalties(2, 0.5f, 0.25f, 2, Map.of(3, 0.5f)).apply(logits, new int[] {0, 1, 2, 2, 3}, 4);
     assertThat(logits).containsExactly(2, -8, 1, 4.5f);
-  }
-
-  @Test
-  void theModelsAdviceFillsInWhatTheCallerLeavesUnset() {
-    var defaults =
-        new SamplingDefaults(
-            new Metadata("advice", Map.of("temperature", 0.25, "top_k", 7L)), false);
-    assertThat(defaults.choice(SHORT.withTopK(3))).isEqualTo(new Choice(0.25f, 3, 0.95f, 0, 1));
   }
 }

@@ -1,21 +1,20 @@
 package dev.adder.hub;
 
-import dev.adder.model.Architecture;
-import java.util.ArrayList;
-import dev.adder.io.ByteReader;
-import dev.adder.format.Checkpoint;
-import java.nio.file.Files;
-import dev.adder.testing.Fixtures;
-import java.io.IOException;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
 import static dev.adder.testing.Fixtures.assertFails;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Listener;
 import dev.adder.Status;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.ByteReader;
+import dev.adder.model.Architecture;
+import dev.adder.testing.Fixtures;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -48,27 +47,38 @@ class HubTest {
     for (String name : names) server.files.put(name, Arrays.copyOf(name.getBytes(UTF_8), 1000));
   }
 
-  @Test void anOutlineHasTheHeadersAndLeavesNothing() throws IOException {
- server.files.put("config.json", Files.readAllBytes(Fixtures.MODELS.resolve("qwen3/config.json")));
- server.files.put("tokenizer.json", new byte[1]);
- for (String name : List.of("qwen3/model.safetensors", "qwen3.gguf")) {
-  byte[] bytes = Arrays.copyOf(Files.readAllBytes(Fixtures.MODELS.resolve(name)), 3 << 20);
-  bytes[1 << 20] = 1;
-  server.files.put(name.endsWith("gguf") ? "m-Q8_0.gguf" : "model.safetensors", bytes);
-  var seen = new ArrayList<Path>();
-  hub.withOutline(name.endsWith("gguf") ? "me/model:Q8_0" : "me/model", Checkpoint::hasWholeHeader, path -> {
-   try (Checkpoint outline = Checkpoint.open(path)) {
-    seen.addAll(outline.files());
-    assertThat(Architecture.programOf(outline, matrix -> matrix).vocabulary()).isEqualTo(61);
-    assertThat(ByteReader.map(seen.getFirst(), outline.mapping()).slice("", 1 << 20, 1).get(JAVA_BYTE, 0)).isZero();
-   }
-  });
-  assertThat(seen.getFirst()).doesNotExist();
- }
- assertThat(repository).doesNotExist();
-}
+  @Test
+  void anOutlineHasTheHeadersAndLeavesNothing() throws IOException {
+    server.files.put(
+        "config.json", Files.readAllBytes(Fixtures.MODELS.resolve("qwen3/config.json")));
+    server.files.put("tokenizer.json", new byte[1]);
+    for (String name : List.of("qwen3/model.safetensors", "qwen3.gguf")) {
+      byte[] bytes = Arrays.copyOf(Files.readAllBytes(Fixtures.MODELS.resolve(name)), 3 << 20);
+      bytes[1 << 20] = 1;
+      server.files.put(name.endsWith("gguf") ? "m-Q8_0.gguf" : "model.safetensors", bytes);
+      var seen = new ArrayList<Path>();
+      hub.withOutline(
+          name.endsWith("gguf") ? "me/model:Q8_0" : "me/model",
+          Checkpoint::hasWholeHeader,
+          path -> {
+            try (Checkpoint outline = Checkpoint.open(path)) {
+              seen.addAll(outline.files());
+              assertThat(Architecture.programOf(outline, matrix -> matrix).vocabulary())
+                  .isEqualTo(61);
+              assertThat(
+                      ByteReader.map(seen.getFirst(), outline.mapping())
+                          .slice("", 1 << 20, 1)
+                          .get(JAVA_BYTE, 0))
+                  .isZero();
+            }
+          });
+      assertThat(seen.getFirst()).doesNotExist();
+    }
+    assertThat(repository).doesNotExist();
+  }
 
-@Test void aModelLandsInTheStandardLayoutAndThenNeedsNoNetwork() {
+  @Test
+  void aModelLandsInTheStandardLayoutAndThenNeedsNoNetwork() {
     publish(
         "config.json",
         "tokenizer.json",

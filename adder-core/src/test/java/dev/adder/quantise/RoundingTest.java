@@ -1,24 +1,24 @@
 package dev.adder.quantise;
 
-import java.lang.foreign.Arena;
-
-import java.util.Arrays;
-import java.util.stream.Collectors;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.EnumSource;
-import java.util.function.Function;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.util.Random;
-import java.util.stream.Stream;
-import dev.adder.tensor.Tensor;
-import org.junit.jupiter.api.Test;
-import dev.adder.tensor.WeightFormat;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 
 class RoundingTest {
   private static final int COLUMNS = 512;
@@ -31,27 +31,60 @@ class RoundingTest {
 
   private static float[] values(Tensor tensor) {
     Tensor all = tensor.piece(0, tensor.rows(), Arena.ofAuto());
-    return new Tensor("", all.format(), 1, COLUMNS * all.rows(), (_, _, scratch) -> all.source().read(0, all.rows(), scratch)).values();
+    return new Tensor(
+            "",
+            all.format(),
+            1,
+            COLUMNS * all.rows(),
+            (_, _, scratch) -> all.source().read(0, all.rows(), scratch))
+        .values();
   }
 
   // The bounds are the errors of llama.cpp's own rounding of normal weights, or for Adder's formats
   // of rounding to the nearest level with the largest weight on the last.
   @ParameterizedTest
-  @CsvSource({"Q4_0, 0.0859", "Q5_0, 0.0427", "Q5_1, 0.0378", "Q8_0, 0.00535", "Q2_K, 0.297", "Q3_K, 0.151", "Q4_K, 0.0713", "Q5_K, 0.0361", "Q6_K, 0.0177", "IQ4_NL, 0.0761", "IQ4_XS, 0.0767", "Q4_G64, 0.0955", "Q5_G64, 0.0477", "Q6_G64, 0.0238", "W8_G32, 0.00535"})
+  @CsvSource({
+    "Q4_0, 0.0859",
+    "Q5_0, 0.0427",
+    "Q5_1, 0.0378",
+    "Q8_0, 0.00535",
+    "Q2_K, 0.297",
+    "Q3_K, 0.151",
+    "Q4_K, 0.0713",
+    "Q5_K, 0.0361",
+    "Q6_K, 0.0177",
+    "IQ4_NL, 0.0761",
+    "IQ4_XS, 0.0767",
+    "Q4_G64, 0.0955",
+    "Q5_G64, 0.0477",
+    "Q6_G64, 0.0238",
+    "W8_G32, 0.00535"
+  })
   void normalWeightsLoseNoMoreThanInOtherRoundings(WeightFormat format, double bound) {
     Tensor original = matrix(300, new Random(1)::nextGaussian);
     float[] before = values(original);
     float[] after = values(Rounding.apply(original, format));
-    assertThat(Math.sqrt(IntStream.range(0, before.length).mapToDouble(i -> Math.pow(before[i] - after[i], 2)).average().orElseThrow())).isBetween(0.75 * bound, 1.005 * bound);
+    assertThat(
+            Math.sqrt(
+                IntStream.range(0, before.length)
+                    .mapToDouble(i -> Math.pow(before[i] - after[i], 2))
+                    .average()
+                    .orElseThrow()))
+        .isBetween(0.75 * bound, 1.005 * bound);
   }
 
   @ParameterizedTest
   @EnumSource(names = "MXFP4", mode = EnumSource.Mode.EXCLUDE)
   void zerosStayZeroAndExtremesStayFinite(WeightFormat format) {
-    assertThat(values(Rounding.apply(matrix(2, () -> 0), format))).containsExactly(new float[2 * COLUMNS], within(0f));
+    assertThat(values(Rounding.apply(matrix(2, () -> 0), format)))
+        .containsExactly(new float[2 * COLUMNS], within(0f));
     for (double size : new double[] {1e-38, -1e-9, 1, -1, 3e7}) {
       float[] rounded = values(Rounding.apply(matrix(1, () -> size), format));
-      assertThat(IntStream.range(0, COLUMNS)).allMatch(i -> Float.isFinite(rounded[i]) && (Math.abs(size) != 1 || Math.abs(rounded[i] - size) < 0.02));
+      assertThat(IntStream.range(0, COLUMNS))
+          .allMatch(
+              i ->
+                  Float.isFinite(rounded[i])
+                      && (Math.abs(size) != 1 || Math.abs(rounded[i] - size) < 0.02));
     }
   }
 
@@ -65,15 +98,19 @@ class RoundingTest {
     for (int token = 0; token < 2200; token++) {
       for (int d = 0; d < 16; d++) {
         float amount = (float) random.nextGaussian();
-        for (int i = 0; i < COLUMNS; i++) inputs[token * COLUMNS + i] += amount * directions[d * COLUMNS + i];
+        for (int i = 0; i < COLUMNS; i++)
+          inputs[token * COLUMNS + i] += amount * directions[d * COLUMNS + i];
       }
     }
     var moments = new InputMoments(COLUMNS, 256);
-    for (int thread = 0; thread < 3; thread++) moments.accept(MemorySegment.ofArray(inputs), 2000, 4L * COLUMNS, thread, 3);
+    for (int thread = 0; thread < 3; thread++)
+      moments.accept(MemorySegment.ofArray(inputs), 2000, 4L * COLUMNS, thread, 3);
     float[] unseen = Arrays.copyOfRange(inputs, 2000 * COLUMNS, inputs.length);
     Tensor careful = Rounding.apply(weights, format, moments.factorise());
-    assertThat(outputError(weights, careful, unseen)).isLessThan(outputError(weights, Rounding.apply(weights, format), unseen) / 4);
-    assertThat(careful.slice(7, 1).values()).isEqualTo(Arrays.copyOfRange(values(careful), 7 * COLUMNS, 8 * COLUMNS));
+    assertThat(outputError(weights, careful, unseen))
+        .isLessThan(outputError(weights, Rounding.apply(weights, format), unseen) / 4);
+    assertThat(careful.slice(7, 1).values())
+        .isEqualTo(Arrays.copyOfRange(values(careful), 7 * COLUMNS, 8 * COLUMNS));
   }
 
   private static double outputError(Tensor exact, Tensor rounded, float[] inputs) {
@@ -83,27 +120,63 @@ class RoundingTest {
     for (int token = 0; token < inputs.length; token += COLUMNS) {
       for (int row = 0; row < before.length; row += COLUMNS) {
         double error = 0;
-        for (int i = 0; i < COLUMNS; i++) error += (before[row + i] - after[row + i]) * inputs[token + i];
+        for (int i = 0; i < COLUMNS; i++)
+          error += (before[row + i] - after[row + i]) * inputs[token + i];
         squares += error * error;
       }
     }
     return squares;
   }
 
-  @Test void theBudgetGoesWhereItLowersTheErrorMost() {
-    List<Tensor> tensors = Stream.of("calm", "touchy", "middling").map(name -> matrix(1, () -> 0).named(name)).toList();
-    Function<Double, Map<WeightFormat, Double>> errors = weight -> Map.of(WeightFormat.Q4_G64, weight, WeightFormat.Q5_G64, weight / 4, WeightFormat.Q6_G64, weight / 16);
-    Map<String, WeightFormat> smallest = tensors.stream().collect(Collectors.toMap(Tensor::name, _ -> WeightFormat.Q4_G64));
-    assertThat(Allocation.spend(tensors, smallest, Map.of("calm", errors.apply(1.0), "touchy", errors.apply(100.0), "middling", errors.apply(3.0)), formats -> formats.values().stream().mapToInt(WeightFormat::blockBytes).sum() <= 34 + 42 + 50))
-      .isEqualTo(Map.of("calm", WeightFormat.Q4_G64, "touchy", WeightFormat.Q6_G64, "middling", WeightFormat.Q5_G64));
+  @Test
+  void theBudgetGoesWhereItLowersTheErrorMost() {
+    List<Tensor> tensors =
+        Stream.of("calm", "touchy", "middling")
+            .map(name -> matrix(1, () -> 0).named(name))
+            .toList();
+    Function<Double, Map<WeightFormat, Double>> errors =
+        weight ->
+            Map.of(
+                WeightFormat.Q4_G64,
+                weight,
+                WeightFormat.Q5_G64,
+                weight / 4,
+                WeightFormat.Q6_G64,
+                weight / 16);
+    Map<String, WeightFormat> smallest =
+        tensors.stream().collect(Collectors.toMap(Tensor::name, _ -> WeightFormat.Q4_G64));
+    assertThat(
+            Allocation.spend(
+                tensors,
+                smallest,
+                Map.of(
+                    "calm",
+                    errors.apply(1.0),
+                    "touchy",
+                    errors.apply(100.0),
+                    "middling",
+                    errors.apply(3.0)),
+                formats ->
+                    formats.values().stream().mapToInt(WeightFormat::blockBytes).sum()
+                        <= 34 + 42 + 50))
+        .isEqualTo(
+            Map.of(
+                "calm",
+                WeightFormat.Q4_G64,
+                "touchy",
+                WeightFormat.Q6_G64,
+                "middling",
+                WeightFormat.Q5_G64));
   }
 
-  @Test void divergenceIsInNatsAndIgnoresASharedOffset() {
+  @Test
+  void divergenceIsInNatsAndIgnoresASharedOffset() {
     var divergence = new Divergence();
     divergence.add(new float[] {(float) Math.log(3), 0}, new float[] {100, 100.5f});
     divergence.add(new float[] {1, 2}, new float[] {-99, -98});
     double q = 1 / (1 + Math.exp(0.5));
-    assertThat(divergence.klMean()).isCloseTo((0.75 * Math.log(0.75 / q) + 0.25 * Math.log(0.25 / (1 - q))) / 2, within(1e-6));
+    assertThat(divergence.klMean())
+        .isCloseTo((0.75 * Math.log(0.75 / q) + 0.25 * Math.log(0.25 / (1 - q))) / 2, within(1e-6));
     assertThat(divergence.top1Agreement()).isEqualTo(0.5);
   }
 }

@@ -1,16 +1,11 @@
 package dev.adder.tensor;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.format.Checkpoint;
 import dev.adder.testing.Fixtures;
-import java.lang.foreign.MemorySegment;
-import java.util.stream.IntStream;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class WeightFormatTest {
@@ -30,5 +25,4 @@ class WeightFormatTest {
       }
     }
   }
-
 }

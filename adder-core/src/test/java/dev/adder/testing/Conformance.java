@@ -15,10 +15,13 @@ import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
 import dev.adder.program.Program;
 import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.TestFactory;
@@ -89,6 +92,35 @@ public abstract class Conformance {
   }
 
   @TestFactory
+  public Stream<DynamicTest> encodersGiveTheStatesOfTransformers() {
+    return onEachDevice(
+        backend().runsEncoders() ? List.of("bert", "roberta") : List.of(),
+        (device, model) -> {
+          try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model));
+              Runner runner =
+                  backend()
+                      .load(
+                          Architecture.programOf(checkpoint, matrix -> matrix),
+                          device,
+                          Fixtures.quiet().withThreads(threads()))) {
+            var batch = new Batch(runner.capacity());
+            int[] other = {0};
+            int[] pages = {2, 1};
+            for (int at = 0; at < 5; at++) batch.add(at, at, other, true);
+            for (int at = 0; at < Fixtures.IDS.length; at++)
+              batch.add(Fixtures.IDS[at], at, pages, true);
+            runner.run(batch);
+            assertThat(
+                    Fixtures.worstError(
+                        outputs(runner, batch, Architecture.programOf(checkpoint, matrix -> matrix))
+                            .subList(5, batch.rows()),
+                        Fixtures.expectedLogits(model)))
+                .isLessThan(fp32Tolerance());
+          }
+        });
+  }
+
+  @TestFactory
   public Stream<DynamicTest> everyFormatMatchesTheReferenceOnOddShapes() {
     var expected = new ConcurrentHashMap<WeightFormat, List<float[]>>();
     return onEachDevice(
@@ -111,22 +143,39 @@ public abstract class Conformance {
         });
   }
 
-  @TestFactory public Stream<DynamicTest> aRoundedCacheMatchesTheReferences() {
- return onEachDevice(List.of("Q8_0 22", "Q4_0 22", "Q8_0 64", "Q4_0 96", "Q4_0 128"), (device, name) -> {
-  WeightFormat type = WeightFormat.named(name.substring(0, 4));
-  try (Checkpoint checkpoint = new SyntheticModel("llama", 256, 64, 1, 4, 2, Integer.parseInt(name.substring(5)), 67, false, 1).checkpoint("F16")) {
-   Program plain = Architecture.programOf(checkpoint, matrix -> matrix);
-   Program program = plain.withRoundedCache(type);
-   List<float[]> unrounded = run(new ReferenceBackend(), device, plain, 29, 1);
-   double loss = Fixtures.worstError(run(new ReferenceBackend(), device, program, 29, 1), unrounded);
-   assertThat(loss).isBetween(type == WeightFormat.Q4_0 ? 0.02 : 0.001, type == WeightFormat.Q4_0 ? 0.15 : 0.01);
-   // A value on the edge between two levels may fall either way, so the sizes of the errors are compared.
-   for (int step : new int[] {1, 3, 29}) assertThat(Fixtures.worstError(run(backend(), device, program, step, threads()), unrounded)).as("%d at a time", step).isBetween(loss / 4, 1.5 * loss);
+  @TestFactory
+  public Stream<DynamicTest> aRoundedCacheMatchesTheReferences() {
+    return onEachDevice(
+        List.of("Q8_0 22", "Q4_0 22", "Q8_0 64", "Q4_0 96", "Q4_0 128"),
+        (device, name) -> {
+          WeightFormat type = WeightFormat.named(name.substring(0, 4));
+          try (Checkpoint checkpoint =
+              new SyntheticModel(
+                      "llama", 256, 64, 1, 4, 2, Integer.parseInt(name.substring(5)), 67, false, 1)
+                  .checkpoint("F16")) {
+            Program plain = Architecture.programOf(checkpoint, matrix -> matrix);
+            Program program = plain.withRoundedCache(type);
+            List<float[]> unrounded = run(new ReferenceBackend(), device, plain, 29, 1);
+            double loss =
+                Fixtures.worstError(run(new ReferenceBackend(), device, program, 29, 1), unrounded);
+            assertThat(loss)
+                .isBetween(
+                    type == WeightFormat.Q4_0 ? 0.02 : 0.001,
+                    type == WeightFormat.Q4_0 ? 0.15 : 0.01);
+            // A value on the edge between two levels may fall either way, so the sizes of the
+            // errors are compared.
+            for (int step : new int[] {1, 3, 29})
+              assertThat(
+                      Fixtures.worstError(
+                          run(backend(), device, program, step, threads()), unrounded))
+                  .as("%d at a time", step)
+                  .isBetween(loss / 4, 1.5 * loss);
+          }
+        });
   }
- });
-}
 
-@TestFactory public Stream<DynamicTest> sequencesInOneBatchKeepToTheirOwnPages() {
+  @TestFactory
+  public Stream<DynamicTest> sequencesInOneBatchKeepToTheirOwnPages() {
     return onEachDevice(
         List.of(WeightFormat.F32),
         (device, format) -> {
@@ -152,6 +201,50 @@ public abstract class Conformance {
                           outputs(runner, batch, program),
                           List.of(alone.get(done[0] - 1), alone.get(done[2] - 1))))
                   .isLessThan(fp32Tolerance());
+            }
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> manySequencesShareAPageThatWasCopiedOutAndIn() {
+    return onEachDevice(
+        List.of(WeightFormat.BF16, WeightFormat.Q4_K),
+        (device, format) -> {
+          assumeTrue(length() > Batch.PAGE + 12, "skipped: too long for an emulator");
+          Program program = oddProgram(format);
+          List<float[]> alone = run(backend(), device, program, 29, threads());
+          try (Runner runner =
+                  backend()
+                      .load(
+                          program,
+                          device,
+                          Fixtures.quiet().withThreads(threads()).withContext(128));
+              Arena arena = Arena.ofConfined()) {
+            var batch = new Batch(runner.capacity());
+            int[] first = {0};
+            for (int at = 0; at < Batch.PAGE; at++) batch.add(Fixtures.IDS[at], at, first, false);
+            runner.run(batch);
+            MemorySegment page = arena.allocate(runner.pageBytes(), 64);
+            runner.readPage(0, page);
+            runner.writePage(20, page);
+            int[][] pages =
+                IntStream.range(0, 12)
+                    .mapToObj(s -> new int[] {runner.pageBytes() > 0 && s % 2 == 0 ? 20 : 0, 1 + s})
+                    .toArray(int[][]::new);
+            // A sequence joins in each round, so all are at different positions.
+            for (int round = 0; round < pages.length; round++) {
+              batch.reset(() -> false);
+              for (int s = 0; s <= round; s++)
+                batch.add(
+                    Fixtures.IDS[Batch.PAGE + round - s], Batch.PAGE + round - s, pages[s], true);
+              runner.run(batch);
+              assertThat(
+                      Fixtures.worstError(
+                          outputs(runner, batch, program),
+                          alone.subList(Batch.PAGE, Batch.PAGE + round + 1).reversed()))
+                  .as("round %d", round)
+                  .isLessThan(0.04);
             }
           }
         });

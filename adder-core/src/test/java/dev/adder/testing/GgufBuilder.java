@@ -30,9 +30,14 @@ public final class GgufBuilder {
   private record Entry(String name, int type, long rows, long columns, long offset) {}
 
   /** Starts a small F32 Llama that spells text in bytes and chats in ChatML. */
-  public static GgufBuilder chatModel() { return chatModel(new SyntheticModel("llama", 64, 96, 2, 4, 2, 16, 262, false, 1)); }
+  public static GgufBuilder chatModel() {
+    return chatModel(new SyntheticModel("llama", 64, 96, 2, 4, 2, 16, 262, false, 1));
+  }
 
-public static GgufBuilder chatModel(SyntheticModel shape) { var file = new GgufBuilder(); try (Checkpoint seeded = shape.checkpoint("F32")) {seeded.metadata().keys().forEach(key -> file.put(key, seeded.metadata().get(key)));
+  public static GgufBuilder chatModel(SyntheticModel shape) {
+    var file = new GgufBuilder();
+    try (Checkpoint seeded = shape.checkpoint("F32")) {
+      seeded.metadata().keys().forEach(key -> file.put(key, seeded.metadata().get(key)));
       for (Tensor tensor : seeded.tensors().values()) {
         MemorySegment bytes =
             tensor

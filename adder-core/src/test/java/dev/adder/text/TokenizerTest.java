@@ -202,7 +202,7 @@ class TokenizerTest {
   }
 
   private static String stream(Tokenizer tokenizer, int[] ids, List<String> stops) {
-    var stream = new TextStream(tokenizer, stops);
+    var stream = new TextStream(tokenizer::bytes, stops);
     List<String> pieces = IntStream.of(ids).mapToObj(stream::accept).toList();
     assertThat(pieces).allMatch(piece -> UTF_8.newEncoder().canEncode(piece));
     return String.join("", pieces) + stream.finish();

@@ -1,13 +1,12 @@
 package dev.adder.cuda;
 
-import dev.adder.backend.Footprint;
-import dev.adder.backend.MemoryBudget;
-
 import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Device;
+import dev.adder.backend.Footprint;
+import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.io.Sizes;
 import dev.adder.program.Program;
@@ -35,9 +34,13 @@ public final class CudaBackend implements Backend {
     return "cuda";
   }
 
-  @Override public boolean runsEncoders() { return false; }
+  @Override
+  public boolean runsEncoders() {
+    return false;
+  }
 
-@Override public List<Device> devices() {
+  @Override
+  public List<Device> devices() {
     try {
       Optional<Driver> driver = Libraries.here().driver().map(Driver::new);
       if (driver.isEmpty()) return unusable("no NVIDIA driver is installed", false);
@@ -54,26 +57,46 @@ public final class CudaBackend implements Backend {
     }
   }
 
-  @Override public Footprint footprint(Program program, Settings settings) { return CudaRunner.leastFootprint(program, settings); }
+  @Override
+  public Footprint footprint(Program program, Settings settings) {
+    return CudaRunner.leastFootprint(program, settings);
+  }
 
-@Override public MemoryBudget budget(Device device, Settings settings) {
- try (Gpu gpu = open(device)) { gpu.bind(); return CudaRunner.budget(gpu, settings); }
-}
+  @Override
+  public MemoryBudget budget(Device device, Settings settings) {
+    try (Gpu gpu = open(device)) {
+      gpu.bind();
+      return CudaRunner.budget(gpu, settings);
+    }
+  }
 
-@Override public double bandwidth(Device device, Settings settings) { return driver().ratedBandwidth(index(device)); }
+  @Override
+  public double bandwidth(Device device, Settings settings) {
+    return driver().ratedBandwidth(index(device));
+  }
 
-@Override public Runner load(Program program, Device device, Settings settings) { return load(open(device), program, settings); }
+  @Override
+  public Runner load(Program program, Device device, Settings settings) {
+    return load(open(device), program, settings);
+  }
 
-private static Gpu open(Device device) {
- Driver driver = driver();
- return new DriverGpu(driver, index(device), new Nvrtc(Libraries.here().toolkit("nvrtc", driver.majorVersion()).orElseThrow()));
-}
+  private static Gpu open(Device device) {
+    Driver driver = driver();
+    return new DriverGpu(
+        driver,
+        index(device),
+        new Nvrtc(Libraries.here().toolkit("nvrtc", driver.majorVersion()).orElseThrow()));
+  }
 
-private static Driver driver() { return new Driver(Libraries.here().driver().orElseThrow()); }
+  private static Driver driver() {
+    return new Driver(Libraries.here().driver().orElseThrow());
+  }
 
-private static int index(Device device) { return Integer.parseInt(device.name().substring("cuda:".length())); }
+  private static int index(Device device) {
+    return Integer.parseInt(device.name().substring("cuda:".length()));
+  }
 
-Runner load(Gpu gpu, Program program, Settings settings) {
+  Runner load(Gpu gpu, Program program, Settings settings) {
     try {
       return new CudaRunner(gpu, program, settings, tuning);
     } catch (RuntimeException | Error e) {

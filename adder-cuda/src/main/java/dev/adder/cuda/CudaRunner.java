@@ -1,7 +1,5 @@
 package dev.adder.cuda;
 
-import dev.adder.backend.Footprint;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
@@ -10,6 +8,7 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
+import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
@@ -25,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 final class CudaRunner implements Runner {
   private static final int ROWS = 4096;
   private static final int FEWEST_ROWS = 128;
-  private static final int OUTPUTS = 32;
+  private static final int OUTPUTS = 64;
   private static final int WIDEST_LAUNCH = 4;
   private static final int MOST_DECODED_ROWS = 8;
   private static final long RESERVE_BYTES = 1L << 30;
@@ -64,24 +63,31 @@ final class CudaRunner implements Runner {
             : null;
     gpu.bind();
     MemoryBudget budget = budget(gpu, settings);
- long fixed = footprint(layout, null, 0).fixedBytes();
-int rows =
+    int outputs = outputs(settings);
+    int fewest = Math.max(FEWEST_ROWS, outputs);
+    long fixed = footprint(layout, null, 0, outputs).fixedBytes();
+    int rows =
         plan == null || settings.exact()
-            ? FEWEST_ROWS
-            : Math.clamp(settings.context().orElse(program.maxPositions()), FEWEST_ROWS, ROWS);
+            ? fewest
+            : Math.clamp(
+                (long) settings.context().orElse(program.maxPositions())
+                    * settings.parallel().orElse(1),
+                fewest,
+                ROWS);
     while (plan != null
-        && rows >= 2 * FEWEST_ROWS
-        && (plan.bytes(rows) > (budget.room() - fixed) / 5 || footprint(layout, plan, rows).bytes(settings.context().orElse(0)) > budget.room())) rows /= 2;
-    capacity =
-        budget.fit(program, footprint(layout, plan, rows), rows, OUTPUTS);
+        && rows >= 2 * fewest
+        && (plan.bytes(rows) > (budget.room() - fixed) / 5
+            || footprint(layout, plan, rows, outputs).bytes(settings.context().orElse(0))
+                > budget.room())) rows /= 2;
+    capacity = budget.fit(program, footprint(layout, plan, rows, outputs), rows, outputs);
     parts =
         new Parts(
             gpu,
             layout,
             gpu.allocate(layout.bytes()),
-            gpu.allocate(logitsBytes(program)),
+            gpu.allocate(logitsBytes(program, outputs)),
             new Pages(gpu, budget, capacity, layout.pageBytes()),
-            new Watchdog(gpu, settings, OUTPUTS));
+            new Watchdog(gpu, settings, outputs));
     logitsRow = gpu.allocateHost(4L * program.vocabulary());
     long loader = gpu.module(Upload.source(layout));
     readAll = gpu.kernel(loader, "read_all", 0);
@@ -95,20 +101,40 @@ int rows =
                 : new Prefill(parts, plan, rows, tuning.cublas());
   }
 
-  static MemoryBudget budget(Gpu gpu, Settings settings) { return new MemoryBudget("GPU memory", gpu.freeMemory(), RESERVE_BYTES, settings); }
+  static MemoryBudget budget(Gpu gpu, Settings settings) {
+    return new MemoryBudget("GPU memory", gpu.freeMemory(), RESERVE_BYTES, settings);
+  }
 
-static Footprint leastFootprint(Program program, Settings settings) {
- var layout = new Layout(program);
- return footprint(layout, new StepPlan(layout, settings.exact()), FEWEST_ROWS);
-}
+  static Footprint leastFootprint(Program program, Settings settings) {
+    var layout = new Layout(program);
+    return footprint(
+        layout,
+        new StepPlan(layout, settings.exact()),
+        Math.max(FEWEST_ROWS, outputs(settings)),
+        outputs(settings));
+  }
 
-private static Footprint footprint(Layout layout, @Nullable StepPlan plan, int rows) {
- return new Footprint(layout.bytes() + logitsBytes(layout.program()) + layout.pageBytes() + UNPLANNED_BYTES + (plan == null ? 0 : plan.bytes(rows)), layout.pageBytes());
-}
+  private static Footprint footprint(
+      Layout layout, @Nullable StepPlan plan, int rows, int outputs) {
+    return new Footprint(
+        layout.bytes()
+            + logitsBytes(layout.program(), outputs)
+            + layout.pageBytes()
+            + UNPLANNED_BYTES
+            + (plan == null ? 0 : plan.bytes(rows)),
+        layout.pageBytes());
+  }
 
-private static long logitsBytes(Program program) { return 4L * Layout.stride(program.vocabulary()) * OUTPUTS; }
+  private static long logitsBytes(Program program, int outputs) {
+    return 4L * Layout.stride(program.vocabulary()) * outputs;
+  }
 
-@Override public String description() {
+  private static int outputs(Settings settings) {
+    return Math.max(OUTPUTS, settings.parallel().orElse(0));
+  }
+
+  @Override
+  public String description() {
     return "cuda " + parts.gpu.card().name() + (single == null ? " exact" : "");
   }
 
@@ -127,12 +153,45 @@ private static long logitsBytes(Program program) { return 4L * Layout.stride(pro
     parts.gpu.bind();
     boolean decodes = single != null && (stepper == null || batch.rows() <= MOST_DECODED_ROWS);
     // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
-    if (decodes && batch.rows() > 1 && several == null && severalShape.isPresent())
-      several = new Megakernel(parts, new DecodePlan(parts.layout, severalShape.get()));
+    if (decodes && batch.rows() > 1) warmUp();
     parts.watchdog.start();
     parts.pages.prepare(batch);
     if (decodes) decode(batch, requireNonNull(single));
     else requireNonNull(stepper).run(batch);
+  }
+
+  @Override
+  public void warmUp() {
+    if (single == null || several != null || severalShape.isEmpty()) return;
+    parts.gpu.bind();
+    several = new Megakernel(parts, new DecodePlan(parts.layout, severalShape.get()));
+  }
+
+  @Override
+  public long pageBytes() {
+    return parts.layout.pageBytes();
+  }
+
+  @Override
+  public String pageLayout() {
+    return single == null ? "cuda 1 exact" : "cuda 1";
+  }
+
+  @Override
+  public void readPage(int page, MemorySegment into) {
+    parts.gpu.bind();
+    parts.gpu.download(into, parts.pages.address(page));
+  }
+
+  @Override
+  public void writePage(int page, MemorySegment from) {
+    parts.gpu.bind();
+    parts.gpu.upload(parts.pages.address(page), from);
+  }
+
+  @Override
+  public int backedPages() {
+    return parts.pages.backed();
   }
 
   private void decode(Batch batch, Megakernel narrow) {
@@ -162,7 +221,8 @@ private static long logitsBytes(Program program) { return 4L * Layout.stride(pro
     parts.gpu.bind();
     parts.gpu.download(
         logitsRow,
-        parts.logits + 4L * Layout.stride(vocabulary) * Objects.checkIndex(output, OUTPUTS));
+        parts.logits
+            + 4L * Layout.stride(vocabulary) * Objects.checkIndex(output, capacity.outputs()));
     MemorySegment.copy(logitsRow, JAVA_FLOAT, 0, into, 0, vocabulary);
   }
 

@@ -33,13 +33,15 @@ final class Driver {
           "cuModuleUnload",
           "cuModuleGetFunction",
           "cuFuncSetAttribute",
-          "cuLaunchKernel",
+          "cuLaunchKernelEx",
           "cuLaunchCooperativeKernel",
           "cuStreamQuery");
 
   private static final int OUT_OF_MEMORY = 2;
   private static final int MULTIPROCESSORS = 16;
-  private static final int MEMORY_KILOHERTZ = 36; private static final int MEMORY_BUS_BITS = 37; private static final int CAPABILITY_MAJOR = 75;
+  private static final int MEMORY_KILOHERTZ = 36;
+  private static final int MEMORY_BUS_BITS = 37;
+  private static final int CAPABILITY_MAJOR = 75;
   private static final int CAPABILITY_MINOR = 76;
   private static final int SHARED_BYTES_PER_BLOCK = 97;
 
@@ -89,9 +91,11 @@ final class Driver {
   }
 
   /** Returns bytes a second, from the memory's clock, which transfers on both edges. */
-double ratedBandwidth(int device) { return 2e3 * attribute(MEMORY_KILOHERTZ, device) * attribute(MEMORY_BUS_BITS, device) / 8; }
+  double ratedBandwidth(int device) {
+    return 2e3 * attribute(MEMORY_KILOHERTZ, device) * attribute(MEMORY_BUS_BITS, device) / 8;
+  }
 
-String busId(int device) {
+  String busId(int device) {
     return text("cuDeviceGetPCIBusId", device);
   }
 

@@ -1,6 +1,7 @@
 package dev.adder.cuda;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
 
@@ -17,7 +18,8 @@ final class DriverGpu implements Gpu {
   private static final int NOT_READY = 600;
   private static final int PORTABLE_AND_MAPPED = 3;
   private static final int MAX_DYNAMIC_SHARED_BYTES = 8;
-  private static final int MOST_PARAMETERS = 16;
+  private static final int PROGRAMMATIC_STREAM_SERIALIZATION = 6;
+  private static final int MOST_PARAMETERS = 32;
 
   private final Driver driver;
   private final int device;
@@ -28,6 +30,7 @@ final class DriverGpu implements Gpu {
   private final Map<Long, String> releases = new HashMap<>();
   // The addresses of a launch's parameters, then their values.
   private final MemorySegment parameters = Arena.ofAuto().allocate(JAVA_LONG, 2 * MOST_PARAMETERS);
+  private final MemorySegment launch = launchConfiguration();
   private boolean soughtBlas;
   private @Nullable CublasLt blas;
 
@@ -127,7 +130,7 @@ final class DriverGpu implements Gpu {
                       "cuModuleGetFunction", to, module, arena.allocateFrom(name).address()));
       if (sharedBytes > 0)
         driver.call("cuFuncSetAttribute", handle, MAX_DYNAMIC_SHARED_BYTES, sharedBytes);
-      return new Kernel(handle, sharedBytes);
+      return new Kernel(handle, sharedBytes, false);
     }
   }
 
@@ -137,18 +140,22 @@ final class DriverGpu implements Gpu {
       parameters.setAtIndex(JAVA_LONG, MOST_PARAMETERS + i, values[i]);
       parameters.setAtIndex(JAVA_LONG, i, parameters.address() + 8L * (MOST_PARAMETERS + i));
     }
-    driver.call(
-        "cuLaunchKernel",
-        kernel.handle(),
-        blocksX,
-        blocksY,
-        1,
-        threads,
-        1,
-        1,
-        kernel.sharedBytes(),
-        0,
-        parameters.address());
+    launch.set(JAVA_INT, 0, blocksX);
+    launch.set(JAVA_INT, 4, blocksY);
+    launch.set(JAVA_INT, 12, threads);
+    launch.set(JAVA_INT, 24, kernel.sharedBytes());
+    launch.set(JAVA_INT, 48, kernel.eager() ? 1 : 0);
+    driver.call("cuLaunchKernelEx", launch.address(), kernel.handle(), parameters.address(), 0);
+  }
+
+  // CUlaunchConfig: the grid's and a block's sizes, shared bytes, the stream, the attributes and
+  // their count. The one attribute follows it.
+  private static MemorySegment launchConfiguration() {
+    MemorySegment launch = Arena.ofAuto().allocate(64 + 72, 8);
+    for (int at : new int[] {8, 16, 20, 72}) launch.set(JAVA_INT, at, 1);
+    launch.set(JAVA_LONG, 40, launch.address() + 64);
+    launch.set(JAVA_INT, 64, PROGRAMMATIC_STREAM_SERIALIZATION);
+    return launch;
   }
 
   @Override

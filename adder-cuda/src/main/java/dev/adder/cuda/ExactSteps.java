@@ -54,7 +54,22 @@ final class ExactSteps extends Stepper {
   }
 
   @Override
-  void project(Step.Product product, long input, int rows, long output) {
+  void project(Step.Linear step, long input, int rows, long[] outputs) {
+    for (int i = 0; i < outputs.length; i++)
+      project(step.products().get(i), input, rows, outputs[i]);
+  }
+
+  @Override
+  void attend(Step.Attention step, Batch batch) {
+    for (int row = 0; row < batch.rows(); row = batch.sequenceEnd(row))
+      attend(step, batch, row, batch.sequenceEnd(row) - row);
+  }
+
+  // The host's sampler is part of what is exact.
+  @Override
+  void choose(Batch batch, long choices) {}
+
+  private void project(Step.Product product, long input, int rows, long output) {
     Tensor weight = product.projection().weight();
     gpu.launch(
         kernel("project"),
@@ -73,17 +88,18 @@ final class ExactSteps extends Stepper {
         bits(product.scale()));
   }
 
-  @Override
-  void attend(Step.Attention step, Batch batch, int row, int rows) {
+  private void attend(Step.Attention step, Batch batch, int row, int rows) {
     Heads heads = step.heads();
     remember(
+        kernel("remember"),
         step,
-        batch,
         row,
         rows,
         heads.queries() + heads.keys(),
         THREADS,
-        turns + (step.rotary() == null ? 0 : 8L * step.rotary().pairs() * row));
+        turns + (step.rotary() == null ? 0 : 8L * step.rotary().pairs() * row),
+        parts.pages().table(row),
+        batch.position(row));
     gpu.launch(
         kernel("attend"),
         rows,

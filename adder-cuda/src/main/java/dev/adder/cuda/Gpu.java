@@ -8,14 +8,22 @@ interface Gpu extends AutoCloseable {
   /** What a device is, with its compute capability written as 90 for 9.0. */
   record Card(String name, int architecture, int multiprocessors, int sharedBytes, long memory) {}
 
-  /** A kernel, and the dynamic shared memory that it is launched with. */
-  record Kernel(long handle, int sharedBytes) {}
+  /**
+   * A kernel, and the dynamic shared memory that it is launched with; an eager one may start before
+   * the last has ended.
+   */
+  record Kernel(long handle, int sharedBytes, boolean eager) {}
 
   /** Where a matrix product goes, in the order of gemm.cuh. */
   enum Output {
     TO_HALVES,
     TO_FLOATS,
-    ADD_TO_FLOATS
+    ADD_TO_FLOATS;
+
+    @SuppressWarnings("EnumOrdinal")
+    int code() {
+      return ordinal();
+    }
   }
 
   /** The product c[m x n] = alpha * a[m x k] * w[n x k]', on halves of one type. */

@@ -1,17 +1,14 @@
 package dev.adder.cuda;
 
-import dev.adder.io.Digests;
-import dev.adder.io.UserCache;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
 import dev.adder.io.AtomicFile;
+import dev.adder.io.Digests;
+import dev.adder.io.UserCache;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.Optional;
@@ -60,5 +57,4 @@ record KernelCache(Path folder) {
     }
     return code;
   }
-
 }

@@ -24,7 +24,7 @@ final class Layout {
   static final int ALIGNMENT = 256;
 
   private final Program program;
-  
+
   private final Heads heads;
   private final @Nullable Rotary rotary;
   private final boolean bf16;
@@ -36,7 +36,7 @@ final class Layout {
 
   Layout(Program program) {
     this.program = program;
-    
+
     List<Step.Attention> attentions = program.attentions();
     heads = attentions.getFirst().heads();
     rotary = program.rotaries().stream().findFirst().orElse(null);
@@ -126,7 +126,11 @@ final class Layout {
   }
 
   /** Returns the bits of a cached key's or value's dimension, not counting scales. */
-int cacheBits() { return program.roundedCache() == null ? 16 : program.roundedCache() == WeightFormat.Q8_0 ? 8 : 4; }
+  int cacheBits() {
+    return program.roundedCache() == null
+        ? 16
+        : program.roundedCache() == WeightFormat.Q8_0 ? 8 : 4;
+  }
 
   /** Says whether halves are BF16 rather than F16. */
   boolean isBf16() {
@@ -164,5 +168,13 @@ int cacheBits() { return program.roundedCache() == null ? 16 : program.roundedCa
 
   long pageBytes() {
     int scaleBits = cacheBits() == 16 ? 0 : 4 * cacheBits();
-return 2L * Batch.PAGE * slots * heads.keys() * paddedHead() / 32 * (32 * cacheBits() + scaleBits) / 8;}
+    return 2L
+        * Batch.PAGE
+        * slots
+        * heads.keys()
+        * paddedHead()
+        / 32
+        * (32 * cacheBits() + scaleBits)
+        / 8;
+  }
 }

@@ -1,7 +1,6 @@
 package dev.adder.cuda;
 
 import dev.adder.io.UserCache;
-
 import java.io.File;
 import java.io.IOException;
 import java.lang.foreign.Arena;

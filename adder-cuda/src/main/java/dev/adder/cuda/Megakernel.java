@@ -1,6 +1,5 @@
 package dev.adder.cuda;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -15,7 +14,7 @@ import java.util.Map;
 
 /** Launches the persistent kernel for up to some number of rows. */
 final class Megakernel {
-  private static final int MOST_TOP_K = 100;
+
   private static final int LAUNCH_BYTES = 80;
   private static final int ROW_BYTES = 48;
   private static final int EPOCH = 64;
@@ -97,17 +96,7 @@ final class Megakernel {
     launch.set(JAVA_INT, at + 12, spare ? 0 : batch.position(row));
     launch.set(JAVA_INT, at + 16, spare ? place : firstPlace);
     launch.set(JAVA_INT, at + 20, output);
-    launch.set(
-        JAVA_INT,
-        at + 24,
-        choice == null
-            ? 0
-            : choice.isGreedy() ? 1 : choice.topK() <= MOST_TOP_K ? choice.topK() : 0);
-    if (choice == null) return;
-    launch.set(JAVA_FLOAT, at + 28, choice.temperature());
-    launch.set(JAVA_FLOAT, at + 32, choice.topP());
-    launch.set(JAVA_FLOAT, at + 36, choice.minP());
-    launch.set(JAVA_FLOAT, at + 40, choice.random(batch.position(row) + 1));
+    Choices.write(choice, batch.position(row), launch, at + 24);
   }
 
   /** Starts the exchange afresh, after a step that did not end as it should. */

@@ -1,12 +1,11 @@
 package dev.adder.cuda;
 
-import java.util.stream.LongStream;
-
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.MemoryBudget;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.stream.LongStream;
 
 /** The pool of pages, which grows in slabs as it is used, and each batch's page tables. */
 final class Pages {
@@ -28,7 +27,8 @@ final class Pages {
     this.pageBytes = pageBytes;
     slabPages = (int) Math.max(1, SLAB_BYTES / pageBytes);
     addresses = new long[capacity.pages()];
-    uploaded = new long[capacity.tableEntries()]; tables = gpu.allocate(8L * uploaded.length);
+    uploaded = new long[capacity.tableEntries()];
+    tables = gpu.allocate(8L * uploaded.length);
     rowTables = new long[capacity.rows()];
   }
 
@@ -62,10 +62,12 @@ final class Pages {
     return spareTable;
   }
 
-  int backed() { return (int) LongStream.of(addresses).takeWhile(address -> address != 0).count(); }
+  int backed() {
+    return (int) LongStream.of(addresses).takeWhile(address -> address != 0).count();
+  }
 
-/** Returns where a page is, giving it memory if it has none. */
-long address(int page) {
+  /** Returns where a page is, giving it memory if it has none. */
+  long address(int page) {
     if (addresses[page] == 0) {
       int first = page / slabPages * slabPages;
       int count = Math.min(slabPages, addresses.length - first);

@@ -9,7 +9,7 @@ import dev.adder.program.Norm;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 
-/** Runs a long chunk on the tensor cores, expanding one matrix at a time to halves. */
+/** Runs many rows on the tensor cores: a long chunk, or a token of each of many sequences. */
 final class Prefill extends Stepper {
   private static final int GEMM_SIDE = 128;
   private static final int GEMM_SHARED_BYTES = 4 * 2 * GEMM_SIDE * 40 * 2;
@@ -17,28 +17,38 @@ final class Prefill extends Stepper {
   private final boolean cublas;
   private final long factors;
   private final long expanded;
+  private final NarrowProducts narrow;
 
   Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, boolean cublas) {
     super(parts, plan, capacity);
     this.cublas = cublas;
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
+    narrow = new NarrowProducts(this, expanded, plan.expandedBytes());
   }
 
   @Override
-  void project(Step.Product product, long input, int rows, long output) {
-    boolean isHead = product.output().equals(layout.program().logits());
+  void project(Step.Linear step, long input, int rows, long[] outputs) {
+    Step.Product first = step.products().getFirst();
+    Output kind =
+        first.accumulate()
+            ? Output.ADD_TO_FLOATS
+            : first.output().equals(layout.program().logits())
+                ? Output.TO_FLOATS
+                : Output.TO_HALVES;
+    narrow.gatherNow();
+    if (narrow.project(step, input, rows, outputs, kind)) return;
+    for (int i = 0; i < outputs.length; i++)
+      project(step.products().get(i), input, rows, outputs[i], kind);
+  }
+
+  // Expands one matrix at a time to halves.
+  private void project(Step.Product product, long input, int rows, long output, Output kind) {
     long bias = vector(product.projection().bias());
     int stride = Layout.stride(product.output().width());
     int count = rows * stride;
-    if (isHead || product.accumulate()) {
-      multiply(
-          product.projection().weight(),
-          input,
-          rows,
-          output,
-          isHead ? Output.TO_FLOATS : Output.ADD_TO_FLOATS,
-          product.scale());
+    if (kind != Output.TO_HALVES) {
+      multiply(product.projection().weight(), input, rows, output, kind, product.scale());
       if (bias != 0)
         gpu.launch(
             kernel("add_bias"),
@@ -111,7 +121,7 @@ final class Prefill extends Stepper {
           product.n(),
           product.k(),
           stride,
-          code(kind),
+          kind.code(),
           bits(alpha));
     }
   }
@@ -120,24 +130,86 @@ final class Prefill extends Stepper {
   void normalise(
       Buffer input, Norm norm, long chosenRows, int rows, long output, boolean isResidual) {
     gpu.launch(
-        kernel("normalise"),
+        eagerKernel("normalise", 0),
         rows,
         1,
-        THREADS,
-        address(input, 0),
-        chosenRows,
-        vector(norm.weight()),
-        vector(norm.bias()),
-        output,
-        input.width(),
-        code(isResidual ? Output.TO_FLOATS : Output.TO_HALVES),
-        bits(norm.epsilon()));
+        rows > NarrowProducts.MOST_TOKENS ? THREADS : 2 * THREADS,
+        joined(
+            narrow.handOver(),
+            address(input, 0),
+            chosenRows,
+            vector(norm.weight()),
+            vector(norm.bias()),
+            output,
+            input.width(),
+            (isResidual ? Output.TO_FLOATS : Output.TO_HALVES).code(),
+            bits(norm.epsilon())));
+  }
+
+  // Sequences of one row share a launch, if they come first.
+  @Override
+  void attend(Step.Attention step, Batch batch) {
+    Heads heads = step.heads();
+    remember(
+        eagerKernel("remember", 0),
+        step,
+        0,
+        batch.rows(),
+        1,
+        512,
+        parts.arena(),
+        tables,
+        list(batch),
+        narrow.handOver());
+    int singles = 0;
+    while (singles < batch.rows() && batch.sequenceEnd(singles) == singles + 1) singles++;
+    if (singles > 0)
+      gpu.launch(
+          eagerKernel("attend_rows", 0),
+          heads.keys() * Math.ceilDiv(heads.group(), 8),
+          singles,
+          128,
+          address(step.queries(), 0),
+          address(step.output(), 0),
+          tables,
+          list(batch),
+          step.slot(),
+          heads.window(),
+          bits(heads.scale()));
+    for (int row = singles; row < batch.rows(); row = batch.sequenceEnd(row))
+      flash(step, batch, row, batch.sequenceEnd(row) - row);
+    if (layout.cacheBits() == 4)
+      gpu.launch(kernel("unmix"), batch.rows(), 1, THREADS, address(step.output(), 0));
   }
 
   @Override
-  void attend(Step.Attention step, Batch batch, int row, int rows) {
+  void choose(Batch batch, long choices) {
+    narrow.gatherNow();
+    gpu.launch(
+        kernel("pick"),
+        batch.outputs(),
+        1,
+        1024,
+        parts.logits(),
+        choices,
+        parts.watchdog().signals().address() + 4,
+        layout.program().vocabulary());
+  }
+
+  @Override
+  boolean isShort(Batch batch) {
+    return batch.rows() <= NarrowProducts.MOST_TOKENS && batch.outputs() == batch.rows();
+  }
+
+  @Override
+  void run(Batch batch) {
+    // A run that was given up may have left sums behind.
+    long[] _ = narrow.handOver();
+    super.run(batch);
+  }
+
+  private void flash(Step.Attention step, Batch batch, int row, int rows) {
     Heads heads = step.heads();
-    remember(step, batch, row, rows, 1, 512, parts.arena());
     gpu.launch(
         kernel("flash", StepPlan.flashSharedBytes(layout)),
         heads.queries(),
@@ -151,11 +223,5 @@ final class Prefill extends Stepper {
         step.slot(),
         heads.window(),
         bits(heads.scale()));
-if (layout.cacheBits() == 4) gpu.launch(kernel("unmix"), rows, 1, THREADS, address(step.output(), row));
-  }
-
-  @SuppressWarnings("EnumOrdinal")
-  private static int code(Output kind) {
-    return kind.ordinal();
   }
 }

@@ -14,6 +14,9 @@ final class StepPlan {
   // A wider matrix, such as the head, is expanded a part at a time.
   private static final long MOST_EXPANDED_BYTES = 128 << 20;
 
+  // The same memory holds the partial sums of small batches.
+  private static final long LEAST_EXPANDED_BYTES = 32 << 20;
+
   private final Layout layout;
   private final Set<Buffer> residuals = new HashSet<>();
   private final ArenaPlan buffers;
@@ -86,8 +89,7 @@ final class StepPlan {
   long expandedBytes() {
     return layout.program().matrices().stream()
         .mapToLong(matrix -> 2L * expandedRows(matrix) * Layout.stride(matrix.columns()))
-        .max()
-        .orElseThrow();
+        .reduce(LEAST_EXPANDED_BYTES, Math::max);
   }
 
   long bytes(int rows) {
@@ -108,7 +110,7 @@ final class StepPlan {
         .map(Tensor::format)
         .distinct()
         .sorted()
-        .forEach(format -> source.line("EXPAND(" + format + ")"));
+        .forEach(format -> source.line("EXPAND(" + format + ") NARROW(" + format + ")"));
     return source.toString();
   }
 }

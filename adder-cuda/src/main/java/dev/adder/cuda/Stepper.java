@@ -1,11 +1,16 @@
 package dev.adder.cuda;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Buffer;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -16,6 +21,7 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
   static final int THREADS = 256;
   // A full queue of launches would block the thread that watches for a timeout.
   private static final int STEPS_BETWEEN_WAITS = 48;
+  private static final int SHORT_STEPS_BETWEEN_WAITS = 256;
 
   final CudaRunner.Parts parts;
   final Gpu gpu;
@@ -29,7 +35,10 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
   private final long module;
   private final Map<String, Gpu.Kernel> kernels = new HashMap<>();
   private final long buffers;
-  private final long list;
+  private final MemorySegment listed;
+
+  /** Each row's page table; after those, at {@link #list}, more about the rows. */
+  final long tables;
 
   Stepper(CudaRunner.Parts parts, StepPlan plan, int capacity) {
     this.parts = parts;
@@ -40,20 +49,30 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     module = gpu.module(plan.source());
     buffers = gpu.allocate(plan.buffersRowBytes() * capacity);
     normed = gpu.allocate(plan.normedRowBytes() * capacity);
-    list = gpu.allocate(12L * capacity);
+    listed = Arena.ofAuto().allocate((20L + Choices.BYTES) * capacity, 8);
+    tables = gpu.allocate(listed.byteSize());
   }
 
   /** Normalises some rows: those in a list on the device, or with none the first. */
   abstract void normalise(
       Buffer input, Norm norm, long chosenRows, int rows, long output, boolean isResidual);
 
-  abstract void project(Step.Product product, long input, int rows, long output);
+  /** Multiplies an input by each of a step's products, whose outputs are at some addresses. */
+  abstract void project(Step.Linear step, long input, int rows, long[] outputs);
 
-  /** Attends for the rows of one sequence. */
-  abstract void attend(Step.Attention step, Batch batch, int firstRow, int rows);
+  abstract void attend(Step.Attention step, Batch batch);
+
+  /** Chooses tokens by the choices at an address, or leaves them to the host. */
+  abstract void choose(Batch batch, long choices);
+
+  /** Says whether each of a batch's steps takes few launches, and little time. */
+  boolean isShort(Batch batch) {
+    return false;
+  }
 
   void run(Batch batch) {
     uploadRows(batch);
+    int between = isShort(batch) ? SHORT_STEPS_BETWEEN_WAITS : STEPS_BETWEEN_WAITS;
     List<Step> steps = layout.program().steps();
     int end = batch.outputs() == 0 ? layout.program().lastAttention() + 1 : steps.size();
     for (int i = 0; i < end; i++) {
@@ -66,72 +85,101 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
                 THREADS,
                 matrix(embed.tokens()),
                 matrix(embed.positions()),
-                list,
+                list(batch),
                 address(embed.output(), 0),
                 embed.output().width(),
                 bits(embed.scale()));
         case Step.Normalise step ->
             normalise(step.input(), step.norm(), 0, batch.rows(), address(step.output(), 0), true);
         case Step.Linear linear -> linear(linear, batch, i == steps.size() - 1);
-        case Step.Attention attention -> {
-          for (int row = 0; row < batch.rows(); row = batch.sequenceEnd(row))
-            attend(attention, batch, row, batch.sequenceEnd(row) - row);
-        }
+        case Step.Attention attention -> attend(attention, batch);
       }
-      if ((i + 1) % STEPS_BETWEEN_WAITS == 0 || i + 1 == end) parts.watchdog().await(batch);
+      if (i + 1 == steps.size())
+        choose(batch, list(batch) + 8L * batch.rows() + 4L * batch.outputs());
+      if ((i + 1) % between == 0 || i + 1 == end) parts.watchdog().await(batch);
     }
   }
 
-  // Each row's token and position, then the rows that want logits.
+  /**
+   * Returns where each row's token and position are; then come the rows that want logits, and their
+   * choices.
+   */
+  final long list(Batch batch) {
+    return tables + 8L * batch.rows();
+  }
+
   private void uploadRows(Batch batch) {
-    int[] words = new int[2 * batch.rows() + batch.outputs()];
-    for (int row = 0; row < batch.rows(); row++) {
-      words[2 * row] = batch.token(row);
-      words[2 * row + 1] = batch.position(row);
+    long rows = batch.rows();
+    for (int row = 0; row < rows; row++) {
+      listed.setAtIndex(JAVA_LONG, row, parts.pages().table(row));
+      listed.setAtIndex(JAVA_INT, 2 * (rows + row), batch.token(row));
+      listed.setAtIndex(JAVA_INT, 2 * (rows + row) + 1, batch.position(row));
     }
-    for (int i = 0; i < batch.outputs(); i++) words[2 * batch.rows() + i] = batch.outputRow(i);
-    gpu.upload(list, MemorySegment.ofArray(words));
+    long choices = 16 * rows + 4L * batch.outputs();
+    for (int i = 0; i < batch.outputs(); i++) {
+      listed.setAtIndex(JAVA_INT, 4 * rows + i, batch.outputRow(i));
+      Choices.write(
+          batch.choice(i),
+          batch.position(batch.outputRow(i)),
+          listed,
+          choices + (long) Choices.BYTES * i);
+    }
+    gpu.upload(tables, listed.asSlice(0, choices + (long) Choices.BYTES * batch.outputs()));
   }
 
   private void linear(Step.Linear step, Batch batch, boolean isHead) {
     int rows = isHead ? batch.outputs() : batch.rows();
     if (step.norm() != null)
       normalise(
-          step.input(), step.norm(), isHead ? list + 8L * batch.rows() : 0, rows, normed, false);
-    for (Step.Product product : step.products()) {
-      project(
-          product,
-          step.norm() == null ? address(step.input(), 0) : normed,
+          step.input(),
+          step.norm(),
+          isHead ? list(batch) + 8L * batch.rows() : 0,
           rows,
-          isHead ? parts.logits() : address(product.output(), 0));
-    }
+          normed,
+          false);
+    long[] outputs = new long[step.products().size()];
+    for (int i = 0; i < outputs.length; i++)
+      outputs[i] = isHead ? parts.logits() : address(step.products().get(i).output(), 0);
+    project(step, step.norm() == null ? address(step.input(), 0) : normed, rows, outputs);
   }
 
   /** Launches the kernel that prepares heads and stores keys and values; both files have one. */
   final void remember(
+      Gpu.Kernel kernel,
       Step.Attention step,
-      Batch batch,
       int row,
       int rows,
       int blocksY,
       int threads,
-      long rotations) {
+      long rotations,
+      long pages,
+      long positions,
+      long... more) {
     Norm queryNorm = step.queryNorm();
     gpu.launch(
-        kernel("remember"),
+        kernel,
         rows,
         blocksY,
         threads,
-        address(step.queries(), row),
-        address(step.keys(), row),
-        address(step.values(), row),
-        parts.pages().table(row),
-        step.rotary() == null ? 0 : rotations,
-        parts.arena() + layout.normWeight(queryNorm),
-        parts.arena() + layout.normWeight(step.keyNorm()),
-        batch.position(row),
-        step.slot(),
-        bits(queryNorm == null ? 0 : queryNorm.epsilon()));
+        joined(
+            more,
+            address(step.queries(), row),
+            address(step.keys(), row),
+            address(step.values(), row),
+            pages,
+            step.rotary() == null ? 0 : rotations,
+            parts.arena() + layout.normWeight(queryNorm),
+            parts.arena() + layout.normWeight(step.keyNorm()),
+            positions,
+            step.slot(),
+            bits(queryNorm == null ? 0 : queryNorm.epsilon())));
+  }
+
+  /** Returns some parameters, and after them the fields of a structure. */
+  static long[] joined(long[] last, long... first) {
+    long[] all = Arrays.copyOf(first, first.length + last.length);
+    System.arraycopy(last, 0, all, first.length, last.length);
+    return all;
   }
 
   final Gpu.Kernel kernel(String name) {
@@ -140,6 +188,17 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
 
   final Gpu.Kernel kernel(String name, int sharedBytes) {
     return kernels.computeIfAbsent(name, _ -> gpu.kernel(module, name, sharedBytes));
+  }
+
+  /** Returns a kernel that calls await_previous, and so may start early where the card allows. */
+  final Gpu.Kernel eagerKernel(String name, int sharedBytes) {
+    return kernels.computeIfAbsent(
+        name,
+        _ ->
+            new Gpu.Kernel(
+                gpu.kernel(module, name, sharedBytes).handle(),
+                sharedBytes,
+                gpu.card().architecture() >= 90));
   }
 
   final long address(Buffer buffer, int row) {

@@ -33,13 +33,14 @@ struct Choose : NoWeights {
     __threadfence();
     for (int index = 0; index < ROWS; index++) {
       const Row& row = launch.rows[index];
-      if (row.output < 0 || row.top_k == 0) continue;
+      if (row.output < 0 || row.choice.top_k == 0) continue;
       gather(me, list, peaks + index * GRID, launch.logits + row.output * row_stride(VOCABULARY),
-             row.top_k);
+             row.choice.top_k);
       if (list.count > 0 && list.count <= MOST) {
-        rank(me, list, row.temperature);
+        rank(me, list, row.choice.temperature);
         me.sync();
-        if (thread_id() == 0) launch.host[1 + row.output] = draw(list, row);
+        if (thread_id() == 0)
+          launch.host[1 + row.output] = list.ranked[draw(list.weights, list.count, row.choice)];
       }
       me.sync();
     }
@@ -99,16 +100,5 @@ struct Choose : NoWeights {
       list.ranked[place] = list.tokens[i];
       list.weights[place] = place == 0 ? 1 : expf((list.logits[i] - list.best) / temperature);
     }
-  }
-
-  static INLINE int draw(const Candidates& list, const Row& row) {
-    int count = min(list.count, row.top_k), kept = 1, chosen = 0;
-    float total = 0, mass = 1;
-    for (int i = 0; i < count; i++) total += list.weights[i];
-    while (kept < count && mass < row.top_p * total && list.weights[kept] >= row.min_p)
-      mass += list.weights[kept++];
-    float left = row.random * mass;
-    while (chosen < kept - 1 && left >= list.weights[chosen]) left -= list.weights[chosen++];
-    return list.ranked[chosen];
   }
 };

@@ -140,9 +140,23 @@ INLINE void copy_async(void* to, const void* from) {
                : "memory");
 }
 
+// Hopper may start a kernel before the last has ended. Such a kernel first lets the next start too,
+// and may load weights; it must wait before it touches anything else.
+INLINE void let_next_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+INLINE void await_previous() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 INLINE float activate(int kind, float x) {
   if (kind == IDENTITY) return x;
-if (kind == GELU) return x * normcdff(x);
+  if (kind == GELU) return x * normcdff(x);
   float u = kind == SILU ? x : x * (0.0713548163f * x * x + 1.59576912f);
   return __fdividef(x, 1 + __expf(fminf(-u, 80)));
 }

@@ -3,6 +3,7 @@
 // the read after it are one trip to the L2 cache. This is safe because every block reads the whole
 // input of every linear step and writes some of its output: none can be a step ahead of another.
 #pragma once
+#include "draw.cuh"
 #include "ring.cuh"
 
 constexpr int THREADS = 32 * WARPS, MARKS = 4;
@@ -13,8 +14,8 @@ struct Row {
   int token, position;
   int first_row;  // of this sequence in the launch; its earlier positions are in the cache
   int output;     // which row of logits to write, or -1
-  int top_k;      // 0 to leave the choice to the host
-  float temperature, top_p, min_p, random, unused;
+  Choice choice;
+  int unused;
 };
 
 struct Launch {

@@ -17,12 +17,15 @@ INLINE uint8_t* cached_key(uint8_t* const* pages, int slot, int head, int positi
 // Eight neighbouring dimensions as halves: those that are `eights` on from a multiple of 32.
 INLINE uint4 load_cached(const uint8_t* row, int from, uint32_t eights) {
   if (CACHE_BITS == 16) return __ldcg((const uint4*)row + eights + from / 8);
-if (CACHE_BITS == 4) {
- uint32_t nibbles = __ldcg((const uint32_t*)row + eights + from / 8);
- float scale = from_f16(__ldcg((const uint16_t*)(row + DIMENSIONS / 2) + eights / 4 + from / 32)), x[8];
- UNROLL for (int i = 0; i < 8; i++) x[i] = (__uint_as_float(nibbles >> 4 * i & 15 | 0x4b000000) - 8388616.f) * scale;
- return pack_eight(x);
-}
+  if (CACHE_BITS == 4) {
+    uint32_t nibbles = __ldcg((const uint32_t*)row + eights + from / 8);
+    float scale =
+              from_f16(__ldcg((const uint16_t*)(row + DIMENSIONS / 2) + eights / 4 + from / 32)),
+          x[8];
+    UNROLL for (int i = 0; i < 8; i++) x[i] =
+        (__uint_as_float(nibbles >> 4 * i & 15 | 0x4b000000) - 8388616.f) * scale;
+    return pack_eight(x);
+  }
   uint2 bytes = __ldcg((const uint2*)row + eights + from / 8);
   float scale = __ldcg((const float*)(row + DIMENSIONS) + eights / 4 + from / 32), x[8];
   UNROLL for (int i = 0; i < 8; i++) x[i] =
@@ -34,13 +37,15 @@ if (CACHE_BITS == 4) {
 INLINE void store_cached(uint8_t* row, const float* head) {
   UNROLL for (int i = lane_id(); i < DIMENSIONS; i += 32) {
     if (CACHE_BITS == 4) {
- float high = lane_max(head[i]), low = lane_max(-head[i]);
- uint16_t bits = pack_f16(fminf(fmaxf((high > low ? -high : low) / 8, -65504), 65504), 0);
- int code = 8 + __float2int_rn(fminf(fmaxf(from_f16(bits) == 0 ? 0 : head[i] / from_f16(bits), -8), 7));
- code |= __shfl_down_sync(ALL_LANES, code, 1) << 4;
- if (i % 2 == 0) row[i / 2] = code;
- if (lane_id() == 0) ((uint16_t*)(row + DIMENSIONS / 2))[i / 32] = bits;
-} else if (CACHE_BITS == 8) { float peak = lane_max(fabsf(head[i]));
+      float high = lane_max(head[i]), low = lane_max(-head[i]);
+      uint16_t bits = pack_f16(fminf(fmaxf((high > low ? -high : low) / 8, -65504), 65504), 0);
+      int code = 8 + __float2int_rn(
+                         fminf(fmaxf(from_f16(bits) == 0 ? 0 : head[i] / from_f16(bits), -8), 7));
+      code |= __shfl_down_sync(ALL_LANES, code, 1) << 4;
+      if (i % 2 == 0) row[i / 2] = code;
+      if (lane_id() == 0) ((uint16_t*)(row + DIMENSIONS / 2))[i / 32] = bits;
+    } else if (CACHE_BITS == 8) {
+      float peak = lane_max(fabsf(head[i]));
       ((int8_t*)row)[i] = __float2int_rn(peak > 1e-30f ? head[i] * (127 / peak) : 0);
       if (lane_id() == 0) ((float*)(row + DIMENSIONS))[i / 32] = peak / 127;
     } else {
@@ -81,21 +86,26 @@ struct Head {
   }
 
   // Before and after a 4-bit cache: the Hadamard rotation, which is its own inverse.
-INLINE void mix() {
- constexpr int SPAN = HEAD_SIZE & -HEAD_SIZE;
- if (CACHE_BITS != 4) return;
- auto butterfly = [](float& a, float& b) { float sum = a + b; b = a - b, a = sum; };
- UNROLL for (int i = 0; i < 2 * PAIRS; i += 2) butterfly(x[i], x[i + 1]);
- UNROLL for (int bit = 1; bit < SPAN / 2; bit *= 2) {
-  UNROLL for (int i = 0; i < 2 * PAIRS; i++) {
-   if (bit < 32) x[i] = __shfl_xor_sync(ALL_LANES, x[i], bit) + (lane_id() & bit ? -x[i] : x[i]);
-   else if (!(i & bit / 16)) butterfly(x[i], x[(i + bit / 16) % (2 * PAIRS)]);
+  INLINE void mix() {
+    constexpr int SPAN = HEAD_SIZE & -HEAD_SIZE;
+    if (CACHE_BITS != 4) return;
+    auto butterfly = [](float& a, float& b) {
+      float sum = a + b;
+      b = a - b, a = sum;
+    };
+    UNROLL for (int i = 0; i < 2 * PAIRS; i += 2) butterfly(x[i], x[i + 1]);
+    UNROLL for (int bit = 1; bit < SPAN / 2; bit *= 2) {
+      UNROLL for (int i = 0; i < 2 * PAIRS; i++) {
+        if (bit < 32)
+          x[i] = __shfl_xor_sync(ALL_LANES, x[i], bit) + (lane_id() & bit ? -x[i] : x[i]);
+        else if (!(i & bit / 16))
+          butterfly(x[i], x[(i + bit / 16) % (2 * PAIRS)]);
+      }
+    }
+    UNROLL for (int i = 0; i < 2 * PAIRS; i++) x[i] *= rsqrtf(SPAN);
   }
- }
- UNROLL for (int i = 0; i < 2 * PAIRS; i++) x[i] *= rsqrtf(SPAN);
-}
 
-INLINE void store(float* to) const {
+  INLINE void store(float* to) const {
     UNROLL for (int i = 0; i < 2 * PAIRS; i++) to[dimension(i)] = x[i];
     __syncwarp();
   }

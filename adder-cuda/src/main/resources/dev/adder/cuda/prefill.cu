@@ -1,8 +1,8 @@
 // The kernels for long chunks, launched one after another by Prefill.java. The residual stream and
 // the logits are FP32, and other activations halves. Rows are padded with zeros to 32 columns.
 #include "flash.cuh"
-#include "gemm.cuh"
-#include "tiles.cuh"
+#include "narrow.cuh"
+#include "rows.cuh"
 
 // Expands rows of a matrix to halves for the matrix product: one warp a tile, through shared
 // memory so that both the reads and the writes are contiguous.
@@ -62,11 +62,13 @@ INLINE float sum_of_block(float value) {
 }
 
 // One block a row. With a list, it takes only those rows. A centred norm has a bias.
-extern "C" __global__ void normalise(const float* in, const int* list, const float4* weight,
-                                     const float4* bias, void* out, int width, int output,
-                                     float epsilon) {
-  int quads = round_up(width, 32) / 4;
-  const float4* x = (const float4*)in + (uint64_t)(list ? list[blockIdx.x] : blockIdx.x) * quads;
+extern "C" __global__ void __launch_bounds__(512, 2)
+    normalise(const float* in, const int* list, const float4* weight, const float4* bias, void* out,
+              int width, int output, float epsilon, Gather owed) {
+  let_next_start(), await_previous();
+  int quads = round_up(width, 32) / 4, row = list ? list[blockIdx.x] : blockIdx.x;
+  owed.finish_row(row);
+  const float4* x = (const float4*)in + (uint64_t)row * quads;
   float mean = 0, squares = 0;
   if (bias) {
     for (int i = threadIdx.x; i < quads; i += blockDim.x) mean += x[i].x + x[i].y + x[i].z + x[i].w;
@@ -120,30 +122,36 @@ INLINE Head load_head(const uint16_t* from) {
 }
 
 INLINE void store_head(uint16_t* to, const Head& head) {
- UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) to[Head::dimension(i)] = to_half(head.x[i]);
+  UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) to[Head::dimension(i)] =
+      to_half(head.x[i]);
 }
 
 // Undoes a 4-bit cache's mixing of attention's outputs: one block a row.
 extern "C" __global__ void unmix(uint16_t* outputs) {
- for (int index = threadIdx.x / 32; index < QUERY_HEADS; index += blockDim.x / 32) {
-  uint16_t* at = outputs + (uint64_t)blockIdx.x * round_up(QUERY_HEADS * HEAD_SIZE, 32) + index * HEAD_SIZE;
-  Head head = load_head(at);
-  head.mix();
-  store_head(at, head);
- }
+  for (int index = threadIdx.x / 32; index < QUERY_HEADS; index += blockDim.x / 32) {
+    uint16_t* at =
+        outputs + (uint64_t)blockIdx.x * round_up(QUERY_HEADS * HEAD_SIZE, 32) + index * HEAD_SIZE;
+    Head head = load_head(at);
+    head.mix();
+    store_head(at, head);
+  }
 }
 
 // One block of 16 warps a row: normalises and rotates its queries in place, and stores its keys and
 // values. Without frequencies nothing is rotated.
-extern "C" __global__ void remember(uint16_t* queries, const uint16_t* keys, const uint16_t* values,
-                                    uint8_t* const* pages, const float* frequencies,
-                                    const float* query_norm, const float* key_norm,
-                                    int first_position, int slot, float epsilon) {
+extern "C" __global__ void __launch_bounds__(512, 2)
+    remember(uint16_t* queries, const uint16_t* keys, const uint16_t* values,
+             uint8_t* const* const* tables, const float* frequencies, const float* query_norm,
+             const float* key_norm, const int2* rows, int slot, float epsilon, Gather owed) {
   __shared__ float2 turns[DIMENSIONS / 2];
   __shared__ float heads[16][DIMENSIONS];
-  int position = first_position + blockIdx.x, warp = threadIdx.x / 32;
+  let_next_start();
+  uint8_t* const* pages = tables[blockIdx.x];
+  int position = rows[blockIdx.x].y, warp = threadIdx.x / 32;
   if (frequencies && (int)threadIdx.x < ROTARY_PAIRS)
     turns[threadIdx.x] = turn_of(frequencies, threadIdx.x, position);
+  await_previous();
+  owed.finish_row(blockIdx.x);
   __syncthreads();
   _Pragma("unroll 4") for (int index = warp; index < QUERY_HEADS; index += 16) {
     uint16_t* at =
@@ -151,8 +159,8 @@ extern "C" __global__ void remember(uint16_t* queries, const uint16_t* keys, con
     Head head = load_head(at);
     if (HEAD_NORMS) head.normalise(query_norm, epsilon);
     if (frequencies) head.rotate(turns);
-head.mix();
-store_head(at, head);
+    head.mix();
+    store_head(at, head);
   }
   for (int index = warp; index < 2 * KEY_HEADS; index += 16) {
     bool is_key = index % 2 == 0;
@@ -162,7 +170,7 @@ store_head(at, head);
     if (is_key && HEAD_NORMS) head.normalise(key_norm, epsilon);
     if (is_key && frequencies) head.rotate(turns);
     head.mix();
-head.store(heads[warp]);
+    head.store(heads[warp]);
     store_cached(cached_key(pages, slot, index / 2, position) + (is_key ? 0 : CACHE_VALUES),
                  heads[warp]);
     __syncwarp();

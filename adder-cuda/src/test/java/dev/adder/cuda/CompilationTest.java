@@ -57,9 +57,11 @@ class CompilationTest {
   void everyKernelCompilesFor(int architecture) {
     compile(
         withFormats(
-            Stream.of(WeightFormat.values())
-                .filter(format -> format.isQuantised() || format == WeightFormat.F16)
-                .toList()).withRoundedCache(architecture < 89 ? WeightFormat.Q8_0 : WeightFormat.Q4_0), Fixtures.quiet(),
+                Stream.of(WeightFormat.values())
+                    .filter(format -> format.isQuantised() || format == WeightFormat.F16)
+                    .toList())
+            .withRoundedCache(architecture < 89 ? WeightFormat.Q8_0 : WeightFormat.Q4_0),
+        Fixtures.quiet(),
         architecture);
     compile(GuardsTest.program("tiny", "BF16"), Fixtures.quiet(), architecture, 4);
     compile(GuardsTest.program("tiny", "BF16"), Fixtures.quiet().withExact(true), architecture);

@@ -1,7 +1,5 @@
 package dev.adder.cuda;
 
-import dev.adder.tensor.WeightFormat;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Settings;
@@ -15,6 +13,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
 import dev.adder.program.Program;
+import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Conformance;
 import dev.adder.testing.Fixtures;
 import java.util.ArrayList;
@@ -70,7 +69,7 @@ class CudaBackendTest extends Conformance {
 
   @TestFactory
   Stream<DynamicTest> longPromptsAndTheStepsAfterThemMatchTheCpu() {
-    int[] sizes = {300, 1, 3, 7, 1, 333, 1, 2};
+    int[] sizes = {300, 1, 3, 7, 1, 230, 70, 33, 1, 2};
     return onEachDevice(
         List.of("BF16", "Q4_G64", "Q4_K_M", "BF16 q8"),
         (device, name) -> {
@@ -80,7 +79,12 @@ class CudaBackendTest extends Conformance {
           try (Runner expected = cpu.load(program, cpu.devices().getFirst(), settings);
               Runner actual =
                   backend()
-                      .load(name.endsWith("q8") ? program.withRoundedCache(WeightFormat.Q8_0) : program, device, settings)) {
+                      .load(
+                          name.endsWith("q8")
+                              ? program.withRoundedCache(WeightFormat.Q8_0)
+                              : program,
+                          device,
+                          settings)) {
             assertThat(
                     Fixtures.worstError(
                         chunks(actual, program.vocabulary(), sizes),
@@ -116,7 +120,7 @@ class CudaBackendTest extends Conformance {
             new Choice(0.6f, 20, 0.95f, 0, 2),
             new Choice(1.5f, 64, 0.5f, 0.3f, 3));
     return onEachDevice(
-        List.of(1, 3),
+        List.of(1, 3, 20),
         (device, rows) -> {
           Program program = tiny("Q4_G64");
           try (Runner runner =

@@ -94,7 +94,7 @@ final class FakeGpu implements Gpu {
   @Override
   public Kernel kernel(long module, String name, int sharedBytes) {
     assertThat(sharedBytes).isLessThanOrEqualTo(card.sharedBytes());
-    return new Kernel(module, sharedBytes);
+    return new Kernel(module, sharedBytes, false);
   }
 
   @Override

@@ -117,7 +117,9 @@ final class AttentionPhase implements Phase {
               end - row,
               batch.position(row),
               parts.positions().pageTable(row),
-              slotOffset + keyHead * headBytes, heads.causal() ? 0 : batch.position(parts.positions().sequenceEnd(row) - 1) + 1); row = end;
+              slotOffset + keyHead * headBytes,
+              heads.causal() ? 0 : batch.position(parts.positions().sequenceEnd(row) - 1) + 1);
+      row = end;
     }
   }
 }

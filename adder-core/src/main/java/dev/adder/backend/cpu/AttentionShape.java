@@ -31,7 +31,10 @@ record AttentionShape(WeightFormat type, Heads heads, int stride, long address) 
     return new AttentionShape(type, heads, stride, address);
   }
 
-  static int paddedHead(WeightFormat type, int size) { int unit = Math.max(16, type.blockWeights()); return Math.ceilDiv(size, unit) * unit; }
+  static int paddedHead(WeightFormat type, int size) {
+    int unit = Math.max(16, type.blockWeights());
+    return Math.ceilDiv(size, unit) * unit;
+  }
 
   /** Returns the size of one KV head's part of a page. */
   static long headBytes(WeightFormat type, int size) {

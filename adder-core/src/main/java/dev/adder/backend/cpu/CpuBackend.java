@@ -1,27 +1,26 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.backend.Footprint;
-import dev.adder.backend.InputWatcher;
-import org.jspecify.annotations.Nullable;
-import dev.adder.Status;
-
 import dev.adder.Settings;
+import dev.adder.Status;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Deadline;
 import dev.adder.backend.Device;
+import dev.adder.backend.Footprint;
 import dev.adder.backend.HostMemory;
+import dev.adder.backend.InputWatcher;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** The CPU, as one device for each set of kernels that it can run: "cpu:avx2", "cpu:vector". */
 public final class CpuBackend implements Backend {
   private static final int ROWS = 512;
-  
+
   private static final int OUTPUTS = 32;
 
   private final Supplier<List<Kernels>> nativeKernels;
@@ -66,50 +65,113 @@ public final class CpuBackend implements Backend {
     return devices;
   }
 
-  @Override public Footprint footprint(Program program, Settings settings) {
- return footprint(program, kernels(devices().getFirst(), settings), PackedWeights.bytes(program), outputs(program, settings), outputs(program, settings), threads(settings));
-}
+  @Override
+  public Footprint footprint(Program program, Settings settings) {
+    return footprint(
+        program,
+        kernels(devices().getFirst(), settings),
+        PackedWeights.bytes(program),
+        outputs(program, settings),
+        outputs(program, settings),
+        threads(settings));
+  }
 
-@Override public MemoryBudget budget(Device device, Settings settings) { return HostMemory.now().budget(settings); }
+  @Override
+  public MemoryBudget budget(Device device, Settings settings) {
+    return HostMemory.now().budget(settings);
+  }
 
-@Override public double bandwidth(Device device, Settings settings) { return Bandwidth.measure(kernels(device, settings), threads(settings)); }
+  @Override
+  public double bandwidth(Device device, Settings settings) {
+    return Bandwidth.measure(kernels(device, settings), threads(settings));
+  }
 
-@Override public Runner load(Program program, Device device, Settings settings) {
- Kernels kernels = kernels(device, settings);
- long weights = PackedWeights.bytes(program);
- long spare = budget(device, settings).room() - weights;
- // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
- int outputs = outputs(program, settings); int rows = Math.max(ROWS, outputs); while (rows / 2 >= outputs && !isAffordable(program, settings, footprint(program, kernels, 0, rows, outputs, threads(settings)), spare)) rows /= 2;
- return load(program, device, settings, rows, outputs, null);
-}
+  @Override
+  public Runner load(Program program, Device device, Settings settings) {
+    Kernels kernels = kernels(device, settings);
+    long weights = PackedWeights.bytes(program);
+    long spare = budget(device, settings).room() - weights;
+    // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
+    int outputs = outputs(program, settings);
+    int rows = Math.max(ROWS, outputs);
+    while (rows / 2 >= outputs
+        && !isAffordable(
+            program,
+            settings,
+            footprint(program, kernels, 0, rows, outputs, threads(settings)),
+            spare)) rows /= 2;
+    return load(program, device, settings, rows, outputs, null);
+  }
 
-/**
- * Makes a runner for measuring a model of any size. It reads each weight from its source at every
- * run, and so holds none; and it shows a watcher what each matrix is multiplied by.
- */
-public Runner stream(Program program, Settings settings, int rows, int outputs, InputWatcher watcher) {
- Device device = devices().stream().filter(Device::usable).findFirst().orElseThrow(() -> Status.UNSUPPORTED.error("Measuring quality needs the CPU kernels: %s.", devices().getLast().problem()));
- return load(program, device, settings.withContext(Math.min(rows, program.maxPositions())), rows, outputs, watcher);
-}
+  /**
+   * Makes a runner for measuring a model of any size. It reads each weight from its source at every
+   * run, and so holds none; and it shows a watcher what each matrix is multiplied by.
+   */
+  public Runner stream(
+      Program program, Settings settings, int rows, int outputs, InputWatcher watcher) {
+    Device device =
+        devices().stream()
+            .filter(Device::usable)
+            .findFirst()
+            .orElseThrow(
+                () ->
+                    Status.UNSUPPORTED.error(
+                        "Measuring quality needs the CPU kernels: %s.",
+                        devices().getLast().problem()));
+    return load(
+        program,
+        device,
+        settings.withContext(Math.min(rows, program.maxPositions())),
+        rows,
+        outputs,
+        watcher);
+  }
 
-// An encoder takes each text whole, and gives a row for every token.
-private static int outputs(Program program, Settings settings) { return Math.max(program.isCausal() ? OUTPUTS : program.maxPositions(), settings.parallel().orElse(0)); }
+  // An encoder takes each text whole, and gives a row for every token.
+  private static int outputs(Program program, Settings settings) {
+    return Math.max(
+        program.isCausal() ? OUTPUTS : program.maxPositions(), settings.parallel().orElse(0));
+  }
 
-private static boolean isAffordable(Program program, Settings settings, Footprint buffers, long spare) {
- int context = Math.min(program.maxPositions(), settings.context().orElse(MemoryBudget.SHORTEST_DEFAULT_CONTEXT));
- return buffers.fixedBytes() <= spare / 4 && buffers.bytes(context) <= spare;
-}
+  private static boolean isAffordable(
+      Program program, Settings settings, Footprint buffers, long spare) {
+    int context =
+        Math.min(
+            program.maxPositions(),
+            settings.context().orElse(MemoryBudget.SHORTEST_DEFAULT_CONTEXT));
+    return buffers.fixedBytes() <= spare / 4 && buffers.bytes(context) <= spare;
+  }
 
-private static Footprint footprint(Program program, Kernels kernels, long weights, int rows, int outputs, int threads) {
- return new Footprint(weights + Workspace.bytes(program, kernels, rows, outputs, threads), Positions.slotOffset(program, Integer.MAX_VALUE));
-}
+  private static Footprint footprint(
+      Program program, Kernels kernels, long weights, int rows, int outputs, int threads) {
+    return new Footprint(
+        weights + Workspace.bytes(program, kernels, rows, outputs, threads),
+        Positions.slotOffset(program, Integer.MAX_VALUE));
+  }
 
-private Runner load(Program program, Device device, Settings settings, int rows, int outputs, @Nullable InputWatcher watcher) {
- Kernels kernels = kernels(device, settings);
- int threads = threads(settings);
- MemoryBudget budget = budget(device, settings);
- Capacity capacity = budget.fit(program, footprint(program, kernels, watcher == null ? PackedWeights.bytes(program) : 0, rows, outputs, threads), rows, outputs);
-var memory = new Allocations(kernels);
+  private Runner load(
+      Program program,
+      Device device,
+      Settings settings,
+      int rows,
+      int outputs,
+      @Nullable InputWatcher watcher) {
+    Kernels kernels = kernels(device, settings);
+    int threads = threads(settings);
+    MemoryBudget budget = budget(device, settings);
+    Capacity capacity =
+        budget.fit(
+            program,
+            footprint(
+                program,
+                kernels,
+                watcher == null ? PackedWeights.bytes(program) : 0,
+                rows,
+                outputs,
+                threads),
+            rows,
+            outputs);
+    var memory = new Allocations(kernels);
     var team = new Team(threads);
     try {
       return new CpuRunner(
@@ -119,7 +181,10 @@ var memory = new Allocations(kernels);
               kernels,
               team,
               memory,
-              watcher == null ? new PackedWeights(program, kernels, memory, team) : new StreamedWeights(program, kernels, memory, threads), watcher,
+              watcher == null
+                  ? new PackedWeights(program, kernels, memory, team)
+                  : new StreamedWeights(program, kernels, memory, threads),
+              watcher,
               new Workspace(program, kernels, capacity, threads, memory),
               new Positions(program, capacity, budget, memory),
               new Deadline(settings.timeout())));
@@ -131,14 +196,18 @@ var memory = new Allocations(kernels);
   }
 
   /** Returns the threads that the settings ask for, or else one for each physical core. */
-public static int threads(Settings settings) { return settings.threads().orElseGet(Cores::physical); }
+  public static int threads(Settings settings) {
+    return settings.threads().orElseGet(Cores::physical);
+  }
 
-private Kernels kernels(Device device, Settings settings) {
- // BF16 dot products sum two terms at a time, which is not the exact order.
- return settings.exact() ? new ExactKernels(kernelsOf(device.name().replace("bf16", ""))) : kernelsOf(device.name());
-}
+  private Kernels kernels(Device device, Settings settings) {
+    // BF16 dot products sum two terms at a time, which is not the exact order.
+    return settings.exact()
+        ? new ExactKernels(kernelsOf(device.name().replace("bf16", "")))
+        : kernelsOf(device.name());
+  }
 
-private Kernels kernelsOf(String device) {
+  private Kernels kernelsOf(String device) {
     return nativeKernels.get().stream()
         .filter(each -> device.equals("cpu:" + each.name()))
         .findFirst()

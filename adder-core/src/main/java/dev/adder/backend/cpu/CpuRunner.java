@@ -1,8 +1,5 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.backend.InputWatcher;
-import org.jspecify.annotations.Nullable;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
@@ -10,6 +7,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Deadline;
 import dev.adder.backend.EmbeddingRows;
+import dev.adder.backend.InputWatcher;
 import dev.adder.backend.Runner;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
@@ -22,6 +20,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Runs a program's steps in order on a team of threads. */
 final class CpuRunner implements Runner {
@@ -30,7 +29,8 @@ final class CpuRunner implements Runner {
       Kernels kernels,
       Team team,
       Allocations memory,
-      PanelStore weights, @Nullable InputWatcher watcher,
+      PanelStore weights,
+      @Nullable InputWatcher watcher,
       Workspace workspace,
       Positions positions,
       Deadline deadline) {}
@@ -68,7 +68,10 @@ final class CpuRunner implements Runner {
   private static Phase bind(Step step, Program program, Parts parts) {
     Team team = parts.team;
     return switch (step) {
-      case Step.Linear linear -> parts.watcher == null ? new LinearPhase(linear, parts) : new WatchedPhase(linear, parts, parts.watcher);
+      case Step.Linear linear ->
+          parts.watcher == null
+              ? new LinearPhase(linear, parts)
+              : new WatchedPhase(linear, parts, parts.watcher);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
       case Step.Embed embed -> {
         List<EmbeddingRows> tables =
@@ -166,17 +169,33 @@ final class CpuRunner implements Runner {
     MemorySegment.copy(Allocations.ALL, JAVA_FLOAT, row, into, 0, program.vocabulary());
   }
 
-  @Override public long pageBytes() { return parts.positions.pageBytes(); }
+  @Override
+  public long pageBytes() {
+    return parts.positions.pageBytes();
+  }
 
-@Override public String pageLayout() { return "cpu 1 " + parts.kernels.name(); }
+  @Override
+  public String pageLayout() {
+    return "cpu 1 " + parts.kernels.name();
+  }
 
-@Override public void readPage(int page, MemorySegment into) { into.copyFrom(parts.positions.bytes(page)); }
+  @Override
+  public void readPage(int page, MemorySegment into) {
+    into.copyFrom(parts.positions.bytes(page));
+  }
 
-@Override public void writePage(int page, MemorySegment from) { parts.positions.bytes(page).copyFrom(from); }
+  @Override
+  public void writePage(int page, MemorySegment from) {
+    parts.positions.bytes(page).copyFrom(from);
+  }
 
-@Override public int backedPages() { return parts.positions.backed(); }
+  @Override
+  public int backedPages() {
+    return parts.positions.backed();
+  }
 
-@Override public Map<String, Long> takeProfile() {
+  @Override
+  public Map<String, Long> takeProfile() {
     var profile = new LinkedHashMap<String, Long>();
     for (int i = 0; i < nanos.length; i++)
       profile.merge(program.steps().get(i).label(), nanos[i], Long::sum);

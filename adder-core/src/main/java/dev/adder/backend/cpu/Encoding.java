@@ -5,8 +5,8 @@ enum Encoding {
   F32(4, 128),
   BF16(8, 64),
   INT8(16, 48),
-/** What INT8 rounds away. */
-INT8_REST(16, 48);
+  /** What INT8 rounds away. */
+  INT8_REST(16, 48);
 
   private final int chunkGroups;
   private final int groupBytes;

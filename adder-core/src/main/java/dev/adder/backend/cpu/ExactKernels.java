@@ -100,7 +100,9 @@ record ExactKernels(Kernels usual) implements Kernels {
       int heads,
       int tokens,
       int position,
-      long pageTable, long offset, int length) {
+      long pageTable,
+      long offset,
+      int length) {
     int size = shape.heads().size();
     int width = AttentionShape.paddedHead(shape.type(), size);
     Exact.Cached page =
@@ -114,7 +116,8 @@ record ExactKernels(Kernels usual) implements Kernels {
       write(
           Exact.attend(
               read(queries + row, size),
-              shape.heads(), Math.max(length - 1, position + i / heads),
+              shape.heads(),
+              Math.max(length - 1, position + i / heads),
               (at, d) -> page.get(at, d * Batch.PAGE + at % Batch.PAGE),
               (at, d) -> page.get(at, (Batch.PAGE + at % Batch.PAGE) * width + d)),
           outputs + row);

@@ -44,7 +44,8 @@ interface Kernels {
 
   /**
    * Attends for neighbouring query heads of consecutive tokens, the first at {@code position}. They
-   * share one KV head, which is {@code offset} bytes into each page in the table. With a {@code length} above zero, each sees that many positions rather than those up to its own.
+   * share one KV head, which is {@code offset} bytes into each page in the table. With a {@code
+   * length} above zero, each sees that many positions rather than those up to its own.
    */
   void attend(
       AttentionShape shape,
@@ -53,5 +54,7 @@ interface Kernels {
       int heads,
       int tokens,
       int position,
-      long pageTable, long offset, int length);
+      long pageTable,
+      long offset,
+      int length);
 }

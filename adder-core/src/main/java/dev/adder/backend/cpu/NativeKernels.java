@@ -147,8 +147,19 @@ final class NativeKernels implements Kernels {
       int heads,
       int tokens,
       int position,
-      long pageTable, long offset, int length) {
+      long pageTable,
+      long offset,
+      int length) {
     library.call(
-        attend, shape.address(), queries, outputs, heads, tokens, position, pageTable, offset, length);
+        attend,
+        shape.address(),
+        queries,
+        outputs,
+        heads,
+        tokens,
+        position,
+        pageTable,
+        offset,
+        length);
   }
 }

@@ -45,9 +45,14 @@ final class PackedWeights implements PanelStore {
     return program.matrices().stream().distinct().mapToLong(Panels::bytes).sum();
   }
 
-  @Override public Panel panels(Tensor matrix) { long first = address(matrix); long bytes = Panels.panelBytes(matrix); return (_, panel) -> first + panel * bytes; }
+  @Override
+  public Panel panels(Tensor matrix) {
+    long first = address(matrix);
+    long bytes = Panels.panelBytes(matrix);
+    return (_, panel) -> first + panel * bytes;
+  }
 
-private long address(Tensor matrix) {
+  private long address(Tensor matrix) {
     return requireNonNull(addresses.get(matrix));
   }
 
@@ -55,8 +60,9 @@ private long address(Tensor matrix) {
   private void pack(Piece piece, Kernels kernels, MemorySegment scratch) {
     Tensor matrix = piece.matrix;
     long address = address(matrix);
-for (int panel = piece.firstPanel; panel < piece.endPanel; panel++) Panels.pack(matrix, panel, address + panel * Panels.panelBytes(matrix), kernels, scratch);
-int end = Math.min(matrix.rows(), piece.endPanel * Panels.ROWS);
+    for (int panel = piece.firstPanel; panel < piece.endPanel; panel++)
+      Panels.pack(matrix, panel, address + panel * Panels.panelBytes(matrix), kernels, scratch);
+    int end = Math.min(matrix.rows(), piece.endPanel * Panels.ROWS);
     int first = piece.endPanel == Panels.count(matrix) ? 0 : piece.firstPanel * Panels.ROWS;
     matrix.source().release(first, end - first);
   }

@@ -1,9 +1,8 @@
 package dev.adder.backend.cpu;
 
-import java.lang.foreign.MemorySegment;
-
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
 
 /**
  * How a format is packed. A panel is 32 rows, interleaved so that a SIMD lane is an output and no
@@ -43,13 +42,18 @@ record Panels(int blockBytes, int narrowStart, int narrowEnd, int narrowSize) {
   }
 
   /** Reads one panel's rows, through native scratch memory if need be, and packs them. */
-static void pack(Tensor matrix, int panel, long to, Kernels kernels, MemorySegment scratch) {
- int rows = Math.min(ROWS, matrix.rows() - panel * ROWS);
- MemorySegment source = matrix.source().read(panel * ROWS, rows, scratch);
- kernels.pack(to, source.isNative() ? source : scratch.copyFrom(source), rows, matrix.rowBytes(), of(matrix.format()));
-}
+  static void pack(Tensor matrix, int panel, long to, Kernels kernels, MemorySegment scratch) {
+    int rows = Math.min(ROWS, matrix.rows() - panel * ROWS);
+    MemorySegment source = matrix.source().read(panel * ROWS, rows, scratch);
+    kernels.pack(
+        to,
+        source.isNative() ? source : scratch.copyFrom(source),
+        rows,
+        matrix.rowBytes(),
+        of(matrix.format()));
+  }
 
-/** Returns the size of the unit that holds a byte of the block. */
+  /** Returns the size of the unit that holds a byte of the block. */
   int unitSize(int at) {
     return at >= narrowStart && at < narrowEnd ? narrowSize : 4;
   }

@@ -1,7 +1,5 @@
 package dev.adder.backend.cpu;
 
-import java.util.stream.LongStream;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -17,6 +15,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.LongStream;
 
 /** What attention needs to know of a batch: each row's pages and turns, and its tiles of rows. */
 final class Positions {
@@ -26,7 +25,8 @@ final class Positions {
   private final MemoryBudget budget;
   private final long pageBytes;
   private final long[] pages;
-  private final long tables; private final int tableEntries;
+  private final long tables;
+  private final int tableEntries;
   private final long[] rowTables;
   private final int[] sequenceEnds;
   private final List<Rotary> rotaries;
@@ -39,7 +39,8 @@ final class Positions {
     this.budget = budget;
     pageBytes = slotOffset(program, Integer.MAX_VALUE);
     pages = new long[capacity.pages()];
-    tableEntries = capacity.tableEntries(); tables = memory.small(8L * tableEntries);
+    tableEntries = capacity.tableEntries();
+    tables = memory.small(8L * tableEntries);
     rowTables = new long[capacity.rows()];
     sequenceEnds = new int[capacity.rows()];
     rotaries = program.rotaries();
@@ -97,13 +98,19 @@ final class Positions {
     return pages[batch.pages(row)[batch.position(row) / Batch.PAGE]];
   }
 
-  MemorySegment bytes(int page) { return Allocations.ALL.asSlice(page(page), pageBytes); }
+  MemorySegment bytes(int page) {
+    return Allocations.ALL.asSlice(page(page), pageBytes);
+  }
 
-long pageBytes() { return pageBytes; }
+  long pageBytes() {
+    return pageBytes;
+  }
 
-int backed() { return (int) LongStream.of(pages).takeWhile(address -> address != 0).count(); }
+  int backed() {
+    return (int) LongStream.of(pages).takeWhile(address -> address != 0).count();
+  }
 
-private long page(int id) {
+  private long page(int id) {
     if (pages[id] == 0) {
       unchecked += pageBytes;
       if (unchecked > BYTES_BETWEEN_CHECKS) {

@@ -1,20 +1,24 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.backend.CacheRounding;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
-import dev.adder.tensor.WeightFormat;
-
 import static dev.adder.backend.Batch.PAGE;
 import static dev.adder.backend.CacheRounding.GROUP;
 import static dev.adder.backend.cpu.Allocations.ALL;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+
+import dev.adder.backend.CacheRounding;
+import dev.adder.tensor.WeightFormat;
 
 /** One KV head's part of a rounded page, laid out as cache.h says, for the portable kernels. */
 record RoundedPage(WeightFormat type, int size, long address) {
   void store(long key, long value, int position) {
     store(key, address + position, scales() + 2L * position, PAGE);
-    store(value, address + (long) (PAGE + position) * groups() * groupBytes(), scales() + 2L * (PAGE + position) * groups(), 1);
+    store(
+        value,
+        address + (long) (PAGE + position) * groups() * groupBytes(),
+        scales() + 2L * (PAGE + position) * groups(),
+        1);
   }
 
   /** Writes the page as an F32 one. */
@@ -27,7 +31,8 @@ record RoundedPage(WeightFormat type, int size, long address) {
   }
 
   private void store(long head, long codes, long scales, long step) {
-    CacheRounding rounded = CacheRounding.of(type, ALL.asSlice(head, 4L * size).toArray(JAVA_FLOAT_UNALIGNED));
+    CacheRounding rounded =
+        CacheRounding.of(type, ALL.asSlice(head, 4L * size).toArray(JAVA_FLOAT_UNALIGNED));
     int offset = CacheRounding.offset(type);
     for (int g = 0; g < groups(); g++) {
       ALL.set(JAVA_SHORT_UNALIGNED, scales + 2 * g * step, rounded.scales()[g]);
@@ -52,9 +57,15 @@ record RoundedPage(WeightFormat type, int size, long address) {
     }
   }
 
-  private int groups() { return Math.ceilDiv(size, GROUP); }
+  private int groups() {
+    return Math.ceilDiv(size, GROUP);
+  }
 
-  private int groupBytes() { return type.blockBytes() - 2; }
+  private int groupBytes() {
+    return type.blockBytes() - 2;
+  }
 
-  private long scales() { return address + 2L * PAGE * groups() * groupBytes(); }
+  private long scales() {
+    return address + 2L * PAGE * groups() * groupBytes();
+  }
 }

@@ -11,14 +11,18 @@ final class StreamedWeights implements PanelStore {
 
   StreamedWeights(Program program, Kernels kernels, Allocations allocations, int threads) {
     this.kernels = kernels;
-    room = Math.ceilDiv(program.matrices().stream().mapToLong(Panels::panelBytes).max().orElse(0), 64) * 64;
+    room =
+        Math.ceilDiv(program.matrices().stream().mapToLong(Panels::panelBytes).max().orElse(0), 64)
+            * 64;
     memory = allocations.large(2 * room * threads);
   }
 
-  @Override public Panel panels(Tensor matrix) {
+  @Override
+  public Panel panels(Tensor matrix) {
     return (thread, panel) -> {
       long packed = memory + 2 * room * thread;
-      if (matrix.columns() % Panels.GROUP != 0 || panel == Panels.count(matrix) - 1) Allocations.ALL.asSlice(packed, room).fill((byte) 0);
+      if (matrix.columns() % Panels.GROUP != 0 || panel == Panels.count(matrix) - 1)
+        Allocations.ALL.asSlice(packed, room).fill((byte) 0);
       Panels.pack(matrix, panel, packed, kernels, Allocations.ALL.asSlice(packed + room, room));
       return packed;
     };

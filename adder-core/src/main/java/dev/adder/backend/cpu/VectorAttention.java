@@ -1,7 +1,5 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.backend.CacheRounding;
-
 import static dev.adder.backend.Batch.PAGE;
 import static dev.adder.backend.cpu.Allocations.ALL;
 import static dev.adder.backend.cpu.VectorProducts.FLOATS;
@@ -10,6 +8,7 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
+import dev.adder.backend.CacheRounding;
 import dev.adder.program.Heads;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.WeightFormat;
@@ -18,8 +17,7 @@ import java.util.Arrays;
 import jdk.incubator.vector.FloatVector;
 
 /**
- * Flash attention on the Vector API, over the pages that cache.h describes. It serves one
- * thread.
+ * Flash attention on the Vector API, over the pages that cache.h describes. It serves one thread.
  */
 final class VectorAttention {
   private final short[] halves = new short[2 * PAGE * Heads.MAX_SIZE];
@@ -37,7 +35,9 @@ final class VectorAttention {
       int heads,
       int tokens,
       int position,
-      long pageTable, long offset, int length) {
+      long pageTable,
+      long offset,
+      int length) {
     int size = shape.heads().size();
     int width = AttentionShape.paddedHead(shape.type(), size);
     int window = shape.heads().window();
@@ -45,7 +45,8 @@ final class VectorAttention {
       long at = (long) (i / heads) * shape.stride() + (long) (i % heads) * size;
       for (int d = 0; d < size; d++)
         query[i][d] = VectorKernels.get(queries, at + d) * shape.heads().scale();
-      CacheRounding.mix(shape.type(), query[i], size); Arrays.fill(output[i], 0, width, 0);
+      CacheRounding.mix(shape.type(), query[i], size);
+      Arrays.fill(output[i], 0, width, 0);
       peaks[i] = -1e30f;
       totals[i] = 0;
     }
@@ -53,7 +54,8 @@ final class VectorAttention {
         start < Math.max(length, position + tokens);
         start += PAGE) {
       long address = ALL.get(JAVA_LONG, pageTable + 8L * (start / PAGE)) + offset;
-if (shape.type().isQuantised()) new RoundedPage(shape.type(), size, address).widen(page); else widen(shape.type(), address, 2 * PAGE * width);
+      if (shape.type().isQuantised()) new RoundedPage(shape.type(), size, address).widen(page);
+      else widen(shape.type(), address, 2 * PAGE * width);
       for (int i = 0; i < heads * tokens; i++) {
         int end = Math.max(length, position + i / heads + 1) - start;
         if (end <= 0) continue;
@@ -67,7 +69,8 @@ if (shape.type().isQuantised()) new RoundedPage(shape.type(), size, address).wid
     }
     for (int i = 0; i < heads * tokens; i++) {
       long at = (long) (i / heads) * shape.stride() + (long) (i % heads) * size;
-      CacheRounding.mix(shape.type(), output[i], size); for (int d = 0; d < size; d++) VectorKernels.set(outputs, at + d, output[i][d] / totals[i]);
+      CacheRounding.mix(shape.type(), output[i], size);
+      for (int d = 0; d < size; d++) VectorKernels.set(outputs, at + d, output[i][d] / totals[i]);
     }
   }
 

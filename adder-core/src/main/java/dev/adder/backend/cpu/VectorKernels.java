@@ -136,8 +136,11 @@ final class VectorKernels implements Kernels {
 
   @Override
   public void remember(WeightFormat type, int size, long key, long value, long page, int position) {
-    if (type.isQuantised()) { new RoundedPage(type, size, page).store(key, value, position); return; }
-long values = (long) (Batch.PAGE + position) * AttentionShape.paddedHead(type, size);
+    if (type.isQuantised()) {
+      new RoundedPage(type, size, page).store(key, value, position);
+      return;
+    }
+    long values = (long) (Batch.PAGE + position) * AttentionShape.paddedHead(type, size);
     for (long i = 0; i < size; i++) {
       store(type, page, i * Batch.PAGE + position, get(key, i));
       store(type, page, values + i, get(value, i));
@@ -152,8 +155,12 @@ long values = (long) (Batch.PAGE + position) * AttentionShape.paddedHead(type, s
       int heads,
       int tokens,
       int position,
-      long pageTable, long offset, int length) {
-    ATTENTION.get().attend(shape, queries, outputs, heads, tokens, position, pageTable, offset, length);
+      long pageTable,
+      long offset,
+      int length) {
+    ATTENTION
+        .get()
+        .attend(shape, queries, outputs, heads, tokens, position, pageTable, offset, length);
   }
 
   static float get(long array, long index) {

@@ -1,12 +1,12 @@
 package dev.adder.backend.cpu;
 
-import java.lang.foreign.Arena;
 import dev.adder.backend.Batch;
 import dev.adder.backend.InputWatcher;
-import java.lang.foreign.MemorySegment;
-import org.jspecify.annotations.Nullable;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** A linear step of a streamed run: it shows its input to a watcher, and lets its weights go. */
 final class WatchedPhase implements Phase {
@@ -24,7 +24,8 @@ final class WatchedPhase implements Phase {
     linear = new LinearPhase(step, parts);
   }
 
-  @Override public void run(int thread, Batch batch, int rows) {
+  @Override
+  public void run(int thread, Batch batch, int rows) {
     if (sink != null) show(sink, thread, rows);
     linear.run(thread, batch, rows);
     parts.team().barrier();
@@ -36,8 +37,12 @@ final class WatchedPhase implements Phase {
     long input = parts.workspace().address(step.input());
     long rowBytes = Workspace.rowBytes(step.input());
     try (Arena arena = Arena.ofConfined()) {
-      MemorySegment values = norm == null ? Allocations.ALL.asSlice(input, rows * rowBytes) : arena.allocate(rows * rowBytes, 64);
-      for (int row = 0; norm != null && row < rows; row++) norm.apply(input + row * rowBytes, values.address() + row * rowBytes);
+      MemorySegment values =
+          norm == null
+              ? Allocations.ALL.asSlice(input, rows * rowBytes)
+              : arena.allocate(rows * rowBytes, 64);
+      for (int row = 0; norm != null && row < rows; row++)
+        norm.apply(input + row * rowBytes, values.address() + row * rowBytes);
       watcher.accept(values, rows, rowBytes, thread, parts.team().size());
     }
   }

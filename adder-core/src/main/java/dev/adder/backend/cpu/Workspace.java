@@ -93,7 +93,9 @@ final class Workspace {
   }
 
   private static List<Encoding> encodings(Program program, Kernels kernels) {
-    return program.linears().stream().flatMap(step -> LinearPhase.encodings(step, kernels).stream()).distinct()
+    return program.linears().stream()
+        .flatMap(step -> LinearPhase.encodings(step, kernels).stream())
+        .distinct()
         .toList();
   }
 }

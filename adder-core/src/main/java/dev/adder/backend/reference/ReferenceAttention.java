@@ -1,14 +1,13 @@
 package dev.adder.backend.reference;
 
-import dev.adder.backend.CacheRounding;
-import dev.adder.tensor.WeightFormat;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.CacheRounding;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
+import dev.adder.tensor.WeightFormat;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -27,17 +26,23 @@ final class ReferenceAttention {
 
   private final @Nullable WeightFormat rounding;
 
-ReferenceAttention(Arithmetic arithmetic, @Nullable WeightFormat rounding) { this.rounding = rounding;
+  ReferenceAttention(Arithmetic arithmetic, @Nullable WeightFormat rounding) {
+    this.rounding = rounding;
     this.arithmetic = arithmetic;
   }
 
   void remember(Step.Attention step, float[] keys, float[] values, int position, int[] pages) {
- cache.put(place(step, pages, position), new Entry(rounded(prepare(step, keys, step.keyNorm(), position)), rounded(split(values, step.heads().size()))));
-}
+    cache.put(
+        place(step, pages, position),
+        new Entry(
+            rounded(prepare(step, keys, step.keyNorm(), position)),
+            rounded(split(values, step.heads().size()))));
+  }
 
-/** Attends for the queries at a position, which see those up to {@code last}. */
-float[] attend(Step.Attention step, float[] queries, int position, int last, int[] pages) { Heads heads = step.heads();
-List<Entry> seen =
+  /** Attends for the queries at a position, which see those up to {@code last}. */
+  float[] attend(Step.Attention step, float[] queries, int position, int last, int[] pages) {
+    Heads heads = step.heads();
+    List<Entry> seen =
         IntStream.rangeClosed(0, last)
             .mapToObj(at -> requireNonNull(cache.get(place(step, pages, at))))
             .toList();
@@ -47,7 +52,9 @@ List<Entry> seen =
       int shared = head / heads.group();
       float[] attended =
           arithmetic.attend(
-              prepared[head], heads, last,
+              prepared[head],
+              heads,
+              last,
               (at, d) -> seen.get(at).keys[shared][d],
               (at, d) -> seen.get(at).values[shared][d]);
       System.arraycopy(attended, 0, output, head * heads.size(), heads.size());
@@ -56,20 +63,26 @@ List<Entry> seen =
   }
 
   private float[][] rounded(float[][] heads) {
- for (int i = 0; rounding != null && i < heads.length; i++) heads[i] = CacheRounding.of(rounding, heads[i]).values(heads[i].length);
- return heads;
-}
+    for (int i = 0; rounding != null && i < heads.length; i++)
+      heads[i] = CacheRounding.of(rounding, heads[i]).values(heads[i].length);
+    return heads;
+  }
 
-private static float[][] split(float[] row, int size) {
- return IntStream.range(0, row.length / size).mapToObj(head -> Arrays.copyOfRange(row, head * size, (head + 1) * size)).toArray(float[][]::new);
-}
+  private static float[][] split(float[] row, int size) {
+    return IntStream.range(0, row.length / size)
+        .mapToObj(head -> Arrays.copyOfRange(row, head * size, (head + 1) * size))
+        .toArray(float[][]::new);
+  }
 
-private static Place place(Step.Attention step, int[] pages, int position) {
+  private static Place place(Step.Attention step, int[] pages, int position) {
     return new Place(step.slot(), pages[position / Batch.PAGE], position % Batch.PAGE);
   }
 
   private float[][] prepare(Step.Attention step, float[] row, @Nullable Norm norm, int position) {
-    float[][] heads = split(row, step.heads().size()); for (int head = 0; head < heads.length; head++) { heads[head] = arithmetic.normalise(heads[head], norm);if (step.rotary() != null) arithmetic.rotate(heads[head], step.rotary(), position);
+    float[][] heads = split(row, step.heads().size());
+    for (int head = 0; head < heads.length; head++) {
+      heads[head] = arithmetic.normalise(heads[head], norm);
+      if (step.rotary() != null) arithmetic.rotate(heads[head], step.rotary(), position);
     }
     return heads;
   }

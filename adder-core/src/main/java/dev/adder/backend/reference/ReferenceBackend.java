@@ -1,15 +1,14 @@
 package dev.adder.backend.reference;
 
-import dev.adder.backend.Footprint;
-import dev.adder.backend.MemoryBudget;
-
 import dev.adder.Settings;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Deadline;
 import dev.adder.backend.Device;
+import dev.adder.backend.Footprint;
 import dev.adder.backend.HostMemory;
+import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
@@ -32,15 +31,27 @@ public final class ReferenceBackend implements Backend {
         new Device(name(), "plain Java on one thread, for checking results", null, true));
   }
 
-  @Override public Footprint footprint(Program program, Settings settings) {
- return new Footprint(program.matrices().stream().distinct().mapToLong(Tensor::bytes).sum(), program.attentions().stream().mapToLong(step -> 8L * Batch.PAGE * step.keys().width()).sum());
-}
+  @Override
+  public Footprint footprint(Program program, Settings settings) {
+    return new Footprint(
+        program.matrices().stream().distinct().mapToLong(Tensor::bytes).sum(),
+        program.attentions().stream()
+            .mapToLong(step -> 8L * Batch.PAGE * step.keys().width())
+            .sum());
+  }
 
-@Override public MemoryBudget budget(Device device, Settings settings) { return HostMemory.now().budget(settings); }
+  @Override
+  public MemoryBudget budget(Device device, Settings settings) {
+    return HostMemory.now().budget(settings);
+  }
 
-@Override public Runner load(Program program, Device device, Settings settings) {
- int rows = Math.max(program.isCausal() ? ROWS : program.maxPositions(), settings.parallel().orElse(0)); Capacity capacity = budget(device, settings).fit(program, footprint(program, settings), rows, rows);
-return new ReferenceRunner(
+  @Override
+  public Runner load(Program program, Device device, Settings settings) {
+    int rows =
+        Math.max(program.isCausal() ? ROWS : program.maxPositions(), settings.parallel().orElse(0));
+    Capacity capacity =
+        budget(device, settings).fit(program, footprint(program, settings), rows, rows);
+    return new ReferenceRunner(
         program,
         capacity,
         new Deadline(settings.timeout()),

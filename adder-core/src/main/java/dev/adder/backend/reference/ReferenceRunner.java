@@ -68,8 +68,10 @@ final class ReferenceRunner implements Runner {
                 batch,
                 row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
-        case Step.Attention heads -> attend(heads, batch); } }
-logits.clear();
+        case Step.Attention heads -> attend(heads, batch);
+      }
+    }
+    logits.clear();
     for (int i = 0; i < batch.outputs(); i++)
       logits.add(rows(program.logits())[batch.outputRow(i)]);
   }
@@ -85,11 +87,26 @@ logits.clear();
   }
 
   private void attend(Step.Attention step, Batch batch) {
- for (int row = 0; row < batch.rows(); row++) attention.remember(step, rows(step.keys())[row], rows(step.values())[row], batch.position(row), batch.pages(row));
- fill(step.output(), batch, row -> attention.attend(step, rows(step.queries())[row], batch.position(row), batch.position(step.heads().causal() ? row : batch.sequenceEnd(row) - 1), batch.pages(row)));
-}
+    for (int row = 0; row < batch.rows(); row++)
+      attention.remember(
+          step,
+          rows(step.keys())[row],
+          rows(step.values())[row],
+          batch.position(row),
+          batch.pages(row));
+    fill(
+        step.output(),
+        batch,
+        row ->
+            attention.attend(
+                step,
+                rows(step.queries())[row],
+                batch.position(row),
+                batch.position(step.heads().causal() ? row : batch.sequenceEnd(row) - 1),
+                batch.pages(row)));
+  }
 
-private void project(Step.Linear step, Batch batch) {
+  private void project(Step.Linear step, Batch batch) {
     float[][] x =
         Stream.of(rows(step.input()))
             .map(row -> arithmetic.normalise(row, step.norm()))

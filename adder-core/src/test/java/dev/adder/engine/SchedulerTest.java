@@ -1,0 +1,112 @@
+package dev.adder.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.backend.Batch;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Runs the scheduler with no model: a page holds the tokens that were written to it. */
+class SchedulerTest {
+  private static final int PAGE = Batch.PAGE;
+
+  private static Job job(int... prompt) {
+    return new Job(new Task(prompt, 0, Set.of(), null, null, null, -1), null, _ -> {});
+  }
+
+  private static int[] tokens(int seed, int count) {
+    return new SplittableRandom(seed).ints(count, 1, 1000).toArray();
+  }
+
+  @Test
+  void aLongPromptLeavesRoomForThoseThatDecode() {
+    var scheduler = new Scheduler(new PagePool(99, 0), 8, (_, _) -> false);
+    Job prompt = job(tokens(1, 1000));
+    Job decoding = job(7);
+    scheduler.add(prompt);
+    assertThat(scheduler.plan(512, 100)).containsExactly(new Scheduler.Slice(prompt, 512));
+    scheduler.add(decoding);
+    assertThat(scheduler.plan(512, 100))
+        .containsExactly(new Scheduler.Slice(decoding, 1), new Scheduler.Slice(prompt, 100));
+  }
+
+  @Test
+  void promptsThatStartAlikeAreComputedOnce() {
+    var scheduler = new Scheduler(new PagePool(99, 0), 8, (_, _) -> false);
+    List<Job> jobs = Stream.generate(() -> job(tokens(1, 3 * PAGE + 5))).limit(3).toList();
+    jobs.forEach(scheduler::add);
+    scheduler.plan(512, 512).forEach(scheduler::advance);
+    jobs.getFirst().emit(new Output.Token(1, 0, List.of()));
+    scheduler.plan(512, 512).forEach(scheduler::advance);
+    assertThat(jobs).extracting(Job::cachedTokens).containsExactly(0, 3 * PAGE, 3 * PAGE);
+    assertThat(scheduler.load().usedPages()).isEqualTo(6);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2, 3, 4})
+  void underPressureEveryJobEndsHavingSeenOnlyItsOwnTokens(int seed) {
+    var random = new SplittableRandom(seed);
+    var pool = new PagePool(9, 2);
+    var scheduler = new Scheduler(pool, 6, (_, _) -> false);
+    int[][] memory = new int[9][PAGE];
+    var lengths = new HashMap<Job, Integer>();
+    for (int step = 0; step < 1500 || !lengths.isEmpty(); step++) {
+      assertThat(step).isLessThan(50_000);
+      if (step < 1500 && random.nextInt(25) == 0) {
+        Job job = job(tokens(random.nextInt(3), random.nextInt(1, 4 * PAGE)));
+        lengths.put(job, random.nextInt(job.count, 6 * PAGE));
+        scheduler.add(job);
+      }
+      List<Scheduler.Slice> slices = scheduler.plan(100, 30);
+      assertThat(slices.isEmpty()).isEqualTo(lengths.isEmpty());
+      assertThat(
+              slices.stream().mapToInt(slice -> slice.end() - slice.job().sequence.length()).sum())
+          .isLessThanOrEqualTo(100);
+      for (Scheduler.Slice slice : slices) {
+        for (int at = slice.job().sequence.length(); at < slice.end(); at++)
+          memory[slice.job().sequence.pages()[at / PAGE]][at % PAGE] = slice.job().tokens[at];
+      }
+      for (Scheduler.Slice slice : slices) {
+        Job job = slice.job();
+        assertThat(
+                IntStream.range(0, slice.end())
+                    .allMatch(
+                        at -> memory[job.sequence.pages()[at / PAGE]][at % PAGE] == job.tokens[at]))
+            .isTrue();
+        scheduler.advance(slice);
+        if (job.missing() == 0) job.emit(new Output.Token(random.nextInt(1000), 0, List.of()));
+        if (job.count > lengths.get(job) || random.nextInt(500) == 0) {
+          scheduler.finish(job);
+          lengths.remove(job);
+        }
+      }
+    }
+    assertThat(scheduler.load().preemptions()).isPositive();
+    assertThat(pool.held()).isZero();
+  }
+
+  @Test
+  void aSharedPageIsNeverWrittenOn() {
+    var pool = new PagePool(4, 4);
+    int[] tokens = tokens(1, PAGE);
+    var first = new Sequence();
+    var second = new Sequence();
+    pool.reserve(first, PAGE, Set.of());
+    first.extend(tokens, PAGE);
+    pool.seal(first.pages()[0], PageKey.START);
+    assertThat(pool.share(second, PageKey.START)).isTrue();
+    second.extend(tokens, PAGE);
+    pool.rewind(second, tokens, 10);
+    assertThat(second.length()).isZero();
+    pool.rewind(first, tokens, 10);
+    assertThat(first.length()).isEqualTo(10);
+    assertThat(pool.find(PageKey.START)).isEmpty();
+  }
+}

@@ -1,0 +1,167 @@
+package dev.adder.grammar;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.networknt.schema.InputFormat;
+import com.networknt.schema.SchemaRegistry;
+import com.networknt.schema.SchemaRegistryConfig;
+import com.networknt.schema.SpecificationVersion;
+import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.io.Json;
+import java.io.ByteArrayOutputStream;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** An independent validator judges what the rules allow. Schemas here have ' for ". */
+class JsonRulesTest {
+  private static final SchemaRegistry VALIDATORS =
+      SchemaRegistry.withDefaultDialect(
+          SpecificationVersion.DRAFT_2020_12,
+          builder ->
+              builder.schemaRegistryConfig(
+                  SchemaRegistryConfig.builder().formatAssertionsEnabled(true).build()));
+
+  private static Rule rule(String schema) {
+    return JsonRules.of(Json.parse(schema.replace('\'', '"'), "", Status.INVALID_ARGUMENT));
+  }
+
+  // Takes any allowed byte, but likes to close things, so that most texts end.
+  private static Optional<String> write(Rule start, SplittableRandom random) {
+    var text = new ByteArrayOutputStream();
+    for (Rule rule = start; text.size() < 3000; ) {
+      Rule now = rule;
+      int[] allowed = IntStream.range(0, 256).filter(b -> now.next(b) != null).toArray();
+      if (rule.canEnd() && (allowed.length == 0 || random.nextInt(4) == 0)) {
+        assertThat(text.toString(UTF_8).getBytes(UTF_8))
+            .as("valid UTF-8")
+            .isEqualTo(text.toByteArray());
+        return Optional.of(text.toString(UTF_8));
+      }
+      assertThat(allowed).as("what may follow %s", text).isNotEmpty();
+      int[] closing = IntStream.of(allowed).filter(b -> "\"]}\\".indexOf(b) >= 0).toArray();
+      int[] among = closing.length > 0 && random.nextInt(4) == 0 ? closing : allowed;
+      int b = among[random.nextInt(among.length)];
+      text.write(b);
+      rule = rule.next(b);
+    }
+    return Optional.empty();
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '~',
+      quoteCharacter = '`',
+      textBlock =
+          """
+          true ~ [{'a': [1.5e3, null]}, 'é\\n']
+          {'type': ['integer', 'null'], 'minimum': -17, 'exclusiveMaximum': 230} ~ 229
+          {'type': 'number', 'exclusiveMinimum': -0.25, 'maximum': 0.003} ~ -0.2
+          {'type': 'number', 'minimum': 99.5, 'multipleOf': 0.25} ~ 100.75
+          {'type': 'integer', 'maximum': -1000, 'multipleOf': 7} ~ -1001
+          {'type': 'string', 'minLength': 2, 'maxLength': 4} ~ '😀😀😀😀'
+          {'type': 'string', 'pattern': '^(ab|c[^a-y]){2,}-?[0-9]*$', 'minLength': 5, 'maxLength': 7} ~ 'abcé-1'
+          {'type': 'string', 'pattern': 'x(a*|b)+y|^q', 'maxLength': 6} ~ '.xaby.'
+          {'type': 'string', 'pattern': '^[一-龥\\\\d]+\\\\.\\\\s\\\\w{1,2}$'} ~ '一7. a_'
+          {'type': 'array', 'items': {'enum': ['a', 'ab', 1, 12, null, {'k': [1]}]}, 'minItems': 2, 'maxItems': 3} ~ ['ab', 1, 12]
+          {'type': 'array', 'prefixItems': [{'const': 'é'}, {'type': 'boolean'}], 'items': false, 'minItems': 1} ~ ['é', true]
+          {'type': 'array', 'prefixItems': [{'type': 'null'}], 'items': {'type': 'integer'}, 'minItems': 3, 'maxItems': 4} ~ [null, 1, 2]
+          {'type': 'object', 'properties': {'a': {'type': 'null'}, 'b': false, 'c': {'const': 1}, 'd': {}}, 'required': ['c', 'e']} ~ { 'c': 1, 'e': [] }
+          {'type': 'object', 'additionalProperties': {'type': 'boolean'}, 'propertyNames': {'pattern': '^k.$'}} ~ {'k1': true,'k2': false}
+          {'$ref': '#/$defs/n', '$defs': {'n': {'type': 'object', 'properties': {'next': {'anyOf': [{'$ref': '#/$defs/n'}, {'type': 'null'}]}}, 'required': ['next'], 'additionalProperties': false}}} ~ {'next': {'next': null}}
+          {'type': 'array', 'items': {'allOf': [{'$ref': '#'}], 'description': 'x'}, 'maxItems': 2} ~ [[], [[]]]
+          {'allOf': [{'type': 'object', 'properties': {'a': {'type': 'number', 'minimum': 3}}, 'additionalProperties': false}, {'properties': {'a': {'type': 'integer', 'maximum': 5}, 'b': {}}, 'required': ['a']}]} ~ {'a': 4}
+          {'type': 'string', 'enum': ['long one', 'ok', 3], 'maxLength': 3} ~ 'ok'
+          {'oneOf': [{'type': 'object', 'properties': {'k': {'const': 'a'}}, 'required': ['k']}, {'type': 'object', 'properties': {'k': {'const': 'b'}}, 'required': ['k']}, {'type': 'null'}]} ~ {'k': 'b'}
+          {'type': 'array', 'prefixItems': [{'type': 'string', 'format': 'date-time'}, {'type': 'string', 'format': 'uuid'}, {'type': 'string', 'format': 'ipv4'}, {'type': 'string', 'format': 'duration'}, {'type': 'string', 'format': 'uri'}], 'items': false} ~ ['2024-02-29T23:59:59Z']
+          """)
+  void whateverIsFinishedValidates(String schema, String example) {
+    Rule rule = rule(schema);
+    assertThat(rule.matches(example.replace('\'', '"'))).isTrue();
+    var validator = VALIDATORS.getSchema(schema.replace('\'', '"'));
+    var random = new SplittableRandom(1);
+    List<String> texts =
+        IntStream.range(0, 150)
+            .mapToObj(_ -> write(rule, random))
+            .flatMap(Optional::stream)
+            .toList();
+    assertThat(texts)
+        .hasSizeGreaterThan(100)
+        .allSatisfy(
+            text -> assertThat(validator.validate(text, InputFormat.JSON)).as(text).isEmpty());
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '~',
+      quoteCharacter = '`',
+      textBlock =
+          """
+          {'not': {}} ~ uses not
+          {'type': 'array', 'uniqueItems': true} ~ uses uniqueItems
+          {'oneOf': [{'type': 'integer'}, {'type': 'number'}]} ~ oneOf
+          {'type': 'text'} ~ no type
+          {'$ref': '#'} ~ leads back to itself
+          {'anyOf': [{'$ref': '#/$defs/a'}], '$defs': {'a': {'anyOf': [{'$ref': '#'}, {'type': 'null'}]}}} ~ leads back to itself
+          {'$ref': 'file:///schema.json'} ~ no path within it
+          {'$ref': '#/absent'} ~ leads nowhere
+          {'type': 'integer', 'minimum': 2.1, 'maximum': 2.9} ~ no value can satisfy
+          {'type': 'string', 'pattern': '^a{5}$', 'maxLength': 4} ~ no value can satisfy
+          {'type': 'string', 'pattern': '(?=a)'} ~ look-around
+          {'type': 'string', 'pattern': '((a{99}){99}){99}'} ~ more than 4,096
+          {'type': 'string', 'pattern': '(((){9999}){9999}){9999}'} ~ more than 4,096
+          {'type': 'string', 'maxLength': 'ten'} ~ wrong type
+          """)
+  @Timeout(5)
+  void whatCannotBeEnforcedIsNamed(String schema, String message) {
+    assertThatThrownBy(() -> rule(schema))
+        .isInstanceOf(AdderException.class)
+        .hasMessageContaining(message);
+  }
+
+  @Test
+  void theListOfTokensAgreesWithAskingAboutEach() {
+    List<String> pieces =
+        List.of(
+            "", "", "{", "{\"", "\"", "a", "a\":", "\":", " ", "1", "12", "1}", "}", "}x",
+            "\u00e9");
+    var constraint =
+        new Constraint(
+            new Lexicon(pieces.size(), id -> pieces.get(id).getBytes(UTF_8)),
+            Set.of(0),
+            rule("{'properties': {'a': {'type': 'integer'}}, 'type': 'object'}"),
+            Integer.MAX_VALUE);
+    for (String piece : List.of("{\"", "a\":", "12", "1}")) {
+      assertThat(constraint.few().orElseThrow())
+          .containsExactly(IntStream.range(0, pieces.size()).filter(constraint::allows).toArray())
+          .contains(pieces.indexOf(piece))
+          .doesNotContain(0, 1, 13);
+      constraint.accept(pieces.indexOf(piece));
+    }
+    assertThat(constraint.isComplete()).isTrue();
+  }
+
+  @Test
+  void reasoningIsBroughtToAnEndAtItsBudget() {
+    List<String> pieces = List.of("", "hm", "</think>");
+    var constraint =
+        new Constraint(
+            new Lexicon(3, id -> pieces.get(id).getBytes(UTF_8)),
+            Set.of(0),
+            Prose.until("</think>", Rules.ANYTHING),
+            2);
+    constraint.accept(1);
+    assertThat(IntStream.range(0, 3).filter(constraint::allows)).containsExactly(1, 2);
+    constraint.accept(1);
+    assertThat(IntStream.range(0, 3).filter(constraint::allows)).containsExactly(2);
+  }
+}

@@ -1,0 +1,20 @@
+// The last part of choosing a token, as Sampler.java does it.
+#pragma once
+#include "common.cuh"
+
+struct Choice {
+  int top_k;  // 0 to leave the choice to the host
+  float temperature, top_p, min_p, random;
+};
+
+// Takes the candidates' weights in falling order, and returns the place of the one that is drawn.
+INLINE int draw(const float* weights, int candidates, const Choice& choice) {
+  int count = min(candidates, choice.top_k), kept = 1, chosen = 0;
+  float total = 0, mass = 1;
+  for (int i = 0; i < count; i++) total += weights[i];
+  while (kept < count && mass < choice.top_p * total && weights[kept] >= choice.min_p)
+    mass += weights[kept++];
+  float left = choice.random * mass;
+  while (chosen < kept - 1 && left >= weights[chosen]) left -= weights[chosen++];
+  return chosen;
+}

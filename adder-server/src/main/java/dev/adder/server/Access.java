@@ -1,0 +1,27 @@
+package dev.adder.server;
+
+import dev.adder.Status;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
+import java.util.Set;
+
+/**
+ * Who may use the server, and how many at once.
+ *
+ * @param apiKey what every request to the API must carry, or "" for nothing
+ * @param origins the other web origins whose pages may call it
+ * @param hosts further names that it may be reached by
+ * @param queue how many requests may wait beyond those being answered
+ */
+public record Access(
+    String host, int port, String apiKey, Set<String> origins, Set<String> hosts, int queue) {
+  public InetAddress address() {
+    try {
+      return InetAddress.getByName(host);
+    } catch (UnknownHostException e) {
+      throw Status.INVALID_ARGUMENT
+          .error("'%s' is no address or known name. Check --host.", host)
+          .because(e);
+    }
+  }
+}

@@ -1,0 +1,93 @@
+package dev.adder.server;
+
+import dev.adder.chat.TextModel;
+import dev.adder.io.Json;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** The models being served. A request can only choose among them. */
+final class Catalogue {
+  /** A model under its id. */
+  record Entry(String id, TextModel model) {}
+
+  private final List<Entry> entries;
+  private final java.time.Instant started =
+      java.time.Instant.now().truncatedTo(java.time.temporal.ChronoUnit.SECONDS);
+
+  Catalogue(Map<String, TextModel> models) {
+    entries =
+        models.entrySet().stream().map(each -> new Entry(each.getKey(), each.getValue())).toList();
+  }
+
+  List<Entry> entries() {
+    return entries;
+  }
+
+  /** With one model any name selects it, and with no name the first of the kind wanted does. */
+  Entry select(Fields body, boolean encoder) {
+    return body.has("model")
+        ? named(body.text("model"))
+        : entries.stream()
+            .filter(entry -> entry.model.embedder().isPresent() == encoder)
+            .findFirst()
+            .orElse(entries.getFirst());
+  }
+
+  Entry named(String id) {
+    return entries.stream()
+        .filter(entry -> entries.size() == 1 || entry.id.equals(id))
+        .findFirst()
+        .orElseThrow(
+            () ->
+                new Refusal(
+                    404,
+                    "model_not_found",
+                    "model",
+                    "That model is not served here. Use one of: "
+                        + entries.stream().map(Entry::id).collect(Collectors.joining(", "))
+                        + "."));
+  }
+
+  /** Lists the models with the fields of both protocols. */
+  Map<String, @Nullable Object> describe() {
+    return Json.object(
+        "object",
+        "list",
+        "data",
+        entries.stream().map(this::describe).toList(),
+        "has_more",
+        false,
+        "first_id",
+        entries.getFirst().id,
+        "last_id",
+        entries.getLast().id);
+  }
+
+  Map<String, @Nullable Object> describe(Entry entry) {
+    String use =
+        entry.model.embedder().isPresent()
+            ? "embeddings"
+            : entry.model.profile().template() == null ? "completions" : "chat";
+    return Json.object(
+        "id",
+        entry.id,
+        "object",
+        "model",
+        "created",
+        started.getEpochSecond(),
+        "owned_by",
+        "adder",
+        "type",
+        "model",
+        "display_name",
+        entry.id,
+        "created_at",
+        started,
+        "max_input_tokens",
+        entry.model.engine().context(),
+        "use",
+        use);
+  }
+}

@@ -1,0 +1,169 @@
+package dev.adder.server;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.adder.AdderException;
+import dev.adder.Status;
+import dev.adder.io.Json;
+import dev.adder.io.TextFile;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Objects;
+import org.eclipse.jetty.io.Content;
+import org.eclipse.jetty.io.EndPoint;
+import org.eclipse.jetty.server.Request;
+import org.eclipse.jetty.server.Response;
+import org.eclipse.jetty.util.BufferUtil;
+
+/** One request and its response, for one thread. */
+final class Exchange {
+  static final int MAX_BODY_BYTES = 32 << 20;
+
+  private static final long LONGEST_UPLOAD_NANOS = Duration.ofMinutes(2).toNanos();
+  private static final long PROBE_NANOS = Duration.ofMillis(50).toNanos();
+  private static final long KEEP_ALIVE_NANOS = Duration.ofSeconds(10).toNanos();
+
+  private final Request request;
+  private final Response response;
+  private final StringBuilder events = new StringBuilder();
+  private long lastProbe = System.nanoTime();
+  private long lastWrite = lastProbe;
+  private boolean streaming;
+  private boolean gone;
+  private boolean swallowed;
+
+  Exchange(Request request, Response response) {
+    this.request = request;
+    this.response = response;
+    // Only a read or a write that is stuck is the client's fault.
+    request.addIdleTimeoutListener(_ -> false);
+    setHeader("X-Content-Type-Options", "nosniff");
+    setHeader("Cache-Control", "no-store");
+  }
+
+  String header(String name) {
+    return Objects.requireNonNullElse(request.getHeaders().get(name), "");
+  }
+
+  void setHeader(String name, String value) {
+    response.getHeaders().put(name, value);
+  }
+
+  int status() {
+    return gone ? 499 : response.getStatus();
+  }
+
+  boolean isStreaming() {
+    return streaming;
+  }
+
+  Fields body() {
+    if (!header("Content-Encoding").matches("(?i)|identity"))
+      throw new Refusal(415, "The body is compressed. Send it as plain JSON.");
+    var bytes = new ByteArrayOutputStream();
+    long began = System.nanoTime();
+    long count = 0;
+    // A client hears of a body that is too large only if it is let finish sending.
+    boolean reads =
+        request.getLength() <= MAX_BODY_BYTES
+            || request.getLength() <= 8L * MAX_BODY_BYTES && header("Expect").isEmpty();
+    try {
+      InputStream in = Content.Source.asInputStream(request);
+      byte[] buffer = new byte[8192];
+      for (int more = reads ? in.read(buffer) : -1;
+          more >= 0 && count <= 8L * MAX_BODY_BYTES;
+          more = in.read(buffer)) {
+        count += more;
+        if (Math.max(count, request.getLength()) <= MAX_BODY_BYTES) bytes.write(buffer, 0, more);
+        if (System.nanoTime() - began > LONGEST_UPLOAD_NANOS) throw new IOException("too slow");
+      }
+    } catch (IOException | RuntimeException e) {
+      if (Math.max(count, request.getLength()) <= MAX_BODY_BYTES)
+        throw new Refusal(400, "The body did not arrive whole and in time. Send it again.");
+    }
+    if (Math.max(count, request.getLength()) > MAX_BODY_BYTES)
+      throw new Refusal(
+          413, "The body is larger than " + (MAX_BODY_BYTES >> 20) + " MiB, the limit. Send less.");
+    try {
+      return Fields.of(
+          "",
+          Json.parse(
+              TextFile.decode(MemorySegment.ofArray(bytes.toByteArray()), "The body"),
+              "The body",
+              Status.INVALID_ARGUMENT));
+    } catch (AdderException e) {
+      throw new Refusal(400, String.valueOf(e.getMessage()).replace(" or download it again", ""));
+    }
+  }
+
+  void send(int status, String type, byte[] body) {
+    response.setStatus(status);
+    if (body.length > 0) setHeader("Content-Type", type);
+    write(true, body);
+  }
+
+  void send(int status, Object json) {
+    send(status, "application/json", Json.write(json).getBytes(UTF_8));
+  }
+
+  /**
+   * Adds a server-sent event, with a name unless that is empty. It goes out at the next {@link
+   * #flush}.
+   */
+  void event(String name, Object data) {
+    if (!streaming) {
+      setHeader("Content-Type", "text/event-stream; charset=utf-8");
+      setHeader("X-Accel-Buffering", "no");
+    }
+    streaming = true;
+    events
+        .append(name.isEmpty() ? "" : "event: " + name + "\n")
+        .append("data: ")
+        .append(data instanceof String text ? text : Json.write(data))
+        .append("\n\n");
+  }
+
+  void flush() {
+    if (!events.isEmpty()) write(false, events.toString().getBytes(UTF_8));
+    events.setLength(0);
+  }
+
+  /** Says whether the client has left. Jetty would find that out only at a write. */
+  boolean isGone() {
+    long now = System.nanoTime();
+    if (gone || now - lastProbe < PROBE_NANOS) return gone;
+    lastProbe = now;
+    if (streaming && now - lastWrite > KEEP_ALIVE_NANOS) write(false, ":\n\n".getBytes(UTF_8));
+    try {
+      int read = endPoint().fill(BufferUtil.allocate(256));
+      gone |= read < 0;
+      swallowed |= read > 0;
+    } catch (IOException e) {
+      gone = true;
+    }
+    return gone;
+  }
+
+  /** Ends the response, and the connection too if a further request was read from it by mistake. */
+  void finish() {
+    if (streaming) write(true, events.toString().getBytes(UTF_8));
+    if (gone || swallowed) endPoint().close();
+  }
+
+  private EndPoint endPoint() {
+    return request.getConnectionMetaData().getConnection().getEndPoint();
+  }
+
+  private void write(boolean last, byte[] bytes) {
+    try {
+      if (!gone) Content.Sink.write(response, last, ByteBuffer.wrap(bytes));
+    } catch (IOException e) {
+      gone = true;
+    }
+    lastWrite = System.nanoTime();
+  }
+}

@@ -1,0 +1,74 @@
+package dev.adder.server;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.adder.io.Digests;
+import java.security.MessageDigest;
+import java.util.Locale;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.eclipse.jetty.http.HttpURI;
+
+/**
+ * Keeps out callers without the key, and web pages that would drive the server through a user's
+ * browser.
+ */
+final class Guard {
+  private static final Pattern LOCAL =
+      Pattern.compile(
+          "localhost|.*\\.localhost|\\[[0-9a-f:.]+]|\\d{1,3}(\\.\\d{1,3}){3}|host\\.docker\\.internal");
+
+  private final Access access;
+  private final boolean loopback;
+
+  Guard(Access access) {
+    this.access = access;
+    loopback = access.address().isLoopbackAddress();
+  }
+
+  /**
+   * Throws unless the request comes from where it may, and tells a browser if it is from an allowed
+   * origin.
+   */
+  void checkSource(Exchange exchange, HttpURI address) {
+    String host = String.valueOf(address.getHost()).toLowerCase(Locale.ROOT);
+    // A stranger's name that resolves to this machine would make their page look like our own.
+    boolean known =
+        LOCAL.matcher(host).matches()
+            || host.equalsIgnoreCase(access.host())
+            || access.hosts().contains(host)
+            || !loopback && (!access.apiKey().isEmpty() || !host.contains("."));
+    if (!known)
+      throw new Refusal(
+          403,
+          "The server does not answer to this host name. Use its address, or start it with"
+              + " --allow-host.");
+    String origin = exchange.header("Origin").toLowerCase(Locale.ROOT);
+    if (origin.isEmpty()
+        || origin.replaceFirst("^https?://", "").equalsIgnoreCase(exchange.header("Host"))) return;
+    if (!access.origins().contains(origin) && !access.origins().contains("*"))
+      throw new Refusal(
+          403, "Pages of this origin may not use the server. Start it with --allow-origin.");
+    exchange.setHeader(
+        "Access-Control-Allow-Origin", access.origins().contains(origin) ? origin : "*");
+    exchange.setHeader("Access-Control-Expose-Headers", "Retry-After");
+    exchange.setHeader("Vary", "Origin");
+  }
+
+  void checkKey(Exchange exchange) {
+    byte[] wanted = Digests.sha256(access.apiKey().getBytes(UTF_8));
+    Stream<String> offered =
+        Stream.of(
+            exchange.header("Authorization").replaceFirst("(?i)^Bearer +", ""),
+            exchange.header("X-Api-Key"));
+    if (access.apiKey().isEmpty()
+        || offered.anyMatch(
+            key -> MessageDigest.isEqual(Digests.sha256(key.getBytes(UTF_8)), wanted))) return;
+    exchange.setHeader("WWW-Authenticate", "Bearer");
+    throw new Refusal(
+        401,
+        "invalid_api_key",
+        null,
+        "The API key is missing or wrong. Send the one that the server was started with.");
+  }
+}

@@ -1,0 +1,89 @@
+package dev.adder.server;
+
+import dev.adder.chat.ChatRequest;
+import dev.adder.chat.Message;
+import dev.adder.chat.Tools;
+import dev.adder.io.Json;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** Reads a conversation in Anthropic's protocol. */
+final class MessagesRequest {
+  private MessagesRequest() {}
+
+  static ChatRequest read(Fields body) {
+    body.refuse("mcp_servers", "container");
+    var messages = new ArrayList<Message>();
+    if (!body.content("system").isEmpty())
+      messages.add(Message.of("system", body.content("system")));
+    if (body.objects("messages").isEmpty())
+      throw body.wrong("messages", "must hold at least one message");
+    for (Fields message : body.objects("messages")) {
+      String role = Requests.role(message);
+      if (message.parts("content").isEmpty()) messages.add(Message.of(role, ""));
+      message.parts("content").forEach(block -> messages.add(message(role, block)));
+    }
+    Fields thinking = body.object("thinking");
+    Map<String, @Nullable Object> variables = Requests.variables(body, "");
+    if (thinking.has("type"))
+      variables.put("enable_thinking", !thinking.text("type").equals("disabled"));
+    Object schema =
+        Requests.schema(
+            body.has("output_format")
+                ? body.object("output_format")
+                : body.object("output_config").object("format"));
+    boolean continues =
+        messages.getLast().role().equals("assistant") && messages.getLast().calls().isEmpty();
+    return new ChatRequest(
+        messages,
+        tools(body),
+        schema,
+        variables,
+        thinking.integer("budget_tokens", 0, Integer.MAX_VALUE, Integer.MAX_VALUE),
+        continues);
+  }
+
+  // Neighbouring messages of one role are joined when they are rendered.
+  private static Message message(String role, Fields block) {
+    return switch (block.text("type")) {
+      case "thinking", "redacted_thinking" ->
+          new Message("assistant", "", block.text("thinking", ""), List.of(), "");
+      case "tool_use" ->
+          new Message(
+              "assistant",
+              "",
+              "",
+              List.of(
+                  new Message.Call(
+                      block.text("id"),
+                      block.text("name"),
+                      Json.write(block.object("input").values()))),
+              "");
+      case "tool_result" ->
+          Message.result(
+              block.text("tool_use_id"),
+              (block.flag("is_error", false) ? "Error: " : "") + block.content("content"));
+      default -> Message.of(role, block.asText());
+    };
+  }
+
+  private static Tools tools(Fields body) {
+    List<Tools.Tool> tools =
+        body.objects("tools").stream()
+            .map(
+                tool -> {
+                  if (!tool.text("type", "custom").equals("custom"))
+                    throw tool.unsupportedValue("type");
+                  return Requests.tool(tool, "input_schema");
+                })
+            .toList();
+    Fields choice = body.object("tool_choice");
+    boolean parallel = !choice.flag("disable_parallel_tool_use", false);
+    String mode = choice.text("type", "auto");
+    return mode.equals("tool")
+        ? new Tools(tools, true, choice.text("name"), parallel)
+        : Requests.tools(tools, choice, "type", mode, parallel);
+  }
+}

@@ -1,0 +1,92 @@
+package dev.adder.server;
+
+import dev.adder.Listener;
+import dev.adder.Status;
+import dev.adder.chat.TextModel;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.Executors;
+import org.eclipse.jetty.server.HttpConfiguration;
+import org.eclipse.jetty.server.HttpConnectionFactory;
+import org.eclipse.jetty.server.ServerConnector;
+import org.eclipse.jetty.server.handler.GracefulHandler;
+import org.eclipse.jetty.util.thread.QueuedThreadPool;
+
+/** Serves models over HTTP, a virtual thread for each request. */
+public final class Server implements AutoCloseable {
+  private static final Duration DRAIN = Duration.ofSeconds(60);
+  private static final int BACKLOG = 1024;
+  private static final int HEADER_BYTES = 64 << 10;
+
+  private final Access access;
+  private final org.eclipse.jetty.server.Server jetty;
+  private final ServerConnector connector;
+
+  /**
+   * Takes the port at once, so that a clash shows before any model is loaded.
+   *
+   * @param patience how long a client may neither send nor read
+   */
+  public Server(Access access, Duration patience) {
+    this.access = access;
+    var threads = new QueuedThreadPool();
+    threads.setVirtualThreadsExecutor(Executors.newVirtualThreadPerTaskExecutor());
+    threads.setReservedThreads(0);
+    jetty = new org.eclipse.jetty.server.Server(threads);
+    jetty.setStopTimeout(DRAIN.toMillis());
+    var http = new HttpConfiguration();
+    http.setSendServerVersion(false);
+    http.setRequestHeaderSize(HEADER_BYTES);
+    // A model's id has slashes, which clients encode. No path here names a file.
+    http.setUriCompliance(org.eclipse.jetty.http.UriCompliance.LEGACY);
+    connector = new ServerConnector(jetty, 1, 1, new HttpConnectionFactory(http));
+    connector.setHost(access.address().getHostAddress());
+    connector.setPort(access.port());
+    connector.setAcceptQueueSize(BACKLOG);
+    connector.setIdleTimeout(patience.toMillis());
+    jetty.addConnector(connector);
+    try {
+      connector.open();
+    } catch (IOException e) {
+      throw Status.INVALID_ARGUMENT
+          .error(
+              "Port %d of %s cannot be used (%s). Choose another with --port, or check --host.",
+              access.port(),
+              access.host(),
+              Objects.requireNonNullElse(e.getCause(), e).getMessage())
+          .because(e);
+    }
+  }
+
+  /** Starts to answer for loaded models, by their ids; they stay the caller's to close. */
+  public void start(Map<String, TextModel> models, Listener listener) {
+    jetty.setHandler(
+        new GracefulHandler(new Router(access, new Catalogue(models), listener::notice)));
+    jetty.setErrorHandler(Router::answerJettysError);
+    try {
+      jetty.start();
+    } catch (Exception e) {
+      throw Status.DEVICE_ERROR.error("The server could not start: %s.", e).because(e);
+    }
+  }
+
+  public String url() {
+    return "http://"
+        + (access.host().matches("[^\\[].*:.*") ? "[" + access.host() + "]" : access.host())
+        + ":"
+        + connector.getLocalPort();
+  }
+
+  /** Takes no more requests, and waits up to a minute for those under way. */
+  @Override
+  public void close() {
+    try {
+      jetty.stop();
+    } catch (Exception e) {
+      System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Some requests were cut off", e);
+    }
+    connector.close();
+  }
+}

@@ -1,0 +1,101 @@
+package dev.adder.server;
+
+import dev.adder.chat.Embedder;
+import dev.adder.chat.Event;
+import dev.adder.chat.Options;
+import dev.adder.chat.Prompt;
+import dev.adder.chat.Reply;
+import dev.adder.chat.TextModel;
+import java.time.LocalDateTime;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** One request for a model's work. Closing it ends whatever is still being generated. */
+final class Work implements AutoCloseable {
+  final Exchange exchange;
+  final Fields body;
+  final long created = System.currentTimeMillis() / 1000;
+  private final Catalogue catalogue;
+  private final Metrics metrics;
+  private final String id = java.util.UUID.randomUUID().toString().replace("-", "");
+  private final List<Reply> replies = new ArrayList<>();
+  private Catalogue.@Nullable Entry entry;
+
+  /** Hears what one of the replies has made certain; at its end it is called even with nothing. */
+  interface Reader {
+    void read(int index, Reply reply, List<Event> events);
+  }
+
+  Work(Exchange exchange, Fields body, Catalogue catalogue, Metrics metrics) {
+    this.exchange = exchange;
+    this.body = body;
+    this.catalogue = catalogue;
+    this.metrics = metrics;
+  }
+
+  String id(String prefix) {
+    return prefix + id;
+  }
+
+  TextModel model() {
+    return entry(false).model();
+  }
+
+  String modelId() {
+    return entry(false).id();
+  }
+
+  Embedder embedder() {
+    return entry(true)
+        .model()
+        .embedder()
+        .orElseThrow(
+            () ->
+                body.wrong(
+                    "model",
+                    "generates text, and gives no embeddings. Serve an encoder too, such as"
+                        + " sentence-transformers/all-MiniLM-L6-v2"));
+  }
+
+  void countPrompt(long tokens) {
+    metrics.countPrompt(modelId(), tokens);
+  }
+
+  // A template's clock stands still for a day, so that prompts keep starting alike.
+  static LocalDateTime today() {
+    return java.time.LocalDate.now(ZoneId.systemDefault()).atStartOfDay();
+  }
+
+  /** Starts some answers to a prompt. */
+  void start(Prompt prompt, Options options, int count) {
+    for (int i = 0; i < count; i++) replies.add(model().reply(prompt, options.variant(i)));
+  }
+
+  List<Reply> replies() {
+    return replies;
+  }
+
+  /** Reads every reply to its end, a token of each in turn. */
+  void read(Reader reader) {
+    while (!replies.stream().allMatch(Reply::hasEnded)) {
+      for (int i = 0; i < replies.size(); i++) {
+        exchange.flush();
+        if (!replies.get(i).hasEnded())
+          reader.read(i, replies.get(i), replies.get(i).next(exchange::isGone));
+      }
+    }
+  }
+
+  @Override
+  public void close() {
+    replies.forEach(reply -> reply.answer().cancel());
+    replies.forEach(reply -> metrics.count(modelId(), reply.answer()));
+  }
+
+  private Catalogue.Entry entry(boolean encoder) {
+    if (entry == null) entry = catalogue.select(body, encoder);
+    return entry;
+  }
+}

@@ -1,0 +1,230 @@
+package dev.adder.server;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.Listener;
+import dev.adder.Status;
+import dev.adder.chat.TextModel;
+import dev.adder.engine.Engine;
+import dev.adder.io.Json;
+import dev.adder.io.Metadata;
+import dev.adder.testing.Fixtures;
+import dev.adder.testing.GgufBuilder;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Predicate;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * The guards and the error paths, on a toy model. The official clients are tried in
+ * src/test/python.
+ */
+class ServerTest {
+  private static final String CHAT = "/v1/chat/completions";
+  private static final String HELLO = "'messages': [{'role': 'user', 'content': 'Hi'}]";
+  private static final String ENDLESS =
+      "{'prompt': 'Hi', 'max_tokens': 99999, 'n': 2, 'logprobs': 20, 'stream': %s}";
+
+  private final HttpClient client =
+      HttpClient.newBuilder()
+          .proxy(HttpClient.Builder.NO_PROXY)
+          .version(HttpClient.Version.HTTP_1_1)
+          .build();
+  private TextModel model;
+  private Server server;
+
+  @BeforeEach
+  void start(@TempDir Path folder) throws IOException {
+    model =
+        TextModel.load(
+            GgufBuilder.chatModel()
+                .put("llama.context_length", 100_000)
+                .write(folder.resolve("toy.gguf"))
+                .toString(),
+            Fixtures.quiet().withDevice("cpu").withThreads(1).withParallel(2));
+    server =
+        new Server(
+            new Access("127.0.0.1", 0, "secret", Set.of("https://friend.example"), Set.of(), 0),
+            Duration.ofSeconds(1));
+    server.start(Map.of("toy", model), new Listener() {});
+  }
+
+  @AfterEach
+  void stop() {
+    model.close();
+    server.close();
+    client.shutdownNow();
+  }
+
+  private HttpResponse<String> post(String path, String body, String... headers) throws Exception {
+    var request =
+        HttpRequest.newBuilder(URI.create(server.url() + path))
+            .header("X-Api-Key", "secret")
+            .POST(HttpRequest.BodyPublishers.ofString(body.replace('\'', '"')));
+    for (int i = 0; i < headers.length; i += 2) request.setHeader(headers[i], headers[i + 1]);
+    return client.send(request.build(), HttpResponse.BodyHandlers.ofString());
+  }
+
+  private Socket open(String host, String body) throws IOException {
+    var socket = new Socket();
+    socket.setReceiveBufferSize(1024);
+    socket.connect(
+        new InetSocketAddress(
+            InetAddress.getLoopbackAddress(), URI.create(server.url()).getPort()));
+    socket
+        .getOutputStream()
+        .write(
+            ("POST /v1/completions HTTP/1.1\r\nHost: "
+                    + host
+                    + "\r\nAuthorization: Bearer secret\r\nContent-Length: "
+                    + body.length()
+                    + "\r\n\r\n"
+                    + body.replace('\'', '"'))
+                .getBytes(UTF_8));
+    return socket;
+  }
+
+  private void await(Predicate<Engine.Load> condition) throws InterruptedException {
+    while (!condition.test(model.engine().currentLoad())) Thread.sleep(5);
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      textBlock =
+          """
+          /v1/chat/completions | { | not valid JSON
+          /v1/chat/completions | [] | must be a JSON object
+          /v1/chat/completions | {'messages': []} | at least one
+          /v1/chat/completions | {'messages': [{'role': 'user', 'content': 3}]} | messages[0].content must be
+          /v1/chat/completions | {'messages': [{'role': 'user', 'content': [{'type': 'image_url'}]}]} | image_url
+          /v1/chat/completions | {HELLO, 'temperature': NaN} | temperature must be
+          /v1/chat/completions | {HELLO, 'n': 1.5} | whole number
+          /v1/chat/completions | {HELLO, 'logit_bias': {'262': 1}} | logit_bias
+          /v1/chat/completions | {HELLO, 'audio': {}} | audio is not supported
+          /v1/chat/completions | {HELLO, 'tool_choice': 'required'} | there is none
+          /v1/chat/completions | {HELLO, 'response_format': {'type': 'json_schema', 'json_schema': {'schema': {'not': {}}}}} | uses not
+          /v1/completions | {'prompt': [1, 999]} | outside the model
+          /v1/completions | {'prompt': 'a', 'suffix': 'b'} | suffix is not supported
+          /v1/responses | {'input': 'a', 'previous_response_id': 'resp_1'} | previous_response_id is not supported
+          /v1/embeddings | {'input': 'a'} | gives no embeddings
+          /v1/messages | {HELLO} | max_tokens is missing
+          /v1/messages | {HELLO, 'max_tokens': 1, 'tools': [{'type': 'web_search_20250305'}]} | web_search_20250305
+          """)
+  void aBadRequestIsRefusedByNameInItsProtocolsShape(String path, String body, String message)
+      throws Exception {
+    HttpResponse<String> response = post(path, body.replace("HELLO", HELLO));
+    assertThat(response.statusCode()).isEqualTo(400);
+    Metadata answer = Metadata.of("", Json.parse(response.body(), "", Status.INVALID_ARGUMENT));
+    assertThat(answer.object("error").text("message")).contains(message);
+    assertThat(answer.object("error").text("type")).isEqualTo("invalid_request_error");
+    assertThat(answer.has("type")).isEqualTo(path.equals("/v1/messages"));
+  }
+
+  @Test
+  void theLimitsHold() throws Exception {
+    assertThat(post(CHAT, " ".repeat(Exchange.MAX_BODY_BYTES + 1)).statusCode()).isEqualTo(413);
+    assertThat(post(CHAT, "[".repeat(100_000)).statusCode()).isEqualTo(400);
+    assertThat(post(CHAT, "{" + HELLO.replace("Hi", "x".repeat(100_001)) + "}").body())
+        .contains("context_length_exceeded");
+    assertThat(
+            post(
+                    CHAT,
+                    "{"
+                        + HELLO
+                        + ", 'response_format': {'type': 'json_schema', 'schema': {'title': '"
+                        + "x".repeat(300_000)
+                        + "'}}}")
+                .body())
+        .contains("The schema is longer");
+    assertThat(
+            post(
+                    CHAT,
+                    "\uFEFF{"
+                        + HELLO
+                        + ", 'max_tokens': 1, 'unheard_of': [], 'model': '../../other.gguf'}")
+                .body())
+        .contains("\"model\":\"toy\"");
+  }
+
+  @Test
+  void strangersAreKeptOut() throws Exception {
+    String body = "{" + HELLO + ", 'max_tokens': 1}";
+    assertThat(post(CHAT, body, "X-Api-Key", "guess").statusCode()).isEqualTo(401);
+    assertThat(post(CHAT, body, "Origin", "https://stranger.example").statusCode()).isEqualTo(403);
+    assertThat(post(CHAT, body, "Origin", "null").statusCode()).isEqualTo(403);
+    assertThat(post(CHAT, body, "Origin", server.url()).statusCode()).isEqualTo(200);
+    assertThat(
+            post(CHAT, body, "Origin", "https://friend.example")
+                .headers()
+                .firstValue("Access-Control-Allow-Origin"))
+        .contains("https://friend.example");
+    try (Socket rebound = open("stranger.example", "{}")) {
+      assertThat(new String(rebound.getInputStream().readNBytes(12), UTF_8))
+          .isEqualTo("HTTP/1.1 403");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  @Timeout(60)
+  void clientsThatLeaveFreeTheirPagesAndTheirPlaces(boolean streams) throws Exception {
+    try (Socket _ = open("localhost", ENDLESS.formatted(streams));
+        Socket _ = open("localhost", ENDLESS.formatted(streams))) {
+      await(load -> load.waiting() == 2);
+      HttpResponse<String> refused = post(CHAT, "{}");
+      assertThat(refused.statusCode()).isEqualTo(429);
+      assertThat(refused.headers().firstValue("Retry-After")).isPresent();
+    }
+    await(load -> load.usedPages() + load.running() + load.waiting() == 0);
+  }
+
+  @Test
+  @Timeout(120)
+  void aClientThatStopsReadingIsLetGo() throws Exception {
+    try (Socket deaf = open("localhost", ENDLESS.formatted(true))) {
+      await(load -> load.usedPages() > 0);
+      await(load -> load.usedPages() == 0);
+      assertThat(new String(deaf.getInputStream().readNBytes(12), UTF_8)).isEqualTo("HTTP/1.1 200");
+    }
+  }
+
+  @Test
+  void stoppingFinishesTheAnswersUnderWay() throws Exception {
+    HttpResponse<InputStream> response =
+        client.send(
+            HttpRequest.newBuilder(URI.create(server.url() + "/v1/completions"))
+                .header("X-Api-Key", "secret")
+                .POST(
+                    HttpRequest.BodyPublishers.ofString(
+                        "{\"prompt\": \"Hi\", \"max_tokens\": 2000, \"stream\": true}"))
+                .build(),
+            HttpResponse.BodyHandlers.ofInputStream());
+    CompletableFuture<Void> closing = CompletableFuture.runAsync(server::close);
+    assertThat(new String(response.body().readAllBytes(), UTF_8))
+        .contains("\"finish_reason\":\"length\"")
+        .endsWith("data: [DONE]\n\n");
+    closing.join();
+  }
+}

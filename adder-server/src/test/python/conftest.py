@@ -1,0 +1,36 @@
+"""One `adder serve` with real models, for the official clients and a browser."""
+
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[4]
+MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"]
+
+
+@pytest.fixture(scope="session")
+def url(tmp_path_factory):
+    if os.environ.get("ADDER_TEST_HUB") != "1":
+        pytest.skip("set ADDER_TEST_HUB=1 to download 0.4 GB of models")
+    folder = tmp_path_factory.mktemp("server")
+    log = folder / "log"
+    command = [ROOT / "adder", "serve", *MODELS, "--port", "0", "--api-key", "secret"]
+    with log.open("w") as out:
+        server = subprocess.Popen(
+            command, stderr=out, env={**os.environ, "ADDER_CACHE": str(folder)}
+        )
+    try:
+        while not (found := re.search(r"Listening on (http://[\d.]+:\d+)", log.read_text())):
+            if server.poll() is not None and "The hub will not serve" in log.read_text():
+                pytest.skip(log.read_text())
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.2)
+        yield found[1]
+    finally:
+        server.terminate()
+        status = server.wait()
+    assert status == 0, log.read_text()
