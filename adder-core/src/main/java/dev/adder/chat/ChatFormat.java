@@ -28,16 +28,6 @@ final class ChatFormat {
   static final String END_THINK = "</think>";
 
   private static final String PROBE = "probe_4711";
-  private static final String TOOL_LESSON =
-      """
-      You can call these tools:
-      %s
-
-      To call one, answer exactly in this form, and wait for the result:
-      <tool_call>
-      {"name": "the tool's name", "arguments": {its arguments}}
-      </tool_call>\
-      """;
 
   private final String source;
   private final Template template;
@@ -83,7 +73,7 @@ final class ChatFormat {
           leading,
           Message.of(
               "system",
-              TOOL_LESSON.formatted(
+              toolLesson(
                   tools.stream()
                       .map(tool -> Json.write(tool.get("function")))
                       .collect(Collectors.joining("\n")))));
@@ -191,5 +181,18 @@ final class ChatFormat {
     } catch (AdderException refused) {
       return false;
     }
+  }
+
+  private static String toolLesson(String tools) {
+    return """
+    You can call these tools:
+    %s
+
+    To call one, answer exactly in this form, and wait for the result:
+    <tool_call>
+    {"name": "the tool's name", "arguments": {its arguments}}
+    </tool_call>\
+    """
+        .formatted(tools);
   }
 }

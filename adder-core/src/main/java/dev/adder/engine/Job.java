@@ -8,6 +8,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -31,7 +32,7 @@ public final class Job {
   private final AtomicBoolean paused = new AtomicBoolean();
   private final List<PageKey> keys = new ArrayList<>();
   private volatile boolean cancelled;
-  private volatile int computed;
+  private final AtomicInteger computed = new AtomicInteger();
   int[] tokens;
   int count;
   boolean started;
@@ -72,7 +73,7 @@ public final class Job {
 
   /** Returns how many of the prompt's tokens did not have to be computed. */
   public int cachedTokens() {
-    return computed == 0 ? 0 : Math.max(0, task.prompt().length - computed);
+    return computed.get() == 0 ? 0 : Math.max(0, task.prompt().length - computed.get());
   }
 
   boolean isCancelled() {
@@ -88,7 +89,7 @@ public final class Job {
   }
 
   void noteComputed(int rows) {
-    if (generated() == 0) computed = computed + rows;
+    if (generated() == 0) computed.addAndGet(rows);
   }
 
   /** Returns the key of one of the full pages. */

@@ -160,8 +160,9 @@ record Fields(String path, Map<?, ?> values) {
   }
 
   private <T> T typed(String key, Class<T> type, String expected) {
-    if (!type.isInstance(get(key)))
+    Object value = get(key);
+    if (value == null || !type.isInstance(value))
       throw wrong(key, (has(key) ? "must be " : "is missing; it must be ") + expected);
-    return type.cast(get(key));
+    return type.cast(value);
   }
 }

@@ -12,7 +12,8 @@ async function request(path, options = {}) {
   const headers = { "Content-Type": "application/json" };
   if (fields.key.value) headers.Authorization = `Bearer ${fields.key.value}`;
   const response = await fetch(path, { ...options, headers });
-  if (response.status === 401) throw new Error("This server needs an API key. Enter it under Settings.");
+  if (response.status === 401)
+    throw new Error("This server needs an API key. Enter it under Settings.");
   if (!response.ok) throw new Error((await response.json()).error.message);
   return response;
 }
@@ -34,7 +35,10 @@ async function* chunks(response) {
 }
 
 function complain(error) {
-  byId("problem").textContent = error instanceof TypeError ? "The server cannot be reached. Is it still running?" : error.message;
+  byId("problem").textContent =
+    error instanceof TypeError
+      ? "The server cannot be reached. Is it still running?"
+      : error.message;
 }
 
 /** One answer on the page. It is drawn at most once a frame. */
@@ -51,7 +55,10 @@ class AnswerView {
   #fold = element("details", [element("summary", ["Reasoning"]), this.#thoughts], { hidden: true });
   #body = element("div", [], { className: "content" });
   #figures = element("p", ["Reading…"], { className: "figures" });
-  article = element("article", [this.#fold, this.#body, this.#figures], { className: "assistant", ariaBusy: "true" });
+  article = element("article", [this.#fold, this.#body, this.#figures], {
+    className: "assistant",
+    ariaBusy: "true",
+  });
 
   take(chunk) {
     const choice = chunk.choices[0] ?? {};
@@ -82,25 +89,39 @@ class AnswerView {
     this.#drawn = this.content;
     const seconds = (this.#last - this.#first) / 1000;
     const speed = seconds > 0 ? `${((this.tokens - 1) / seconds).toFixed(1)} tokens a second` : "";
-    this.#figures.textContent = [`${this.tokens} tokens`, speed, this.note].filter(Boolean).join(" · ");
+    this.#figures.textContent = [`${this.tokens} tokens`, speed, this.note]
+      .filter(Boolean)
+      .join(" · ");
     if (following) scroller.scrollTop = scroller.scrollHeight;
   }
 }
 
 function ask(messages, signal) {
-  const body = { model: byId("model").value, stream: true, stream_options: { include_usage: true } };
-  for (const name of NUMBERS.filter((each) => fields[each].value !== "")) body[name] = Number(fields[name].value);
+  const body = {
+    model: byId("model").value,
+    stream: true,
+    stream_options: { include_usage: true },
+  };
+  for (const name of NUMBERS.filter((each) => fields[each].value !== ""))
+    body[name] = Number(fields[name].value);
   const chats = uses.get(body.model) !== "completions";
-  const system = fields.system.value.trim() ? [{ role: "system", content: fields.system.value }] : [];
+  const system = fields.system.value.trim()
+    ? [{ role: "system", content: fields.system.value }]
+    : [];
   // A model with no chat template continues the message.
   if (chats) body.messages = [...system, ...messages];
   else Object.assign(body, { prompt: messages.at(-1).content, max_tokens: body.max_tokens ?? 256 });
-  return request(chats ? "v1/chat/completions" : "v1/completions", { method: "POST", body: JSON.stringify(body), signal });
+  return request(chats ? "v1/chat/completions" : "v1/completions", {
+    method: "POST",
+    body: JSON.stringify(body),
+    signal,
+  });
 }
 
 function setRunning(controller) {
   running = controller;
-  const focused = document.activeElement === byId("send") || document.activeElement === byId("stop");
+  const focused =
+    document.activeElement === byId("send") || document.activeElement === byId("stop");
   byId("send").hidden = controller !== null;
   byId("stop").hidden = controller === null;
   if (focused) byId("message").focus();
@@ -139,10 +160,14 @@ async function send() {
 
 async function listModels() {
   try {
-    const models = (await (await request("v1/models")).json()).data.filter((model) => model.use !== "embeddings");
+    const models = (await (await request("v1/models")).json()).data.filter(
+      (model) => model.use !== "embeddings",
+    );
     const chosen = byId("model").value;
     uses = new Map(models.map((model) => [model.id, model.use]));
-    byId("model").replaceChildren(...models.map((model) => new Option(model.id, model.id, false, model.id === chosen)));
+    byId("model").replaceChildren(
+      ...models.map((model) => new Option(model.id, model.id, false, model.id === chosen)),
+    );
     byId("problem").textContent = models.length ? "" : "This server gives only embeddings.";
   } catch (error) {
     complain(error);
@@ -153,16 +178,23 @@ async function listModels() {
 const storageFor = (name) => (name === "key" ? sessionStorage : localStorage);
 for (const name of ["system", "key", ...NUMBERS]) {
   fields[name].value = storageFor(name).getItem(`adder.${name}`) ?? "";
-  fields[name].addEventListener("input", () => storageFor(name).setItem(`adder.${name}`, fields[name].value));
+  fields[name].addEventListener("input", () =>
+    storageFor(name).setItem(`adder.${name}`, fields[name].value),
+  );
 }
 
-byId("composer").addEventListener("submit", (event) => { event.preventDefault(); send(); });
+byId("composer").addEventListener("submit", (event) => {
+  event.preventDefault();
+  send();
+});
 byId("message").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   send();
 });
-document.addEventListener("keydown", (event) => { if (event.key === "Escape" && !byId("settings").open) running?.abort(); });
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !byId("settings").open) running?.abort();
+});
 byId("stop").addEventListener("click", () => running?.abort());
 byId("clear").addEventListener("click", () => {
   running?.abort();
@@ -174,3 +206,4 @@ byId("clear").addEventListener("click", () => {
 byId("open-settings").addEventListener("click", () => byId("settings").showModal());
 byId("settings").addEventListener("close", listModels);
 listModels();
+document.querySelector("footer textarea").focus();

@@ -35,7 +35,7 @@ record RoundedPage(WeightFormat type, int size, long address) {
         CacheRounding.of(type, ALL.asSlice(head, 4L * size).toArray(JAVA_FLOAT_UNALIGNED));
     int offset = CacheRounding.offset(type);
     for (int g = 0; g < groups(); g++) {
-      ALL.set(JAVA_SHORT_UNALIGNED, scales + 2 * g * step, rounded.scales()[g]);
+      ALL.set(JAVA_SHORT_UNALIGNED, scales + 2L * g * step, rounded.scales()[g]);
       for (int i = 0; i < groupBytes(); i++) {
         int code = rounded.levels()[g * GROUP + i] + offset;
         if (type == WeightFormat.Q4_0) code |= rounded.levels()[g * GROUP + i + 16] + offset << 4;
