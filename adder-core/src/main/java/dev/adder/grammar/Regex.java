@@ -11,7 +11,8 @@ import java.util.regex.Pattern;
 final class Regex {
   static final Node ANY_TEXT = new Repeat(new One(CodePoints.WRITABLE), 0, Integer.MAX_VALUE);
 
-  private static final int MAX_LENGTH = 4096;
+  private static final CodePoints ASCII_SPACES = CodePoints.of(" \t\n\013\f\r");
+private static final int MAX_LENGTH = 4096;
   private static final int MAX_DEPTH = 50;
   private static final Pattern COUNT = Pattern.compile("\\{(\\d{1,9})(,(\\d{1,9})?)?}");
   private static final Pattern GROUP = Pattern.compile("\\((\\?:|\\?P?<\\w+>|(?!\\?))");
@@ -31,6 +32,7 @@ final class Regex {
   private int at;
   private boolean anchoredStart;
   private boolean anchoredEnd;
+ private boolean negated;
 
   private Regex(String source) {
     this.source = source;
@@ -105,7 +107,7 @@ final class Regex {
   }
 
   private CodePoints set() {
-    boolean negated = take("^");
+    negated = take("^");
     CodePoints all = CodePoints.NONE;
     while (!take("]")) {
       CodePoints part = character();
@@ -120,7 +122,7 @@ final class Regex {
       }
       all = all.or(part);
     }
-    return negated ? all.not() : all;
+    CodePoints set = negated ? all.not() : all; negated = false; return set;
   }
 
   private static boolean isSingle(CodePoints set) {
@@ -144,8 +146,8 @@ final class Regex {
       case 'D' -> CodePoints.DIGITS.not();
       case 'w' -> CodePoints.WORD;
       case 'W' -> CodePoints.WORD.not();
-      case 's' -> CodePoints.SPACES;
-      case 'S' -> CodePoints.SPACES.not();
+      // Validators disagree on spaces beyond ASCII, so none is ever written for either class.
+ case 's' -> negated ? CodePoints.SPACES : ASCII_SPACES; case 'S' -> (negated ? ASCII_SPACES : CodePoints.SPACES).not();
       case 'n', 'r', 't', 'f', 'v', '0' ->
           CodePoints.of(String.valueOf("\n\r\t\f\013\0".charAt("nrtfv0".indexOf(c))));
       default -> throw unsupported("\\" + Character.toString(c));

@@ -112,7 +112,7 @@ class ToolCallsTest {
       assertThat(
               new CallRules(syntax, request.tools(), false)
                   .answer(null)
-                  .matches(written.replaceFirst("(days\": |days>\n)3", "$10")))
+                  .matches(written.replaceFirst("(days\": ?|days>\n)3", "$10")))
           .isEqualTo(!strict);
       for (int step : new int[] {1, 3, 999}) {
         List<Event> events =

@@ -1,4 +1,5 @@
 package dev.adder.cuda;
+import dev.adder.program.Activation;
 
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
@@ -74,21 +75,8 @@ final class NarrowProducts {
         && first.projection().bias() == null
         && first.scale() == 1
         && kind == Gpu.Output.TO_HALVES) {
-      Tensor gate = first.projection().weight();
-      owner.gpu.launch(
-          owner.eagerKernel("narrow_gated_" + gate.format(), SHARED_BYTES),
-          turns * width / BLOCK_ROWS,
-          1,
-          128,
-          owner.matrix(gate),
-          owner.matrix(first.factor()),
-          gate.rows(),
-          input,
-          outputs[0],
-          gate.columns(),
-          rows,
-          first.activation().code());
-      return true;
+      multiply(matrices, input, outputs[0], rows, 0, 1, first.activation());
+return true;
     }
     long to = partials;
     for (int i = 0; i < (alike ? 1 : matrices.size()); i++) {
@@ -99,10 +87,7 @@ final class NarrowProducts {
                   alike ? matrices : matrices.subList(i, i + 1),
                   input,
                   to,
-                  rows,
-                  width,
-                  splits,
-                  turns);
+                  rows, width, splits, Activation.IDENTITY);
     }
     owe(products, outputs, kind, rows, width, splits);
     return true;
@@ -110,9 +95,9 @@ final class NarrowProducts {
 
   // Returns the blocks of outputs.
   private int multiply(
-      List<Tensor> matrices, long input, long to, int rows, int width, int splits, int turns) {
+      List<Tensor> matrices, long input, long to, int rows, int width, int splits, Activation gate) {
     Tensor first = matrices.getFirst();
-    long[] parameters = {0, 0, 0, 0, 0, 0, input, to, first.columns(), rows, width};
+    long[] parameters = {0, 0, 0, 0, 0, 0, input, to, first.columns(), rows, width, gate.code()};
     int blocks = 0;
     for (int i = 0; i < matrices.size(); i++) {
       parameters[i] = owner.matrix(matrices.get(i));
@@ -121,7 +106,7 @@ final class NarrowProducts {
     }
     owner.gpu.launch(
         owner.eagerKernel("narrow_" + first.format(), SHARED_BYTES),
-        blocks * turns,
+        blocks * Math.ceilDiv(rows, BLOCK_TOKENS),
         splits,
         128,
         parameters);

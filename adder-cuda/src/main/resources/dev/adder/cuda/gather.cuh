@@ -64,6 +64,8 @@ struct Gather {
   }
 };
 
+static_assert(sizeof(Gather) == 8 * 17);
+
 extern "C" __global__ void gather(Gather owed) {
   let_next_start(), await_previous();
   owed.finish_four(blockIdx.y, 4 * (blockIdx.x * blockDim.x + threadIdx.x));

@@ -13,8 +13,7 @@ template <int F>
 struct Narrow {
   using T = Format<F>;
   // A stage is 64 columns, 16 for each t: inputs as [eight of those][token][t], then any dense
-  // weights
-  // as [panel][eight][t][row]. Dense columns are neighbours; quantised ones are half of a group of
+  // weights as [panel][eight][t][row]. Dense columns are neighbours; quantised ones are half of a group of
   // each of a tile's blocks.
   static constexpr int INPUT_ROW = 4 * NARROW_TOKENS + 4,
                        STAGE = 2 * INPUT_ROW + 2 * 4 * NARROW_ROWS;
@@ -132,57 +131,46 @@ struct Narrow {
     panels[p] = matrix + (uint64_t)(min(row, rows - 1) / PANEL) * T::tiles(columns) * T::TILE_BYTES;
   }
 
-  INLINE void plain(const uint8_t* matrix, int rows, int first_row, const uint16_t* inputs,
-                    float* partials, int columns, int tokens, int width) {
-    int own = 4 * warp * PANEL;
-    UNROLL for (int p = 0; p < 4; p++) aim(p, matrix, rows, first_row + own + p * PANEL, columns);
-    run(inputs, columns, tokens);
+  INLINE void leave_sums(float* partials, int rows_left, int tokens, int width) {
     each_token([&](uint64_t token, auto sum) {
-      float* to = partials + ((uint64_t)blockIdx.y * tokens + token) * width + own + lane / 4;
-      UNROLL for (int p = 0; p < 4; p++) to[p * PANEL] =
-          first_row + own + p * PANEL < rows ? sum(p) : 0;
+      float* to = partials + ((uint64_t)blockIdx.y * tokens + token) * width + lane / 4;
+      UNROLL for (int p = 0; p < 4; p++) to[p * PANEL] = p * PANEL < rows_left ? sum(p) : 0;
     });
   }
 
-  // With one split nothing is left to gather: odd panels are the factors of the even ones.
-  INLINE void gated(const uint8_t* gate, const uint8_t* factor, int rows, const uint16_t* inputs,
-                    uint16_t* out, int columns, int tokens, int activation) {
-    int own = blockIdx.x / ceil_div(tokens, NARROW_TOKENS) * NARROW_ROWS / 2 + 2 * warp * PANEL,
-        width = round_up(rows, 32);
-    UNROLL for (int p = 0; p < 4; p++)
-        aim(p, p % 2 ? factor : gate, rows, own + p / 2 * PANEL, columns);
-    run(inputs, columns, tokens);
+  // Odd panels are the factors of the even ones.
+  INLINE void finish_gated(uint16_t* out, int own, int rows, int activation) {
+    int width = round_up(rows, 32);
     each_token([&](uint64_t token, auto sum) {
       UNROLL for (int p = 0; p < 4; p += 2) {
         int row = own + p / 2 * PANEL + lane / 4;
         if (row < width)
-          out[token * width + row] =
-              to_half(row < rows ? activate(activation, sum(p)) * sum(p + 1) : 0);
+          out[token * width + row] = to_half(row < rows ? activate(activation, sum(p)) * sum(p + 1) : 0);
       }
     });
   }
+
+  // Up to three matrices of one input, whose sums lie side by side in whole blocks. With no width
+  // there is one split and nothing to gather: the first matrix is gated by the second.
+  INLINE void project(const uint8_t* a, const uint8_t* b, const uint8_t* c, int a_rows, int b_rows, int c_rows,
+                      const uint16_t* inputs, void* out, int columns, int tokens, int width, int activation) {
+    int at = blockIdx.x / ceil_div(tokens, NARROW_TOKENS) * NARROW_ROWS + 4 * warp * PANEL,
+        second = round_up(a_rows, NARROW_ROWS), third = second + round_up(b_rows, NARROW_ROWS);
+    auto of = [&](auto x, auto y, auto z) { return at < second ? x : at < third ? y : z; };
+    int rows = of(a_rows, b_rows, c_rows), own = at - of(0, second, third);
+    UNROLL for (int p = 0; p < 4; p++) {
+      if (width) aim(p, of(a, b, c), rows, own + p * PANEL, columns);
+      else aim(p, p % 2 ? b : a, a_rows, at / 2 + p / 2 * PANEL, columns);
+    }
+    run(inputs, columns, tokens);
+    if (width) leave_sums((float*)out + at, rows - own, tokens, width);
+    else finish_gated((uint16_t*)out, at / 2, a_rows, activation);
+  }
 };
 
-// Up to three matrices of one input, whose outputs lie side by side in whole blocks.
-#define NARROW(F)                                                                                 \
-  extern "C" __global__ void __launch_bounds__(128, 2) narrow_##F(                                \
-      const uint8_t* a, const uint8_t* b, const uint8_t* c, int a_rows, int b_rows, int c_rows,   \
-      const uint16_t* input, float* partials, int columns, int tokens, int width) {               \
-    int row = blockIdx.x / ceil_div(tokens, NARROW_TOKENS) * NARROW_ROWS,                         \
-        second = round_up(a_rows, NARROW_ROWS), third = second + round_up(b_rows, NARROW_ROWS);   \
-    Narrow<F>().plain(row < second  ? a                                                           \
-                      : row < third ? b                                                           \
-                                    : c,                                                          \
-                      row < second  ? a_rows                                                      \
-                      : row < third ? b_rows                                                      \
-                                    : c_rows,                                                     \
-                      row - (row < second  ? 0                                                    \
-                             : row < third ? second                                               \
-                                           : third),                                              \
-                      input, partials + row, columns, tokens, width);                             \
-  }                                                                                               \
-  extern "C" __global__ void __launch_bounds__(128, 2) narrow_gated_##F(                          \
-      const uint8_t* gate, const uint8_t* factor, int rows, const uint16_t* input, uint16_t* out, \
-      int columns, int tokens, int activation) {                                                  \
-    Narrow<F>().gated(gate, factor, rows, input, out, columns, tokens, activation);               \
+#define NARROW(F) \
+  extern "C" __global__ void __launch_bounds__(128, 2) narrow_##F( \
+      const uint8_t* a, const uint8_t* b, const uint8_t* c, int a_rows, int b_rows, int c_rows, \
+      const uint16_t* input, void* out, int columns, int tokens, int width, int activation) { \
+    Narrow<F>().project(a, b, c, a_rows, b_rows, c_rows, input, out, columns, tokens, width, activation); \
   }

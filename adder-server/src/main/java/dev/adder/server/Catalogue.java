@@ -85,7 +85,7 @@ final class Catalogue {
         entry.id,
         "created_at",
         started,
-        "max_input_tokens",
+        "lifecycle", "active", "max_input_tokens",
         entry.model.engine().context(),
         "use",
         use);

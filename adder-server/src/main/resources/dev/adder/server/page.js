@@ -206,4 +206,4 @@ byId("clear").addEventListener("click", () => {
 byId("open-settings").addEventListener("click", () => byId("settings").showModal());
 byId("settings").addEventListener("close", listModels);
 listModels();
-document.querySelector("footer textarea").focus();
+byId("message").focus();
