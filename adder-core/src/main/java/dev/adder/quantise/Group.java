@@ -64,8 +64,7 @@ record Group(float[][] x, float[] importance, int first, int end, Levels levels)
       for (float[] sums : List.of(sumL, sumLl, sumXl)) Arrays.fill(sums, 0);
       for (int column = first; column < end; column++) {
         levels.nearestOfSmall(x[column], trial.bias, inverse, level);
-        Lanes.addProducts(sumLl, importance[column], level, level);
-        Lanes.addProducts(sumXl, importance[column], level, x[column]);
+        Lanes.addSquaresAndProducts(sumLl, sumXl, importance[column], level, x[column]);
         if (biased) Lanes.addProducts(sumL, importance[column], level, ones);
       }
       for (int i = 0; i < rows; i++) {

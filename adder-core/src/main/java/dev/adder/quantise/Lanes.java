@@ -70,6 +70,16 @@ final class Lanes {
     for (int i = 0; i < sums.length; i++) sums[i] += weight * a[i] * b[i];
   }
 
+  static void addSquaresAndProducts(float[] squares, float[] products, float weight, float[] a, float[] b) {
+    for (int i = 0; i < squares.length; i++) {
+      float weighted = weight * a[i];
+      float square = squares[i] + weighted * a[i];
+      float product = products[i] + weighted * b[i];
+      squares[i] = square;
+      products[i] = product;
+    }
+  }
+
   static void errors(float[] x, float[] levels, float[] scale, float[] bias, float[] out) {
     for (int i = 0; i < out.length; i++) out[i] = x[i] - (levels[i] * scale[i] + bias[i]);
   }
@@ -80,6 +90,16 @@ final class Lanes {
     for (int i = 0; i < x.length; i++) lows[i] = (lows[i] + x[i] - Math.abs(lows[i] - x[i])) * 0.5f;
     for (int i = 0; i < x.length; i++)
       highs[i] = (highs[i] + x[i] + Math.abs(highs[i] - x[i])) * 0.5f;
+  }
+
+  /** Copies eight rows into columns, from some row on. A loop over the eight is much slower. */
+  static void transposeEight(float[][] rows, float[][] columns, int first) {
+    for (int i = 0; i < columns.length; i++) {
+      float[] column = columns[i];
+      column[first + 7] = rows[7][i]; column[first] = rows[0][i];
+      column[first + 1] = rows[1][i]; column[first + 2] = rows[2][i]; column[first + 3] = rows[3][i];
+      column[first + 4] = rows[4][i]; column[first + 5] = rows[5][i]; column[first + 6] = rows[6][i];
+    }
   }
 
   static float[] inverses(float[] scales) {

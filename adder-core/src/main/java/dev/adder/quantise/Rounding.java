@@ -128,27 +128,29 @@ record Rounding(Tensor original, WeightFormat format, Feedback feedback) impleme
                         .read(row, 1, scratch)
                         .asSlice(stored.bytes(from), stored.bytes(width))));
     float[][] x = new float[width][piece.rows()];
-    float[][] rows = new float[16][width];
-    for (int first = 0; first < piece.rows(); first += rows.length) {
-      int count = Math.min(rows.length, piece.rows() - first);
-      for (int i = 0; i < count; i++) decoder.decode(first + i, rows[i]);
-      for (int column = 0; column < x.length; column++) {
-        float[] to = x[column];
-        for (int i = 0; i < count; i++) to[first + i] = rows[i][column];
-      }
+    float[][] rows = new float[8][width];
+    int row = 0;
+    for (; row + rows.length <= piece.rows(); row += rows.length) {
+      for (int i = 0; i < rows.length; i++) decoder.decode(row + i, rows[i]);
+      Lanes.transposeEight(rows, x, row);
     }
-    return x;
+    for (; row < piece.rows(); row++) {
+      decoder.decode(row, rows[0]);
+      for (int column = 0; column < width; column++) x[column][row] = rows[0][column];
+    }
+return x;
   }
 
   private void writeRows(int[][][] blocks, MemorySegment out) {
     int size = format.blockBytes();
-    byte[] stretch = new byte[blocks.length * size];
-    for (int row = 0; row < blocks[0][0].length; row++) {
-      for (int block = 0; block < blocks.length; block++) {
-        for (int i = 0; i < size; i++) stretch[block * size + i] = (byte) blocks[block][i][row];
-      }
-      MemorySegment.copy(
-          stretch, 0, out, JAVA_BYTE, row * format.bytes(original.columns()), stretch.length);
+    int length = blocks.length * size;
+    int rows = blocks[0][0].length;
+    byte[] all = new byte[rows * length];
+    for (int at = 0; at < length; at++) {
+      int[] bytes = blocks[at / size][at % size];
+      for (int row = 0; row < rows; row++) all[row * length + at] = (byte) bytes[row];
     }
+    for (int row = 0; row < rows; row++)
+      MemorySegment.copy(all, row * length, out, JAVA_BYTE, row * format.bytes(original.columns()), length);
   }
 }

@@ -87,7 +87,7 @@ public record BlockLayout(
     return levels.length == 0 ? code : levels[code];
   }
 
-  static short half(byte[] bytes, int at) {
+  private static short half(byte[] bytes, int at) {
     return (short) (bytes[at] & 0xff | bytes[at + 1] << 8);
   }
 }

@@ -1,4 +1,5 @@
 package dev.adder.tensor;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 
@@ -8,27 +9,27 @@ import java.lang.foreign.MemorySegment;
 public final class RowDecoder {
   private final Tensor tensor;
   private final byte[] bytes;
-  private final MemorySegment buffer;
+  private final MemorySegment buffer; private final short[] halves;
 
   public RowDecoder(Tensor tensor) {
     this.tensor = tensor;
     this.bytes = new byte[tensor.rowBytes()];
-    this.buffer = MemorySegment.ofArray(bytes);
+    this.buffer = MemorySegment.ofArray(bytes); this.halves = new short[tensor.format().isQuantised() ? 0 : tensor.columns()];
   }
 
   public void decode(int row, float[] out) {
-    buffer.copyFrom(tensor.source().read(row, 1, buffer));
+    MemorySegment stored = tensor.source().read(row, 1, buffer);
     int columns = tensor.columns();
     switch (tensor.format()) {
-      case F32 -> MemorySegment.copy(buffer, JAVA_FLOAT_UNALIGNED, 0, out, 0, columns);
-      case F16 -> {
+      case F32 -> MemorySegment.copy(stored, JAVA_FLOAT_UNALIGNED, 0, out, 0, columns);
+      case F16 -> {MemorySegment.copy(stored, JAVA_SHORT_UNALIGNED, 0, halves, 0, columns);
         for (int i = 0; i < columns; i++)
-          out[i] = Float.float16ToFloat(BlockLayout.half(bytes, 2 * i));
+          out[i] = Float.float16ToFloat(halves[i]);
       }
-      case BF16 -> {
-        for (int i = 0; i < columns; i++) out[i] = Halves.fromBf16(BlockLayout.half(bytes, 2 * i));
+      case BF16 -> {MemorySegment.copy(stored, JAVA_SHORT_UNALIGNED, 0, halves, 0, columns);
+        for (int i = 0; i < columns; i++) out[i] = Halves.fromBf16(halves[i]);
       }
-      default -> decodeBlocks(tensor.format(), out);
+      default -> { buffer.copyFrom(stored); decodeBlocks(tensor.format(), out); }
     }
   }
 

@@ -167,8 +167,7 @@ final class Prefill extends Stepper {
       gpu.launch(
           eagerKernel("attend_rows", 0),
           heads.keys() * Math.ceilDiv(heads.group(), 8),
-          singles,
-          128,
+          singles, 96,
           address(step.queries(), 0),
           address(step.output(), 0),
           tables,

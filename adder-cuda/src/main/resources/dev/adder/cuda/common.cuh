@@ -140,6 +140,13 @@ INLINE void copy_async(void* to, const void* from) {
                : "memory");
 }
 
+// The same for what is read once, and must not push activations out of the L2 cache.
+INLINE void copy_once(void* to, const void* from) {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "l"(policy) : "memory");
+}
+
 // Hopper may start a kernel before the last has ended. Such a kernel first lets the next start too,
 // and may load weights; it must wait before it touches anything else.
 INLINE void let_next_start() {

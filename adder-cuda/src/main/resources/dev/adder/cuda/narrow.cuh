@@ -31,7 +31,7 @@ struct Narrow {
     if (T::QUANTISED || step >= end) return;
     UNROLL for (int i = 0; i < 8; i++) {
       int quarter = i % 2 * 2 + lane / 16, block = lane / PANEL % 2;
-      copy_async(weights_in(step) + 32 * (i / 2 * 2 + quarter % 2) +
+      copy_once(weights_in(step) + 32 * (i / 2 * 2 + quarter % 2) +
                      swizzled(2 * block + quarter / 2, lane % PANEL),
                  panels[i / 2] + step / 2 * T::TILE_BYTES +
                      16 * (32 * quarter + 16 * (step % 2) + lane % 16));

@@ -4,11 +4,12 @@
 #include "draw.cuh"
 #include "strips.cuh"
 
-// One block for each row and set of heads; its warps take the row's strips in turn.
-extern "C" __global__ void __launch_bounds__(128)
+// One block for each row and set of heads; its warps take the row's strips in turn. With three
+// warps, the registers allow four blocks on a multiprocessor.
+extern "C" __global__ void __launch_bounds__(96, 4)
     attend_rows(const uint16_t* queries, uint16_t* outputs, uint8_t* const* const* tables,
                 const int2* rows, int slot, int window, float scale) {
-  constexpr int TEAM = 4, WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32),
+  constexpr int TEAM = 3, WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32),
                 WARP_FLOATS = ITEM_HEADS * PARTIAL;
   __shared__ __align__(16) float partials[TEAM * WARP_FLOATS];
   __shared__ __align__(16) uint16_t own[ITEM_HEADS * (DIMENSIONS + 32)];
