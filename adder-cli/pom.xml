@@ -23,6 +23,11 @@
     </dependency>
     <dependency>
       <groupId>dev.adder</groupId>
+      <artifactId>adder-scene</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.adder</groupId>
       <artifactId>adder-server</artifactId>
       <version>${project.version}</version>
     </dependency>

@@ -2,7 +2,7 @@
 #pragma once
 #include "simd.h"
 
-typedef enum { IDENTITY, SILU, GELU_TANH, GELU } activation;  // in the order of Activation.java
+typedef enum { IDENTITY, SILU, GELU_TANH, GELU, RELU } activation;  // as in Activation.java
 
 static void normalise(const float* x, word width, const float* weight, const float* bias,
                       float epsilon, int centred, float* out) {
@@ -31,6 +31,7 @@ static void normalise(const float* x, word width, const float* weight, const flo
 
 INLINE vfloat activate(activation kind, vfloat x) {
   if (kind == IDENTITY) return x;
+  if (kind == RELU) return maximum(splat(0), x);
   if (kind == GELU) {  // as in Activation.java
     vfloat t = 1 / (1 + 0.2316419f * maximum(x, -x));
     vfloat tail =

@@ -1,12 +1,11 @@
 package dev.adder.cli;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.FileErrors;
 import dev.adder.io.Json;
+import dev.adder.io.Npy;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -53,7 +52,7 @@ final class LogitsCommand implements Runnable {
       AtomicFile.write(
           output,
           out -> {
-            out.write(header(ids.length, vocabulary));
+            out.write(Npy.header(ids.length, vocabulary));
             engine.evaluate(
                 new Sequence(),
                 ids,
@@ -79,12 +78,5 @@ final class LogitsCommand implements Runnable {
                 "backend",
                 engine.load()));
     }
-  }
-
-  // Version 1 of the .npy format, padded so that the data starts at byte 128.
-  private static byte[] header(int rows, int columns) {
-    String description =
-        "{'descr': '<f4', 'fortran_order': False, 'shape': (" + rows + ", " + columns + "), }";
-    return Console.format("\u0093NUMPY\1\0%c\0%-117s\n", 118, description).getBytes(ISO_8859_1);
   }
 }

@@ -12,7 +12,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "adder",
     synopsisSubcommandLabel = "COMMAND",
-    description = "Runs open language models on this machine.",
+    description = "Runs open models on this machine.",
     footer = {
       "",
       "Try:  adder run HuggingFaceTB/SmolLM2-135M-Instruct \"Why is the sky blue?\"",
@@ -26,6 +26,7 @@ public final class Main {
       List.of(
           RunCommand.class,
           ServeCommand.class,
+          ReconstructCommand.class,
           HubCommands.Pull.class,
           HubCommands.ListModels.class,
           HubCommands.Remove.class,

@@ -4,52 +4,19 @@ import dev.adder.Settings;
 import dev.adder.engine.Engine;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Config;
-import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The options of every command that loads a model. */
-final class ModelOptions {
+/** The options of every command that loads a language model. */
+final class ModelOptions extends DeviceOptions {
   static final String MODEL =
       "A .gguf, .safetensors or .viper file, a folder, or a hub name: owner/repo[:quant].";
-
-  @Option(
-      names = "--device",
-      paramLabel = "NAME",
-      description = "auto (the default), or a device that `adder devices` lists.")
-  String device = "auto";
-
-  @Option(
-      names = {"-t", "--threads"},
-      paramLabel = "N",
-      description = "CPU threads. Default: one for each physical core.")
-  @Nullable Integer threads;
 
   @Option(
       names = "--context",
       paramLabel = "TOKENS",
       description = "The longest sequence. Default: the model's, as far as memory allows.")
   @Nullable Integer context;
-
-  @Option(
-      names = "--max-memory",
-      paramLabel = "MB",
-      description = "The most memory for weights, context and buffers.")
-  @Nullable Long maxMemory;
-
-  @Option(
-      names = "--reserve-memory",
-      paramLabel = "MB",
-      description =
-          "Memory to leave free. Default: 4096, or an eighth of a machine under 16 GB; 1024 on a"
-              + " GPU.")
-  @Nullable Long reserve;
-
-  @Option(
-      names = "--timeout",
-      paramLabel = "SECONDS",
-      description = "How long one step may take. Default: 60.")
-  @Nullable Double timeout;
 
   @Option(
       names = "--exact",
@@ -75,37 +42,16 @@ final class ModelOptions {
   @Nullable String kv;
 
   @Option(
-      names = "--warn-celsius",
-      paramLabel = "DEGREES",
-      description = "Warn when the GPU is this hot. Default: 80.")
-  int warnCelsius = Settings.defaults().warnCelsius();
-
-  @Option(
-      names = "--abort-celsius",
-      paramLabel = "DEGREES",
-      description = "Stop when the GPU is this hot. Default: 87.")
-  int abortCelsius = Settings.defaults().abortCelsius();
-
-  @Option(
       names = "--tokenizer",
       paramLabel = "SOURCE",
       description = "Take the tokenizer from this file, folder or hub name, as .viper files must.")
   @Nullable String tokenizer;
 
+  @Override
   Settings settings() {
-    Settings settings =
-        Settings.defaults()
-            .withListener(new Reporter())
-            .withDevice(device)
-            .withQualityLossy(qualityLossy)
-            .withExact(exact);
-    if (threads != null) settings = settings.withThreads(threads);
+    Settings settings = super.settings().withQualityLossy(qualityLossy).withExact(exact);
     if (context != null) settings = settings.withContext(context);
-    if (maxMemory != null) settings = settings.withMaxMemoryMb(maxMemory);
-    if (reserve != null) settings = settings.withReserveMb(reserve);
-    if (timeout != null) settings = settings.withTimeout(Duration.ofNanos((long) (timeout * 1e9)));
     if (kv != null) settings = settings.withKv(kv);
-    settings = settings.withCelsiusLimits(warnCelsius, abortCelsius);
     if (weights != null) settings = settings.withWeights(weights);
     return tokenizer == null ? settings : settings.withTokenizer(tokenizer);
   }

@@ -1,7 +1,10 @@
 package dev.adder.backend;
 
+import dev.adder.AdderException;
 import dev.adder.Settings;
+import dev.adder.Status;
 import dev.adder.program.Program;
+import dev.adder.program.ViewProgram;
 import java.util.List;
 
 /** A way to run programs. Those outside the core are found by {@link ServiceLoader}. */
@@ -30,4 +33,18 @@ public interface Backend {
 
   /** Plans memory, checks it against the guards, and takes the program's weights. */
   Runner load(Program program, Device device, Settings settings);
+
+  /** Returns the memory that a program over some views takes on a device. */
+  default long viewBytes(ViewProgram program, int views, Settings settings) {
+    throw takesNoImages();
+  }
+
+  /** Takes a program's weights, and all its memory, which the caller has found to fit. */
+  default ViewRunner load(ViewProgram program, int views, Device device, Settings settings) {
+    throw takesNoImages();
+  }
+
+  private AdderException takesNoImages() {
+    return Status.UNSUPPORTED.error("The %s back end takes no images. Use --device cpu.", name());
+  }
 }

@@ -102,6 +102,7 @@ public final class Exact {
   private static float activate(Activation activation, float x) {
     return switch (activation) {
       case IDENTITY -> x;
+      case RELU -> Math.max(x, 0);
       case GELU ->
           throw Status.UNSUPPORTED.error(
               "Exact mode has no GELU but the one by tanh. Leave out --exact.");

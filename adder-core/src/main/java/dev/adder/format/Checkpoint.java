@@ -17,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
@@ -46,9 +47,18 @@ public record Checkpoint(
 
   /** Opens a model file or a Hugging Face folder. */
   public static Checkpoint open(Path path) {
+    return mapped(mapping -> read(path, mapping));
+  }
+
+  /** Opens one safetensors file that comes with no configuration. */
+  public static Checkpoint openBare(Path file) {
+    return mapped(mapping -> Safetensors.readBare(file, mapping));
+  }
+
+  private static Checkpoint mapped(Function<Arena, Checkpoint> reader) {
     Arena mapping = Arena.ofShared();
     try {
-      return read(path, mapping);
+      return reader.apply(mapping);
     } catch (RuntimeException e) {
       mapping.close();
       throw e;

@@ -35,6 +35,13 @@ final class Safetensors {
     return read(file, folder, sharded ? shards(folder) : List.of(file), mapping);
   }
 
+  static Checkpoint readBare(Path file, Arena mapping) {
+    var reader = new Safetensors();
+    reader.readTensors(ByteReader.map(file, mapping));
+    return reader.table.finish(
+        file, Checkpoint.Kind.SAFETENSORS, reader.notes, new Sidecars(file, Map.of()), mapping);
+  }
+
   static Checkpoint readFolder(Path folder, List<Path> present, Arena mapping) {
     Path usual = folder.resolve("model.safetensors");
     if (Files.exists(usual)) return read(folder, folder, List.of(usual), mapping);

@@ -12,7 +12,7 @@ final class Regex {
   static final Node ANY_TEXT = new Repeat(new One(CodePoints.WRITABLE), 0, Integer.MAX_VALUE);
 
   private static final CodePoints ASCII_SPACES = CodePoints.of(" \t\n\013\f\r");
-private static final int MAX_LENGTH = 4096;
+  private static final int MAX_LENGTH = 4096;
   private static final int MAX_DEPTH = 50;
   private static final Pattern COUNT = Pattern.compile("\\{(\\d{1,9})(,(\\d{1,9})?)?}");
   private static final Pattern GROUP = Pattern.compile("\\((\\?:|\\?P?<\\w+>|(?!\\?))");
@@ -32,7 +32,7 @@ private static final int MAX_LENGTH = 4096;
   private int at;
   private boolean anchoredStart;
   private boolean anchoredEnd;
- private boolean negated;
+  private boolean negated;
 
   private Regex(String source) {
     this.source = source;
@@ -122,7 +122,9 @@ private static final int MAX_LENGTH = 4096;
       }
       all = all.or(part);
     }
-    CodePoints set = negated ? all.not() : all; negated = false; return set;
+    CodePoints set = negated ? all.not() : all;
+    negated = false;
+    return set;
   }
 
   private static boolean isSingle(CodePoints set) {
@@ -147,7 +149,8 @@ private static final int MAX_LENGTH = 4096;
       case 'w' -> CodePoints.WORD;
       case 'W' -> CodePoints.WORD.not();
       // Validators disagree on spaces beyond ASCII, so none is ever written for either class.
- case 's' -> negated ? CodePoints.SPACES : ASCII_SPACES; case 'S' -> (negated ? ASCII_SPACES : CodePoints.SPACES).not();
+      case 's' -> negated ? CodePoints.SPACES : ASCII_SPACES;
+      case 'S' -> (negated ? ASCII_SPACES : CodePoints.SPACES).not();
       case 'n', 'r', 't', 'f', 'v', '0' ->
           CodePoints.of(String.valueOf("\n\r\t\f\013\0".charAt("nrtfv0".indexOf(c))));
       default -> throw unsupported("\\" + Character.toString(c));

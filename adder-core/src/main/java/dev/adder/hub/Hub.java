@@ -122,6 +122,27 @@ public final class Hub {
     }
   }
 
+  /** Finds one file of a repository in the cache. */
+  public Optional<Path> cachedFile(HubName name, String file) {
+    return CachedRepository.of(environment.cache(), name.repository()).snapshots().stream()
+        .map(snapshot -> snapshot.resolve(file))
+        .filter(Files::isRegularFile)
+        .findFirst();
+  }
+
+  /** Downloads one file of a repository, and returns its path. */
+  public Path pullFile(HubName name, String file) {
+    try {
+      Connections hub = connect(name);
+      Listing listing = Listing.fetch(hub, name.repository());
+      if (!listing.files().containsKey(file))
+        throw Status.NOT_FOUND.error("%s has no %s. Give the path of that file.", name, file);
+      return store(name, remote(hub, name, listing, new Selection(List.of(file), file)));
+    } catch (IOException e) {
+      throw failure(name, e);
+    }
+  }
+
   public List<Entry> list() {
     var entries = new TreeMap<String, Entry>();
     for (CachedRepository cached : CachedRepository.all(environment.cache())) {
@@ -177,18 +198,25 @@ public final class Hub {
   }
 
   private Path fetch(HubName name, boolean textOnly) throws IOException {
-    Remote remote = choose(name, textOnly);
+    return store(name, choose(name, textOnly));
+  }
+
+  private Path store(HubName name, Remote remote) throws IOException {
     CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
     for (Download download : remote.downloads) cached.add(download);
     cached.setMain(remote.commit);
     return cached.snapshot(remote.commit).resolve(remote.entry);
   }
 
-  private Remote choose(HubName name, boolean textOnly) throws IOException {
+  private Connections connect(HubName name) {
     if (environment.offline())
       throw Status.NOT_FOUND.error(
           "%s is not downloaded, and HF_HUB_OFFLINE is set. Unset it, or give a path.", name);
-    var hub = new Connections(environment);
+    return new Connections(environment);
+  }
+
+  private Remote choose(HubName name, boolean textOnly) throws IOException {
+    Connections hub = connect(name);
     Listing listing = Listing.fetch(hub, name.repository());
     Set<String> paths = listing.files().keySet();
     boolean onlyGguf =
@@ -196,6 +224,10 @@ public final class Hub {
     Selection selection =
         Selection.among(paths, name, textOnly && !onlyGguf, true)
             .orElseThrow(() -> nothingSuits(name, paths));
+    return remote(hub, name, listing, selection);
+  }
+
+  private Remote remote(Connections hub, HubName name, Listing listing, Selection selection) {
     return new Remote(
         listing.commit(),
         selection.files().stream()

@@ -5,7 +5,8 @@ public enum Activation {
   IDENTITY,
   SILU,
   GELU_TANH,
-  GELU;
+  GELU,
+  RELU;
 
   /** Returns the number that native kernels know this function by. */
   @SuppressWarnings("EnumOrdinal")
@@ -17,6 +18,7 @@ public enum Activation {
     return (float)
         switch (this) {
           case IDENTITY -> x;
+          case RELU -> Math.max(x, 0);
           case SILU -> x / (1 + Math.exp(-x));
           case GELU_TANH ->
               0.5 * x * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x)));

@@ -19,14 +19,29 @@ public final class ArenaPlan {
 
   /** Plans the arena, given the room that each buffer takes. */
   public ArenaPlan(Program program, ToLongFunction<Buffer> room) {
-    Map<Buffer, Integer> lastUse = program.lastUses();
-    List<Step> steps = program.steps();
+    this(
+        program.steps().stream()
+            .map(
+                step ->
+                    step.buffers().stream()
+                        .filter(buffer -> !buffer.equals(program.logits()))
+                        .toList())
+            .toList(),
+        room);
+  }
+
+  /** Does the same from the buffers that each of some steps uses. */
+  public ArenaPlan(List<List<Buffer>> steps, ToLongFunction<Buffer> room) {
+    var lastUse = new HashMap<Buffer, Integer>();
+    for (int i = 0; i < steps.size(); i++) {
+      for (Buffer buffer : steps.get(i)) lastUse.put(buffer, i);
+    }
     var alive = new ArrayList<Placed>();
     for (int i = 0; i < steps.size(); i++) {
       int now = i;
       alive.removeIf(placed -> placed.lastStep < now);
-      for (Buffer buffer : steps.get(i).buffers()) {
-        if (!offsets.containsKey(buffer) && !buffer.equals(program.logits())) {
+      for (Buffer buffer : steps.get(i)) {
+        if (!offsets.containsKey(buffer)) {
           offsets.put(
               buffer, place(alive, room.applyAsLong(buffer), lastUse.getOrDefault(buffer, now)));
         }

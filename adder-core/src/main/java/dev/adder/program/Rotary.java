@@ -1,5 +1,8 @@
 package dev.adder.program;
 
+import dev.adder.tensor.Tensor;
+import java.nio.FloatBuffer;
+
 /**
  * Rotary position embedding: pair {@code i} of a head turns by {@code position * frequencies[i]}.
  *
@@ -27,5 +30,16 @@ public record Rotary(float[] frequencies, boolean interleaved, float magnitude) 
       out[i] = (float) StrictMath.cos(angle) * magnitude;
       out[frequencies.length + i] = (float) StrictMath.sin(angle) * magnitude;
     }
+  }
+
+  /** Returns the turns of each of the first positions, as one vector. */
+  public Tensor table(int positions) {
+    float[] one = new float[2 * pairs()];
+    var all = FloatBuffer.allocate(positions * one.length);
+    for (int position = 0; position < positions; position++) {
+      turns(position, one);
+      all.put(one);
+    }
+    return Tensor.ofFloats("turns", 1, all.array());
   }
 }

@@ -203,7 +203,7 @@ public final class Conversion {
       try {
         if (Files.exists(file) && Files.isSameFile(file, own))
           throw Status.INVALID_ARGUMENT.error(
-              "%s is the model that is being converted. Name another file to write.", file);
+              "%s is the model itself. Name another file to write.", file);
       } catch (IOException e) {
         throw FileErrors.reading(own, e);
       }

@@ -70,7 +70,8 @@ final class Lanes {
     for (int i = 0; i < sums.length; i++) sums[i] += weight * a[i] * b[i];
   }
 
-  static void addSquaresAndProducts(float[] squares, float[] products, float weight, float[] a, float[] b) {
+  static void addSquaresAndProducts(
+      float[] squares, float[] products, float weight, float[] a, float[] b) {
     for (int i = 0; i < squares.length; i++) {
       float weighted = weight * a[i];
       float square = squares[i] + weighted * a[i];
@@ -96,9 +97,14 @@ final class Lanes {
   static void transposeEight(float[][] rows, float[][] columns, int first) {
     for (int i = 0; i < columns.length; i++) {
       float[] column = columns[i];
-      column[first + 7] = rows[7][i]; column[first] = rows[0][i];
-      column[first + 1] = rows[1][i]; column[first + 2] = rows[2][i]; column[first + 3] = rows[3][i];
-      column[first + 4] = rows[4][i]; column[first + 5] = rows[5][i]; column[first + 6] = rows[6][i];
+      column[first + 7] = rows[7][i];
+      column[first] = rows[0][i];
+      column[first + 1] = rows[1][i];
+      column[first + 2] = rows[2][i];
+      column[first + 3] = rows[3][i];
+      column[first + 4] = rows[4][i];
+      column[first + 5] = rows[5][i];
+      column[first + 6] = rows[6][i];
     }
   }
 

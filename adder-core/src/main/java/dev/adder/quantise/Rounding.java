@@ -138,7 +138,7 @@ record Rounding(Tensor original, WeightFormat format, Feedback feedback) impleme
       decoder.decode(row, rows[0]);
       for (int column = 0; column < width; column++) x[column][row] = rows[0][column];
     }
-return x;
+    return x;
   }
 
   private void writeRows(int[][][] blocks, MemorySegment out) {
@@ -151,6 +151,7 @@ return x;
       for (int row = 0; row < rows; row++) all[row * length + at] = (byte) bytes[row];
     }
     for (int row = 0; row < rows; row++)
-      MemorySegment.copy(all, row * length, out, JAVA_BYTE, row * format.bytes(original.columns()), length);
+      MemorySegment.copy(
+          all, row * length, out, JAVA_BYTE, row * format.bytes(original.columns()), length);
   }
 }

@@ -25,25 +25,37 @@ final class WeightCheck {
           var decoder = new RowDecoder(rows);
           float[] values = new float[rows.columns()];
           float[] marks = new float[values.length];
- for (int row = 0; row < rows.rows(); row++) {
-   decoder.decode(row, values);
-   markUnlessFinite(marks, values);
-   if (format != tensor.format() && !rounds.get() && !areHeld(values, format)) rounds.set(true);
- }
- for (int row = 0; !areFinite(marks); row++) {
-   decoder.decode(row, values);
-   if (!areFinite(values)) throw Status.CORRUPT_MODEL.error("The tensor %s holds NaN or infinity, in row %d. Download the model again, or use another copy of it.", tensor.name(), first + row);
- }
-});
+          for (int row = 0; row < rows.rows(); row++) {
+            decoder.decode(row, values);
+            markUnlessFinite(marks, values);
+            if (format != tensor.format() && !rounds.get() && !areHeld(values, format))
+              rounds.set(true);
+          }
+          for (int row = 0; !areFinite(marks); row++) {
+            decoder.decode(row, values);
+            if (!areFinite(values))
+              throw Status.CORRUPT_MODEL.error(
+                  "The tensor %s holds NaN or infinity, in row %d. Download the model again, or use"
+                      + " another copy of it.",
+                  tensor.name(), first + row);
+          }
+        });
     return rounds.get();
   }
 
   // Unlike a search, this loop is vectorised. Zero times infinity is NaN.
-private static void markUnlessFinite(float[] marks, float[] values) { for (int i = 0; i < marks.length; i++) marks[i] += 0 * values[i]; }
+  private static void markUnlessFinite(float[] marks, float[] values) {
+    for (int i = 0; i < marks.length; i++) marks[i] += 0 * values[i];
+  }
 
-private static boolean areFinite(float[] values) { for (float value : values) { if (!Float.isFinite(value)) return false; } return true; }
+  private static boolean areFinite(float[] values) {
+    for (float value : values) {
+      if (!Float.isFinite(value)) return false;
+    }
+    return true;
+  }
 
-private static boolean areHeld(float[] values, WeightFormat format) {
+  private static boolean areHeld(float[] values, WeightFormat format) {
     if (format.isQuantised() || format == WeightFormat.F32) return !format.isQuantised();
     for (float value : values) {
       if (value

@@ -1,7 +1,7 @@
 package dev.adder.tensor;
-import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
 
@@ -9,12 +9,14 @@ import java.lang.foreign.MemorySegment;
 public final class RowDecoder {
   private final Tensor tensor;
   private final byte[] bytes;
-  private final MemorySegment buffer; private final short[] halves;
+  private final MemorySegment buffer;
+  private final short[] halves;
 
   public RowDecoder(Tensor tensor) {
     this.tensor = tensor;
     this.bytes = new byte[tensor.rowBytes()];
-    this.buffer = MemorySegment.ofArray(bytes); this.halves = new short[tensor.format().isQuantised() ? 0 : tensor.columns()];
+    this.buffer = MemorySegment.ofArray(bytes);
+    this.halves = new short[tensor.format().isQuantised() ? 0 : tensor.columns()];
   }
 
   public void decode(int row, float[] out) {
@@ -22,14 +24,18 @@ public final class RowDecoder {
     int columns = tensor.columns();
     switch (tensor.format()) {
       case F32 -> MemorySegment.copy(stored, JAVA_FLOAT_UNALIGNED, 0, out, 0, columns);
-      case F16 -> {MemorySegment.copy(stored, JAVA_SHORT_UNALIGNED, 0, halves, 0, columns);
-        for (int i = 0; i < columns; i++)
-          out[i] = Float.float16ToFloat(halves[i]);
+      case F16 -> {
+        MemorySegment.copy(stored, JAVA_SHORT_UNALIGNED, 0, halves, 0, columns);
+        for (int i = 0; i < columns; i++) out[i] = Float.float16ToFloat(halves[i]);
       }
-      case BF16 -> {MemorySegment.copy(stored, JAVA_SHORT_UNALIGNED, 0, halves, 0, columns);
+      case BF16 -> {
+        MemorySegment.copy(stored, JAVA_SHORT_UNALIGNED, 0, halves, 0, columns);
         for (int i = 0; i < columns; i++) out[i] = Halves.fromBf16(halves[i]);
       }
-      default -> { buffer.copyFrom(stored); decodeBlocks(tensor.format(), out); }
+      default -> {
+        buffer.copyFrom(stored);
+        decodeBlocks(tensor.format(), out);
+      }
     }
   }
 

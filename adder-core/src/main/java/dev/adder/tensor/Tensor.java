@@ -15,6 +15,10 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
         name, format, rows, columns, RowSource.contiguous(bytes, format.bytes(columns)));
   }
 
+  public static Tensor ofFloats(String name, int rows, float[] values) {
+    return of(name, WeightFormat.F32, rows, values.length / rows, MemorySegment.ofArray(values));
+  }
+
   public int rowBytes() {
     return (int) format.bytes(columns);
   }

@@ -72,7 +72,7 @@ final class CublasLt implements AutoCloseable {
         w,
         layout(new Shape(half, product.k(), product.n(), product.k())),
         a,
-        layout(new Shape(half, product.k(), product.m(), product.k())),
+        layout(new Shape(half, product.k(), product.m(), product.inputStride())),
         scalars.address() + 4,
         c,
         result,

@@ -29,7 +29,7 @@ final class CudaRunner implements Runner {
   private static final int MOST_DECODED_ROWS = 8;
   private static final long RESERVE_BYTES = 1L << 30;
   // Kernels' code and stacks, cuBLASLt's own needs, and the rounding of each allocation.
-  private static final long UNPLANNED_BYTES = 256 << 20;
+  static final long UNPLANNED_BYTES = 256 << 20;
 
   /** What the two ways of running share. */
   record Parts(Gpu gpu, Layout layout, long arena, long logits, Pages pages, Watchdog watchdog) {}

@@ -8,6 +8,7 @@ import static java.util.Objects.requireNonNull;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -135,10 +136,21 @@ final class DriverGpu implements Gpu {
   }
 
   @Override
-  public void launch(Kernel kernel, int blocksX, int blocksY, int threads, long... values) {
-    for (int i = 0; i < values.length; i++) {
-      parameters.setAtIndex(JAVA_LONG, MOST_PARAMETERS + i, values[i]);
-      parameters.setAtIndex(JAVA_LONG, i, parameters.address() + 8L * (MOST_PARAMETERS + i));
+  public void launchWith(
+      Kernel kernel,
+      int blocksX,
+      int blocksY,
+      int threads,
+      List<long[]> structures,
+      long... values) {
+    long at = MOST_PARAMETERS;
+    for (int i = 0; i < structures.size() + values.length; i++) {
+      parameters.setAtIndex(JAVA_LONG, i, parameters.address() + 8 * at);
+      if (i >= structures.size())
+        parameters.setAtIndex(JAVA_LONG, at++, values[i - structures.size()]);
+      else {
+        for (long field : structures.get(i)) parameters.setAtIndex(JAVA_LONG, at++, field);
+      }
     }
     launch.set(JAVA_INT, 0, blocksX);
     launch.set(JAVA_INT, 4, blocksY);

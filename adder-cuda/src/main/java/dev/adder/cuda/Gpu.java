@@ -1,6 +1,7 @@
 package dev.adder.cuda;
 
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.OptionalInt;
 
 /** One device, as far as the back end uses it. All work goes to one stream. Tests fake this. */
@@ -27,7 +28,7 @@ interface Gpu extends AutoCloseable {
   }
 
   /** The product c[m x n] = alpha * a[m x k] * w[n x k]', on halves of one type. */
-  record Product(int m, int n, int k, int stride, boolean bf16, Output output) {}
+  record Product(int m, int n, int k, int inputStride, int stride, boolean bf16, Output output) {}
 
   Card card();
 
@@ -56,7 +57,18 @@ interface Gpu extends AutoCloseable {
   Kernel kernel(long module, String name, int sharedBytes);
 
   /** Launches a kernel whose parameters are addresses, ints and floats' bits. */
-  void launch(Kernel kernel, int blocksX, int blocksY, int threads, long... parameters);
+  default void launch(Kernel kernel, int blocksX, int blocksY, int threads, long... parameters) {
+    launchWith(kernel, blocksX, blocksY, threads, List.of(), parameters);
+  }
+
+  /** Does the same where some structures, of eight bytes for each field, come first. */
+  void launchWith(
+      Kernel kernel,
+      int blocksX,
+      int blocksY,
+      int threads,
+      List<long[]> structures,
+      long... parameters);
 
   /** Launches a kernel whose blocks all run at once, and whose one parameter is a structure. */
   void launchCooperative(Kernel kernel, int blocks, int threads, MemorySegment parameter);

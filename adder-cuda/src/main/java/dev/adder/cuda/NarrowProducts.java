@@ -1,6 +1,6 @@
 package dev.adder.cuda;
-import dev.adder.program.Activation;
 
+import dev.adder.program.Activation;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
@@ -76,7 +76,7 @@ final class NarrowProducts {
         && first.scale() == 1
         && kind == Gpu.Output.TO_HALVES) {
       multiply(matrices, input, outputs[0], rows, 0, 1, first.activation());
-return true;
+      return true;
     }
     long to = partials;
     for (int i = 0; i < (alike ? 1 : matrices.size()); i++) {
@@ -87,7 +87,10 @@ return true;
                   alike ? matrices : matrices.subList(i, i + 1),
                   input,
                   to,
-                  rows, width, splits, Activation.IDENTITY);
+                  rows,
+                  width,
+                  splits,
+                  Activation.IDENTITY);
     }
     owe(products, outputs, kind, rows, width, splits);
     return true;
@@ -95,7 +98,13 @@ return true;
 
   // Returns the blocks of outputs.
   private int multiply(
-      List<Tensor> matrices, long input, long to, int rows, int width, int splits, Activation gate) {
+      List<Tensor> matrices,
+      long input,
+      long to,
+      int rows,
+      int width,
+      int splits,
+      Activation gate) {
     Tensor first = matrices.getFirst();
     long[] parameters = {0, 0, 0, 0, 0, 0, input, to, first.columns(), rows, width, gate.code()};
     int blocks = 0;

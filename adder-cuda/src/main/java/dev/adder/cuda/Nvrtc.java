@@ -34,7 +34,7 @@ final class Nvrtc {
     return NativeApi.result(both -> api.require("nvrtcVersion", both, both + 4));
   }
 
-  /** Returns machine code for one architecture. */
+  /** Returns machine code for one architecture; for Hopper, with its own instructions. */
   byte[] compile(String source, int architecture) {
     try (Arena arena = Arena.ofConfined()) {
       long program =
@@ -48,7 +48,7 @@ final class Nvrtc {
       try {
         long[] options =
             Stream.of(
-                    "--gpu-architecture=sm_" + architecture,
+                    "--gpu-architecture=sm_" + architecture + (architecture == 90 ? "a" : ""),
                     "--std=c++17",
                     "--device-as-default-execution-space")
                 .mapToLong(option -> arena.allocateFrom(option).address())

@@ -94,6 +94,7 @@ final class Prefill extends Stepper {
               rows,
               Math.min(StepPlan.expandedRows(matrix), stride - first),
               Layout.stride(matrix.columns()),
+              Layout.stride(matrix.columns()),
               stride,
               layout.isBf16(),
               kind);
@@ -167,7 +168,8 @@ final class Prefill extends Stepper {
       gpu.launch(
           eagerKernel("attend_rows", 0),
           heads.keys() * Math.ceilDiv(heads.group(), 8),
-          singles, 96,
+          singles,
+          96,
           address(step.queries(), 0),
           address(step.output(), 0),
           tables,

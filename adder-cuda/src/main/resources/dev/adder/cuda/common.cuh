@@ -16,7 +16,7 @@ constexpr int PAGE = 64, GROUP = 32;
 constexpr uint32_t ALL_LANES = ~0u;
 constexpr float LOWEST = -1e30f, LOG2_E = 1.44269504f;
 
-enum Activation { IDENTITY, SILU, GELU_TANH, GELU };
+enum Activation { IDENTITY, SILU, GELU_TANH, GELU, RELU };
 enum NormKind { NO_NORM, RMS_NORM, LAYER_NORM };
 
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -144,7 +144,10 @@ INLINE void copy_async(void* to, const void* from) {
 INLINE void copy_once(void* to, const void* from) {
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "l"(policy) : "memory");
+  asm volatile(
+      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+      "l"(from), "l"(policy)
+      : "memory");
 }
 
 // Hopper may start a kernel before the last has ended. Such a kernel first lets the next start too,
@@ -163,6 +166,7 @@ INLINE void await_previous() {
 
 INLINE float activate(int kind, float x) {
   if (kind == IDENTITY) return x;
+  if (kind == RELU) return x < 0 ? 0 : x;
   if (kind == GELU) return x * normcdff(x);
   float u = kind == SILU ? x : x * (0.0713548163f * x * x + 1.59576912f);
   return __fdividef(x, 1 + __expf(fminf(-u, 80)));

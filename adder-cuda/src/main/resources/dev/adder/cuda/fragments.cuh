@@ -39,3 +39,18 @@ INLINE uint4 load_right_transposed(const uint16_t* tile, int stride) {
                : "r"(shared_address(tile + lane_id() % 16 * stride + lane_id() / 16 * 8)));
   return m;
 }
+
+// Adds the product of two tiles, each of 64 rows by 32 summed columns.
+template <int STRIDE>
+INLINE void multiply_tiles(const uint16_t* inputs, const uint16_t* weights,
+                           float (&sums)[4][8][4]) {
+  UNROLL for (int at = 0; at < 32; at += 16) {
+    uint4 left[4];
+    UNROLL for (int i = 0; i < 4; i++) left[i] = load_left(inputs + 16 * i * STRIDE + at, STRIDE);
+    UNROLL for (int j = 0; j < 4; j++) {
+      uint4 right = load_right(weights + 16 * j * STRIDE + at, STRIDE);
+      UNROLL for (int i = 0; i < 4; i++) mma(sums[i][2 * j], left[i], right.x, right.y),
+          mma(sums[i][2 * j + 1], left[i], right.z, right.w);
+    }
+  }
+}

@@ -26,16 +26,7 @@ extern "C" __global__ void __launch_bounds__(128)
     await_copies<STAGES - 2>();
     fetch(step + STAGES - 1);
     const uint16_t* tile = staged + step % STAGES * STAGE;
-    UNROLL for (int at = 0; at < STEP; at += 16) {
-      uint4 left[4];
-      UNROLL for (int i = 0; i < 4; i++) left[i] =
-          load_left(tile + (row + 16 * i) * STRIDE + at, STRIDE);
-      UNROLL for (int j = 0; j < 4; j++) {
-        uint4 right = load_right(tile + (SIDE + column + 16 * j) * STRIDE + at, STRIDE);
-        UNROLL for (int i = 0; i < 4; i++) mma(sums[i][2 * j], left[i], right.x, right.y),
-            mma(sums[i][2 * j + 1], left[i], right.z, right.w);
-      }
-    }
+    multiply_tiles<STRIDE>(tile + row * STRIDE, tile + (SIDE + column) * STRIDE, sums);
   }
   UNROLL for (int i = 0; i < 8; i++) {
     UNROLL for (int j = 0; j < 8; j++) {

@@ -13,8 +13,8 @@ template <int F>
 struct Narrow {
   using T = Format<F>;
   // A stage is 64 columns, 16 for each t: inputs as [eight of those][token][t], then any dense
-  // weights as [panel][eight][t][row]. Dense columns are neighbours; quantised ones are half of a group of
-  // each of a tile's blocks.
+  // weights as [panel][eight][t][row]. Dense columns are neighbours; quantised ones are half of a
+  // group of each of a tile's blocks.
   static constexpr int INPUT_ROW = 4 * NARROW_TOKENS + 4,
                        STAGE = 2 * INPUT_ROW + 2 * 4 * NARROW_ROWS;
   const uint8_t* panels[4];
@@ -32,9 +32,9 @@ struct Narrow {
     UNROLL for (int i = 0; i < 8; i++) {
       int quarter = i % 2 * 2 + lane / 16, block = lane / PANEL % 2;
       copy_once(weights_in(step) + 32 * (i / 2 * 2 + quarter % 2) +
-                     swizzled(2 * block + quarter / 2, lane % PANEL),
-                 panels[i / 2] + step / 2 * T::TILE_BYTES +
-                     16 * (32 * quarter + 16 * (step % 2) + lane % 16));
+                    swizzled(2 * block + quarter / 2, lane % PANEL),
+                panels[i / 2] + step / 2 * T::TILE_BYTES +
+                    16 * (32 * quarter + 16 * (step % 2) + lane % 16));
     }
   }
 
@@ -145,32 +145,39 @@ struct Narrow {
       UNROLL for (int p = 0; p < 4; p += 2) {
         int row = own + p / 2 * PANEL + lane / 4;
         if (row < width)
-          out[token * width + row] = to_half(row < rows ? activate(activation, sum(p)) * sum(p + 1) : 0);
+          out[token * width + row] =
+              to_half(row < rows ? activate(activation, sum(p)) * sum(p + 1) : 0);
       }
     });
   }
 
   // Up to three matrices of one input, whose sums lie side by side in whole blocks. With no width
   // there is one split and nothing to gather: the first matrix is gated by the second.
-  INLINE void project(const uint8_t* a, const uint8_t* b, const uint8_t* c, int a_rows, int b_rows, int c_rows,
-                      const uint16_t* inputs, void* out, int columns, int tokens, int width, int activation) {
+  INLINE void project(const uint8_t* a, const uint8_t* b, const uint8_t* c, int a_rows, int b_rows,
+                      int c_rows, const uint16_t* inputs, void* out, int columns, int tokens,
+                      int width, int activation) {
     int at = blockIdx.x / ceil_div(tokens, NARROW_TOKENS) * NARROW_ROWS + 4 * warp * PANEL,
         second = round_up(a_rows, NARROW_ROWS), third = second + round_up(b_rows, NARROW_ROWS);
     auto of = [&](auto x, auto y, auto z) { return at < second ? x : at < third ? y : z; };
     int rows = of(a_rows, b_rows, c_rows), own = at - of(0, second, third);
     UNROLL for (int p = 0; p < 4; p++) {
-      if (width) aim(p, of(a, b, c), rows, own + p * PANEL, columns);
-      else aim(p, p % 2 ? b : a, a_rows, at / 2 + p / 2 * PANEL, columns);
+      if (width)
+        aim(p, of(a, b, c), rows, own + p * PANEL, columns);
+      else
+        aim(p, p % 2 ? b : a, a_rows, at / 2 + p / 2 * PANEL, columns);
     }
     run(inputs, columns, tokens);
-    if (width) leave_sums((float*)out + at, rows - own, tokens, width);
-    else finish_gated((uint16_t*)out, at / 2, a_rows, activation);
+    if (width)
+      leave_sums((float*)out + at, rows - own, tokens, width);
+    else
+      finish_gated((uint16_t*)out, at / 2, a_rows, activation);
   }
 };
 
-#define NARROW(F) \
-  extern "C" __global__ void __launch_bounds__(128, 2) narrow_##F( \
+#define NARROW(F)                                                                               \
+  extern "C" __global__ void __launch_bounds__(128, 2) narrow_##F(                              \
       const uint8_t* a, const uint8_t* b, const uint8_t* c, int a_rows, int b_rows, int c_rows, \
-      const uint16_t* input, void* out, int columns, int tokens, int width, int activation) { \
-    Narrow<F>().project(a, b, c, a_rows, b_rows, c_rows, input, out, columns, tokens, width, activation); \
+      const uint16_t* input, void* out, int columns, int tokens, int width, int activation) {   \
+    Narrow<F>().project(a, b, c, a_rows, b_rows, c_rows, input, out, columns, tokens, width,    \
+                        activation);                                                            \
   }

@@ -2,9 +2,7 @@
 // producer warps keep loading the next steps' packets while the working warps wait for each other.
 // Packets are numbered in program order: number n takes slot n % SLOTS and goes to warp n % WARPS.
 #pragma once
-#include "common.cuh"
-
-#define BULK_COPIES (__CUDA_ARCH__ >= 900 && !PLAIN_COPIES)
+#include "barriers.cuh"
 
 // A wait on a parity is only sound once the slot's previous packet is known to have arrived.
 static_assert(SLOTS % PRODUCERS == 0 && WARPS % PRODUCERS == 0 &&
@@ -13,19 +11,6 @@ static_assert(SLOTS % PRODUCERS == 0 && WARPS % PRODUCERS == 0 &&
 
 extern __shared__ __align__(128) uint8_t ring[];
 __shared__ uint64_t slot_full[SLOTS], slot_empty[SLOTS];
-
-INLINE void await_parity(const uint64_t* barrier, uint32_t parity) {
-  asm volatile(
-      "{.reg .pred done;\nAGAIN: mbarrier."
-#if BULK_COPIES
-      "try_wait"
-#else
-      "test_wait"
-#endif
-      ".parity.shared.b64 done, [%0], %1;\n@!done bra AGAIN;}" ::"r"(shared_address(barrier)),
-      "r"(parity)
-      : "memory");
-}
 
 INLINE void start_ring() {
   for (int slot = threadIdx.x; slot < SLOTS; slot += blockDim.x) {

@@ -55,8 +55,13 @@ class CompilationTest {
   @ParameterizedTest
   @ValueSource(ints = {80, 86, 89, 90, 120})
   void everyKernelCompilesFor(int architecture) {
- // No format's code depends on the card, and each takes seconds to compile.
- List<WeightFormat> formats = architecture != 90 ? List.of(WeightFormat.F16, WeightFormat.Q4_K) : Stream.of(WeightFormat.values()).filter(format -> format.isQuantised() || format == WeightFormat.F16).toList();
+    // No format's code depends on the card, and each takes seconds to compile.
+    List<WeightFormat> formats =
+        architecture != 90
+            ? List.of(WeightFormat.F16, WeightFormat.Q4_K)
+            : Stream.of(WeightFormat.values())
+                .filter(format -> format.isQuantised() || format == WeightFormat.F16)
+                .toList();
     compile(
         withFormats(formats)
             .withRoundedCache(architecture < 89 ? WeightFormat.Q8_0 : WeightFormat.Q4_0),

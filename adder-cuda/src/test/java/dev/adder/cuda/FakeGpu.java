@@ -98,7 +98,13 @@ final class FakeGpu implements Gpu {
   }
 
   @Override
-  public void launch(Kernel kernel, int blocksX, int blocksY, int threads, long... parameters) {
+  public void launchWith(
+      Kernel kernel,
+      int blocksX,
+      int blocksY,
+      int threads,
+      List<long[]> structures,
+      long... parameters) {
     otherLaunches++;
   }
 

@@ -85,7 +85,9 @@ final class Catalogue {
         entry.id,
         "created_at",
         started,
-        "lifecycle", "active", "max_input_tokens",
+        "lifecycle",
+        "active",
+        "max_input_tokens",
         entry.model.engine().context(),
         "use",
         use);

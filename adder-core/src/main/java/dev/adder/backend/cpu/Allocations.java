@@ -8,6 +8,7 @@ import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** The native memory of one loaded program, freed all together. */
@@ -20,12 +21,20 @@ final class Allocations implements AutoCloseable {
 
   private final Kernels kernels;
   private final Map<Long, Long> sizes = new HashMap<>();
-  private final Map<Tensor, Long> vectors = new HashMap<>();
+  private final Map<Tensor, Long> vectors = new ConcurrentHashMap<>();
   private long next;
   private long end;
 
   Allocations(Kernels kernels) {
     this.kernels = kernels;
+  }
+
+  static void read(long address, float[] into) {
+    MemorySegment.copy(ALL, JAVA_FLOAT, address, into, 0, into.length);
+  }
+
+  static void write(float[] values, long address) {
+    MemorySegment.copy(values, 0, ALL, JAVA_FLOAT, address, values.length);
   }
 
   long large(long bytes) {

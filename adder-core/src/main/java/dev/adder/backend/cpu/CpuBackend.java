@@ -11,7 +11,9 @@ import dev.adder.backend.HostMemory;
 import dev.adder.backend.InputWatcher;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
+import dev.adder.backend.ViewRunner;
 import dev.adder.program.Program;
+import dev.adder.program.ViewProgram;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
@@ -70,7 +72,7 @@ public final class CpuBackend implements Backend {
     return footprint(
         program,
         kernels(devices().getFirst(), settings),
-        PackedWeights.bytes(program),
+        PackedWeights.bytes(program.matrices()),
         outputs(program, settings),
         outputs(program, settings),
         threads(settings));
@@ -89,7 +91,7 @@ public final class CpuBackend implements Backend {
   @Override
   public Runner load(Program program, Device device, Settings settings) {
     Kernels kernels = kernels(device, settings);
-    long weights = PackedWeights.bytes(program);
+    long weights = PackedWeights.bytes(program.matrices());
     long spare = budget(device, settings).room() - weights;
     // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
     int outputs = outputs(program, settings);
@@ -165,7 +167,7 @@ public final class CpuBackend implements Backend {
             footprint(
                 program,
                 kernels,
-                watcher == null ? PackedWeights.bytes(program) : 0,
+                watcher == null ? PackedWeights.bytes(program.matrices()) : 0,
                 rows,
                 outputs,
                 threads),
@@ -182,12 +184,31 @@ public final class CpuBackend implements Backend {
               team,
               memory,
               watcher == null
-                  ? new PackedWeights(program, kernels, memory, team)
+                  ? new PackedWeights(program.matrices(), kernels, memory, team)
                   : new StreamedWeights(program, kernels, memory, threads),
               watcher,
               new Workspace(program, kernels, capacity, threads, memory),
               new Positions(program, capacity, budget, memory),
               new Deadline(settings.timeout())));
+    } catch (RuntimeException | Error e) {
+      team.close();
+      memory.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public long viewBytes(ViewProgram program, int views, Settings settings) {
+    return CpuViewRunner.bytes(program, views, threads(settings));
+  }
+
+  @Override
+  public ViewRunner load(ViewProgram program, int views, Device device, Settings settings) {
+    Kernels kernels = kernelsOf(device.name());
+    var memory = new Allocations(kernels);
+    var team = new Team(threads(settings));
+    try {
+      return new CpuViewRunner(program, views, kernels, team, memory, settings);
     } catch (RuntimeException | Error e) {
       team.close();
       memory.close();

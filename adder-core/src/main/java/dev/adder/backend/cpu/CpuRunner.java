@@ -107,11 +107,15 @@ final class CpuRunner implements Runner {
 
   @Override
   public String description() {
+    return describe(parts.kernels, parts.team);
+  }
+
+  static String describe(Kernels kernels, Team team) {
     return "cpu "
-        + parts.kernels.name()
+        + kernels.name()
         + ", "
-        + parts.team.size()
-        + (parts.team.size() == 1 ? " thread" : " threads");
+        + team.size()
+        + (team.size() == 1 ? " thread" : " threads");
   }
 
   @Override

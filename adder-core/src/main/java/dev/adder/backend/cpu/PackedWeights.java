@@ -2,12 +2,12 @@ package dev.adder.backend.cpu;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
 /** A program's matrices, packed into one block of memory in the order of their first use. */
@@ -18,10 +18,10 @@ final class PackedWeights implements PanelStore {
 
   private final Map<Tensor, Long> addresses = new LinkedHashMap<>();
 
-  PackedWeights(Program program, Kernels kernels, Allocations memory, Team team) {
-    long next = memory.large(bytes(program));
+  PackedWeights(List<Tensor> matrices, Kernels kernels, Allocations memory, Team team) {
+    long next = memory.large(bytes(matrices));
     var pieces = new ArrayList<Piece>();
-    for (Tensor matrix : program.matrices()) {
+    for (Tensor matrix : matrices) {
       if (addresses.putIfAbsent(matrix, next) != null) continue;
       next += Panels.bytes(matrix);
       int step = (int) Math.max(1, PIECE_BYTES / Panels.panelBytes(matrix));
@@ -41,8 +41,8 @@ final class PackedWeights implements PanelStore {
     addresses.keySet().forEach(matrix -> matrix.source().release(0, matrix.rows()));
   }
 
-  static long bytes(Program program) {
-    return program.matrices().stream().distinct().mapToLong(Panels::bytes).sum();
+  static long bytes(List<Tensor> matrices) {
+    return matrices.stream().distinct().mapToLong(Panels::bytes).sum();
   }
 
   @Override

@@ -62,6 +62,20 @@ final class Team implements AutoCloseable {
     if (failure.get() instanceof Error e) throw e;
   }
 
+  /** Work on one of some numbered items. */
+  interface Task {
+    void run(int thread, int item);
+  }
+
+  /** Shares some items out, as a job of its own. */
+  void forEach(int items, Task task) {
+    run(
+        thread -> {
+          for (int item = take(thread, items); item >= 0; item = take(thread, items))
+            task.run(thread, item);
+        });
+  }
+
   /** Waits until every thread has come here, and starts a new round of {@link #take}. */
   void barrier() {
     long round = counters.get(ROUND);

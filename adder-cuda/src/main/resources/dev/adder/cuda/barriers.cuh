@@ -1,0 +1,18 @@
+// Waiting on a barrier in shared memory.
+#pragma once
+#include "common.cuh"
+
+#define BULK_COPIES (__CUDA_ARCH__ >= 900 && !PLAIN_COPIES)
+
+INLINE void await_parity(const uint64_t* barrier, uint32_t parity) {
+  asm volatile(
+      "{.reg .pred done;\nAGAIN: mbarrier."
+#if BULK_COPIES
+      "try_wait"
+#else
+      "test_wait"
+#endif
+      ".parity.shared.b64 done, [%0], %1;\n@!done bra AGAIN;}" ::"r"(shared_address(barrier)),
+      "r"(parity)
+      : "memory");
+}

@@ -1,0 +1,163 @@
+// Hopper's part of view_attention.cuh. Three groups of four warps each take 64 queries through the
+// tiles, which bulk copies bring into a ring. The groups drift apart, so that one's exponentials
+// overlap the others' products.
+#pragma once
+#include "barriers.cuh"
+#include "fragments.cuh"
+
+constexpr int WARP_GROUPS = 3, RING_TILES = 6, RING_SLACK = 2;  // as in ViewAttention.java
+
+#define EIGHT(x, i)                                                                           \
+  "+f"(x[i]), "+f"(x[i + 1]), "+f"(x[i + 2]), "+f"(x[i + 3]), "+f"(x[i + 4]), "+f"(x[i + 5]), \
+      "+f"(x[i + 6]), "+f"(x[i + 7])
+#define THIRTY_TWO(x, i) EIGHT(x, i), EIGHT(x, i + 8), EIGHT(x, i + 16), EIGHT(x, i + 24)
+#define FIRST_32                                                                                   \
+  "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,%24,%25," \
+  "%26,%27,%28,%29,%30,%31"
+#define NEXT_32                                                                                   \
+  "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%" \
+  "55,%56,%57,%58,%59,%60,%61,%62,%63"
+
+// Rows of 128 swizzled bytes, eight of them in every 1,024.
+INLINE uint64_t describe_rows(uint32_t address) {
+  return 1ull << 62 | 64ull << 32 | 64 << 16 | (address & 0x3ffff) >> 4;
+}
+
+// One thread's part of its group. Lane 4g + t holds rows g and g + 8 of its warp's sixteen.
+struct Group {
+  uint4 weights[TILE / 16];
+  float scores[TILE / 2] = {}, output[DIMENSIONS / 2] = {}, peak[2] = {LOWEST, LOWEST},
+                      total[2] = {}, shrink[2];
+
+  INLINE void start_scoring(uint32_t queries, uint32_t keys) {
+    asm volatile("wgmma.fence.sync.aligned;"
+                 : THIRTY_TWO(scores, 0), THIRTY_TWO(scores, 32)::"memory");
+    UNROLL for (int k = 0; k < 4; k++) asm volatile(
+        "{.reg .pred adds;\nsetp.ne.b32 adds, %66, "
+        "0;\nwgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {" FIRST_32 "," NEXT_32
+        "}, %64, %65, adds, 1, 1, 0, 0;}" : THIRTY_TWO(scores, 0),
+        THIRTY_TWO(scores, 32) : "l"(describe_rows(queries) + 2 * k),
+        "l"(describe_rows(keys) + 2 * k), "r"(k));
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  }
+
+  INLINE void start_summing(uint32_t values) {
+    asm volatile("wgmma.fence.sync.aligned;" : THIRTY_TWO(output, 0)::"memory");
+    UNROLL for (int k = 0; k < TILE / 16; k++) asm volatile(
+        "{.reg .pred adds;\nsetp.ne.b32 adds, %37, "
+        "0;\nwgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {" FIRST_32
+        "}, {%32,%33,%34,%35}, %36, adds, 1, 1, 1;}" : THIRTY_TWO(output, 0) : "r"(weights[k].x),
+        "r"(weights[k].y), "r"(weights[k].z), "r"(weights[k].w),
+        "l"(describe_rows(values) + 128 * k), "r"(1));
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  }
+
+  template <int PENDING>
+  INLINE void await_scores() {
+    asm volatile("wgmma.wait_group.sync.aligned %64;"
+                 : THIRTY_TWO(scores, 0), THIRTY_TWO(scores, 32)
+                 : "n"(PENDING)
+                 : "memory");
+  }
+
+  INLINE void await_sums() {
+    asm volatile("wgmma.wait_group.sync.aligned 0;" : THIRTY_TWO(output, 0)::"memory");
+  }
+
+  // Turns the scores of the first `count` keys into weights, in place.
+  INLINE void weigh(int count) {
+    if (count < TILE)
+      UNROLL for (int i = 0; i < TILE / 2; i++) if (i / 4 * 8 + i % 2 >= count - lane_id() % 4 * 2)
+          scores[i] = 2 * LOWEST;
+    UNROLL for (int r = 0; r < 2; r++) {
+      float best[] = {peak[r], peak[r]}, sums[2] = {};
+      UNROLL for (int i = 0; i < TILE / 4; i++) best[i % 2] =
+          fmaxf(best[i % 2], scores[i / 2 * 4 + 2 * r + i % 2]);
+      float top = lane_max<4>(fmaxf(best[0], best[1])), shift = -top * SCORE_SCALE;
+      shrink[r] = power_of_two((peak[r] - top) * SCORE_SCALE), peak[r] = top;
+      UNROLL for (int i = 0; i < TILE / 4; i++) {
+        float& score = scores[i / 2 * 4 + 2 * r + i % 2];
+        sums[i % 2] += score = power_of_two(fmaf(score, SCORE_SCALE, shift));
+      }
+      total[r] = total[r] * shrink[r] + (sums[0] + sums[1]);
+    }
+  }
+
+  // Only once the last sums are done may their operands change.
+  INLINE void take_weights() {
+    UNROLL for (int i = 0; i < DIMENSIONS / 2; i++) output[i] *= shrink[i / 2 % 2];
+    UNROLL for (int k = 0; k < TILE / 16; k++) {
+      const float* s = scores + 8 * k;
+      weights[k] = {pack_small(s[0], s[1]), pack_small(s[2], s[3]), pack_small(s[4], s[5]),
+                    pack_small(s[6], s[7])};
+      asm volatile(""
+                   : "+r"(weights[k].x), "+r"(weights[k].y), "+r"(weights[k].z),
+                     "+r"(weights[k].w));
+    }
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(128 * WARP_GROUPS, 1)
+    attend_views(Values grid, const uint16_t* tiles, int rows, int length) {
+  __shared__ uint64_t full[RING_TILES], empty[RING_TILES];
+  Queries own(grid, tiles, rows, length, 64 * WARP_GROUPS);
+  uint32_t ring = round_up(shared_address(staged), 1024);
+  int count = ceil_div(length, TILE), row = threadIdx.x / 32 * 16 + lane_id() / 4;
+  auto keys = [&](int tile) { return ring + tile % RING_TILES * 2 * TILE_HALVES; };
+  auto fetch = [&](int tile) {
+    if (threadIdx.x == 0 && tile < count) {
+      if (tile >= RING_TILES) await_parity(empty + tile % RING_TILES, (tile / RING_TILES - 1) & 1);
+      asm volatile(
+          "mbarrier.arrive.expect_tx.shared.b64 _, [%0], "
+          "%3;\ncp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, "
+          "[%0];" ::"r"(shared_address(full + tile % RING_TILES)),
+          "r"(keys(tile)), "l"(own.tiles + (uint64_t)tile * TILE_HALVES), "r"(2 * TILE_HALVES)
+          : "memory");
+    }
+    __syncwarp();
+  };
+  if (threadIdx.x < RING_TILES) {
+    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(full + threadIdx.x)));
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + threadIdx.x)),
+                 "n"(4 * WARP_GROUPS));
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  }
+  __syncthreads();
+  for (int tile = 0; tile < RING_TILES - RING_SLACK; tile++) fetch(tile);
+  Group group;
+  uint32_t queries = ring + RING_TILES * 2 * TILE_HALVES;
+  UNROLL for (int line = threadIdx.x / 8; line < 64 * WARP_GROUPS; line += 16 * WARP_GROUPS) *
+      (uint4*)(staged + (queries - shared_address(staged)) / 2 +
+               tile_place(line, threadIdx.x % 8)) =
+      ((uint4*)(own.first + min(line, own.count - 1) * own.stride))[threadIdx.x % 8];
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  __syncthreads();
+  queries += warp_id() / 4 * 64 * 2 * DIMENSIONS;
+  await_parity(full, 0);
+  group.start_scoring(queries, keys(0));
+  group.await_scores<0>();
+  group.weigh(length);
+  group.take_weights();
+  for (int tile = 1; tile < count; tile++) {
+    fetch(tile - 1 + RING_TILES - RING_SLACK);
+    await_parity(full + tile % RING_TILES, tile / RING_TILES & 1);
+    group.start_scoring(queries, keys(tile));
+    group.start_summing(keys(tile - 1) + TILE_HALVES);
+    group.await_scores<1>();
+    group.weigh(length - tile * TILE);
+    group.await_sums();
+    if (lane_id() == 0)
+      asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(
+                       shared_address(empty + (tile - 1) % RING_TILES))
+                   : "memory");
+    group.take_weights();
+  }
+  group.start_summing(keys(count - 1) + TILE_HALVES);
+  group.await_sums();
+  UNROLL for (int r = 0; r < 2; r++) {
+    float inverse = 1 / lane_sum<1, 4>(group.total[r]);
+    if (row + 8 * r < own.count)
+      UNROLL for (int i = 0; i < DIMENSIONS / 8; i++) own.pairs(row + 8 * r)[4 * i] = pack_small(
+          group.output[4 * i + 2 * r] * inverse, group.output[4 * i + 2 * r + 1] * inverse);
+  }
+}

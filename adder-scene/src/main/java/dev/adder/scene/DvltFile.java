@@ -1,0 +1,40 @@
+package dev.adder.scene;
+
+import dev.adder.Listener;
+import dev.adder.Status;
+import dev.adder.hub.Hub;
+import dev.adder.hub.HubName;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Finds DVLT's weights. */
+final class DvltFile {
+  static final String LICENSE =
+      """
+      DVLT's weights are NVIDIA's, and are licensed for non-commercial research and evaluation only.
+      Read the terms at https://huggingface.co/nvidia/dvlt and
+      https://github.com/nv-tlabs/dvlt/blob/main/LICENSES/NVIDIA-LICENSE.txt\
+      """;
+  private static final HubName REPOSITORY = HubName.of("nvidia/dvlt");
+  private static final String FILE = "model.safetensors";
+
+  private DvltFile() {}
+
+  static boolean needsDownload(SceneOptions options) {
+    return options.model().isEmpty()
+        && new Hub(System.getenv(), new Listener() {}).cachedFile(REPOSITORY, FILE).isEmpty();
+  }
+
+  static Path locate(SceneOptions options, Listener listener) {
+    if (needsDownload(options) && !options.licenseAccepted())
+      throw Status.INVALID_ARGUMENT.error(
+          "DVLT's weights have a non-commercial licence. Accept it with --accept-license to"
+              + " download them, or name a file with --model.");
+    var hub = new Hub(System.getenv(), listener);
+    return options
+        .model()
+        .map(path -> Files.isDirectory(path) ? path.resolve(FILE) : path)
+        .or(() -> hub.cachedFile(REPOSITORY, FILE))
+        .orElseGet(() -> hub.pullFile(REPOSITORY, FILE));
+  }
+}

@@ -1,0 +1,56 @@
+package dev.adder.scene;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
+import dev.adder.model.Dinov2;
+import dev.adder.program.Grid;
+import java.lang.foreign.MemorySegment;
+
+/** One view as the model takes it. */
+record Patches(Grid grid, MemorySegment values) {
+  private static final int PATCH = Dinov2.PATCH;
+  private static final float[] MEANS = {0.485f, 0.456f, 0.406f};
+  private static final float[] DEVIATIONS = {0.229f, 0.224f, 0.225f};
+
+  int width() {
+    return PATCH * grid.columns();
+  }
+
+  int height() {
+    return PATCH * grid.lines();
+  }
+
+  void fill(float[] scaled, Framing framing) {
+    float[] patch = new float[grid.stride()];
+    for (int cell = 0; cell < grid.rows(); cell++) {
+      int left = cell % grid.columns() * PATCH - framing.padLeft(width());
+      int top = cell / grid.columns() * PATCH - framing.padTop(height());
+      for (int i = 0; i < Dinov2.PATCH_VALUES; i++) {
+        int x = left + i % PATCH;
+        int y = top + i / PATCH % PATCH;
+        int channel = i / PATCH / PATCH;
+        boolean inside = x >= 0 && x < framing.width() && y >= 0 && y < framing.height();
+        float value =
+            inside
+                ? scaled[
+                    3 * ((y + framing.cropTop()) * framing.scaledWidth() + x + framing.cropLeft())
+                        + channel]
+                : 0;
+        patch[i] = (value - MEANS[channel]) / DEVIATIONS[channel];
+      }
+      MemorySegment.copy(patch, 0, values, JAVA_FLOAT, 4L * cell * patch.length, patch.length);
+    }
+  }
+
+  /** Returns a pixel's channel, from 0 to 1. */
+  float colour(int x, int y, int channel) {
+    return values.getAtIndex(JAVA_FLOAT, index(grid, x, y, channel)) * DEVIATIONS[channel]
+        + MEANS[channel];
+  }
+
+  /** Returns where a pixel's channel is in a grid of patches. */
+  static long index(Grid grid, int x, int y, int channel) {
+    long row = grid.leading() + (long) (y / PATCH) * grid.columns() + x / PATCH;
+    return row * grid.stride() + ((long) channel * PATCH + y % PATCH) * PATCH + x % PATCH;
+  }
+}

@@ -1,0 +1,131 @@
+package dev.adder.scene;
+
+import dev.adder.Settings;
+import dev.adder.backend.ViewRunner;
+import dev.adder.backend.cpu.CpuBackend;
+import dev.adder.engine.Backends;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Parallel;
+import dev.adder.model.Dinov2;
+import dev.adder.model.Dvlt;
+import dev.adder.model.VisionWeights;
+import dev.adder.program.Grid;
+import dev.adder.program.ViewProgram;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** One run from files to a scene. Whatever can be refused is refused before a pixel is decoded. */
+record Reconstruction(SceneOptions options, Settings settings) {
+  private static final int PATCH = Dinov2.PATCH;
+
+  /** The model's inputs and outputs for all views, outside the heap. */
+  private record Grids(MemorySegment patches, MemorySegment rays, MemorySegment depths) {}
+
+  Scene run(List<Path> inputs) {
+    List<Photo> photos = Inputs.collect(inputs, settings.listener());
+    List<Framing> framings =
+        photos.stream().map(photo -> Framing.of(photo, options.size())).toList();
+    int lines = framings.stream().mapToInt(Framing::height).max().orElseThrow() / PATCH;
+    int columns = framings.stream().mapToInt(Framing::width).max().orElseThrow() / PATCH;
+    Backends.Target target = Backends.choose(settings);
+    try (Checkpoint checkpoint =
+        Checkpoint.openBare(DvltFile.locate(options, settings.listener()))) {
+      ViewProgram program =
+          Dvlt.of(checkpoint)
+              .describe(VisionWeights.of(checkpoint), lines, columns, options.steps());
+      new ViewBudget(program, target, settings).check(photos.size());
+      var grids =
+          new Grids(
+              allocate(program.input(), photos),
+              allocate(program.outputs().get(0), photos),
+              allocate(program.outputs().get(1), photos));
+      // The device loads while the photos are decoded.
+      var loading =
+          CompletableFuture.supplyAsync(
+              () -> target.backend().load(program, photos.size(), target.device(), settings),
+              task -> Thread.ofPlatform().daemon().start(task));
+      try {
+        decode(photos, framings, program.input(), grids.patches);
+        ViewRunner runner = loading.join();
+        Duration time = forward(runner, grids);
+        List<View> views = views(photos, framings, program, grids);
+        return new Scene(
+            views,
+            Cloud.of(views, options, threads()),
+            threads(),
+            runner.description(),
+            time,
+            target.backend().viewBytes(program, photos.size(), settings));
+      } catch (CompletionException e) {
+        if (e.getCause() instanceof Error error) throw error;
+        throw e.getCause() instanceof RuntimeException cause ? cause : e;
+      } finally {
+        loading.thenAccept(ViewRunner::close).exceptionally(_ -> null).join();
+      }
+    }
+  }
+
+  private int threads() {
+    return CpuBackend.threads(settings);
+  }
+
+  private static MemorySegment allocate(Grid grid, List<Photo> photos) {
+    return Arena.ofAuto().allocate(4 * grid.size() * photos.size(), 64);
+  }
+
+  private static MemorySegment slice(MemorySegment all, Grid grid, int view) {
+    return all.asSlice(4 * grid.size() * view, 4 * grid.size());
+  }
+
+  private void decode(
+      List<Photo> photos, List<Framing> framings, Grid grid, MemorySegment patches) {
+    long largest = photos.stream().mapToLong(Photo::decodedBytes).max().orElseThrow();
+    var done = new AtomicInteger();
+    Parallel.forEach(
+        Math.clamp(Runtime.getRuntime().maxMemory() / 2 / largest, 1, threads()),
+        photos.size(),
+        i -> {
+          new Patches(grid, slice(patches, grid, i))
+              .fill(Pixels.scaled(photos.get(i), framings.get(i)), framings.get(i));
+          synchronized (done) {
+            settings.listener().working("reading", done.incrementAndGet(), photos.size());
+          }
+        });
+  }
+
+  // For benchmarks, a property asks for runs that are not timed first.
+  private Duration forward(ViewRunner runner, Grids grids) {
+    long began = 0;
+    for (int run = 0; run <= Math.max(0, Integer.getInteger("adder.warmUps", 0)); run++) {
+      began = System.nanoTime();
+      runner.run(grids.patches, List.of(grids.rays, grids.depths), settings.listener());
+    }
+    return Duration.ofNanos(System.nanoTime() - began);
+  }
+
+  private List<View> views(
+      List<Photo> photos, List<Framing> framings, ViewProgram program, Grids grids) {
+    var views = new View[photos.size()];
+    Grid rays = program.outputs().get(0);
+    Parallel.forEach(
+        threads(),
+        views.length,
+        i ->
+            views[i] =
+                new View(
+                    photos.get(i),
+                    framings.get(i),
+                    new Prediction(
+                        new Patches(program.input(), slice(grids.patches, program.input(), i)),
+                        rays,
+                        slice(grids.rays, rays, i),
+                        slice(grids.depths, program.outputs().get(1), i))));
+    return List.of(views);
+  }
+}

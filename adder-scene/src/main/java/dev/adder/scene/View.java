@@ -1,0 +1,63 @@
+package dev.adder.scene;
+
+import java.util.function.ToDoubleBiFunction;
+
+/** One photo of a scene, and what the model made of it. */
+public final class View {
+  final Photo photo;
+  final Framing framing;
+  final Prediction prediction;
+
+  View(Photo photo, Framing framing, Prediction prediction) {
+    this.photo = photo;
+    this.framing = framing;
+    this.prediction = prediction;
+  }
+
+  /** Returns the photo's file name, or a name for a video's frame. */
+  public String name() {
+    return photo.name();
+  }
+
+  /** Returns the camera in the photo's own pixels, once that is turned upright. */
+  public Camera camera() {
+    return mapCamera()
+        .reframed(
+            framing.cropLeft(),
+            framing.cropTop(),
+            (double) photo.width() / framing.scaledWidth(),
+            (double) photo.height() / framing.scaledHeight());
+  }
+
+  /** Returns the camera in the pixels of {@link #depth} and {@link #confidence}. */
+  public Camera mapCamera() {
+    return prediction.camera().reframed(-padLeft(), -padTop(), 1, 1);
+  }
+
+  /** Returns each pixel's distance along the camera's z axis, line by line, at the model's size. */
+  public float[][] depth() {
+    return map(prediction::depth);
+  }
+
+  /** Returns how sure the model is of each depth, from one upwards. */
+  public float[][] confidence() {
+    return map(prediction::confidence);
+  }
+
+  int padLeft() {
+    return framing.padLeft(prediction.width());
+  }
+
+  int padTop() {
+    return framing.padTop(prediction.height());
+  }
+
+  private float[][] map(ToDoubleBiFunction<Integer, Integer> value) {
+    float[][] lines = new float[framing.height()][framing.width()];
+    for (int y = 0; y < lines.length; y++) {
+      for (int x = 0; x < lines[y].length; x++)
+        lines[y][x] = (float) value.applyAsDouble(padLeft() + x, padTop() + y);
+    }
+    return lines;
+  }
+}

@@ -1,0 +1,47 @@
+package dev.adder.scene;
+
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.backend.HostMemory;
+import dev.adder.backend.MemoryBudget;
+import dev.adder.engine.Backends;
+import dev.adder.io.Sizes;
+import dev.adder.program.Grid;
+import dev.adder.program.ViewProgram;
+import java.util.function.IntPredicate;
+import java.util.function.IntToLongFunction;
+
+/** The memory guard of a reconstruction. */
+record ViewBudget(ViewProgram program, Backends.Target target, Settings settings) {
+  /** Throws, with the number that fits, unless the device and the host have room for some views. */
+  void check(int views) {
+    boolean onHost = !target.backend().name().equals("cuda");
+    MemoryBudget device = target.backend().budget(target.device(), settings);
+    long each =
+        4 * (program.input().size() + program.outputs().stream().mapToLong(Grid::size).sum());
+    IntToLongFunction needed =
+        count -> target.backend().viewBytes(program, count, settings) + (onHost ? count * each : 0);
+    // Java allows as much outside its heap as in it.
+    long hostRoom =
+        Math.min(
+            Runtime.getRuntime().maxMemory() / 10 * 9,
+            onHost ? Long.MAX_VALUE : HostMemory.now().budget(Settings.defaults()).room());
+    IntPredicate fits =
+        count -> needed.applyAsLong(count) <= device.room() && count * each <= hostRoom;
+    if (fits.test(views)) return;
+    int most = 0;
+    for (int step = Integer.highestOneBit(views); step > 0; step /= 2) {
+      if (fits.test(most + step)) most += step;
+    }
+    boolean deviceIsShort = needed.applyAsLong(most + 1) > device.room();
+    throw Status.OUT_OF_MEMORY.error(
+        "%,d views need %s of %s, but %s may be used, in which %,d fit. Give fewer, lower --size,"
+            + " or %s.",
+        views,
+        Sizes.megabytes(deviceIsShort ? needed.applyAsLong(views) : views * each),
+        deviceIsShort ? device.memory() : "Java's memory",
+        Sizes.megabytes(Math.max(0, deviceIsShort ? device.room() : hostRoom)),
+        most,
+        deviceIsShort ? "see --max-memory and --reserve-memory" : "raise -Xmx in JAVA_OPTS");
+  }
+}
