@@ -25,13 +25,8 @@ class RealModelTest {
   private static final Sampling GREEDY = Sampling.defaults().withTemperature(0).withMaxTokens(12);
 
   private static Model load(String name) {
-    try {
-      new Hub(System.getenv(), new Listener() {}).locate(name, false);
-    } catch (AdderException e) {
-      assumeTrue(e.status() != Status.NOT_FOUND, "skipped: " + e.getMessage());
-      throw e;
-    }
-    return Adder.load(name, Fixtures.quiet());
+    Fixtures.downloaded(hub -> hub.locate(name, false));
+return Adder.load(name, Fixtures.quiet());
   }
 
   @Test

@@ -1,4 +1,6 @@
 package dev.adder.testing;
+import java.util.function.Function;
+import dev.adder.hub.Hub;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -43,7 +45,10 @@ public final class Fixtures {
     return path;
   }
 
-  public static Settings quiet() {
+  /** Gets something from the hub, and skips the test if the hub will not serve it. */
+ public static Path downloaded(Function<Hub, Path> fetch) { try { return fetch.apply(new Hub(System.getenv(), new Listener() {})); } catch (AdderException e) { assumeTrue(e.status() != Status.NOT_FOUND, "skipped: " + e.getMessage()); throw e; } }
+
+ public static Settings quiet() {
     return Settings.defaults().withListener(into(new ArrayList<>())).withReserveMb(0);
   }
 

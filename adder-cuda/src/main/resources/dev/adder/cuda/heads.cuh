@@ -16,7 +16,12 @@ INLINE uint8_t* cached_key(uint8_t* const* pages, int slot, int head, int positi
 
 // Eight neighbouring dimensions as halves: those that are `eights` on from a multiple of 32.
 INLINE uint4 load_cached(const uint8_t* row, int from, uint32_t eights) {
+  // Only the megakernel reads what other blocks of the same launch wrote, and so must pass L1 by.
+#ifdef WARPS
   if (CACHE_BITS == 16) return __ldcg((const uint4*)row + eights + from / 8);
+#else
+  if (CACHE_BITS == 16) return __ldcs((const uint4*)row + eights + from / 8);
+#endif
   if (CACHE_BITS == 4) {
     uint32_t nibbles = __ldcg((const uint32_t*)row + eights + from / 8);
     float scale =
