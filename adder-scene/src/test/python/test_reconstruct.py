@@ -62,7 +62,18 @@ def scene(model, tmp_path_factory):
     toy.picture(300, 190).save(photos / TRICKY_NAME, "JPEG", exif=turned(6))
     originals = {file: file.read_bytes() for file in photos.iterdir()}
     for _ in range(2):
-        results = raw(folder, *sorted(originals), "-o", folder, "--model", model, "--size", 112, "--points", 9000)
+        results = raw(
+            folder,
+            *sorted(originals),
+            "-o",
+            folder,
+            "--model",
+            model,
+            "--size",
+            112,
+            "--points",
+            9000,
+        )
     assert all(file.read_bytes() == content for file, content in originals.items())
     assert len(list(photos.iterdir())) == 4
     return folder, results
@@ -107,7 +118,9 @@ def test_every_kind_of_photo_is_read_as_pillow_reads_it(model, tmp_path):
     for i, (image, extension, options) in enumerate(kinds):
         image.save(file := folder / f"img{i}.{extension}", **options)
         expected.append(ImageOps.exif_transpose(Image.open(file)).convert("RGB"))
-    Image.fromarray(np.asarray(photo.convert("L")).astype(np.uint16) * 257).save(folder / "IMG99.png")
+    Image.fromarray(np.asarray(photo.convert("L")).astype(np.uint16) * 257).save(
+        folder / "IMG99.png"
+    )
     expected.append(photo.convert("L").convert("RGB"))
     for stray in "notes.txt", "._img1.jpg", "img1.MOV":
         (folder / stray).write_text("?")

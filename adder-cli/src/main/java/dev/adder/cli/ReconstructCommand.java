@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.HostMemory;
@@ -118,7 +120,7 @@ final class ReconstructCommand implements Runnable {
       Console.print(
           Console.format(
               "%s: %,d points from %,d views, in %.1f s on %s\n",
-              output == null ? raw : output.resolve("viewer.html"),
+              output == null ? String.valueOf(raw) : output.resolve("viewer.html"),
               count,
               scene.views().size(),
               seconds,
@@ -156,7 +158,9 @@ final class ReconstructCommand implements Runnable {
 
   private static boolean agrees() {
     return Console.INTERACTIVE
-        && String.valueOf(System.console().readLine("Accept them, and download 470 MB? [y/N] "))
+        && String.valueOf(
+                requireNonNull(System.console())
+                    .readLine("Accept them, and download 470 MB? [y/N] "))
             .strip()
             .matches("(?i)y|yes");
   }

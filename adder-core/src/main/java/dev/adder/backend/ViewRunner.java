@@ -17,8 +17,8 @@ public abstract class ViewRunner implements AutoCloseable {
    */
   public record Chunk(int first, int count, long input, long output) {}
 
+  protected final ViewPlan plan;
   private final ViewProgram program;
-  private final ViewPlan plan;
 
   protected ViewRunner(ViewProgram program, ViewPlan plan) {
     this.program = program;

@@ -51,7 +51,9 @@ public record Dinov2(int width, int layers, int registers) {
                 (1 + (line + 1) * TRAINED_SIDE) * width);
     return VisionWeights.joined(
         IntStream.range(0, grid.lines())
-            .mapToObj(line -> across.along(down.blend(line, lines), width))
+            .mapToObj(
+                line ->
+                    across.along(down.blend(line, lines, new float[TRAINED_SIDE * width]), width))
             .toArray(float[][]::new));
   }
 }

@@ -4,6 +4,7 @@ import java.util.Arrays;
 import java.util.function.DoubleUnaryOperator;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * Antialiased resampling along one axis, as PyTorch does it.
@@ -43,25 +44,32 @@ public record Resampling(int[] firsts, float[][] weights) {
     return result;
   }
 
-  /** Returns one output of this axis, as a blend of whole lines. */
-  public float[] blend(int output, IntFunction<float[]> lines) {
-    float[] sum = new float[0];
-    for (int k = 0; k < weights[output].length; k++) {
-      float[] line = lines.apply(firsts[output] + k);
-      float weight = weights[output][k];
-      if (k == 0) sum = new float[line.length];
-      for (int i = 0; i < line.length; i++) sum[i] += weight * line[i];
-    }
+  /** Fills an array with one output of this axis, as a blend of whole lines, and returns it. */
+  public float[] blend(int output, IntFunction<float[]> lines, float[] sum) {
+    Arrays.fill(sum, 0);
+    for (int k = 0; k < weights[output].length; k++)
+      addScaled(sum, lines.apply(firsts[output] + k), weights[output][k]);
     return sum;
+  }
+
+  private static void addScaled(float[] sum, float[] line, float weight) {
+    for (int i = 0; i < sum.length; i++) sum[i] += weight * line[i];
+  }
+
+  /** Returns the most inputs that an output has. */
+  public int reach() {
+    return Stream.of(weights).mapToInt(each -> each.length).max().orElseThrow();
   }
 
   /** Resamples along a line of cells that have some channels each. */
   public float[] along(float[] line, int channels) {
     float[] out = new float[firsts.length * channels];
     for (int i = 0; i < firsts.length; i++) {
-      for (int k = 0; k < weights[i].length; k++) {
-        for (int c = 0; c < channels; c++)
-          out[i * channels + c] += weights[i][k] * line[(firsts[i] + k) * channels + c];
+      float[] own = weights[i];
+      for (int c = 0; c < channels; c++) {
+        float sum = 0;
+        for (int k = 0; k < own.length; k++) sum += own[k] * line[(firsts[i] + k) * channels + c];
+        out[i * channels + c] = sum;
       }
     }
     return out;

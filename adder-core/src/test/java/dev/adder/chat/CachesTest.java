@@ -133,7 +133,8 @@ class CachesTest {
     assertThat(notices).singleElement().asString().contains("computed again");
   }
 
-  @Test void aSessionOfVersionOneStillOpens() {
+  @Test
+  void aSessionOfVersionOneStillOpens() {
     SessionFile.read(
         Fixtures.MODELS.resolveSibling("stored/version1.session"),
         (saved, _) -> {

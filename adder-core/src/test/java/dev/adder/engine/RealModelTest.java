@@ -1,16 +1,11 @@
 package dev.adder.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.adder.Adder;
-import dev.adder.AdderException;
 import dev.adder.Chat;
-import dev.adder.Listener;
 import dev.adder.Model;
 import dev.adder.Sampling;
-import dev.adder.Status;
-import dev.adder.hub.Hub;
 import dev.adder.testing.Fixtures;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
@@ -26,7 +21,7 @@ class RealModelTest {
 
   private static Model load(String name) {
     Fixtures.downloaded(hub -> hub.locate(name, false));
-return Adder.load(name, Fixtures.quiet());
+    return Adder.load(name, Fixtures.quiet());
   }
 
   @Test

@@ -78,17 +78,18 @@ class HubTest {
   }
 
   @Test
- void oneFileCanBeFetchedAlone() {
-  publish("model.safetensors", "demo.gif");
-  HubName name = HubName.of("me/model");
-  assertThat(hub.cachedFile(name, "model.safetensors")).isEmpty();
-  Path file = hub.pullFile(name, "model.safetensors");
-  assertThat(file).hasBinaryContent(server.files.get("model.safetensors"));
-  assertThat(hub.cachedFile(name, "model.safetensors")).contains(file);
-  assertThat(hub.cachedFile(name, "demo.gif")).isEmpty();
- }
+  void oneFileCanBeFetchedAlone() {
+    publish("model.safetensors", "demo.gif");
+    HubName name = HubName.of("me/model");
+    assertThat(hub.cachedFile(name, "model.safetensors")).isEmpty();
+    Path file = hub.pullFile(name, "model.safetensors");
+    assertThat(file).hasBinaryContent(server.files.get("model.safetensors"));
+    assertThat(hub.cachedFile(name, "model.safetensors")).contains(file);
+    assertThat(hub.cachedFile(name, "demo.gif")).isEmpty();
+  }
 
- @Test void aModelLandsInTheStandardLayoutAndThenNeedsNoNetwork() {
+  @Test
+  void aModelLandsInTheStandardLayoutAndThenNeedsNoNetwork() {
     publish(
         "config.json",
         "tokenizer.json",

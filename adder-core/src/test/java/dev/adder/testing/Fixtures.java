@@ -1,6 +1,4 @@
 package dev.adder.testing;
-import java.util.function.Function;
-import dev.adder.hub.Hub;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -13,6 +11,7 @@ import dev.adder.Status;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.format.Checkpoint;
+import dev.adder.hub.Hub;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -25,6 +24,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -46,9 +46,16 @@ public final class Fixtures {
   }
 
   /** Gets something from the hub, and skips the test if the hub will not serve it. */
- public static Path downloaded(Function<Hub, Path> fetch) { try { return fetch.apply(new Hub(System.getenv(), new Listener() {})); } catch (AdderException e) { assumeTrue(e.status() != Status.NOT_FOUND, "skipped: " + e.getMessage()); throw e; } }
+  public static Path downloaded(Function<Hub, Path> fetch) {
+    try {
+      return fetch.apply(new Hub(System.getenv(), new Listener() {}));
+    } catch (AdderException e) {
+      assumeTrue(e.status() != Status.NOT_FOUND, "skipped: " + e.getMessage());
+      throw e;
+    }
+  }
 
- public static Settings quiet() {
+  public static Settings quiet() {
     return Settings.defaults().withListener(into(new ArrayList<>())).withReserveMb(0);
   }
 

@@ -26,15 +26,13 @@ final class CudaViewRunner extends ViewRunner {
   private final ViewAttention attention;
 
   CudaViewRunner(Gpu gpu, ViewProgram program, int views, Settings settings, Tuning tuning) {
-    Set<Grid> floats = floats(program);
-    ViewPlan plan = plan(program, views, floats);
-    super(program, plan);
+    super(program, plan(program, views, floats(program)));
     this.gpu = gpu;
     gpu.bind();
     watchdog = new Watchdog(gpu, settings, 0);
     untilInterrupted.reset(() -> Thread.currentThread().isInterrupted());
     arena = gpu.allocate(plan.bytes());
-    var kernels = new ViewKernels(gpu, program, floats, tuning);
+    var kernels = new ViewKernels(gpu, program, floats(program), tuning);
     cells = new ViewCells(kernels, plan);
     products = new ViewProducts(kernels, cells, program, plan, tuning.cublas());
     attention = new ViewAttention(kernels, program, plan, tuning);

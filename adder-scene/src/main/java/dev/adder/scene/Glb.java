@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.adder.io.Json;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.function.DoubleBinaryOperator;
@@ -147,14 +148,10 @@ final class Glb {
   }
 
   private static List<Double> bound(float[] coordinates, DoubleBinaryOperator pick) {
-    return IntStream.range(0, 3)
-        .mapToObj(
-            axis ->
-                IntStream.range(0, coordinates.length / 3)
-                    .mapToDouble(i -> coordinates[3 * i + axis])
-                    .reduce(pick)
-                    .orElseThrow())
-        .toList();
+    double[] bound = {coordinates[0], coordinates[1], coordinates[2]};
+    for (int i = 3; i < coordinates.length; i++)
+      bound[i % 3] = pick.applyAsDouble(bound[i % 3], coordinates[i]);
+    return Arrays.stream(bound).boxed().toList();
   }
 
   // glTF's vertex colours are linear, and a photo's are sRGB.

@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -43,8 +44,18 @@ final class ImageCopies {
           i ->
               contents[i] =
                   isUsable(some.get(i)) ? some.get(i).bytes().get() : upright(some.get(i)));
-      for (int i = 0; i < contents.length; i++)
-        names.add(place(folder, some.get(i), contents[i], names));
+      var files = new ArrayList<Path>();
+      for (int i = 0; i < contents.length; i++) {
+        files.add(place(folder, some.get(i), contents[i], names));
+        names.add(String.valueOf(files.getLast().getFileName()));
+      }
+      Parallel.forEach(
+          threads,
+          contents.length,
+          i -> {
+            if (!Files.exists(files.get(i)))
+              AtomicFile.write(files.get(i), out -> out.write(contents[i]));
+          });
     }
     return List.copyOf(names);
   }
@@ -54,7 +65,8 @@ final class ImageCopies {
         && (photo.type() == FileType.Jpeg || photo.type() == FileType.Png);
   }
 
-  private static String place(Path folder, Photo photo, byte[] content, Set<String> taken) {
+  // Finds a name that is free, or that has this content already.
+  private static Path place(Path folder, Photo photo, byte[] content, Set<String> taken) {
     String stem = photo.name().replaceFirst("\\.[^.]*$", "");
     String usual = photo.type() == FileType.Png ? ".png" : ".jpg";
     String extension =
@@ -66,10 +78,9 @@ final class ImageCopies {
       String name = String.valueOf(file.getFileName());
       try {
         if (taken.stream().anyMatch(name::equalsIgnoreCase)) continue;
-        if (!Files.exists(file)) AtomicFile.write(file, out -> out.write(content));
-        else if (Files.size(file) != content.length
-            || !Arrays.equals(Files.readAllBytes(file), content)) continue;
-        return name;
+        if (!Files.exists(file)
+            || Files.size(file) == content.length
+                && Arrays.equals(Files.readAllBytes(file), content)) return file;
       } catch (IOException e) {
         throw FileErrors.writing(file, e);
       }

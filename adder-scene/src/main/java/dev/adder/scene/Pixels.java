@@ -2,14 +2,9 @@ package dev.adder.scene;
 
 import dev.adder.tensor.Resampling;
 import java.awt.image.BufferedImage;
-import java.awt.image.ColorModel;
-import java.awt.image.IndexColorModel;
 import java.nio.FloatBuffer;
-import java.util.TreeMap;
 
-/**
- * A photo's red, green and blue as they are stored: with no colour management, and alpha dropped.
- */
+/** Turns a photo upright, and scales it. */
 final class Pixels {
   private Pixels() {}
 
@@ -21,14 +16,11 @@ final class Pixels {
     Resampling across = Resampling.linear(image.getWidth(), photo.isTransposed() ? height : width);
     Resampling down = Resampling.linear(image.getHeight(), photo.isTransposed() ? width : height);
     // Blending whole lines first is the order that the JIT can vectorise.
-    var recent = new TreeMap<Integer, float[]>();
+    var lines = new Lines(image, down.reach());
+    float[] blended = new float[3 * image.getWidth()];
     var stored = FloatBuffer.allocate(3 * width * height);
-    for (int y = 0; y < down.firsts().length; y++) {
-      recent.headMap(down.firsts()[y]).clear();
-      stored.put(
-          across.along(
-              down.blend(y, index -> recent.computeIfAbsent(index, _ -> line(image, index))), 3));
-    }
+    for (int y = 0; y < down.firsts().length; y++)
+      stored.put(across.along(down.blend(y, lines::get, blended), 3));
     float[] upright = new float[stored.capacity()];
     for (int i = 0; i < width * height; i++)
       System.arraycopy(
@@ -44,8 +36,9 @@ final class Pixels {
   static BufferedImage upright(Photo photo) {
     BufferedImage image = Decoder.decode(photo);
     int[] stored = new int[photo.width() * photo.height()];
+    var lines = new Lines(image, 1);
     for (int y = 0; y < image.getHeight(); y++) {
-      float[] line = line(image, y);
+      float[] line = lines.get(y);
       for (int x = 0; x < image.getWidth(); x++)
         stored[y * image.getWidth() + x] = packed(line[3 * x], line[3 * x + 1], line[3 * x + 2]);
     }
@@ -65,25 +58,5 @@ final class Pixels {
 
   private static int level(float value) {
     return Math.clamp(Math.round(255 * value), 0, 255);
-  }
-
-  private static float[] line(BufferedImage image, int y) {
-    float[] line = new float[3 * image.getWidth()];
-    ColorModel model = image.getColorModel();
-    int bands = image.getRaster().getNumBands();
-    int[] samples = image.getRaster().getPixels(0, y, image.getWidth(), 1, (int[]) null);
-    for (int channel = 0; channel < 3; channel++) {
-      int band = bands < 3 ? 0 : channel;
-      float unit = 1f / ((1 << model.getComponentSize(band)) - 1);
-      if (model instanceof IndexColorModel palette) {
-        for (int x = 0; x < image.getWidth(); x++)
-          line[3 * x + channel] =
-              (palette.getRGB(samples[x * bands]) >> 16 - 8 * channel & 0xff) / 255f;
-      } else {
-        for (int x = 0; x < image.getWidth(); x++)
-          line[3 * x + channel] = samples[x * bands + band] * unit;
-      }
-    }
-    return line;
   }
 }

@@ -1,7 +1,6 @@
 package dev.adder.scene;
 
 import java.util.Arrays;
-import java.util.SplittableRandom;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 
@@ -29,8 +28,9 @@ record Points(float[] positions, int[] colours, float[] confidences) {
   /** Returns the i-th of some distinct indices under a total: evenly spread, but in no pattern. */
   static long spread(long i, long chosen, long total) {
     long first = i * total / chosen;
+    // Multiples of the golden ratio fall evenly between whole numbers.
     return first
-        + Math.floorMod(new SplittableRandom(i).nextLong(), (i + 1) * total / chosen - first);
+        + Math.unsignedMultiplyHigh(i * 0x9e3779b97f4a7c15L, (i + 1) * total / chosen - first);
   }
 
   /** Returns the median of each coordinate. */

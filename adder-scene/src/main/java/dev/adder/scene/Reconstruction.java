@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 
 /** One run from files to a scene. Whatever can be refused is refused before a pixel is decoded. */
 record Reconstruction(SceneOptions options, Settings settings) {
@@ -40,18 +41,17 @@ record Reconstruction(SceneOptions options, Settings settings) {
           Dvlt.of(checkpoint)
               .describe(VisionWeights.of(checkpoint), lines, columns, options.steps());
       new ViewBudget(program, target, settings).check(photos.size());
-      var grids =
-          new Grids(
-              allocate(program.input(), photos),
-              allocate(program.outputs().get(0), photos),
-              allocate(program.outputs().get(1), photos));
-      // The device loads while the photos are decoded.
-      var loading =
-          CompletableFuture.supplyAsync(
-              () -> target.backend().load(program, photos.size(), target.device(), settings),
-              task -> Thread.ofPlatform().daemon().start(task));
+      // The device loads, and memory is cleared, while the photos are decoded.
+      CompletableFuture<ViewRunner> loading =
+          meanwhile(() -> target.backend().load(program, photos.size(), target.device(), settings));
       try {
-        decode(photos, framings, program.input(), grids.patches);
+        List<CompletableFuture<MemorySegment>> outputs =
+            program.outputs().stream()
+                .map(grid -> meanwhile(() -> allocate(grid, photos)))
+                .toList();
+        MemorySegment patches = allocate(program.input(), photos);
+        decode(photos, framings, program.input(), patches);
+        var grids = new Grids(patches, outputs.get(0).join(), outputs.get(1).join());
         ViewRunner runner = loading.join();
         Duration time = forward(runner, grids);
         List<View> views = views(photos, framings, program, grids);
@@ -69,6 +69,10 @@ record Reconstruction(SceneOptions options, Settings settings) {
         loading.thenAccept(ViewRunner::close).exceptionally(_ -> null).join();
       }
     }
+  }
+
+  private static <T> CompletableFuture<T> meanwhile(Supplier<T> work) {
+    return CompletableFuture.supplyAsync(work, task -> Thread.ofPlatform().daemon().start(task));
   }
 
   private int threads() {

@@ -1,9 +1,11 @@
 package dev.adder.scene;
 
-import java.util.function.ToDoubleBiFunction;
-
 /** One photo of a scene, and what the model made of it. */
 public final class View {
+  private interface PixelValue {
+    float at(int x, int y);
+  }
+
   final Photo photo;
   final Framing framing;
   final Prediction prediction;
@@ -52,11 +54,12 @@ public final class View {
     return framing.padTop(prediction.height());
   }
 
-  private float[][] map(ToDoubleBiFunction<Integer, Integer> value) {
+  private float[][] map(PixelValue value) {
+    int left = padLeft();
+    int top = padTop();
     float[][] lines = new float[framing.height()][framing.width()];
     for (int y = 0; y < lines.length; y++) {
-      for (int x = 0; x < lines[y].length; x++)
-        lines[y][x] = (float) value.applyAsDouble(padLeft() + x, padTop() + y);
+      for (int x = 0; x < lines[y].length; x++) lines[y][x] = value.at(left + x, top + y);
     }
     return lines;
   }

@@ -27,8 +27,7 @@ final class CpuViewRunner extends ViewRunner {
       Team team,
       Allocations memory,
       Settings settings) {
-    ViewPlan plan = plan(program, views, team.size());
-    super(program, plan);
+    super(program, plan(program, views, team.size()));
     this.kernels = kernels;
     this.team = team;
     this.memory = memory;

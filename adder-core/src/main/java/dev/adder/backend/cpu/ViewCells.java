@@ -94,7 +94,7 @@ record ViewCells(Kernels kernels, Team team, Allocations memory) {
         chunk.count() * out.rows(),
         (_, index) -> {
           int view = index / out.rows();
-          long cell = index % out.rows() - out.leading();
+          long cell = (long) index % out.rows() - out.leading();
           float[] x = new float[out.width()];
           float[] added = new float[x.length];
           Allocations.read(

@@ -89,8 +89,8 @@ final class ViewProducts {
     int column = index % grid.columns();
     long bytes = 4L * grid.stride();
     for (int tap = 0; tap < 9; tap++) {
-      long down = Math.clamp(line + tap / 3 - 1L, 0, grid.lines() - 1) - line;
-      long right = Math.clamp(column + tap % 3 - 1L, 0, grid.columns() - 1) - column;
+      long down = Math.clamp(line - 1L + tap / 3, 0, grid.lines() - 1) - line;
+      long right = Math.clamp(column - 1L + tap % 3, 0, grid.columns() - 1) - column;
       MemorySegment.copy(
           Allocations.ALL,
           centre + (down * grid.columns() + right) * bytes,

@@ -1,28 +1,29 @@
 package dev.adder.backend.cpu;
-import java.io.ByteArrayOutputStream;
-import dev.adder.format.Checkpoint;
-import dev.adder.backend.Device;
-import dev.adder.model.Dinov2;
-import java.nio.file.Files;
-import dev.adder.testing.Fixtures;
-import dev.adder.hub.HubName;
-import java.io.IOException;
-import java.util.stream.IntStream;
+
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
-import java.util.List;
-import java.lang.foreign.MemorySegment;
-import java.nio.file.Path;
-import java.util.stream.Stream;
-import dev.adder.tensor.Tensor;
-import org.junit.jupiter.api.Test;
-import dev.adder.program.ViewBuilder;
-import dev.adder.program.ViewProgram;
-import dev.adder.testing.Views;
-import dev.adder.model.VisionWeights;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.adder.backend.Device;
+import dev.adder.format.Checkpoint;
+import dev.adder.hub.HubName;
+import dev.adder.model.Dinov2;
+import dev.adder.model.VisionWeights;
+import dev.adder.program.ViewBuilder;
+import dev.adder.program.ViewProgram;
+import dev.adder.tensor.Tensor;
+import dev.adder.testing.Fixtures;
+import dev.adder.testing.Views;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 
 /** The comparison with DVLT's official code is in adder-scene. */
@@ -34,34 +35,53 @@ class CpuViewsTest {
   void threadsAndChunksChangeNoBitAndAllKernelsAgree() {
     ViewProgram program = Views.seeded(2, 3);
     List<float[]> expected = Views.run(cpu, devices.getFirst(), program, 3, 1);
-    assertThat(Views.run(cpu, devices.getFirst(), program, 3, 5)).containsExactlyElementsOf(expected);
-    assertThat(devices).allMatch(device -> Views.distance(Views.run(cpu, device, program, 3, 2), expected) < 1e-4);
+    assertThat(Views.run(cpu, devices.getFirst(), program, 3, 5))
+        .containsExactlyElementsOf(expected);
+    assertThat(devices)
+        .allMatch(device -> Views.distance(Views.run(cpu, device, program, 3, 2), expected) < 1e-4);
   }
 
   @Test
   void memoryGrowsInStepWithTheViews() {
     ViewProgram program = Views.seeded(9, 7);
-    long[] bytes = IntStream.of(100, 200, 300).mapToLong(views -> cpu.viewBytes(program, views, Fixtures.quiet())).toArray();
+    long[] bytes =
+        IntStream.of(100, 200, 300)
+            .mapToLong(views -> cpu.viewBytes(program, views, Fixtures.quiet()))
+            .toArray();
     assertThat((double) (bytes[2] - bytes[1]) / (bytes[1] - bytes[0])).isCloseTo(1, within(0.01));
   }
 
   @Test
-  @EnabledIfEnvironmentVariable(named = "ADDER_TEST_HUB", matches = "1", disabledReason = "set ADDER_TEST_HUB=1 to download a model of 90 MB")
+  @EnabledIfEnvironmentVariable(
+      named = "ADDER_TEST_HUB",
+      matches = "1",
+      disabledReason = "set ADDER_TEST_HUB=1 to download a model of 90 MB")
   void theEncoderMatchesTransformersOnRealWeights() throws IOException {
-    Path file = Fixtures.downloaded(hub -> hub.pullFile(HubName.of("facebook/dinov2-small"), "model.safetensors"));
+    Path file =
+        Fixtures.downloaded(
+            hub -> hub.pullFile(HubName.of("facebook/dinov2-small"), "model.safetensors"));
     try (Checkpoint checkpoint = Checkpoint.openBare(file)) {
       var builder = new ViewBuilder(37, 37, Dinov2.PATCH_VALUES);
-      ViewProgram program = builder.finish(new Dinov2(384, 12, 0).encode(builder, new VisionWeights((name, rows, _) -> renamed(checkpoint, name, rows)), ""));
+      ViewProgram program =
+          builder.finish(
+              new Dinov2(384, 12, 0)
+                  .encode(
+                      builder,
+                      new VisionWeights((name, rows, _) -> renamed(checkpoint, name, rows)),
+                      ""));
       int stride = builder.input().stride();
       float[] input = new float[37 * 37 * stride];
       for (int i = 0; i < 3 * 518 * 518; i++) {
         int x = i % 518;
         int y = i / 518 % 518;
         int channel = i / 518 / 518;
-        input[(y / 14 * 37 + x / 14) * stride + (channel * 14 + y % 14) * 14 + x % 14] = (float) (Math.sin(x / 9.0 + channel) * Math.cos(x * y / 3000.0));
+        input[(y / 14 * 37 + x / 14) * stride + (channel * 14 + y % 14) * 14 + x % 14] =
+            (float) (Math.sin(x / 9.0 + channel) * Math.cos(x * y / 3000.0));
       }
       float[] states = Views.run(cpu, devices.getFirst(), program, input, 2).getFirst();
-      float[] expected = MemorySegment.ofArray(Files.readAllBytes(Fixtures.MODELS.resolve("dinov2.states"))).toArray(JAVA_FLOAT_UNALIGNED);
+      float[] expected =
+          MemorySegment.ofArray(Files.readAllBytes(Fixtures.MODELS.resolve("dinov2.states")))
+              .toArray(JAVA_FLOAT_UNALIGNED);
       float[] actual = new float[expected.length];
       for (int i = 0; i < actual.length; i++) actual[i] = states[i / 384 * 137 * 384 + i % 384];
       assertThat(Views.distance(List.of(actual), List.of(expected))).isLessThan(1e-4);
@@ -70,12 +90,22 @@ class CpuViewsTest {
 
   // Transformers has names of its own, and keeps queries, keys and values apart.
   private static Tensor renamed(Checkpoint checkpoint, String name, int rows) {
-    String stored = (name.startsWith("blocks") ? name.replace("blocks", "encoder.layer") : "embeddings." + name)
-        .replace("patch_embed.proj", "patch_embeddings.projection").replace("pos_embed", "position_embeddings")
-        .replace("attn.proj", "attention.output.dense").replaceFirst("ls(\\d)\\.gamma", "layer_scale$1.lambda1");
+    String stored =
+        (name.startsWith("blocks") ? name.replace("blocks", "encoder.layer") : "embeddings." + name)
+            .replace("patch_embed.proj", "patch_embeddings.projection")
+            .replace("pos_embed", "position_embeddings")
+            .replace("attn.proj", "attention.output.dense")
+            .replaceFirst("ls(\\d)\\.gamma", "layer_scale$1.lambda1");
     var bytes = new ByteArrayOutputStream();
-    Stream.of("query", "key", "value").map(part -> stored.replace("attn.qkv", "attention.attention." + part)).distinct().map(checkpoint.tensors()::get)
-        .forEach(part -> bytes.writeBytes(part.source().read(0, part.rows(), MemorySegment.NULL).toArray(JAVA_BYTE)));
-    return Tensor.ofFloats(name, rows, MemorySegment.ofArray(bytes.toByteArray()).toArray(JAVA_FLOAT_UNALIGNED));
+    Stream.of("query", "key", "value")
+        .map(part -> stored.replace("attn.qkv", "attention.attention." + part))
+        .distinct()
+        .map(checkpoint.tensors()::get)
+        .forEach(
+            part ->
+                bytes.writeBytes(
+                    part.source().read(0, part.rows(), MemorySegment.NULL).toArray(JAVA_BYTE)));
+    return Tensor.ofFloats(
+        name, rows, MemorySegment.ofArray(bytes.toByteArray()).toArray(JAVA_FLOAT_UNALIGNED));
   }
 }
