@@ -89,11 +89,11 @@ final class ViewProducts {
     int column = index % grid.columns();
     long bytes = 4L * grid.stride();
     for (int tap = 0; tap < 9; tap++) {
-      long down = Math.clamp(line - 1L + tap / 3, 0, grid.lines() - 1) - line;
-      long right = Math.clamp(column - 1L + tap % 3, 0, grid.columns() - 1) - column;
+      int down = Math.clamp(line - 1L + tap / 3, 0, grid.lines() - 1) - line;
+      int right = Math.clamp(column - 1L + tap % 3, 0, grid.columns() - 1) - column;
       MemorySegment.copy(
           Allocations.ALL,
-          centre + (down * grid.columns() + right) * bytes,
+          centre + ((long) down * grid.columns() + right) * bytes,
           Allocations.ALL,
           to + tap * bytes,
           bytes);
