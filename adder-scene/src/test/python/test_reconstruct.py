@@ -182,6 +182,7 @@ def test_the_guards_refuse_before_any_work(model, tmp_path):
     fitting = int(reconstruct(photos, *limited, status=3).split("in which ")[1].split()[0])
     reconstruct(*sorted(photos.iterdir())[: fitting + 1], *limited, status=3)
     reconstruct(*sorted(photos.iterdir())[:fitting], *limited)
+    assert "not a safetensors" in reconstruct(*words, "--model", photos / "0.png", status=2)
     (tmp_path / "points.ply").write_text("precious")
     assert "would be replaced" in reconstruct(photos, "-o", tmp_path, "--model", model, status=2)
 

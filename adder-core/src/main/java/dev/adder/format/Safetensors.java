@@ -1,5 +1,7 @@
 package dev.adder.format;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Json;
@@ -36,8 +38,12 @@ final class Safetensors {
   }
 
   static Checkpoint readBare(Path file, Arena mapping) {
+    ByteReader bytes = ByteReader.map(file, mapping);
+    if (bytes.size() < 9 || bytes.slice("its header", 8, 1).get(JAVA_BYTE, 0) != '{')
+      throw Status.CORRUPT_MODEL.error(
+          "%s is not a safetensors file. Check the path, or download it again.", file);
     var reader = new Safetensors();
-    reader.readTensors(ByteReader.map(file, mapping));
+    reader.readTensors(bytes);
     return reader.table.finish(
         file, Checkpoint.Kind.SAFETENSORS, reader.notes, new Sidecars(file, Map.of()), mapping);
   }

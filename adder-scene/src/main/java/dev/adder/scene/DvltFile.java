@@ -1,5 +1,6 @@
 package dev.adder.scene;
 
+import dev.adder.AdderException;
 import dev.adder.Listener;
 import dev.adder.Status;
 import dev.adder.hub.Hub;
@@ -35,6 +36,14 @@ final class DvltFile {
         .model()
         .map(path -> Files.isDirectory(path) ? path.resolve(FILE) : path)
         .or(() -> hub.cachedFile(REPOSITORY, FILE))
-        .orElseGet(() -> hub.pullFile(REPOSITORY, FILE));
+        .orElseGet(() -> download(hub));
+  }
+
+  private static Path download(Hub hub) {
+    try {
+      return hub.pullFile(REPOSITORY, FILE);
+    } catch (AdderException e) {
+      throw e.status().error("%s Or name a copy with --model.", e.getMessage()).because(e);
+    }
   }
 }
