@@ -49,7 +49,7 @@ public abstract class ViewRunner implements AutoCloseable {
       for (int first = 0; first < plan.views(); first += pass.chunk()) {
         int count = Math.min(pass.chunk(), plan.views() - first);
         if (index == 0)
-          write(address(program.input(), pass, first), slice(input, program.input(), first, count));
+          write(address(program.input(), pass, first), program.input().slice(input, first, count));
         listener.working("reconstructing", done, (long) plan.passes().size() * plan.views());
         for (ViewStep step : pass.steps()) {
           if (Thread.currentThread().isInterrupted())
@@ -65,7 +65,7 @@ public abstract class ViewRunner implements AutoCloseable {
         await();
         for (int i = 0; index + 1 == plan.passes().size() && i < outputs.size(); i++)
           read(
-              slice(outputs.get(i), program.outputs().get(i), first, count),
+              program.outputs().get(i).slice(outputs.get(i), first, count),
               address(program.outputs().get(i), pass, first));
         done += count;
       }
@@ -75,10 +75,6 @@ public abstract class ViewRunner implements AutoCloseable {
 
   private long address(Grid grid, ViewPlan.Pass pass, int first) {
     return arena() + plan.offset(grid, pass, first);
-  }
-
-  private static MemorySegment slice(MemorySegment all, Grid grid, int first, int count) {
-    return all.asSlice(4 * grid.size() * first, 4 * grid.size() * count);
   }
 
   @Override

@@ -10,6 +10,7 @@ import dev.adder.backend.Sampler;
 import dev.adder.format.Checkpoint;
 import dev.adder.hub.Hub;
 import dev.adder.io.Digests;
+import dev.adder.io.Parallel;
 import dev.adder.io.UserCache;
 import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
@@ -117,9 +118,7 @@ public final class Engine implements AutoCloseable {
     if (!settings.device().matches("auto|cpu.*")
         || precision.isLossy()
         || program.bytesRead(0) > QUICK_BYTES) return;
-    CompletableFuture<Loaded> _ =
-        CompletableFuture.supplyAsync(
-            () -> locked(this::loaded), task -> Thread.ofPlatform().daemon().start(task));
+    CompletableFuture<Loaded> _ = Parallel.meanwhile(() -> locked(this::loaded));
   }
 
   /** Returns the longest sequence. Until the weights are read, memory may yet shorten it. */

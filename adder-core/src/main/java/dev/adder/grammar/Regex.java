@@ -32,7 +32,6 @@ final class Regex {
   private int at;
   private boolean anchoredStart;
   private boolean anchoredEnd;
-  private boolean negated;
 
   private Regex(String source) {
     this.source = source;
@@ -103,16 +102,16 @@ final class Regex {
     return new One(
         take("[")
             ? set()
-            : take(".") ? CodePoints.of("\n\r\u0085\u2028\u2029").not() : character());
+            : take(".") ? CodePoints.of("\n\r\u0085\u2028\u2029").not() : character(false));
   }
 
   private CodePoints set() {
-    negated = take("^");
+    boolean negated = take("^");
     CodePoints all = CodePoints.NONE;
     while (!take("]")) {
-      CodePoints part = character();
+      CodePoints part = character(negated);
       if (isSingle(part) && !source.startsWith("-]", at) && take("-")) {
-        CodePoints last = character();
+        CodePoints last = character(negated);
         if (isSingle(last) && last.edges()[0] < part.edges()[0])
           throw unsupported("a range that runs backwards");
         part =
@@ -122,16 +121,14 @@ final class Regex {
       }
       all = all.or(part);
     }
-    CodePoints set = negated ? all.not() : all;
-    negated = false;
-    return set;
+    return negated ? all.not() : all;
   }
 
   private static boolean isSingle(CodePoints set) {
     return set.edges().length == 2 && set.edges()[1] - set.edges()[0] == 1;
   }
 
-  private CodePoints character() {
+  private CodePoints character(boolean negated) {
     boolean escaped = take("\\");
     if (at == source.length()) throw unsupported("an unfinished set or escape");
     Matcher number = ahead(NUMBERED);

@@ -2,15 +2,24 @@ package dev.adder.io;
 
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntConsumer;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Shares numbered jobs among a few threads, the caller among them. */
 public final class Parallel {
+  private static final Executor OWN_THREAD = task -> Thread.ofPlatform().daemon().start(task);
+
   private Parallel() {}
+
+  /** Starts work on a thread of its own. */
+  public static <T> CompletableFuture<T> meanwhile(Supplier<T> work) {
+    return CompletableFuture.supplyAsync(work, OWN_THREAD);
+  }
 
   /** Starts the jobs in order, and rethrows the first failure once all threads have stopped. */
   public static void forEach(int threads, int jobs, IntConsumer job) {
@@ -28,10 +37,7 @@ public final class Parallel {
         };
     List<CompletableFuture<Void>> others =
         IntStream.range(1, Math.min(threads, jobs))
-            .mapToObj(
-                _ ->
-                    CompletableFuture.runAsync(
-                        work, task -> Thread.ofPlatform().daemon().start(task)))
+            .mapToObj(_ -> CompletableFuture.runAsync(work, OWN_THREAD))
             .toList();
     work.run();
     others.forEach(CompletableFuture::join);

@@ -6,8 +6,6 @@ import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
-import dev.adder.tensor.WeightFormat;
-import java.lang.foreign.MemorySegment;
 
 /** BERT and RoBERTa as encoders: attention in both directions, and a layer norm after each add. */
 final class Bert implements Architecture {
@@ -87,8 +85,7 @@ final class Bert implements Architecture {
         float[] position = stored.slice(first + row, 1).values();
         for (int i = 0; i < type.length; i++) sums[row * type.length + i] = position[i] + type[i];
       }
-      return Tensor.of(
-          stored.name(), WeightFormat.F32, rows, type.length, MemorySegment.ofArray(sums));
+      return Tensor.ofFloats(stored.name(), rows, sums);
     }
 
     Norm norm(String inGguf, String inTransformers) {

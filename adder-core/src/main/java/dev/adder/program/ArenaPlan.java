@@ -32,10 +32,7 @@ public final class ArenaPlan {
 
   /** Does the same from the buffers that each of some steps uses. */
   public ArenaPlan(List<List<Buffer>> steps, ToLongFunction<Buffer> room) {
-    var lastUse = new HashMap<Buffer, Integer>();
-    for (int i = 0; i < steps.size(); i++) {
-      for (Buffer buffer : steps.get(i)) lastUse.put(buffer, i);
-    }
+    Map<Buffer, Integer> lastUse = lastUses(steps);
     var alive = new ArrayList<Placed>();
     for (int i = 0; i < steps.size(); i++) {
       int now = i;
@@ -47,6 +44,15 @@ public final class ArenaPlan {
         }
       }
     }
+  }
+
+  /** Returns the last of some steps that uses each buffer. */
+  static Map<Buffer, Integer> lastUses(List<List<Buffer>> steps) {
+    var lastUses = new HashMap<Buffer, Integer>();
+    for (int i = 0; i < steps.size(); i++) {
+      for (Buffer buffer : steps.get(i)) lastUses.put(buffer, i);
+    }
+    return lastUses;
   }
 
   // Takes the first gap that fits; the list stays in order of address.

@@ -1,5 +1,7 @@
 package dev.adder.program;
 
+import java.lang.foreign.MemorySegment;
+
 /**
  * An activation of a {@link ViewProgram}. Each view has a few leading rows of values, and then a
  * row for each cell of a grid, line by line.
@@ -22,6 +24,11 @@ public record Grid(Buffer buffer, int leading, int lines, int columns) {
   /** Returns the values of one view. */
   public long size() {
     return (long) rows() * stride();
+  }
+
+  /** Returns some views' part of the FP32 values of all. */
+  public MemorySegment slice(MemorySegment all, int first, int count) {
+    return all.asSlice(4 * size() * first, 4 * size() * count);
   }
 
   /** Returns the attention heads, if each row holds queries, keys and values. */

@@ -2,7 +2,6 @@ package dev.adder.program;
 
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -75,11 +74,7 @@ public record Program(
 
   /** Returns the last step that reads or writes each buffer. */
   public Map<Buffer, Integer> lastUses() {
-    var lastUses = new HashMap<Buffer, Integer>();
-    for (int i = 0; i < steps.size(); i++) {
-      for (Buffer buffer : steps.get(i).buffers()) lastUses.put(buffer, i);
-    }
-    return lastUses;
+    return ArenaPlan.lastUses(steps.stream().map(Step::buffers).toList());
   }
 
   /** Returns the first step after which rows no longer affect each other or later tokens. */

@@ -82,7 +82,7 @@ extern "C" __global__ void sum_groups(Values in, float2* moments, int groups, in
   moments[(blockIdx.y * MOST_GROUPS + threadIdx.x) * SLICES + blockIdx.x] = own;
 }
 
-// The blocks are those of sum_groups.
+// Takes the moments of sum_groups. Any number of blocks may share a view.
 extern "C" __global__ void normalise_groups(Values in, Values out, const float* weight,
                                             const float* bias, float epsilon, const float2* moments,
                                             int groups, int rows) {

@@ -27,19 +27,19 @@ final class DvltFile {
   }
 
   static Path locate(SceneOptions options, Listener listener) {
-    if (needsDownload(options) && !options.licenseAccepted())
-      throw Status.INVALID_ARGUMENT.error(
-          "DVLT's weights have a non-commercial licence. Accept it with --accept-license to"
-              + " download them, or name a file with --model.");
     var hub = new Hub(System.getenv(), listener);
     return options
         .model()
         .map(path -> Files.isDirectory(path) ? path.resolve(FILE) : path)
         .or(() -> hub.cachedFile(REPOSITORY, FILE))
-        .orElseGet(() -> download(hub));
+        .orElseGet(() -> download(hub, options));
   }
 
-  private static Path download(Hub hub) {
+  private static Path download(Hub hub, SceneOptions options) {
+    if (!options.licenseAccepted())
+      throw Status.INVALID_ARGUMENT.error(
+          "DVLT's weights have a non-commercial licence. Accept it with --accept-license to"
+              + " download them, or name a file with --model.");
     try {
       return hub.pullFile(REPOSITORY, FILE);
     } catch (AdderException e) {

@@ -140,7 +140,7 @@ final class Glb {
         "perspective",
         Json.object(
             "yfov",
-            2 * Math.atan(view.photo.height() / 2.0 / camera.fy()),
+            view.fieldOfView(),
             "aspectRatio",
             view.photo.width() / camera.fx() / (view.photo.height() / camera.fy()),
             "znear",

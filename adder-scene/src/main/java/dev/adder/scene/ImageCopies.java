@@ -32,8 +32,8 @@ final class ImageCopies {
 
   /** Returns each photo's name there. */
   static List<String> write(Path folder, List<Photo> photos, int threads) {
-    long largest = photos.stream().mapToLong(Photo::decodedBytes).max().orElseThrow();
-    int together = Math.clamp(Runtime.getRuntime().maxMemory() / 2 / largest, 1, threads);
+
+    int together = Photo.decodableAtOnce(photos, threads);
     var names = new LinkedHashSet<String>();
     for (int first = 0; first < photos.size(); first += together) {
       List<Photo> some = photos.subList(first, Math.min(photos.size(), first + together));

@@ -15,6 +15,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
 
@@ -80,9 +81,11 @@ record Photo(
     return source.substring(source.lastIndexOf(File.separatorChar) + 1);
   }
 
-  /** Returns the most heap that decoding takes. */
-  long decodedBytes() {
-    return 12L * width * height;
+  /** Returns how many of some threads may decode photos at once, within half of the heap. */
+  static int decodableAtOnce(List<Photo> photos, int threads) {
+    long largest =
+        photos.stream().mapToLong(photo -> 12L * photo.width * photo.height).max().orElseThrow();
+    return Math.clamp(Runtime.getRuntime().maxMemory() / 2 / largest, 1, threads);
   }
 
   /** Says whether the stored lines are the upright image's columns. */

@@ -19,7 +19,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Supplier;
 
 /** One run from files to a scene. Whatever can be refused is refused before a pixel is decoded. */
 record Reconstruction(SceneOptions options, Settings settings) {
@@ -43,11 +42,12 @@ record Reconstruction(SceneOptions options, Settings settings) {
       new ViewBudget(program, target, settings).check(photos.size());
       // The device loads, and memory is cleared, while the photos are decoded.
       CompletableFuture<ViewRunner> loading =
-          meanwhile(() -> target.backend().load(program, photos.size(), target.device(), settings));
+          Parallel.meanwhile(
+              () -> target.backend().load(program, photos.size(), target.device(), settings));
       try {
         List<CompletableFuture<MemorySegment>> outputs =
             program.outputs().stream()
-                .map(grid -> meanwhile(() -> allocate(grid, photos)))
+                .map(grid -> Parallel.meanwhile(() -> allocate(grid, photos)))
                 .toList();
         MemorySegment patches = allocate(program.input(), photos);
         decode(photos, framings, program.input(), patches);
@@ -71,10 +71,6 @@ record Reconstruction(SceneOptions options, Settings settings) {
     }
   }
 
-  private static <T> CompletableFuture<T> meanwhile(Supplier<T> work) {
-    return CompletableFuture.supplyAsync(work, task -> Thread.ofPlatform().daemon().start(task));
-  }
-
   private int threads() {
     return CpuBackend.threads(settings);
   }
@@ -83,19 +79,15 @@ record Reconstruction(SceneOptions options, Settings settings) {
     return Arena.ofAuto().allocate(4 * grid.size() * photos.size(), 64);
   }
 
-  private static MemorySegment slice(MemorySegment all, Grid grid, int view) {
-    return all.asSlice(4 * grid.size() * view, 4 * grid.size());
-  }
-
   private void decode(
       List<Photo> photos, List<Framing> framings, Grid grid, MemorySegment patches) {
-    long largest = photos.stream().mapToLong(Photo::decodedBytes).max().orElseThrow();
+
     var done = new AtomicInteger();
     Parallel.forEach(
-        Math.clamp(Runtime.getRuntime().maxMemory() / 2 / largest, 1, threads()),
+        Photo.decodableAtOnce(photos, threads()),
         photos.size(),
         i -> {
-          new Patches(grid, slice(patches, grid, i))
+          new Patches(grid, grid.slice(patches, i, 1))
               .fill(Pixels.scaled(photos.get(i), framings.get(i)), framings.get(i));
           synchronized (done) {
             settings.listener().working("reading", done.incrementAndGet(), photos.size());
@@ -126,10 +118,10 @@ record Reconstruction(SceneOptions options, Settings settings) {
                     photos.get(i),
                     framings.get(i),
                     new Prediction(
-                        new Patches(program.input(), slice(grids.patches, program.input(), i)),
+                        new Patches(program.input(), program.input().slice(grids.patches, i, 1)),
                         rays,
-                        slice(grids.rays, rays, i),
-                        slice(grids.depths, program.outputs().get(1), i))));
+                        rays.slice(grids.rays, i, 1),
+                        program.outputs().get(1).slice(grids.depths, i, 1))));
     return List.of(views);
   }
 }

@@ -46,6 +46,11 @@ public final class View {
     return map(prediction::confidence);
   }
 
+  /** Returns the angle from the photo's top to its bottom, in radians. */
+  double fieldOfView() {
+    return 2 * Math.atan(photo.height() / 2.0 / camera().fy());
+  }
+
   int padLeft() {
     return framing.padLeft(prediction.width());
   }

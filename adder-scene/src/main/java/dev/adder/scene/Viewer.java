@@ -51,8 +51,7 @@ final class Viewer {
                             "toWorld",
                             Arrays.stream(view.camera().toWorld()).boxed().toList(),
                             "degrees",
-                            Math.toDegrees(
-                                2 * Math.atan(view.photo.height() / 2.0 / view.camera().fy()))))
+                            Math.toDegrees(view.fieldOfView())))
                 .toList());
     String[] page = TextFile.resource(Viewer.class, "viewer.html").split("<!-- data -->", -1);
     Binary.write(

@@ -64,7 +64,7 @@ final class Allocations implements AutoCloseable {
         vector,
         _ -> {
           long address = small(4L * (vector.columns() + Panels.ROWS));
-          MemorySegment.copy(vector.values(), 0, ALL, JAVA_FLOAT, address, vector.columns());
+          write(vector.values(), address);
           vector.source().release(0, 1);
           return address;
         });

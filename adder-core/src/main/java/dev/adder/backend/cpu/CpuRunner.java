@@ -82,13 +82,7 @@ final class CpuRunner implements Runner {
         yield (thread, batch, rows) -> {
           for (int row = thread; row < rows; row += team.size()) {
             float[] values = tables.get(thread).get(batch.token(row), batch.position(row));
-            MemorySegment.copy(
-                values,
-                0,
-                Allocations.ALL,
-                JAVA_FLOAT,
-                out.address + row * out.rowBytes,
-                values.length);
+            Allocations.write(values, out.address + row * out.rowBytes);
           }
         };
       }

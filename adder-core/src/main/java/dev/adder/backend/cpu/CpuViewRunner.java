@@ -75,18 +75,16 @@ final class CpuViewRunner extends ViewRunner {
   @Override
   protected void execute(ViewStep step, Chunk chunk) {
     deadline.start();
-    Runnable work =
-        switch (step) {
-          case ViewStep.Project it -> () -> products.project(it, chunk);
-          case ViewStep.PrepareHeads it -> () -> attention.prepare(it, chunk);
-          case ViewStep.Attend it -> () -> attention.attend(it, chunk);
-          case ViewStep.Normalise it -> () -> cells.normalise(it, chunk);
-          case ViewStep.NormaliseGroups it -> () -> cells.normaliseGroups(it, chunk);
-          case ViewStep.Lead it -> () -> cells.lead(it, chunk);
-          case ViewStep.Spread it -> () -> cells.spread(it, chunk);
-          case ViewStep.Resize it -> () -> cells.resize(it, chunk);
-        };
-    work.run();
+    switch (step) {
+      case ViewStep.Project it -> products.project(it, chunk);
+      case ViewStep.PrepareHeads it -> attention.prepare(it, chunk);
+      case ViewStep.Attend it -> attention.attend(it, chunk);
+      case ViewStep.Normalise it -> cells.normalise(it, chunk);
+      case ViewStep.NormaliseGroups it -> cells.normaliseGroups(it, chunk);
+      case ViewStep.Lead it -> cells.lead(it, chunk);
+      case ViewStep.Spread it -> cells.spread(it, chunk);
+      case ViewStep.Resize it -> cells.resize(it, chunk);
+    }
     if (deadline.hasPassed()) throw deadline.missed();
   }
 
