@@ -15,6 +15,16 @@ public interface Backend {
   /** Lists its devices, best first, the unusable ones too. There is always at least one. */
   List<Device> devices();
 
+  /** Says whether programs run on the processor, in this process's own memory. */
+  default boolean isHost() {
+    return true;
+  }
+
+  /** Says whether it runs programs over views. */
+  default boolean takesImages() {
+    return false;
+  }
+
   /** Says whether it runs programs whose attention looks both ways. */
   default boolean runsEncoders() {
     return true;

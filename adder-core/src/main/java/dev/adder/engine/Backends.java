@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.ServiceLoader;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /** Finds the device that the settings name. */
@@ -35,11 +36,21 @@ public final class Backends {
    * Picks a device for a program. An encoder takes the CPU where the device has no kernels for it.
    */
   public static Target choose(Settings settings, Program program) {
+    return chooseOrCpu(
+        settings, backend -> program.isCausal() || backend.runsEncoders(), "Encoders");
+  }
+
+  /** Does the same for a program over views. */
+  public static Target chooseForImages(Settings settings) {
+    return chooseOrCpu(settings, Backend::takesImages, "Image models");
+  }
+
+  private static Target chooseOrCpu(Settings settings, Predicate<Backend> suits, String kind) {
     Target target = choose(settings);
-    if (program.isCausal() || target.backend.runsEncoders()) return target;
+    if (suits.test(target.backend)) return target;
     settings
         .listener()
-        .notice("Encoders do not run on " + target.device.name() + ", so this one uses the CPU.");
+        .notice(kind + " do not run on " + target.device.name() + ", so this one uses the CPU.");
     return choose(settings.withDevice("cpu"));
   }
 

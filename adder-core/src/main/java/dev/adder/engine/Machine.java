@@ -40,7 +40,7 @@ public record Machine(
 
   public static Machine here(Settings settings) {
     Backends.Target target = Backends.choose(settings);
-    boolean host = !target.backend().name().equals("cuda");
+    boolean host = target.backend().isHost();
     return new Machine(
         target.device().name(),
         "this machine's " + (host ? "CPU" : target.device().description()),
@@ -92,7 +92,7 @@ public record Machine(
 
   /** Returns what the process takes of the same memory, besides the model. */
   public long runtimeBytes() {
-    return backend == null || backend.name().equals("cuda") ? 0 : RUNTIME_BYTES;
+    return backend == null || !backend.isHost() ? 0 : RUNTIME_BYTES;
   }
 
   /**

@@ -2,6 +2,7 @@ package dev.adder.io;
 
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
@@ -19,6 +20,16 @@ public final class Parallel {
   /** Starts work on a thread of its own. */
   public static <T> CompletableFuture<T> meanwhile(Supplier<T> work) {
     return CompletableFuture.supplyAsync(work, OWN_THREAD);
+  }
+
+  /** Waits for work that was started, and throws what it threw. */
+  public static <T> T await(CompletableFuture<T> work) {
+    try {
+      return work.join();
+    } catch (CompletionException e) {
+      if (e.getCause() instanceof Error error) throw error;
+      throw e.getCause() instanceof RuntimeException cause ? cause : e;
+    }
   }
 
   /** Starts the jobs in order, and rethrows the first failure once all threads have stopped. */

@@ -38,6 +38,16 @@ public final class CudaBackend implements Backend {
   }
 
   @Override
+  public boolean isHost() {
+    return false;
+  }
+
+  @Override
+  public boolean takesImages() {
+    return true;
+  }
+
+  @Override
   public boolean runsEncoders() {
     return false;
   }

@@ -37,7 +37,12 @@ final class Binary {
   }
 
   void floats(float[] values) {
-    for (float value : values) next().putFloat(value);
+    for (int at = 0; at < values.length; ) {
+      int count = Math.min(values.length - at, next().remaining() / 4);
+      buffer.asFloatBuffer().put(values, at, count);
+      buffer.position(buffer.position() + 4 * count);
+      at += count;
+    }
   }
 
   void colour(int rgb) {
@@ -49,8 +54,11 @@ final class Binary {
   }
 
   void bytes(byte[] bytes) {
-    for (int at = 0; at < bytes.length; at += 256)
-      next().put(bytes, at, Math.min(256, bytes.length - at));
+    for (int at = 0; at < bytes.length; ) {
+      int count = Math.min(bytes.length - at, next().remaining());
+      buffer.put(bytes, at, count);
+      at += count;
+    }
   }
 
   private void flush() {

@@ -3,6 +3,7 @@ package dev.adder.scene;
 import dev.adder.io.Parallel;
 import java.nio.FloatBuffer;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntFunction;
 
 /**
@@ -26,6 +27,7 @@ record Cloud(Points sample, Points confident, double cut, float[] centre, float 
                     MOST_CANDIDATES,
                     1000 + 1.02 * options.points() / (1 - options.confidenceCut() / 100)),
             threads);
+    CompletableFuture<Points> sample = Parallel.meanwhile(() -> all.thinned(MOST_SHOWN));
     float least =
         options.confidenceCut() == 0
             ? 0
@@ -34,9 +36,10 @@ record Cloud(Points sample, Points confident, double cut, float[] centre, float 
     float[] centre = sure.centre();
     float[] distances = sure.distancesFrom(centre);
     float farthest = Points.percentile(distances, 99.5);
+    Points near = sure.where(i -> distances[i] <= farthest).thinned(options.points());
     return new Cloud(
-        all.thinned(MOST_SHOWN),
-        sure.where(i -> distances[i] <= farthest).thinned(options.points()),
+        Parallel.await(sample),
+        near,
         options.confidenceCut(),
         centre,
         Points.percentile(distances, 90));
@@ -56,23 +59,22 @@ record Cloud(Points sample, Points confident, double cut, float[] centre, float 
         views.size(),
         index -> {
           View view = views.get(index);
-          Patches image = view.prediction.image;
-          for (int i = starts[index]; i < starts[index + 1]; i++) {
-            int pixel =
-                (int)
-                    Points.spread(
-                        i - starts[index], starts[index + 1] - starts[index], pixels(view));
-            int x = view.padLeft() + pixel % view.framing.width();
-            int y = view.padTop() + pixel / view.framing.width();
-            double[] point = view.prediction.point(x, y);
-            for (int axis = 0; axis < 3; axis++)
-              points.positions()[3 * i + axis] = (float) point[axis];
-            points.colours()[i] =
-                Pixels.packed(image.colour(x, y, 0), image.colour(x, y, 1), image.colour(x, y, 2));
-            points.confidences()[i] = view.prediction.confidence(x, y);
-          }
+          int count = starts[index + 1] - starts[index];
+          for (int i = 0; i < count; i++)
+            take(view, (int) Points.spread(i, count, pixels(view)), points, starts[index] + i);
         });
     return points;
+  }
+
+  private static void take(View view, int pixel, Points points, int index) {
+    Patches image = view.prediction.image;
+    int x = view.padLeft() + pixel % view.framing.width();
+    int y = view.padTop() + pixel / view.framing.width();
+    double[] point = view.prediction.point(x, y);
+    for (int axis = 0; axis < 3; axis++) points.positions()[3 * index + axis] = (float) point[axis];
+    points.colours()[index] =
+        Pixels.packed(image.colour(x, y, 0), image.colour(x, y, 1), image.colour(x, y, 2));
+    points.confidences()[index] = view.prediction.confidence(x, y);
   }
 
   private static long pixels(View view) {

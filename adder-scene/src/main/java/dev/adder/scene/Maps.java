@@ -28,14 +28,15 @@ final class Maps {
     float least = Points.percentile(sample, 1);
     float range = Points.percentile(sample, 99) - least;
     byte[] greys = new byte[width * lines.length];
-    for (int y = 0; y < lines.length; y++) {
-      for (int x = 0; x < width; x++)
-        greys[y * width + x] =
-            (byte) Math.clamp((long) (255 * (lines[y][x] - least) / range), 0, 255);
-    }
+    for (int y = 0; y < lines.length; y++) shade(lines[y], least, 255 / range, greys, y * width);
     var picture = new BufferedImage(width, lines.length, BufferedImage.TYPE_BYTE_GRAY);
     picture.getRaster().setDataElements(0, 0, width, lines.length, greys);
     Binary.write(
         Path.of(stem + ".png"), out -> out.bytes(ImageCopies.encode(picture, "png", 0.8f)));
+  }
+
+  private static void shade(float[] line, float least, float gain, byte[] greys, int at) {
+    for (int x = 0; x < line.length; x++)
+      greys[at + x] = (byte) Math.max(0, Math.min(255, (int) ((line[x] - least) * gain)));
   }
 }

@@ -25,20 +25,21 @@ record Patches(Grid grid, MemorySegment values) {
     for (int cell = 0; cell < grid.rows(); cell++) {
       int left = cell % grid.columns() * PATCH - framing.padLeft(width());
       int top = cell / grid.columns() * PATCH - framing.padTop(height());
-      for (int i = 0; i < Dinov2.PATCH_VALUES; i++) {
-        int x = left + i % PATCH;
-        int y = top + i / PATCH % PATCH;
-        int channel = i / PATCH / PATCH;
-        boolean inside = x >= 0 && x < framing.width() && y >= 0 && y < framing.height();
-        float value =
-            inside
-                ? scaled[
-                    3 * ((y + framing.cropTop()) * framing.scaledWidth() + x + framing.cropLeft())
-                        + channel]
-                : 0;
-        patch[i] = (value - MEANS[channel]) / DEVIATIONS[channel];
-      }
+      for (int line = 0; line < 3 * PATCH; line++)
+        fillLine(patch, line, scaled, framing, left, top + line % PATCH);
       MemorySegment.copy(patch, 0, values, JAVA_FLOAT, 4L * cell * patch.length, patch.length);
+    }
+  }
+
+  private static void fillLine(
+      float[] patch, int line, float[] scaled, Framing framing, int left, int y) {
+    int channel = line / PATCH;
+    int width = y >= 0 && y < framing.height() ? framing.width() : 0;
+    int first =
+        3 * ((y + framing.cropTop()) * framing.scaledWidth() + framing.cropLeft()) + channel;
+    for (int x = left; x < left + PATCH; x++) {
+      float value = x >= 0 && x < width ? scaled[first + 3 * x] : 0;
+      patch[line * PATCH + x - left] = (value - MEANS[channel]) / DEVIATIONS[channel];
     }
   }
 

@@ -21,6 +21,7 @@ final class Pixels {
     var stored = FloatBuffer.allocate(3 * width * height);
     for (int y = 0; y < down.firsts().length; y++)
       stored.put(across.along(down.blend(y, lines::get, blended), 3));
+    if (photo.orientation() == 1) return stored.array();
     float[] upright = new float[stored.capacity()];
     for (int i = 0; i < width * height; i++)
       System.arraycopy(

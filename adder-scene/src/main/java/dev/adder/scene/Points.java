@@ -15,7 +15,13 @@ record Points(float[] positions, int[] colours, float[] confidences) {
   }
 
   Points where(IntPredicate wanted) {
-    return picked(IntStream.range(0, count()).filter(wanted).toArray());
+    int[] indices = new int[count()];
+    int found = 0;
+    for (int i = 0; i < indices.length; i++) {
+      indices[found] = i;
+      found += wanted.test(i) ? 1 : 0;
+    }
+    return picked(Arrays.copyOf(indices, found));
   }
 
   /** Returns at most some of the points, from all over. */
@@ -65,7 +71,8 @@ record Points(float[] positions, int[] colours, float[] confidences) {
   private Points picked(int[] indices) {
     var some = new Points(indices.length);
     for (int i = 0; i < indices.length; i++) {
-      System.arraycopy(positions, 3 * indices[i], some.positions, 3 * i, 3);
+      for (int axis = 0; axis < 3; axis++)
+        some.positions[3 * i + axis] = positions[3 * indices[i] + axis];
       some.colours[i] = colours[indices[i]];
       some.confidences[i] = confidences[indices[i]];
     }

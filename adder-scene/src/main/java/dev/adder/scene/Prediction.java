@@ -42,11 +42,40 @@ final class Prediction {
   }
 
   float depth(int x, int y) {
-    return (float) Math.exp(Math.min(LARGEST_LOGARITHM, logarithm(x, y, 0)));
+    return depthOf(logarithm(x, y, 0));
   }
 
   float confidence(int x, int y) {
-    return (float) Math.min(Float.MAX_VALUE, 1 + Math.exp(logarithm(x, y, 1)));
+    return confidenceOf(logarithm(x, y, 1));
+  }
+
+  /** Returns the depths of a stretch of one line. */
+  float[] depths(int left, int y, int count) {
+    float[] line = logarithms(left, y, count, 0);
+    for (int x = 0; x < count; x++) line[x] = depthOf(line[x]);
+    return line;
+  }
+
+  float[] confidences(int left, int y, int count) {
+    float[] line = logarithms(left, y, count, 1);
+    for (int x = 0; x < count; x++) line[x] = confidenceOf(line[x]);
+    return line;
+  }
+
+  private static float depthOf(float logarithm) {
+    return (float) Math.exp(logarithm < LARGEST_LOGARITHM ? logarithm : LARGEST_LOGARITHM);
+  }
+
+  private static float confidenceOf(float logarithm) {
+    return (float) Math.min(Float.MAX_VALUE, 1 + Math.exp(logarithm));
+  }
+
+  private float[] logarithms(int left, int y, int count, int channel) {
+    float[] both = new float[2 * count];
+    MemorySegment.copy(depths, JAVA_FLOAT, 8 * ((long) y * width() + left), both, 0, both.length);
+    float[] line = new float[count];
+    for (int x = 0; x < count; x++) line[x] = finite(both[2 * x + channel]);
+    return line;
   }
 
   /** Returns a pixel's point. The official code takes the pixel's corner, not its centre. */

@@ -1,6 +1,7 @@
 package dev.adder.scene;
 
 import dev.adder.Settings;
+import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.ViewRunner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.engine.Backends;
@@ -17,7 +18,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** One run from files to a scene. Whatever can be refused is refused before a pixel is decoded. */
@@ -27,19 +27,39 @@ record Reconstruction(SceneOptions options, Settings settings) {
   /** The model's inputs and outputs for all views, outside the heap. */
   private record Grids(MemorySegment patches, MemorySegment rays, MemorySegment depths) {}
 
+  private record Place(Backends.Target target, MemoryBudget memory) {}
+
   Scene run(List<Path> inputs) {
+    // Waking a GPU takes as long as reading the photos' and the model's headers.
+    CompletableFuture<Place> waking = Parallel.meanwhile(this::place);
+    try {
+      return run(inputs, waking);
+    } finally {
+      waking.exceptionally(_ -> null).join();
+    }
+  }
+
+  private Place place() {
+    Backends.Target target = Backends.chooseForImages(settings);
+    return new Place(target, target.backend().budget(target.device(), settings));
+  }
+
+  private Scene run(List<Path> inputs, CompletableFuture<Place> waking) {
     List<Photo> photos = Inputs.collect(inputs, settings.listener());
     List<Framing> framings =
         photos.stream().map(photo -> Framing.of(photo, options.size())).toList();
     int lines = framings.stream().mapToInt(Framing::height).max().orElseThrow() / PATCH;
     int columns = framings.stream().mapToInt(Framing::width).max().orElseThrow() / PATCH;
-    Backends.Target target = Backends.choose(settings);
+    // A wrong device is refused before a download.
+    if (DvltFile.needsDownload(options)) Parallel.await(waking);
     try (Checkpoint checkpoint =
         Checkpoint.openBare(DvltFile.locate(options, settings.listener()))) {
       ViewProgram program =
           Dvlt.of(checkpoint)
               .describe(VisionWeights.of(checkpoint), lines, columns, options.steps());
-      new ViewBudget(program, target, settings).check(photos.size());
+      Place place = Parallel.await(waking);
+      Backends.Target target = place.target;
+      new ViewBudget(program, target, settings).check(photos.size(), place.memory);
       // The device loads, and memory is cleared, while the photos are decoded.
       CompletableFuture<ViewRunner> loading =
           Parallel.meanwhile(
@@ -49,10 +69,15 @@ record Reconstruction(SceneOptions options, Settings settings) {
             program.outputs().stream()
                 .map(grid -> Parallel.meanwhile(() -> allocate(grid, photos)))
                 .toList();
-        MemorySegment patches = allocate(program.input(), photos);
+        CompletableFuture<MemorySegment> patches =
+            Parallel.meanwhile(() -> allocate(program.input(), photos));
         decode(photos, framings, program.input(), patches);
-        var grids = new Grids(patches, outputs.get(0).join(), outputs.get(1).join());
-        ViewRunner runner = loading.join();
+        var grids =
+            new Grids(
+                Parallel.await(patches),
+                Parallel.await(outputs.get(0)),
+                Parallel.await(outputs.get(1)));
+        ViewRunner runner = Parallel.await(loading);
         Duration time = forward(runner, grids);
         List<View> views = views(photos, framings, program, grids);
         return new Scene(
@@ -62,9 +87,6 @@ record Reconstruction(SceneOptions options, Settings settings) {
             runner.description(),
             time,
             target.backend().viewBytes(program, photos.size(), settings));
-      } catch (CompletionException e) {
-        if (e.getCause() instanceof Error error) throw error;
-        throw e.getCause() instanceof RuntimeException cause ? cause : e;
       } finally {
         loading.thenAccept(ViewRunner::close).exceptionally(_ -> null).join();
       }
@@ -80,15 +102,19 @@ record Reconstruction(SceneOptions options, Settings settings) {
   }
 
   private void decode(
-      List<Photo> photos, List<Framing> framings, Grid grid, MemorySegment patches) {
+      List<Photo> photos,
+      List<Framing> framings,
+      Grid grid,
+      CompletableFuture<MemorySegment> patches) {
 
     var done = new AtomicInteger();
     Parallel.forEach(
         Photo.decodableAtOnce(photos, threads()),
         photos.size(),
         i -> {
-          new Patches(grid, grid.slice(patches, i, 1))
-              .fill(Pixels.scaled(photos.get(i), framings.get(i)), framings.get(i));
+          float[] scaled = Pixels.scaled(photos.get(i), framings.get(i));
+          new Patches(grid, grid.slice(Parallel.await(patches), i, 1))
+              .fill(scaled, framings.get(i));
           synchronized (done) {
             settings.listener().working("reading", done.incrementAndGet(), photos.size());
           }

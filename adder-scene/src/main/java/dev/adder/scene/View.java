@@ -1,9 +1,11 @@
 package dev.adder.scene;
 
+import java.util.Arrays;
+
 /** One photo of a scene, and what the model made of it. */
 public final class View {
-  private interface PixelValue {
-    float at(int x, int y);
+  private interface Line {
+    float[] at(int left, int y, int count);
   }
 
   final Photo photo;
@@ -38,12 +40,12 @@ public final class View {
 
   /** Returns each pixel's distance along the camera's z axis, line by line, at the model's size. */
   public float[][] depth() {
-    return map(prediction::depth);
+    return map(prediction::depths);
   }
 
   /** Returns how sure the model is of each depth, from one upwards. */
   public float[][] confidence() {
-    return map(prediction::confidence);
+    return map(prediction::confidences);
   }
 
   /** Returns the angle from the photo's top to its bottom, in radians. */
@@ -59,13 +61,9 @@ public final class View {
     return framing.padTop(prediction.height());
   }
 
-  private float[][] map(PixelValue value) {
-    int left = padLeft();
-    int top = padTop();
-    float[][] lines = new float[framing.height()][framing.width()];
-    for (int y = 0; y < lines.length; y++) {
-      for (int x = 0; x < lines[y].length; x++) lines[y][x] = value.at(left + x, top + y);
-    }
+  private float[][] map(Line line) {
+    float[][] lines = new float[framing.height()][];
+    Arrays.setAll(lines, y -> line.at(padLeft(), padTop() + y, framing.width()));
     return lines;
   }
 }

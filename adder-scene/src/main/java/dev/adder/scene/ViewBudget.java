@@ -14,9 +14,8 @@ import java.util.function.IntToLongFunction;
 /** The memory guard of a reconstruction. */
 record ViewBudget(ViewProgram program, Backends.Target target, Settings settings) {
   /** Throws, with the number that fits, unless the device and the host have room for some views. */
-  void check(int views) {
-    boolean onHost = !target.backend().name().equals("cuda");
-    MemoryBudget device = target.backend().budget(target.device(), settings);
+  void check(int views, MemoryBudget device) {
+    boolean onHost = target.backend().isHost();
     long each =
         4 * (program.input().size() + program.outputs().stream().mapToLong(Grid::size).sum());
     IntToLongFunction needed =

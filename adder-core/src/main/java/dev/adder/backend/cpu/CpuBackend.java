@@ -198,6 +198,11 @@ public final class CpuBackend implements Backend {
   }
 
   @Override
+  public boolean takesImages() {
+    return true;
+  }
+
+  @Override
   public long viewBytes(ViewProgram program, int views, Settings settings) {
     return CpuViewRunner.bytes(program, views, threads(settings));
   }
