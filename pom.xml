@@ -18,6 +18,7 @@
   <modules>
     <module>adder-core</module>
     <module>adder-cuda</module>
+    <module>adder-vulkan</module>
     <module>adder-scene</module>
     <module>adder-server</module>
     <module>adder-cli</module>

@@ -23,6 +23,12 @@
     </dependency>
     <dependency>
       <groupId>dev.adder</groupId>
+      <artifactId>adder-vulkan</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.adder</groupId>
       <artifactId>adder-scene</artifactId>
       <version>${project.version}</version>
     </dependency>

@@ -15,7 +15,13 @@ public interface Backend {
   /** Lists its devices, best first, the unusable ones too. There is always at least one. */
   List<Device> devices();
 
-  /** Says whether programs run on the processor, in this process's own memory. */
+  /** Says whether "auto" should look for its devices, where looking takes long. */
+default boolean mayHaveHardware() { return true; }
+
+/** Says whether "auto" gives the CPU what this back end refuses. */
+default boolean yieldsToCpu() { return false; }
+
+/** Says whether programs run on the processor, in this process's own memory. */
   default boolean isHost() {
     return true;
   }

@@ -1,4 +1,7 @@
 package dev.adder.engine;
+import dev.adder.AdderException;
+import java.util.Comparator;
+import java.util.EnumSet;
 
 import dev.adder.Settings;
 import dev.adder.Status;
@@ -21,8 +24,10 @@ public final class Backends {
   public record Target(Backend backend, Device device) {
     /** Returns the memory that a model may take there now. */
     public Budget budget(Settings settings) {
-      return new Budget(backend, backend.budget(device, settings).room(), settings);
-    }
+      return new Budget(backend, backend.budget(device, settings).room(), settings); }
+
+/** Says whether a load that failed here should be tried on the CPU. */
+public boolean yieldsAfter(AdderException refusal, Settings settings) { return backend.yieldsToCpu() && settings.device().equals("auto") && EnumSet.of(Status.OUT_OF_MEMORY, Status.UNSUPPORTED, Status.DEVICE_ERROR).contains(refusal.status()); }
   }
 
   private Backends() {}
@@ -60,11 +65,11 @@ public final class Backends {
     var passed = new ArrayList<Device>();
     for (Backend backend :
         backends()
-            .filter(each -> name.equals("auto") || (name + ":").startsWith(each.name() + ":"))
+            .filter(each -> name.equals("auto") ? each.mayHaveHardware() : (name + ":").startsWith(each.name() + ":"))
             .toList()) {
       for (Target target :
           targets(backend)
-              .filter(each -> !name.contains(":") || each.device.name().equals(name))
+              .filter(each -> !name.equals("auto") || each.device.present()).filter(each -> !name.contains(":") || each.device.name().equals(name))
               .toList()) {
         if (target.device.usable()) {
           passed.stream()
@@ -96,9 +101,10 @@ public final class Backends {
   }
 
   private static Stream<Backend> backends() {
-    Stream<Backend> plugged =
+    // By name, CUDA comes before Vulkan.
+Stream<Backend> plugged =
         ServiceLoader.load(Backend.class, Backend.class.getClassLoader()).stream()
-            .map(ServiceLoader.Provider::get);
+            .map(ServiceLoader.Provider::get).sorted(Comparator.comparing(Backend::name));
     return Stream.concat(plugged, Stream.of(new CpuBackend(), new ReferenceBackend()));
   }
 }

@@ -1,4 +1,5 @@
 package dev.adder.tensor;
+import java.util.stream.IntStream;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
@@ -83,7 +84,14 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
     if (!from.heapBase().equals(to.heapBase()) || from.address() != to.address()) to.copyFrom(from);
   }
 
-  /** Returns a vector's values. */
+  /** Copies rows on all cores, since reading and any rounding are slow, and then releases them. */
+public void moveRows(int first, int count, MemorySegment to) {
+int share = Math.max(1, (1 << 20) / rowBytes());
+IntStream.range(0, Math.ceilDiv(count, share)).parallel().forEach(i -> { int some = Math.min(share, count - i * share);
+copyRows(first + i * share, some, to.asSlice((long) i * share * rowBytes(), (long) some * rowBytes())); });
+source.release(first, count); }
+
+/** Returns a vector's values. */
   public float[] values() {
     float[] values = new float[columns];
     new RowDecoder(this).decode(0, values);

@@ -63,7 +63,9 @@ public abstract class Conformance {
     return 80;
   }
 
-  protected int threads() {
+  protected boolean hasExactMode() { return true; }
+
+protected int threads() {
     return 3;
   }
 
@@ -253,7 +255,7 @@ public abstract class Conformance {
   @TestFactory
   public Stream<DynamicTest> exactModeGivesTheReferencesBitsInAnyBatch() {
     return onEachDevice(
-        List.of("odd", "nanbeige", "mistral", "qwen2", "qwen3", "granite", "gpt2"),
+        hasExactMode() ? List.of("odd", "nanbeige", "mistral", "qwen2", "qwen3", "granite", "gpt2") : List.of(),
         (device, model) -> {
           try (Checkpoint checkpoint =
               Checkpoint.open(Fixtures.MODELS.resolve(model.replace("odd", "llama2")))) {

@@ -1,4 +1,5 @@
 package dev.adder.cuda;
+import dev.adder.backend.DeviceChoices;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -96,7 +97,7 @@ final class Megakernel {
     launch.set(JAVA_INT, at + 12, spare ? 0 : batch.position(row));
     launch.set(JAVA_INT, at + 16, spare ? place : firstPlace);
     launch.set(JAVA_INT, at + 20, output);
-    Choices.write(choice, batch.position(row), launch, at + 24);
+    DeviceChoices.write(choice, batch.position(row), launch, at + 24);
   }
 
   /** Starts the exchange afresh, after a step that did not end as it should. */

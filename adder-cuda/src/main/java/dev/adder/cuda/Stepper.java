@@ -1,4 +1,5 @@
 package dev.adder.cuda;
+import dev.adder.backend.DeviceChoices;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -49,7 +50,7 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     module = gpu.module(plan.source());
     buffers = gpu.allocate(plan.buffersRowBytes() * capacity);
     normed = gpu.allocate(plan.normedRowBytes() * capacity);
-    listed = Arena.ofAuto().allocate((20L + Choices.BYTES) * capacity, 8);
+    listed = Arena.ofAuto().allocate((20L + DeviceChoices.BYTES) * capacity, 8);
     tables = gpu.allocate(listed.byteSize());
   }
 
@@ -118,13 +119,13 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     long choices = 16 * rows + 4L * batch.outputs();
     for (int i = 0; i < batch.outputs(); i++) {
       listed.setAtIndex(JAVA_INT, 4 * rows + i, batch.outputRow(i));
-      Choices.write(
+      DeviceChoices.write(
           batch.choice(i),
           batch.position(batch.outputRow(i)),
           listed,
-          choices + (long) Choices.BYTES * i);
+          choices + (long) DeviceChoices.BYTES * i);
     }
-    gpu.upload(tables, listed.asSlice(0, choices + (long) Choices.BYTES * batch.outputs()));
+    gpu.upload(tables, listed.asSlice(0, choices + (long) DeviceChoices.BYTES * batch.outputs()));
   }
 
   private void linear(Step.Linear step, Batch batch, boolean isHead) {

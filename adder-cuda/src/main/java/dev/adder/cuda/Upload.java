@@ -9,7 +9,6 @@ import java.util.stream.IntStream;
 /** Fills the arena of weights. Rows go up in bulk as they are stored, and a kernel tiles them. */
 final class Upload {
   static final int PIECE_BYTES = 32 << 20;
-  private static final int SHARE_BYTES = 1 << 20;
   private static final int THREADS = 256;
 
   private Upload() {}
@@ -42,7 +41,7 @@ final class Upload {
       for (int first = 0; first < matrix.rows(); first += pieceRows) {
         int count = Math.min(pieceRows, matrix.rows() - first);
         int bytes = count * matrix.rowBytes();
-        gather(matrix, first, count, host);
+        matrix.moveRows(first, count, host);
         gpu.bind();
         gpu.upload(staging, host.asSlice(0, bytes));
         gpu.launch(
@@ -63,19 +62,4 @@ final class Upload {
     gpu.free(host.address());
   }
 
-  // Reading, and any rounding, is the slow part, so all cores share it.
-  private static void gather(Tensor matrix, int first, int count, MemorySegment host) {
-    int share = Math.max(1, SHARE_BYTES / matrix.rowBytes());
-    IntStream.range(0, Math.ceilDiv(count, share))
-        .parallel()
-        .forEach(
-            i -> {
-              int rows = Math.min(share, count - i * share);
-              MemorySegment to =
-                  host.asSlice(
-                      (long) i * share * matrix.rowBytes(), (long) rows * matrix.rowBytes());
-              matrix.copyRows(first + i * share, rows, to);
-            });
-    matrix.source().release(first, count);
-  }
 }

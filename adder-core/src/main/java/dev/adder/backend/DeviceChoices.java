@@ -1,21 +1,20 @@
-package dev.adder.cuda;
+package dev.adder.backend;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
-import dev.adder.backend.Choice;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** Writes the structure Choice of draw.cuh. */
-final class Choices {
-  static final int BYTES = 20;
+/** Writes a choice as GPU kernels read it: top-k, or zero to leave it to the host, and four floats. */
+public final class DeviceChoices {
+  public static final int BYTES = 20;
   private static final int MOST_TOP_K = 100;
 
-  private Choices() {}
+  private DeviceChoices() {}
 
   /** Writes how to choose the token after a position. */
-  static void write(@Nullable Choice choice, int position, MemorySegment to, long at) {
+  public static void write(@Nullable Choice choice, int position, MemorySegment to, long at) {
     to.set(
         JAVA_INT,
         at,

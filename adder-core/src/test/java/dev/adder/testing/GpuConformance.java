@@ -1,0 +1,137 @@
+package dev.adder.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.Settings;
+import dev.adder.backend.Backend;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Choice;
+import dev.adder.backend.Runner;
+import dev.adder.backend.Sampler;
+import dev.adder.backend.cpu.CpuBackend;
+import dev.adder.format.Checkpoint;
+import dev.adder.model.Architecture;
+import dev.adder.model.SyntheticModel;
+import dev.adder.program.Program;
+import dev.adder.tensor.WeightFormat;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.TestFactory;
+
+/** What a GPU back end must do besides, whose kernels differ with the size of a batch. */
+public abstract class GpuConformance extends Conformance {
+private static final int[] LONG_TEXT = new SplittableRandom(1).ints(700, 0, 1024).toArray();
+
+  /** Returns the model for these tests, which has at least 1,024 tokens. */
+protected Program program(String format) { return tiny(format); }
+
+protected int repeats() { return 100; }
+
+public static Program tiny(String format) {
+    try (Checkpoint checkpoint =
+        new SyntheticModel("nanbeige", 1280, 1536, 1, 12, 2, 128, 20_011, false, 2)
+            .checkpoint(format)) {
+      return Architecture.programOf(checkpoint, matrix -> matrix);
+    }
+  }
+
+  // Feeds the text in chunks of the given sizes, and returns the logits after each.
+  public static List<float[]> chunks(Runner runner, int vocabulary, int... sizes) {
+    var batch = new Batch(runner.capacity());
+    int[] pages = IntStream.range(0, 11).map(page -> 11 - page).toArray();
+    var rows = new ArrayList<float[]>();
+    int done = 0;
+    for (int size : sizes) {
+      batch.reset(() -> false);
+      for (int i = 0; i < size; i++, done++) batch.add(LONG_TEXT[done], done, pages, i == size - 1);
+      runner.run(batch);
+      rows.add(new float[vocabulary]);
+      runner.logits(0, rows.getLast());
+    }
+    return rows;
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> longPromptsAndTheStepsAfterThemMatchTheCpu() {
+    int[] sizes = {300, 1, 3, 7, 1, 230, 70, 33, 1, 2};
+    return onEachDevice(
+        List.of("BF16", "Q4_G64", "Q4_K_M", "BF16 q8"),
+        (device, name) -> {
+          Program program = program(name.replace(" q8", ""));
+          Settings settings = Fixtures.quiet().withContext(1024).withThreads(2);
+          var cpu = new CpuBackend();
+          try (Runner expected = cpu.load(program, cpu.devices().getFirst(), settings);
+              Runner actual =
+                  backend()
+                      .load(
+                          name.endsWith("q8")
+                              ? program.withRoundedCache(WeightFormat.Q8_0)
+                              : program,
+                          device,
+                          settings)) {
+            assertThat(
+                    Fixtures.worstError(
+                        chunks(actual, program.vocabulary(), sizes),
+                        chunks(expected, program.vocabulary(), sizes)))
+                .isLessThan(0.04);
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> everyRunGivesTheSameBits() {
+    return onEachDevice(
+        List.of("BF16", "Q4_G64"),
+        (device, format) -> {
+          Program program = program(format);
+          try (Runner runner =
+              backend().load(program, device, Fixtures.quiet().withContext(1024))) {
+            Object[] first = chunks(runner, program.vocabulary(), 200, 1, 1, 3, 1).toArray();
+            for (int run = 1; run < repeats(); run++)
+              assertThat(
+                      Arrays.deepEquals(
+                          chunks(runner, program.vocabulary(), 200, 1, 1, 3, 1).toArray(), first))
+                  .isTrue();
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> theDeviceChoosesTheTokenThatTheHostWould() {
+    List<Choice> choices =
+        List.of(
+            new Choice(0, 0, 1, 0, 1),
+            new Choice(0.6f, 20, 0.95f, 0, 2),
+            new Choice(1.5f, 64, 0.5f, 0.3f, 3));
+    return onEachDevice(
+        List.of(1, 3, 20),
+        (device, rows) -> {
+          Program program = program("Q4_G64");
+          try (Runner runner =
+              backend().load(program, device, Fixtures.quiet().withContext(1024))) {
+            var batch = new Batch(runner.capacity());
+            float[] logits = new float[program.vocabulary()];
+            int[] pages = {0};
+            for (int done = 0; done < 60; done += rows) {
+              batch.reset(() -> false);
+              for (int at = done; at < done + rows; at++) {
+                batch.add(LONG_TEXT[at], at, pages, true);
+                batch.choose(choices.get(at % 3));
+              }
+              runner.run(batch);
+              for (int i = 0; i < rows; i++) {
+                runner.logits(i, logits);
+                assertThat(runner.token(i))
+                    .isEqualTo(
+                        new Sampler().pick(logits, choices.get((done + i) % 3), done + i + 1));
+              }
+            }
+          }
+        });
+  }
+}

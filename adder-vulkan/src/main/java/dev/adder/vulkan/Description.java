@@ -1,0 +1,139 @@
+package dev.adder.vulkan;
+import java.util.ArrayList;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.DeviceChoices;
+import java.util.HashMap;
+import dev.adder.program.Heads;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import java.util.List;
+import java.util.Map;
+import java.lang.foreign.MemorySegment;
+import dev.adder.program.Program;
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+
+/** Writes what the kernels need to know of a batch, to be copied to the start of the arena. */
+final class Description {
+  private static final int BUNDLE_BYTES = 32;
+
+  /** The bundles of attention.slang, for the steps that have the same heads. */
+  record Bundles(long at, int count, int queries, boolean flash, int splits, int pages) {}
+
+  /**
+   * All that a recording depends on. In decoding it changes only when a context doubles.
+   *
+   * @param picks where the outputs' rows are listed, or zero if they are the first rows
+   * @param choices where their choices are, or zero if there are none
+   */
+  record Shape(int rows, int outputs, long places, long picks, long choices, List<Long> turns, Map<Heads, Bundles> bundles, long bytes) {}
+
+  /** Rows of one sequence at neighbouring positions. */
+  private record Stretch(int first, int end, long table) {}
+
+  private final Program program;
+  private final Traits traits;
+  private final List<Heads> heads;
+  private final List<Rotary> rotaries;
+  private final MemorySegment to;
+  private long end;
+
+  Description(Program program, Traits traits, MemorySegment to) {
+    this.program = program;
+    this.traits = traits;
+    this.to = to;
+    heads = headsOf(program);
+    rotaries = program.rotaries();
+  }
+
+  static long bytes(Program program, Capacity capacity) {
+    long perRow = 4 + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
+        + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * Math.ceilDiv(each.group(), Attentions.bundled(each))).sum();
+    // A page table is rounded up to a power of two, and each part to 16 bytes.
+    return perRow * capacity.rows() + (4L + DeviceChoices.BYTES + 16) * capacity.outputs() + 8L * capacity.tableEntries() + 16L * (4 + program.rotaries().size());
+  }
+
+  Shape write(Batch batch) {
+    end = 0;
+    long places = take(4L * batch.rows());
+    for (int row = 0; row < batch.rows(); row++) put(places + 4L * row, batch.pages(row)[batch.position(row) / Batch.PAGE] * Batch.PAGE + batch.position(row) % Batch.PAGE);
+    long picks = take(4L * batch.outputs());
+    long choices = take((long) DeviceChoices.BYTES * batch.outputs());
+    boolean picked = false;
+    boolean chosen = false;
+    for (int output = 0; output < batch.outputs(); output++) {
+      put(picks + 4L * output, batch.outputRow(output));
+      DeviceChoices.write(batch.choice(output), batch.position(batch.outputRow(output)), to, choices - ArenaLayout.DESCRIPTION + (long) DeviceChoices.BYTES * output);
+      picked |= batch.outputRow(output) != output;
+      chosen |= batch.choice(output) != null;
+    }
+    var turns = new ArrayList<Long>();
+    for (Rotary rotary : rotaries) turns.add(writeTurns(batch, rotary));
+    List<Stretch> stretches = writeTables(batch);
+    var bundles = new HashMap<Heads, Bundles>();
+    for (Heads each : heads) bundles.put(each, writeBundles(batch, stretches, each));
+    return new Shape(batch.rows(), batch.outputs(), places, picked ? picks : 0, chosen ? choices : 0, turns, bundles, end);
+  }
+
+  // Vulkan promises only 11 bits of a sine, and none of a large angle's.
+  private long writeTurns(Batch batch, Rotary rotary) {
+    long start = take(8L * rotary.pairs() * batch.rows());
+    Embeddings.inShares(batch.rows(), (_, from, until) -> {
+      float[] turns = new float[2 * rotary.pairs()];
+      for (int row = from; row < until; row++) {
+        rotary.turns(batch.position(row), turns);
+        MemorySegment.copy(turns, 0, to, JAVA_FLOAT, start - ArenaLayout.DESCRIPTION + 4L * turns.length * row, turns.length);
+      }
+    });
+    return start;
+  }
+
+  private List<Stretch> writeTables(Batch batch) {
+    var stretches = new ArrayList<Stretch>();
+    for (int row = 0; row < batch.rows(); row = stretches.getLast().end) {
+      int last = batch.sequenceEnd(row) - 1;
+      int pages = batch.position(last) / Batch.PAGE + 1;
+      long table = take(4L * powerOfTwoFor(pages));
+      for (int i = 0; i < pages; i++) put(table + 4L * i, batch.pages(row)[i]);
+      stretches.add(new Stretch(row, last + 1, table));
+    }
+    return stretches;
+  }
+
+  private Bundles writeBundles(Batch batch, List<Stretch> stretches, Heads each) {
+    boolean flash = Attentions.flashes(traits, program.cacheType(), each, batch.rows(), stretches.size());
+    int size = flash ? 4 * traits.tile() : Attentions.bundled(each);
+    int group = each.group(); if (!flash && stretches.size() == batch.rows()) size = Math.min(size, group);
+    long start = take(0);
+    int pages = 1;
+    int count = 0;
+    for (Stretch stretch : stretches) {
+      int last = batch.position(stretch.end - 1);
+      pages = Math.max(pages, Math.min(last / Batch.PAGE + 1, each.window() / Batch.PAGE + 2));
+      // Later queries see more, so they start first.
+      for (int until = stretch.end * group; until > stretch.first * group; until -= size, count++) {
+        int first = Math.max(stretch.first * group, until - size);
+        long at = take(BUNDLE_BYTES);
+        put(at, first);
+        put(at + 4, until - first);
+        put(at + 8, batch.position(first / group));
+        put(at + 12, (int) stretch.table);
+        put(at + 16, each.causal() ? 0 : last);
+      }
+    }
+    return new Bundles(start, count, size, flash, Attentions.splits(each, count, powerOfTwoFor(pages)), powerOfTwoFor(pages));
+  }
+
+  private long take(long bytes) {
+    long start = end;
+    end += Math.ceilDiv(bytes, 16) * 16;
+    return ArenaLayout.DESCRIPTION + start;
+  }
+
+  private void put(long at, int value) { to.set(JAVA_INT, at - ArenaLayout.DESCRIPTION, value); }
+
+  private static int powerOfTwoFor(int count) { return Integer.highestOneBit(2 * count - 1); }
+
+  private static List<Heads> headsOf(Program program) { return program.attentions().stream().map(Step.Attention::heads).distinct().toList(); }
+}

@@ -1,0 +1,47 @@
+package dev.adder.vulkan;
+import java.util.ArrayList;
+import java.util.List;
+import dev.adder.program.Program;
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+
+/** Writes the commands that run a whole program on a batch of some shape. */
+record Lowering(Parts parts, Cache cache, Gpu.Storage tokens, long embeddingsAt) {
+  List<Command> commands(Description.Shape shape) {
+    Program program = parts.program();
+    var commands = new ArrayList<Command>();
+    var products = new Products(parts, commands);
+    var attentions = new Attentions(parts, cache, shape, commands);
+    List<Rotary> rotaries = program.rotaries();
+    int lastAttention = program.lastAttention();
+    for (int i = 0; i < program.steps().size(); i++) {
+      boolean last = i == program.steps().size() - 1;
+      int rows = last ? shape.outputs() : shape.rows();
+      long picks = last ? shape.picks() : 0;
+      switch (program.steps().get(i)) {
+        case Step.Embed step -> receive(step, shape, commands);
+        case Step.Normalise step -> products.normalise(step, rows, picks);
+        case Step.Linear step -> products.project(step, rows, picks);
+        case Step.Attention step -> {
+          attentions.remember(step, step.rotary() == null ? 0 : shape.turns().get(rotaries.indexOf(step.rotary())));
+          if (i == lastAttention && shape.outputs() == 0) return commands;
+          attentions.attend(step);
+        }
+      }
+    }
+    if (shape.choices() != 0) {
+      commands.add(new Command.Barrier("choose"));
+      commands.add(new Command.Dispatch(new Command.Kernel(parts.traits().widest("choose"), List.of()), tokens,
+          new Job().add(parts.layout().rows(program.logits())).add(shape.choices()), shape.outputs(), 1, 1, 0));
+    }
+    return commands;
+  }
+
+  private void receive(Step.Embed step, Description.Shape shape, List<Command> commands) {
+    Job.Rows output = parts.layout().rows(step.output());
+    Gpu.Storage staging = parts.staging().storage();
+    commands.add(new Command.Barrier(step.label()));
+    commands.add(new Command.Copy(staging, 0, parts.arena(), ArenaLayout.DESCRIPTION, shape.bytes()));
+    commands.add(new Command.Copy(staging, embeddingsAt, parts.arena(), output.at(), (long) shape.rows() * output.stride()));
+  }
+}

@@ -1,0 +1,110 @@
+package dev.adder.vulkan;
+import java.util.Arrays;
+import java.util.Collections;
+import dev.adder.backend.Deadline;
+import java.time.Duration;
+import java.util.List;
+import org.lwjgl.system.MemoryStack;
+import org.lwjgl.PointerBuffer;
+import dev.adder.Status;
+import static org.lwjgl.vulkan.VK10.VK_TIMEOUT;
+import org.lwjgl.vulkan.VkCommandBuffer;
+import org.lwjgl.vulkan.VkFenceCreateInfo;
+import org.lwjgl.vulkan.VkQueue;
+import org.lwjgl.vulkan.VkSubmitInfo;
+import static dev.adder.vulkan.Results.check;
+import static org.lwjgl.vulkan.VK10.vkCreateFence;
+import static org.lwjgl.vulkan.VK10.vkDestroyFence;
+import static org.lwjgl.vulkan.VK10.vkGetDeviceQueue;
+import static org.lwjgl.vulkan.VK10.vkQueueSubmit;
+import static org.lwjgl.vulkan.VK10.vkResetFences;
+import static org.lwjgl.vulkan.VK10.vkWaitForFences;
+
+/**
+ * Runs recordings and waits for them. Vulkan cannot stop submitted work, so only two parts are
+ * ever on their way, and a timeout or a cancellation holds back the rest.
+ */
+final class Submitter {
+  private static final long NAP_NANOS = 5_000_000;
+  private static final Duration SHORTEST_GRACE = Duration.ofSeconds(10);
+
+  private final Gpu gpu;
+  private final Recorder recorder;
+  private final VkQueue queue;
+  private final Deadline grace;
+  private final long[] fences = new long[2];
+  private long submitted;
+  private long finished;
+
+  Submitter(Gpu gpu, Recorder recorder, Duration timeout) {
+    this.gpu = gpu;
+    this.recorder = recorder;
+    grace = new Deadline(Collections.max(List.of(timeout, SHORTEST_GRACE)));
+    Arrays.setAll(fences, _ -> gpu.make("making a fence", (stack, out) -> vkCreateFence(gpu.device, VkFenceCreateInfo.calloc(stack).sType$Default(), null, out), handle -> vkDestroyFence(gpu.device, handle, null)));
+    try (MemoryStack stack = MemoryStack.stackPush()) {
+      PointerBuffer handle = stack.mallocPointer(1);
+      vkGetDeviceQueue(gpu.device, gpu.card.family(), 0, handle);
+      queue = new VkQueue(handle.get(0), gpu.device);
+    }
+  }
+
+  /** Runs a recording for as long as a guard does not throw. Then the device is idle, or hung. */
+  void run(Recorder.Recording recording, Runnable guard) {
+    try { for (VkCommandBuffer part : recording.parts()) { requireReady();
+        await(fences.length - 1, guard);
+        guard.run();
+        submit(part);
+      }
+      await(0, guard);
+    } finally {
+      drain();
+    }
+  }
+
+  /** Records and runs commands that are soon done. */
+  void runOnce(List<Command> commands) {
+    requireReady(); Recorder.Recording recording = recorder.record(commands, Long.MAX_VALUE);
+    try {
+      submit(recording.parts().getFirst());
+      drain();
+    } finally {
+      recorder.free(recording);
+    }
+  }
+
+  /** Throws if no more work can be started. */
+void requireReady() { Shutdown.refuseIfBegun(); requireAnswering(); }
+
+private void requireAnswering() {
+    if (gpu.isHung()) throw Status.DEVICE_ERROR.error("The GPU has stopped answering. End this process to free it, or use --device cpu.");
+  }
+
+  private void drain() {
+    grace.start();
+    await(0, () -> {
+      if (grace.hasPassed()) gpu.abandon();
+      requireAnswering();
+    });
+  }
+
+  private void submit(VkCommandBuffer part) {
+    try (MemoryStack stack = MemoryStack.stackPush()) {
+      check(vkQueueSubmit(queue, VkSubmitInfo.calloc(stack).sType$Default().pCommandBuffers(stack.pointers(part)), fences[(int) (submitted % fences.length)]), "starting work");
+      submitted++;
+    }
+  }
+
+  private void await(int left, Runnable guard) {
+    while (submitted - finished > left) {
+      long fence = fences[(int) (finished % fences.length)];
+      int result = vkWaitForFences(gpu.device, fence, true, NAP_NANOS);
+      check(result, "working");
+      if (result == VK_TIMEOUT) {
+        guard.run();
+      } else {
+        check(vkResetFences(gpu.device, fence), "working");
+        finished++;
+      }
+    }
+  }
+}

@@ -1,0 +1,66 @@
+package dev.adder.vulkan;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.lang.foreign.MemorySegment;
+import dev.adder.program.Norm;
+import org.jspecify.annotations.Nullable;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
+
+/** Where a program's norms and biases lie in the buffer of vectors, as FP32. */
+final class Vectors {
+  /** Vectors side by side, each padded with zeros like the outputs that it belongs to. */
+  private record Part(@Nullable Tensor vector, int width) {}
+
+  private final Map<List<Part>, Long> offsets = new LinkedHashMap<>();
+  // An offset of zero means "none".
+  private long bytes = ArenaLayout.aligned(1);
+
+  Vectors(Program program) {
+    for (Step step : program.steps()) {
+      switch (step) {
+        case Step.Embed _ -> {}
+        case Step.Normalise it -> add(new Job(), it.norm());
+        case Step.Attention it -> add(add(new Job(), it.queryNorm()), it.keyNorm());
+        case Step.Linear it -> {
+          add(new Job(), it.norm());
+          Fused.of(it).forEach(this::bias);
+        }
+      }
+    }
+  }
+
+  /** Adds the structure Norm of common.slang to a job. */
+  Job add(Job job, @Nullable Norm norm) {
+    return norm == null ? job.add(0, 0, 0, 0) : job.add(offset(norm.weight()), offset(norm.bias())).flag(norm.centred()).real(norm.epsilon());
+  }
+
+  long bias(Fused fused) { return offset(fused.products().stream().map(product -> new Part(product.projection().bias(), product.output().width())).toList()); }
+
+  long bytes() { return bytes; }
+
+  void write(MemorySegment to) {
+    to.asSlice(0, bytes).fill((byte) 0);
+    offsets.forEach((parts, start) -> {
+      long at = start;
+      for (Part part : parts) {
+        if (part.vector != null) MemorySegment.copy(part.vector.values(), 0, to, JAVA_FLOAT, at, part.width);
+        at += 4L * Job.Rows.padded(part.width);
+      }
+    });
+  }
+
+  private long offset(@Nullable Tensor vector) { return vector == null ? 0 : offset(List.of(new Part(vector, vector.columns()))); }
+
+  private long offset(List<Part> parts) {
+    if (parts.stream().allMatch(part -> part.vector == null)) return 0;
+    return offsets.computeIfAbsent(parts, _ -> {
+      long start = bytes;
+      bytes += parts.stream().mapToLong(part -> 4L * Job.Rows.padded(part.width)).sum();
+      return start;
+    });
+  }
+}

@@ -1,0 +1,53 @@
+package dev.adder.vulkan;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import dev.adder.program.Program;
+import java.util.Set;
+import dev.adder.Status;
+import dev.adder.program.Step;
+import static java.util.Objects.requireNonNull;
+
+/** Where a program's matrices lie in slabs, none larger than a kernel can be given. */
+final class WeightPlan {
+  private static final long SLAB_BYTES = 1 << 30;
+  // A multiple of the panels that any workgroup takes.
+  private static final int PANELS_TOGETHER = 16;
+
+  /** Some panels of a stack. */
+  record Piece(int slab, long at, int firstPanel, int panels) {}
+
+  private final Map<Fused.Stack, List<Piece>> pieces = new LinkedHashMap<>();
+  private final List<Long> slabs = new ArrayList<>();
+
+  WeightPlan(Program program, long range) {
+    for (Step.Linear step : program.linears()) {
+      for (Fused fused : Fused.of(step)) fused.stacks().forEach(stack -> pieces.computeIfAbsent(stack, _ -> place(stack, Math.min(range, SLAB_BYTES))));
+    }
+  }
+
+  Set<Fused.Stack> stacks() { return pieces.keySet(); }
+
+  List<Piece> pieces(Fused.Stack stack) { return requireNonNull(pieces.get(stack)); }
+
+  /** Returns each slab's size. */
+  List<Long> slabs() { return slabs; }
+
+  long bytes() { return slabs.stream().mapToLong(Long::longValue).sum(); }
+
+  private List<Piece> place(Fused.Stack stack, long slabBytes) {
+    long panelBytes = Packing.of(stack.format()).panelBytes(stack.units());
+    int most = (int) Math.min(Traits.MOST_GROUPS, slabBytes / panelBytes) / PANELS_TOGETHER * PANELS_TOGETHER;
+    if (most == 0) throw Status.UNSUPPORTED.error("The rows of %s are too long for this GPU's buffers. Use --device cpu.", stack.matrices().getFirst().name());
+    var all = new ArrayList<Piece>();
+    for (int first = 0; first < stack.panels(); first += most) {
+      int panels = Math.min(most, stack.panels() - first);
+      long bytes = ArenaLayout.aligned(panels * panelBytes);
+      if (slabs.isEmpty() || slabs.getLast() + bytes > slabBytes) slabs.add(0L);
+      all.add(new Piece(slabs.size() - 1, slabs.getLast(), first, panels));
+      slabs.set(slabs.size() - 1, slabs.getLast() + bytes);
+    }
+    return all;
+  }
+}

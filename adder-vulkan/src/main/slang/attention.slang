@@ -1,0 +1,73 @@
+// The work of one attention workgroup: a bundle of one sequence's queries, one key head, and one
+// split of the pages that they see. A query's number is its row times GROUP, plus its head there.
+#pragma once
+#include "cache.slang"
+
+struct Job {
+  Rows queries, output;
+  uint bundles, splits, window;
+  float scale;
+  uint partials;  // where each split leaves its sums, peak and total; without it, they are the output
+};
+PARAMETERS(Job);
+
+uint partialAt(uint row, uint head, uint split) { return job.partials + ((row * GROUP * KEY_HEADS + head) * job.splits + split) * 4 * (padded() + 4); }
+
+struct Bundle {
+  uint first, count, position, table;
+  uint ahead;  // the last position of an encoder's sequence, and otherwise zero
+  uint keyHead, split;
+
+  __init(uint3 group) {
+    uint at = job.bundles + 32 * group.y;
+    uint4 fields = arena.LoadAligned<uint4>(at);
+    first = fields.x;
+    count = fields.y;
+    position = fields.z;
+    table = fields.w;
+    ahead = arena.Load(at + 16);
+    keyHead = group.x;
+    split = group.z;
+  }
+
+  uint rowOf(uint query) { return (first + min(query, count - 1)) / GROUP; }
+
+  uint headOf(uint query) { return keyHead * GROUP + (first + min(query, count - 1)) % GROUP; }
+
+  uint lastSeen(uint query) { return max(ahead, position + rowOf(query) - rowOf(0)); }
+
+  uint firstSeen(uint query) { return lastSeen(query) + 1 - min(lastSeen(query) + 1, job.window); }
+
+  // Gives the first page of the split, and the one after its last.
+  uint2 pages() {
+    uint from = firstSeen(0) / PAGE, to = lastSeen(count - 1) / PAGE + 1, each = ceilDiv(to - from, job.splits);
+    return min(from + each * uint2(split, split + 1), to);
+  }
+
+  uint sheet(uint page, bool values) { return sheetAt(arena.Load(table + 4 * page), keyHead, values); }
+
+  // Positions past the sequence's end hold anything, so its last one stands in for them.
+  uint filled(uint page, uint position) { return min(position, lastSeen(count - 1) - page * PAGE); }
+
+  float4 query(uint query, uint dimension) { return loadOfHead(job.queries.place(rowOf(query), headOf(query) * HEAD), dimension); }
+
+  float4 masked(uint query, uint position, float4 scores) {
+    uint4 positions = position + uint4(0, 1, 2, 3);
+    return select(positions - firstSeen(query) <= lastSeen(query) - firstSeen(query), scores * job.scale, float4(LOWEST));
+  }
+
+  void deliver(uint query, uint dimension, float4 sum, float peak, float total) {
+    if (query >= count) return;
+    if (job.partials == 0) {
+      storeInHead(job.output.place(rowOf(query), headOf(query) * HEAD), dimension, sum / total);
+    } else {
+      uint at = partialAt(rowOf(query), headOf(query), split);
+      storeFour(at + 4 * dimension, sum);
+      if (dimension == 0) storeFour(at + 4 * padded(), float4(peak, total, 0, 0));
+    }
+  }
+};
+
+float weightOf(float score, float peak) { return score == LOWEST ? 0 : exp(score - peak); }
+
+float4 weightsOf(float4 scores, float peak) { return float4(weightOf(scores.x, peak), weightOf(scores.y, peak), weightOf(scores.z, peak), weightOf(scores.w, peak)); }

@@ -1,0 +1,44 @@
+#!/bin/sh
+# Compiles the kernels to the SPIR-V that is kept beside the sources. Needs slangc and spirv-val.
+#   compile.sh          rewrites it
+#   compile.sh check    fails if it is out of date, or if a kernel does not compile to Metal and WGSL
+set -eu
+cd "$(dirname "$0")"
+kept=../resources/dev/adder/vulkan
+made=$(mktemp -d)
+trap 'rm -rf "$made"' EXIT
+
+# Takes the file's name, whose first word is the source's, the Vulkan version, and options.
+kernel() {
+  name=$1 vulkan=$2
+  shift 2
+  profile=spirv_1_6
+  [ "$vulkan" != 1.1 ] || profile=spirv_1_3
+  slangc "${name%%-*}.slang" -entry main -target spirv -profile $profile -O0 -g0 -warnings-disable 41012 -o "$made/$name.spv" "$@"
+  spirv-val --target-env "vulkan$vulkan" "$made/$name.spv"
+}
+
+portable="pack stage gate few tiled heads attend merge choose read"
+for each in $portable; do kernel "$each" 1.1; done
+kernel few-wide 1.3 -DTHREADS=256 -DSUBGROUPS
+kernel few-dots 1.3 -DTHREADS=256 -DSUBGROUPS -DDOTS
+kernel tiled-dots 1.3 -DDOTS
+for each in attend choose; do kernel "$each-wide" 1.3 -DTHREADS=256; done
+for each in cooperative flash; do
+  kernel "$each-16" 1.3 -DTILE=16 -DLANES=32
+  kernel "$each-16-brain" 1.3 -DTILE=16 -DLANES=32 -DBRAIN_TILES
+  kernel "$each-8" 1.3 -DTILE=8 -DLANES=8
+done
+
+if [ "${1:-}" != check ]; then
+  rm -f "$kept"/*.spv
+  cp "$made"/*.spv "$kept"
+  exit
+fi
+diff -rq "$made" "$kept" || {
+  echo "The SPIR-V is out of date. Run $0." >&2
+  exit 1
+}
+for each in $portable; do
+  slangc "$each.slang" -entry main -target metal -o "$made/$each.metal" -target wgsl -o "$made/$each.wgsl"
+done

@@ -1,0 +1,95 @@
+// Multiplies many staged rows by a matrix with cooperative matrices. A workgroup owns SIDE rows of
+// each, and shares 64 columns of them at a time, as halves, while the next 64 are on their way.
+// Its subgroups stand in two lines.
+#ifndef ACROSS
+#define ACROSS 4
+#endif
+#define THREADS (2 * ACROSS * LANES)
+#include "matrices.slang"
+// Subgroups must be switched on before the common parts are read.
+#include "ending.slang"
+#include "formats.slang"
+
+BINDING(0) ByteAddressBuffer slab;
+
+struct Job {
+  Matrix matrix;
+  Ending ending;
+  Rows input;
+  uint rows;
+};
+PARAMETERS(Job);
+
+// Shared memory is counted in pieces of 16 bytes. An odd pitch spreads rows over its banks.
+static const uint SIDE = 8 * TILE, PITCH = 9, INPUTS = SIDE * PITCH;
+static const uint HIGH = 4, WIDE = 8 / ACROSS, UNITS = 2 * SIDE / THREADS, PIECES = 8 * SIDE / THREADS;
+
+groupshared uint4 pieces[2 * INPUTS];
+
+struct Coming {
+  Unit weights[UNITS];
+  uint4 inputs[PIECES];
+
+  [ForceInline] __init(uint thread, uint3 group, uint firstUnit) {
+    uint last = job.matrix.units - 1;
+    UNROLLED(i, UNITS) {
+      uint item = thread + i * THREADS;
+      weights[i] = Unit(slab, job.matrix, min(group.y * SIDE / 8 + item / 16, job.matrix.panels - 1), min(firstUnit + item / 8 % 2, last), item % 8);
+    }
+    UNROLLED(i, PIECES) {
+      uint row = min(group.x * SIDE + (thread + i * THREADS) / 8, job.rows - 1), piece = 4 * firstUnit + thread % 8;
+      inputs[i] = piece / 4 > last ? uint4(0) : arena.LoadAligned<uint4>(job.input.place(row, 4 * piece));
+    }
+  }
+
+  void share(uint thread) {
+    UNROLLED(i, UNITS) UNROLLED(k, 4) {
+      uint item = thread + i * THREADS, row = item % 8;
+      pieces[(item / 16 * 8 + row) * PITCH + item / 8 % 2 * 4 + k] =
+          isDense() ? weights[i].low[k] : toHalves(weights[i].values(2 * k, row), weights[i].values(2 * k + 1, row), TILES_ARE_BRAIN);
+    }
+    UNROLLED(i, PIECES) pieces[INPUTS + (thread + i * THREADS) / 8 * PITCH + thread % 8] = inputs[i];
+  }
+};
+
+static const uint STRIP_PITCH = WIDE * TILE / 4 + 1;
+
+// A subgroup's line of sums lies in shared memory, where the gate can meet up.
+void finishStrip(uint lane, uint strip, uint firstRow, uint firstPanel) {
+  uint fours = WIDE * TILE / 4 >> GATED;
+  for (uint item = lane; item < TILE * fours; item += LANES) {
+    uint row = item / fours, four = item % fours, panel = four / 2 << GATED;
+    uint at = strip + row * STRIP_PITCH + 2 * panel + four % 2;
+    if (firstRow + row < job.rows && firstPanel + panel < job.matrix.panels)
+      job.ending.finish(firstRow + row, (8 * firstPanel >> GATED) + 4 * four, asfloat(pieces[at]), GATED != 0 ? asfloat(pieces[at + 2]) : float4(1));
+  }
+}
+
+KERNEL {
+  uint thread = threadOf(local), subgroup = WaveGetWaveIndex();
+  uint top = subgroup / ACROSS * HIGH * TILE, left = subgroup % ACROSS * WIDE * TILE;
+  Sums sums[HIGH][WIDE];
+  UNROLLED(r, HIGH) UNROLLED(c, WIDE) sums[r][c] = Sums(0.0);
+  Coming coming = Coming(thread, group, 0);
+  for (uint unit = 0; unit < job.matrix.units; unit += 2) {
+    coming.share(thread);
+    sync();
+    if (unit + 2 < job.matrix.units) coming = Coming(thread, group, unit + 2);
+    UNROLLED(k, 64 / TILE) {
+      Right weights[WIDE];
+      UNROLLED(c, WIDE) weights[c] = Right.Load<BY_COLUMN>(pieces, (left + c * TILE) * PITCH + k * TILE / 8, PITCH);
+      UNROLLED(r, HIGH) {
+        Left inputs = Left.Load<BY_ROW>(pieces, INPUTS + (top + r * TILE) * PITCH + k * TILE / 8, PITCH);
+        UNROLLED(c, WIDE) sums[r][c] = addProduct(sums[r][c], inputs, weights[c]);
+      }
+    }
+    sync();
+  }
+  uint strip = subgroup * TILE * STRIP_PITCH;
+  UNROLLED(r, HIGH) {
+    UNROLLED(c, WIDE) sums[r][c].Store<BY_ROW>(pieces, strip + c * TILE / 4, STRIP_PITCH);
+    sync();
+    finishStrip(thread % LANES, strip, group.x * SIDE + top + r * TILE, (group.y * SIDE + left) / 8);
+    sync();
+  }
+}

@@ -1,0 +1,6 @@
+package dev.adder.vulkan;
+
+/** Uses only what Vulkan 1.1 promises. */
+class PortableKernelsTest extends VulkanConformance {
+  @Override Traits adjust(Traits traits) { return traits.portable(); }
+}
