@@ -13,15 +13,16 @@ groupshared float scores[PARTS][MOST][PAGE];
 groupshared float peaks[MOST][16];
 groupshared float2 states[MOST];
 
-void score(Bundle bundle, uint thread, uint sheet, uint page) {
-  uint position = thread / PARTS, part = thread % PARTS;
+void addScores(inout float sums[MOST], uint chunk, Eight key) {
+  UP_TO(q, QUERIES, MOST) sums[q] += dot(key.low, fours[q * padded() / 4 + 2 * chunk]) + dot(key.high, fours[q * padded() / 4 + 2 * chunk + 1]);
+}
+
+void score(Bundle bundle, uint thread, uint sheet, uint page, Eight early[EARLY]) {
+  uint position = thread / PARTS, part = thread % PARTS, count = padded() / 8 / PARTS;
   float sums[MOST] = {};
-  UNROLLED(i, padded() / 8 / PARTS) {
-    uint chunk = part + i * PARTS;
-    Eight key = cached(cache, sheet, bundle.filled(page, position), chunk);
-    UNROLLED(q, QUERIES) sums[q] += dot(key.low, fours[q * padded() / 4 + 2 * chunk]) + dot(key.high, fours[q * padded() / 4 + 2 * chunk + 1]);
-  }
-  UNROLLED(q, QUERIES) scores[part][q][(position + 8 * part) % PAGE] = sums[q];
+  UP_TO(i, count, EARLY) addScores(sums, part + i * PARTS, early[i]);
+  for (uint i = EARLY; i < count; i++) addScores(sums, part + i * PARTS, cached(cache, sheet, bundle.filled(page, position), part + i * PARTS));
+  UP_TO(q, QUERIES, MOST) scores[part][q][(position + 8 * part) % PAGE] = sums[q];
 }
 
 // Leaves the weights in place of the first part's scores, and the old sums' factor in the state.
@@ -29,7 +30,7 @@ void soften(Bundle bundle, uint thread, uint page, inout float peak, inout float
   uint query = thread / 16, first = thread % 16 * 4;
   float4 own = 0;
   if (query < QUERIES) {
-    UNROLLED(part, PARTS) UNROLLED(i, 4) own[i] += scores[part][query][(first + i + 8 * part) % PAGE];
+    UNROLLED(part, PARTS) EACH(i, 4) own[i] += scores[part][query][(first + i + 8 * part) % PAGE];
     own = bundle.masked(query, page * PAGE + first, own);
     peaks[query][first / 4] = largest(own);
   }
@@ -39,10 +40,18 @@ void soften(Bundle bundle, uint thread, uint page, inout float peak, inout float
     UNROLLED(i, 16) peak = max(peak, peaks[query][i]);
     own = weightsOf(own, peak);
     weight = weight * weightOf(before, peak) + total(own);
-    UNROLLED(i, 4) scores[0][query][first + i] = own[i];
+    EACH(i, 4) scores[0][query][first + i] = own[i];
     if (first == 0) states[query] = float2(weightOf(before, peak), peak);
   }
   sync();
+}
+
+void add(inout float4 sums[MOST][2], uint position, Eight value) {
+  UP_TO(q, QUERIES, MOST) {
+    float weight = position < PAGE ? scores[0][q][position % PAGE] : 0;
+    sums[q][0] += weight * value.low;
+    sums[q][1] += weight * value.high;
+  }
 }
 
 KERNEL {
@@ -51,38 +60,36 @@ KERNEL {
   uint width = padded() / 4, chunks = padded() / 8, lanes = min(PAGE, THREADS / chunks), steps = ceilDiv(PAGE, lanes);
   uint chunk = local % chunks, lane = local / chunks;
   if (pages.x == pages.y) {
-    for (uint i = local; i < QUERIES * width; i += THREADS) bundle.deliver(i / width, i % width * 4, 0, LOWEST, 0);
+    [loop] for (uint i = local; i < QUERIES * width; i += THREADS) bundle.deliver(i / width, i % width * 4, 0, LOWEST, 0);
     return;
   }
   uint keys = bundle.sheet(pages.x, false);
-  for (uint i = local; i < QUERIES * width; i += THREADS) fours[i] = bundle.query(i / width, i % width * 4);
+  UNROLLED(k, ceilDiv(QUERIES * width, THREADS)) {
+ uint i = local + k * THREADS;
+ if (i < QUERIES * width) fours[i] = bundle.query(i / width, i % width * 4);
+ }
   float4 sums[MOST][2] = {};
   float peak = LOWEST, weight = 0;
   for (uint page = pages.x; page < pages.y; page++) {
     uint values = keys + sheetAt(0, 0, true), next = bundle.sheet(min(page + 1, pages.y - 1), false);
-    Eight early[EARLY];
-    UNROLLED(i, min(EARLY, steps)) early[i] = cached(cache, values, bundle.filled(page, min(lane + i * lanes, PAGE - 1)), chunk);
+    Eight earlyKeys[EARLY], early[EARLY];
+ UP_TO(i, chunks / PARTS, EARLY) earlyKeys[i] = cached(cache, keys, bundle.filled(page, local / PARTS), local % PARTS + i * PARTS);
+ UP_TO(i, steps, EARLY) early[i] = cached(cache, values, bundle.filled(page, min(lane + i * lanes, PAGE - 1)), chunk);
     sync();
-    score(bundle, local, keys, page);
+    score(bundle, local, keys, page, earlyKeys);
     sync();
     soften(bundle, local, page, peak, weight);
-    UNROLLED(q, QUERIES) UNROLLED(h, 2) sums[q][h] *= states[q].x;
-    UNROLLED(i, steps) {
-      uint position = lane + i * lanes;
-      if (position >= PAGE) continue;
-      Eight value = early[min(i, EARLY - 1)];
-      if (i >= EARLY) value = cached(cache, values, bundle.filled(page, position), chunk);
-      UNROLLED(q, QUERIES) {
-        sums[q][0] += scores[0][q][position] * value.low;
-        sums[q][1] += scores[0][q][position] * value.high;
-      }
-    }
+    UP_TO(q, QUERIES, MOST) EACH(h, 2) sums[q][h] *= states[q].x;
+    UP_TO(i, steps, EARLY) add(sums, lane + i * lanes, early[i]);
+    for (uint position = lane + EARLY * lanes; steps > EARLY && position < PAGE; position += lanes) add(sums, position, cached(cache, values, bundle.filled(page, position), chunk));
     keys = next;
   }
   if (local / 16 < QUERIES) peaks[local / 16][local % 16] = weight;
-  UNROLLED(q, QUERIES) {
+  [loop] for (uint q = 0; q < QUERIES; q++) {
     sync();
-    UNROLLED(h, 2) fours[2 * local + h] = sums[q][h];
+    UP_TO(k, QUERIES, MOST) EACH(h, 2) {
+      if (k == q) fours[2 * local + h] = sums[k][h];
+    }
     sync();
     if (local >= width) continue;
     float4 sum = 0;

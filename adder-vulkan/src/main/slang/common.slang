@@ -9,6 +9,10 @@
 #define KERNEL [shader("compute")] [numthreads(THREADS, 1, 1)] void main(uint3 group: SV_GroupID, uint local: SV_GroupIndex)
 #define UNROLLED(I, COUNT) [unroll] for (uint I = 0; I < (COUNT); I++)
 
+// Loops over registers are unrolled here, since a driver that does it late leaves them in memory.
+#define EACH(I, COUNT) [ForceUnroll] for (uint I = 0; I < (COUNT); I++)
+#define UP_TO(I, COUNT, MOST) EACH(I, MOST) if (I < (COUNT))
+
 #ifndef THREADS
 #define THREADS 128
 #endif
@@ -77,7 +81,9 @@ struct Rows {
   uint place(uint row, uint column) { return at + row * stride + 4 * column; }
 
   // What lies past the width may be anything.
-  float4 four(uint row, uint column) { return select(column + uint4(0, 1, 2, 3) < width, loadFour(place(row, column)), float4(0)); }
+  float4 masked(uint column, float4 x) { return select(column + uint4(0, 1, 2, 3) < width, x, float4(0)); }
+
+float4 four(uint row, uint column) { return masked(column, loadFour(place(row, column))); }
 };
 
 struct Norm {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles the kernels to the SPIR-V that is kept beside the sources. Needs slangc and spirv-val.
+# Compiles the kernels to the SPIR-V that is kept beside the sources. Needs slangc and SPIRV-Tools.
 #   compile.sh          rewrites it
 #   compile.sh check    fails if it is out of date, or if a kernel does not compile to Metal and WGSL
 set -eu
@@ -15,6 +15,8 @@ kernel() {
   profile=spirv_1_6
   [ "$vulkan" != 1.1 ] || profile=spirv_1_3
   slangc "${name%%-*}.slang" -entry main -target spirv -profile $profile -O0 -g0 -warnings-disable 41012 -o "$made/$name.spv" "$@"
+  # Without this, NVIDIA's driver keeps cooperative matrices in memory, at a quarter of the speed.
+  spirv-opt -O --strip-debug "$made/$name.spv" -o "$made/$name.spv"
   spirv-val --target-env "vulkan$vulkan" "$made/$name.spv"
 }
 

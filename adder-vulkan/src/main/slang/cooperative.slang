@@ -1,16 +1,15 @@
 // Multiplies many staged rows by a matrix with cooperative matrices. A workgroup owns SIDE rows of
 // each, and shares 64 columns of them at a time, as halves, while the next 64 are on their way.
-// Its subgroups stand in two lines.
-#ifndef ACROSS
-#define ACROSS 4
-#endif
-#define THREADS (2 * ACROSS * LANES)
+// Each of its four subgroups owns a quarter of the sums.
+#define THREADS (4 * LANES)
 #include "matrices.slang"
 // Subgroups must be switched on before the common parts are read.
 #include "ending.slang"
 #include "formats.slang"
 
 BINDING(0) ByteAddressBuffer slab;
+
+CONSTANT(15, ODD);  // whether the number of units is
 
 struct Job {
   Matrix matrix;
@@ -22,7 +21,7 @@ PARAMETERS(Job);
 
 // Shared memory is counted in pieces of 16 bytes. An odd pitch spreads rows over its banks.
 static const uint SIDE = 8 * TILE, PITCH = 9, INPUTS = SIDE * PITCH;
-static const uint HIGH = 4, WIDE = 8 / ACROSS, UNITS = 2 * SIDE / THREADS, PIECES = 8 * SIDE / THREADS;
+static const uint QUARTER = 4, UNITS = 2 * SIDE / THREADS, PIECES = 8 * SIDE / THREADS;
 
 groupshared uint4 pieces[2 * INPUTS];
 
@@ -38,7 +37,7 @@ struct Coming {
     }
     UNROLLED(i, PIECES) {
       uint row = min(group.x * SIDE + (thread + i * THREADS) / 8, job.rows - 1), piece = 4 * firstUnit + thread % 8;
-      inputs[i] = piece / 4 > last ? uint4(0) : arena.LoadAligned<uint4>(job.input.place(row, 4 * piece));
+      inputs[i] = arena.LoadAligned<uint4>(job.input.place(row, 4 * min(piece, 4 * last + 3)));
     }
   }
 
@@ -52,12 +51,12 @@ struct Coming {
   }
 };
 
-static const uint STRIP_PITCH = WIDE * TILE / 4 + 1;
+static const uint STRIP_PITCH = QUARTER * TILE / 4 + 1;
 
 // A subgroup's line of sums lies in shared memory, where the gate can meet up.
 void finishStrip(uint lane, uint strip, uint firstRow, uint firstPanel) {
-  uint fours = WIDE * TILE / 4 >> GATED;
-  for (uint item = lane; item < TILE * fours; item += LANES) {
+  uint fours = QUARTER * TILE / 4 >> GATED;
+  [loop] for (uint item = lane; item < TILE * fours; item += LANES) {
     uint row = item / fours, four = item % fours, panel = four / 2 << GATED;
     uint at = strip + row * STRIP_PITCH + 2 * panel + four % 2;
     if (firstRow + row < job.rows && firstPanel + panel < job.matrix.panels)
@@ -67,27 +66,27 @@ void finishStrip(uint lane, uint strip, uint firstRow, uint firstPanel) {
 
 KERNEL {
   uint thread = threadOf(local), subgroup = WaveGetWaveIndex();
-  uint top = subgroup / ACROSS * HIGH * TILE, left = subgroup % ACROSS * WIDE * TILE;
-  Sums sums[HIGH][WIDE];
-  UNROLLED(r, HIGH) UNROLLED(c, WIDE) sums[r][c] = Sums(0.0);
+  uint top = subgroup / 2 * QUARTER * TILE, left = subgroup % 2 * QUARTER * TILE;
+  Sums sums[QUARTER][QUARTER];
+  UNROLLED(r, QUARTER) UNROLLED(c, QUARTER) sums[r][c] = Sums(0.0);
   Coming coming = Coming(thread, group, 0);
-  for (uint unit = 0; unit < job.matrix.units; unit += 2) {
+  [loop] for (uint unit = 0; unit < job.matrix.units; unit += 2) {
     coming.share(thread);
     sync();
-    if (unit + 2 < job.matrix.units) coming = Coming(thread, group, unit + 2);
-    UNROLLED(k, 64 / TILE) {
-      Right weights[WIDE];
-      UNROLLED(c, WIDE) weights[c] = Right.Load<BY_COLUMN>(pieces, (left + c * TILE) * PITCH + k * TILE / 8, PITCH);
-      UNROLLED(r, HIGH) {
+    coming = Coming(thread, group, unit + 2);
+    UNROLLED(k, 64 / TILE) if (k < 32 / TILE || ODD == 0 || unit + 1 < job.matrix.units) {
+      Right weights[QUARTER];
+      UNROLLED(c, QUARTER) weights[c] = Right.Load<BY_COLUMN>(pieces, (left + c * TILE) * PITCH + k * TILE / 8, PITCH);
+      UNROLLED(r, QUARTER) {
         Left inputs = Left.Load<BY_ROW>(pieces, INPUTS + (top + r * TILE) * PITCH + k * TILE / 8, PITCH);
-        UNROLLED(c, WIDE) sums[r][c] = addProduct(sums[r][c], inputs, weights[c]);
+        UNROLLED(c, QUARTER) sums[r][c] = addProduct(sums[r][c], inputs, weights[c]);
       }
     }
     sync();
   }
   uint strip = subgroup * TILE * STRIP_PITCH;
-  UNROLLED(r, HIGH) {
-    UNROLLED(c, WIDE) sums[r][c].Store<BY_ROW>(pieces, strip + c * TILE / 4, STRIP_PITCH);
+  UNROLLED(r, QUARTER) {
+    UNROLLED(c, QUARTER) sums[r][c].Store<BY_ROW>(pieces, strip + c * TILE / 4, STRIP_PITCH);
     sync();
     finishStrip(thread % LANES, strip, group.x * SIDE + top + r * TILE, (group.y * SIDE + left) / 8);
     sync();

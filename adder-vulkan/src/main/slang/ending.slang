@@ -3,6 +3,8 @@
 #include "common.slang"
 
 CONSTANT(12, GATED);
+CONSTANT(13, ACTIVATION);
+CONSTANT(14, ACCUMULATE);
 
 static const uint SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4;
 
@@ -15,32 +17,32 @@ float normalTail(float x) {
   return exp(max(-x * x / 2, -80)) * 0.398942280 * t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
 }
 
-float activate(uint activation, float x) {
-  if (activation == 0) return x;
-  if (activation == SILU) return timesSigmoid(x, x);
-  if (activation == GELU_TANH) return timesSigmoid(x, x * (1.59576912 + 0.0713548163 * x * x));
-  if (activation == RELU) return max(x, 0);
+float activate(float x) {
+  if (ACTIVATION == 0) return x;
+  if (ACTIVATION == SILU) return timesSigmoid(x, x);
+  if (ACTIVATION == GELU_TANH) return timesSigmoid(x, x * (1.59576912 + 0.0713548163 * x * x));
+  if (ACTIVATION == RELU) return max(x, 0);
   float tail = normalTail(abs(x));
   return x * (x < 0 ? tail : 1 - tail);
 }
 
 struct Ending {
   Rows output;
-  uint bias, activation, accumulate;
+  uint bias;
   float scale;
 
   void finish(uint row, uint column, float sum, float factor) {
     if (bias != 0) sum += vectors.Load<float>(bias + 4 * column);
-    float y = activate(activation, sum) * scale * factor;
+    float y = activate(sum) * scale * factor;
     uint at = output.place(row, column);
-    arena.Store<float>(at, accumulate != 0 ? y + arena.Load<float>(at) : y);
+    arena.Store<float>(at, ACCUMULATE != 0 ? y + arena.Load<float>(at) : y);
   }
 
   void finish(uint row, uint column, float4 sum, float4 factor) {
     if (bias != 0) sum += vectorFour(bias + 4 * column);
-    UNROLLED(i, 4) sum[i] = activate(activation, sum[i]);
+    UNROLLED(i, 4) sum[i] = activate(sum[i]);
     float4 y = sum * scale * factor;
     uint at = output.place(row, column);
-    storeFour(at, accumulate != 0 ? y + loadFour(at) : y);
+    storeFour(at, ACCUMULATE != 0 ? y + loadFour(at) : y);
   }
 };

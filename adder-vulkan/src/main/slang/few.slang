@@ -1,6 +1,6 @@
 // Multiplies a few rows by a matrix, reading it once: norm, product, gate and residual add in one
-// dispatch. The input is staged in shared memory, a chunk of columns at a time. A workgroup owns
-// PANELS panels; a thread owns one row of each, and every LANES-th unit along them.
+// dispatch. The input is staged in shared memory, a chunk of columns at a time. Each of a workgroup's
+// teams owns a panel, or a gate's and up's. A thread owns one row there, and every lanes()-th unit.
 #ifdef DOTS
 #define SHARED_RUNS 768
 #else
@@ -11,9 +11,11 @@
 
 BINDING(0) ByteAddressBuffer slab;
 
-CONSTANT(13, ROWS);
-CONSTANT(14, PANELS);
-CONSTANT(15, DEPTH);  // the units of each panel that a thread has on their way
+CONSTANT(15, ROWS);
+CONSTANT(16, TEAMS);
+CONSTANT(17, DEPTH);  // the units of each panel that a thread has on their way
+CONSTANT(18, NORMED);
+CONSTANT(19, RAGGED);  // whether the input ends within a unit
 
 struct Job {
   Matrix matrix;
@@ -24,87 +26,84 @@ struct Job {
 };
 PARAMETERS(Job);
 
-static const uint LANES = THREADS / 8, MOST = 4;
+static const uint MOST = 4, SQUARES = 2;
 
-groupshared float partials[MOST + 1][THREADS];
+groupshared float partials[SQUARES + 1][THREADS];
+
+uint lanes() { return THREADS / 8 / TEAMS; }
 
 // The norm's factor is left for the end, so that its sum needs no pass of its own.
 void stage(uint thread, uint firstRow, uint firstUnit, uint chunk, inout float squares[MOST]) {
   uint runs = 2 * min(chunk, job.matrix.units - firstUnit);
-  for (uint run = thread; run < runs; run += THREADS) {
-    UNROLLED(r, ROWS) {
+  [loop] for (uint run = thread; run < runs; run += THREADS) {
+    uint column = 32 * firstUnit + 16 * run;
+    UP_TO(r, ROWS, MOST) {
       float4 x[4];
-      UNROLLED(i, 4) {
-        uint column = 32 * firstUnit + 16 * run + 4 * i;
-        x[i] = job.input.four(min(firstRow + r, job.rows - 1), column);
-      }
-      if (job.norm.weight != 0) {
-        UNROLLED(i, 4) {
-          squares[r] += dot(x[i], x[i]);
-          x[i] *= vectorFour(job.norm.weight + 4 * (32 * firstUnit + 16 * run + 4 * i));
-        }
+      EACH(i, 4) x[i] = loadFour(job.input.place(min(firstRow + r, job.rows - 1), column + 4 * i));
+      EACH(i, 4) {
+        if (RAGGED != 0) x[i] = job.input.masked(column + 4 * i, x[i]);
+        squares[r] += dot(x[i], x[i]);
+        if (NORMED != 0) x[i] *= vectorFour(job.norm.weight + 4 * column + 16 * i);
       }
       share(2 * chunk * r + run, runOf(x));
     }
   }
 }
 
-// Adds up the threads of a subgroup that are a multiple of `apart` apart.
-float gathered(float value, uint apart) {
+// A sum is over the threads of a span that are a multiple of `apart` apart. Subgroups do their share
+// first, and shared memory the rest.
+void contribute(uint which, uint thread, float value, uint apart, uint span) {
 #ifdef SUBGROUPS
   UNROLLED(bit, 7) {
-    if (1u << bit >= apart && 1u << bit < SUBGROUP) value += WaveReadLaneAt(value, WaveGetLaneIndex() ^ 1u << bit);
+    if (1u << bit >= apart && 1u << bit < min(SUBGROUP, span)) value += WaveReadLaneAt(value, WaveGetLaneIndex() ^ 1u << bit);
   }
 #endif
-  return value;
+  partials[which][thread] = value;
 }
 
-float collected(uint which, uint first, uint apart) {
+float sumOf(uint which, uint first, uint apart, uint span) {
 #ifdef SUBGROUPS
   apart = max(apart, SUBGROUP);
 #endif
   float sum = 0;
-  for (uint i = 0; i < THREADS; i += apart) sum += partials[which][first + i];
+  for (uint i = 0; i < span; i += apart) sum += partials[which][first + i];
   return sum;
 }
 
-void finish(uint thread, uint row, uint firstPanel) {
-  uint own = thread / 8 << GATED;
-  if (own >= PANELS || row >= job.rows) return;
-  float factor = job.norm.weight == 0 ? 1 : job.norm.factor(collected(MOST, 0, 1), job.input.width);
-  job.ending.finish(row, (8 * firstPanel >> GATED) + thread, factor * collected(own, thread % 8, 8),
-                    GATED != 0 ? factor * collected(own + 1, thread % 8, 8) : 1);
-}
-
 KERNEL {
-  uint thread = threadOf(local), row = thread % 8, lane = thread / 8;
-  uint firstPanel = group.y * PANELS, firstRow = group.x * ROWS, last = job.matrix.units - 1;
-  uint stride = LANES * DEPTH, chunk = SHARED_RUNS / 2 / ROWS / stride * stride;
-  float sums[MOST][MOST] = {}, squares[MOST] = {};
-  Unit coming[MOST];
-  UNROLLED(s, PANELS * DEPTH) coming[s] = Unit(slab, job.matrix, firstPanel + s % PANELS, min(lane + s / PANELS * LANES, last), row);
-  for (uint first = 0; first <= last; first += stride) {
+  uint thread = threadOf(local), row = thread % 8, lane = thread / 8 % lanes(), span = 8 * lanes();
+  uint team = group.y * TEAMS + thread / span, panel = min(team << GATED, job.matrix.panels - 1 - GATED);
+  uint firstRow = group.x * ROWS, last = job.matrix.units - 1;
+  uint stride = lanes() * DEPTH, chunk = SHARED_RUNS / 2 / ROWS / stride * stride;
+  float sums[MOST][2] = {}, squares[MOST] = {};
+  [loop] for (uint first = 0; first <= last; first += stride) {
+    // Loads go out together: one issued between two uses makes the second wait for it.
+    Unit coming[MOST];
+    UP_TO(s, DEPTH << GATED, MOST) coming[s] = Unit(slab, job.matrix, panel + (s & GATED), min(first + lane + (s >> GATED) * lanes(), last), row);
     if (first % chunk == 0) {
       if (first != 0) sync();
       stage(thread, firstRow, first, chunk, squares);
       sync();
     }
-    UNROLLED(s, PANELS * DEPTH) {
-      uint own = lane + s / PANELS * LANES;
-      Unit unit = coming[s];
-      if (first + own + stride <= last) coming[s] = Unit(slab, job.matrix, firstPanel + s % PANELS, first + own + stride, row);
-      if (first + own > last) continue;
-      UNROLLED(part, 2) {
-        Run weights = runOf(unit, part, row);
-        UNROLLED(r, ROWS) sums[r][s % PANELS] = addProduct(sums[r][s % PANELS], weights, sharedRun(2 * (chunk * r + first % chunk + own) + part));
-      }
+    UP_TO(s, DEPTH << GATED, MOST) {
+      uint own = lane + (s >> GATED) * lanes();
+      UNROLLED(part, 2) { Run weights = runOf(coming[s], part, row);
+UP_TO(r, ROWS, MOST) {
+float sum = addProduct(sums[r][s % 2], weights, sharedRun(2 * (chunk * r + first % chunk + own) + part));
+sums[r][s % 2] = select(first + own <= last, sum, sums[r][s % 2]);
+} }
+      
     }
   }
-  UNROLLED(r, ROWS) {
+  UP_TO(r, ROWS, MOST) {
     if (r != 0) sync();
-    UNROLLED(p, PANELS) partials[p][thread] = gathered(sums[r][p], 8);
-    partials[MOST][thread] = gathered(squares[r], 1);
+    contribute(0, thread, GATED != 0 ? sums[r][0] : sums[r][0] + sums[r][1], 8, span);
+    if (GATED != 0) contribute(1, thread, sums[r][1], 8, span);
+    if (NORMED != 0) contribute(SQUARES, thread, squares[r], 1, THREADS);
     sync();
-    finish(thread, firstRow + r, firstPanel);
+    if (lane == 0 && panel == team << GATED && firstRow + r < job.rows) {
+      float factor = NORMED == 0 ? 1 : job.norm.factor(sumOf(SQUARES, 0, 1, THREADS), job.input.width);
+      job.ending.finish(firstRow + r, 8 * team + row, factor * sumOf(0, thread, 8, span), GATED != 0 ? factor * sumOf(1, thread, 8, span) : 1);
+    }
   }
 }

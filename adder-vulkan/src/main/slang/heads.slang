@@ -22,8 +22,8 @@ void share(uint first, float x[8]) {
 
 void normalise(uint head, uint first, Norm norm, inout float x[8]) {
   float mean = 0, squares = 0;
-  for (uint d = 0; norm.centred != 0 && d < HEAD; d++) mean += heads[head + d] / HEAD;
-  for (uint d = 0; d < HEAD; d++) squares += (heads[head + d] - mean) * (heads[head + d] - mean);
+  [loop] for (uint d = 0; norm.centred != 0 && d < HEAD; d++) mean += heads[head + d] / HEAD;
+  [loop] for (uint d = 0; d < HEAD; d++) squares += (heads[head + d] - mean) * (heads[head + d] - mean);
   UNROLLED(h, 2) {
     float4 y = norm.finish((float4(x[4 * h], x[4 * h + 1], x[4 * h + 2], x[4 * h + 3]) - mean) * norm.factor(squares, HEAD), first + 4 * h);
     UNROLLED(i, 4) x[4 * h + i] = y[i];

@@ -50,7 +50,7 @@ KERNEL {
   }
   if (job.norm.weight != 0) {
     for (uint column = 4 * local; column < width; column += 4 * THREADS) {
-      float4 x = select(column + uint4(0, 1, 2, 3) < width, job.input.four(row, column) - mean, float4(0));
+      float4 x = job.input.masked(column, job.input.four(row, column) - mean);
       squares += dot(x, x);
     }
     factor = job.norm.factor(summed(local, squares), width);

@@ -11,12 +11,16 @@ import static java.util.Objects.requireNonNull;
 /** Turns attention steps into dispatches. */
 record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Command> commands) {
   // Enough workgroups to fill a large GPU.
-  private static final int WANTED_GROUPS = Integer.getInteger("lab.groups", 512);
+  private static final int WANTED_GROUPS = 512;
   private static final int MOST_SPLITS = 64;
   private static final int LARGEST_BUNDLE = 64;
   private static final int THREADS = 128;
 
-  /** Returns the queries of a bundle in attend.slang. */
+  /** Returns the queries of a bundle in attend.slang: two while a GPU has more room than work. */
+static int bundled(Heads heads, int rows, int sequences, int pages) {
+int most = (long) rows * heads.queries() * pages <= 2 * WANTED_GROUPS ? 2 : bundled(heads);
+return rows == sequences ? Math.min(most, heads.group()) : most; }
+
   static int bundled(Heads heads) { return Math.min(8, 2048 / Job.Rows.padded(heads.size())); }
 
   /** Says whether a batch's sequences have enough queries for flash.slang. */

@@ -45,7 +45,7 @@ record Card(VkPhysicalDevice handle, String name, Kind kind, int version, int fa
       vkGetPhysicalDeviceQueueFamilyProperties(handle, stack.ints(families.capacity()), families);
       // A family without graphics leaves the desktop responsive.
       int family = IntStream.range(0, families.capacity()).filter(i -> (families.get(i).queueFlags() & VK_QUEUE_COMPUTE_BIT) != 0).boxed()
-          .min(Comparator.comparing(i -> Boolean.getBoolean("lab.gfx") ? 0 : families.get(i).queueFlags() & VK_QUEUE_GRAPHICS_BIT)).orElse(-1);
+          .min(Comparator.comparing(i ->  families.get(i).queueFlags() & VK_QUEUE_GRAPHICS_BIT)).orElse(-1);
       Set<String> extensions = extensions(handle, stack);
       return new Card(handle, properties.deviceNameString(), kind, properties.apiVersion(), family,
           family < 0 || families.get(family).timestampValidBits() == 0 ? 0 : properties.limits().timestampPeriod(), extensions,

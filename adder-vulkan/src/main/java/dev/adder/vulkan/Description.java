@@ -49,7 +49,7 @@ final class Description {
 
   static long bytes(Program program, Capacity capacity) {
     long perRow = 4 + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
-        + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * Math.ceilDiv(each.group(), Attentions.bundled(each))).sum();
+        + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
     // A page table is rounded up to a power of two, and each part to 16 bytes.
     return perRow * capacity.rows() + (4L + DeviceChoices.BYTES + 16) * capacity.outputs() + 8L * capacity.tableEntries() + 16L * (4 + program.rotaries().size());
   }
@@ -103,14 +103,14 @@ final class Description {
 
   private Bundles writeBundles(Batch batch, List<Stretch> stretches, Heads each) {
     boolean flash = Attentions.flashes(traits, program.cacheType(), each, batch.rows(), stretches.size());
-    int size = flash ? 4 * traits.tile() : Attentions.bundled(each);
-    int group = each.group(); if (!flash && stretches.size() == batch.rows()) size = Math.min(size, group);
-    long start = take(0);
-    int pages = 1;
-    int count = 0;
-    for (Stretch stretch : stretches) {
+    int seen = 1;
+for (Stretch stretch : stretches) seen = Math.max(seen, batch.position(stretch.end - 1) / Batch.PAGE + 1);
+int pages = powerOfTwoFor(Math.min(seen, each.window() / Batch.PAGE + 2));
+int size = flash ? 4 * traits.tile() : Attentions.bundled(each, batch.rows(), stretches.size(), pages);
+int group = each.group(); long start = take(0); int count = 0;
+for (Stretch stretch : stretches) {
       int last = batch.position(stretch.end - 1);
-      pages = Math.max(pages, Math.min(last / Batch.PAGE + 1, each.window() / Batch.PAGE + 2));
+      
       // Later queries see more, so they start first.
       for (int until = stretch.end * group; until > stretch.first * group; until -= size, count++) {
         int first = Math.max(stretch.first * group, until - size);
@@ -122,7 +122,7 @@ final class Description {
         put(at + 16, each.causal() ? 0 : last);
       }
     }
-    return new Bundles(start, count, size, flash, Attentions.splits(each, count, powerOfTwoFor(pages)), powerOfTwoFor(pages));
+    return new Bundles(start, count, size, flash, Attentions.splits(each, count, pages), pages);
   }
 
   private long take(long bytes) {

@@ -1,4 +1,9 @@
 package dev.adder.vulkan;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import dev.adder.io.Parallel;
+import java.util.concurrent.TimeUnit;
 import static org.lwjgl.vulkan.VK10.VK_NULL_HANDLE;
 import static org.lwjgl.vulkan.EXTDebugUtils.vkDestroyDebugUtilsMessengerEXT;
 import static org.lwjgl.vulkan.VK10.vkDestroyInstance;
@@ -47,13 +52,17 @@ final class Instance {
   private static final String VALIDATION = "VK_LAYER_KHRONOS_validation";
   private static final Queue<String> COMPLAINTS = new ConcurrentLinkedQueue<>();
 
-  private static @Nullable List<Card> cards; private static volatile long messenger;
+  private static final int PATIENCE_SECONDS = 2;
+// NVIDIA's driver hangs if an instance is destroyed by another thread than made it.
+private static final Executor OWNER = Executors.newSingleThreadExecutor(Thread.ofPlatform().name("adder-vulkan").daemon().factory());
+
+private static @Nullable List<Card> cards; private static volatile long messenger;
 
   private Instance() {}
 
   /** Lists the devices, best first. It throws a {@link LinkageError} if there is no loader. */
   static synchronized List<Card> cards() {
-    if (cards == null) cards = findCards();
+    if (cards == null) cards = Parallel.await(CompletableFuture.supplyAsync(Instance::findCards, OWNER));
     return cards;
   }
 
@@ -63,7 +72,7 @@ final class Instance {
   /** Returns the validation layer's warnings and errors so far. */
   static List<String> complaints() { return List.copyOf(COMPLAINTS); }
 
-  static void destroy(VkInstance instance) { if (messenger != VK_NULL_HANDLE) vkDestroyDebugUtilsMessengerEXT(instance, messenger, null); vkDestroyInstance(instance, null); }
+  private static void destroy(VkInstance instance) { if (messenger != VK_NULL_HANDLE) vkDestroyDebugUtilsMessengerEXT(instance, messenger, null); vkDestroyInstance(instance, null); }
 
 private static List<Card> findCards() {
     Lwjgl.start();
@@ -75,7 +84,7 @@ if (VK.getInstanceVersionSupported() < VK_API_VERSION_1_1) return List.of();
       if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return List.of();
       check(result, validates() ? "starting with " + VALIDATION : "starting");
       var instance = new VkInstance(handle.get(0), info);
-      if (validates()) listen(instance, stack); Shutdown.destroyAtExit(instance);
+      if (validates()) listen(instance, stack); Shutdown.atExit(() -> CompletableFuture.runAsync(() -> destroy(instance), OWNER).completeOnTimeout(null, PATIENCE_SECONDS, TimeUnit.SECONDS).join());
       IntBuffer count = stack.ints(64);
       PointerBuffer devices = stack.mallocPointer(count.get(0));
       result = vkEnumeratePhysicalDevices(instance, count, devices);

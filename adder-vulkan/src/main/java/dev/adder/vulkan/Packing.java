@@ -38,7 +38,7 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
     return new Packing(format, low, code.high().width(), List.copyOf(constants));
   }
 
-  Command.Kernel kernel(String name, Integer... more) { return new Command.Kernel(name, Stream.concat(constants.stream(), Stream.of(more)).toList()); }
+  Command.Kernel kernel(String name, int... more) { return new Command.Kernel(name, Stream.concat(constants.stream(), IntStream.of(more).boxed()).toList()); }
 
   long panelBytes(int units) {
     long codes = 4L * (lowBits + highBits) * units * PANEL;

@@ -1,4 +1,6 @@
 package dev.adder.vulkan;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.nio.ByteOrder;
 import java.nio.IntBuffer;
 import java.lang.foreign.Arena;
@@ -54,7 +56,7 @@ import static org.lwjgl.vulkan.VK10.vkUpdateDescriptorSets;
 
 /** Compiles each kernel when it is first recorded, and binds it to its three buffers. */
 final class Pipelines {
-  private static final int BINDINGS = 3;
+  private static final int BINDINGS = 3; private static final int HEADER_WORDS = 5; private static final int LOOP_MERGE = 246; private static final int DO_NOT_UNROLL = 2;
 
   
 
@@ -116,18 +118,22 @@ final class Pipelines {
   }
 
   private long load(String name) {
-    try (InputStream in = requireNonNull(Pipelines.class.getResourceAsStream(name + ".spv")); Arena memory = Arena.ofConfined()) {
+    try (InputStream in = requireNonNull(Files.exists(Path.of(System.getProperty("lab.dir", "/none"), name + ".spv")) ? Files.newInputStream(Path.of(System.getProperty("lab.dir", ""), name + ".spv")) : Pipelines.class.getResourceAsStream(name + ".spv")); Arena memory = Arena.ofConfined()) {
       byte[] bytes = in.readAllBytes();
       ByteBuffer code = memory.allocate(bytes.length, 4).asByteBuffer().put(0, bytes);
-if (Boolean.getBoolean("lab.roll")) { IntBuffer w = code.duplicate().order(ByteOrder.LITTLE_ENDIAN).asIntBuffer(); for (int i = 5; i < w.limit(); i += w.get(i) >>> 16) if ((w.get(i) & 0xffff) == 246) w.put(i + 3, 2); }
-      return gpu.make("reading the kernel " + name, (stack, out) -> vkCreateShaderModule(device, VkShaderModuleCreateInfo.calloc(stack).sType$Default().pCode(code), null, out),
+if (gpu.card.kind() == Card.Kind.SOFTWARE) keepLoops(code.duplicate().order(ByteOrder.LITTLE_ENDIAN).asIntBuffer());
+return gpu.make("reading the kernel " + name, (stack, out) -> vkCreateShaderModule(device, VkShaderModuleCreateInfo.calloc(stack).sType$Default().pCode(code), null, out),
           handle -> vkDestroyShaderModule(device, handle, null));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
   }
 
-  private long bind(Gpu.Storage subject) {
+  // A software rasteriser takes minutes to compile the loops that a GPU's driver is asked to unroll.
+private static void keepLoops(IntBuffer words) {
+for (int at = HEADER_WORDS; at < words.limit(); at += words.get(at) >>> 16) { if ((words.get(at) & 0xffff) == LOOP_MERGE) words.put(at + 3, DO_NOT_UNROLL); } }
+
+private long bind(Gpu.Storage subject) {
     long set = spareSets.isEmpty() ? newSet() : spareSets.pop();
     try (MemoryStack stack = MemoryStack.stackPush()) {
       VkDescriptorBufferInfo.Buffer buffers = VkDescriptorBufferInfo.calloc(BINDINGS, stack);

@@ -15,7 +15,9 @@ record Products(Parts parts, List<Command> commands) {
   /** The most rows that few.slang takes. */
   static final int FEW = 8;
 
-  private static final int WANTED_GROUPS = Integer.getInteger("lab.few", 512);
+private static final int MOST_TEAMS = 8; private static final int WANTED_GROUPS = 256;
+
+  
 
   /** What stage.slang writes, by its number there. */
   private enum Form {
@@ -30,8 +32,11 @@ record Products(Parts parts, List<Command> commands) {
   private record Target(Fused.Stack stack, Job.Rows output, long bias, Step.@Nullable Product product) {
     Job addEnding(Job job, int column) {
       job.add(output.columns(column, output.width() - column)).add(bias == 0 ? 0 : bias + 4L * column);
-      return product == null ? job.add(0, 0).real(1) : job.add(product.activation().code()).flag(product.accumulate()).real(product.scale());
-    }
+      return job.real(product == null ? 1 : product.scale()); }
+
+Command.Kernel kernel(String name, int... more) {
+IntStream ending = IntStream.of(stack.gated() ? 1 : 0, product == null ? 0 : product.activation().code(), product != null && product.accumulate() ? 1 : 0);
+return Packing.of(stack.format()).kernel(name, IntStream.concat(ending, IntStream.of(more)).toArray()); }
   }
 
   void normalise(Step.Normalise step, int rows, long picks) {
@@ -70,7 +75,7 @@ record Products(Parts parts, List<Command> commands) {
   private void gate(Fused fused, int rows) {
     Job job = whole(fused).addEnding(new Job().add(half(fused, 0)).add(half(fused, 1)), 0);
     commands.add(new Command.Barrier("gate"));
-    commands.add(new Command.Dispatch(new Command.Kernel("gate", List.of()), parts.slabs().getFirst(), job, Math.ceilDiv(fused.column(1), 512), rows, 1, 0));
+    commands.add(new Command.Dispatch(whole(fused).kernel("gate"), parts.slabs().getFirst(), job, Math.ceilDiv(fused.column(1), 512), rows, 1, 0));
   }
 
   private Form formFor(WeightFormat format) {
@@ -91,7 +96,7 @@ record Products(Parts parts, List<Command> commands) {
     int gated = stack.gated() ? 1 : 0;
     for (WeightPlan.Piece piece : parts.weights().pieces(stack)) {
       Job job = target.addEnding(new Job().add(piece.at(), stack.units(), piece.panels()), piece.firstPanel() * Packing.PANEL >> gated).add(input).add(rows);
-      Tiling tiling = rows <= FEW ? few(stack, piece.panels(), rows) : many(stack, form);
+      Tiling tiling = rows <= FEW ? few(target, piece.panels(), rows, norm != null) : many(target, form);
       commands.add(new Command.Dispatch(tiling.kernel, parts.slabs().get(piece.slab()), parts.vectors().add(job, norm),
           Math.ceilDiv(rows, tiling.rows), Math.ceilDiv(piece.panels(), tiling.panels), 1, (long) rows * piece.panels() * Packing.PANEL * input.width()));
     }
@@ -100,24 +105,22 @@ record Products(Parts parts, List<Command> commands) {
   /** A kernel, and the rows and panels of each of its workgroups. */
   private record Tiling(Command.Kernel kernel, int rows, int panels) {}
 
-  private Tiling many(Fused.Stack stack, Form form) {
+  private Tiling many(Target target, Form form) { Fused.Stack stack = target.stack;
     boolean cooperative = form == Form.HALVES || form == Form.BRAIN_HALVES;
     String name = cooperative ? parts.traits().withTiles("cooperative", stack.format()) : form == Form.BYTES ? "tiled-dots" : "tiled";
     int side = cooperative ? 8 * parts.traits().tile() : 64;
-    return new Tiling(Packing.of(stack.format()).kernel(name, stack.gated() ? 1 : 0), side, side / Packing.PANEL);
+    return new Tiling(target.kernel(name, stack.units() % 2), side, side / Packing.PANEL);
   }
 
-  // A thread keeps about 128 bytes of weights on their way, from more panels if there are plenty.
-  private Tiling few(Fused.Stack stack, int allPanels, int rows) {
-    Packing packing = Packing.of(stack.format());
-    boolean dots = usesDots(stack.format());
-    int together = rows <= 2 ? rows : 4;
-    int streams = Math.clamp(Integer.getInteger("lab.bits", 32) / packing.lowBits(), 1, 4);
-    int panels = stack.gated() ? 2 : 1;
-    while (2 * panels <= streams && allPanels / (2 * panels) >= WANTED_GROUPS) panels *= 2;
-    int lanes = parts.traits().threads() / Packing.PANEL;
-    int sharedUnits = dots ? 384 : parts.traits().threads() / 2;
+  // Staging the input is costly, so a workgroup has as many teams as still leaves enough of them.
+// A thread keeps up to 128 bytes of weights on their way.
+private Tiling few(Target target, int allPanels, int rows, boolean normed) { Fused.Stack stack = target.stack;
+boolean dots = usesDots(stack.format()); int together = rows <= 2 ? rows : 4; int panels = stack.gated() ? 2 : 1;
+int teams = Math.clamp(Integer.highestOneBit(allPanels / panels / (together < 4 ? WANTED_GROUPS : WANTED_GROUPS * 2 / 3)), 1, MOST_TEAMS);
+int streams = Math.clamp(32 / Packing.of(stack.format()).lowBits(), 1, 4);
+int lanes = parts.traits().threads() / Packing.PANEL / teams;
+int sharedUnits = dots ? 384 : parts.traits().threads() / 2;
     int depth = Math.clamp(streams / panels, 1, Math.min(sharedUnits / together / lanes, Math.ceilDiv(stack.units(), lanes)));
-    return new Tiling(packing.kernel(dots ? "few-dots" : parts.traits().widest("few"), stack.gated() ? 1 : 0, together, panels, depth), together, panels);
+    return new Tiling(target.kernel(dots ? "few-dots" : parts.traits().widest("few"), together, teams, depth, normed ? 1 : 0, stack.matrices().getFirst().columns() % Packing.UNIT), together, teams * panels);
   }
 }

@@ -22,14 +22,11 @@ final class Shutdown {
 
   private Shutdown() {}
 
-  static void destroyAtExit(VkInstance instance) {
-    try {
-      Runtime.getRuntime().addShutdownHook(new Thread(() -> destroy(instance), "adder-vulkan-exit"));
-    } catch (IllegalStateException alreadyEnding) { begun = true; Instance.destroy(instance); refuseIfBegun();
-    }
-  }
+  /** Runs an ending after all else is destroyed. */
+static void atExit(Runnable ending) {
+try { Runtime.getRuntime().addShutdownHook(new Thread(() -> destroy(ending), "adder-vulkan-exit")); } catch (IllegalStateException alreadyEnding) { begun = true; refuseIfBegun(); } }
 
-  static Gpu open(Card card) {
+static Gpu open(Card card) {
     var gpu = new Gpu(card);
     OPEN.add(gpu);
     return gpu;
@@ -63,7 +60,7 @@ final class Shutdown {
     if (begun) throw Status.CANCELLED.error("The process is ending.");
   }
 
-  private static void destroy(VkInstance instance) {
+  private static void destroy(Runnable ending) {
     begun = true;
     try {
       if (!USE.writeLock().tryLock(PATIENCE_SECONDS, TimeUnit.SECONDS)) return;
@@ -73,7 +70,7 @@ final class Shutdown {
     }
     try {
       OPEN.forEach(Gpu::close);
-      if (OPEN.stream().noneMatch(Gpu::isHung)) Instance.destroy(instance);
+      if (OPEN.stream().noneMatch(Gpu::isHung)) ending.run();
     } finally {
       USE.writeLock().unlock();
     }

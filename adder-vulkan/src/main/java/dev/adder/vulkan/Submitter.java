@@ -1,4 +1,6 @@
 package dev.adder.vulkan;
+import static org.lwjgl.vulkan.VK10.VK_SUCCESS;
+import static org.lwjgl.vulkan.VK10.vkGetFenceStatus;
 import java.util.Arrays;
 import java.util.Collections;
 import dev.adder.backend.Deadline;
@@ -25,7 +27,7 @@ import static org.lwjgl.vulkan.VK10.vkWaitForFences;
  * ever on their way, and a timeout or a cancellation holds back the rest.
  */
 final class Submitter {
-  private static final long NAP_NANOS = 5_000_000;
+  private static final long SPIN_NANOS = 15_000_000; private static final long NAP_NANOS = 5_000_000;
   private static final Duration SHORTEST_GRACE = Duration.ofSeconds(10);
 
   private final Gpu gpu;
@@ -95,11 +97,13 @@ private void requireAnswering() {
   }
 
   private void await(int left, Runnable guard) {
-    while (submitted - finished > left) {
+    long began = System.nanoTime(); while (submitted - finished > left) {
       long fence = fences[(int) (finished % fences.length)];
-      int result = vkWaitForFences(gpu.device, fence, true, NAP_NANOS);
+      // Waking from a sleep takes a good part of a step.
+boolean spins = gpu.card.kind() != Card.Kind.SOFTWARE && System.nanoTime() - began < SPIN_NANOS;
+int result = spins ? vkGetFenceStatus(gpu.device, fence) : vkWaitForFences(gpu.device, fence, true, NAP_NANOS);
       check(result, "working");
-      if (result == VK_TIMEOUT) {
+      if (result != VK_SUCCESS) {
         guard.run();
       } else {
         check(vkResetFences(gpu.device, fence), "working");
