@@ -67,6 +67,21 @@
     </dependency>
   </dependencies>
 
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- Lavapipe spends most of these tests compiling, on one thread. -->
+          <forkCount>2</forkCount>
+          <environmentVariables>
+            <GALLIVM_PERF>nopt</GALLIVM_PERF>
+          </environmentVariables>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+
   <profiles>
     <profile>
       <id>tests</id>

@@ -27,8 +27,10 @@ CASES = [
 DEEP = ("decode", "nanbeige3b", "BF16", [*DECODE, "262000", "--repeat", "1"], 38)
 
 
-def bench(adder: Path, shape: str, weights: str, options: list[str], java: str = "") -> Any:
-    command = [adder, "bench", "--synthetic", shape, "--weights", weights, "--device", "cuda"]
+def bench(
+    adder: Path, shape: str, weights: str, options: list[str], java: str = "", device: str = "cuda"
+) -> Any:
+    command = [adder, "bench", "--synthetic", shape, "--weights", weights, "--device", device]
     environment = {**os.environ, "JAVA_OPTS": java}
     done = subprocess.run([*command, "--json", *options], capture_output=True, env=environment)
     if done.returncode:

@@ -10,13 +10,17 @@ module dev.adder {
 
   exports dev.adder;
   exports dev.adder.backend to
-      dev.adder.cuda, dev.adder.vulkan;
+      dev.adder.cuda,
+      dev.adder.vulkan;
   exports dev.adder.io to
-      dev.adder.cuda, dev.adder.vulkan;
+      dev.adder.cuda,
+      dev.adder.vulkan;
   exports dev.adder.program to
-      dev.adder.cuda, dev.adder.vulkan;
+      dev.adder.cuda,
+      dev.adder.vulkan;
   exports dev.adder.tensor to
-      dev.adder.cuda, dev.adder.vulkan;
+      dev.adder.cuda,
+      dev.adder.vulkan;
 
   uses dev.adder.backend.Backend;
 }

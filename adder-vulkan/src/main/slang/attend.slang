@@ -1,5 +1,5 @@
-// Attends for up to eight queries, a page at a time. Threads take three roles in turn: a part of one
-// key's scores, four positions of one query's softmax, and a chunk of some values.
+// Attends for up to eight queries, a page at a time. Threads take three roles in turn: a part of
+// one key's scores, four positions of one query's softmax, and a chunk of some values.
 #include "attention.slang"
 
 BINDING(0) ByteAddressBuffer cache;
@@ -14,14 +14,18 @@ groupshared float peaks[MOST][16];
 groupshared float2 states[MOST];
 
 void addScores(inout float sums[MOST], uint chunk, Eight key) {
-  UP_TO(q, QUERIES, MOST) sums[q] += dot(key.low, fours[q * padded() / 4 + 2 * chunk]) + dot(key.high, fours[q * padded() / 4 + 2 * chunk + 1]);
+  UP_TO(q, QUERIES, MOST)
+    sums[q] += dot(key.low, fours[q * padded() / 4 + 2 * chunk]) +
+               dot(key.high, fours[q * padded() / 4 + 2 * chunk + 1]);
 }
 
 void score(Bundle bundle, uint thread, uint sheet, uint page, Eight early[EARLY]) {
   uint position = thread / PARTS, part = thread % PARTS, count = padded() / 8 / PARTS;
   float sums[MOST] = {};
   UP_TO(i, count, EARLY) addScores(sums, part + i * PARTS, early[i]);
-  for (uint i = EARLY; i < count; i++) addScores(sums, part + i * PARTS, cached(cache, sheet, bundle.filled(page, position), part + i * PARTS));
+  for (uint i = EARLY; i < count; i++)
+    addScores(sums, part + i * PARTS,
+              cached(cache, sheet, bundle.filled(page, position), part + i * PARTS));
   UP_TO(q, QUERIES, MOST) scores[part][q][(position + 8 * part) % PAGE] = sums[q];
 }
 
@@ -30,7 +34,8 @@ void soften(Bundle bundle, uint thread, uint page, inout float peak, inout float
   uint query = thread / 16, first = thread % 16 * 4;
   float4 own = 0;
   if (query < QUERIES) {
-    UNROLLED(part, PARTS) EACH(i, 4) own[i] += scores[part][query][(first + i + 8 * part) % PAGE];
+    UNROLLED(part, PARTS)
+      EACH(i, 4) own[i] += scores[part][query][(first + i + 8 * part) % PAGE];
     own = bundle.masked(query, page * PAGE + first, own);
     peaks[query][first / 4] = largest(own);
   }
@@ -57,39 +62,48 @@ void add(inout float4 sums[MOST][2], uint position, Eight value) {
 KERNEL {
   Bundle bundle = Bundle(group);
   uint2 pages = bundle.pages();
-  uint width = padded() / 4, chunks = padded() / 8, lanes = min(PAGE, THREADS / chunks), steps = ceilDiv(PAGE, lanes);
+  uint width = padded() / 4, chunks = padded() / 8, lanes = min(PAGE, THREADS / chunks),
+       steps = ceilDiv(PAGE, lanes);
   uint chunk = local % chunks, lane = local / chunks;
   if (pages.x == pages.y) {
-    [loop] for (uint i = local; i < QUERIES * width; i += THREADS) bundle.deliver(i / width, i % width * 4, 0, LOWEST, 0);
+    [loop] for (uint i = local; i < QUERIES * width; i += THREADS)
+        bundle.deliver(i / width, i % width * 4, 0, LOWEST, 0);
     return;
   }
   uint keys = bundle.sheet(pages.x, false);
   UNROLLED(k, ceilDiv(QUERIES * width, THREADS)) {
- uint i = local + k * THREADS;
- if (i < QUERIES * width) fours[i] = bundle.query(i / width, i % width * 4);
- }
+    uint i = local + k * THREADS;
+    if (i < QUERIES * width) fours[i] = bundle.query(i / width, i % width * 4);
+  }
   float4 sums[MOST][2] = {};
   float peak = LOWEST, weight = 0;
   for (uint page = pages.x; page < pages.y; page++) {
-    uint values = keys + sheetAt(0, 0, true), next = bundle.sheet(min(page + 1, pages.y - 1), false);
+    uint values = keys + sheetAt(0, 0, true),
+         next = bundle.sheet(min(page + 1, pages.y - 1), false);
     Eight earlyKeys[EARLY], early[EARLY];
- UP_TO(i, chunks / PARTS, EARLY) earlyKeys[i] = cached(cache, keys, bundle.filled(page, local / PARTS), local % PARTS + i * PARTS);
- UP_TO(i, steps, EARLY) early[i] = cached(cache, values, bundle.filled(page, min(lane + i * lanes, PAGE - 1)), chunk);
+    UP_TO(i, chunks / PARTS, EARLY)
+      earlyKeys[i] =
+          cached(cache, keys, bundle.filled(page, local / PARTS), local % PARTS + i * PARTS);
+    UP_TO(i, steps, EARLY)
+      early[i] = cached(cache, values, bundle.filled(page, min(lane + i * lanes, PAGE - 1)), chunk);
     sync();
     score(bundle, local, keys, page, earlyKeys);
     sync();
     soften(bundle, local, page, peak, weight);
-    UP_TO(q, QUERIES, MOST) EACH(h, 2) sums[q][h] *= states[q].x;
+    UP_TO(q, QUERIES, MOST)
+      EACH(h, 2) sums[q][h] *= states[q].x;
     UP_TO(i, steps, EARLY) add(sums, lane + i * lanes, early[i]);
-    for (uint position = lane + EARLY * lanes; steps > EARLY && position < PAGE; position += lanes) add(sums, position, cached(cache, values, bundle.filled(page, position), chunk));
+    for (uint position = lane + EARLY * lanes; steps > EARLY && position < PAGE; position += lanes)
+      add(sums, position, cached(cache, values, bundle.filled(page, position), chunk));
     keys = next;
   }
   if (local / 16 < QUERIES) peaks[local / 16][local % 16] = weight;
   [loop] for (uint q = 0; q < QUERIES; q++) {
     sync();
-    UP_TO(k, QUERIES, MOST) EACH(h, 2) {
-      if (k == q) fours[2 * local + h] = sums[k][h];
-    }
+    UP_TO(k, QUERIES, MOST)
+      EACH(h, 2) {
+        if (k == q) fours[2 * local + h] = sums[k][h];
+      }
     sync();
     if (local >= width) continue;
     float4 sum = 0;

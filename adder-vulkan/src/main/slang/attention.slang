@@ -7,11 +7,15 @@ struct Job {
   Rows queries, output;
   uint bundles, splits, window;
   float scale;
-  uint partials;  // where each split leaves its sums, peak and total; without it, they are the output
+  // Where each split leaves its sums, peak and total. Without it, they are the output.
+  uint partials;
 };
 PARAMETERS(Job);
 
-uint partialAt(uint row, uint head, uint split) { return job.partials + ((row * GROUP * KEY_HEADS + head) * job.splits + split) * 4 * (padded() + 4); }
+uint partialAt(uint row, uint head, uint split) {
+  return job.partials +
+         ((row * GROUP * KEY_HEADS + head) * job.splits + split) * 4 * (padded() + 4);
+}
 
 struct Bundle {
   uint first, count, position, table;
@@ -40,20 +44,26 @@ struct Bundle {
 
   // Gives the first page of the split, and the one after its last.
   uint2 pages() {
-    uint from = firstSeen(0) / PAGE, to = lastSeen(count - 1) / PAGE + 1, each = ceilDiv(to - from, job.splits);
+    uint from = firstSeen(0) / PAGE, to = lastSeen(count - 1) / PAGE + 1,
+         each = ceilDiv(to - from, job.splits);
     return min(from + each * uint2(split, split + 1), to);
   }
 
-  uint sheet(uint page, bool values) { return sheetAt(arena.Load(table + 4 * page), keyHead, values); }
+  uint sheet(uint page, bool values) {
+    return sheetAt(arena.Load(table + 4 * page), keyHead, values);
+  }
 
   // Positions past the sequence's end hold anything, so its last one stands in for them.
   uint filled(uint page, uint position) { return min(position, lastSeen(count - 1) - page * PAGE); }
 
-  float4 query(uint query, uint dimension) { return loadOfHead(job.queries.place(rowOf(query), headOf(query) * HEAD), dimension); }
+  float4 query(uint query, uint dimension) {
+    return loadOfHead(job.queries.place(rowOf(query), headOf(query) * HEAD), dimension);
+  }
 
   float4 masked(uint query, uint position, float4 scores) {
     uint4 positions = position + uint4(0, 1, 2, 3);
-    return select(positions - firstSeen(query) <= lastSeen(query) - firstSeen(query), scores * job.scale, float4(LOWEST));
+    return select(positions - firstSeen(query) <= lastSeen(query) - firstSeen(query),
+                  scores * job.scale, float4(LOWEST));
   }
 
   void deliver(uint query, uint dimension, float4 sum, float peak, float total) {
@@ -70,4 +80,7 @@ struct Bundle {
 
 float weightOf(float score, float peak) { return score == LOWEST ? 0 : exp(score - peak); }
 
-float4 weightsOf(float4 scores, float peak) { return float4(weightOf(scores.x, peak), weightOf(scores.y, peak), weightOf(scores.z, peak), weightOf(scores.w, peak)); }
+float4 weightsOf(float4 scores, float peak) {
+  return float4(weightOf(scores.x, peak), weightOf(scores.y, peak), weightOf(scores.z, peak),
+                weightOf(scores.w, peak));
+}

@@ -1,5 +1,6 @@
-// The shape of attention, and one slot's cache. A page holds a sheet for each head's keys and one for
-// its values. A sheet is 64 positions of padded() values, and then their F16 scales if they are rounded.
+// The shape of attention, and one slot's cache. A page holds a sheet for each head's keys and one
+// for its values. A sheet is 64 positions of padded() values, and then their F16 scales if they are
+// rounded.
 #pragma once
 #include "common.slang"
 
@@ -16,13 +17,18 @@ uint padded() { return ceilDiv(HEAD, 32) * 32; }
 uint scaleWords() { return CACHE_BITS > 8 ? 0 : ceilDiv(HEAD, 64); }
 
 uint sheetAt(uint page, uint head, bool values) {
-  return ((page * KEY_HEADS + head) * 2 + uint(values)) * PAGE * (padded() * CACHE_BITS / 8 + 4 * scaleWords());
+  return ((page * KEY_HEADS + head) * 2 + uint(values)) * PAGE *
+         (padded() * CACHE_BITS / 8 + 4 * scaleWords());
 }
 
 // A chunk is eight dimensions.
-uint chunkAt(uint sheet, uint position, uint chunk) { return sheet + (position * padded() / 8 + chunk) * CACHE_BITS; }
+uint chunkAt(uint sheet, uint position, uint chunk) {
+  return sheet + (position * padded() / 8 + chunk) * CACHE_BITS;
+}
 
-uint scalesAt(uint sheet, uint position, uint chunk) { return chunkAt(sheet, PAGE, 0) + 4 * (position * scaleWords() + chunk / 8); }
+uint scalesAt(uint sheet, uint position, uint chunk) {
+  return chunkAt(sheet, PAGE, 0) + 4 * (position * scaleWords() + chunk / 8);
+}
 
 // The dimensions that a 4-bit cache's Hadamard rotation mixes.
 uint mixedSpan() { return CACHE_BITS == 4 ? HEAD & 0 - HEAD : 1; }
@@ -33,13 +39,16 @@ struct Eight {
 
 [ForceInline] Eight cached(ByteAddressBuffer cache, uint sheet, uint position, uint chunk) {
   uint at = chunkAt(sheet, position, chunk);
-  if (CACHE_BITS == 32) return Eight(cache.LoadAligned<float4>(at), cache.LoadAligned<float4>(at + 16));
+  if (CACHE_BITS == 32)
+    return Eight(cache.LoadAligned<float4>(at), cache.LoadAligned<float4>(at + 16));
   if (CACHE_BITS == 16) {
     uint4 halves = cache.LoadAligned<uint4>(at);
     return Eight(fromHalves(halves.xy, CACHE_BRAIN != 0), fromHalves(halves.zw, CACHE_BRAIN != 0));
   }
-  float scale = fromHalves(cache.Load(scalesAt(sheet, position, chunk)) >> chunk / 4 % 2 * 16, false).x;
-  uint2 codes = CACHE_BITS == 8 ? cache.LoadAligned<uint2>(at) : uint2(cache.Load(at)) >> uint2(0, 4) & 0x0f0f0f0f;
+  float scale =
+      fromHalves(cache.Load(scalesAt(sheet, position, chunk)) >> chunk / 4 % 2 * 16, false).x;
+  uint2 codes = CACHE_BITS == 8 ? cache.LoadAligned<uint2>(at)
+                                : uint2(cache.Load(at)) >> uint2(0, 4) & 0x0f0f0f0f;
   float zero = 256 + (1u << CACHE_BITS - 1);
   return Eight((raisedBytes(codes.x) - zero) * scale, (raisedBytes(codes.y) - zero) * scale);
 }

@@ -20,9 +20,12 @@ groupshared uint rankedTokens[THREADS];
 groupshared Atomic<uint> found;
 
 void loadLogits(uint output, uint first, out float4 logits[TOGETHER]) {
-  UNROLLED(i, TOGETHER) logits[i] = loadFour(job.logits.place(output, min(first + 4 * i * THREADS, job.logits.width - 1 & ~3u)));
+  UNROLLED(i, TOGETHER)
+    logits[i] = loadFour(
+        job.logits.place(output, min(first + 4 * i * THREADS, job.logits.width - 1 & ~3u)));
   UNROLLED(i, TOGETHER) {
-    logits[i] = select(first + 4 * i * THREADS + uint4(0, 1, 2, 3) < job.logits.width, logits[i], float4(LOWEST));
+    logits[i] = select(first + 4 * i * THREADS + uint4(0, 1, 2, 3) < job.logits.width, logits[i],
+                       float4(LOWEST));
     logits[i] = select(isnan(logits[i]), float4(LOWEST), logits[i]);
   }
 }
@@ -31,7 +34,9 @@ void rank(uint thread, uint count, uint kept) {
   sync();
   for (uint i = thread; i < count; i += THREADS) {
     uint place = 0;
-    for (uint k = 0; k < count; k++) place += uint(candidates[k] > candidates[i] || candidates[k] == candidates[i] && candidateTokens[k] < candidateTokens[i]);
+    for (uint k = 0; k < count; k++)
+      place += uint(candidates[k] > candidates[i] ||
+                    candidates[k] == candidates[i] && candidateTokens[k] < candidateTokens[i]);
     if (place >= kept) continue;
     ranked[place] = candidates[i];
     rankedTokens[place] = candidateTokens[i];
@@ -48,7 +53,8 @@ uint draw(uint count, float temperature, float topP, float minP, float random) {
   }
   uint kept = 1, chosen = 0;
   while (kept < count && mass < topP * all && ranked[kept] >= minP) mass += ranked[kept++];
-  for (float left = random * mass; chosen < kept - 1 && left >= ranked[chosen];) left -= ranked[chosen++];
+  for (float left = random * mass; chosen < kept - 1 && left >= ranked[chosen];)
+    left -= ranked[chosen++];
   return rankedTokens[chosen];
 }
 
@@ -66,7 +72,8 @@ KERNEL {
   if (local == 0) found.store(0);
   rank(local, THREADS, topK);
   float floor = ranked[topK - 1];
-  for (uint first = 4 * local; best >= floor && first < job.logits.width; first += 4 * TOGETHER * THREADS) {
+  for (uint first = 4 * local; best >= floor && first < job.logits.width;
+       first += 4 * TOGETHER * THREADS) {
     loadLogits(output, first, logits);
     UNROLLED(i, TOGETHER) {
       if (largest(logits[i]) < floor) continue;
@@ -83,5 +90,6 @@ KERNEL {
   if (count >= MOST) count = 0;
   rank(local, count, topK);
   float4 choice = asfloat(arena.Load4(job.choices + 20 * output + 4));
-  if (local == 0 && count > 0) tokens.Store(4 * output, draw(min(count, topK), choice.x, choice.y, choice.z, choice.w));
+  if (local == 0 && count > 0)
+    tokens.Store(4 * output, draw(min(count, topK), choice.x, choice.y, choice.z, choice.w));
 }

@@ -6,12 +6,17 @@
 #define CONSTANT(ID, NAME) [vk::constant_id(ID)] const uint NAME = 1
 #define BINDING(ID) [vk::binding(ID)]
 #define PARAMETERS(TYPE) [vk::push_constant] ConstantBuffer<TYPE> job
-#define KERNEL [shader("compute")] [numthreads(THREADS, 1, 1)] void main(uint3 group: SV_GroupID, uint local: SV_GroupIndex)
+#define KERNEL                                                                      \
+  [shader("compute")][numthreads(THREADS, 1, 1)] void main(uint3 group              \
+                                                           : SV_GroupID, uint local \
+                                                           : SV_GroupIndex)
 #define UNROLLED(I, COUNT) [unroll] for (uint I = 0; I < (COUNT); I++)
 
 // Loops over registers are unrolled here, since a driver that does it late leaves them in memory.
 #define EACH(I, COUNT) [ForceUnroll] for (uint I = 0; I < (COUNT); I++)
-#define UP_TO(I, COUNT, MOST) EACH(I, MOST) if (I < (COUNT))
+#define UP_TO(I, COUNT, MOST) \
+  EACH(I, MOST)               \
+    if (I < (COUNT))
 
 #ifndef THREADS
 #define THREADS 128
@@ -49,10 +54,13 @@ void storeFour(uint at, float4 x) { arena.Store<float4>(at, x, 16); }
 float4 vectorFour(uint at) { return vectors.LoadAligned<float4>(at); }
 
 float2 fromHalves(uint pair, bool brain) {
-  return brain ? float2(asfloat(pair << 16), asfloat(pair & 0xffff0000)) : unpackHalf2x16ToFloat(pair);
+  return brain ? float2(asfloat(pair << 16), asfloat(pair & 0xffff0000))
+               : unpackHalf2x16ToFloat(pair);
 }
 
-float4 fromHalves(uint2 pairs, bool brain) { return float4(fromHalves(pairs.x, brain), fromHalves(pairs.y, brain)); }
+float4 fromHalves(uint2 pairs, bool brain) {
+  return float4(fromHalves(pairs.x, brain), fromHalves(pairs.y, brain));
+}
 
 // Rounds to the nearest. F16 saturates, since one infinity would spoil a whole row.
 uint toHalves(float2 x, bool brain) {
@@ -63,7 +71,8 @@ uint toHalves(float2 x, bool brain) {
 }
 
 uint4 toHalves(float4 a, float4 b, bool brain) {
-  return uint4(toHalves(a.xy, brain), toHalves(a.zw, brain), toHalves(b.xy, brain), toHalves(b.zw, brain));
+  return uint4(toHalves(a.xy, brain), toHalves(a.zw, brain), toHalves(b.xy, brain),
+               toHalves(b.zw, brain));
 }
 
 uint toBytes(int4 x) {
@@ -72,7 +81,9 @@ uint toBytes(int4 x) {
 }
 
 // Gives 256 more than each byte, which takes no conversion instruction.
-float4 raisedBytes(uint bytes) { return asfloat(uint4(bytes << 15, bytes << 7, bytes >> 1, bytes >> 9) & 0x7f8000 | 0x43800000); }
+float4 raisedBytes(uint bytes) {
+  return asfloat(uint4(bytes << 15, bytes << 7, bytes >> 1, bytes >> 9) & 0x7f8000 | 0x43800000);
+}
 
 // Rows of FP32 in the arena, each with room for a multiple of 32 values.
 struct Rows {
@@ -81,9 +92,11 @@ struct Rows {
   uint place(uint row, uint column) { return at + row * stride + 4 * column; }
 
   // What lies past the width may be anything.
-  float4 masked(uint column, float4 x) { return select(column + uint4(0, 1, 2, 3) < width, x, float4(0)); }
+  float4 masked(uint column, float4 x) {
+    return select(column + uint4(0, 1, 2, 3) < width, x, float4(0));
+  }
 
-float4 four(uint row, uint column) { return masked(column, loadFour(place(row, column))); }
+  float4 four(uint row, uint column) { return masked(column, loadFour(place(row, column))); }
 };
 
 struct Norm {

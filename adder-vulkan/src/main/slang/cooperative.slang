@@ -33,21 +33,28 @@ struct Coming {
     uint last = job.matrix.units - 1;
     UNROLLED(i, UNITS) {
       uint item = thread + i * THREADS;
-      weights[i] = Unit(slab, job.matrix, min(group.y * SIDE / 8 + item / 16, job.matrix.panels - 1), min(firstUnit + item / 8 % 2, last), item % 8);
+      weights[i] =
+          Unit(slab, job.matrix, min(group.y * SIDE / 8 + item / 16, job.matrix.panels - 1),
+               min(firstUnit + item / 8 % 2, last), item % 8);
     }
     UNROLLED(i, PIECES) {
-      uint row = min(group.x * SIDE + (thread + i * THREADS) / 8, job.rows - 1), piece = 4 * firstUnit + thread % 8;
+      uint row = min(group.x * SIDE + (thread + i * THREADS) / 8, job.rows - 1),
+           piece = 4 * firstUnit + thread % 8;
       inputs[i] = arena.LoadAligned<uint4>(job.input.place(row, 4 * min(piece, 4 * last + 3)));
     }
   }
 
   void share(uint thread) {
-    UNROLLED(i, UNITS) UNROLLED(k, 4) {
-      uint item = thread + i * THREADS, row = item % 8;
-      pieces[(item / 16 * 8 + row) * PITCH + item / 8 % 2 * 4 + k] =
-          isDense() ? weights[i].low[k] : toHalves(weights[i].values(2 * k, row), weights[i].values(2 * k + 1, row), TILES_ARE_BRAIN);
-    }
-    UNROLLED(i, PIECES) pieces[INPUTS + (thread + i * THREADS) / 8 * PITCH + thread % 8] = inputs[i];
+    UNROLLED(i, UNITS)
+      UNROLLED(k, 4) {
+        uint item = thread + i * THREADS, row = item % 8;
+        pieces[(item / 16 * 8 + row) * PITCH + item / 8 % 2 * 4 + k] =
+            isDense() ? weights[i].low[k]
+                      : toHalves(weights[i].values(2 * k, row), weights[i].values(2 * k + 1, row),
+                                 TILES_ARE_BRAIN);
+      }
+    UNROLLED(i, PIECES)
+      pieces[INPUTS + (thread + i * THREADS) / 8 * PITCH + thread % 8] = inputs[i];
   }
 };
 
@@ -60,7 +67,8 @@ void finishStrip(uint lane, uint strip, uint firstRow, uint firstPanel) {
     uint row = item / fours, four = item % fours, panel = four / 2 << GATED;
     uint at = strip + row * STRIP_PITCH + 2 * panel + four % 2;
     if (firstRow + row < job.rows && firstPanel + panel < job.matrix.panels)
-      job.ending.finish(firstRow + row, (8 * firstPanel >> GATED) + 4 * four, asfloat(pieces[at]), GATED != 0 ? asfloat(pieces[at + 2]) : float4(1));
+      job.ending.finish(firstRow + row, (8 * firstPanel >> GATED) + 4 * four, asfloat(pieces[at]),
+                        GATED != 0 ? asfloat(pieces[at + 2]) : float4(1));
   }
 }
 
@@ -68,27 +76,33 @@ KERNEL {
   uint thread = threadOf(local), subgroup = WaveGetWaveIndex();
   uint top = subgroup / 2 * QUARTER * TILE, left = subgroup % 2 * QUARTER * TILE;
   Sums sums[QUARTER][QUARTER];
-  UNROLLED(r, QUARTER) UNROLLED(c, QUARTER) sums[r][c] = Sums(0.0);
+  UNROLLED(r, QUARTER)
+    UNROLLED(c, QUARTER) sums[r][c] = Sums(0.0);
   Coming coming = Coming(thread, group, 0);
   [loop] for (uint unit = 0; unit < job.matrix.units; unit += 2) {
     coming.share(thread);
     sync();
     coming = Coming(thread, group, unit + 2);
-    UNROLLED(k, 64 / TILE) if (k < 32 / TILE || ODD == 0 || unit + 1 < job.matrix.units) {
-      Right weights[QUARTER];
-      UNROLLED(c, QUARTER) weights[c] = Right.Load<BY_COLUMN>(pieces, (left + c * TILE) * PITCH + k * TILE / 8, PITCH);
-      UNROLLED(r, QUARTER) {
-        Left inputs = Left.Load<BY_ROW>(pieces, INPUTS + (top + r * TILE) * PITCH + k * TILE / 8, PITCH);
-        UNROLLED(c, QUARTER) sums[r][c] = addProduct(sums[r][c], inputs, weights[c]);
+    UNROLLED(k, 64 / TILE)
+      if (k < 32 / TILE || ODD == 0 || unit + 1 < job.matrix.units) {
+        Right weights[QUARTER];
+        UNROLLED(c, QUARTER)
+          weights[c] =
+              Right.Load<BY_COLUMN>(pieces, (left + c * TILE) * PITCH + k * TILE / 8, PITCH);
+        UNROLLED(r, QUARTER) {
+          Left inputs =
+              Left.Load<BY_ROW>(pieces, INPUTS + (top + r * TILE) * PITCH + k * TILE / 8, PITCH);
+          UNROLLED(c, QUARTER) sums[r][c] = addProduct(sums[r][c], inputs, weights[c]);
+        }
       }
-    }
     sync();
   }
   uint strip = subgroup * TILE * STRIP_PITCH;
   UNROLLED(r, QUARTER) {
     UNROLLED(c, QUARTER) sums[r][c].Store<BY_ROW>(pieces, strip + c * TILE / 4, STRIP_PITCH);
     sync();
-    finishStrip(thread % LANES, strip, group.x * SIDE + top + r * TILE, (group.y * SIDE + left) / 8);
+    finishStrip(thread % LANES, strip, group.x * SIDE + top + r * TILE,
+                (group.y * SIDE + left) / 8);
     sync();
   }
 }

@@ -14,7 +14,9 @@ float timesSigmoid(float x, float argument) { return x / (1 + exp(min(-argument,
 // Abramowitz and Stegun's formula 26.2.17.
 float normalTail(float x) {
   float t = 1 / (1 + 0.2316419 * x);
-  return exp(max(-x * x / 2, -80)) * 0.398942280 * t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
+  return exp(max(-x * x / 2, -80)) * 0.398942280 * t *
+         (0.319381530 +
+          t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
 }
 
 float activate(float x) {

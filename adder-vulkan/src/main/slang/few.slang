@@ -1,6 +1,7 @@
 // Multiplies a few rows by a matrix, reading it once: norm, product, gate and residual add in one
-// dispatch. The input is staged in shared memory, a chunk of columns at a time. Each of a workgroup's
-// teams owns a panel, or a gate's and up's. A thread owns one row there, and every lanes()-th unit.
+// dispatch. The input is staged in shared memory, a chunk of columns at a time. Each of a
+// workgroup's teams owns a panel, or a gate's and up's. A thread owns one row there, and every
+// lanes()-th unit.
 #ifdef DOTS
 #define SHARED_RUNS 768
 #else
@@ -50,12 +51,13 @@ void stage(uint thread, uint firstRow, uint firstUnit, uint chunk, inout float s
   }
 }
 
-// A sum is over the threads of a span that are a multiple of `apart` apart. Subgroups do their share
-// first, and shared memory the rest.
+// A sum is over the threads of a span that are a multiple of `apart` apart. Subgroups do their
+// share first, and shared memory the rest.
 void contribute(uint which, uint thread, float value, uint apart, uint span) {
 #ifdef SUBGROUPS
   UNROLLED(bit, 7) {
-    if (1u << bit >= apart && 1u << bit < min(SUBGROUP, span)) value += WaveReadLaneAt(value, WaveGetLaneIndex() ^ 1u << bit);
+    if (1u << bit >= apart && 1u << bit < min(SUBGROUP, span))
+      value += WaveReadLaneAt(value, WaveGetLaneIndex() ^ 1u << bit);
   }
 #endif
   partials[which][thread] = value;
@@ -72,14 +74,17 @@ float sumOf(uint which, uint first, uint apart, uint span) {
 
 KERNEL {
   uint thread = threadOf(local), row = thread % 8, lane = thread / 8 % lanes(), span = 8 * lanes();
-  uint team = group.y * TEAMS + thread / span, panel = min(team << GATED, job.matrix.panels - 1 - GATED);
+  uint team = group.y * TEAMS + thread / span,
+       panel = min(team << GATED, job.matrix.panels - 1 - GATED);
   uint firstRow = group.x * ROWS, last = job.matrix.units - 1;
   uint stride = lanes() * DEPTH, chunk = SHARED_RUNS / 2 / ROWS / stride * stride;
   float sums[MOST][2] = {}, squares[MOST] = {};
   [loop] for (uint first = 0; first <= last; first += stride) {
     // Loads go out together: one issued between two uses makes the second wait for it.
     Unit coming[MOST];
-    UP_TO(s, DEPTH << GATED, MOST) coming[s] = Unit(slab, job.matrix, panel + (s & GATED), min(first + lane + (s >> GATED) * lanes(), last), row);
+    UP_TO(s, DEPTH << GATED, MOST)
+      coming[s] = Unit(slab, job.matrix, panel + (s & GATED),
+                       min(first + lane + (s >> GATED) * lanes(), last), row);
     if (first % chunk == 0) {
       if (first != 0) sync();
       stage(thread, firstRow, first, chunk, squares);
@@ -87,12 +92,14 @@ KERNEL {
     }
     UP_TO(s, DEPTH << GATED, MOST) {
       uint own = lane + (s >> GATED) * lanes();
-      UNROLLED(part, 2) { Run weights = runOf(coming[s], part, row);
-UP_TO(r, ROWS, MOST) {
-float sum = addProduct(sums[r][s % 2], weights, sharedRun(2 * (chunk * r + first % chunk + own) + part));
-sums[r][s % 2] = select(first + own <= last, sum, sums[r][s % 2]);
-} }
-      
+      UNROLLED(part, 2) {
+        Run weights = runOf(coming[s], part, row);
+        UP_TO(r, ROWS, MOST) {
+          float sum = addProduct(sums[r][s % 2], weights,
+                                 sharedRun(2 * (chunk * r + first % chunk + own) + part));
+          sums[r][s % 2] = select(first + own <= last, sum, sums[r][s % 2]);
+        }
+      }
     }
   }
   UP_TO(r, ROWS, MOST) {
@@ -102,8 +109,10 @@ sums[r][s % 2] = select(first + own <= last, sum, sums[r][s % 2]);
     if (NORMED != 0) contribute(SQUARES, thread, squares[r], 1, THREADS);
     sync();
     if (lane == 0 && panel == team << GATED && firstRow + r < job.rows) {
-      float factor = NORMED == 0 ? 1 : job.norm.factor(sumOf(SQUARES, 0, 1, THREADS), job.input.width);
-      job.ending.finish(firstRow + r, 8 * team + row, factor * sumOf(0, thread, 8, span), GATED != 0 ? factor * sumOf(1, thread, 8, span) : 1);
+      float factor =
+          NORMED == 0 ? 1 : job.norm.factor(sumOf(SQUARES, 0, 1, THREADS), job.input.width);
+      job.ending.finish(firstRow + r, 8 * team + row, factor * sumOf(0, thread, 8, span),
+                        GATED != 0 ? factor * sumOf(1, thread, 8, span) : 1);
     }
   }
 }

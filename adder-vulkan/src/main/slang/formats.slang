@@ -15,7 +15,7 @@ CONSTANT(3, BRAIN);  // whether 16-bit weights or scales are BF16
 CONSTANT(4, BLOCK_UNITS);
 CONSTANT(5, HAS_BIAS);
 CONSTANT(6, FINE);
-CONSTANT(7, OFFSET);  // what a code exceeds its level by
+CONSTANT(7, OFFSET);    // what a code exceeds its level by
 CONSTANT(8, LEVELS_0);  // the signed bytes that 4-bit codes stand for, or zero
 CONSTANT(9, LEVELS_1);
 CONSTANT(10, LEVELS_2);
@@ -32,14 +32,17 @@ struct Matrix {
 
   uint count() { return panels * units * 8; }
 
-  uint lowAt(uint panel, uint unit, uint row, uint piece) { return at + index(panel, unit, 0) * 4 * LOW_BITS + piece * 128 + row * min(16, 4 * LOW_BITS); }
+  uint lowAt(uint panel, uint unit, uint row, uint piece) {
+    return at + index(panel, unit, 0) * 4 * LOW_BITS + piece * 128 + row * min(16, 4 * LOW_BITS);
+  }
 
   uint highAt(uint index) { return at + count() * 4 * LOW_BITS + index * 4 * HIGH_BITS; }
 
   uint fineAt(uint index) { return highAt(count()) + 2 * index; }
 
   uint coarseAt(uint panel, uint unit, uint row) {
-    return fineAt(FINE == 0 ? 0 : count()) + (((panel * units + unit) / BLOCK_UNITS) * 8 + row) * (2 + 2 * HAS_BIAS);
+    return fineAt(FINE == 0 ? 0 : count()) +
+           (((panel * units + unit) / BLOCK_UNITS) * 8 + row) * (2 + 2 * HAS_BIAS);
   }
 };
 
@@ -48,7 +51,9 @@ uint wordOf(uint quad, uint bits) { return quad * bits / 8; }
 
 uint shiftOf(uint quad, uint bits) { return quad * bits % 8; }
 
-uint fieldOf(uint word, uint quad, uint bits) { return word >> shiftOf(quad, bits) & 0x01010101 * ((1u << bits) - 1); }
+uint fieldOf(uint word, uint quad, uint bits) {
+  return word >> shiftOf(quad, bits) & 0x01010101 * ((1u << bits) - 1);
+}
 
 uint levelOf(uint code) {
   uint low = (code & 4) == 0 ? LEVELS_0 : LEVELS_1, high = (code & 4) == 0 ? LEVELS_2 : LEVELS_3;
@@ -62,10 +67,12 @@ struct Unit {
 
   // Nothing here waits for a load, so a kernel can fetch well ahead.
   [ForceInline] __init(ByteAddressBuffer slab, Matrix matrix, uint panel, uint unit, uint row) {
-    if (LOW_BITS == 2) low[0] = uint4(slab.LoadAligned<uint2>(matrix.lowAt(panel, unit, row, 0)), 0, 0);
+    if (LOW_BITS == 2)
+      low[0] = uint4(slab.LoadAligned<uint2>(matrix.lowAt(panel, unit, row, 0)), 0, 0);
     UNROLLED(i, LOW_BITS / 4) low[i] = slab.LoadAligned<uint4>(matrix.lowAt(panel, unit, row, i));
     uint index = matrix.index(panel, unit, row);
-    high = HIGH_BITS == 2 ? slab.LoadAligned<uint2>(matrix.highAt(index)) : uint2(HIGH_BITS == 1 ? slab.Load(matrix.highAt(index)) : 0, 0);
+    high = HIGH_BITS == 2 ? slab.LoadAligned<uint2>(matrix.highAt(index))
+                          : uint2(HIGH_BITS == 1 ? slab.Load(matrix.highAt(index)) : 0, 0);
     fine = FINE == 0 ? 0 : slab.Load(matrix.fineAt(index) & ~3u);
     coarse = isDense() ? 0 : slab.Load(matrix.coarseAt(panel, unit, row) & ~3u);
   }
@@ -76,24 +83,29 @@ struct Unit {
     uint codes = fieldOf(low[word / 4][word % 4], quad, LOW_BITS);
     if (HIGH_BITS > 0) codes |= fieldOf(high[wordOf(quad, HIGH_BITS)], quad, HIGH_BITS) << LOW_BITS;
     if (LEVELS_0 == 0) return codes;
-    return levelOf(codes) | levelOf(codes >> 8) << 8 | levelOf(codes >> 16) << 16 | levelOf(codes >> 24) << 24;
+    return levelOf(codes) | levelOf(codes >> 8) << 8 | levelOf(codes >> 16) << 16 |
+           levelOf(codes >> 24) << 24;
   }
 
   // Gives the scale and the bias that turn the codes of the first or second 16 weights into values.
   float2 range(uint part, uint row) {
     uint shift = row % 2 * 16, own = fine >> shift;
-    float2 range = HAS_BIAS != 0 ? fromHalves(coarse, false) : float2(fromHalves(coarse >> shift, BRAIN != 0).x, 0);
+    float2 range = HAS_BIAS != 0 ? fromHalves(coarse, false)
+                                 : float2(fromHalves(coarse >> shift, BRAIN != 0).x, 0);
     if (FINE == TWO_SCALES) range.x *= int(own << 24 - 8 * part) >> 24;
     if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
-    if (FINE == TWO_OF_EACH) range *= float2(own >> 8 * part & 15, -float(own >> 8 * part + 4 & 15));
+    if (FINE == TWO_OF_EACH)
+      range *= float2(own >> 8 * part & 15, -float(own >> 8 * part + 4 & 15));
     return float2(range.x, range.y - range.x * OFFSET);
   }
 
   float4 values(uint quad, uint row) {
     if (LOW_BITS == 32) return asfloat(low[quad]);
-    if (LOW_BITS == 16) return fromHalves(quad % 2 == 0 ? low[quad / 2].xy : low[quad / 2].zw, BRAIN != 0);
+    if (LOW_BITS == 16)
+      return fromHalves(quad % 2 == 0 ? low[quad / 2].xy : low[quad / 2].zw, BRAIN != 0);
     float2 own = range(quad / 4, row);
     bool isSigned = LOW_BITS == 8 || LEVELS_0 != 0;
-    return raisedBytes(codes(quad) ^ (isSigned ? 0x80808080 : 0)) * own.x + (own.y - own.x * (isSigned ? 384 : 256));
+    return raisedBytes(codes(quad) ^ (isSigned ? 0x80808080 : 0)) * own.x +
+           (own.y - own.x * (isSigned ? 384 : 256));
   }
 };

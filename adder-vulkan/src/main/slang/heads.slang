@@ -23,9 +23,12 @@ void share(uint first, float x[8]) {
 void normalise(uint head, uint first, Norm norm, inout float x[8]) {
   float mean = 0, squares = 0;
   [loop] for (uint d = 0; norm.centred != 0 && d < HEAD; d++) mean += heads[head + d] / HEAD;
-  [loop] for (uint d = 0; d < HEAD; d++) squares += (heads[head + d] - mean) * (heads[head + d] - mean);
+  [loop] for (uint d = 0; d < HEAD; d++) squares +=
+      (heads[head + d] - mean) * (heads[head + d] - mean);
   UNROLLED(h, 2) {
-    float4 y = norm.finish((float4(x[4 * h], x[4 * h + 1], x[4 * h + 2], x[4 * h + 3]) - mean) * norm.factor(squares, HEAD), first + 4 * h);
+    float4 y = norm.finish((float4(x[4 * h], x[4 * h + 1], x[4 * h + 2], x[4 * h + 3]) - mean) *
+                               norm.factor(squares, HEAD),
+                           first + 4 * h);
     UNROLLED(i, 4) x[4 * h + i] = y[i];
   }
 }
@@ -41,7 +44,9 @@ float2 turnOf(uint row, uint dimension) {
 
 uint partnerOf(uint dimension) {
   if (dimension >= 2 * job.pairs) return dimension;
-  return job.interleaved != 0 ? dimension ^ 1 : dimension < job.pairs ? dimension + job.pairs : dimension - job.pairs;
+  return job.interleaved != 0    ? dimension ^ 1
+         : dimension < job.pairs ? dimension + job.pairs
+                                 : dimension - job.pairs;
 }
 
 // A group's largest value takes the lowest level.
@@ -59,23 +64,30 @@ void remember(uint sheet, uint position, uint head, uint chunk, float4 low, floa
   } else if (CACHE_BITS == 16) {
     cache.Store<uint4>(at, toHalves(low, high, CACHE_BRAIN != 0), 16);
   } else {
-    float scale = scaleOf(head + chunk / 4 * 32), inverse = scale == 0 ? 0 : 1 / scale, zero = 1u << CACHE_BITS - 1;
+    float scale = scaleOf(head + chunk / 4 * 32), inverse = scale == 0 ? 0 : 1 / scale,
+          zero = 1u << CACHE_BITS - 1;
     uint first = toBytes(int4(clamp(round(low * inverse) + zero, 0, 2 * zero - 1)));
     uint second = toBytes(int4(clamp(round(high * inverse) + zero, 0, 2 * zero - 1)));
     cache.Store(at, CACHE_BITS == 8 ? first : first | second << 4);
     if (CACHE_BITS == 8) cache.Store(at + 4, second);
     if (chunk % 8 == 0)
-      cache.Store(scalesAt(sheet, position, chunk), toHalves(float2(scale, 8 * chunk + 32 < padded() ? scaleOf(head + 8 * chunk + 32) : 0), false));
+      cache.Store(
+          scalesAt(sheet, position, chunk),
+          toHalves(float2(scale, 8 * chunk + 32 < padded() ? scaleOf(head + 8 * chunk + 32) : 0),
+                   false));
   }
 }
 
 KERNEL {
   uint chunks = padded() / 8, together = THREADS / chunks, queries = GROUP * KEY_HEADS;
-  uint row = group.y, chunk = local % chunks, head = local / chunks * padded(), index = group.x * together + local / chunks;
+  uint row = group.y, chunk = local % chunks, head = local / chunks * padded(),
+       index = group.x * together + local / chunks;
   bool active = local / chunks < together && index < queries + 2 * KEY_HEADS;
   bool isQuery = index < queries, isValue = index >= queries + KEY_HEADS;
   uint keyHead = (index - queries) % KEY_HEADS, place = arena.Load(job.places + 4 * row);
-  uint at = isQuery ? job.queries.place(row, index * HEAD) : isValue ? job.values.place(row, keyHead * HEAD) : job.keys.place(row, keyHead * HEAD);
+  uint at = isQuery   ? job.queries.place(row, index * HEAD)
+            : isValue ? job.values.place(row, keyHead * HEAD)
+                      : job.keys.place(row, keyHead * HEAD);
   float x[8];
   float2 turns[8];
   UNROLLED(h, 2) {
@@ -97,7 +109,8 @@ KERNEL {
     share(8 * local, x);
     UNROLLED(i, 8) {
       uint d = 8 * chunk + i;
-      if (active) x[i] = (heads[head + (d ^ apart)] + ((d & apart) == 0 ? x[i] : -x[i])) * sqrt(0.5);
+      if (active)
+        x[i] = (heads[head + (d ^ apart)] + ((d & apart) == 0 ? x[i] : -x[i])) * sqrt(0.5);
     }
   }
   if (CACHE_BITS <= 8) share(8 * local, x);

@@ -15,9 +15,12 @@ static const bool TILES_ARE_BRAIN = false;
 
 typealias Left = CoopMat<Half, MemoryScope.Subgroup, TILE, TILE, CoopMatMatrixUse.MatrixA>;
 typealias Right = CoopMat<Half, MemoryScope.Subgroup, TILE, TILE, CoopMatMatrixUse.MatrixB>;
-typealias Sums = CoopMat<float, MemoryScope.Subgroup, TILE, TILE, CoopMatMatrixUse.MatrixAccumulator>;
+typealias Sums =
+    CoopMat<float, MemoryScope.Subgroup, TILE, TILE, CoopMatMatrixUse.MatrixAccumulator>;
 
 #define BY_ROW CoopMatMatrixLayout.RowMajor
 #define BY_COLUMN CoopMatMatrixLayout.ColumnMajor
 
-Sums addProduct(Sums sums, Left left, Right right) { return coopMatMulAdd<float, false>(left, right, sums); }
+Sums addProduct(Sums sums, Left left, Right right) {
+  return coopMatMulAdd<float, false>(left, right, sums);
+}

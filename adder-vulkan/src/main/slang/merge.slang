@@ -38,5 +38,6 @@ KERNEL {
     }
   }
   if (mixedSpan() > 1) sync();
-  for (uint d = local; d < HEAD; d += THREADS) arena.Store<float>(job.output.place(row, group.x * HEAD + d), head[d]);
+  for (uint d = local; d < HEAD; d += THREADS)
+    arena.Store<float>(job.output.place(row, group.x * HEAD + d), head[d]);
 }

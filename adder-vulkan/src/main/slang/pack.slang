@@ -19,7 +19,9 @@ uint byteAt(uint at) { return arena.Load(at & ~3u) >> 8 * (at & 3) & 255; }
 uint halfAt(uint at) { return byteAt(at) | byteAt(at + 1) << 8; }
 
 // A place is a byte's offset, a shift and a width, in 8, 4 and 4 bits.
-uint bitsAt(uint block, uint place) { return byteAt(block + (place & 255)) >> (place >> 8 & 15) & (1u << (place >> 12 & 15)) - 1; }
+uint bitsAt(uint block, uint place) {
+  return byteAt(block + (place & 255)) >> (place >> 8 & 15) & (1u << (place >> 12 & 15)) - 1;
+}
 
 uint numberOf(uint block, uint entry) {
   uint places = arena.Load(job.table + 4 * entry);
@@ -30,7 +32,8 @@ uint denseWord(uint row, uint at) {
   uint word = 0;
   for (uint i = 0; i < 4; i += 2) {
     uint from = job.source + row * job.rowBytes + at + i;
-    if (row < job.rows && at + i < job.rowBytes) word |= (arena.Load(from & ~3u) >> 8 * (from & 2) & 0xffff) << 8 * i;
+    if (row < job.rows && at + i < job.rowBytes)
+      word |= (arena.Load(from & ~3u) >> 8 * (from & 2) & 0xffff) << 8 * i;
   }
   return word;
 }
@@ -50,7 +53,8 @@ uint fineOf(uint block, uint part) {
   uint second = (numberOf(block, SUB_SCALES + part + 1) ^ job.subFlip) - job.subOffset & 255;
   if (FINE == TWO_SCALES) return first | second << 8;
   if (FINE == SCALE_AND_BIAS) return first | numberOf(block, SUB_BIASES + part) << 8;
-  return first | numberOf(block, SUB_BIASES + part) << 4 | second << 8 | numberOf(block, SUB_BIASES + part + 1) << 12;
+  return first | numberOf(block, SUB_BIASES + part) << 4 | second << 8 |
+         numberOf(block, SUB_BIASES + part + 1) << 12;
 }
 
 uint coarseOf(uint block) {
@@ -60,23 +64,29 @@ uint coarseOf(uint block) {
 }
 
 KERNEL {
-  uint item = group.x * THREADS + local, unit = item / 4 % job.matrix.units, fromPanel = item / 4 / job.matrix.units;
+  uint item = group.x * THREADS + local, unit = item / 4 % job.matrix.units,
+       fromPanel = item / 4 / job.matrix.units;
   if (4 * fromPanel >= job.pairs) return;
-  uint panel = job.firstPanel + fromPanel * job.panelStep, even = item % 4 * 2, first = unit % BLOCK_UNITS * 32;
+  uint panel = job.firstPanel + fromPanel * job.panelStep, even = item % 4 * 2,
+       first = unit % BLOCK_UNITS * 32;
   uint2 fine = 0, coarse = 0;
   for (uint i = 0; i < 2; i++) {
     uint row = 8 * fromPanel + even + i;
     // Rows that only fill a panel repeat the last one's codes, with a scale of zero.
-    uint block = job.source + min(row, max(job.rows, 1) - 1) * job.rowBytes + unit / BLOCK_UNITS * job.blockBytes;
+    uint block = job.source + min(row, max(job.rows, 1) - 1) * job.rowBytes +
+                 unit / BLOCK_UNITS * job.blockBytes;
     for (uint word = 0; word < LOW_BITS; word++)
       slab.Store(job.matrix.lowAt(panel, unit, even + i, word / 4) + word % 4 * 4,
-                 isDense() ? denseWord(row, 4 * (unit * LOW_BITS + word)) : planeWord(block, first, word, LOW_BITS, 0));
+                 isDense() ? denseWord(row, 4 * (unit * LOW_BITS + word))
+                           : planeWord(block, first, word, LOW_BITS, 0));
     for (uint word = 0; word < HIGH_BITS; word++)
-      slab.Store(job.matrix.highAt(job.matrix.index(panel, unit, even + i)) + 4 * word, planeWord(block, first, word, max(HIGH_BITS, 1), LOW_BITS));
+      slab.Store(job.matrix.highAt(job.matrix.index(panel, unit, even + i)) + 4 * word,
+                 planeWord(block, first, word, max(HIGH_BITS, 1), LOW_BITS));
     if (FINE != 0) fine[i] = fineOf(block, first / 16);
     if (!isDense() && row < job.rows) coarse[i] = coarseOf(block);
   }
-  if (FINE != 0) slab.Store(job.matrix.fineAt(job.matrix.index(panel, unit, even)), fine.x | fine.y << 16);
+  if (FINE != 0)
+    slab.Store(job.matrix.fineAt(job.matrix.index(panel, unit, even)), fine.x | fine.y << 16);
   if (isDense() || first != 0) return;
   uint at = job.matrix.coarseAt(panel, unit, even);
   slab.Store(at, HAS_BIAS != 0 ? coarse.x : coarse.x | coarse.y << 16);

@@ -13,7 +13,9 @@ groupshared float2 sharedRanges[SHARED_RUNS];
 Run runOf(float4 x[4]) { return Bytes(x); }
 
 Run runOf(Unit unit, uint part, uint row) {
-  return Bytes(uint4(unit.codes(4 * part), unit.codes(4 * part + 1), unit.codes(4 * part + 2), unit.codes(4 * part + 3)), unit.range(part, row));
+  return Bytes(uint4(unit.codes(4 * part), unit.codes(4 * part + 1), unit.codes(4 * part + 2),
+                     unit.codes(4 * part + 3)),
+               unit.range(part, row));
 }
 
 void share(uint index, Run run) {
@@ -43,7 +45,9 @@ Run runOf(Unit unit, uint part, uint row) {
   return run;
 }
 
-void share(uint index, Run run) { UNROLLED(i, 4) sharedValues[i][index] = run.values[i]; }
+void share(uint index, Run run) {
+  UNROLLED(i, 4) sharedValues[i][index] = run.values[i];
+}
 
 Run sharedRun(uint index) {
   Run run;
@@ -52,7 +56,8 @@ Run sharedRun(uint index) {
 }
 
 float addProduct(float sum, Run weights, Run inputs) {
-  UNROLLED(i, 4) UNROLLED(k, 4) sum += weights.values[i][k] * inputs.values[i][k];
+  UNROLLED(i, 4)
+    UNROLLED(k, 4) sum += weights.values[i][k] * inputs.values[i][k];
   return sum;
 }
 #endif

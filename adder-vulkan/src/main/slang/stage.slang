@@ -33,7 +33,9 @@ void write(uint rowAt, uint runs, uint run, float4 x[4]) {
   if (FORM == FLOATS) {
     UNROLLED(i, 4) storeFour(rowAt + 64 * run + 16 * i, x[i]);
   } else if (FORM <= BRAIN_HALVES) {
-    UNROLLED(i, 2) arena.Store<uint4>(rowAt + 32 * run + 16 * i, toHalves(x[2 * i], x[2 * i + 1], FORM == BRAIN_HALVES), 16);
+    UNROLLED(i, 2)
+      arena.Store<uint4>(rowAt + 32 * run + 16 * i,
+                         toHalves(x[2 * i], x[2 * i + 1], FORM == BRAIN_HALVES), 16);
   } else {
     Bytes bytes = Bytes(x);
     arena.Store<uint4>(rowAt + 16 * run, bytes.levels, 16);
@@ -42,10 +44,12 @@ void write(uint rowAt, uint runs, uint run, float4 x[4]) {
 }
 
 KERNEL {
-  uint row = job.picks == 0 ? group.x : arena.Load(job.picks + 4 * group.x), width = job.input.width;
+  uint row = job.picks == 0 ? group.x : arena.Load(job.picks + 4 * group.x),
+       width = job.input.width;
   float mean = 0, squares = 0, factor = 1;
   if (job.norm.centred != 0) {
-    for (uint column = 4 * local; column < width; column += 4 * THREADS) mean += total(job.input.four(row, column));
+    for (uint column = 4 * local; column < width; column += 4 * THREADS)
+      mean += total(job.input.four(row, column));
     mean = summed(local, mean) / width;
   }
   if (job.norm.weight != 0) {

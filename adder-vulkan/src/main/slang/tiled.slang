@@ -19,7 +19,8 @@ static const uint SIDE = 64, INPUTS = 2 * SIDE;
 Run stagedRun(uint row, uint run) {
   uint at = job.input.place(row, 0);
 #ifdef DOTS
-  return Bytes(arena.LoadAligned<uint4>(at + 16 * run), arena.LoadAligned<float2>(rangeAt(at, 2 * job.matrix.units, run)));
+  return Bytes(arena.LoadAligned<uint4>(at + 16 * run),
+               arena.LoadAligned<float2>(rangeAt(at, 2 * job.matrix.units, run)));
 #else
   Run values;
   UNROLLED(i, 4) values.values[i] = loadFour(at + 64 * run + 16 * i);
@@ -32,10 +33,13 @@ KERNEL {
   float sums[4][8] = {};
   for (uint unit = 0; unit < job.matrix.units; unit++) {
     if (local < SIDE) {
-      Unit weights = Unit(slab, job.matrix, min(firstPanel + own / 8, job.matrix.panels - 1), unit, own % 8);
+      Unit weights =
+          Unit(slab, job.matrix, min(firstPanel + own / 8, job.matrix.panels - 1), unit, own % 8);
       UNROLLED(part, 2) share(part * SIDE + own, runOf(weights, part, own % 8));
     } else {
-      UNROLLED(part, 2) share(INPUTS + part * SIDE + own, stagedRun(min(firstRow + own, job.rows - 1), 2 * unit + part));
+      UNROLLED(part, 2)
+        share(INPUTS + part * SIDE + own,
+              stagedRun(min(firstRow + own, job.rows - 1), 2 * unit + part));
     }
     sync();
     for (uint part = 0; part < 2; part++) {
@@ -48,9 +52,11 @@ KERNEL {
     }
     sync();
   }
-  UNROLLED(r, 4) UNROLLED(p, 8 >> GATED) {
-    uint row = firstRow + 16 * r + local / 8, panel = p << GATED;
-    if (row < job.rows && firstPanel + panel < job.matrix.panels)
-      job.ending.finish(row, 8 * (firstPanel + panel >> GATED) + local % 8, sums[r][panel], GATED != 0 ? sums[r][panel + GATED] : 1);
-  }
+  UNROLLED(r, 4)
+    UNROLLED(p, 8 >> GATED) {
+      uint row = firstRow + 16 * r + local / 8, panel = p << GATED;
+      if (row < job.rows && firstPanel + panel < job.matrix.panels)
+        job.ending.finish(row, 8 * (firstPanel + panel >> GATED) + local % 8, sums[r][panel],
+                          GATED != 0 ? sums[r][panel + GATED] : 1);
+    }
 }

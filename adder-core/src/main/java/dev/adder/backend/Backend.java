@@ -16,12 +16,16 @@ public interface Backend {
   List<Device> devices();
 
   /** Says whether "auto" should look for its devices, where looking takes long. */
-default boolean mayHaveHardware() { return true; }
+  default boolean mayHaveHardware() {
+    return true;
+  }
 
-/** Says whether "auto" gives the CPU what this back end refuses. */
-default boolean yieldsToCpu() { return false; }
+  /** Says whether "auto" gives the CPU what this back end refuses. */
+  default boolean yieldsToCpu() {
+    return false;
+  }
 
-/** Says whether programs run on the processor, in this process's own memory. */
+  /** Says whether programs run on the processor, in this process's own memory. */
   default boolean isHost() {
     return true;
   }

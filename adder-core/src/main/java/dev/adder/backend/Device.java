@@ -7,7 +7,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param name what the device setting calls it
  * @param problem why it cannot be used and what would cure that, or null if it can
- * @param present whether the hardware is there; "auto" takes no other device, and says why it passes one over
+ * @param present whether the hardware is there; "auto" takes no other device, and says why it
+ *     passes one over
  */
 public record Device(String name, String description, @Nullable String problem, boolean present) {
   public boolean usable() {

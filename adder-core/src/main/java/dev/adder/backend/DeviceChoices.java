@@ -6,7 +6,9 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** Writes a choice as GPU kernels read it: top-k, or zero to leave it to the host, and four floats. */
+/**
+ * Writes a choice as GPU kernels read it: top-k, or zero to leave it to the host, and four floats.
+ */
 public final class DeviceChoices {
   public static final int BYTES = 20;
   private static final int MOST_TOP_K = 100;

@@ -1,8 +1,6 @@
 package dev.adder.engine;
-import dev.adder.AdderException;
-import java.util.Comparator;
-import java.util.EnumSet;
 
+import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Backend;
@@ -12,6 +10,8 @@ import dev.adder.backend.reference.ReferenceBackend;
 import dev.adder.program.Program;
 import dev.adder.quantise.Budget;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.ServiceLoader;
@@ -24,10 +24,16 @@ public final class Backends {
   public record Target(Backend backend, Device device) {
     /** Returns the memory that a model may take there now. */
     public Budget budget(Settings settings) {
-      return new Budget(backend, backend.budget(device, settings).room(), settings); }
+      return new Budget(backend, backend.budget(device, settings).room(), settings);
+    }
 
-/** Says whether a load that failed here should be tried on the CPU. */
-public boolean yieldsAfter(AdderException refusal, Settings settings) { return backend.yieldsToCpu() && settings.device().equals("auto") && EnumSet.of(Status.OUT_OF_MEMORY, Status.UNSUPPORTED, Status.DEVICE_ERROR).contains(refusal.status()); }
+    /** Says whether a load that failed here should be tried on the CPU. */
+    public boolean yieldsAfter(AdderException refusal, Settings settings) {
+      return backend.yieldsToCpu()
+          && settings.device().equals("auto")
+          && EnumSet.of(Status.OUT_OF_MEMORY, Status.UNSUPPORTED, Status.DEVICE_ERROR)
+              .contains(refusal.status());
+    }
   }
 
   private Backends() {}
@@ -65,11 +71,16 @@ public boolean yieldsAfter(AdderException refusal, Settings settings) { return b
     var passed = new ArrayList<Device>();
     for (Backend backend :
         backends()
-            .filter(each -> name.equals("auto") ? each.mayHaveHardware() : (name + ":").startsWith(each.name() + ":"))
+            .filter(
+                each ->
+                    name.equals("auto")
+                        ? each.mayHaveHardware()
+                        : (name + ":").startsWith(each.name() + ":"))
             .toList()) {
       for (Target target :
           targets(backend)
-              .filter(each -> !name.equals("auto") || each.device.present()).filter(each -> !name.contains(":") || each.device.name().equals(name))
+              .filter(each -> !name.equals("auto") || each.device.present())
+              .filter(each -> !name.contains(":") || each.device.name().equals(name))
               .toList()) {
         if (target.device.usable()) {
           passed.stream()
@@ -102,9 +113,10 @@ public boolean yieldsAfter(AdderException refusal, Settings settings) { return b
 
   private static Stream<Backend> backends() {
     // By name, CUDA comes before Vulkan.
-Stream<Backend> plugged =
+    Stream<Backend> plugged =
         ServiceLoader.load(Backend.class, Backend.class.getClassLoader()).stream()
-            .map(ServiceLoader.Provider::get).sorted(Comparator.comparing(Backend::name));
+            .map(ServiceLoader.Provider::get)
+            .sorted(Comparator.comparing(Backend::name));
     return Stream.concat(plugged, Stream.of(new CpuBackend(), new ReferenceBackend()));
   }
 }

@@ -347,7 +347,7 @@ public final class Engine implements AutoCloseable {
               }
             });
     Runner runner = loadSomewhere(held);
-device = Loaded.of(program, runner, settings);
+    device = Loaded.of(program, runner, settings);
     boolean stores =
         settings.prefixDiskMb() > 0
             && runner.pageBytes() > 0
@@ -371,19 +371,32 @@ device = Loaded.of(program, runner, settings);
   }
 
   private Runner loadSomewhere(Settings held) {
-Backends.Target target = Backends.choose(held, program);
-try { return loadOn(target, held); } catch (AdderException refusal) {
-if (!target.yieldsAfter(refusal, settings)) throw refusal;
-notices.clear(); notices.add("Using the CPU rather than " + target.device().name() + ". " + refusal.getMessage());
-return loadOn(Backends.choose(held.withDevice("cpu")), held); } }
+    Backends.Target target = Backends.choose(held, program);
+    try {
+      return loadOn(target, held);
+    } catch (AdderException refusal) {
+      if (!target.yieldsAfter(refusal, settings)) throw refusal;
+      notices.clear();
+      notices.add(
+          "Using the CPU rather than " + target.device().name() + ". " + refusal.getMessage());
+      return loadOn(Backends.choose(held.withDevice("cpu")), held);
+    }
+  }
 
-private Runner loadOn(Backends.Target target, Settings held) {
-if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive()) running.close();
-running = precision.apply(checkpoint, () -> textFiles(checkpoint, settings), () -> target.budget(settings), notices::add);
-program = precision.programOf(running);
-return target.backend().load(program, target.device(), held); }
+  private Runner loadOn(Backends.Target target, Settings held) {
+    if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive())
+      running.close();
+    running =
+        precision.apply(
+            checkpoint,
+            () -> textFiles(checkpoint, settings),
+            () -> target.budget(settings),
+            notices::add);
+    program = precision.programOf(running);
+    return target.backend().load(program, target.device(), held);
+  }
 
-// All that decides a page's bytes, besides its tokens.
+  // All that decides a page's bytes, besides its tokens.
   private String pageOwner(Runner runner) {
     return Digests.nameFor(
         List.of(

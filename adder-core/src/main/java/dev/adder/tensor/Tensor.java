@@ -1,5 +1,4 @@
 package dev.adder.tensor;
-import java.util.stream.IntStream;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
@@ -7,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
 
 /** A matrix of weights: one row for each output. A vector is a matrix of one row. */
 public record Tensor(String name, WeightFormat format, int rows, int columns, RowSource source) {
@@ -85,13 +85,22 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
   }
 
   /** Copies rows on all cores, since reading and any rounding are slow, and then releases them. */
-public void moveRows(int first, int count, MemorySegment to) {
-int share = Math.max(1, (1 << 20) / rowBytes());
-IntStream.range(0, Math.ceilDiv(count, share)).parallel().forEach(i -> { int some = Math.min(share, count - i * share);
-copyRows(first + i * share, some, to.asSlice((long) i * share * rowBytes(), (long) some * rowBytes())); });
-source.release(first, count); }
+  public void moveRows(int first, int count, MemorySegment to) {
+    int share = Math.max(1, (1 << 20) / rowBytes());
+    IntStream.range(0, Math.ceilDiv(count, share))
+        .parallel()
+        .forEach(
+            i -> {
+              int some = Math.min(share, count - i * share);
+              copyRows(
+                  first + i * share,
+                  some,
+                  to.asSlice((long) i * share * rowBytes(), (long) some * rowBytes()));
+            });
+    source.release(first, count);
+  }
 
-/** Returns a vector's values. */
+  /** Returns a vector's values. */
   public float[] values() {
     float[] values = new float[columns];
     new RowDecoder(this).decode(0, values);

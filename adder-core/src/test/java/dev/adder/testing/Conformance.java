@@ -63,9 +63,24 @@ public abstract class Conformance {
     return 80;
   }
 
-  protected boolean hasExactMode() { return true; }
+  protected boolean fillsPages() {
+    return length() > Batch.PAGE + 12;
+  }
 
-protected int threads() {
+  protected List<WeightFormat> formats() {
+    return List.of(WeightFormat.values());
+  }
+
+  /** Returns how many rows at a time each format runs. */
+  protected int[] batchSizes() {
+    return new int[] {1, 7, 29};
+  }
+
+  protected boolean hasExactMode() {
+    return true;
+  }
+
+  protected int threads() {
     return 3;
   }
 
@@ -126,13 +141,13 @@ protected int threads() {
   public Stream<DynamicTest> everyFormatMatchesTheReferenceOnOddShapes() {
     var expected = new ConcurrentHashMap<WeightFormat, List<float[]>>();
     return onEachDevice(
-        List.of(WeightFormat.values()),
+        formats(),
         (device, format) -> {
           Program program = oddProgram(format);
           List<float[]> reference =
               expected.computeIfAbsent(
                   format, _ -> run(new ReferenceBackend(), device, program, 29, 1));
-          for (int step : new int[] {1, 7, 29}) {
+          for (int step : batchSizes()) {
             assertThat(
                     Fixtures.worstError(
                         run(backend(), device, program, step, threads()), reference))
@@ -213,9 +228,16 @@ protected int threads() {
     return onEachDevice(
         List.of(WeightFormat.BF16, WeightFormat.Q4_K),
         (device, format) -> {
-          assumeTrue(length() > Batch.PAGE + 12, "skipped: too long for an emulator");
+          assumeTrue(fillsPages(), "skipped: too long for an emulator");
           Program program = oddProgram(format);
-          List<float[]> alone = run(backend(), device, program, 29, threads());
+          List<float[]> alone =
+              run(
+                  backend(),
+                  device,
+                  program,
+                  29,
+                  Fixtures.quiet().withThreads(threads()),
+                  Fixtures.IDS.length);
           try (Runner runner =
                   backend()
                       .load(
@@ -255,7 +277,9 @@ protected int threads() {
   @TestFactory
   public Stream<DynamicTest> exactModeGivesTheReferencesBitsInAnyBatch() {
     return onEachDevice(
-        hasExactMode() ? List.of("odd", "nanbeige", "mistral", "qwen2", "qwen3", "granite", "gpt2") : List.of(),
+        hasExactMode()
+            ? List.of("odd", "nanbeige", "mistral", "qwen2", "qwen3", "granite", "gpt2")
+            : List.of(),
         (device, model) -> {
           try (Checkpoint checkpoint =
               Checkpoint.open(Fixtures.MODELS.resolve(model.replace("odd", "llama2")))) {
@@ -313,13 +337,18 @@ protected int threads() {
 
   private List<float[]> run(
       Backend backend, Device device, Program program, int step, Settings settings) {
+    return run(backend, device, program, step, settings, length());
+  }
+
+  private List<float[]> run(
+      Backend backend, Device device, Program program, int step, Settings settings, int length) {
     var rows = new ArrayList<float[]>();
     try (Runner runner = backend.load(program, device, settings.withContext(128))) {
       var batch = new Batch(runner.capacity());
       int[] pages = {2, 0};
-      for (int done = 0; done < length(); done += step) {
+      for (int done = 0; done < length; done += step) {
         batch.reset(() -> false);
-        for (int at = done; at < Math.min(length(), done + step); at++)
+        for (int at = done; at < Math.min(length, done + step); at++)
           batch.add(Fixtures.IDS[at], at, pages, true);
         runner.run(batch);
         rows.addAll(outputs(runner, batch, program));

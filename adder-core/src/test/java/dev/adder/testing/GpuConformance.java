@@ -3,7 +3,6 @@ package dev.adder.testing;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Settings;
-import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Choice;
 import dev.adder.backend.Runner;
@@ -25,14 +24,22 @@ import org.junit.jupiter.api.TestFactory;
 
 /** What a GPU back end must do besides, whose kernels differ with the size of a batch. */
 public abstract class GpuConformance extends Conformance {
-private static final int[] LONG_TEXT = new SplittableRandom(1).ints(700, 0, 1024).toArray();
+  private static final int[] LONG_TEXT = new SplittableRandom(1).ints(700, 0, 1024).toArray();
 
   /** Returns the model for these tests, which has at least 1,024 tokens. */
-protected Program program(String format) { return tiny(format); }
+  protected Program program(String format) {
+    return tiny(format);
+  }
 
-protected int repeats() { return 100; }
+  protected int[] chunkSizes() {
+    return new int[] {300, 1, 3, 7, 1, 230, 70, 33, 1, 2};
+  }
 
-public static Program tiny(String format) {
+  protected int repeats() {
+    return 100;
+  }
+
+  public static Program tiny(String format) {
     try (Checkpoint checkpoint =
         new SyntheticModel("nanbeige", 1280, 1536, 1, 12, 2, 128, 20_011, false, 2)
             .checkpoint(format)) {
@@ -58,7 +65,7 @@ public static Program tiny(String format) {
 
   @TestFactory
   public Stream<DynamicTest> longPromptsAndTheStepsAfterThemMatchTheCpu() {
-    int[] sizes = {300, 1, 3, 7, 1, 230, 70, 33, 1, 2};
+    int[] sizes = chunkSizes();
     return onEachDevice(
         List.of("BF16", "Q4_G64", "Q4_K_M", "BF16 q8"),
         (device, name) -> {
@@ -91,11 +98,22 @@ public static Program tiny(String format) {
           Program program = program(format);
           try (Runner runner =
               backend().load(program, device, Fixtures.quiet().withContext(1024))) {
-            Object[] first = chunks(runner, program.vocabulary(), 200, 1, 1, 3, 1).toArray();
+            Object[] first =
+                chunks(runner, program.vocabulary(), Math.min(200, chunkSizes()[0]), 1, 1, 3, 1)
+                    .toArray();
             for (int run = 1; run < repeats(); run++)
               assertThat(
                       Arrays.deepEquals(
-                          chunks(runner, program.vocabulary(), 200, 1, 1, 3, 1).toArray(), first))
+                          chunks(
+                                  runner,
+                                  program.vocabulary(),
+                                  Math.min(200, chunkSizes()[0]),
+                                  1,
+                                  1,
+                                  3,
+                                  1)
+                              .toArray(),
+                          first))
                   .isTrue();
           }
         });
@@ -117,7 +135,7 @@ public static Program tiny(String format) {
             var batch = new Batch(runner.capacity());
             float[] logits = new float[program.vocabulary()];
             int[] pages = {0};
-            for (int done = 0; done < 60; done += rows) {
+            for (int done = 0; done < Math.min(60, length()); done += rows) {
               batch.reset(() -> false);
               for (int at = done; at < done + rows; at++) {
                 batch.add(LONG_TEXT[at], at, pages, true);

@@ -1,11 +1,11 @@
 package dev.adder.cuda;
-import dev.adder.backend.DeviceChoices;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.Choice;
+import dev.adder.backend.DeviceChoices;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;

@@ -1,10 +1,10 @@
 package dev.adder.cuda;
-import dev.adder.backend.DeviceChoices;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.DeviceChoices;
 import dev.adder.program.Buffer;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;

@@ -4,7 +4,6 @@ import dev.adder.program.Rotary;
 import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
-import java.util.stream.IntStream;
 
 /** Fills the arena of weights. Rows go up in bulk as they are stored, and a kernel tiles them. */
 final class Upload {
@@ -61,5 +60,4 @@ final class Upload {
     gpu.free(staging);
     gpu.free(host.address());
   }
-
 }

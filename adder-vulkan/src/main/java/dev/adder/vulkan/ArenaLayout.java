@@ -1,13 +1,14 @@
 package dev.adder.vulkan;
-import dev.adder.program.ArenaPlan;
-import java.util.ArrayList;
-import dev.adder.program.Buffer;
+
 import dev.adder.backend.Capacity;
+import dev.adder.program.ArenaPlan;
+import dev.adder.program.Buffer;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import dev.adder.program.Program;
-import dev.adder.program.Step;
 
 /**
  * The arena: a batch's description, the logits, attention's partial sums, and then the activations,
@@ -30,31 +31,56 @@ final class ArenaLayout {
     this.program = program;
     logits = DESCRIPTION + aligned(Description.bytes(program, capacity));
     partials = logits + aligned(4L * Job.Rows.padded(program.vocabulary()) * capacity.outputs());
-    activations = partials + aligned(program.attentions().stream().mapToLong(step -> Attentions.partialBytes(program, step.heads(), capacity.rows())).max().orElse(0));
-    plan = new ArenaPlan(program.steps().stream().map(this::buffersOf).toList(), buffer -> aligned(4L * Job.Rows.padded(buffer.width()) * capacity.rows()));
+    activations =
+        partials
+            + aligned(
+                program.attentions().stream()
+                    .mapToLong(
+                        step -> Attentions.partialBytes(program, step.heads(), capacity.rows()))
+                    .max()
+                    .orElse(0));
+    plan =
+        new ArenaPlan(
+            program.steps().stream().map(this::buffersOf).toList(),
+            buffer -> aligned(4L * Job.Rows.padded(buffer.width()) * capacity.rows()));
   }
 
-  static long aligned(long bytes) { return Math.ceilDiv(bytes, 256) * 256; }
+  static long aligned(long bytes) {
+    return Math.ceilDiv(bytes, 256) * 256;
+  }
 
-  long bytes() { return activations + plan.size(); }
+  long bytes() {
+    return activations + plan.size();
+  }
 
-  long partials() { return partials; }
+  long partials() {
+    return partials;
+  }
 
   Job.Rows rows(Buffer buffer) {
     if (buffer.equals(program.logits())) return Job.Rows.of(logits, buffer.width());
     Column column = columnOf(buffer);
-    return Job.Rows.of(activations + plan.offset(column.whole), column.whole.width()).columns(column.first, buffer.width());
+    return Job.Rows.of(activations + plan.offset(column.whole), column.whole.width())
+        .columns(column.first, buffer.width());
   }
 
   /** Returns room for a step's input once it is staged. */
-  static Buffer staged(Step.Linear step) { return scratch(step.products().getFirst().output(), 1, step.input().width()); }
+  static Buffer staged(Step.Linear step) {
+    return scratch(step.products().getFirst().output(), 1, step.input().width());
+  }
 
   /** Returns room for a gate's and up's sums, side by side. */
-  static Buffer apart(Fused fused) { return scratch(fused.first().output(), 2, 2 * fused.column(1)); }
+  static Buffer apart(Fused fused) {
+    return scratch(fused.first().output(), 2, 2 * fused.column(1));
+  }
 
-  private static Buffer scratch(Buffer owner, int purpose, int width) { return new Buffer(-4 * owner.id() - purpose, width); }
+  private static Buffer scratch(Buffer owner, int purpose, int width) {
+    return new Buffer(-4 * owner.id() - purpose, width);
+  }
 
-  private Column columnOf(Buffer buffer) { return columns.getOrDefault(buffer, new Column(buffer, 0)); }
+  private Column columnOf(Buffer buffer) {
+    return columns.getOrDefault(buffer, new Column(buffer, 0));
+  }
 
   private List<Buffer> buffersOf(Step step) {
     var buffers = new ArrayList<>(step.buffers());
@@ -63,9 +89,15 @@ final class ArenaLayout {
       for (Fused fused : Fused.of(linear)) {
         int count = fused.products().size();
         if (fused.stacks().size() > 1) buffers.add(apart(fused));
-        for (int i = 0; count > 1 && i < count; i++) columns.put(fused.products().get(i).output(), new Column(scratch(fused.first().output(), 3, fused.column(count)), fused.column(i)));
+        for (int i = 0; count > 1 && i < count; i++)
+          columns.put(
+              fused.products().get(i).output(),
+              new Column(scratch(fused.first().output(), 3, fused.column(count)), fused.column(i)));
       }
     }
-    return buffers.stream().filter(buffer -> !buffer.equals(program.logits())).map(buffer -> columnOf(buffer).whole).toList();
+    return buffers.stream()
+        .filter(buffer -> !buffer.equals(program.logits()))
+        .map(buffer -> columnOf(buffer).whole)
+        .toList();
   }
 }

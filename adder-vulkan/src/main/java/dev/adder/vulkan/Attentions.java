@@ -1,12 +1,14 @@
 package dev.adder.vulkan;
+
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Heads;
-import java.util.List;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
-import static java.util.Objects.requireNonNull;
+import java.util.List;
 
 /** Turns attention steps into dispatches. */
 record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Command> commands) {
@@ -17,58 +19,109 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
   private static final int THREADS = 128;
 
   /** Returns the queries of a bundle in attend.slang: two while a GPU has more room than work. */
-static int bundled(Heads heads, int rows, int sequences, int pages) {
-int most = (long) rows * heads.queries() * pages <= 2 * WANTED_GROUPS ? 2 : bundled(heads);
-return rows == sequences ? Math.min(most, heads.group()) : most; }
-
-  static int bundled(Heads heads) { return Math.min(8, 2048 / Job.Rows.padded(heads.size())); }
-
-  /** Says whether a batch's sequences have enough queries for flash.slang. */
-  static boolean flashes(Traits traits, WeightFormat cacheType, Heads heads, int rows, int sequences) {
-    return traits.hasTilesFor(cacheType) && heads.size() <= 128 && rows > Products.FEW && rows * heads.group() >= 16 * sequences;
+  static int bundled(Heads heads, int rows, int sequences, int pages) {
+    int most = (long) rows * heads.queries() * pages <= 2 * WANTED_GROUPS ? 2 : bundled(heads);
+    return rows == sequences ? Math.min(most, heads.group()) : most;
   }
 
-  static int splits(Heads heads, int bundles, int pages) { return Math.clamp(WANTED_GROUPS / bundles / heads.keys(), 1, Math.min(pages, MOST_SPLITS)); }
+  static int bundled(Heads heads) {
+    return Math.min(8, 2048 / Job.Rows.padded(heads.size()));
+  }
+
+  /** Says whether a batch's sequences have enough queries for flash.slang. */
+  static boolean flashes(
+      Traits traits, WeightFormat cacheType, Heads heads, int rows, int sequences) {
+    return traits.hasTilesFor(cacheType)
+        && heads.size() <= 128
+        && rows > Products.FEW
+        && rows * heads.group() >= 16 * sequences;
+  }
+
+  static int splits(Heads heads, int bundles, int pages) {
+    return Math.clamp(WANTED_GROUPS / bundles / heads.keys(), 1, Math.min(pages, MOST_SPLITS));
+  }
 
   static long partialBytes(Program program, Heads heads, int rows) {
     long queries = (long) rows * heads.queries();
     long split = Math.min(queries * MOST_SPLITS, (long) WANTED_GROUPS * LARGEST_BUNDLE);
-    return 4 * (Job.Rows.padded(heads.size()) + 4L) * Math.max(split, isMixed(program) ? queries : 0);
+    return 4
+        * (Job.Rows.padded(heads.size()) + 4L)
+        * Math.max(split, isMixed(program) ? queries : 0);
   }
 
-  private static boolean isMixed(Program program) { return program.roundedCache() == WeightFormat.Q4_0; }
+  private static boolean isMixed(Program program) {
+    return program.roundedCache() == WeightFormat.Q4_0;
+  }
 
   /** Adds the rows' keys and values to the cache. */
   void remember(Step.Attention step, long turns) {
     ArenaLayout layout = parts.layout();
-    Job job = new Job().add(layout.rows(step.queries())).add(layout.rows(step.keys())).add(layout.rows(step.values()));
+    Job job =
+        new Job()
+            .add(layout.rows(step.queries()))
+            .add(layout.rows(step.keys()))
+            .add(layout.rows(step.values()));
     parts.vectors().add(parts.vectors().add(job, step.queryNorm()), step.keyNorm());
     Rotary rotary = step.rotary();
-    job.add(shape.places(), turns, rotary == null ? 0 : rotary.pairs()).flag(rotary != null && rotary.interleaved());
+    job.add(shape.places(), turns, rotary == null ? 0 : rotary.pairs())
+        .flag(rotary != null && rotary.interleaved());
     Heads heads = step.heads();
     int together = THREADS / (Job.Rows.padded(heads.size()) / 8);
     commands.add(new Command.Barrier("attention: heads"));
-    commands.add(new Command.Dispatch(kernel("heads", heads, 0), cache.slot(step.slot()), job, Math.ceilDiv(heads.queries() + 2 * heads.keys(), together), shape.rows(), 1, 0));
+    commands.add(
+        new Command.Dispatch(
+            kernel("heads", heads, 0),
+            cache.slot(step.slot()),
+            job,
+            Math.ceilDiv(heads.queries() + 2 * heads.keys(), together),
+            shape.rows(),
+            1,
+            0));
   }
 
   void attend(Step.Attention step) {
     Heads heads = step.heads();
     Description.Bundles bundles = requireNonNull(shape.bundles().get(heads));
     boolean merges = bundles.splits() > 1 || isMixed(parts.program());
-    Job job = new Job().add(parts.layout().rows(step.queries())).add(parts.layout().rows(step.output()))
-        .add(bundles.at(), bundles.splits(), heads.window()).real(heads.scale()).add(merges ? parts.layout().partials() : 0);
-    Command.Kernel kernel = bundles.flash() ? kernel(parts.traits().withTiles("flash", parts.cacheType()), heads, 0)
-        : kernel(parts.traits().widest("attend"), heads, bundles.queries());
+    Job job =
+        new Job()
+            .add(parts.layout().rows(step.queries()))
+            .add(parts.layout().rows(step.output()))
+            .add(bundles.at(), bundles.splits(), heads.window())
+            .real(heads.scale())
+            .add(merges ? parts.layout().partials() : 0);
+    Command.Kernel kernel =
+        bundles.flash()
+            ? kernel(parts.traits().withTiles("flash", parts.cacheType()), heads, 0)
+            : kernel(parts.traits().widest("attend"), heads, bundles.queries());
     Gpu.Storage slot = cache.slot(step.slot());
     commands.add(new Command.Barrier("attention"));
-    commands.add(new Command.Dispatch(kernel, slot, job, heads.keys(), bundles.count(), bundles.splits(), 2L * shape.rows() * step.queries().width() * bundles.pages() * Batch.PAGE));
+    commands.add(
+        new Command.Dispatch(
+            kernel,
+            slot,
+            job,
+            heads.keys(),
+            bundles.count(),
+            bundles.splits(),
+            2L * shape.rows() * step.queries().width() * bundles.pages() * Batch.PAGE));
     if (!merges) return;
     commands.add(new Command.Barrier("attention: merge"));
-    commands.add(new Command.Dispatch(kernel("merge", heads, 0), slot, job, heads.queries(), shape.rows(), 1, 0));
+    commands.add(
+        new Command.Dispatch(
+            kernel("merge", heads, 0), slot, job, heads.queries(), shape.rows(), 1, 0));
   }
 
   private Command.Kernel kernel(String name, Heads heads, int queries) {
     WeightFormat type = parts.cacheType();
-    return new Command.Kernel(name, List.of(heads.size(), heads.group(), heads.keys(), Cache.bits(type), type == WeightFormat.BF16 ? 1 : 0, queries));
+    return new Command.Kernel(
+        name,
+        List.of(
+            heads.size(),
+            heads.group(),
+            heads.keys(),
+            Cache.bits(type),
+            type == WeightFormat.BF16 ? 1 : 0,
+            queries));
   }
 }

@@ -1,4 +1,5 @@
 package dev.adder.vulkan;
+
 import java.util.List;
 
 /** One entry of a command buffer. */
@@ -6,10 +7,14 @@ sealed interface Command {
   /** A file of SPIR-V, and its constants from the number 1 on. */
   record Kernel(String name, List<Integer> constants) {}
 
-  /** Makes all that follows wait for all that came before. The label names what follows in a profile. */
+  /**
+   * Makes all that follows wait for all that came before. The label names what follows in a
+   * profile.
+   */
   record Barrier(String label) implements Command {}
 
-  record Copy(Gpu.Storage from, long fromAt, Gpu.Storage to, long toAt, long bytes) implements Command {}
+  record Copy(Gpu.Storage from, long fromAt, Gpu.Storage to, long toAt, long bytes)
+      implements Command {}
 
   /**
    * Runs a kernel.
@@ -17,5 +22,6 @@ sealed interface Command {
    * @param subject the first of its three buffers
    * @param work the multiplications that it does, roughly
    */
-  record Dispatch(Kernel kernel, Gpu.Storage subject, Job job, int x, int y, int z, long work) implements Command {}
+  record Dispatch(Kernel kernel, Gpu.Storage subject, Job job, int x, int y, int z, long work)
+      implements Command {}
 }

@@ -1,18 +1,20 @@
 package dev.adder.vulkan;
-import java.util.ArrayList;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.DeviceChoices;
-import java.util.HashMap;
 import dev.adder.program.Heads;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-import java.util.List;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 
 /** Writes what the kernels need to know of a batch, to be copied to the start of the arena. */
 final class Description {
@@ -27,7 +29,15 @@ final class Description {
    * @param picks where the outputs' rows are listed, or zero if they are the first rows
    * @param choices where their choices are, or zero if there are none
    */
-  record Shape(int rows, int outputs, long places, long picks, long choices, List<Long> turns, Map<Heads, Bundles> bundles, long bytes) {}
+  record Shape(
+      int rows,
+      int outputs,
+      long places,
+      long picks,
+      long choices,
+      List<Long> turns,
+      Map<Heads, Bundles> bundles,
+      long bytes) {}
 
   /** Rows of one sequence at neighbouring positions. */
   private record Stretch(int first, int end, long table) {}
@@ -48,23 +58,36 @@ final class Description {
   }
 
   static long bytes(Program program, Capacity capacity) {
-    long perRow = 4 + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
-        + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
+    long perRow =
+        4
+            + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
+            + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
     // A page table is rounded up to a power of two, and each part to 16 bytes.
-    return perRow * capacity.rows() + (4L + DeviceChoices.BYTES + 16) * capacity.outputs() + 8L * capacity.tableEntries() + 16L * (4 + program.rotaries().size());
+    return perRow * capacity.rows()
+        + (4L + DeviceChoices.BYTES + 16) * capacity.outputs()
+        + 8L * capacity.tableEntries()
+        + 16L * (4 + program.rotaries().size());
   }
 
   Shape write(Batch batch) {
     end = 0;
     long places = take(4L * batch.rows());
-    for (int row = 0; row < batch.rows(); row++) put(places + 4L * row, batch.pages(row)[batch.position(row) / Batch.PAGE] * Batch.PAGE + batch.position(row) % Batch.PAGE);
+    for (int row = 0; row < batch.rows(); row++)
+      put(
+          places + 4L * row,
+          batch.pages(row)[batch.position(row) / Batch.PAGE] * Batch.PAGE
+              + batch.position(row) % Batch.PAGE);
     long picks = take(4L * batch.outputs());
     long choices = take((long) DeviceChoices.BYTES * batch.outputs());
     boolean picked = false;
     boolean chosen = false;
     for (int output = 0; output < batch.outputs(); output++) {
       put(picks + 4L * output, batch.outputRow(output));
-      DeviceChoices.write(batch.choice(output), batch.position(batch.outputRow(output)), to, choices - ArenaLayout.DESCRIPTION + (long) DeviceChoices.BYTES * output);
+      DeviceChoices.write(
+          batch.choice(output),
+          batch.position(batch.outputRow(output)),
+          to,
+          choices - ArenaLayout.DESCRIPTION + (long) DeviceChoices.BYTES * output);
       picked |= batch.outputRow(output) != output;
       chosen |= batch.choice(output) != null;
     }
@@ -73,19 +96,35 @@ final class Description {
     List<Stretch> stretches = writeTables(batch);
     var bundles = new HashMap<Heads, Bundles>();
     for (Heads each : heads) bundles.put(each, writeBundles(batch, stretches, each));
-    return new Shape(batch.rows(), batch.outputs(), places, picked ? picks : 0, chosen ? choices : 0, turns, bundles, end);
+    return new Shape(
+        batch.rows(),
+        batch.outputs(),
+        places,
+        picked ? picks : 0,
+        chosen ? choices : 0,
+        turns,
+        bundles,
+        end);
   }
 
   // Vulkan promises only 11 bits of a sine, and none of a large angle's.
   private long writeTurns(Batch batch, Rotary rotary) {
     long start = take(8L * rotary.pairs() * batch.rows());
-    Embeddings.inShares(batch.rows(), (_, from, until) -> {
-      float[] turns = new float[2 * rotary.pairs()];
-      for (int row = from; row < until; row++) {
-        rotary.turns(batch.position(row), turns);
-        MemorySegment.copy(turns, 0, to, JAVA_FLOAT, start - ArenaLayout.DESCRIPTION + 4L * turns.length * row, turns.length);
-      }
-    });
+    Embeddings.inShares(
+        batch.rows(),
+        (_, from, until) -> {
+          float[] turns = new float[2 * rotary.pairs()];
+          for (int row = from; row < until; row++) {
+            rotary.turns(batch.position(row), turns);
+            MemorySegment.copy(
+                turns,
+                0,
+                to,
+                JAVA_FLOAT,
+                start - ArenaLayout.DESCRIPTION + 4L * turns.length * row,
+                turns.length);
+          }
+        });
     return start;
   }
 
@@ -102,15 +141,20 @@ final class Description {
   }
 
   private Bundles writeBundles(Batch batch, List<Stretch> stretches, Heads each) {
-    boolean flash = Attentions.flashes(traits, program.cacheType(), each, batch.rows(), stretches.size());
+    boolean flash =
+        Attentions.flashes(traits, program.cacheType(), each, batch.rows(), stretches.size());
     int seen = 1;
-for (Stretch stretch : stretches) seen = Math.max(seen, batch.position(stretch.end - 1) / Batch.PAGE + 1);
-int pages = powerOfTwoFor(Math.min(seen, each.window() / Batch.PAGE + 2));
-int size = flash ? 4 * traits.tile() : Attentions.bundled(each, batch.rows(), stretches.size(), pages);
-int group = each.group(); long start = take(0); int count = 0;
-for (Stretch stretch : stretches) {
+    for (Stretch stretch : stretches)
+      seen = Math.max(seen, batch.position(stretch.end - 1) / Batch.PAGE + 1);
+    int pages = powerOfTwoFor(Math.min(seen, each.window() / Batch.PAGE + 2));
+    int size =
+        flash ? 4 * traits.tile() : Attentions.bundled(each, batch.rows(), stretches.size(), pages);
+    int group = each.group();
+    long start = take(0);
+    int count = 0;
+    for (Stretch stretch : stretches) {
       int last = batch.position(stretch.end - 1);
-      
+
       // Later queries see more, so they start first.
       for (int until = stretch.end * group; until > stretch.first * group; until -= size, count++) {
         int first = Math.max(stretch.first * group, until - size);
@@ -131,9 +175,15 @@ for (Stretch stretch : stretches) {
     return ArenaLayout.DESCRIPTION + start;
   }
 
-  private void put(long at, int value) { to.set(JAVA_INT, at - ArenaLayout.DESCRIPTION, value); }
+  private void put(long at, int value) {
+    to.set(JAVA_INT, at - ArenaLayout.DESCRIPTION, value);
+  }
 
-  private static int powerOfTwoFor(int count) { return Integer.highestOneBit(2 * count - 1); }
+  private static int powerOfTwoFor(int count) {
+    return Integer.highestOneBit(2 * count - 1);
+  }
 
-  private static List<Heads> headsOf(Program program) { return program.attentions().stream().map(Step.Attention::heads).distinct().toList(); }
+  private static List<Heads> headsOf(Program program) {
+    return program.attentions().stream().map(Step.Attention::heads).distinct().toList();
+  }
 }

@@ -1,11 +1,13 @@
 package dev.adder.vulkan;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
 import dev.adder.backend.Batch;
 import dev.adder.backend.EmbeddingRows;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-import java.util.List;
-import java.lang.foreign.MemorySegment;
 import dev.adder.io.Parallel;
 import dev.adder.program.Step;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.stream.Stream;
 
 /** Looks embeddings up on the host, so that their table takes none of the device's memory. */
@@ -30,15 +32,25 @@ final class Embeddings {
   static void inShares(int rows, Share work) {
     int shares = Math.clamp(rows / FEWEST_SHARED_ROWS, 1, SHARES);
     if (shares == 1) work.run(0, 0, rows);
-    else Parallel.forEach(shares, shares, i -> work.run(i, i * rows / shares, (i + 1) * rows / shares));
+    else
+      Parallel.forEach(
+          shares, shares, i -> work.run(i, i * rows / shares, (i + 1) * rows / shares));
   }
 
   void write(Batch batch) {
-    inShares(batch.rows(), (share, from, until) -> {
-      for (int row = from; row < until; row++) {
-        float[] values = tables.get(share).get(batch.token(row), batch.position(row));
-        MemorySegment.copy(values, 0, to, JAVA_FLOAT, 4L * Job.Rows.padded(values.length) * row, values.length);
-      }
-    });
+    inShares(
+        batch.rows(),
+        (share, from, until) -> {
+          for (int row = from; row < until; row++) {
+            float[] values = tables.get(share).get(batch.token(row), batch.position(row));
+            MemorySegment.copy(
+                values,
+                0,
+                to,
+                JAVA_FLOAT,
+                4L * Job.Rows.padded(values.length) * row,
+                values.length);
+          }
+        });
   }
 }

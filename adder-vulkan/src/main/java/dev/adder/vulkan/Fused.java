@@ -1,27 +1,38 @@
 package dev.adder.vulkan;
+
 import dev.adder.program.Activation;
-import java.util.ArrayList;
-import java.util.List;
 import dev.adder.program.Step;
-import java.util.stream.Stream;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
 
-/** Products of one input that one dispatch computes: a gate with its up, or plain ones side by side. */
+/**
+ * Products of one input that one dispatch computes: a gate with its up, or plain ones side by side.
+ */
 record Fused(List<Step.Product> products) {
   /** Matrices of one format that lie on the device as one, each padded to 32 rows. */
   record Stack(List<Tensor> matrices, boolean gated) {
-    int panels() { return matrices.stream().mapToInt(matrix -> Job.Rows.padded(matrix.rows())).sum() / Packing.PANEL; }
+    int panels() {
+      return matrices.stream().mapToInt(matrix -> Job.Rows.padded(matrix.rows())).sum()
+          / Packing.PANEL;
+    }
 
-    int units() { return Math.ceilDiv(matrices.getFirst().columns(), Packing.UNIT); }
+    int units() {
+      return Math.ceilDiv(matrices.getFirst().columns(), Packing.UNIT);
+    }
 
-    WeightFormat format() { return matrices.getFirst().format(); }
+    WeightFormat format() {
+      return matrices.getFirst().format();
+    }
   }
 
   static List<Fused> of(Step.Linear step) {
     var groups = new ArrayList<List<Step.Product>>();
     for (Step.Product product : step.products()) {
-      if (groups.isEmpty() || !areAlike(groups.getLast().getLast(), product)) groups.add(new ArrayList<>());
+      if (groups.isEmpty() || !areAlike(groups.getLast().getLast(), product))
+        groups.add(new ArrayList<>());
       groups.getLast().add(product);
     }
     return groups.stream().map(Fused::new).toList();
@@ -29,19 +40,40 @@ record Fused(List<Step.Product> products) {
 
   /** Returns one stack, or two if the gate and up have to be multiplied apart. */
   List<Stack> stacks() {
-    List<Tensor> matrices = products.stream().flatMap(product -> product.matrices().stream()).toList();
+    List<Tensor> matrices =
+        products.stream().flatMap(product -> product.matrices().stream()).toList();
     boolean gated = first().factor() != null;
-    boolean apart = gated && (matrices.getFirst().format() != matrices.getLast().format() || Boolean.getBoolean("adder.vulkan.unfusedFfn"));
-    return apart ? matrices.stream().map(matrix -> new Stack(List.of(matrix), false)).toList() : List.of(new Stack(matrices, gated));
+    boolean apart =
+        gated
+            && (matrices.getFirst().format() != matrices.getLast().format()
+                || Boolean.getBoolean("adder.vulkan.unfusedFfn"));
+    return apart
+        ? matrices.stream().map(matrix -> new Stack(List.of(matrix), false)).toList()
+        : List.of(new Stack(matrices, gated));
   }
 
-  Step.Product first() { return products.getFirst(); }
+  Step.Product first() {
+    return products.getFirst();
+  }
 
-  /** Returns the column at which a product's outputs start, or with their count the width of all. */
-  int column(int product) { return products.stream().limit(product).mapToInt(each -> Job.Rows.padded(each.output().width())).sum(); }
+  /**
+   * Returns the column at which a product's outputs start, or with their count the width of all.
+   */
+  int column(int product) {
+    return products.stream()
+        .limit(product)
+        .mapToInt(each -> Job.Rows.padded(each.output().width()))
+        .sum();
+  }
 
   private static boolean areAlike(Step.Product a, Step.Product b) {
-    return Stream.of(a, b).allMatch(each -> each.factor() == null && !each.accumulate() && each.activation() == Activation.IDENTITY && each.scale() == 1)
+    return Stream.of(a, b)
+            .allMatch(
+                each ->
+                    each.factor() == null
+                        && !each.accumulate()
+                        && each.activation() == Activation.IDENTITY
+                        && each.scale() == 1)
         && a.projection().weight().format() == b.projection().weight().format();
   }
 }

@@ -1,28 +1,32 @@
 package dev.adder.vulkan;
-import java.util.Comparator;
-import dev.adder.backend.HostMemory;
-import java.util.stream.IntStream;
-import java.util.function.IntUnaryOperator;
-import dev.adder.backend.MemoryBudget;
-import org.lwjgl.system.MemoryStack;
-import dev.adder.Settings;
-import dev.adder.Status;
+
 import static org.lwjgl.vulkan.EXTMemoryBudget.VK_EXT_MEMORY_BUDGET_EXTENSION_NAME;
 import static org.lwjgl.vulkan.VK10.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT;
 import static org.lwjgl.vulkan.VK10.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 import static org.lwjgl.vulkan.VK10.VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 import static org.lwjgl.vulkan.VK10.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 import static org.lwjgl.vulkan.VK10.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
-import org.lwjgl.vulkan.VkPhysicalDeviceMemoryBudgetPropertiesEXT;
-import org.lwjgl.vulkan.VkPhysicalDeviceMemoryProperties;
-import org.lwjgl.vulkan.VkPhysicalDeviceMemoryProperties2;
 import static org.lwjgl.vulkan.VK10.vkGetPhysicalDeviceMemoryProperties;
 import static org.lwjgl.vulkan.VK11.vkGetPhysicalDeviceMemoryProperties2;
 
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.backend.HostMemory;
+import dev.adder.backend.MemoryBudget;
+import java.util.Comparator;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+import org.lwjgl.system.MemoryStack;
+import org.lwjgl.vulkan.VkPhysicalDeviceMemoryBudgetPropertiesEXT;
+import org.lwjgl.vulkan.VkPhysicalDeviceMemoryProperties;
+import org.lwjgl.vulkan.VkPhysicalDeviceMemoryProperties2;
+
 /** A device's kinds of memory. */
 record Heaps(Card card) {
-  private static final int MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  private static final int ORDINARY = MAPPABLE | VK_MEMORY_PROPERTY_HOST_CACHED_BIT | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  private static final int MAPPABLE =
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  private static final int ORDINARY =
+      MAPPABLE | VK_MEMORY_PROPERTY_HOST_CACHED_BIT | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
   private static final long FULL_RESERVE = 1L << 30;
 
   /** Returns the size of the heap that a model goes to. */
@@ -46,11 +50,14 @@ record Heaps(Card card) {
       }
     }
     // Memory that the host shares must leave the host its own reserve.
-    if (card.isUnified()) free = Math.min(free, HostMemory.now().budget(Settings.defaults()).room() + reserve());
+    if (card.isUnified())
+      free = Math.min(free, HostMemory.now().budget(Settings.defaults()).room() + reserve());
     return Math.max(0, free);
   }
 
-  MemoryBudget budget(Settings settings) { return new MemoryBudget("GPU memory", free(0), reserve(), settings); }
+  MemoryBudget budget(Settings settings) {
+    return new MemoryBudget("GPU memory", free(0), reserve(), settings);
+  }
 
   /** Picks among some types, for a buffer that the host maps or for one in the main heap. */
   int type(int allowed, boolean mapped) {
@@ -61,19 +68,35 @@ record Heaps(Card card) {
       // Among equals, Vulkan lists the fastest first.
       return IntStream.range(0, memory.memoryTypeCount())
           .filter(type -> (allowed >> type & 1) != 0 && (flags.applyAsInt(type) & ~ORDINARY) == 0)
-          .filter(type -> !mapped || (flags.applyAsInt(type) & MAPPABLE) == MAPPABLE).boxed()
-          .min(Comparator.comparing(type -> mapped ? (flags.applyAsInt(type) & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) == 0 : memory.memoryTypes(type).heapIndex() != heap))
-          .orElseThrow(() -> Status.UNSUPPORTED.error("The %s has no memory for buffers. Use --device cpu.", card.name()));
+          .filter(type -> !mapped || (flags.applyAsInt(type) & MAPPABLE) == MAPPABLE)
+          .boxed()
+          .min(
+              Comparator.comparing(
+                  type ->
+                      mapped
+                          ? (flags.applyAsInt(type) & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) == 0
+                          : memory.memoryTypes(type).heapIndex() != heap))
+          .orElseThrow(
+              () ->
+                  Status.UNSUPPORTED.error(
+                      "The %s has no memory for buffers. Use --device cpu.", card.name()));
     }
   }
 
-  private long reserve() { return Math.min(FULL_RESERVE, size() / 8); }
+  private long reserve() {
+    return Math.min(FULL_RESERVE, size() / 8);
+  }
 
   // An integrated GPU may call only a small part of the RAM its own, though all is as fast.
   private int mainHeap(VkPhysicalDeviceMemoryProperties memory) {
     return IntStream.range(0, memory.memoryHeapCount())
-        .filter(heap -> card.isUnified() || (memory.memoryHeaps(heap).flags() & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0).boxed()
-        .max(Comparator.comparing(heap -> memory.memoryHeaps(heap).size())).orElse(0);
+        .filter(
+            heap ->
+                card.isUnified()
+                    || (memory.memoryHeaps(heap).flags() & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
+        .boxed()
+        .max(Comparator.comparing(heap -> memory.memoryHeaps(heap).size()))
+        .orElse(0);
   }
 
   private VkPhysicalDeviceMemoryProperties properties(MemoryStack stack) {

@@ -1,9 +1,10 @@
 package dev.adder.vulkan;
-import java.util.ArrayList;
-import java.util.List;
+
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
+import java.util.ArrayList;
+import java.util.List;
 
 /** Writes the commands that run a whole program on a batch of some shape. */
 record Lowering(Parts parts, Cache cache, Gpu.Storage tokens, long embeddingsAt) {
@@ -23,7 +24,8 @@ record Lowering(Parts parts, Cache cache, Gpu.Storage tokens, long embeddingsAt)
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Linear step -> products.project(step, rows, picks);
         case Step.Attention step -> {
-          attentions.remember(step, step.rotary() == null ? 0 : shape.turns().get(rotaries.indexOf(step.rotary())));
+          attentions.remember(
+              step, step.rotary() == null ? 0 : shape.turns().get(rotaries.indexOf(step.rotary())));
           if (i == lastAttention && shape.outputs() == 0) return commands;
           attentions.attend(step);
         }
@@ -31,8 +33,15 @@ record Lowering(Parts parts, Cache cache, Gpu.Storage tokens, long embeddingsAt)
     }
     if (shape.choices() != 0) {
       commands.add(new Command.Barrier("choose"));
-      commands.add(new Command.Dispatch(new Command.Kernel(parts.traits().widest("choose"), List.of()), tokens,
-          new Job().add(parts.layout().rows(program.logits())).add(shape.choices()), shape.outputs(), 1, 1, 0));
+      commands.add(
+          new Command.Dispatch(
+              new Command.Kernel(parts.traits().widest("choose"), List.of()),
+              tokens,
+              new Job().add(parts.layout().rows(program.logits())).add(shape.choices()),
+              shape.outputs(),
+              1,
+              1,
+              0));
     }
     return commands;
   }
@@ -41,7 +50,14 @@ record Lowering(Parts parts, Cache cache, Gpu.Storage tokens, long embeddingsAt)
     Job.Rows output = parts.layout().rows(step.output());
     Gpu.Storage staging = parts.staging().storage();
     commands.add(new Command.Barrier(step.label()));
-    commands.add(new Command.Copy(staging, 0, parts.arena(), ArenaLayout.DESCRIPTION, shape.bytes()));
-    commands.add(new Command.Copy(staging, embeddingsAt, parts.arena(), output.at(), (long) shape.rows() * output.stride()));
+    commands.add(
+        new Command.Copy(staging, 0, parts.arena(), ArenaLayout.DESCRIPTION, shape.bytes()));
+    commands.add(
+        new Command.Copy(
+            staging,
+            embeddingsAt,
+            parts.arena(),
+            output.at(),
+            (long) shape.rows() * output.stride()));
   }
 }

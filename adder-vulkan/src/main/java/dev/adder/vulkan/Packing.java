@@ -1,12 +1,14 @@
 package dev.adder.vulkan;
-import java.util.ArrayList;
-import dev.adder.tensor.BlockLayout;
-import java.util.stream.IntStream;
+
 import static java.lang.foreign.ValueLayout.JAVA_INT;
-import java.util.List;
-import java.lang.foreign.MemorySegment;
-import java.util.stream.Stream;
+
+import dev.adder.tensor.BlockLayout;
 import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A weight format as formats.slang and pack.slang see it, worked out from its block's layout.
@@ -24,28 +26,50 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
   static Packing of(WeightFormat format) {
     if (!format.isQuantised()) {
       int bits = 8 * format.blockBytes();
-      return new Packing(format, bits, 0, List.of(bits, 0, format == WeightFormat.BF16 ? 1 : 0, 1, 0, 0, 0, 0, 0, 0, 0));
+      return new Packing(
+          format,
+          bits,
+          0,
+          List.of(bits, 0, format == WeightFormat.BF16 ? 1 : 0, 1, 0, 0, 0, 0, 0, 0, 0));
     }
     BlockLayout layout = BlockLayout.of(format);
     BlockLayout.Code code = layout.codes().getFirst();
     int low = code.low().width();
-    int fine = layout.subScales().isEmpty() ? 0 : layout.subBiases().isEmpty() ? 1 : layout.groupWeights() == UNIT ? 2 : 3;
-    var constants = new ArrayList<>(List.of(low, code.high().width(), layout.scaleType() == BlockLayout.ScaleType.F16 ? 0 : 1, format.blockWeights() / UNIT,
-        layout.biasAt() < 0 ? 0 : 1, fine, low == 8 ? 0 : code.offset()));
+    int fine =
+        layout.subScales().isEmpty()
+            ? 0
+            : layout.subBiases().isEmpty() ? 1 : layout.groupWeights() == UNIT ? 2 : 3;
+    var constants =
+        new ArrayList<>(
+            List.of(
+                low,
+                code.high().width(),
+                layout.scaleType() == BlockLayout.ScaleType.F16 ? 0 : 1,
+                format.blockWeights() / UNIT,
+                layout.biasAt() < 0 ? 0 : 1,
+                fine,
+                low == 8 ? 0 : code.offset()));
     int[] levels = new int[4];
-    for (int i = 0; i < layout.levels().length; i++) levels[i / 4] |= (layout.levels()[i] & 0xff) << i % 4 * 8;
+    for (int i = 0; i < layout.levels().length; i++)
+      levels[i / 4] |= (layout.levels()[i] & 0xff) << i % 4 * 8;
     IntStream.of(levels).forEach(constants::add);
     return new Packing(format, low, code.high().width(), List.copyOf(constants));
   }
 
-  Command.Kernel kernel(String name, int... more) { return new Command.Kernel(name, Stream.concat(constants.stream(), IntStream.of(more).boxed()).toList()); }
+  Command.Kernel kernel(String name, int... more) {
+    return new Command.Kernel(
+        name, Stream.concat(constants.stream(), IntStream.of(more).boxed()).toList());
+  }
 
   long panelBytes(int units) {
     long codes = 4L * (lowBits + highBits) * units * PANEL;
     if (!format.isQuantised()) return codes;
     BlockLayout layout = BlockLayout.of(format);
     long blocks = (long) units * UNIT / format.blockWeights();
-    return codes + PANEL * ((layout.subScales().isEmpty() ? 0 : 2L * units) + (layout.biasAt() < 0 ? 2 : 4) * blocks);
+    return codes
+        + PANEL
+            * ((layout.subScales().isEmpty() ? 0 : 2L * units)
+                + (layout.biasAt() < 0 ? 2 : 4) * blocks);
   }
 
   /** Writes where a block keeps each number, and adds the rest of its description to a job. */
@@ -58,12 +82,22 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
     BlockLayout.Code code = layout.codes().getFirst();
     BlockLayout.Code sub = layout.subScales().isEmpty() ? code : layout.subScales().getFirst();
     // Codes of eight bits become signed bytes.
-    return job.add(lowBits == 8 ? code.flip() ^ code.offset() : code.flip(), sub.flip(), sub.offset(), layout.scaleAt(), layout.biasAt()).flag(layout.scaleType() == BlockLayout.ScaleType.EXPONENT);
+    return job.add(
+            lowBits == 8 ? code.flip() ^ code.offset() : code.flip(),
+            sub.flip(),
+            sub.offset(),
+            layout.scaleAt(),
+            layout.biasAt())
+        .flag(layout.scaleType() == BlockLayout.ScaleType.EXPONENT);
   }
 
   private static void write(List<BlockLayout.Code> codes, MemorySegment table, long first) {
-    for (int i = 0; i < codes.size(); i++) table.setAtIndex(JAVA_INT, first + i, place(codes.get(i).low()) | place(codes.get(i).high()) << 16);
+    for (int i = 0; i < codes.size(); i++)
+      table.setAtIndex(
+          JAVA_INT, first + i, place(codes.get(i).low()) | place(codes.get(i).high()) << 16);
   }
 
-  private static int place(BlockLayout.Bits bits) { return bits.at() | bits.shift() << 8 | bits.width() << 12; }
+  private static int place(BlockLayout.Bits bits) {
+    return bits.at() | bits.shift() << 8 | bits.width() << 12;
+  }
 }

@@ -1,46 +1,67 @@
 package dev.adder.vulkan;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
+
+import dev.adder.program.Norm;
+import dev.adder.program.Step;
+import dev.adder.tensor.WeightFormat;
 import java.util.List;
 import java.util.Map;
-import dev.adder.program.Norm;
-import org.jspecify.annotations.Nullable;
-import dev.adder.program.Step;
-import java.util.stream.Stream;
 import java.util.TreeMap;
-import dev.adder.tensor.WeightFormat;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Turns linear steps and norms into dispatches. */
 record Products(Parts parts, List<Command> commands) {
   /** The most rows that few.slang takes. */
-  static final int FEW = 8;
+  static final int FEW = 16;
 
-private static final int MOST_TEAMS = 8; private static final int WANTED_GROUPS = 256;
-
-  
+  private static final int MOST_TEAMS = 8;
+  private static final int WANTED_GROUPS = 256;
 
   /** What stage.slang writes, by its number there. */
   private enum Form {
-    FLOATS(0), HALVES(1), BRAIN_HALVES(2), BYTES(3);
+    FLOATS(0),
+    HALVES(1),
+    BRAIN_HALVES(2),
+    BYTES(3);
 
     final int code;
 
-    Form(int code) { this.code = code; }
+    Form(int code) {
+      this.code = code;
+    }
   }
 
   /** One stack's product, with the ending of ending.slang. */
-  private record Target(Fused.Stack stack, Job.Rows output, long bias, Step.@Nullable Product product) {
+  private record Target(
+      Fused.Stack stack, Job.Rows output, long bias, Step.@Nullable Product product) {
     Job addEnding(Job job, int column) {
-      job.add(output.columns(column, output.width() - column)).add(bias == 0 ? 0 : bias + 4L * column);
-      return job.real(product == null ? 1 : product.scale()); }
+      job.add(output.columns(column, output.width() - column))
+          .add(bias == 0 ? 0 : bias + 4L * column);
+      return job.real(product == null ? 1 : product.scale());
+    }
 
-Command.Kernel kernel(String name, int... more) {
-IntStream ending = IntStream.of(stack.gated() ? 1 : 0, product == null ? 0 : product.activation().code(), product != null && product.accumulate() ? 1 : 0);
-return Packing.of(stack.format()).kernel(name, IntStream.concat(ending, IntStream.of(more)).toArray()); }
+    Command.Kernel kernel(String name, int... more) {
+      IntStream ending =
+          IntStream.of(
+              stack.gated() ? 1 : 0,
+              product == null ? 0 : product.activation().code(),
+              product != null && product.accumulate() ? 1 : 0);
+      return Packing.of(stack.format())
+          .kernel(name, IntStream.concat(ending, IntStream.of(more)).toArray());
+    }
   }
 
   void normalise(Step.Normalise step, int rows, long picks) {
-    stage(step.label(), parts.layout().rows(step.input()), step.norm(), picks, parts.layout().rows(step.output()), Form.FLOATS, rows);
+    stage(
+        step.label(),
+        parts.layout().rows(step.input()),
+        step.norm(),
+        picks,
+        parts.layout().rows(step.output()),
+        Form.FLOATS,
+        rows);
   }
 
   /** Adds a step for some rows, which are the first or else those that a list picks. */
@@ -50,15 +71,22 @@ return Packing.of(stack.format()).kernel(name, IntStream.concat(ending, IntStrea
     Norm norm = step.norm();
     boolean few = rows <= FEW;
     boolean direct = picks == 0 && (norm == null || few && !norm.centred() && norm.bias() == null);
-    Map<Form, List<Target>> byForm = all.stream().flatMap(this::targets)
-        .collect(Collectors.groupingBy(target -> few ? Form.FLOATS : formFor(target.stack.format()), TreeMap::new, Collectors.toList()));
-    byForm.forEach((form, targets) -> {
-      boolean staged = !direct || form != Form.FLOATS;
-      Job.Rows source = staged ? parts.layout().rows(ArenaLayout.staged(step)) : input;
-      if (staged) stage("stage", input, norm, picks, source, form, rows);
-      commands.add(new Command.Barrier(step.label()));
-      for (Target target : targets) multiply(target, source, staged ? null : norm, form, rows);
-    });
+    Map<Form, List<Target>> byForm =
+        all.stream()
+            .flatMap(this::targets)
+            .collect(
+                Collectors.groupingBy(
+                    target -> few ? Form.FLOATS : formFor(target.stack.format()),
+                    TreeMap::new,
+                    Collectors.toList()));
+    byForm.forEach(
+        (form, targets) -> {
+          boolean staged = !direct || form != Form.FLOATS;
+          Job.Rows source = staged ? parts.layout().rows(ArenaLayout.staged(step)) : input;
+          if (staged) stage("stage", input, norm, picks, source, form, rows);
+          commands.add(new Command.Barrier(step.label()));
+          for (Target target : targets) multiply(target, source, staged ? null : norm, form, rows);
+        });
     all.stream().filter(fused -> fused.stacks().size() > 1).forEach(fused -> gate(fused, rows));
   }
 
@@ -68,59 +96,135 @@ return Packing.of(stack.format()).kernel(name, IntStream.concat(ending, IntStrea
     return IntStream.range(0, 2).mapToObj(i -> new Target(stacks.get(i), half(fused, i), 0, null));
   }
 
-  private Target whole(Fused fused) { return new Target(fused.stacks().getFirst(), parts.layout().rows(fused.first().output()), parts.vectors().bias(fused), fused.first()); }
+  private Target whole(Fused fused) {
+    return new Target(
+        fused.stacks().getFirst(),
+        parts.layout().rows(fused.first().output()),
+        parts.vectors().bias(fused),
+        fused.first());
+  }
 
-  private Job.Rows half(Fused fused, int which) { return parts.layout().rows(ArenaLayout.apart(fused)).columns(which * fused.column(1), fused.column(1)); }
+  private Job.Rows half(Fused fused, int which) {
+    return parts
+        .layout()
+        .rows(ArenaLayout.apart(fused))
+        .columns(which * fused.column(1), fused.column(1));
+  }
 
   private void gate(Fused fused, int rows) {
     Job job = whole(fused).addEnding(new Job().add(half(fused, 0)).add(half(fused, 1)), 0);
     commands.add(new Command.Barrier("gate"));
-    commands.add(new Command.Dispatch(whole(fused).kernel("gate"), parts.slabs().getFirst(), job, Math.ceilDiv(fused.column(1), 512), rows, 1, 0));
+    commands.add(
+        new Command.Dispatch(
+            whole(fused).kernel("gate"),
+            parts.slabs().getFirst(),
+            job,
+            Math.ceilDiv(fused.column(1), 512),
+            rows,
+            1,
+            0));
   }
 
   private Form formFor(WeightFormat format) {
-    if (parts.traits().hasTilesFor(format)) return format == WeightFormat.BF16 ? Form.BRAIN_HALVES : Form.HALVES;
+    if (parts.traits().hasTilesFor(format))
+      return format == WeightFormat.BF16 ? Form.BRAIN_HALVES : Form.HALVES;
     return usesDots(format) ? Form.BYTES : Form.FLOATS;
   }
 
-  private boolean usesDots(WeightFormat format) { return parts.traits().dots() && format.isQuantised(); }
+  private boolean usesDots(WeightFormat format) {
+    return parts.traits().dots() && format.isQuantised();
+  }
 
-  private void stage(String label, Job.Rows input, @Nullable Norm norm, long picks, Job.Rows output, Form form, int rows) {
+  private void stage(
+      String label,
+      Job.Rows input,
+      @Nullable Norm norm,
+      long picks,
+      Job.Rows output,
+      Form form,
+      int rows) {
     Job job = parts.vectors().add(new Job().add(input).add(output), norm).add(picks);
     commands.add(new Command.Barrier(label));
-    commands.add(new Command.Dispatch(new Command.Kernel("stage", List.of(form.code)), parts.slabs().getFirst(), job, rows, 1, 1, 0));
+    commands.add(
+        new Command.Dispatch(
+            new Command.Kernel("stage", List.of(form.code)),
+            parts.slabs().getFirst(),
+            job,
+            rows,
+            1,
+            1,
+            0));
   }
 
   private void multiply(Target target, Job.Rows input, @Nullable Norm norm, Form form, int rows) {
     Fused.Stack stack = target.stack;
     int gated = stack.gated() ? 1 : 0;
     for (WeightPlan.Piece piece : parts.weights().pieces(stack)) {
-      Job job = target.addEnding(new Job().add(piece.at(), stack.units(), piece.panels()), piece.firstPanel() * Packing.PANEL >> gated).add(input).add(rows);
-      Tiling tiling = rows <= FEW ? few(target, piece.panels(), rows, norm != null) : many(target, form);
-      commands.add(new Command.Dispatch(tiling.kernel, parts.slabs().get(piece.slab()), parts.vectors().add(job, norm),
-          Math.ceilDiv(rows, tiling.rows), Math.ceilDiv(piece.panels(), tiling.panels), 1, (long) rows * piece.panels() * Packing.PANEL * input.width()));
+      Job job =
+          target
+              .addEnding(
+                  new Job().add(piece.at(), stack.units(), piece.panels()),
+                  piece.firstPanel() * Packing.PANEL >> gated)
+              .add(input)
+              .add(rows);
+      Tiling tiling =
+          rows <= FEW ? few(target, piece.panels(), rows, norm != null) : many(target, form);
+      commands.add(
+          new Command.Dispatch(
+              tiling.kernel,
+              parts.slabs().get(piece.slab()),
+              parts.vectors().add(job, norm),
+              Math.ceilDiv(rows, tiling.rows),
+              Math.ceilDiv(piece.panels(), tiling.panels),
+              1,
+              (long) rows * piece.panels() * Packing.PANEL * input.width()));
     }
   }
 
   /** A kernel, and the rows and panels of each of its workgroups. */
   private record Tiling(Command.Kernel kernel, int rows, int panels) {}
 
-  private Tiling many(Target target, Form form) { Fused.Stack stack = target.stack;
+  private Tiling many(Target target, Form form) {
+    Fused.Stack stack = target.stack;
     boolean cooperative = form == Form.HALVES || form == Form.BRAIN_HALVES;
-    String name = cooperative ? parts.traits().withTiles("cooperative", stack.format()) : form == Form.BYTES ? "tiled-dots" : "tiled";
+    String name =
+        cooperative
+            ? parts.traits().withTiles("cooperative", stack.format())
+            : form == Form.BYTES ? "tiled-dots" : "tiled";
     int side = cooperative ? 8 * parts.traits().tile() : 64;
     return new Tiling(target.kernel(name, stack.units() % 2), side, side / Packing.PANEL);
   }
 
   // Staging the input is costly, so a workgroup has as many teams as still leaves enough of them.
-// A thread keeps up to 128 bytes of weights on their way.
-private Tiling few(Target target, int allPanels, int rows, boolean normed) { Fused.Stack stack = target.stack;
-boolean dots = usesDots(stack.format()); int together = rows <= 2 ? rows : 4; int panels = stack.gated() ? 2 : 1;
-int teams = Math.clamp(Integer.highestOneBit(allPanels / panels / (together < 4 ? WANTED_GROUPS : WANTED_GROUPS * 2 / 3)), 1, MOST_TEAMS);
-int streams = Math.clamp(32 / Packing.of(stack.format()).lowBits(), 1, 4);
-int lanes = parts.traits().threads() / Packing.PANEL / teams;
-int sharedUnits = dots ? 384 : parts.traits().threads() / 2;
-    int depth = Math.clamp(streams / panels, 1, Math.min(sharedUnits / together / lanes, Math.ceilDiv(stack.units(), lanes)));
-    return new Tiling(target.kernel(dots ? "few-dots" : parts.traits().widest("few"), together, teams, depth, normed ? 1 : 0, stack.matrices().getFirst().columns() % Packing.UNIT), together, teams * panels);
+  // A thread keeps up to 128 bytes of weights on their way.
+  private Tiling few(Target target, int allPanels, int rows, boolean normed) {
+    Fused.Stack stack = target.stack;
+    boolean dots = usesDots(stack.format());
+    int together = rows <= 2 ? rows : 4;
+    int panels = stack.gated() ? 2 : 1;
+    int teams =
+        Math.clamp(
+            Integer.highestOneBit(
+                allPanels / panels / (together < 4 ? WANTED_GROUPS : WANTED_GROUPS * 2 / 3)),
+            1,
+            MOST_TEAMS);
+    int streams = Math.clamp(32 / Packing.of(stack.format()).lowBits(), 1, 4);
+    int lanes = parts.traits().threads() / Packing.PANEL / teams;
+    int sharedUnits = dots ? 384 : parts.traits().threads() / 2;
+    int depth =
+        Math.clamp(
+            streams / panels,
+            1,
+            Math.min(sharedUnits / together / lanes, Math.ceilDiv(stack.units(), lanes)));
+    return new Tiling(
+        target.kernel(
+            dots ? "few-dots" : parts.traits().widest("few"),
+            together,
+            teams,
+            depth,
+            normed ? 1 : 0,
+            stack.matrices().getFirst().columns() % Packing.UNIT),
+        together,
+        teams * panels);
   }
 }

@@ -1,17 +1,17 @@
 package dev.adder.vulkan;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.Set;
-import dev.adder.Status;
-import java.util.function.Supplier;
-import java.util.concurrent.TimeUnit;
-import org.lwjgl.vulkan.VkInstance;
 
+import dev.adder.Status;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.Supplier;
 
 /**
- * Destroys what is still open when the JVM ends, since NVIDIA's driver otherwise crashes the process
- * as it exits. All use of Vulkan passes through here, so that nothing is destroyed under it.
+ * Destroys what is still open when the JVM ends, since NVIDIA's driver otherwise crashes the
+ * process as it exits. All use of Vulkan passes through here, so that nothing is destroyed under
+ * it.
  */
 final class Shutdown {
   private static final int PATIENCE_SECONDS = 10;
@@ -23,10 +23,16 @@ final class Shutdown {
   private Shutdown() {}
 
   /** Runs an ending after all else is destroyed. */
-static void atExit(Runnable ending) {
-try { Runtime.getRuntime().addShutdownHook(new Thread(() -> destroy(ending), "adder-vulkan-exit")); } catch (IllegalStateException alreadyEnding) { begun = true; refuseIfBegun(); } }
+  static void atExit(Runnable ending) {
+    try {
+      Runtime.getRuntime().addShutdownHook(new Thread(() -> destroy(ending), "adder-vulkan-exit"));
+    } catch (IllegalStateException alreadyEnding) {
+      begun = true;
+      refuseIfBegun();
+    }
+  }
 
-static Gpu open(Card card) {
+  static Gpu open(Card card) {
     var gpu = new Gpu(card);
     OPEN.add(gpu);
     return gpu;
@@ -53,7 +59,11 @@ static Gpu open(Card card) {
   }
 
   static void waitsUntilDone(Runnable work) {
-    waitsFor(() -> { work.run(); return true; });
+    waitsFor(
+        () -> {
+          work.run();
+          return true;
+        });
   }
 
   static void refuseIfBegun() {

@@ -1,15 +1,16 @@
 package dev.adder.vulkan;
+
+import dev.adder.Settings;
+import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Footprint;
+import dev.adder.backend.MemoryBudget;
+import dev.adder.io.Sizes;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
 import java.util.Locale;
 import java.util.stream.LongStream;
-import dev.adder.backend.MemoryBudget;
-import dev.adder.program.Program;
-import dev.adder.Settings;
-import dev.adder.io.Sizes;
-import dev.adder.Status;
-import dev.adder.program.Step;
 
 /** Works out how much of each buffer a program needs, and how many rows and pages fit. */
 final class Sizing {
@@ -39,52 +40,105 @@ final class Sizing {
     outputs = Math.max(program.isCausal() ? OUTPUTS : context, settings.parallel().orElse(0));
   }
 
-  Footprint leastFootprint() { return footprint(fewestRows()); }
+  Footprint leastFootprint() {
+    return footprint(fewestRows());
+  }
 
   /** Checks the program against the memory guard and the device's limits. */
   Capacity fit(MemoryBudget budget) {
-    int rows = Math.clamp((long) context * settings.parallel().orElse(1), fewestRows(), Math.max(fewestRows(), traits.tile() > 0 ? MOST_ROWS : MOST_ROWS_WITHOUT_MATRICES));
-    while (rows > fewestRows() && !(isWithinLimits(rows) && isAffordable(rows, budget.room()))) rows = Math.max(fewestRows(), rows / 2);
+    int rows =
+        Math.clamp(
+            (long) context * settings.parallel().orElse(1),
+            fewestRows(),
+            Math.max(fewestRows(), traits.tile() > 0 ? MOST_ROWS : MOST_ROWS_WITHOUT_MATRICES));
+    while (rows > fewestRows() && !(isWithinLimits(rows) && isAffordable(rows, budget.room())))
+      rows = Math.max(fewestRows(), rows / 2);
     if (!isWithinLimits(rows))
-      throw Status.UNSUPPORTED.error("This GPU's buffers hold at most %s, which is too little for %,d rows at a time. Lower --parallel or --context, or use --device cpu.", Sizes.megabytes(traits.range()), rows);
+      throw Status.UNSUPPORTED.error(
+          "This GPU's buffers hold at most %s, which is too little for %,d rows at a time. Lower"
+              + " --parallel or --context, or use --device cpu.",
+          Sizes.megabytes(traits.range()), rows);
     Capacity capacity = budget.fit(program, footprint(rows), rows, outputs);
-    int pages = (int) Math.min(capacity.pages(), Math.min(traits.range() / largestShare(), Integer.MAX_VALUE / Batch.PAGE));
+    int pages =
+        (int)
+            Math.min(
+                capacity.pages(),
+                Math.min(traits.range() / largestShare(), Integer.MAX_VALUE / Batch.PAGE));
     int longest = Math.min(capacity.context(), pages * Batch.PAGE);
     if (longest < capacity.context()) {
-      String limit = String.format(Locale.ROOT, "This GPU's buffers hold a context of at most %,d tokens.", longest);
-      if (settings.context().isPresent() || longest == 0) throw Status.UNSUPPORTED.error("%s Lower --context, or use --device cpu.", limit);
+      String limit =
+          String.format(
+              Locale.ROOT, "This GPU's buffers hold a context of at most %,d tokens.", longest);
+      if (settings.context().isPresent() || longest == 0)
+        throw Status.UNSUPPORTED.error("%s Lower --context, or use --device cpu.", limit);
       settings.listener().notice(limit);
     }
     return new Capacity(longest, pages, rows, outputs);
   }
 
-  long arenaBytes(Capacity capacity) { return Math.max(new ArenaLayout(program, capacity).bytes(), Upload.bytes(weights, traits.range())); }
-
-  /** Returns where a batch's embeddings start in the staging buffer, after its description. */
-  long embeddingsAt(Capacity capacity) { return ArenaLayout.aligned(Description.bytes(program, capacity)); }
-
-  long stagingBytes(Capacity capacity) {
-    long batch = embeddingsAt(capacity) + 4L * Job.Rows.padded(program.steps().getFirst().buffers().getFirst().width()) * capacity.rows();
-    return LongStream.of(batch, Upload.bytes(weights, traits.range()), vectors.bytes(), Cache.shares(program).sum(), 4L * Job.Rows.padded(program.vocabulary())).max().orElseThrow();
+  long arenaBytes(Capacity capacity) {
+    return Math.max(
+        new ArenaLayout(program, capacity).bytes(), Upload.bytes(weights, traits.range()));
   }
 
-  private int fewestRows() { return Math.max(FEWEST_ROWS, outputs); }
+  /** Returns where a batch's embeddings start in the staging buffer, after its description. */
+  long embeddingsAt(Capacity capacity) {
+    return ArenaLayout.aligned(Description.bytes(program, capacity));
+  }
+
+  long stagingBytes(Capacity capacity) {
+    long batch =
+        embeddingsAt(capacity)
+            + 4L
+                * Job.Rows.padded(program.steps().getFirst().buffers().getFirst().width())
+                * capacity.rows();
+    return LongStream.of(
+            batch,
+            Upload.bytes(weights, traits.range()),
+            vectors.bytes(),
+            Cache.shares(program).sum(),
+            4L * Job.Rows.padded(program.vocabulary()))
+        .max()
+        .orElseThrow();
+  }
+
+  private int fewestRows() {
+    return Math.max(FEWEST_ROWS, outputs);
+  }
 
   private boolean isWithinLimits(int rows) {
-    long bundles = program.attentions().stream().map(Step.Attention::heads).mapToLong(heads -> Math.ceilDiv(heads.group(), Attentions.bundled(heads))).max().orElse(1);
-    return rows * bundles <= Traits.MOST_GROUPS && Math.max(arenaBytes(widest(rows)), vectors.bytes()) <= traits.range();
+    long bundles =
+        program.attentions().stream()
+            .map(Step.Attention::heads)
+            .mapToLong(heads -> Math.ceilDiv(heads.group(), Attentions.bundled(heads)))
+            .max()
+            .orElse(1);
+    return rows * bundles <= Traits.MOST_GROUPS
+        && Math.max(arenaBytes(widest(rows)), vectors.bytes()) <= traits.range();
   }
 
   private boolean isAffordable(int rows, long room) {
-    return arenaBytes(widest(rows)) <= (room - weights.bytes()) / 5 && footprint(rows).bytes(settings.context().orElse(MemoryBudget.SHORTEST_DEFAULT_CONTEXT)) <= room;
+    return arenaBytes(widest(rows)) <= (room - weights.bytes()) / 5
+        && footprint(rows).bytes(settings.context().orElse(MemoryBudget.SHORTEST_DEFAULT_CONTEXT))
+            <= room;
   }
 
-  private Capacity widest(int rows) { return new Capacity(context, 0, rows, outputs); }
+  private Capacity widest(int rows) {
+    return new Capacity(context, 0, rows, outputs);
+  }
 
-  private long largestShare() { return Cache.shares(program).max().orElseThrow(); }
+  private long largestShare() {
+    return Cache.shares(program).max().orElseThrow();
+  }
 
   // While a slot moves to a larger buffer, it has both.
   private Footprint footprint(int rows) {
-    return new Footprint(weights.bytes() + vectors.bytes() + arenaBytes(widest(rows)) + stagingBytes(widest(rows)) + UNPLANNED_BYTES, Cache.shares(program).sum() + largestShare());
+    return new Footprint(
+        weights.bytes()
+            + vectors.bytes()
+            + arenaBytes(widest(rows))
+            + stagingBytes(widest(rows))
+            + UNPLANNED_BYTES,
+        Cache.shares(program).sum() + largestShare());
   }
 }

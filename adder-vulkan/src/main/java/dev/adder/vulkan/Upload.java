@@ -1,7 +1,8 @@
 package dev.adder.vulkan;
-import java.util.List;
-import java.lang.foreign.MemorySegment;
+
 import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /** Fills the slabs. Rows go up in bulk as they are stored, and pack.slang lays them out. */
 record Upload(Parts parts, Submitter submitter) {
@@ -10,13 +11,22 @@ record Upload(Parts parts, Submitter submitter) {
 
   /** Returns the room that the staging buffer and the arena need for it. */
   static long bytes(WeightPlan weights, long range) {
-    long largest = weights.stacks().stream().flatMap(stack -> stack.matrices().stream()).mapToLong(matrix -> (long) Job.Rows.padded(matrix.rows()) * matrix.rowBytes()).max().orElse(0);
-    return ArenaLayout.aligned(Math.min(Math.min(BULK_BYTES, range / 2), largest) + Packing.TABLE_BYTES);
+    long largest =
+        weights.stacks().stream()
+            .flatMap(stack -> stack.matrices().stream())
+            .mapToLong(matrix -> (long) Job.Rows.padded(matrix.rows()) * matrix.rowBytes())
+            .max()
+            .orElse(0);
+    return ArenaLayout.aligned(
+        Math.min(Math.min(BULK_BYTES, range / 2), largest) + Packing.TABLE_BYTES);
   }
 
   void run(Gpu.Storage vectors) {
     parts.vectors().write(parts.staging().bytes());
-    submitter.runOnce(List.of(new Command.Barrier("upload"), new Command.Copy(parts.staging().storage(), 0, vectors, 0, vectors.bytes())));
+    submitter.runOnce(
+        List.of(
+            new Command.Barrier("upload"),
+            new Command.Copy(parts.staging().storage(), 0, vectors, 0, vectors.bytes())));
     long room = bytes(parts.weights(), parts.traits().range()) - Packing.TABLE_BYTES;
     for (Fused.Stack stack : parts.weights().stacks()) {
       int start = 0;
@@ -32,12 +42,25 @@ record Upload(Parts parts, Submitter submitter) {
   private void upload(Fused.Stack stack, Tensor matrix, int start, long room) {
     int step = stack.gated() ? 2 : 1;
     int panels = Job.Rows.padded(matrix.rows()) / Packing.PANEL;
-    long most = Math.min(room / matrix.rowBytes() / Packing.PANEL, (long) Traits.MOST_GROUPS * THREADS / 4 / stack.units());
+    long most =
+        Math.min(
+            room / matrix.rowBytes() / Packing.PANEL,
+            (long) Traits.MOST_GROUPS * THREADS / 4 / stack.units());
     for (WeightPlan.Piece piece : parts.weights().pieces(stack)) {
       int until = Math.min(panels, Math.ceilDiv(piece.firstPanel() + piece.panels() - start, step));
-      for (int panel = Math.max(0, Math.ceilDiv(piece.firstPanel() - start, step)), count; panel < until; panel += count) {
+      for (int panel = Math.max(0, Math.ceilDiv(piece.firstPanel() - start, step)), count;
+          panel < until;
+          panel += count) {
         count = (int) Math.min(most, until - panel);
-        var job = new Job().add(piece.at(), stack.units(), piece.panels(), start + (long) panel * step - piece.firstPanel(), step, 4L * count);
+        var job =
+            new Job()
+                .add(
+                    piece.at(),
+                    stack.units(),
+                    piece.panels(),
+                    start + (long) panel * step - piece.firstPanel(),
+                    step,
+                    4L * count);
         pack(matrix, panel * Packing.PANEL, count, job, parts.slabs().get(piece.slab()));
       }
     }
@@ -48,10 +71,20 @@ record Upload(Parts parts, Submitter submitter) {
     MemorySegment host = parts.staging().bytes();
     if (rows > 0) matrix.moveRows(firstRow, rows, host.asSlice(Packing.TABLE_BYTES));
     Packing packing = Packing.of(matrix.format());
-    packing.describe(host, job.add(Packing.TABLE_BYTES, rows, matrix.rowBytes(), matrix.format().blockBytes(), 0));
+    packing.describe(
+        host,
+        job.add(Packing.TABLE_BYTES, rows, matrix.rowBytes(), matrix.format().blockBytes(), 0));
     int groups = Math.ceilDiv(4 * panels * Math.ceilDiv(matrix.columns(), Packing.UNIT), THREADS);
-    submitter.runOnce(List.of(new Command.Barrier("upload"),
-        new Command.Copy(parts.staging().storage(), 0, parts.arena(), 0, Packing.TABLE_BYTES + (long) rows * matrix.rowBytes()),
-        new Command.Barrier("upload"), new Command.Dispatch(packing.kernel("pack"), slab, job, groups, 1, 1, 0)));
+    submitter.runOnce(
+        List.of(
+            new Command.Barrier("upload"),
+            new Command.Copy(
+                parts.staging().storage(),
+                0,
+                parts.arena(),
+                0,
+                Packing.TABLE_BYTES + (long) rows * matrix.rowBytes()),
+            new Command.Barrier("upload"),
+            new Command.Dispatch(packing.kernel("pack"), slab, job, groups, 1, 1, 0)));
   }
 }

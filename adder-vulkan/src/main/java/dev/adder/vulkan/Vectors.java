@@ -1,14 +1,16 @@
 package dev.adder.vulkan;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-import java.util.LinkedHashMap;
-import java.util.List;
-import java.util.Map;
-import java.lang.foreign.MemorySegment;
+
 import dev.adder.program.Norm;
-import org.jspecify.annotations.Nullable;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** Where a program's norms and biases lie in the buffer of vectors, as FP32. */
 final class Vectors {
@@ -35,32 +37,49 @@ final class Vectors {
 
   /** Adds the structure Norm of common.slang to a job. */
   Job add(Job job, @Nullable Norm norm) {
-    return norm == null ? job.add(0, 0, 0, 0) : job.add(offset(norm.weight()), offset(norm.bias())).flag(norm.centred()).real(norm.epsilon());
+    return norm == null
+        ? job.add(0, 0, 0, 0)
+        : job.add(offset(norm.weight()), offset(norm.bias()))
+            .flag(norm.centred())
+            .real(norm.epsilon());
   }
 
-  long bias(Fused fused) { return offset(fused.products().stream().map(product -> new Part(product.projection().bias(), product.output().width())).toList()); }
+  long bias(Fused fused) {
+    return offset(
+        fused.products().stream()
+            .map(product -> new Part(product.projection().bias(), product.output().width()))
+            .toList());
+  }
 
-  long bytes() { return bytes; }
+  long bytes() {
+    return bytes;
+  }
 
   void write(MemorySegment to) {
     to.asSlice(0, bytes).fill((byte) 0);
-    offsets.forEach((parts, start) -> {
-      long at = start;
-      for (Part part : parts) {
-        if (part.vector != null) MemorySegment.copy(part.vector.values(), 0, to, JAVA_FLOAT, at, part.width);
-        at += 4L * Job.Rows.padded(part.width);
-      }
-    });
+    offsets.forEach(
+        (parts, start) -> {
+          long at = start;
+          for (Part part : parts) {
+            if (part.vector != null)
+              MemorySegment.copy(part.vector.values(), 0, to, JAVA_FLOAT, at, part.width);
+            at += 4L * Job.Rows.padded(part.width);
+          }
+        });
   }
 
-  private long offset(@Nullable Tensor vector) { return vector == null ? 0 : offset(List.of(new Part(vector, vector.columns()))); }
+  private long offset(@Nullable Tensor vector) {
+    return vector == null ? 0 : offset(List.of(new Part(vector, vector.columns())));
+  }
 
   private long offset(List<Part> parts) {
     if (parts.stream().allMatch(part -> part.vector == null)) return 0;
-    return offsets.computeIfAbsent(parts, _ -> {
-      long start = bytes;
-      bytes += parts.stream().mapToLong(part -> 4L * Job.Rows.padded(part.width)).sum();
-      return start;
-    });
+    return offsets.computeIfAbsent(
+        parts,
+        _ -> {
+          long start = bytes;
+          bytes += parts.stream().mapToLong(part -> 4L * Job.Rows.padded(part.width)).sum();
+          return start;
+        });
   }
 }

@@ -1,19 +1,20 @@
 package dev.adder.vulkan;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Deadline;
-import java.time.Duration;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
+import dev.adder.backend.MemoryBudget;
+import dev.adder.backend.Runner;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import dev.adder.backend.MemoryBudget;
-import java.lang.foreign.MemorySegment;
 import java.util.Objects;
-import dev.adder.program.Program;
-import dev.adder.backend.Runner;
-import dev.adder.program.Step;
 
 /** Runs each batch from a recording, which is made when a batch of its shape first comes. */
 final class VulkanRunner implements Runner {
@@ -33,7 +34,8 @@ final class VulkanRunner implements Runner {
   private final Embeddings embeddings;
   private final Lowering lowering;
   private final MemorySegment tokens;
-  private final LinkedHashMap<Description.Shape, Recorder.Recording> recordings = new LinkedHashMap<>(16, 0.75f, true);
+  private final LinkedHashMap<Description.Shape, Recorder.Recording> recordings =
+      new LinkedHashMap<>(16, 0.75f, true);
   private final Map<String, Long> profile = new LinkedHashMap<>();
   private int outputs;
   // The outputs whose logits are in the staging buffer.
@@ -43,36 +45,60 @@ final class VulkanRunner implements Runner {
   VulkanRunner(Gpu gpu, Program program, Sizing sizing, Capacity capacity, MemoryBudget budget) {
     this.gpu = gpu;
     this.capacity = capacity;
-    Duration timeout = budget.settings().timeout();
-    deadline = new Deadline(timeout);
-    parts = new Parts(program, program.cacheType(), gpu.card.traits(), sizing.weights, sizing.vectors, new ArenaLayout(program, capacity),
-        sizing.weights.slabs().stream().map(gpu::allocate).toList(), gpu.allocate(sizing.arenaBytes(capacity)), gpu.map(sizing.stagingBytes(capacity)));
+    deadline = new Deadline(budget.settings().timeout());
+    parts =
+        new Parts(
+            program,
+            program.cacheType(),
+            gpu.card.traits(),
+            sizing.weights,
+            sizing.vectors,
+            new ArenaLayout(program, capacity),
+            sizing.weights.slabs().stream().map(gpu::allocate).toList(),
+            gpu.allocate(sizing.arenaBytes(capacity)),
+            gpu.map(sizing.stagingBytes(capacity)));
     Gpu.Storage vectors = gpu.allocate(sizing.vectors.bytes());
     var pipelines = new Pipelines(gpu, parts.arena(), vectors);
     recorder = new Recorder(gpu, pipelines);
-    submitter = new Submitter(gpu, recorder, timeout);
+    submitter = new Submitter(gpu, recorder, Submitter.grace(budget.settings()));
     cache = new Cache(program, capacity.pages(), budget, gpu, pipelines, submitter);
     Gpu.Mapped chosen = gpu.map(4L * capacity.outputs());
     tokens = chosen.bytes();
     long embeddingsAt = sizing.embeddingsAt(capacity);
-    description = new Description(program, parts.traits(), parts.staging().bytes().asSlice(0, embeddingsAt));
-    embeddings = new Embeddings((Step.Embed) program.steps().getFirst(), parts.staging().bytes().asSlice(embeddingsAt));
+    description =
+        new Description(program, parts.traits(), parts.staging().bytes().asSlice(0, embeddingsAt));
+    embeddings =
+        new Embeddings(
+            (Step.Embed) program.steps().getFirst(), parts.staging().bytes().asSlice(embeddingsAt));
     lowering = new Lowering(parts, cache, chosen.storage(), embeddingsAt);
     new Upload(parts, submitter).run(vectors);
   }
 
-  @Override public String description() { return "vulkan " + gpu.card.name(); }
-
-  @Override public Capacity capacity() { return capacity; }
-
-  @Override public double slowestRate() { return parts.traits().slowestRate(); }
+  @Override
+  public String description() {
+    return "vulkan " + gpu.card.name();
+  }
 
   @Override
-  public void run(Batch batch) { Shutdown.waitsUntilDone(() -> submit(batch)); }
+  public Capacity capacity() {
+    return capacity;
+  }
 
-private void submit(Batch batch) { submitter.requireReady();
+  @Override
+  public double slowestRate() {
+    return parts.traits().slowestRate();
+  }
+
+  @Override
+  public void run(Batch batch) {
+    Shutdown.waitsUntilDone(() -> submit(batch));
+  }
+
+  private void submit(Batch batch) {
+    submitter.requireReady();
     int highest = 0;
-    for (int row = 0; row < batch.rows(); row++) highest = Math.max(highest, batch.pages(row)[batch.position(row) / Batch.PAGE]);
+    for (int row = 0; row < batch.rows(); row++)
+      highest = Math.max(highest, batch.pages(row)[batch.position(row) / Batch.PAGE]);
     back(highest);
     outputs = 0;
     stagedOutputs = 0;
@@ -86,43 +112,87 @@ private void submit(Batch batch) { submitter.requireReady();
     outputs = batch.outputs();
   }
 
-  @Override public int token(int output) { return tokens.getAtIndex(JAVA_INT, output); }
+  @Override
+  public int token(int output) {
+    return tokens.getAtIndex(JAVA_INT, output);
+  }
 
   @Override
-  public void logits(int output, float[] into) { Shutdown.waitsUntilDone(() -> fetch(output, into)); }
+  public void logits(int output, float[] into) {
+    Shutdown.waitsUntilDone(() -> fetch(output, into));
+  }
 
-private void fetch(int output, float[] into) {
+  private void fetch(int output, float[] into) {
     Job.Rows logits = parts.layout().rows(parts.program().logits());
-    if (Objects.checkIndex(output, outputs) < firstStaged || output >= firstStaged + stagedOutputs) {
-      int count = Math.clamp(Math.min(READ_AHEAD_BYTES, parts.staging().bytes().byteSize()) / logits.stride(), 1, outputs - output);
-      submitter.runOnce(List.of(new Command.Barrier("logits"), new Command.Copy(parts.arena(), logits.at() + (long) output * logits.stride(), parts.staging().storage(), 0, (long) count * logits.stride())));
+    if (Objects.checkIndex(output, outputs) < firstStaged
+        || output >= firstStaged + stagedOutputs) {
+      int count =
+          Math.clamp(
+              Math.min(READ_AHEAD_BYTES, parts.staging().bytes().byteSize()) / logits.stride(),
+              1,
+              outputs - output);
+      submitter.runOnce(
+          List.of(
+              new Command.Barrier("logits"),
+              new Command.Copy(
+                  parts.arena(),
+                  logits.at() + (long) output * logits.stride(),
+                  parts.staging().storage(),
+                  0,
+                  (long) count * logits.stride())));
       firstStaged = output;
       stagedOutputs = count;
     }
-    MemorySegment.copy(parts.staging().bytes(), JAVA_FLOAT, (long) (output - firstStaged) * logits.stride(), into, 0, logits.width());
-  }
-
-  @Override public long pageBytes() { return cache.pageBytes(); }
-
-  @Override public String pageLayout() { return "vulkan 1"; }
-
-  @Override
-  public void readPage(int page, MemorySegment into) { Shutdown.waitsUntilDone(() -> { back(page);
-    stagedOutputs = 0;
-    cache.copy(page, parts.staging().storage(), true);
-    into.copyFrom(parts.staging().bytes().asSlice(0, pageBytes())); });
+    MemorySegment.copy(
+        parts.staging().bytes(),
+        JAVA_FLOAT,
+        (long) (output - firstStaged) * logits.stride(),
+        into,
+        0,
+        logits.width());
   }
 
   @Override
-  public void writePage(int page, MemorySegment from) { Shutdown.waitsUntilDone(() -> { back(page);
-    stagedOutputs = 0;
-    parts.staging().bytes().copyFrom(from.asSlice(0, pageBytes()));
-    cache.copy(page, parts.staging().storage(), false); });
+  public long pageBytes() {
+    return cache.pageBytes();
   }
 
-  @Override public int backedPages() { return cache.backed(); }
+  @Override
+  public String pageLayout() {
+    return "vulkan 1";
+  }
 
-  @Override public double measureBandwidth() { return Shutdown.waitsFor(() -> Bandwidth.of(parts.slabs(), recorder, submitter, deadline)); }
+  @Override
+  public void readPage(int page, MemorySegment into) {
+    Shutdown.waitsUntilDone(
+        () -> {
+          back(page);
+          stagedOutputs = 0;
+          cache.copy(page, parts.staging().storage(), true);
+          into.copyFrom(parts.staging().bytes().asSlice(0, pageBytes()));
+        });
+  }
+
+  @Override
+  public void writePage(int page, MemorySegment from) {
+    Shutdown.waitsUntilDone(
+        () -> {
+          back(page);
+          stagedOutputs = 0;
+          parts.staging().bytes().copyFrom(from.asSlice(0, pageBytes()));
+          cache.copy(page, parts.staging().storage(), false);
+        });
+  }
+
+  @Override
+  public int backedPages() {
+    return cache.backed();
+  }
+
+  @Override
+  public double measureBandwidth() {
+    return Shutdown.waitsFor(() -> Bandwidth.of(parts.slabs(), recorder, submitter, deadline));
+  }
 
   @Override
   public Map<String, Long> takeProfile() {
@@ -131,10 +201,15 @@ private void fetch(int output, float[] into) {
     return taken;
   }
 
-  @Override public void close() { Shutdown.close(gpu); }
+  @Override
+  public void close() {
+    Shutdown.close(gpu);
+  }
 
   /** Returns the recordings that are kept, the latest last. */
-  List<Recorder.Recording> recordings() { return List.copyOf(recordings.values()); }
+  List<Recorder.Recording> recordings() {
+    return List.copyOf(recordings.values());
+  }
 
   private void back(int page) {
     if (page < cache.backed()) return;
@@ -147,7 +222,10 @@ private void fetch(int output, float[] into) {
     Recorder.Recording known = recordings.get(shape);
     if (known != null) return known;
     if (recordings.size() == KEPT_RECORDINGS) recorder.free(recordings.pollFirstEntry().getValue());
-    Recorder.Recording made = recorder.record(lowering.commands(shape), shape.rows() <= Products.FEW ? Long.MAX_VALUE : (long) (PART_NANOS * slowestRate()));
+    Recorder.Recording made =
+        recorder.record(
+            lowering.commands(shape),
+            shape.rows() <= Products.FEW ? Long.MAX_VALUE : (long) (PART_NANOS * slowestRate()));
     recordings.put(shape, made);
     return made;
   }

@@ -1,13 +1,15 @@
 package dev.adder.vulkan;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.Status;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import dev.adder.program.Program;
 import java.util.Set;
-import dev.adder.Status;
-import dev.adder.program.Step;
-import static java.util.Objects.requireNonNull;
 
 /** Where a program's matrices lie in slabs, none larger than a kernel can be given. */
 final class WeightPlan {
@@ -23,23 +25,42 @@ final class WeightPlan {
 
   WeightPlan(Program program, long range) {
     for (Step.Linear step : program.linears()) {
-      for (Fused fused : Fused.of(step)) fused.stacks().forEach(stack -> pieces.computeIfAbsent(stack, _ -> place(stack, Math.min(range, SLAB_BYTES))));
+      for (Fused fused : Fused.of(step))
+        fused
+            .stacks()
+            .forEach(
+                stack ->
+                    pieces.computeIfAbsent(stack, _ -> place(stack, Math.min(range, SLAB_BYTES))));
     }
   }
 
-  Set<Fused.Stack> stacks() { return pieces.keySet(); }
+  Set<Fused.Stack> stacks() {
+    return pieces.keySet();
+  }
 
-  List<Piece> pieces(Fused.Stack stack) { return requireNonNull(pieces.get(stack)); }
+  List<Piece> pieces(Fused.Stack stack) {
+    return requireNonNull(pieces.get(stack));
+  }
 
   /** Returns each slab's size. */
-  List<Long> slabs() { return slabs; }
+  List<Long> slabs() {
+    return slabs;
+  }
 
-  long bytes() { return slabs.stream().mapToLong(Long::longValue).sum(); }
+  long bytes() {
+    return slabs.stream().mapToLong(Long::longValue).sum();
+  }
 
   private List<Piece> place(Fused.Stack stack, long slabBytes) {
     long panelBytes = Packing.of(stack.format()).panelBytes(stack.units());
-    int most = (int) Math.min(Traits.MOST_GROUPS, slabBytes / panelBytes) / PANELS_TOGETHER * PANELS_TOGETHER;
-    if (most == 0) throw Status.UNSUPPORTED.error("The rows of %s are too long for this GPU's buffers. Use --device cpu.", stack.matrices().getFirst().name());
+    int most =
+        (int) Math.min(Traits.MOST_GROUPS, slabBytes / panelBytes)
+            / PANELS_TOGETHER
+            * PANELS_TOGETHER;
+    if (most == 0)
+      throw Status.UNSUPPORTED.error(
+          "The rows of %s are too long for this GPU's buffers. Use --device cpu.",
+          stack.matrices().getFirst().name());
     var all = new ArrayList<Piece>();
     for (int first = 0; first < stack.panels(); first += most) {
       int panels = Math.min(most, stack.panels() - first);

@@ -2,5 +2,13 @@ package dev.adder.vulkan;
 
 /** Uses only what Vulkan 1.1 promises. */
 class PortableKernelsTest extends VulkanConformance {
-  @Override Traits adjust(Traits traits) { return traits.portable(); }
+  @Override
+  String inSoftware() {
+    return "(?!everyRun|longPrompts).*";
+  }
+
+  @Override
+  Traits adjust(Traits traits) {
+    return traits.portable();
+  }
 }

@@ -1,28 +1,73 @@
 package dev.adder.vulkan;
-import dev.adder.testing.GpuConformance;
-import dev.adder.program.Program;
-import org.junit.jupiter.api.AfterEach;
-import dev.adder.backend.Backend;
-import dev.adder.testing.Conformance;
-import dev.adder.backend.Device;
-import java.util.List;
+
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.adder.backend.Backend;
+import dev.adder.backend.Device;
+import dev.adder.program.Program;
+import dev.adder.testing.GpuConformance;
+import java.util.List;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.TestInfo;
 
 /** The conformance suite, on the kernels that some traits choose. It skips without a device. */
 abstract class VulkanConformance extends GpuConformance {
   abstract Traits adjust(Traits traits);
 
-  @Override protected Backend backend() { return new VulkanBackend(this::adjust); }
+  /** Matches the tests that a software rasteriser, which is slow, runs on these kernels. */
+  abstract String inSoftware();
 
-  @Override protected boolean hasExactMode() { return false; }
+  @BeforeEach
+  void skipWhatOtherKernelsCover(TestInfo test) {
+    assumeTrue(
+        !Devices.isSoftware() || test.getDisplayName().matches(inSoftware()),
+        "skipped: only on a GPU");
+  }
 
   @Override
-  protected List<Device> devices() { return List.of(Devices.first()); }
+  protected int[] batchSizes() {
+    return Devices.isSoftware() ? new int[] {1, 29} : super.batchSizes();
+  }
 
-  @Override protected Program program(String format) { return Devices.isSoftware() ? Devices.small(format) : tiny(format); }
+  @Override
+  protected Backend backend() {
+    return new VulkanBackend(this::adjust);
+  }
 
-@Override protected int repeats() { return Devices.isSoftware() ? 2 : 100; }
+  @Override
+  protected boolean hasExactMode() {
+    return false;
+  }
 
-@AfterEach
-  void theValidationLayerIsSilent() { assertThat(Instance.complaints()).isEmpty(); }
+  @Override
+  protected List<Device> devices() {
+    return List.of(Devices.first());
+  }
+
+  @Override
+  protected Program program(String format) {
+    return Devices.isSoftware() ? Devices.small(format) : tiny(format);
+  }
+
+  @Override
+  protected int length() {
+    return Devices.isSoftware() ? Products.FEW + 2 : super.length();
+  }
+
+  @Override
+  protected int[] chunkSizes() {
+    return Devices.isSoftware() ? new int[] {70, 1, 3, 60, 1} : super.chunkSizes();
+  }
+
+  @Override
+  protected int repeats() {
+    return Devices.isSoftware() ? 2 : 100;
+  }
+
+  @AfterEach
+  void theValidationLayerIsSilent() {
+    assertThat(Instance.complaints()).isEmpty();
+  }
 }
