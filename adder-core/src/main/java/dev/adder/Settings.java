@@ -91,7 +91,8 @@ public final class Settings {
   }
 
   /**
-   * Asks for the same logits, bit for bit, on every device and in any batch. It needs BF16 weights.
+   * Asks for the same logits, bit for bit, on the CPU and CUDA and in any batch. It needs BF16
+   * weights.
    */
   public Settings withExact(boolean wanted) {
     return change(copy -> copy.exact = wanted);

@@ -100,7 +100,8 @@ final class Recorder {
     for (int i = 0; i < commands.size(); i++) {
       if (work > partWork) {
         check(vkEndCommandBuffer(part), "recording commands");
-        recording.parts.add(part = begin());
+        part = begin();
+        recording.parts.add(part);
         work = 0;
       }
       switch (commands.get(i)) {
