@@ -42,5 +42,7 @@ diff -rq "$made" "$kept" || {
   exit 1
 }
 for each in $portable; do
-  slangc "$each.slang" -entry main -target metal -o "$made/$each.metal" -target wgsl -o "$made/$each.wgsl"
+  for target in metal wgsl; do
+    slangc "$each.slang" -entry main -target $target -warnings-disable 40100 -o "$made/$each.$target"
+  done
 done
