@@ -1,8 +1,7 @@
 // Attends for up to eight queries, a page at a time. Threads take three roles in turn: a part of
 // one key's scores, four positions of one query's softmax, and a chunk of some values.
+// With REMEMBERS it also does the work of heads.slang, for one plain row of each sequence.
 #include "attention.slang"
-
-BINDING(0) ByteAddressBuffer cache;
 
 CONSTANT(6, QUERIES);
 
@@ -25,7 +24,7 @@ void score(Bundle bundle, uint thread, uint sheet, uint page, Eight early[EARLY]
   UP_TO(i, count, EARLY) addScores(sums, part + i * PARTS, early[i]);
   for (uint i = EARLY; i < count; i++)
     addScores(sums, part + i * PARTS,
-              cached(cache, sheet, bundle.filled(page, position), part + i * PARTS));
+              cached(sheet, bundle.filled(page, position), part + i * PARTS));
   UP_TO(q, QUERIES, MOST) scores[part][q][(position + 8 * part) % PAGE] = sums[q];
 }
 
@@ -59,6 +58,45 @@ void add(inout float4 sums[MOST][2], uint position, Eight value) {
   }
 }
 
+#ifdef REMEMBERS
+float4 rotated(uint head, uint row, uint dimension) {
+  float4 x = loadOfHead(head, dimension);
+  uint turns = job.turns + 8 * job.pairs * row, sines = 4 * job.pairs;
+  if (dimension >= 2 * job.pairs) return x;
+  if (job.interleaved != 0) {
+    float2 cosine = arena.LoadAligned<float2>(turns + 2 * dimension),
+           sine = arena.LoadAligned<float2>(turns + sines + 2 * dimension);
+    return x * cosine.xxyy + x.yxwz * sine.xxyy * float4(-1, 1, -1, 1);
+  }
+  bool second = dimension >= job.pairs;
+  uint pair = second ? dimension - job.pairs : dimension;
+  return x * loadFour(turns + 4 * pair) + loadOfHead(head, second ? pair : pair + job.pairs) *
+                                              loadFour(turns + sines + 4 * pair) *
+                                              (second ? 1 : -1);
+}
+
+// Each workgroup that will read the new key and value writes the same bits first.
+void remember(Bundle bundle, uint chunk, bool isValue) {
+  uint row = bundle.rowOf(0), place = arena.Load(job.places + 4 * row),
+       column = bundle.keyHead * HEAD;
+  float4 x[2];
+  EACH(h, 2)
+    x[h] = isValue ? loadOfHead(job.values.place(row, column), 8 * chunk + 4 * h)
+                   : rotated(job.keys.place(row, column), row, 8 * chunk + 4 * h);
+  rememberUnrounded(chunkAt(sheetAt(place / PAGE, bundle.keyHead, isValue), place % PAGE, chunk),
+                    x[0], x[1]);
+}
+#endif
+
+float4 queryOf(Bundle bundle, uint query, uint dimension) {
+#ifdef REMEMBERS
+  return rotated(job.queries.place(bundle.rowOf(0), bundle.headOf(query) * HEAD), bundle.rowOf(0),
+                 dimension);
+#else
+  return bundle.query(query, dimension);
+#endif
+}
+
 KERNEL {
   Bundle bundle = Bundle(group);
   uint2 pages = bundle.pages();
@@ -73,8 +111,16 @@ KERNEL {
   uint keys = bundle.sheet(pages.x, false);
   UNROLLED(k, ceilDiv(QUERIES * width, THREADS)) {
     uint i = local + k * THREADS;
-    if (i < QUERIES * width) fours[i] = bundle.query(i / width, i % width * 4);
+    if (i < QUERIES * width) fours[i] = queryOf(bundle, i / width, i % width * 4);
   }
+#ifdef REMEMBERS
+  if (pages.y > bundle.position / PAGE) {
+    // The last threads do it, while the first fetch the queries.
+    uint helper = THREADS - 1 - local;
+    if (helper % 64 < chunks && helper < 128) remember(bundle, helper % 64, helper >= 64);
+    AllMemoryBarrierWithGroupSync();
+  }
+#endif
   float4 sums[MOST][2] = {};
   float peak = LOWEST, weight = 0;
   for (uint page = pages.x; page < pages.y; page++) {
@@ -82,10 +128,9 @@ KERNEL {
          next = bundle.sheet(min(page + 1, pages.y - 1), false);
     Eight earlyKeys[EARLY], early[EARLY];
     UP_TO(i, chunks / PARTS, EARLY)
-      earlyKeys[i] =
-          cached(cache, keys, bundle.filled(page, local / PARTS), local % PARTS + i * PARTS);
+      earlyKeys[i] = cached(keys, bundle.filled(page, local / PARTS), local % PARTS + i * PARTS);
     UP_TO(i, steps, EARLY)
-      early[i] = cached(cache, values, bundle.filled(page, min(lane + i * lanes, PAGE - 1)), chunk);
+      early[i] = cached(values, bundle.filled(page, min(lane + i * lanes, PAGE - 1)), chunk);
     sync();
     score(bundle, local, keys, page, earlyKeys);
     sync();
@@ -94,7 +139,7 @@ KERNEL {
       EACH(h, 2) sums[q][h] *= states[q].x;
     UP_TO(i, steps, EARLY) add(sums, lane + i * lanes, early[i]);
     for (uint position = lane + EARLY * lanes; steps > EARLY && position < PAGE; position += lanes)
-      add(sums, position, cached(cache, values, bundle.filled(page, position), chunk));
+      add(sums, position, cached(values, bundle.filled(page, position), chunk));
     keys = next;
   }
   if (local / 16 < QUERIES) peaks[local / 16][local % 16] = weight;

@@ -9,6 +9,9 @@ struct Job {
   float scale;
   // Where each split leaves its sums, peak and total. Without it, they are the output.
   uint partials;
+  // What attend.slang needs to do the work of heads.slang too.
+  Rows keys, values;
+  uint places, turns, pairs, interleaved;
 };
 PARAMETERS(Job);
 

@@ -10,6 +10,12 @@ CONSTANT(3, KEY_HEADS);
 CONSTANT(4, CACHE_BITS);
 CONSTANT(5, CACHE_BRAIN);
 
+#ifdef REMEMBERS
+BINDING(0) RWByteAddressBuffer cache;
+#else
+BINDING(0) ByteAddressBuffer cache;
+#endif
+
 static const uint PAGE = 64;
 
 uint padded() { return ceilDiv(HEAD, 32) * 32; }
@@ -37,7 +43,7 @@ struct Eight {
   float4 low, high;
 };
 
-[ForceInline] Eight cached(ByteAddressBuffer cache, uint sheet, uint position, uint chunk) {
+[ForceInline] Eight cached(uint sheet, uint position, uint chunk) {
   uint at = chunkAt(sheet, position, chunk);
   if (CACHE_BITS == 32)
     return Eight(cache.LoadAligned<float4>(at), cache.LoadAligned<float4>(at + 16));
@@ -52,6 +58,13 @@ struct Eight {
   float zero = 256 + (1u << CACHE_BITS - 1);
   return Eight((raisedBytes(codes.x) - zero) * scale, (raisedBytes(codes.y) - zero) * scale);
 }
+#ifdef REMEMBERS
+void rememberUnrounded(uint at, float4 low, float4 high) {
+  if (CACHE_BITS == 32) cache.Store<float4>(at + 16, high, 16);
+  cache.Store<uint4>(at, CACHE_BITS == 32 ? asuint(low) : toHalves(low, high, CACHE_BRAIN != 0),
+                     16);
+}
+#endif
 
 // Heads of an odd size start anywhere.
 float4 loadOfHead(uint head, uint dimension) {

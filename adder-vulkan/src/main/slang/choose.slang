@@ -1,6 +1,6 @@
-// Draws one output's token as Sampler does. The k-th largest of the threads' own maxima is a floor
-// under the top k, so a second pass finds only a few candidates to rank. Where that fails, as with
-// thousands of equal logits, the token is -1 and the host decides.
+// Draws one output's token as Sampler does. The top k all lie in the shares of the k threads with
+// the largest maxima, so a second pass over those finds only a few candidates to rank. Where that
+// fails, as with many equal logits, the token is -1 and the host decides.
 #include "common.slang"
 
 BINDING(0) RWByteAddressBuffer tokens;
@@ -11,7 +11,7 @@ struct Job {
 };
 PARAMETERS(Job);
 
-static const uint MOST = 1024, TOGETHER = 8;
+static const uint MOST = 1024, TOGETHER = 16;
 
 groupshared float candidates[MOST];
 groupshared uint candidateTokens[MOST];
@@ -19,15 +19,10 @@ groupshared float ranked[THREADS];
 groupshared uint rankedTokens[THREADS];
 groupshared Atomic<uint> found;
 
-void loadLogits(uint output, uint first, out float4 logits[TOGETHER]) {
-  UNROLLED(i, TOGETHER)
-    logits[i] = loadFour(
-        job.logits.place(output, min(first + 4 * i * THREADS, job.logits.width - 1 & ~3u)));
-  UNROLLED(i, TOGETHER) {
-    logits[i] = select(first + 4 * i * THREADS + uint4(0, 1, 2, 3) < job.logits.width, logits[i],
-                       float4(LOWEST));
-    logits[i] = select(isnan(logits[i]), float4(LOWEST), logits[i]);
-  }
+float4 logitsAt(uint output, uint first) {
+  float4 logits = loadFour(job.logits.place(output, min(first, job.logits.width - 1 & ~3u)));
+  return select(first + uint4(0, 1, 2, 3) < job.logits.width && !isnan(logits), logits,
+                float4(LOWEST));
 }
 
 void rank(uint thread, uint count, uint kept) {
@@ -42,6 +37,16 @@ void rank(uint thread, uint count, uint kept) {
     rankedTokens[place] = candidateTokens[i];
   }
   sync();
+}
+
+void nominate(uint first, float4 logits, float floor) {
+  EACH(k, 4) {
+    if (logits[k] >= floor && logits[k] != LOWEST) {
+      uint slot = min(found.add(1), MOST - 1);
+      candidates[slot] = logits[k];
+      candidateTokens[slot] = first + k;
+    }
+  }
 }
 
 uint draw(uint count, float temperature, float topP, float minP, float random) {
@@ -61,28 +66,28 @@ uint draw(uint count, float temperature, float topP, float minP, float random) {
 KERNEL {
   uint output = group.x, topK = arena.Load(job.choices + 20 * output);
   if (topK == 0) return;
-  float4 logits[TOGETHER];
   float best = LOWEST;
   for (uint first = 4 * local; first < job.logits.width; first += 4 * TOGETHER * THREADS) {
-    loadLogits(output, first, logits);
-    UNROLLED(i, TOGETHER) best = max(best, largest(logits[i]));
+    EACH(i, TOGETHER) best = max(best, largest(logitsAt(output, first + 4 * i * THREADS)));
   }
   candidates[local] = best;
   candidateTokens[local] = local;
   if (local == 0) found.store(0);
-  rank(local, THREADS, topK);
+  rank(local, THREADS, THREADS);
   float floor = ranked[topK - 1];
-  for (uint first = 4 * local; best >= floor && first < job.logits.width;
-       first += 4 * TOGETHER * THREADS) {
-    loadLogits(output, first, logits);
-    UNROLLED(i, TOGETHER) {
-      if (largest(logits[i]) < floor) continue;
-      UNROLLED(k, 4) {
-        if (logits[i][k] < floor || logits[i][k] == LOWEST) continue;
-        uint slot = min(found.add(1), MOST - 1);
-        candidates[slot] = logits[i][k];
-        candidateTokens[slot] = first + 4 * i * THREADS + k;
-      }
+  uint winners = topK;
+  while (winners < THREADS && ranked[winners] == floor) winners++;
+  uint fours = winners * ceilDiv(job.logits.width, 4 * THREADS);
+  for (uint start = local; start < fours; start += TOGETHER * THREADS) {
+    float4 logits[TOGETHER];
+    uint firsts[TOGETHER];
+    EACH(i, TOGETHER) {
+      uint item = start + i * THREADS;
+      firsts[i] = 4 * (item / winners * THREADS + rankedTokens[item % winners]);
+      logits[i] = logitsAt(output, firsts[i]);
+    }
+    EACH(i, TOGETHER) {
+      if (largest(logits[i]) >= floor) nominate(firsts[i], logits[i], floor);
     }
   }
   sync();

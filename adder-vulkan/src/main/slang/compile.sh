@@ -25,6 +25,7 @@ for each in $portable; do kernel "$each" 1.1; done
 kernel few-wide 1.3 -DTHREADS=256 -DSUBGROUPS
 kernel few-dots 1.3 -DTHREADS=256 -DSUBGROUPS -DDOTS
 kernel tiled-dots 1.3 -DDOTS
+kernel attend-remembering 1.3 -DTHREADS=256 -DREMEMBERS
 for each in attend choose; do kernel "$each-wide" 1.3 -DTHREADS=256; done
 for each in cooperative flash; do
   kernel "$each-16" 1.3 -DTILE=16 -DLANES=32

@@ -6,8 +6,6 @@
 // Subgroups must be switched on before the common parts are read.
 #include "attention.slang"
 
-BINDING(0) ByteAddressBuffer cache;
-
 // Shared memory is counted in pieces of 16 bytes. An odd pitch spreads rows over its banks.
 static const uint QUERIES = 4 * TILE, PITCH = 17, TILES = 128 / TILE;
 static const uint SHARERS = LANES / TILE, OWN = PAGE / 4 / SHARERS, FACTOR_PITCH = TILE / 4;
@@ -26,7 +24,7 @@ struct Coming {
       if (CACHE_BITS == 16) {
         chunks[i] = cache.LoadAligned<uint4>(chunkAt(at, position, item % width));
       } else {
-        Eight eight = cached(cache, at, position, item % width);
+        Eight eight = cached(at, position, item % width);
         chunks[i] = toHalves(eight.low, eight.high, TILES_ARE_BRAIN);
       }
     }

@@ -1,8 +1,7 @@
 // Normalises and rotates queries in place, and adds keys and values to the cache. A workgroup holds
 // some heads of one row in shared memory, and a thread owns a chunk of one.
+#define REMEMBERS
 #include "cache.slang"
-
-BINDING(0) RWByteAddressBuffer cache;
 
 struct Job {
   Rows queries, keys, values;
@@ -58,11 +57,8 @@ float scaleOf(uint first) {
 
 void remember(uint sheet, uint position, uint head, uint chunk, float4 low, float4 high) {
   uint at = chunkAt(sheet, position, chunk);
-  if (CACHE_BITS == 32) {
-    cache.Store<float4>(at, low, 16);
-    cache.Store<float4>(at + 16, high, 16);
-  } else if (CACHE_BITS == 16) {
-    cache.Store<uint4>(at, toHalves(low, high, CACHE_BRAIN != 0), 16);
+  if (CACHE_BITS > 8) {
+    rememberUnrounded(at, low, high);
   } else {
     float scale = scaleOf(head + chunk / 4 * 32), inverse = scale == 0 ? 0 : 1 / scale,
           zero = 1u << CACHE_BITS - 1;
@@ -79,7 +75,7 @@ void remember(uint sheet, uint position, uint head, uint chunk, float4 low, floa
 }
 
 KERNEL {
-  uint chunks = padded() / 8, together = THREADS / chunks, queries = GROUP * KEY_HEADS;
+  uint chunks = padded() / 8, together = THREADS / chunks, queries = job.queries.width / HEAD;
   uint row = group.y, chunk = local % chunks, head = local / chunks * padded(),
        index = group.x * together + local / chunks;
   bool active = local / chunks < together && index < queries + 2 * KEY_HEADS;
@@ -97,9 +93,10 @@ KERNEL {
   UNROLLED(i, 8) turns[i] = turnOf(row, 8 * chunk + i);
   if ((job.queryNorm.weight | job.keyNorm.weight) != 0) {
     share(8 * local, x);
-    Norm norm = job.keyNorm;
-    if (isQuery) norm = job.queryNorm;
-    if (active && !isValue && norm.weight != 0) normalise(head, 8 * chunk, norm, x);
+    if (active && isQuery && job.queryNorm.weight != 0)
+      normalise(head, 8 * chunk, job.queryNorm, x);
+    if (active && !isQuery && !isValue && job.keyNorm.weight != 0)
+      normalise(head, 8 * chunk, job.keyNorm, x);
   }
   share(8 * local, x);
   if (active && !isValue) {

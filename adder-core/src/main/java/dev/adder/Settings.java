@@ -10,6 +10,12 @@ import org.jspecify.annotations.Nullable;
 
 /** How to load a model. Immutable: each {@code with} method returns a changed copy. */
 public final class Settings {
+  /** The draft that looks ahead in the prompt and the answer so far. */
+  public static final String DRAFT_NGRAM = "ngram";
+
+  /** The draft that runs only the first loop of a looped model, such as Nanbeige. */
+  public static final String DRAFT_LOOP = "loop";
+
   private String device = "auto";
   private int threads;
   private int context;
@@ -25,6 +31,7 @@ public final class Settings {
   private int warnCelsius = 80;
   private int abortCelsius = 87;
   private @Nullable String tokenizer;
+  private @Nullable String draft;
   private Listener listener = new Listener() {};
 
   private Settings() {}
@@ -140,6 +147,21 @@ public final class Settings {
     return change(copy -> copy.tokenizer = source);
   }
 
+  /**
+   * Guesses tokens ahead and checks them in one step, wherever that is faster. Answers stay the
+   * same.
+   *
+   * @param source {@link #DRAFT_NGRAM}, {@link #DRAFT_LOOP}, or a smaller model with the same
+   *     vocabulary
+   */
+  public Settings withDraft(String source) {
+    if (source.isBlank())
+      throw Status.INVALID_ARGUMENT.error("The draft has no name. Use ngram, loop or a model.");
+    String word = source.strip().toLowerCase(Locale.ROOT);
+    return change(
+        copy -> copy.draft = word.equals(DRAFT_NGRAM) || word.equals(DRAFT_LOOP) ? word : source);
+  }
+
   /** Sends notices and progress to a listener. */
   public Settings withListener(Listener receiver) {
     return change(copy -> copy.listener = receiver);
@@ -205,6 +227,10 @@ public final class Settings {
     return Optional.ofNullable(tokenizer);
   }
 
+  public Optional<String> draft() {
+    return Optional.ofNullable(draft);
+  }
+
   public Listener listener() {
     return listener;
   }
@@ -226,6 +252,7 @@ public final class Settings {
     copy.warnCelsius = warnCelsius;
     copy.abortCelsius = abortCelsius;
     copy.tokenizer = tokenizer;
+    copy.draft = draft;
     copy.listener = listener;
     edit.accept(copy);
     return copy;

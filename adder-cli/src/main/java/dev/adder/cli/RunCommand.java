@@ -72,6 +72,7 @@ final class RunCommand implements Runnable {
 
   @Mixin SamplingOptions samplingOptions = new SamplingOptions();
   @Mixin ModelOptions modelOptions = new ModelOptions();
+  @Mixin DraftOption draft = new DraftOption();
   @Mixin JsonOption json = new JsonOption();
 
   @Override
@@ -92,7 +93,7 @@ final class RunCommand implements Runnable {
         schemaFile == null ? null : Objects.requireNonNullElse(Input.json(schemaFile), "");
     if (schema != null) JsonRules.of(schema);
     Optional<String> prompt = givenPrompt();
-    try (TextModel loaded = TextModel.open(name, modelOptions.settings())) {
+    try (TextModel loaded = TextModel.open(name, draft.applyTo(modelOptions.settings()))) {
       boolean plain =
           raw || loaded.profile().template() == null && system == null && session == null;
       var responder = new Responder(loaded, plain, sampling, schema);

@@ -90,11 +90,12 @@ final class ServeCommand implements Runnable {
           "Disk for long prompts, so that they survive a restart. Default: 4096; 0 stores none.")
   long cacheDisk = 4096;
 
+  @Mixin DraftOption draft = new DraftOption();
   @Mixin ModelOptions options = new ModelOptions();
 
   @Override
   public void run() {
-    Settings given = options.settings().withPrefixDiskMb(cacheDisk);
+    Settings given = draft.applyTo(options.settings()).withPrefixDiskMb(cacheDisk);
     Settings settings = parallel == null ? given : given.withParallel(parallel);
     var models = new LinkedHashMap<String, TextModel>();
     var stop = new CompletableFuture<String>();

@@ -34,7 +34,7 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
         repeats,
         (tokens, end) -> {
           for (int count = depth + 1; count <= end; count++) {
-            if (sample) tokens[count] = engine.next(sequence, tokens, count, USUAL);
+            if (sample) tokens[count] = engine.next(sequence, tokens, count, USUAL, () -> false);
             else engine.evaluate(sequence, tokens, count, count - 1, () -> false, _ -> {});
           }
         });

@@ -30,6 +30,7 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,7 +55,9 @@ public final class Engine implements AutoCloseable {
   private final Sampler sampler = new Sampler();
   private final float[] logits;
   private final Deque<String> notices = new java.util.concurrent.ConcurrentLinkedDeque<>();
+  private final UnaryOperator<Program> part;
   private Checkpoint running;
+  private @Nullable Drafter drafter;
   private @Nullable Generator generator;
   private volatile Program program;
   private volatile @Nullable Loaded loaded;
@@ -66,12 +69,26 @@ public final class Engine implements AutoCloseable {
    * fast.
    */
   public Engine(Checkpoint checkpoint, Settings settings) {
+    this(checkpoint, settings, UnaryOperator.identity(), null);
+  }
+
+  /**
+   * Runs a part of the checkpoint's program, with a drafter in place of the one that the settings
+   * name.
+   */
+  Engine(
+      Checkpoint checkpoint,
+      Settings settings,
+      UnaryOperator<Program> part,
+      @Nullable Drafter drafter) {
+    this.part = part;
+    this.drafter = drafter;
     this.checkpoint = checkpoint;
     this.settings = settings;
     running = checkpoint;
     try {
       precision = new Precision(settings);
-      program = precision.programOf(checkpoint);
+      program = part.apply(precision.programOf(checkpoint));
     } catch (RuntimeException e) {
       checkpoint.close();
       throw e;
@@ -117,6 +134,7 @@ public final class Engine implements AutoCloseable {
   public void loadIfQuick() {
     if (!settings.device().matches("auto|cpu.*")
         || precision.isLossy()
+        || !settings.draft().orElse(Settings.DRAFT_NGRAM).equals(Settings.DRAFT_NGRAM)
         || program.bytesRead(0) > QUICK_BYTES) return;
     CompletableFuture<Loaded> _ = Parallel.meanwhile(() -> locked(this::loaded));
   }
@@ -202,11 +220,18 @@ public final class Engine implements AutoCloseable {
   }
 
   /** Returns the token that follows the first {@code count}, outside any batch. */
-  int next(Sequence sequence, int[] tokens, int count, Choice choice) {
+  int next(Sequence sequence, int[] tokens, int count, Choice choice, BooleanSupplier cancelled) {
     return locked(
         () -> {
           Loaded device = ready(sequence, tokens, count, count - 1);
-          device.extend(sequence, tokens, count, count - 1, choice, () -> closed, _ -> {});
+          device.extend(
+              sequence,
+              tokens,
+              count,
+              count - 1,
+              choice,
+              () -> closed || cancelled.getAsBoolean(),
+              _ -> {});
           if (device.runner().token(0) >= 0) return device.runner().token(0);
           device.runner().logits(0, logits);
           return sampler.pick(logits, choice, count);
@@ -280,6 +305,7 @@ public final class Engine implements AutoCloseable {
       generator = null;
       loaded = null;
       if (device != null) device.runner().close();
+      if (drafter != null) drafter.close();
       for (Checkpoint open : List.of(running, checkpoint)) {
         if (open.mapping().scope().isAlive()) open.close();
       }
@@ -346,7 +372,12 @@ public final class Engine implements AutoCloseable {
                 else settings.listener().notice(message);
               }
             });
-    Runner runner = loadSomewhere(held);
+    if (drafter == null && program.isCausal())
+      drafter = settings.draft().map(this::drafterNamed).orElse(null);
+    Runner runner =
+        loadSomewhere(drafter instanceof ModelDrafter model ? model.leftOf(held) : held);
+    // A draft's first check would otherwise wait for kernels.
+    if (drafter != null) runner.warmUp();
     device = Loaded.of(program, runner, settings);
     boolean stores =
         settings.prefixDiskMb() > 0
@@ -364,10 +395,20 @@ public final class Engine implements AutoCloseable {
             : Optional.empty();
     generator =
         new Generator(
-            device, settings.parallel().orElse(runner.capacity().outputs()), store, () -> closed);
+            device,
+            settings.parallel().orElse(runner.capacity().outputs()),
+            store,
+            Optional.ofNullable(drafter).map(each -> new Speculator(each, runner.capacity())),
+            () -> closed);
     load = generator.scheduler().load();
     loaded = device;
     return device;
+  }
+
+  private Drafter drafterNamed(String name) {
+    return name.equals(Settings.DRAFT_NGRAM)
+        ? LookupGuesser::new
+        : new ModelDrafter(name, checkpoint, program, settings);
   }
 
   private Runner loadSomewhere(Settings held) {
@@ -390,9 +431,9 @@ public final class Engine implements AutoCloseable {
         precision.apply(
             checkpoint,
             () -> textFiles(checkpoint, settings),
-            () -> target.budget(settings),
+            () -> target.budget(held),
             notices::add);
-    program = precision.programOf(running);
+    program = part.apply(precision.programOf(running));
     return target.backend().load(program, target.device(), held);
   }
 

@@ -5,6 +5,7 @@ import dev.adder.grammar.Constraint;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
 
@@ -13,6 +14,7 @@ final class Generator {
   // Shorter prompts are computed about as fast as they are read back.
   private static final int FEWEST_STORED_PAGES = 8;
   private static final int FEWEST_ROWS_BESIDE_DECODING = 64;
+  private static final int[] NO_DRAFT = {};
   private static final Duration LONGEST_STALL = Duration.ofMillis(250);
 
   private final Loaded device;
@@ -21,9 +23,16 @@ final class Generator {
   private final ChunkSizer brief;
   private final Optional<PrefixStore> store;
   private final LinkedHashSet<PageKey> unsaved = new LinkedHashSet<>();
+  private final Optional<Speculator> speculator;
   private final BooleanSupplier closed;
 
-  Generator(Loaded device, int parallel, Optional<PrefixStore> store, BooleanSupplier closed) {
+  Generator(
+      Loaded device,
+      int parallel,
+      Optional<PrefixStore> store,
+      Optional<Speculator> speculator,
+      BooleanSupplier closed) {
+    this.speculator = speculator;
     this.device = device;
     this.store = store;
     this.closed = closed;
@@ -47,7 +56,7 @@ final class Generator {
   /** Runs one step, or with no job saves one page; and says whether there was anything to do. */
   boolean step() {
     for (Job job : scheduler.jobs()) {
-      if (job.isCancelled()) scheduler.finish(job);
+      if (job.isCancelled()) finish(job);
     }
     List<Job> jobs = scheduler.jobs();
     if (jobs.isEmpty()) return saveOne();
@@ -76,6 +85,17 @@ final class Generator {
   }
 
   private void run(List<Scheduler.Slice> slices) {
+    boolean decoding = slices.stream().allMatch(slice -> slice.job().missing() == 1);
+    Map<Job, int[]> drafts =
+        speculator
+            .filter(_ -> decoding)
+            .map(
+                it ->
+                    it.draft(
+                        slices.stream().map(Scheduler.Slice::job).toList(),
+                        device.chunks().rows(),
+                        scheduler::reserveAhead))
+            .orElse(Map.of());
     Batch batch = device.batch();
     batch.reset(
         () ->
@@ -86,28 +106,55 @@ final class Generator {
       Job job = slice.job();
       for (int at = job.sequence.length(); at < slice.end(); at++)
         batch.add(job.tokens[at], at, job.sequence.pages(), at == job.count - 1);
-      if (slice.end() == job.count && Picker.leavesToDevice(job.task))
-        batch.choose(job.task.choice());
+      if (slice.end() == job.count) leaveToDevice(job, batch);
+      int position = job.count;
+      for (int guess : drafts.getOrDefault(job, NO_DRAFT)) {
+        batch.add(guess, position++, job.sequence.pages(), true);
+        leaveToDevice(job, batch);
+      }
     }
-    brief.record(batch.rows(), device.run());
+    long nanos = device.run();
+    brief.record(batch.rows(), nanos);
+    if (decoding) speculator.ifPresent(it -> it.record(batch.rows(), nanos));
     int output = 0;
     for (Scheduler.Slice slice : slices) {
+      Job job = slice.job();
       scheduler.advance(slice);
+      if (job.missing() > 0) continue;
+      int[] draft = drafts.getOrDefault(job, NO_DRAFT);
       try {
-        if (slice.job().missing() == 0) produce(slice.job(), output++);
+        produce(job, output, draft);
       } catch (RuntimeException e) {
-        fail(slice.job(), e);
+        fail(job, e);
       }
+      output += 1 + draft.length;
     }
   }
 
-  private void produce(Job job, int output) {
+  private static void leaveToDevice(Job job, Batch batch) {
+    if (Picker.leavesToDevice(job.task)) batch.choose(job.task.choice());
+  }
+
+  // Each token is drawn just as it would be without a draft. Where it equals the guess, the next
+  // row's output is there already.
+  private void produce(Job job, int output, int[] draft) {
+    for (int i = 0; goesOnAfter(job, output + i); i++) {
+      if (i == draft.length || job.tokens[job.count - 1] != draft[i]) {
+        if (job.pauseIfAhead()) scheduler.suspend(job);
+        return;
+      }
+      job.acceptedGuesses.incrementAndGet();
+      scheduler.advance(new Scheduler.Slice(job, job.count));
+    }
+  }
+
+  private boolean goesOnAfter(Job job, int output) {
     Task task = job.task;
     if (job.generated() == 0) noteForSaving(job);
     Output.Token token = picker.pick(job, device.runner(), output);
     if (task.endTokens().contains(token.id())) {
       end(job, Output.End.FINISHED);
-      return;
+      return false;
     }
     job.emit(token);
     Constraint constraint = task.constraint();
@@ -115,7 +162,8 @@ final class Generator {
     if (constraint != null && constraint.isComplete()) end(job, Output.End.FINISHED);
     else if (job.generated() >= task.maxTokens()) end(job, Output.End.TOKEN_LIMIT);
     else if (job.count > device.capacity().context()) end(job, Output.End.CONTEXT_FULL);
-    else if (job.pauseIfAhead()) scheduler.suspend(job);
+    else return true;
+    return false;
   }
 
   private void noteForSaving(Job job) {
@@ -136,7 +184,12 @@ final class Generator {
   }
 
   private void end(Job job, Output last) {
-    scheduler.finish(job);
+    finish(job);
     job.emit(last);
+  }
+
+  private void finish(Job job) {
+    scheduler.finish(job);
+    speculator.ifPresent(it -> it.forget(job));
   }
 }

@@ -26,6 +26,7 @@ public final class Job {
   final Task task;
   final Sequence sequence;
   final boolean keepsSequence;
+  final AtomicInteger acceptedGuesses = new AtomicInteger();
   final long ticket = TICKETS.incrementAndGet();
   private final Consumer<Job> resume;
   private final BlockingQueue<Output> outputs = new LinkedBlockingQueue<>();

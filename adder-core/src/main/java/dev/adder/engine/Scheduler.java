@@ -90,6 +90,14 @@ final class Scheduler {
     return slices;
   }
 
+  /** Gives a job pages for guessed tokens, if that takes none from another job. */
+  boolean reserveAhead(Job job, int positions) {
+    return pool.reserve(
+        job.sequence,
+        positions,
+        jobs.stream().map(each -> each.sequence).collect(Collectors.toSet()));
+  }
+
   /** Records that a slice has been computed, and seals the pages that it filled. */
   void advance(Slice slice) {
     Job job = slice.job;

@@ -2,9 +2,12 @@ package dev.adder.program;
 
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -97,6 +100,27 @@ public record Program(
         .distinct()
         .filter(earlier::contains)
         .toList();
+  }
+
+  /** Returns the steps up to where weights are first used again, and then the head. */
+  public Optional<Program> firstLoop() {
+    var seen = new HashSet<Tensor>();
+    Buffer residual = steps.getFirst().buffers().getFirst();
+    int end = 0;
+    for (int i = 0; i < steps.size(); i++) {
+      if (!(steps.get(i) instanceof Step.Linear linear)) continue;
+      Step.Product product = linear.products().getFirst();
+      if (!seen.add(product.projection().weight()) && steps.getLast() instanceof Step.Linear head) {
+        var some = new ArrayList<>(steps.subList(0, end));
+        some.add(new Step.Linear(residual, head.norm(), head.products()));
+        return Optional.of(new Program(List.copyOf(some), logits, maxPositions, roundedCache));
+      }
+      if (product.accumulate()) {
+        residual = product.output();
+        end = i + 1;
+      }
+    }
+    return Optional.empty();
   }
 
   /** Returns every tensor that the steps use, each once. */

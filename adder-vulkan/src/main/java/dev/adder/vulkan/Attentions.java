@@ -53,8 +53,33 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
     return program.roundedCache() == WeightFormat.Q4_0;
   }
 
-  /** Adds the rows' keys and values to the cache. */
-  void remember(Step.Attention step, long turns) {
+  /** Adds a step; or with {@code attends} false, only its keys and values to the cache. */
+  void add(Step.Attention step, long turns, boolean attends) {
+    boolean fused = attends && isFusable(step);
+    if (!fused) remember(step, turns);
+    if (attends) attend(step, turns, fused);
+  }
+
+  // At short contexts, a dispatch of its own would take nearly as long as attention does.
+  private boolean isFusable(Step.Attention step) {
+    Description.Bundles bundles = requireNonNull(shape.bundles().get(step.heads()));
+    return parts.traits().subgroup() > 0
+        && bundles.single()
+        && !bundles.flash()
+        && bundles.queries() <= 2
+        && step.queryNorm() == null
+        && step.keyNorm() == null
+        && !parts.cacheType().isQuantised()
+        && (step.rotary() == null || step.rotary().pairs() % 4 == 0);
+  }
+
+  private Job addTurns(Job job, Step.Attention step, long turns) {
+    Rotary rotary = step.rotary();
+    return job.add(shape.places(), turns, rotary == null ? 0 : rotary.pairs())
+        .flag(rotary != null && rotary.interleaved());
+  }
+
+  private void remember(Step.Attention step, long turns) {
     ArenaLayout layout = parts.layout();
     Job job =
         new Job()
@@ -62,9 +87,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             .add(layout.rows(step.keys()))
             .add(layout.rows(step.values()));
     parts.vectors().add(parts.vectors().add(job, step.queryNorm()), step.keyNorm());
-    Rotary rotary = step.rotary();
-    job.add(shape.places(), turns, rotary == null ? 0 : rotary.pairs())
-        .flag(rotary != null && rotary.interleaved());
+    addTurns(job, step, turns);
     Heads heads = step.heads();
     int together = THREADS / (Job.Rows.padded(heads.size()) / 8);
     commands.add(new Command.Barrier("attention: heads"));
@@ -79,7 +102,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             0));
   }
 
-  void attend(Step.Attention step) {
+  private void attend(Step.Attention step, long turns, boolean remembers) {
     Heads heads = step.heads();
     Description.Bundles bundles = requireNonNull(shape.bundles().get(heads));
     boolean merges = bundles.splits() > 1 || isMixed(parts.program());
@@ -90,10 +113,17 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             .add(bundles.at(), bundles.splits(), heads.window())
             .real(heads.scale())
             .add(merges ? parts.layout().partials() : 0);
+    addTurns(
+        job.add(parts.layout().rows(step.keys())).add(parts.layout().rows(step.values())),
+        step,
+        turns);
     Command.Kernel kernel =
         bundles.flash()
             ? kernel(parts.traits().withTiles("flash", parts.cacheType()), heads, 0)
-            : kernel(parts.traits().widest("attend"), heads, bundles.queries());
+            : kernel(
+                remembers ? "attend-remembering" : parts.traits().widest("attend"),
+                heads,
+                bundles.queries());
     Gpu.Storage slot = cache.slot(step.slot());
     commands.add(new Command.Barrier("attention"));
     commands.add(

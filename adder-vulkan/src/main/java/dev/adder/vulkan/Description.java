@@ -20,8 +20,13 @@ import java.util.Map;
 final class Description {
   private static final int BUNDLE_BYTES = 32;
 
-  /** The bundles of attention.slang, for the steps that have the same heads. */
-  record Bundles(long at, int count, int queries, boolean flash, int splits, int pages) {}
+  /**
+   * The bundles of attention.slang, for the steps that have the same heads.
+   *
+   * @param single whether each sequence has one row
+   */
+  record Bundles(
+      long at, int count, int queries, boolean single, boolean flash, int splits, int pages) {}
 
   /**
    * All that a recording depends on. In decoding it changes only when a context doubles.
@@ -166,7 +171,14 @@ final class Description {
         put(at + 16, each.causal() ? 0 : last);
       }
     }
-    return new Bundles(start, count, size, flash, Attentions.splits(each, count, pages), pages);
+    return new Bundles(
+        start,
+        count,
+        size,
+        stretches.size() == batch.rows(),
+        flash,
+        Attentions.splits(each, count, pages),
+        pages);
   }
 
   private long take(long bytes) {

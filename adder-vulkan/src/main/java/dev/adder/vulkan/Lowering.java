@@ -24,10 +24,12 @@ record Lowering(Parts parts, Cache cache, Gpu.Storage tokens, long embeddingsAt)
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Linear step -> products.project(step, rows, picks);
         case Step.Attention step -> {
-          attentions.remember(
-              step, step.rotary() == null ? 0 : shape.turns().get(rotaries.indexOf(step.rotary())));
-          if (i == lastAttention && shape.outputs() == 0) return commands;
-          attentions.attend(step);
+          boolean ends = i == lastAttention && shape.outputs() == 0;
+          attentions.add(
+              step,
+              step.rotary() == null ? 0 : shape.turns().get(rotaries.indexOf(step.rotary())),
+              !ends);
+          if (ends) return commands;
         }
       }
     }

@@ -1,0 +1,93 @@
+package dev.adder.engine;
+
+import dev.adder.backend.Capacity;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiPredicate;
+
+/**
+ * Decides how many guessed tokens each job adds to a step: the likeliest, for as long as they raise
+ * the tokens expected in a second. So it turns itself off where guessing does not pay.
+ */
+final class Speculator {
+  private static final int LONGEST_DRAFT = 15;
+  // Estimates are rough, so a small gain is not worth the risk.
+  private static final double LEAST_GAIN = 1.08;
+
+  private record Guess(Job job, double chance) {}
+
+  private final Drafter drafter;
+  private final Capacity capacity;
+  private final StepTimes times;
+  private final Map<Job, Drafter.Guesser> guessers = new HashMap<>();
+
+  Speculator(Drafter drafter, Capacity capacity) {
+    this.drafter = drafter;
+    this.capacity = capacity;
+    times = new StepTimes(capacity.outputs());
+  }
+
+  /**
+   * Returns the drafts for a step in which each job has one row.
+   *
+   * @param reserves gives a job pages for a number of positions, or says that it cannot
+   */
+  Map<Job, int[]> draft(List<Job> jobs, int mostRows, BiPredicate<Job, Integer> reserves) {
+    var guesses = new ArrayList<Guess>();
+    for (Job job : jobs) {
+      int most =
+          Math.clamp(
+              Math.min(job.task.maxTokens() - job.generated() - 1, capacity.context() - job.count),
+              0,
+              LONGEST_DRAFT);
+      for (double chance : guesser(job).chances(most)) guesses.add(new Guess(job, chance));
+    }
+    guesses.sort(Comparator.comparingDouble(Guess::chance).reversed());
+    var lengths = new LinkedHashMap<Job, Integer>();
+    for (Guess guess :
+        guesses.subList(
+            0, worthwhile(guesses, jobs.size(), Math.min(mostRows, capacity.outputs()))))
+      lengths.merge(guess.job, 1, Integer::sum);
+    var drafts = new HashMap<Job, int[]>();
+    lengths.forEach(
+        (job, length) -> {
+          if (reserves.test(job, job.count + length)) drafts.put(job, guesser(job).guess(length));
+        });
+    return drafts;
+  }
+
+  void record(int rows, long nanos) {
+    times.record(rows, nanos);
+  }
+
+  void forget(Job job) {
+    Drafter.Guesser guesser = guessers.remove(job);
+    if (guesser != null) guesser.close();
+  }
+
+  private Drafter.Guesser guesser(Job job) {
+    return guessers.computeIfAbsent(job, drafter::open);
+  }
+
+  private int worthwhile(List<Guess> guesses, int jobs, int mostRows) {
+    if (!times.isKnown()) return 0;
+    double plain = times.of(jobs);
+    double guessing = drafter.nanosPerToken(plain);
+    double best = LEAST_GAIN * jobs / plain;
+    double tokens = jobs;
+    int chosen = 0;
+    for (int count = 1; count <= Math.min(guesses.size(), mostRows - jobs); count++) {
+      tokens += guesses.get(count - 1).chance;
+      double speed = tokens / (Math.max(plain, times.of(jobs + count)) + count * guessing);
+      if (speed > best) {
+        best = speed;
+        chosen = count;
+      }
+    }
+    return chosen;
+  }
+}
