@@ -4,7 +4,7 @@
 #pragma once
 #include "panel.h"
 
-enum { TILE_STEPS = F32_CHUNK * GROUP };
+enum { TILE_STEPS = F32_CHUNK * GROUP, FEW_TOKENS = 2 * DENSE_TOKENS / SLICES };
 _Static_assert(TILE_STEPS == BF16_CHUNK * GROUP / 2, "a tile has as many steps in either encoding");
 
 INLINE vfloat widen(format f, const uint8_t* panel, word column, int row) {
@@ -22,19 +22,25 @@ INLINE vfloat dense_step(int paired, vfloat sum, vfloat weights, const float* in
   return (void)paired, fused(weights, splat(*input), sum);
 }
 
-INLINE void dense_one(format f, int paired, const uint8_t* panel, word steps, const float* x,
-                      float* sums) {
-  vfloat sum[SLICES] = {{0}};
+// Tokens whose sums all fit in registers take the weights as they stream past, with no tile.
+INLINE void dense_few(format f, int paired, const uint8_t* panel, word steps, const float* x,
+                      float* sums, int count) {
+  vfloat sum[FEW_TOKENS][SLICES] = {{{0}}};
   int step_bytes = (f == F32 ? 4 : 2) * PANEL;
   for (word step = 0; step < steps; step += 4, panel += 4 * step_bytes) {
+    const float* own = x + step + step / TILE_STEPS * TILE_STEPS * (count - 1);
     UNROLL for (int i = 0; i < 4 * step_bytes; i += CACHE_LINE)
         prefetch_ahead(panel + i, step_bytes);
     UNROLL for (int i = 0; i < 4; i++) {
-      UNROLL for (int s = 0; s < SLICES; s++) sum[s] =
-          dense_step(paired, sum[s], widen(f, panel, i, s * LANES), x + step + i);
+      UNROLL for (int s = 0; s < SLICES; s++) {
+        vfloat weights = widen(f, panel, i, s * LANES);
+        UNROLL for (int t = 0; t < count; t++) sum[t][s] =
+            dense_step(paired, sum[t][s], weights, own + t * TILE_STEPS + i);
+      }
     }
   }
-  memcpy(sums, sum, sizeof sum);
+  UNROLL for (int t = 0; t < count; t++) UNROLL for (int s = 0; s < SLICES; s++)
+      store(sums + t * PANEL + s * LANES, sum[t][s]);
 }
 
 INLINE void dense_registers(int paired, const float* tile, word steps, const float* x, float* sums,
@@ -83,8 +89,11 @@ INLINE void multiply_dense(format f, const uint8_t* panel, word groups, const fl
   if (f == BF16) paired = 1, f = F32;
 #endif
   word steps = groups * GROUP >> paired;
-  if (tokens == 1)
-    dense_one(f, paired, panel, steps, x, sums);
-  else
-    dense_many(f, paired, panel, steps, x, tokens, sums);
+  UNROLL for (int count = 1; count <= FEW_TOKENS; count++) {
+    if (tokens == count) {
+      dense_few(f, paired, panel, steps, x, sums, count);
+      return;
+    }
+  }
+  dense_many(f, paired, panel, steps, x, tokens, sums);
 }

@@ -54,7 +54,15 @@ final class Rehearsal {
     HubName.parse("owner/repo");
     Main.main(
         new String[] {
-          "run", folder.toString(), "Why is the sky blue?", "-n", "40", "--device", "cpu"
+          "run",
+          folder.toString(),
+          "Why is the sky blue?",
+          "-n",
+          "40",
+          "--device",
+          "cpu",
+          "--draft",
+          "ngram"
         });
   }
 
