@@ -15,6 +15,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.OptionalDouble;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -109,6 +110,9 @@ final class BenchCommand implements Runnable {
           decode,
           engine.program().bytesRead(depth + generated / 2L) * decode.mean() / 1e9,
           engine.measureBandwidth() / 1e9,
+          engine.program().mixtures().isEmpty()
+              ? OptionalDouble.empty()
+              : OptionalDouble.of(engine.takeHitRate()),
           backend);
     }
   }
@@ -127,7 +131,12 @@ final class BenchCommand implements Runnable {
   }
 
   private void report(
-      Result prefill, Result decode, double bandwidth, double ceiling, String backend) {
+      Result prefill,
+      Result decode,
+      double bandwidth,
+      double ceiling,
+      OptionalDouble hitRate,
+      String backend) {
     long peak = HostMemory.peakResident();
     if (json.wanted) {
       Map<String, @Nullable Object> figures =
@@ -148,6 +157,7 @@ final class BenchCommand implements Runnable {
               prefill.speeds,
               "decode_runs",
               decode.speeds);
+      hitRate.ifPresent(rate -> figures.put("expert_hit_rate", rate));
       if (ceiling > 0) figures.put("device_bandwidth_gb_s", ceiling);
       if (profile)
         figures.put(
@@ -174,6 +184,8 @@ final class BenchCommand implements Runnable {
                 (step, millis) ->
                     rows.add(List.of("  " + step, Console.format("%9.4f ms a token", millis))));
     }
+    hitRate.ifPresent(
+        rate -> rows.add(List.of("experts found in memory", Console.format("%.1f%%", 100 * rate))));
     if (generated > 0) rows.add(List.of("read in decode", Console.format("%,.1f GB/s", bandwidth)));
     if (ceiling > 0)
       rows.add(List.of("the device can read", Console.format("%,.1f GB/s", ceiling)));

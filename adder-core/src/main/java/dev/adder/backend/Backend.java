@@ -35,6 +35,10 @@ public interface Backend {
     return false;
   }
 
+  default boolean runsExperts() {
+    return isHost();
+  }
+
   /** Says whether it runs programs whose attention looks both ways. */
   default boolean runsEncoders() {
     return true;

@@ -63,6 +63,11 @@ public interface Runner extends AutoCloseable {
     return Map.of();
   }
 
+  /** Returns the share of experts since the last call that were in memory when they were picked. */
+  default double takeHitRate() {
+    return 1;
+  }
+
   @Override
   void close();
 }

@@ -43,10 +43,10 @@ public final class Backends {
     return backends().flatMap(Backends::targets).toList();
   }
 
-  /**
-   * Picks a device for a program. An encoder takes the CPU where the device has no kernels for it.
-   */
+  /** Picks a device for a program. It takes the CPU where the device has no kernels for it. */
   public static Target choose(Settings settings, Program program) {
+    if (!program.mixtures().isEmpty())
+      return chooseOrCpu(settings, Backend::runsExperts, "Mixtures of experts");
     return chooseOrCpu(
         settings, backend -> program.isCausal() || backend.runsEncoders(), "Encoders");
   }

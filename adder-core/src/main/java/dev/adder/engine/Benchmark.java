@@ -50,7 +50,10 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
     for (int repeat = -1; repeat < repeats && length > 0; repeat++) {
       // This also forgets the last repeat's tokens, which would otherwise be reused.
       engine.evaluate(sequence, tokens, depth, depth, () -> false, _ -> {});
-      if (repeat == 0) engine.takeProfile();
+      if (repeat == 0) {
+        engine.takeProfile();
+        engine.takeHitRate();
+      }
       long began = System.nanoTime();
       work.accept(tokens, depth + (repeat < 0 ? warmUp : length));
       if (repeat >= 0) speeds.add(length * 1e9 / (System.nanoTime() - began));

@@ -248,6 +248,10 @@ public final class Engine implements AutoCloseable {
     return locked(() -> loaded().runner().measureBandwidth());
   }
 
+  public double takeHitRate() {
+    return locked(() -> loaded().runner().takeHitRate());
+  }
+
   public Map<String, Long> takeProfile() {
     return locked(() -> loaded().runner().takeProfile());
   }

@@ -20,15 +20,19 @@ public interface Architecture {
 
   private static Architecture named(Config config) {
     return switch (config.architecture()) {
-      case "llama", "mistral", "smollm3", "qwen2", "qwen3" -> new Llama();
+      case "llama", "mistral", "smollm3", "qwen2", "qwen3" ->
+          ExpertWeights.count(config) > 0 ? new SparseLlama() : new Llama();
+      case "mixtral", "qwen3moe", "qwen3_moe" -> new SparseLlama();
       case "nanbeige" -> new Nanbeige();
+      case "phi3" -> new Phi3();
       case "granite" -> new Granite();
       case "gpt2" -> new Gpt2();
       case "bert", "roberta" -> new Bert();
       default ->
           throw Status.UNSUPPORTED.error(
               "%s has the architecture '%s', which Adder does not run. Use a llama, mistral,"
-                  + " smollm3, qwen2, qwen3, granite, nanbeige, gpt2, bert or roberta model.",
+                  + " mixtral, smollm3, qwen2, qwen3, qwen3moe, phi3, granite, nanbeige, gpt2, bert"
+                  + " or roberta model.",
               config.keys().source(), config.architecture());
     };
   }

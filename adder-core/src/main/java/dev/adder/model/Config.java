@@ -67,7 +67,21 @@ public final class Config {
         4 * hidden());
   }
 
+  /**
+   * LongRoPE changes every position's rotation past its first length, so the context ends there.
+   */
   public int maxPositions() {
+    return Rotaries.isLong(this)
+        ? Math.min(statedPositions(), Rotaries.trained(this))
+        : statedPositions();
+  }
+
+  /** Says whether GGUF's converter reorders queries and keys into neighbouring pairs. */
+  boolean interleavesInGguf() {
+    return !architecture.startsWith("qwen") && !architecture.equals("phi3");
+  }
+
+  int statedPositions() {
     return keys.integer(
         key("context_length", "max_position_embeddings", "n_positions"), 1, 1 << 24, 2048);
   }
@@ -118,7 +132,7 @@ public final class Config {
     List<String> types = keys.list("layer_types", String.class);
     boolean slides =
         gguf
-            || architecture.equals("mistral")
+            || List.of("mistral", "mixtral", "phi3").contains(architecture)
             || (layer < types.size()
                 ? types.get(layer).equals("sliding_attention")
                 : keys.flag("use_sliding_window", false)

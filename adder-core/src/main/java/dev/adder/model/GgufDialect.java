@@ -59,10 +59,10 @@ public final class GgufDialect {
     return result;
   }
 
-  // llama.cpp rotates neighbouring dimensions together, except in Qwen.
+  // llama.cpp rotates neighbouring dimensions together, in most models.
   private Tensor translate(Tensor tensor) {
     Tensor named = tensor.named(GgufNames.of(tensor.name()));
-    if (architecture.startsWith("qwen")
+    if (!config.interleavesInGguf()
         || !List.of("attn_q", "attn_k").contains(GgufNames.role(tensor.name()))) return named;
     int size = config.heads(0).size();
     IntUnaryOperator from = i -> i / size * size + i % size / 2 + i % 2 * (size / 2);
@@ -94,6 +94,10 @@ public final class GgufDialect {
       case "nanbeige" -> {
         put("num_loops", program.attentions().size() / config.layers());
         put("skip_loop_final_norm", keys.flag("skip_loop_final_norm", false));
+      }
+      // llama.cpp demands a window of Phi, with zero for none.
+      case "phi3" -> {
+        if (heads.window() == Heads.NO_WINDOW) put("attention.sliding_window", 0);
       }
       case "granite" -> {
         put("attention.scale", heads.scale());

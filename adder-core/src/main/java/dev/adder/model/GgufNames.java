@@ -29,6 +29,8 @@ public final class GgufNames {
               "self_attn.o_proj attn_output",
               "self_attn.q_norm attn_q_norm",
               "self_attn.k_norm attn_k_norm",
+              "self_attn.qkv_proj attn_qkv",
+              "mlp.gate_up_proj ffn_up",
               "attn.c_attn attn_qkv",
               "attn.c_proj attn_output",
               "mlp.gate_proj ffn_gate",

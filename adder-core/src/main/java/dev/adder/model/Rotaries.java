@@ -3,6 +3,7 @@ package dev.adder.model;
 import dev.adder.io.Metadata;
 import dev.adder.program.Rotary;
 import dev.adder.tensor.Tensor;
+import java.util.List;
 import java.util.function.IntToDoubleFunction;
 
 /** Works out a model's rotary frequencies, with whatever scaling stretches its context. */
@@ -27,6 +28,41 @@ final class Rotaries {
         .text("rope_type", scaling(config).text("type", config.isGguf() ? "linear" : "default"));
   }
 
+  // GGUF has no key for LongRoPE, but only with it does Phi have a factor on its attention.
+  static boolean isLong(Config config) {
+    return config.architecture().equals("phi3")
+        && (config.isGguf()
+            ? scaling(config).has("attn_factor")
+            : List.of("longrope", "su", "yarn").contains(type(config)));
+  }
+
+  /** Returns the length that the model had before it was stretched. */
+  static int trained(Config config) {
+    String key = config.key("original_context_length", "original_max_position_embeddings");
+    return scaling(config)
+        .integer(key, 1, 1 << 24, config.keys().integer(key, 1, 1 << 24, config.statedPositions()));
+  }
+
+  private static double shorten(float[] frequencies, Config config, Weights weights) {
+    Metadata scaling = scaling(config);
+    if (config.isGguf()) {
+      float[] by =
+          weights.stored().get("rope_factors_short.weight", 1, frequencies.length).values();
+      for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
+      return scaling.positive("attn_factor", 1);
+    }
+    List<Number> by = scaling.list("short_factor", Number.class);
+    if (by.size() != frequencies.length || by.stream().anyMatch(each -> !(each.floatValue() > 0)))
+      throw scaling.wrong("short_factor", frequencies.length + " numbers above zero");
+    for (int i = 0; i < frequencies.length; i++) frequencies[i] /= by.get(i).floatValue();
+    double factor =
+        Math.max(
+            1, scaling.positive("factor", (double) config.statedPositions() / trained(config)));
+    return scaling.positive(
+        "attention_factor",
+        Math.sqrt(1 + StrictMath.log(factor) / StrictMath.log(Math.max(2, trained(config)))));
+  }
+
   static float[] plain(double theta, int size) {
     float[] frequencies = new float[size / 2];
     for (int i = 0; i < frequencies.length; i++)
@@ -38,7 +74,15 @@ final class Rotaries {
     Metadata scaling = scaling(config);
     double theta = theta(config);
     int head = config.heads(0).size();
-    int size = config.keys().integer("rope.dimension_count", 2, head, head);
+    double share =
+        config.architecture().equals("phi3")
+            ? scaling.positive(
+                "partial_rotary_factor", config.keys().positive("partial_rotary_factor", 1))
+            : 1;
+    int size =
+        config
+            .keys()
+            .integer("rope.dimension_count", 2, head, Math.clamp((long) (head * share), 2, head));
     float[] frequencies = plain(theta, size);
     double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
     int trained =
@@ -48,10 +92,11 @@ final class Rotaries {
             1 << 24,
             config.maxPositions());
     double magnitude = 1;
-    String type = type(config);
+    String type = isLong(config) ? "short" : type(config);
     switch (type) {
       // Dynamic scaling starts only past the model's length, where Adder's context ends.
       case "default", "none", "dynamic" -> {}
+      case "short" -> magnitude = shorten(frequencies, config, weights);
       case "linear" -> stretch(frequencies, factor, _ -> 1);
       case "llama3" -> {
         double low = scaling.positive("low_freq_factor", 1);
@@ -86,11 +131,9 @@ final class Rotaries {
     Tensor divisors = weights.rotaryDivisors(frequencies.length);
     float[] by = divisors == null ? new float[0] : divisors.values();
     for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
-    // GGUF's converter reorders queries and keys into neighbouring pairs, except for Qwen.
+
     return new Rotary(
-        frequencies,
-        config.isGguf() && !config.architecture().startsWith("qwen"),
-        (float) magnitude);
+        frequencies, config.isGguf() && config.interleavesInGguf(), (float) magnitude);
   }
 
   // Slows each pair by its share, from 0 to 1, of the whole factor.

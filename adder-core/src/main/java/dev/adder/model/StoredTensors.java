@@ -45,9 +45,12 @@ record StoredTensors(Checkpoint checkpoint) {
           "%s is quantised for another engine. Use the original model, or a GGUF of it.",
           checkpoint.path());
     }
-    if (checkpoint.tensors().keySet().stream().anyMatch(other -> other.contains("ffn_gate_inp"))) {
+    if (name.matches(".*ffn_(up|gate)\\.weight")
+        && checkpoint.tensors().keySet().stream()
+            .anyMatch(other -> other.contains("ffn_gate_inp"))) {
       return Status.UNSUPPORTED.error(
-          "%s is a mixture of experts, which Adder does not run. Use a dense model.",
+          "%s is a kind of mixture of experts that Adder does not run. Use Mixtral, Qwen3-MoE or a"
+              + " dense model.",
           checkpoint.path());
     }
     return Status.CORRUPT_MODEL.error(

@@ -66,36 +66,48 @@ public final class Weights {
   }
 
   private Layer readLayer(int index) {
-    String at = name("blk.", "model.layers.") + index + ".";
+    return new Layer(attentionNorm(index), attention(index), ffnNorm(index), ffn(index));
+  }
+
+  Norm attentionNorm(int layer) {
+    return rmsNorm(prefix(layer) + name("attn_norm", "input_layernorm"), config.hidden());
+  }
+
+  Norm ffnNorm(int layer) {
+    return rmsNorm(prefix(layer) + name("ffn_norm", "post_attention_layernorm"), config.hidden());
+  }
+
+  AttentionBlock attention(int index) {
+    String at = prefix(index);
     Heads heads = config.heads(index);
     int hidden = config.hidden();
     int queries = heads.queries() * heads.size();
     int keys = heads.keys() * heads.size();
-    boolean normsHeads = config.architecture().equals("qwen3");
-    var attention =
-        new AttentionBlock(
-            projection(at + name("attn_q", "self_attn.q_proj"), queries, hidden),
-            projection(at + name("attn_k", "self_attn.k_proj"), keys, hidden),
-            projection(at + name("attn_v", "self_attn.v_proj"), keys, hidden),
-            projection(at + name("attn_output", "self_attn.o_proj"), hidden, queries),
-            heads,
-            normsHeads ? rmsNorm(at + name("attn_q_norm", "self_attn.q_norm"), heads.size()) : null,
-            normsHeads
-                ? rmsNorm(at + name("attn_k_norm", "self_attn.k_norm"), heads.size())
-                : null);
+    boolean normsHeads = config.architecture().startsWith("qwen3");
+    return new AttentionBlock(
+        projection(at + name("attn_q", "self_attn.q_proj"), queries, hidden),
+        projection(at + name("attn_k", "self_attn.k_proj"), keys, hidden),
+        projection(at + name("attn_v", "self_attn.v_proj"), keys, hidden),
+        projection(at + name("attn_output", "self_attn.o_proj"), hidden, queries),
+        heads,
+        normsHeads ? rmsNorm(at + name("attn_q_norm", "self_attn.q_norm"), heads.size()) : null,
+        normsHeads ? rmsNorm(at + name("attn_k_norm", "self_attn.k_norm"), heads.size()) : null);
+  }
+
+  FeedForward ffn(int layer) {
+    String at = prefix(layer);
+    int hidden = config.hidden();
     Projection up = projection(at + name("ffn_up", "mlp.up_proj"), config.inner(), hidden);
     if (up.bias() != null) throw config.unsupported("biases in a gated feed-forward block");
-    var ffn =
-        new FeedForward(
-            projection(at + name("ffn_gate", "mlp.gate_proj"), config.inner(), hidden),
-            config.activation("silu"),
-            up.weight(),
-            projection(at + name("ffn_down", "mlp.down_proj"), hidden, config.inner()));
-    return new Layer(
-        rmsNorm(at + name("attn_norm", "input_layernorm"), hidden),
-        attention,
-        rmsNorm(at + name("ffn_norm", "post_attention_layernorm"), hidden),
-        ffn);
+    return new FeedForward(
+        projection(at + name("ffn_gate", "mlp.gate_proj"), config.inner(), hidden),
+        config.activation("silu"),
+        up.weight(),
+        projection(at + name("ffn_down", "mlp.down_proj"), hidden, config.inner()));
+  }
+
+  String prefix(int layer) {
+    return name("blk.", "model.layers.") + layer + ".";
   }
 
   String name(String inGguf, String inTransformers) {

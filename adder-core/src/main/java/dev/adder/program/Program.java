@@ -10,6 +10,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -70,7 +71,18 @@ public record Program(
     return linears().stream().flatMap(step -> step.products().stream()).toList();
   }
 
-  /** Returns the matrices that one token is multiplied by; a loop's appear once for each pass. */
+  public List<Mixture> mixtures() {
+    return steps.stream()
+        .filter(Step.Experts.class::isInstance)
+        .map(step -> ((Step.Experts) step).mixture())
+        .toList();
+  }
+
+  public List<Mixture.Expert> experts() {
+    return mixtures().stream().flatMap(mixture -> mixture.experts().stream()).toList();
+  }
+
+  /** Returns the matrices that every token is multiplied by; a loop's appear once for each pass. */
   public List<Tensor> matrices() {
     return products().stream().flatMap(product -> product.matrices().stream()).toList();
   }
@@ -142,12 +154,18 @@ public record Program(
 
   /** Returns the multiplications that one token takes. */
   public long work() {
-    return matrices().stream().mapToLong(Tensor::weights).sum();
+    return activeMatrices().mapToLong(Tensor::weights).sum();
+  }
+
+  private Stream<Tensor> activeMatrices() {
+    return Stream.concat(
+        matrices().stream(),
+        mixtures().stream().flatMap(mixture -> mixture.typicalMatrices().stream()));
   }
 
   /** Returns the bytes of weights, keys and values that decoding a token at a position reads. */
   public long bytesRead(long position) {
-    return matrices().stream().mapToLong(Tensor::bytes).sum() + position * cacheBytesPerPosition();
+    return activeMatrices().mapToLong(Tensor::bytes).sum() + position * cacheBytesPerPosition();
   }
 
   /** Returns the size of one position's keys and values. */

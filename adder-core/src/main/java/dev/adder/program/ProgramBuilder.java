@@ -80,6 +80,14 @@ public final class ProgramBuilder {
       return new Normed(buffer, null);
     }
 
+    /** Adds a mixture's output, in place. */
+    public Residual plusMixture(Norm norm, Projection router, Mixture mixture) {
+      Step.Product scores = ProgramBuilder.this.plain(router);
+      steps.add(new Step.Linear(buffer, norm, List.of(scores)));
+      steps.add(new Step.Experts(buffer, norm, scores.output(), mixture));
+      return this;
+    }
+
     /** Adds a block's output, in place. */
     public Residual plus(Branch branch) {
       steps.add(

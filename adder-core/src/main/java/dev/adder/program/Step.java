@@ -1,5 +1,7 @@
 package dev.adder.program;
 
+import dev.adder.AdderException;
+import dev.adder.Status;
 import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.Objects;
@@ -18,6 +20,10 @@ public sealed interface Step {
         switch (this) {
           case Embed embed -> Stream.of(embed.tokens, embed.positions);
           case Normalise normalise -> tensorsOf(normalise.norm);
+          case Experts experts ->
+              Stream.concat(
+                  tensorsOf(experts.norm),
+                  experts.mixture.experts().stream().flatMap(expert -> expert.matrices().stream()));
           case Attention attention ->
               Stream.concat(tensorsOf(attention.queryNorm), tensorsOf(attention.keyNorm));
           case Linear linear ->
@@ -44,6 +50,7 @@ public sealed interface Step {
       case Embed _ -> "embed";
       case Normalise _ -> "norm";
       case Attention _ -> "attention";
+      case Experts _ -> "experts";
       case Linear linear -> {
         List<Tensor> matrices =
             linear.products.stream().flatMap(product -> product.matrices().stream()).toList();
@@ -100,6 +107,21 @@ public sealed interface Step {
     @Override
     public List<Buffer> buffers() {
       return List.of(queries, keys, values, output);
+    }
+  }
+
+  /**
+   * Adds to the stream what the experts that a router's scores pick make of its normalised values.
+   */
+  record Experts(Buffer stream, Norm norm, Buffer scores, Mixture mixture) implements Step {
+    @Override
+    public List<Buffer> buffers() {
+      return List.of(stream, scores);
+    }
+
+    /** Returns the error of a back end that has no kernels for this step. */
+    public static AdderException unsupported() {
+      return Status.UNSUPPORTED.error("Mixtures of experts run only on the CPU. Use --device cpu.");
     }
   }
 

@@ -56,6 +56,11 @@ public final class Conversion {
     if (!Architecture.programOf(source, matrix -> matrix).isCausal())
       throw Status.UNSUPPORTED.error(
           "%s is an encoder, which Adder does not convert. Use it as it is.", source.path());
+    if (!Architecture.programOf(source, matrix -> matrix).mixtures().isEmpty())
+      throw Status.UNSUPPORTED.error(
+          "%s is a mixture of experts, whose weights Adder does not round or convert. Use it as it"
+              + " is, or a quantised GGUF of it.",
+          source.path());
     model = container.translate(source);
     trials = new Trials(settings, text.hasTokenizer() ? TextProfile.of(text).tokenizer() : null);
   }

@@ -78,6 +78,8 @@ public final class Precision {
                     matrix.name(), matrix.format());
               return matrix;
             });
+    if (settings.exact() && !program.mixtures().isEmpty())
+      throw Status.UNSUPPORTED.error("A mixture of experts has no exact mode. Leave out --exact.");
     return program.withRoundedCache(program.isCausal() ? cacheType(settings) : null);
   }
 

@@ -121,6 +121,11 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
           }
 
           @Override
+          public boolean isInMemory() {
+            return source.isInMemory();
+          }
+
+          @Override
           public void release(int first, int count) {
             if (count == length) source.release(0, rows);
           }

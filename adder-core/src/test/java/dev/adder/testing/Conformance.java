@@ -45,11 +45,18 @@ public abstract class Conformance {
           "qwen3.gguf",
           "granite",
           "granite.gguf",
+          "phi3",
+          "phi3.gguf",
           "gpt2",
           "gpt2.gguf",
           "nanbeige",
           "nanbeige.gguf",
           "viper.viper");
+
+  public static final List<String> MIXTURES =
+      List.of("mixtral", "mixtral.gguf", "qwen3moe", "qwen3moe.gguf");
+
+  private static final List<String> LONG_ROPE = List.of("phi4", "phi4.gguf");
 
   protected abstract Backend backend();
 
@@ -93,7 +100,9 @@ public abstract class Conformance {
   @TestFactory
   public Stream<DynamicTest> everyArchitectureGivesTheLogitsOfTransformers() {
     return onEachDevice(
-        CHECKPOINTS,
+        Stream.of(CHECKPOINTS, LONG_ROPE, backend().runsExperts() ? MIXTURES : List.<String>of())
+            .flatMap(List::stream)
+            .toList(),
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
             Program program = Architecture.programOf(checkpoint, matrix -> matrix);

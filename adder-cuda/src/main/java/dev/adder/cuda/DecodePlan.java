@@ -42,6 +42,7 @@ final class DecodePlan {
       Step step = program.steps().get(i);
       channels.enter(i, step);
       switch (step) {
+        case Step.Experts _ -> throw Step.Experts.unsupported();
         case Step.Embed embed ->
             add(
                 step.label(),

@@ -52,6 +52,7 @@ final class Layout {
 
   private void place(Step step) {
     switch (step) {
+      case Step.Experts _ -> throw Step.Experts.unsupported();
       case Step.Embed embed ->
           Stream.of(embed.tokens(), embed.positions()).forEach(this::placeMatrix);
       case Step.Normalise normalise -> placeNorm(normalise.norm());

@@ -78,6 +78,7 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     int end = batch.outputs() == 0 ? layout.program().lastAttention() + 1 : steps.size();
     for (int i = 0; i < end; i++) {
       switch (steps.get(i)) {
+        case Step.Experts _ -> throw Step.Experts.unsupported();
         case Step.Embed embed ->
             gpu.launch(
                 kernel("embed"),

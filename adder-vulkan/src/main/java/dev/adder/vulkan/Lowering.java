@@ -20,6 +20,7 @@ record Lowering(Parts parts, Cache cache, Gpu.Storage tokens, long embeddingsAt)
       int rows = last ? shape.outputs() : shape.rows();
       long picks = last ? shape.picks() : 0;
       switch (program.steps().get(i)) {
+        case Step.Experts _ -> throw Step.Experts.unsupported();
         case Step.Embed step -> receive(step, shape, commands);
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Linear step -> products.project(step, rows, picks);

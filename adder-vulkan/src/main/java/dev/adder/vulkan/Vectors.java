@@ -24,6 +24,7 @@ final class Vectors {
   Vectors(Program program) {
     for (Step step : program.steps()) {
       switch (step) {
+        case Step.Experts _ -> throw Step.Experts.unsupported();
         case Step.Embed _ -> {}
         case Step.Normalise it -> add(new Job(), it.norm());
         case Step.Attention it -> add(add(new Job(), it.queryNorm()), it.keyNorm());

@@ -12,6 +12,7 @@ import dev.adder.backend.InputWatcher;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.backend.ViewRunner;
+import dev.adder.io.Sizes;
 import dev.adder.program.Program;
 import dev.adder.program.ViewProgram;
 import java.util.ArrayList;
@@ -24,6 +25,8 @@ public final class CpuBackend implements Backend {
   private static final int ROWS = 512;
 
   private static final int OUTPUTS = 32;
+  private static final int USUAL_CONTEXT = 4096;
+  private static final long READING_BYTES = 256 << 20;
 
   private final Supplier<List<Kernels>> nativeKernels;
 
@@ -72,7 +75,7 @@ public final class CpuBackend implements Backend {
     return footprint(
         program,
         kernels(devices().getFirst(), settings),
-        PackedWeights.bytes(program.matrices()),
+        PackedWeights.bytes(program.matrices()) + ExpertCache.wholeBytes(program),
         outputs(program, settings),
         outputs(program, settings),
         threads(settings));
@@ -91,7 +94,7 @@ public final class CpuBackend implements Backend {
   @Override
   public Runner load(Program program, Device device, Settings settings) {
     Kernels kernels = kernels(device, settings);
-    long weights = PackedWeights.bytes(program.matrices());
+    long weights = PackedWeights.bytes(program.matrices()) + ExpertCache.leastBytes(program);
     long spare = budget(device, settings).room() - weights;
     // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
     int outputs = outputs(program, settings);
@@ -129,6 +132,17 @@ public final class CpuBackend implements Backend {
         watcher);
   }
 
+  // Experts get what a usual context leaves, less room for the process and for reading them in.
+  private static long expertBytes(Program program, Footprint others, MemoryBudget budget) {
+    int context =
+        budget.settings().context().orElse(Math.min(program.maxPositions(), USUAL_CONTEXT));
+    long left = budget.room() - others.bytes(context);
+    long whole = ExpertCache.wholeBytes(program);
+    return left >= whole
+        ? whole
+        : Math.max(ExpertCache.leastBytes(program), left - Math.min(left / 8, READING_BYTES));
+  }
+
   // An encoder takes each text whole, and gives a row for every token.
   private static int outputs(Program program, Settings settings) {
     return Math.max(
@@ -147,7 +161,9 @@ public final class CpuBackend implements Backend {
   private static Footprint footprint(
       Program program, Kernels kernels, long weights, int rows, int outputs, int threads) {
     return new Footprint(
-        weights + Workspace.bytes(program, kernels, rows, outputs, threads),
+        weights
+            + ExpertSpace.bytes(program, rows)
+            + Workspace.bytes(program, kernels, rows, outputs, threads),
         Positions.slotOffset(program, Integer.MAX_VALUE));
   }
 
@@ -161,18 +177,24 @@ public final class CpuBackend implements Backend {
     Kernels kernels = kernels(device, settings);
     int threads = threads(settings);
     MemoryBudget budget = budget(device, settings);
+    long weights = watcher == null ? PackedWeights.bytes(program.matrices()) : 0;
+    long experts =
+        expertBytes(program, footprint(program, kernels, weights, rows, outputs, threads), budget);
     Capacity capacity =
         budget.fit(
             program,
-            footprint(
-                program,
-                kernels,
-                watcher == null ? PackedWeights.bytes(program.matrices()) : 0,
-                rows,
-                outputs,
-                threads),
+            footprint(program, kernels, weights + experts, rows, outputs, threads),
             rows,
             outputs);
+    if (experts < ExpertCache.wholeBytes(program))
+      settings
+          .listener()
+          .notice(
+              "Of the experts' "
+                  + Sizes.megabytes(ExpertCache.wholeBytes(program))
+                  + ", "
+                  + Sizes.megabytes(experts)
+                  + " fit in memory. The others are read when they are picked.");
     var memory = new Allocations(kernels);
     var team = new Team(threads);
     try {
@@ -189,6 +211,13 @@ public final class CpuBackend implements Backend {
               watcher,
               new Workspace(program, kernels, capacity, threads, memory),
               new Positions(program, capacity, budget, memory),
+              experts == 0
+                  ? null
+                  : ExpertSpace.of(
+                      program,
+                      rows,
+                      new ExpertCache(program, experts, kernels, memory, team),
+                      memory),
               new Deadline(settings.timeout())));
     } catch (RuntimeException | Error e) {
       team.close();

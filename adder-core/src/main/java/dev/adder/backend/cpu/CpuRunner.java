@@ -33,6 +33,7 @@ final class CpuRunner implements Runner {
       @Nullable InputWatcher watcher,
       Workspace workspace,
       Positions positions,
+      @Nullable ExpertSpace experts,
       Deadline deadline) {}
 
   private record Rows(long address, long rowBytes) {}
@@ -52,7 +53,10 @@ final class CpuRunner implements Runner {
     this.capacity = capacity;
     this.parts = parts;
     batch = new Batch(capacity);
-    phases = program.steps().stream().map(step -> bind(step, program, parts)).toArray(Phase[]::new);
+    phases =
+        program.steps().stream()
+            .map(step -> bind(step, program, capacity, parts))
+            .toArray(Phase[]::new);
     nanos = new long[phases.length];
     lastAttention = program.lastAttention();
     keptAfterAttention =
@@ -65,13 +69,14 @@ final class CpuRunner implements Runner {
     return new Rows(parts.workspace.address(buffer), Workspace.rowBytes(buffer));
   }
 
-  private static Phase bind(Step step, Program program, Parts parts) {
+  private static Phase bind(Step step, Program program, Capacity capacity, Parts parts) {
     Team team = parts.team;
     return switch (step) {
       case Step.Linear linear ->
           parts.watcher == null
               ? new LinearPhase(linear, parts)
               : new WatchedPhase(linear, parts, parts.watcher);
+      case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
       case Step.Embed embed -> {
         List<EmbeddingRows> tables =
@@ -199,6 +204,11 @@ final class CpuRunner implements Runner {
       profile.merge(program.steps().get(i).label(), nanos[i], Long::sum);
     Arrays.fill(nanos, 0);
     return profile;
+  }
+
+  @Override
+  public double takeHitRate() {
+    return parts.experts == null ? 1 : parts.experts.cache().takeHitRate();
   }
 
   @Override

@@ -8,6 +8,7 @@ import dev.adder.backend.Deadline;
 import dev.adder.backend.EmbeddingRows;
 import dev.adder.backend.Runner;
 import dev.adder.program.Buffer;
+import dev.adder.program.Mixture;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.RowDecoder;
@@ -68,6 +69,7 @@ final class ReferenceRunner implements Runner {
                 batch,
                 row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
+        case Step.Experts experts -> mix(experts, batch);
         case Step.Attention heads -> attend(heads, batch);
       }
     }
@@ -129,6 +131,26 @@ final class ReferenceRunner implements Runner {
         }
       }
       buffers.put(product.output(), y);
+    }
+  }
+
+  private void mix(Step.Experts step, Batch batch) {
+    Mixture mixture = step.mixture();
+    int[] chosen = new int[mixture.used()];
+    float[] weights = new float[chosen.length];
+    for (int row = 0; row < batch.rows(); row++) {
+      float[] stream = rows(step.stream())[row];
+      float[][] x = {arithmetic.normalise(stream, step.norm())};
+      mixture.route(rows(step.scores())[row], chosen, weights, 0);
+      for (int rank = 0; rank < chosen.length; rank++) {
+        Mixture.Expert expert = mixture.experts().get(chosen[rank]);
+        float[][] inner = multiply(expert.gate(), x, batch);
+        float[] factors = multiply(expert.up(), x, batch)[0];
+        for (int i = 0; i < factors.length; i++)
+          inner[0][i] = mixture.activation().apply(inner[0][i]) * factors[i];
+        float[] y = multiply(expert.down(), inner, batch)[0];
+        for (int i = 0; i < y.length; i++) stream[i] += weights[rank] * y[i];
+      }
     }
   }
 

@@ -7,13 +7,14 @@ import dev.adder.testing.Conformance;
 import dev.adder.testing.Fixtures;
 import java.io.IOException;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class ReferenceBackendTest {
   static List<String> checkpoints() {
-    return Conformance.CHECKPOINTS;
+    return Stream.concat(Conformance.CHECKPOINTS.stream(), Conformance.MIXTURES.stream()).toList();
   }
 
   @ParameterizedTest

@@ -1,0 +1,78 @@
+package dev.adder.model;
+
+import dev.adder.program.Heads;
+import dev.adder.program.Program;
+import dev.adder.program.ProgramBuilder;
+import dev.adder.program.Projection;
+import dev.adder.tensor.Tensor;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** Phi-3 and Phi-4: Llama with Q, K and V in one tensor, and the gate and up in another. */
+final class Phi3 implements Architecture {
+  @Override
+  public Program describe(Config config, Weights weights) {
+    var program = Program.builder();
+    var embedding = weights.embedding();
+    var rotary = Rotaries.of(config, weights);
+    var x = program.embed(embedding, null, 1);
+    for (int layer = 0; layer < config.layers(); layer++) {
+      x =
+          x.plus(
+              x.norm(weights.attentionNorm(layer))
+                  .attend(attention(config, weights, layer), rotary));
+      x = x.plus(x.norm(weights.ffnNorm(layer)).feedForward(ffn(config, weights, layer)));
+    }
+    return program.logits(
+        x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+  }
+
+  private static ProgramBuilder.AttentionBlock attention(
+      Config config, Weights weights, int layer) {
+    Heads heads = config.heads(layer);
+    int queries = heads.queries() * heads.size();
+    int keys = heads.keys() * heads.size();
+    List<Projection> parts =
+        cut(
+            weights,
+            weights.prefix(layer) + weights.name("attn_qkv", "self_attn.qkv_proj"),
+            config.hidden(),
+            queries,
+            keys,
+            keys);
+    Projection output =
+        weights.projection(
+            weights.prefix(layer) + weights.name("attn_output", "self_attn.o_proj"),
+            config.hidden(),
+            queries);
+    return new ProgramBuilder.AttentionBlock(
+        parts.get(0), parts.get(1), parts.get(2), output, heads, null, null);
+  }
+
+  private static ProgramBuilder.FeedForward ffn(Config config, Weights weights, int layer) {
+    List<Projection> parts =
+        cut(
+            weights,
+            weights.prefix(layer) + weights.name("ffn_up", "mlp.gate_up_proj"),
+            config.hidden(),
+            config.inner(),
+            config.inner());
+    Projection down =
+        weights.projection(
+            weights.prefix(layer) + weights.name("ffn_down", "mlp.down_proj"),
+            config.hidden(),
+            config.inner());
+    return new ProgramBuilder.FeedForward(
+        parts.get(0), config.activation("silu"), parts.get(1).weight(), down);
+  }
+
+  private static List<Projection> cut(Weights weights, String name, int columns, int... rows) {
+    Tensor whole = weights.stored().get(name + ".weight", IntStream.of(rows).sum(), columns);
+    return IntStream.range(0, rows.length)
+        .mapToObj(
+            i ->
+                new Projection(
+                    weights.rounded(whole.slice(IntStream.of(rows).limit(i).sum(), rows[i])), null))
+        .toList();
+  }
+}
