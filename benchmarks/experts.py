@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Run a seeded mixture of experts in a third of its size, with its file kept out of the page cache.
 
-It writes FILE first: 36 layers of Qwen3-30B-A3B's shape in Q4_0, 12.6 GB. That needs the gguf
+It writes FILE first: 36 layers of Qwen3-30B-A3B's shape in Q4_0, 13 GB. That needs the gguf
 package, and Linux. The exit status is 1 if memory exceeds the limit, or the logits differ.
 """
 

@@ -106,7 +106,8 @@ final class PlanCommand implements Runnable {
         .ifPresent(mix -> programs.put(mix.name(), subject.programIn(mix.formats(subject))));
     programs.put(STORED, subject.program());
     for (Mix mix : TYPES) {
-      if (subject.bytesIn(mix.formats(subject)) < 0.98 * subject.bytesIn(Map.of()))
+      if (subject.program().mixtures().isEmpty()
+          && subject.bytesIn(mix.formats(subject)) < 0.98 * subject.bytesIn(Map.of()))
         programs.put(mix.name(), subject.programIn(mix.formats(subject)));
     }
     var rows = new ArrayList<Row>();

@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
+import dev.adder.backend.Choice;
 import dev.adder.backend.Deadline;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
@@ -15,6 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.IntStream;
 
 /** Runs each batch from a recording, which is made when a batch of its shape first comes. */
 final class VulkanRunner implements Runner {
@@ -110,6 +112,23 @@ final class VulkanRunner implements Runner {
     submitter.run(recording, () -> deadline.check(batch));
     recorder.addTimes(recording, profile);
     outputs = batch.outputs();
+  }
+
+  @Override
+  public void warmUp() {
+    Shutdown.waitsUntilDone(
+        () -> IntStream.of(1, 2, 4, Products.FEW + 1).forEach(this::compileFor));
+  }
+
+  // Recording a batch compiles its kernels, and runs nothing.
+  private void compileFor(int rows) {
+    back(0);
+    stagedOutputs = 0;
+    var batch = new Batch(capacity);
+    int[] pages = {0};
+    for (int row = 0; row < rows; row++) batch.add(0, row, pages, true);
+    batch.choose(new Choice(0, 0, 1, 0, 0));
+    recording(description.write(batch));
   }
 
   @Override

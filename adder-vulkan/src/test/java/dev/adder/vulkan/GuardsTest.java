@@ -57,6 +57,18 @@ class GuardsTest {
   }
 
   @Test
+  void warmingUpChangesNoResult() {
+    try (Runner runner = load(settings)) {
+      float[] before = GpuConformance.chunks(runner, 1031, 1).getFirst();
+      runner.warmUp();
+      float[] kept = new float[before.length];
+      runner.logits(0, kept);
+      assertThat(kept).isEqualTo(before);
+      assertThat(GpuConformance.chunks(runner, 1031, 1).getFirst()).isEqualTo(before);
+    }
+  }
+
+  @Test
   void aLoadMustLeaveTheReserveAndKeepToTheLimit() {
     assertFails(
         Status.OUT_OF_MEMORY, "must stay free", () -> load(settings.withReserveMb(1 << 24)));

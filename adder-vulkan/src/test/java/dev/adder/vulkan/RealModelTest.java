@@ -28,9 +28,12 @@ class RealModelTest {
     // "The capital of Italy is the city of", which transformers continues with " Rome".
     int[] ids = {504, 3575, 282, 7158, 314, 260, 2240, 282};
     try (var actual = new Engine(Checkpoint.open(model), settings);
-        var expected = new Engine(Checkpoint.open(model), settings.withDevice("cpu"))) {
+        var expected = new Engine(Checkpoint.open(model), settings.withDevice("cpu"));
+        var reference = new Engine(Checkpoint.open(model), settings.withDevice("reference"))) {
       List<float[]> logits = Fixtures.logits(actual, ids, 7);
-      assertThat(Fixtures.worstError(logits, Fixtures.logits(expected, ids, 7))).isLessThan(0.04);
+      assertThat(Fixtures.worstError(logits, Fixtures.logits(reference, ids, 7))).isLessThan(0.02);
+      // A CPU with BF16 dot products rounds its inputs, which puts it 0.044 from the reference.
+      assertThat(Fixtures.worstError(logits, Fixtures.logits(expected, ids, 7))).isLessThan(0.06);
       assertThat(logits.stream().skip(4).map(row -> new Sampler().likeliest(row, 1)[0]))
           .containsExactly(260, 2240, 282, 7268);
     }
