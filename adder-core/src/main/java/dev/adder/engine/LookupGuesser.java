@@ -9,7 +9,7 @@ import java.util.List;
  */
 final class LookupGuesser implements Drafter.Guesser {
   /** What a match of one token, two and so on is worth, until the text says otherwise. */
-  private static final double[] EXPECTED = {0.15, 0.3, 0.5, 0.6, 0.7, 0.75, 0.8, 0.92};
+  private static final double[] EXPECTED = {0.1, 0.2, 0.35, 0.55, 0.7, 0.75, 0.8, 0.92};
 
   private static final int LONGEST_MATCH = 32;
 

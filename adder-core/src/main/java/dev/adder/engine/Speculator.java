@@ -17,6 +17,7 @@ final class Speculator {
   private static final int LONGEST_DRAFT = 15;
   // Estimates are rough, so a small gain is not worth the risk.
   private static final double LEAST_GAIN = 1.08;
+  private static final double LEAST_CHANCE = 0.3;
 
   private record Guess(Job job, double chance) {}
 
@@ -44,8 +45,11 @@ final class Speculator {
               Math.min(job.task.maxTokens() - job.generated() - 1, capacity.context() - job.count),
               0,
               LONGEST_DRAFT);
-      for (double chance : guesser(job).chances(most)) guesses.add(new Guess(job, chance));
+      for (double chance : guesser(job).chances(most)) {
+        if (chance >= LEAST_CHANCE) guesses.add(new Guess(job, chance));
+      }
     }
+    if (guesses.isEmpty()) return Map.of();
     guesses.sort(Comparator.comparingDouble(Guess::chance).reversed());
     var lengths = new LinkedHashMap<Job, Integer>();
     for (Guess guess :

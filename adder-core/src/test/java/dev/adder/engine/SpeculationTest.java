@@ -226,7 +226,7 @@ class SpeculationTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"0.9, 0, 15", "0.9, 30, 5", "0.3, 30, 0", "0.9, 100, 0"})
+  @CsvSource({"0.95, 0, 15", "0.9, 0, 11", "0.9, 30, 5", "0.3, 30, 0", "0.9, 100, 0"})
   void aDraftIsAsLongAsPays(double chance, long nanosPerRow, int expected) {
     var speculator =
         new Speculator(
