@@ -9,7 +9,6 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 
 /**
  * The packed experts. Where not all fit, a fixed number of slots keeps those that are used most,
@@ -49,7 +48,7 @@ final class ExpertCache {
   }
 
   private final Kernels kernels;
-  private final Map<Mixture.Expert, Entry> entries = new IdentityHashMap<>();
+  private final IdentityHashMap<Mixture.Expert, Entry> entries = new IdentityHashMap<>();
   private final List<Entry> resident = new ArrayList<>();
   private final int slots;
   private final long slotBytes;
