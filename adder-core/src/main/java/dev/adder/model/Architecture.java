@@ -20,9 +20,8 @@ public interface Architecture {
 
   private static Architecture named(Config config) {
     return switch (config.architecture()) {
-      case "llama", "mistral", "smollm3", "qwen2", "qwen3" ->
-          ExpertWeights.count(config) > 0 ? new SparseLlama() : new Llama();
-      case "mixtral", "qwen3moe", "qwen3_moe" -> new SparseLlama();
+      case "llama", "mistral", "mixtral", "smollm3", "qwen2", "qwen3", "qwen3moe", "qwen3_moe" ->
+          new Llama();
       case "nanbeige" -> new Nanbeige();
       case "phi3" -> new Phi3();
       case "granite" -> new Granite();

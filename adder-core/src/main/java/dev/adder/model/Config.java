@@ -12,7 +12,7 @@ import java.util.stream.Stream;
 
 /** A decoder's sizes, under the names of either transformers or GGUF. */
 public final class Config {
-  private static final int MAX_WIDTH = 1 << 20;
+  static final int MAX_WIDTH = 1 << 20;
 
   private final boolean gguf;
   private final Checkpoint.Kind kind;

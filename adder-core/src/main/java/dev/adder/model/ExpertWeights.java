@@ -13,7 +13,7 @@ record ExpertWeights(Config config, Weights weights) {
   private static final int MOST_EXPERTS = 1024;
 
   /** Returns the experts in a layer, or zero in a dense model. */
-  static int count(Config config) {
+  private int count() {
     return config
         .keys()
         .integer(
@@ -21,30 +21,27 @@ record ExpertWeights(Config config, Weights weights) {
   }
 
   boolean areIn(int layer) {
-    return count(config) > 0
-        && (isMixtral() || weights.stored().has(routerName(layer) + ".weight"));
+    return count() > 0 && (isMixtral() || weights.stored().has(routerName(layer) + ".weight"));
   }
 
   Projection router(int layer) {
-    return weights.projection(routerName(layer), count(config), config.hidden());
+    return weights.projection(routerName(layer), count(), config.hidden());
   }
 
   Mixture mixture(int layer) {
     int used =
-        config
-            .keys()
-            .integer(config.key("expert_used_count", "num_experts_per_tok"), 1, count(config));
+        config.keys().integer(config.key("expert_used_count", "num_experts_per_tok"), 1, count());
     int inner =
         config
             .keys()
             .integer(
                 config.key("expert_feed_forward_length", "moe_intermediate_size"),
                 1,
-                1 << 20,
+                Config.MAX_WIDTH,
                 config.inner());
     int hidden = config.hidden();
     List<Mixture.Expert> experts =
-        IntStream.range(0, count(config))
+        IntStream.range(0, count())
             .mapToObj(
                 i ->
                     new Mixture.Expert(
@@ -86,7 +83,7 @@ record ExpertWeights(Config config, Weights weights) {
             + ".weight";
     return config.isGguf() && !stored.has(single)
         ? stored
-            .get("blk." + layer + ".ffn_" + role + "_exps.weight", count(config) * rows, columns)
+            .get("blk." + layer + ".ffn_" + role + "_exps.weight", count() * rows, columns)
             .slice(expert * rows, rows)
         : stored.get(single, rows, columns);
   }

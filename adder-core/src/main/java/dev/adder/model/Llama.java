@@ -5,7 +5,8 @@ import java.util.List;
 
 /**
  * Llama and its close kin. Mistral adds a window, Qwen2 biases and Qwen3 norms on each head, all of
- * which come with the layer; SmolLM3 leaves some layers without rotation.
+ * which come with the layer; SmolLM3 leaves some layers without rotation. Mixtral and Qwen3-MoE
+ * have a mixture of experts in each layer that has a router.
  */
 final class Llama implements Architecture {
   @Override
@@ -13,14 +14,17 @@ final class Llama implements Architecture {
     var program = Program.builder();
     var embedding = weights.embedding();
     var rotary = Rotaries.of(config, weights);
+    var experts = new ExpertWeights(config, weights);
     var x = program.embed(embedding, null, 1);
     for (int layer = 0; layer < config.layers(); layer++) {
-      var block = weights.layer(layer);
       x =
           x.plus(
-              x.norm(block.attentionNorm())
-                  .attend(block.attention(), rotates(config, layer) ? rotary : null));
-      x = x.plus(x.norm(block.ffnNorm()).feedForward(block.ffn()));
+              x.norm(weights.attentionNorm(layer))
+                  .attend(weights.attention(layer), rotates(config, layer) ? rotary : null));
+      x =
+          experts.areIn(layer)
+              ? x.plusMixture(weights.ffnNorm(layer), experts.router(layer), experts.mixture(layer))
+              : x.plus(x.norm(weights.ffnNorm(layer)).feedForward(weights.ffn(layer)));
     }
     return program.logits(
         x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());

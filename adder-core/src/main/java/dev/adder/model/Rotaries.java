@@ -91,12 +91,13 @@ final class Rotaries {
             1,
             1 << 24,
             config.maxPositions());
-    double magnitude = 1;
-    String type = isLong(config) ? "short" : type(config);
+    boolean isLong = isLong(config);
+    double magnitude = isLong ? shorten(frequencies, config, weights) : 1;
+    String type = isLong ? "none" : type(config);
     switch (type) {
       // Dynamic scaling starts only past the model's length, where Adder's context ends.
       case "default", "none", "dynamic" -> {}
-      case "short" -> magnitude = shorten(frequencies, config, weights);
+
       case "linear" -> stretch(frequencies, factor, _ -> 1);
       case "llama3" -> {
         double low = scaling.positive("low_freq_factor", 1);

@@ -135,8 +135,7 @@ final class ExpertCache {
     evicted.filled = false;
   }
 
-  // One request for the whole range reads no more than that, and is quicker than a fault for each
-  // page.
+  // Asks for the whole range at once, rather than by a fault for each page.
   private static void announce(Tensor matrix) {
     if (matrix.source().isInMemory()) {
       MemorySegment bytes = matrix.source().read(0, matrix.rows(), MemorySegment.NULL);
