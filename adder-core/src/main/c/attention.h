@@ -89,7 +89,7 @@ INLINE void weigh_page(float* scores, word first, word end, running_softmax* sof
 // positions rather than those up to its own.
 static void attend(const attention_shape* shape, const float* queries, float* outputs, word heads,
                    word tokens, word position, const uint8_t* const* pages, word offset,
-                   word length) {
+                   word length, const float* sinks) {
   format stored = (format)shape->type, type = is_rounded(stored) ? F32 : stored;
   word size = shape->head_size, width = padded_head(stored, size), count = heads * tokens;
   word stride = width > PAGE ? width : PAGE;
@@ -106,6 +106,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
     for (word d = 0; d < size; d++) q[i * stride + d] = query[d] * scale;
     if (stored == Q4_0) mix_head(q + i * stride, size);
     softmax[i] = (running_softmax){-1e30f, {0}};
+    if (sinks) softmax[i] = (running_softmax){sinks[i % heads], {1}};
     ends[i] = length ? length : position + i / heads + 1;
   }
   word oldest = ends[0] > shape->window ? ends[0] - shape->window : 0;

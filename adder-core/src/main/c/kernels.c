@@ -3,7 +3,7 @@
 #include "attention.h"
 #include "dense.h"
 #include "quantised.h"
-#include "rows.h"
+#include "recurrent.h"
 
 #define JOIN(name, isa) adder_##name##_##isa
 #define NAMED(name, isa) JOIN(name, isa)
@@ -54,8 +54,28 @@ ENTRY(remember)
   remember((format)type, size, key, value, page, position);
 }
 
+// A call has nine words at most, so the tokens are the upper half of `counts`, and the heads the
+// lower.
 ENTRY(attend)
-(const attention_shape* shape, const float* queries, float* outputs, word heads, word tokens,
- word position, const uint8_t* const* pages, word offset, word length) {
-  attend(shape, queries, outputs, heads, tokens, position, pages, offset, length);
+(const attention_shape* shape, const float* queries, float* outputs, word counts,
+ const float* sinks, word position, const uint8_t* const* pages, word offset, word length) {
+  attend(shape, queries, outputs, (int32_t)counts, counts >> 32, position, pages, offset, length,
+         sinks);
+}
+
+ENTRY(blend)(const float* input, word step, float* out, word width, word adds, word scale) {
+  blend(input, step, out, width, (int)adds, float_from_bits(scale));
+}
+
+ENTRY(convolve)
+(const float* input, const float* taps, const float* earlier, float* state, word length,
+ word stride, word width, word kind, float* out) {
+  convolve(input, taps, earlier, state, length, stride, width, (activation)kind, out);
+}
+
+ENTRY(recall)
+(const float* earlier, float* state, word size, const float* query, const float* key,
+ const float* value, word decay, word strength, float* out) {
+  recall(earlier, state, size, query, key, value, float_from_bits(decay), float_from_bits(strength),
+         out);
 }

@@ -2,7 +2,18 @@
 #pragma once
 #include "simd.h"
 
-typedef enum { IDENTITY, SILU, GELU_TANH, GELU, RELU } activation;  // as in Activation.java
+// As in Activation.java.
+typedef enum {
+  IDENTITY,
+  SILU,
+  GELU_TANH,
+  GELU,
+  RELU,
+  SIGMOID,
+  TANH,
+  LIMITED_SILU,
+  LIMITED_PLUS_ONE
+} activation;
 
 static void normalise(const float* x, word width, const float* weight, const float* bias,
                       float epsilon, int centred, float* out) {
@@ -32,6 +43,12 @@ static void normalise(const float* x, word width, const float* weight, const flo
 INLINE vfloat activate(activation kind, vfloat x) {
   if (kind == IDENTITY) return x;
   if (kind == RELU) return maximum(splat(0), x);
+  if (kind == SIGMOID) return 1 / (1 + exponential(-x));
+  if (kind == TANH) return 2 / (1 + exponential(-2 * x)) - 1;
+  if (kind >= LIMITED_SILU) {
+    x = -maximum(splat(-7), -x);
+    return kind == LIMITED_SILU ? x / (1 + exponential(-1.702f * x)) : maximum(splat(-7), x) + 1;
+  }
   if (kind == GELU) {  // as in Activation.java
     vfloat t = 1 / (1 + 0.2316419f * maximum(x, -x));
     vfloat tail =
@@ -59,6 +76,16 @@ static void finish_panel(const float* sums, const float* factors, const float* b
       store(out + i, accumulate ? load(out + i) + y : y);
     }
   }
+}
+
+static void blend(const float* input, word step, float* out, word width, int adds, float scale) {
+  word i = 0;
+  for (; i + LANES <= width; i += LANES) {
+    vfloat x = step ? load(input + i) : splat(*input);
+    store(out + i, (adds ? load(out + i) + x : load(out + i) * x) * scale);
+  }
+  for (; i < width; i++)
+    out[i] = (adds ? out[i] + input[i * step] : out[i] * input[i * step]) * scale;
 }
 
 // `turns` holds each pair's cosine, then each pair's sine.

@@ -91,12 +91,16 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "gpt2": ("gpt2", {"n_ctx": 256}),
 }
-# These models have no tokenizer, so the converter is told to write none.
+# These models have no tokenizer, so the converter is told to write only how many tokens they have.
 CONVERT = """
 import runpy, sys
 sys.path.insert(0, sys.argv.pop(1))
 import conversion.base
-conversion.base.TextModel.prepare_metadata = conversion.base.ModelBase.prepare_metadata
+def prepare_metadata(self, vocab_only):
+    conversion.base.ModelBase.prepare_metadata(self, vocab_only)
+    self.gguf_writer.add_tokenizer_model("none")
+    self.gguf_writer.add_vocab_size(self.hparams["vocab_size"])
+conversion.base.TextModel.prepare_metadata = prepare_metadata
 runpy.run_path(sys.path[0] + "/convert_hf_to_gguf.py", run_name="__main__")
 """
 
@@ -120,6 +124,7 @@ def save_logits(model: Any, file: Path) -> None:
 
 def convert(folder: Path) -> None:
     options = [str(folder), "--outtype", "f32", "--outfile", str(folder.with_suffix(".gguf"))]
+    options += ["--no-mtp"] if "qwen35" in folder.name else []
     subprocess.run([sys.executable, "-c", CONVERT, sys.argv[1], *options], check=True)
 
 

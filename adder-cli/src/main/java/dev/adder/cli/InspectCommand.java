@@ -94,7 +94,7 @@ final class InspectCommand implements Runnable {
             "layers",
             new Config(checkpoint).layers(),
             "kv_slots",
-            program.attentions().size(),
+            program.slots().size(),
             "hidden_size",
             program.steps().getFirst().buffers().getFirst().width(),
             "heads",

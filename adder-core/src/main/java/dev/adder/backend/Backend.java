@@ -35,10 +35,6 @@ public interface Backend {
     return false;
   }
 
-  default boolean runsExperts() {
-    return isHost();
-  }
-
   /** Says whether it runs programs whose attention looks both ways. */
   default boolean runsEncoders() {
     return true;

@@ -13,9 +13,14 @@ public final class Batch {
   /** The positions in a page of keys and values. */
   public static final int PAGE = 64;
 
+  /** Stands for the state of zeros before a sequence starts, and for none to be kept. */
+  public static final int NO_STATE = -1;
+
   private final int[] tokens;
   private final int[] positions;
   private final int[][] pages;
+  private final int[] statesBefore;
+  private final int[] statesAfter;
   private final int[] outputRows;
   private final @Nullable Choice[] choices;
   private int rows;
@@ -26,6 +31,8 @@ public final class Batch {
     tokens = new int[capacity.rows()];
     positions = new int[capacity.rows()];
     pages = new int[capacity.rows()][];
+    statesBefore = new int[capacity.rows()];
+    statesAfter = new int[capacity.rows()];
     outputRows = new int[capacity.outputs()];
     choices = new Choice[capacity.outputs()];
   }
@@ -43,7 +50,27 @@ public final class Batch {
     if (wantsLogits) outputRows[outputs++] = rows;
     tokens[rows] = token;
     positions[rows] = position;
+    statesBefore[rows] = NO_STATE;
+    statesAfter[rows] = NO_STATE;
     pages[rows++] = pageTable;
+  }
+
+  /** Names the recurrent state that the last row, the first of its sequence, goes on from. */
+  public void startFrom(int state) {
+    statesBefore[rows - 1] = state;
+  }
+
+  /** Names where the recurrent state after the last row goes. A sequence's last row must. */
+  public void keep(int state) {
+    statesAfter[rows - 1] = state;
+  }
+
+  public int stateBefore(int row) {
+    return statesBefore[row];
+  }
+
+  public int stateAfter(int row) {
+    return statesAfter[row];
   }
 
   /** Lets the back end choose the token of the last row that asked for logits, if it can. */

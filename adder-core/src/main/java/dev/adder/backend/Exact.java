@@ -103,9 +103,9 @@ public final class Exact {
     return switch (activation) {
       case IDENTITY -> x;
       case RELU -> Math.max(x, 0);
-      case GELU ->
+      case GELU, SIGMOID, TANH, LIMITED_SILU, LIMITED_PLUS_ONE ->
           throw Status.UNSUPPORTED.error(
-              "Exact mode has no GELU but the one by tanh. Leave out --exact.");
+              "Exact mode lacks the activation %s. Leave out --exact.", activation);
       case SILU -> round(x / (1 + exponential(-x)));
       case GELU_TANH ->
           round(x / (1 + exponential(-(x * Math.fma(x * x, 0.0713548163f, 1.59576912f)))));

@@ -17,6 +17,7 @@ import java.util.Locale;
 public record MemoryBudget(String memory, long available, long defaultReserve, Settings settings) {
   public static final int SHORTEST_DEFAULT_CONTEXT = 256;
   private static final int CONTEXTS_KEPT = 4;
+  private static final long SPARE_STATE_BYTES = 4L << 30;
 
   public long reserve() {
     return settings.reserveMb().isPresent()
@@ -33,12 +34,18 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
     return settings.maxMemoryMb().orElse(1L << 40) << 20;
   }
 
-  public Capacity fit(Program program, Footprint needs, int rows, int outputs) {
+  public Capacity fit(Program program, Footprint least, int rows, int outputs) {
+    int states = states(program, least, outputs);
+    var needs =
+        new Footprint(
+            least.fixedBytes()
+                + Math.max(0, states - fewestStates(settings)) * program.stateBytes(),
+            least.pageBytes());
     int wanted = settings.context().orElse(program.maxPositions());
     if (wanted > program.maxPositions()) throw beyondModel(program.maxPositions(), wanted);
     long pages = needs.pagesIn(room());
-    int least = settings.context().orElse(Math.min(wanted, SHORTEST_DEFAULT_CONTEXT));
-    if (pages * Batch.PAGE < least) throw refusal(needs.bytes(least), least, limit());
+    int shortest = settings.context().orElse(Math.min(wanted, SHORTEST_DEFAULT_CONTEXT));
+    if (pages * Batch.PAGE < shortest) throw refusal(needs.bytes(shortest), shortest, limit());
     int context = (int) Math.min(wanted, pages * Batch.PAGE);
     if (context < wanted) {
       settings
@@ -57,7 +64,27 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
             Math.min(
                 pages, Math.max(CONTEXTS_KEPT, outputs) * (long) Math.ceilDiv(context, Batch.PAGE)),
         rows,
-        outputs);
+        outputs,
+        states);
+  }
+
+  /** Returns the size of the recurrent states that every footprint must count. */
+  public static long leastStateBytes(Program program, Settings settings) {
+    return fewestStates(settings) * program.stateBytes();
+  }
+
+  private static int fewestStates(Settings settings) {
+    return 2 * settings.parallel().orElse(1) + 2;
+  }
+
+  // More states, for more sequences, drafts and shared prefixes, get a part of what is spare.
+  private int states(Program program, Footprint least, int outputs) {
+    if (program.stateBytes() == 0) return 0;
+    long spare =
+        Math.min(
+            SPARE_STATE_BYTES,
+            (room() - least.bytes(settings.context().orElse(SHORTEST_DEFAULT_CONTEXT))) / 3);
+    return fewestStates(settings) + Math.clamp(spare / program.stateBytes(), 0, 3 * outputs);
   }
 
   public static AdderException beyondModel(int most, int wanted) {

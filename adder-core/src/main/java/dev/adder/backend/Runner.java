@@ -48,6 +48,11 @@ public interface Runner extends AutoCloseable {
 
   default void writePage(int page, MemorySegment from) {}
 
+  /** Copies a recurrent state, of {@code Program.stateBytes}, to memory outside the heap. */
+  void readState(int state, MemorySegment into);
+
+  void writeState(int state, MemorySegment from);
+
   /** Returns how many of the first pages have memory behind them. */
   default int backedPages() {
     return 0;

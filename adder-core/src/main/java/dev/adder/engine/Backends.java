@@ -45,8 +45,6 @@ public final class Backends {
 
   /** Picks a device for a program. It takes the CPU where the device has no kernels for it. */
   public static Target choose(Settings settings, Program program) {
-    if (!program.mixtures().isEmpty())
-      return chooseOrCpu(settings, Backend::runsExperts, "Mixtures of experts");
     return chooseOrCpu(
         settings, backend -> program.isCausal() || backend.runsEncoders(), "Encoders");
   }

@@ -149,7 +149,7 @@ public final class Engine implements AutoCloseable {
 
   /** Returns how many jobs run at once. */
   public int parallel() {
-    return settings.parallel().orElseGet(() -> locked(this::loaded).capacity().outputs());
+    return settings.parallel().orElseGet(() -> locked(this::loaded).capacity().sequences());
   }
 
   public Load currentLoad() {
@@ -292,7 +292,7 @@ public final class Engine implements AutoCloseable {
     lock.lock();
     try {
       Loaded device = loaded;
-      if (device != null) device.pages().release(sequence);
+      if (device != null) device.release(sequence);
     } finally {
       lock.unlock();
     }
@@ -388,19 +388,19 @@ public final class Engine implements AutoCloseable {
             && runner.pageBytes() > 0
             && program.isCausal()
             && !running.files().isEmpty();
-    Optional<PrefixStore> store =
+    Optional<Stores> store =
         stores
             ? Optional.of(
-                new PrefixStore(
+                Stores.of(
                     UserCache.folder(System.getenv()).resolve("prefixes-v1"),
                     settings.prefixDiskMb() << 20,
                     pageOwner(runner),
-                    runner))
+                    device))
             : Optional.empty();
     generator =
         new Generator(
             device,
-            settings.parallel().orElse(runner.capacity().outputs()),
+            Math.min(settings.parallel().orElse(Integer.MAX_VALUE), runner.capacity().sequences()),
             store,
             Optional.ofNullable(drafter).map(each -> new Speculator(each, runner.capacity())),
             () -> closed);

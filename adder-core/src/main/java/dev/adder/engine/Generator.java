@@ -21,7 +21,7 @@ final class Generator {
   private final Scheduler scheduler;
   private final Picker picker;
   private final ChunkSizer brief;
-  private final Optional<PrefixStore> store;
+  private final Optional<Stores> store;
   private final LinkedHashSet<PageKey> unsaved = new LinkedHashSet<>();
   private final Optional<Speculator> speculator;
   private final BooleanSupplier closed;
@@ -29,7 +29,7 @@ final class Generator {
   Generator(
       Loaded device,
       int parallel,
-      Optional<PrefixStore> store,
+      Optional<Stores> store,
       Optional<Speculator> speculator,
       BooleanSupplier closed) {
     this.speculator = speculator;
@@ -39,8 +39,9 @@ final class Generator {
     scheduler =
         new Scheduler(
             device.pages(),
+            device.states(),
             parallel,
-            (key, page) -> store.filter(disk -> disk.read(key, page)).isPresent());
+            store.isPresent() ? store.get() : (_, _) -> false);
     picker = new Picker(device.program().vocabulary());
     brief =
         new ChunkSizer(
@@ -79,8 +80,7 @@ final class Generator {
 
   private boolean saveOne() {
     if (unsaved.isEmpty()) return false;
-    PageKey key = unsaved.removeFirst();
-    device.pages().find(key).ifPresent(page -> store.orElseThrow().write(key, page));
+    store.orElseThrow().save(unsaved.removeFirst(), device);
     return true;
   }
 
@@ -93,7 +93,8 @@ final class Generator {
                 it ->
                     it.draft(
                         slices.stream().map(Scheduler.Slice::job).toList(),
-                        device.chunks().rows(),
+                        Math.min(device.chunks().rows() - slices.size(), scheduler.spareStates())
+                            + slices.size(),
                         scheduler::reserveAhead))
             .orElse(Map.of());
     Batch batch = device.batch();
@@ -102,17 +103,10 @@ final class Generator {
             closed.getAsBoolean()
                 || slices.getLast().job().isCancelled()
                     && slices.stream().allMatch(slice -> slice.job().isCancelled()));
-    for (Scheduler.Slice slice : slices) {
-      Job job = slice.job();
-      for (int at = job.sequence.length(); at < slice.end(); at++)
-        batch.add(job.tokens[at], at, job.sequence.pages(), at == job.count - 1);
-      if (slice.end() == job.count) leaveToDevice(job, batch);
-      int position = job.count;
-      for (int guess : drafts.getOrDefault(job, NO_DRAFT)) {
-        batch.add(guess, position++, job.sequence.pages(), true);
-        leaveToDevice(job, batch);
-      }
-    }
+    int spare =
+        scheduler.spareStates() - drafts.values().stream().mapToInt(draft -> draft.length).sum();
+    for (Scheduler.Slice slice : slices)
+      spare -= add(slice, drafts.getOrDefault(slice.job(), NO_DRAFT), spare);
     long nanos = device.run();
     brief.record(batch.rows(), nanos);
     if (decoding) speculator.ifPresent(it -> it.record(batch.rows(), nanos));
@@ -129,6 +123,28 @@ final class Generator {
       }
       output += 1 + draft.length;
     }
+  }
+
+  // Returns how many of the spare states it took.
+  private int add(Scheduler.Slice slice, int[] draft, int spare) {
+    Batch batch = device.batch();
+    Job job = slice.job();
+    int taken = 0;
+    for (int at = job.sequence.length(); at < slice.end() + draft.length; at++) {
+      batch.add(
+          at < job.count ? job.tokens[at] : draft[at - job.count],
+          at,
+          job.sequence.pages(),
+          at >= job.count - 1);
+      if (at >= job.count - 1) leaveToDevice(job, batch);
+      if (at == job.sequence.length()) batch.startFrom(device.states().current(job.sequence));
+      boolean checkpoint =
+          at + 1 < slice.end() && taken < spare && scheduler.wantsState(job, at + 1);
+      if (checkpoint) taken++;
+      if (checkpoint || at + 1 >= slice.end())
+        batch.keep(device.states().take(job.sequence, at + 1));
+    }
+    return taken;
   }
 
   private static void leaveToDevice(Job job, Batch batch) {

@@ -3,7 +3,9 @@ package dev.adder.engine;
 import dev.adder.backend.Batch;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
@@ -27,6 +29,10 @@ public final class Job {
   final Sequence sequence;
   final boolean keepsSequence;
   final AtomicInteger acceptedGuesses = new AtomicInteger();
+
+  /** The lengths at which other prompts are known to leave this one. */
+  final Set<Integer> partings = new HashSet<>();
+
   final long ticket = TICKETS.incrementAndGet();
   private final Consumer<Job> resume;
   private final BlockingQueue<Output> outputs = new LinkedBlockingQueue<>();

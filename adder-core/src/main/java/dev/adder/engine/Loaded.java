@@ -17,7 +17,15 @@ import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** A program on its device, with what running it takes. One thread uses it at a time. */
-record Loaded(Program program, Runner runner, Batch batch, PagePool pages, ChunkSizer chunks) {
+record Loaded(
+    Program program,
+    Runner runner,
+    Batch batch,
+    PagePool pages,
+    StatePool states,
+    ChunkSizer chunks) {
+  // A model that drafts goes back by as many tokens as it guessed.
+  private static final int STATES_TRAILED = 16;
   private static final long USUALLY_KEPT_BYTES = 256 << 20;
 
   static Loaded of(Program program, Runner runner, Settings settings) {
@@ -29,6 +37,7 @@ record Loaded(Program program, Runner runner, Batch batch, PagePool pages, Chunk
         new PagePool(
             capacity.pages(),
             (int) (USUALLY_KEPT_BYTES / Batch.PAGE / program.cacheBytesPerPosition())),
+        new StatePool(capacity.states()),
         new ChunkSizer(
             program.work() / runner.slowestRate(),
             settings.timeout().dividedBy(4),
@@ -72,7 +81,7 @@ record Loaded(Program program, Runner runner, Batch batch, PagePool pages, Chunk
       BooleanSupplier cancelled,
       IntConsumer output) {
     pages.rewind(sequence, tokens, firstOutput);
-    while (sequence.length() < count) {
+    for (settle(sequence); sequence.length() < count; settle(sequence)) {
       int start = sequence.length();
       int end =
           Math.min(
@@ -80,13 +89,26 @@ record Loaded(Program program, Runner runner, Batch batch, PagePool pages, Chunk
               Math.min(start + chunks.rows(), Math.max(start, firstOutput) + capacity().outputs()));
       if (!pages.reserve(sequence, end, Set.of())) throw noRoom();
       batch.reset(cancelled);
-      for (int at = start; at < end; at++)
+      for (int at = start; at < end; at++) {
         batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
+        if (at == start) batch.startFrom(states.current(sequence));
+      }
+      batch.keep(states.take(sequence, end));
       if (choice != null && end == count) batch.choose(choice);
       run();
       sequence.extend(tokens, end);
       for (int i = 0; i < batch.outputs(); i++) output.accept(i);
     }
+  }
+
+  void settle(Sequence sequence) {
+    states.unpin();
+    states.settle(sequence, pages, STATES_TRAILED);
+  }
+
+  void release(Sequence sequence) {
+    pages.release(sequence);
+    states.release(sequence);
   }
 
   /** Runs an encoder on as many of some texts as one batch holds, and returns each one's rows. */

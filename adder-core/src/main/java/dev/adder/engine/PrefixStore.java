@@ -3,7 +3,6 @@ package dev.adder.engine;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
-import dev.adder.backend.Runner;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.Digests;
 import dev.adder.io.UserCache;
@@ -29,38 +28,49 @@ import java.util.zip.CRC32C;
 final class PrefixStore {
   private static final int KEY_BYTES = 32;
 
+  /** Copies a numbered page or state of a device to some memory, or from it. */
+  interface Copier {
+    void copy(int number, MemorySegment memory);
+  }
+
   private final Path folder;
   private final long limit;
   private final String owner;
-  private final Runner runner;
+  private final Copier out;
+  private final Copier in;
   private final ByteBuffer file;
   private final MemorySegment page;
   // Counted again whenever it passes the limit, since other processes write here too.
   private long used = Long.MAX_VALUE / 2;
 
   /** Takes text that names the model's content and the layout of its pages. */
-  PrefixStore(Path folder, long limit, String owner, Runner runner) {
+  PrefixStore(Path folder, long limit, String owner, long bytes, Copier out, Copier in) {
     this.folder = folder;
     this.limit = limit;
     this.owner = owner;
-    this.runner = runner;
+    this.out = out;
+    this.in = in;
     file =
-        ByteBuffer.allocateDirect(Math.toIntExact(runner.pageBytes() + KEY_BYTES + 4))
+        ByteBuffer.allocateDirect(Math.toIntExact(bytes + KEY_BYTES + 4))
             .order(ByteOrder.LITTLE_ENDIAN);
-    page = MemorySegment.ofBuffer(file).asSlice(KEY_BYTES, runner.pageBytes());
+    page = MemorySegment.ofBuffer(file).asSlice(KEY_BYTES, bytes);
+  }
+
+  boolean has(PageKey key) {
+    return path(key).toFile().exists();
   }
 
   boolean read(PageKey key, int into) {
     Path path = path(key);
     if (!path.toFile().exists()) return false;
-    try (FileChannel in = FileChannel.open(path)) {
-      for (file.clear(); file.hasRemaining() && in.size() == file.capacity(); ) {
-        if (in.read(file) < 0) break;
+    try (FileChannel channel = FileChannel.open(path)) {
+      for (file.clear(); file.hasRemaining() && channel.size() == file.capacity(); ) {
+        if (channel.read(file) < 0) break;
       }
       if (!file.hasRemaining()
           && file.slice(0, KEY_BYTES).equals(ByteBuffer.wrap(name(key)))
           && file.getInt(file.capacity() - 4) == checksum()) {
-        runner.writePage(into, page);
+        in.copy(into, page);
         path.toFile().setLastModified(System.currentTimeMillis());
         return true;
       }
@@ -81,7 +91,7 @@ final class PrefixStore {
       // The cache must never be what fills a disk.
       if (Files.getFileStore(folder).getUsableSpace() < Math.min(limit, 1L << 30) + file.capacity())
         return;
-      runner.readPage(from, page);
+      out.copy(from, page);
       file.clear().put(0, name(key)).putInt(file.capacity() - 4, checksum());
       AtomicFile.scribble(path, file);
       used += file.capacity();

@@ -21,16 +21,31 @@ final class Scheduler {
   /** Fills a page that a job has reserved from somewhere other than the model, if it can. */
   interface Restorer {
     boolean restore(PageKey key, int page);
+
+    default boolean has(PageKey key) {
+      return false;
+    }
+
+    /** Does the same for the recurrent state at a page's end. */
+    default boolean restoreState(PageKey key, int state) {
+      return false;
+    }
+
+    default boolean hasState(PageKey key) {
+      return false;
+    }
   }
 
   private final PagePool pool;
+  private final Checkpoints checkpoints;
   private final int parallel;
   private final Restorer restorer;
   private final TreeSet<Job> jobs = new TreeSet<>(Comparator.comparingLong(job -> job.ticket));
   private int running;
   private long preemptions;
 
-  Scheduler(PagePool pool, int parallel, Restorer restorer) {
+  Scheduler(PagePool pool, StatePool states, int parallel, Restorer restorer) {
+    checkpoints = new Checkpoints(pool, states, restorer);
     this.pool = pool;
     this.parallel = parallel;
     this.restorer = restorer;
@@ -47,11 +62,22 @@ final class Scheduler {
 
   void finish(Job job) {
     jobs.remove(job);
+    checkpoints.finish(job);
     if (!job.keepsSequence) pool.release(job.sequence);
   }
 
   List<Job> jobs() {
     return List.copyOf(jobs);
+  }
+
+  /** Says whether the recurrent state after a job's first tokens is worth keeping for others. */
+  boolean wantsState(Job job, int length) {
+    return checkpoints.wants(job, length);
+  }
+
+  /** Returns the states that the planned step leaves for guesses and checkpoints. */
+  int spareStates() {
+    return checkpoints.areNeeded() ? checkpoints.states().size() - 2 * running : Integer.MAX_VALUE;
   }
 
   Engine.Load load() {
@@ -81,9 +107,10 @@ final class Scheduler {
     var underWay = new HashSet<PageKey>();
     for (Job job : admitted) {
       int done = job.sequence.length();
-      if (job.missing() == 1
-          || left <= 0
-          || hasWholePage(job) && !underWay.add(job.key(done / Batch.PAGE))) continue;
+      if (job.missing() == 1 || left <= 0) continue;
+      if (checkpoints.areNeeded()
+          ? checkpoints.waits(job, admitted.subList(0, admitted.indexOf(job)))
+          : hasWholePage(job) && !underWay.add(job.key(done / Batch.PAGE))) continue;
       slices.add(new Slice(job, Math.min(job.count, done + left)));
       left -= job.missing();
     }
@@ -104,31 +131,47 @@ final class Scheduler {
     int from = job.sequence.length();
     job.noteComputed(slice.end - from);
     job.sequence.extend(job.tokens, slice.end);
-    for (int page = from / Batch.PAGE; page < slice.end / Batch.PAGE; page++)
+    for (int page = from / Batch.PAGE; page < slice.end / Batch.PAGE; page++) {
       pool.seal(job.sequence.pages()[page], job.key(page));
+      if (wantsState(job, (page + 1) * Batch.PAGE))
+        checkpoints.states().seal(job.sequence, (page + 1) * Batch.PAGE, job.key(page));
+    }
   }
 
   private List<Job> admit() {
     var candidates = new ArrayList<>(jobs.stream().limit(parallel).toList());
     Set<Sequence> busy =
         candidates.stream().map(job -> job.sequence).collect(Collectors.toCollection(HashSet::new));
+    checkpoints.states().unpin();
     for (int i = 0; i < candidates.size(); i++) {
       Job job = candidates.get(i);
       if (!job.started) pool.rewind(job.sequence, job.tokens, job.count - 1);
       job.started = true;
-      while (hasWholePage(job) && pool.share(job.sequence, nextKey(job))) takePage(job);
-      // A whole prompt is reserved at once, or a preempted job would come back only to be
-      // preempted.
-      while (i < candidates.size() && !pool.reserve(job.sequence, job.count, busy))
-        preempt(candidates.removeLast());
-      while (i < candidates.size() && hasWholePage(job) && restore(job)) takePage(job);
+      int reach = checkpoints.reach(job);
+      while (mayTakePage(job, reach) && pool.share(job.sequence, nextKey(job))) takePage(job);
+      do {
+        // A whole prompt is reserved at once, or a preempted job would come back only to be
+        // preempted.
+        while (i < candidates.size() && !pool.reserve(job.sequence, job.count, busy))
+          preempt(candidates.removeLast());
+        while (i < candidates.size()
+            && mayTakePage(job, reach)
+            && (restore(job) || checkpoints.areNeeded() && pool.share(job.sequence, nextKey(job))))
+          takePage(job);
+        reach = 0;
+      } while (!checkpoints.resume(job));
     }
     return candidates;
+  }
+
+  private static boolean mayTakePage(Job job, int reach) {
+    return hasWholePage(job) && job.sequence.length() < reach;
   }
 
   private void preempt(Job job) {
     if (job.generated() > 0 && job.missing() == 1) preemptions++;
     pool.release(job.sequence);
+    checkpoints.states().release(job.sequence);
   }
 
   private boolean restore(Job job) {

@@ -2,9 +2,14 @@ package dev.adder.engine;
 
 import dev.adder.backend.Batch;
 import java.util.Arrays;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 
 /** The tokens whose keys and values are in memory, and the pages that hold them. */
 public final class Sequence {
+  /** The recurrent states after some of its lengths, which {@link StatePool} keeps. */
+  final NavigableMap<Integer, StatePool.State> states = new TreeMap<>();
+
   private int[] tokens = new int[0];
   private int length;
   private int[] pages = new int[0];

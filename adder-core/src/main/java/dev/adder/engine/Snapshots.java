@@ -18,6 +18,8 @@ import java.util.zip.CRC32C;
  */
 record Snapshots(Loaded device, String owner) {
   void write(Sequence sequence, DataOutputStream out) throws IOException {
+    device.states().unpin();
+    device.states().settle(sequence, device.pages(), 1);
     var tokens = ByteBuffer.allocate(4 * sequence.length());
     tokens.asIntBuffer().put(sequence.tokens());
     out.writeUTF(owner);
@@ -29,6 +31,30 @@ record Snapshots(Loaded device, String owner) {
         device.runner().readPage(sequence.pages()[i], page);
         writeChecked(page.toArray(JAVA_BYTE), out);
       }
+      if (device.states().size() > 0) writeStates(sequence, arena, out);
+    }
+  }
+
+  private void writeStates(Sequence sequence, Arena arena, DataOutputStream out)
+      throws IOException {
+    MemorySegment bytes = arena.allocate(device.program().stateBytes(), 64);
+    out.writeInt(sequence.states.size());
+    for (var state : sequence.states.entrySet()) {
+      device.runner().readState(state.getValue().slot, bytes);
+      writeChecked(ByteBuffer.allocate(4).putInt(state.getKey()).array(), out);
+      writeChecked(bytes.toArray(JAVA_BYTE), out);
+    }
+  }
+
+  private void readStates(Sequence sequence, Arena arena, DataInputStream in) throws IOException {
+    MemorySegment bytes = arena.allocate(device.program().stateBytes(), 64);
+    for (int left = in.readInt(); left > 0; left--) {
+      int length = ByteBuffer.wrap(readChecked(4, in)).getInt();
+      if (length < 1 || length > sequence.length())
+        throw new IOException("a state is of no position");
+      bytes.copyFrom(MemorySegment.ofArray(readChecked((int) bytes.byteSize(), in)));
+      device.states().unpin();
+      device.runner().writeState(device.states().take(sequence, length), bytes);
     }
   }
 
@@ -54,6 +80,8 @@ record Snapshots(Loaded device, String owner) {
                 page.copyFrom(MemorySegment.ofArray(readChecked((int) page.byteSize(), in))));
         sequence.extend(tokens, Math.min(length, at + Batch.PAGE));
       }
+      if (device.states().size() > 0 && sequence.length() == length)
+        readStates(sequence, arena, in);
     }
   }
 

@@ -26,6 +26,7 @@ final class Safetensors {
   private static final Pattern SHARD = Pattern.compile("(?is).*-\\d+-of-\\d+\\.safetensors");
 
   private final TensorTable table = new TensorTable();
+  private final Fp4Pairs pairs = new Fp4Pairs();
   private final Map<String, MemorySegment> packed = new HashMap<>();
   private Metadata notes = new Metadata("", Map.of());
 
@@ -79,6 +80,7 @@ final class Safetensors {
   private static Checkpoint read(Path path, Path folder, List<Path> files, Arena mapping) {
     var reader = new Safetensors();
     for (Path file : files) reader.readTensors(ByteReader.map(file, mapping));
+    reader.pairs.joinInto(reader.table);
     boolean own = reader.notes.has(SafetensorsLayout.VERSION);
     var sidecars = own ? new Sidecars(files.getFirst(), reader.packed) : Sidecars.in(folder);
     Metadata config;
@@ -126,7 +128,8 @@ final class Safetensors {
           Stream.of(WeightFormat.values())
               .filter(known -> known.name().equals(type) && (own || !known.isQuantised()))
               .findAny();
-      if (format.isEmpty() && !isFile) {
+      boolean isPair = !own && Fp4Pairs.takes(name, type);
+      if (format.isEmpty() && !isFile && !isPair) {
         table.addUnreadable(file, name, type);
         continue;
       }
@@ -135,6 +138,14 @@ final class Safetensors {
       if (range.size() != 2 || range.get(0) < 0)
         throw file.corrupt(name + " has impossible offsets");
       long start = file.position() + range.get(0);
+      if (isPair) {
+        pairs.add(
+            file,
+            name,
+            entry.list("shape", Long.class),
+            file.slice(name, start, range.get(1) - range.get(0)));
+        continue;
+      }
       if (isFile) {
         packed.put(
             name.substring(SafetensorsLayout.FILE.length()),

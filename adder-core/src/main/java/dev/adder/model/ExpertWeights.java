@@ -1,19 +1,19 @@
 package dev.adder.model;
 
+import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
-import java.util.List;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
-/**
- * A checkpoint's routers and experts. GGUF stacks a layer's experts, and transformers names each.
- */
+/** A checkpoint's routers and experts, which it stacks by layer or names one by one. */
 record ExpertWeights(Config config, Weights weights) {
   private static final int MOST_EXPERTS = 1024;
+  private static final int MOST_USED = 32;
 
   /** Returns the experts in a layer, or zero in a dense model. */
-  private int count() {
+  int count() {
     return config
         .keys()
         .integer(
@@ -28,63 +28,138 @@ record ExpertWeights(Config config, Weights weights) {
     return weights.projection(routerName(layer), count(), config.hidden());
   }
 
+  /** Returns a mixture of Mixtral or Qwen3. */
   Mixture mixture(int layer) {
+    boolean renormalised =
+        config.isGguf() || isMixtral() || config.keys().flag("norm_topk_prob", false);
+    return mixture(
+        layer,
+        Mixture.Routing.softmax(renormalised),
+        config.activation("silu"),
+        Activation.IDENTITY);
+  }
+
+  Mixture mixture(
+      int layer, Mixture.Routing routing, Activation activation, Activation upActivation) {
     int used =
-        config.keys().integer(config.key("expert_used_count", "num_experts_per_tok"), 1, count());
-    int inner =
         config
             .keys()
             .integer(
-                config.key("expert_feed_forward_length", "moe_intermediate_size"),
+                config.key(
+                    "expert_used_count",
+                    "num_experts_per_tok",
+                    "top_k_experts",
+                    "experts_per_token"),
                 1,
-                Config.MAX_WIDTH,
-                config.inner());
-    int hidden = config.hidden();
-    List<Mixture.Expert> experts =
-        IntStream.range(0, count())
-            .mapToObj(
-                i ->
-                    new Mixture.Expert(
-                        matrix(layer, i, "gate", "w1", inner, hidden),
-                        matrix(layer, i, "up", "w3", inner, hidden),
-                        matrix(layer, i, "down", "w2", hidden, inner)))
-            .toList();
+                Math.min(count(), MOST_USED));
+    String key =
+        config.key(
+            "expert_feed_forward_length", "moe_intermediate_size", "expert_intermediate_size");
+    int inner =
+        config.keys().has(key) ? config.keys().integer(key, 1, Config.MAX_WIDTH) : config.inner();
     return new Mixture(
-        experts,
+        IntStream.range(0, count()).mapToObj(i -> expert(layer, i, inner)).toList(),
         used,
-        config.isGguf() || isMixtral() || config.keys().flag("norm_topk_prob", false),
-        config.activation("silu"));
+        routing,
+        activation,
+        upActivation);
   }
 
   private boolean isMixtral() {
-    return !config.architecture().startsWith("qwen");
+    return config.isAny("llama", "mistral", "mixtral");
   }
 
   private String block(int layer) {
-    return "model.layers." + layer + (isMixtral() ? ".block_sparse_moe." : ".mlp.");
+    return weights.prefix(layer)
+        + (isMixtral()
+            ? "block_sparse_moe."
+            : config.isAny("lfm2") ? "feed_forward." : config.isAny("gemma") ? "" : "mlp.");
   }
 
   private String routerName(int layer) {
-    return weights.name("blk." + layer + ".ffn_gate_inp", block(layer) + "gate");
+    return weights.name(
+        weights.prefix(layer) + "ffn_gate_inp",
+        block(layer)
+            + (config.isAny("gemma") ? "router.proj" : config.isAny("gpt") ? "router" : "gate"));
   }
 
-  private Tensor matrix(
-      int layer, int expert, String role, String inMixtral, int rows, int columns) {
+  private Mixture.Expert expert(int layer, int index, int inner) {
+    int hidden = config.hidden();
+    if (config.isAny("gpt_oss")) return alternating(block(layer) + "experts.", index, inner);
+    String joined =
+        weights.name(
+            weights.prefix(layer) + "ffn_gate_up_exps.weight",
+            block(layer) + "experts.gate_up_proj");
+    if (!weights.stored().has(joined))
+      return new Mixture.Expert(
+          part(layer, index, "gate", "w1", inner, hidden),
+          part(layer, index, "up", "w3", inner, hidden),
+          part(layer, index, "down", "w2", hidden, inner));
+    Tensor both = weights.stored().get(joined, 2 * count() * inner, hidden);
+    return new Mixture.Expert(
+        new Projection(both.slice(2 * index * inner, inner), null),
+        new Projection(both.slice((2 * index + 1) * inner, inner), null),
+        config.isGguf()
+            ? part(layer, index, "down", "w2", hidden, inner)
+            : new Projection(
+                stacked(block(layer) + "experts.down_proj", index, hidden, inner), null));
+  }
+
+  private Projection part(
+      int layer, int index, String role, String numbered, int rows, int columns) {
     StoredTensors stored = weights.stored();
-    // Early files of Mixtral have a tensor for each expert.
+    // Early GGUF files of Mixtral have a tensor for each expert too.
     String single =
         weights.name(
-                "blk." + layer + ".ffn_" + role + "." + expert,
+                weights.prefix(layer) + "ffn_" + role + "." + index,
                 block(layer)
                     + "experts."
-                    + expert
+                    + index
                     + "."
-                    + (isMixtral() ? inMixtral : role + "_proj"))
+                    + (config.isAny("qwen") ? role + "_proj" : numbered))
             + ".weight";
-    return config.isGguf() && !stored.has(single)
-        ? stored
-            .get("blk." + layer + ".ffn_" + role + "_exps.weight", count() * rows, columns)
-            .slice(expert * rows, rows)
-        : stored.get(single, rows, columns);
+    if (!config.isGguf() || stored.has(single))
+      return new Projection(stored.get(single, rows, columns), null);
+    String name = weights.prefix(layer) + "ffn_" + role + "_exps";
+    return new Projection(
+        stacked(name + ".weight", index, rows, columns),
+        stored.has(name + ".bias") ? stacked(name + ".bias", index, 1, rows) : null);
+  }
+
+  // OpenAI alternates the rows of gate and up. Unless they are MXFP4, its matrices have a row for
+  // each input.
+  private Mixture.Expert alternating(String at, int index, int inner) {
+    Tensor both = upright(at + "gate_up_proj", index, 2 * inner, config.hidden());
+    Tensor biases = stacked(at + "gate_up_proj_bias", index, 1, 2 * inner);
+    IntFunction<Projection> half =
+        which ->
+            new Projection(
+                both.picked(inner, i -> 2 * i + which),
+                Tensor.computed(
+                    biases.name(),
+                    inner,
+                    () -> {
+                      float[] all = biases.values();
+                      float[] own = new float[inner];
+                      for (int i = 0; i < inner; i++) own[i] = all[2 * i + which];
+                      return own;
+                    }));
+    return new Mixture.Expert(
+        half.apply(0),
+        half.apply(1),
+        new Projection(
+            upright(at + "down_proj", index, config.hidden(), inner),
+            stacked(at + "down_proj_bias", index, 1, config.hidden())));
+  }
+
+  @SuppressWarnings("ArgumentSelectionDefectChecker")
+  private Tensor upright(String name, int index, int outputs, int inputs) {
+    return weights.stored().isQuantised(name)
+        ? stacked(name, index, outputs, inputs)
+        : stacked(name, index, inputs, outputs).transposed();
+  }
+
+  private Tensor stacked(String name, int index, int rows, int columns) {
+    return weights.stored().get(name, count() * rows, columns).slice(index * rows, rows);
   }
 }

@@ -37,6 +37,10 @@ public final class GgufDialect {
 
   /** Translates an {@link Upright} checkpoint, adding its keys to a header. */
   public static Checkpoint of(Checkpoint source, GgufHeader header) {
+    if (new Config(source).isAny("gemma", "lfm2", "qwen3_5"))
+      throw Status.UNSUPPORTED.error(
+          "Adder does not write this architecture as GGUF. Convert %s to .safetensors.",
+          source.path());
     var dialect = new GgufDialect(source, header);
     var tensors =
         new ArrayList<>(source.tensors().values().stream().map(dialect::translate).toList());

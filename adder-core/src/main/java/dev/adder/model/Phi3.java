@@ -4,9 +4,7 @@ import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
-import dev.adder.tensor.Tensor;
 import java.util.List;
-import java.util.stream.IntStream;
 
 /** Phi-3 and Phi-4: Llama with Q, K and V in one tensor, and the gate and up in another. */
 final class Phi3 implements Architecture {
@@ -33,8 +31,7 @@ final class Phi3 implements Architecture {
     int queries = heads.queries() * heads.size();
     int keys = heads.keys() * heads.size();
     List<Projection> parts =
-        cut(
-            weights,
+        weights.cut(
             weights.prefix(layer) + weights.name("attn_qkv", "self_attn.qkv_proj"),
             config.hidden(),
             queries,
@@ -51,8 +48,7 @@ final class Phi3 implements Architecture {
 
   private static ProgramBuilder.FeedForward ffn(Config config, Weights weights, int layer) {
     List<Projection> parts =
-        cut(
-            weights,
+        weights.cut(
             weights.prefix(layer) + weights.name("ffn_up", "mlp.gate_up_proj"),
             config.hidden(),
             config.inner(),
@@ -64,15 +60,5 @@ final class Phi3 implements Architecture {
             config.inner());
     return new ProgramBuilder.FeedForward(
         parts.get(0), config.activation("silu"), parts.get(1).weight(), down);
-  }
-
-  private static List<Projection> cut(Weights weights, String name, int columns, int... rows) {
-    Tensor whole = weights.stored().get(name + ".weight", IntStream.of(rows).sum(), columns);
-    return IntStream.range(0, rows.length)
-        .mapToObj(
-            i ->
-                new Projection(
-                    weights.rounded(whole.slice(IntStream.of(rows).limit(i).sum(), rows[i])), null))
-        .toList();
   }
 }

@@ -1,10 +1,14 @@
 package dev.adder.model;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.io.Metadata;
 import dev.adder.program.Rotary;
 import dev.adder.tensor.Tensor;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntToDoubleFunction;
+import org.jspecify.annotations.Nullable;
 
 /** Works out a model's rotary frequencies, with whatever scaling stretches its context. */
 final class Rotaries {
@@ -70,12 +74,13 @@ final class Rotaries {
     return frequencies;
   }
 
-  static Rotary of(Config config, Weights weights) {
+  /** Takes no weights for layers that the stored factors on frequencies do not apply to. */
+  static Rotary of(Config config, @Nullable Weights weights) {
     Metadata scaling = scaling(config);
     double theta = theta(config);
-    int head = config.heads(0).size();
+    int head = config.headSize();
     double share =
-        config.architecture().equals("phi3")
+        config.isAny("phi3", "qwen3_5")
             ? scaling.positive(
                 "partial_rotary_factor", config.keys().positive("partial_rotary_factor", 1))
             : 1;
@@ -92,13 +97,21 @@ final class Rotaries {
             1 << 24,
             config.maxPositions());
     boolean isLong = isLong(config);
-    double magnitude = isLong ? shorten(frequencies, config, weights) : 1;
+    double magnitude = isLong ? shorten(frequencies, config, requireNonNull(weights)) : 1;
     String type = isLong ? "none" : type(config);
     switch (type) {
       // Dynamic scaling starts only past the model's length, where Adder's context ends.
       case "default", "none", "dynamic" -> {}
 
       case "linear" -> stretch(frequencies, factor, _ -> 1);
+      case "proportional" -> {
+        stretch(frequencies, factor, _ -> 1);
+        Arrays.fill(
+            frequencies,
+            (int) (Math.min(1, scaling.positive("partial_rotary_factor", 1)) * frequencies.length),
+            frequencies.length,
+            0);
+      }
       case "llama3" -> {
         double low = scaling.positive("low_freq_factor", 1);
         double high = scaling.positive("high_freq_factor", 4);
@@ -108,7 +121,8 @@ final class Rotaries {
             i -> (high - trained * (double) frequencies[i] / (2 * Math.PI)) / (high - low));
       }
       case "yarn" -> {
-        boolean whole = scaling.flag("truncate", true);
+        boolean whole =
+            scaling.flag(config.key("yarn_truncate", "truncate"), !config.isAny("gpt-oss"));
         double fast =
             pairTurning(
                 scaling.positive(config.key("yarn_beta_fast", "beta_fast"), 32),
@@ -129,7 +143,7 @@ final class Rotaries {
       }
       default -> throw config.unsupported("the RoPE scaling '" + type + "'");
     }
-    Tensor divisors = weights.rotaryDivisors(frequencies.length);
+    Tensor divisors = weights == null ? null : weights.rotaryDivisors(frequencies.length);
     float[] by = divisors == null ? new float[0] : divisors.values();
     for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
 

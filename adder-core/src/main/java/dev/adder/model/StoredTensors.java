@@ -4,19 +4,44 @@ import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.tensor.Tensor;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /** Finds a checkpoint's tensors by name, and says what is wrong when one is absent or misshapen. */
-record StoredTensors(Checkpoint checkpoint) {
+record StoredTensors(Checkpoint checkpoint, Consumer<Tensor> reader) {
   /** Stands for a row count that the file decides. */
   static final int ANY = -1;
 
+  StoredTensors(Checkpoint checkpoint) {
+    this(checkpoint, _ -> {});
+  }
+
   boolean has(String name) {
+    return isListed(stored(name));
+  }
+
+  boolean isQuantised(String name) {
+    Tensor tensor = checkpoint.tensors().get(stored(name));
+    return tensor != null && tensor.format().isQuantised();
+  }
+
+  private boolean isListed(String name) {
     return checkpoint.tensors().containsKey(name) || checkpoint.unreadable().containsKey(name);
   }
 
+  // A model that also sees keeps its language model under one of two prefixes.
+  private String stored(String name) {
+    if (isListed(name)) return name;
+    return Stream.of("language_model." + name, "model.language_" + name)
+        .filter(this::isListed)
+        .findFirst()
+        .orElse(name);
+  }
+
   Tensor get(String name, int rows, int columns) {
-    Tensor tensor = checkpoint.tensors().get(name);
-    if (tensor == null) throw absent(name);
+    Tensor tensor = checkpoint.tensors().get(stored(name));
+    if (tensor == null) throw absent(stored(name));
+    reader.accept(tensor);
     if (tensor.columns() != columns
         || (rows == ANY ? tensor.rows() < 1 || tensor.rows() > 1 << 24 : tensor.rows() != rows)) {
       throw Status.CORRUPT_MODEL.error(
@@ -49,8 +74,8 @@ record StoredTensors(Checkpoint checkpoint) {
         && checkpoint.tensors().keySet().stream()
             .anyMatch(other -> other.contains("ffn_gate_inp"))) {
       return Status.UNSUPPORTED.error(
-          "%s is a kind of mixture of experts that Adder does not run. Use Mixtral, Qwen3-MoE or a"
-              + " dense model.",
+          "%s is a kind of mixture of experts that Adder does not run. Use one that the manual"
+              + " lists, or a dense model.",
           checkpoint.path());
     }
     return Status.CORRUPT_MODEL.error(

@@ -15,12 +15,16 @@ public final class Upright {
   private Upright() {}
 
   public static Checkpoint of(Checkpoint source) {
-    Program program = Architecture.programOf(source, matrix -> matrix);
-    // An encoder's program does not name all that it is made from.
+    var used = new LinkedHashSet<Tensor>();
+    Program program = Architecture.programOf(source, matrix -> matrix, used::add);
     if (!program.isCausal()) return source;
+    // Files list tensors in the order of their use; those that only shape the program come last.
     var names = new LinkedHashSet<String>();
-    program.tensors().forEach(tensor -> names.add(tensor.storedName()));
-    if (source.tensors().containsKey(Weights.ROTARY_DIVISORS)) names.add(Weights.ROTARY_DIVISORS);
+    program.tensors().stream()
+        .map(Tensor::storedName)
+        .filter(source.tensors()::containsKey)
+        .forEach(names::add);
+    used.forEach(tensor -> names.add(tensor.name()));
     boolean turned = new Config(source).storesInputsAsRows();
     List<Tensor> tensors =
         names.stream()

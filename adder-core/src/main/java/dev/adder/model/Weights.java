@@ -1,14 +1,19 @@
 package dev.adder.model;
 
+import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.ProgramBuilder.AttentionBlock;
 import dev.adder.program.ProgramBuilder.FeedForward;
 import dev.adder.program.Projection;
+import dev.adder.program.Step;
+import dev.adder.tensor.RowDecoder;
 import dev.adder.tensor.Tensor;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** A checkpoint's tensors by their role. A layer asked for twice is the same weights. */
@@ -52,7 +57,7 @@ public final class Weights {
   }
 
   Norm finalNorm() {
-    return rmsNorm(name("output_norm", "model.norm"), config.hidden());
+    return norm(name("output_norm", "model.norm"), config.hidden());
   }
 
   /** Returns what GGUF divides Llama 3's rotary frequencies by. */
@@ -70,14 +75,24 @@ public final class Weights {
   }
 
   Norm attentionNorm(int layer) {
-    return rmsNorm(prefix(layer) + name("attn_norm", "input_layernorm"), config.hidden());
+    return norm(prefix(layer) + name("attn_norm", "input_layernorm"), config.hidden());
   }
 
   Norm ffnNorm(int layer) {
-    return rmsNorm(prefix(layer) + name("ffn_norm", "post_attention_layernorm"), config.hidden());
+    return norm(prefix(layer) + name("ffn_norm", "post_attention_layernorm"), config.hidden());
   }
 
-  AttentionBlock attention(int index) {
+  AttentionBlock attention(int layer) {
+    Heads heads = config.heads(layer);
+    return attention(
+        layer,
+        projection(
+            name(layer, "attn_q", "self_attn.q_proj"),
+            heads.queries() * heads.size(),
+            config.hidden()));
+  }
+
+  AttentionBlock attention(int index, Projection query) {
     String at = prefix(index);
     Heads heads = config.heads(index);
     int hidden = config.hidden();
@@ -85,25 +100,87 @@ public final class Weights {
     int keys = heads.keys() * heads.size();
     boolean normsHeads = config.architecture().startsWith("qwen3");
     return new AttentionBlock(
-        projection(at + name("attn_q", "self_attn.q_proj"), queries, hidden),
+        query,
         projection(at + name("attn_k", "self_attn.k_proj"), keys, hidden),
         projection(at + name("attn_v", "self_attn.v_proj"), keys, hidden),
         projection(at + name("attn_output", "self_attn.o_proj"), hidden, queries),
         heads,
-        normsHeads ? rmsNorm(at + name("attn_q_norm", "self_attn.q_norm"), heads.size()) : null,
-        normsHeads ? rmsNorm(at + name("attn_k_norm", "self_attn.k_norm"), heads.size()) : null);
+        normsHeads ? norm(at + name("attn_q_norm", "self_attn.q_norm"), heads.size()) : null,
+        normsHeads ? norm(at + name("attn_k_norm", "self_attn.k_norm"), heads.size()) : null);
   }
 
   FeedForward ffn(int layer) {
-    String at = prefix(layer);
-    int hidden = config.hidden();
-    Projection up = projection(at + name("ffn_up", "mlp.up_proj"), config.inner(), hidden);
-    if (up.bias() != null) throw config.unsupported("biases in a gated feed-forward block");
-    return new FeedForward(
-        projection(at + name("ffn_gate", "mlp.gate_proj"), config.inner(), hidden),
+    return gated(
+        name(layer, "ffn_gate", "mlp.gate_proj"),
+        name(layer, "ffn_up", "mlp.up_proj"),
+        name(layer, "ffn_down", "mlp.down_proj"),
         config.activation("silu"),
-        up.weight(),
-        projection(at + name("ffn_down", "mlp.down_proj"), hidden, config.inner()));
+        config.inner());
+  }
+
+  /**
+   * Returns a gated block as wide as it is stored, for models whose configuration does not tell.
+   */
+  FeedForward gated(String gate, String up, String down, Activation activation) {
+    return gated(
+        gate,
+        up,
+        down,
+        activation,
+        stored.get(up + ".weight", StoredTensors.ANY, config.hidden()).rows());
+  }
+
+  private FeedForward gated(String gate, String up, String down, Activation activation, int inner) {
+    Projection factor = projection(up, inner, config.hidden());
+    if (factor.bias() != null) throw config.unsupported("biases in a gated feed-forward block");
+    return new FeedForward(
+        projection(gate, inner, config.hidden()),
+        activation,
+        factor.weight(),
+        projection(down, config.hidden(), inner));
+  }
+
+  /** Cuts one stored matrix into projections of some numbers of rows. */
+  List<Projection> cut(String name, int columns, int... rows) {
+    Tensor whole = stored.get(name + ".weight", IntStream.of(rows).sum(), columns);
+    return IntStream.range(0, rows.length)
+        .mapToObj(
+            i ->
+                new Projection(
+                    rounded(whole.slice(IntStream.of(rows).limit(i).sum(), rows[i])), null))
+        .toList();
+  }
+
+  /**
+   * Returns a convolution's weights, which are stored channel by channel, as {@link Step.Convolve}
+   * takes them.
+   */
+  Tensor taps(String name, int channels, int length) {
+    if (length < 2 || length > Step.Convolve.MOST_TAPS || channels % 16 != 0)
+      throw config.unsupported(
+          "a convolution of " + length + " taps over " + channels + " channels");
+    Tensor byChannel = stored.get(name + ".weight", channels, length);
+    return Tensor.computed(
+        byChannel.name(),
+        channels * length,
+        () -> {
+          var decoder = new RowDecoder(byChannel);
+          float[] own = new float[length];
+          float[] all = new float[channels * length];
+          for (int channel = 0; channel < channels; channel++) {
+            decoder.decode(channel, own);
+            for (int tap = 0; tap < length; tap++) all[tap * channels + channel] = own[tap];
+          }
+          return all;
+        });
+  }
+
+  Tensor vector(String name, int length) {
+    return stored.get(name, 1, length);
+  }
+
+  String name(int layer, String inGguf, String inTransformers) {
+    return prefix(layer) + name(inGguf, inTransformers);
   }
 
   String prefix(int layer) {
@@ -120,7 +197,10 @@ public final class Weights {
         stored.has(name + ".bias") ? stored.get(name + ".bias", 1, rows) : null);
   }
 
-  private Norm rmsNorm(String name, int width) {
-    return Norm.rms(stored.get(name + ".weight", 1, width), config.epsilon());
+  // Some models' own files hold each weight less one.
+  Norm norm(String name, int width) {
+    Tensor weight = vector(name + ".weight", width);
+    boolean shifted = !config.isGguf() && config.isAny("gemma3", "qwen3_5");
+    return Norm.rms(shifted ? weight.mapped(value -> value + 1) : weight, config.epsilon());
   }
 }

@@ -6,7 +6,13 @@ public enum Activation {
   SILU,
   GELU_TANH,
   GELU,
-  RELU;
+  RELU,
+  SIGMOID,
+  TANH,
+  /** gpt-oss's gate: a steeper SiLU that stops rising at seven. */
+  LIMITED_SILU,
+  /** gpt-oss's factor: one more than a value that is held within seven of zero. */
+  LIMITED_PLUS_ONE;
 
   /** Returns the number that native kernels know this function by. */
   @SuppressWarnings("EnumOrdinal")
@@ -19,6 +25,10 @@ public enum Activation {
         switch (this) {
           case IDENTITY -> x;
           case RELU -> Math.max(x, 0);
+          case SIGMOID -> 1 / (1 + StrictMath.exp(-x));
+          case TANH -> Math.tanh(x);
+          case LIMITED_SILU -> Math.min(x, 7) / (1 + Math.exp(-1.702 * Math.min(x, 7)));
+          case LIMITED_PLUS_ONE -> Math.clamp(x, -7, 7) + 1;
           case SILU -> x / (1 + Math.exp(-x));
           case GELU_TANH ->
               0.5 * x * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x)));

@@ -2,23 +2,49 @@ package dev.adder.program;
 
 import dev.adder.tensor.Tensor;
 import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A feed-forward block of which each token uses only some experts, all of one shape.
+ * A feed-forward block of which each token uses only some experts, all of one shape. An expert
+ * gives {@code down(activation(gate(x)) * upActivation(up(x)))}.
  *
  * @param used how many experts a token takes: those with the highest scores, the first among equals
- * @param renormalised whether the softmax of the scores is over those alone, or over all
  */
-public record Mixture(List<Expert> experts, int used, boolean renormalised, Activation activation) {
+public record Mixture(
+    List<Expert> experts,
+    int used,
+    Routing routing,
+    Activation activation,
+    Activation upActivation) {
   /** One gated feed-forward block. */
-  public record Expert(Tensor gate, Tensor up, Tensor down) {
-    public List<Tensor> matrices() {
+  public record Expert(Projection gate, Projection up, Projection down) {
+    public List<Projection> projections() {
       return List.of(gate, up, down);
+    }
+
+    public List<Tensor> matrices() {
+      return List.of(gate.weight(), up.weight(), down.weight());
+    }
+  }
+
+  /**
+   * How scores become weights.
+   *
+   * @param sigmoid whether each score passes a sigmoid, rather than all a softmax
+   * @param renormalised whether the chosen experts' weights are made to sum to one
+   * @param preferences added to the sigmoids for the choice, but not for the weights
+   * @param gains each expert's factor on its final weight
+   */
+  public record Routing(
+      boolean sigmoid, boolean renormalised, @Nullable Tensor preferences, @Nullable Tensor gains) {
+    public static Routing softmax(boolean renormalised) {
+      return new Routing(false, renormalised, null, null);
     }
   }
 
   public int inner() {
-    return experts.getFirst().gate.rows();
+    return experts.getFirst().gate.weight().rows();
   }
 
   /** Returns as many matrices as one token is multiplied by. */
@@ -26,26 +52,22 @@ public record Mixture(List<Expert> experts, int used, boolean renormalised, Acti
     return experts.stream().limit(used).flatMap(expert -> expert.matrices().stream()).toList();
   }
 
-  /**
-   * Writes a token's experts, best first, and their weights. Scores that are not numbers rank last.
-   */
-  public void route(float[] scores, int[] chosen, float[] weights, int at) {
-    int found = 0;
-    for (int expert = 0; expert < scores.length; expert++) {
-      int place = found;
-      while (place > 0
-          && (scores[expert] > scores[chosen[at + place - 1]]
-              || Float.isNaN(scores[chosen[at + place - 1]]))) place--;
-      if (place == used) continue;
-      found = Math.min(used, found + 1);
-      System.arraycopy(chosen, at + place, chosen, at + place + 1, found - place - 1);
-      chosen[at + place] = expert;
-    }
-    float best = scores[chosen[at]];
-    double total = 0;
-    for (int i = 0; i < (renormalised ? used : scores.length); i++)
-      total += StrictMath.exp(scores[renormalised ? chosen[at + i] : i] - best);
-    for (int i = 0; i < used; i++)
-      weights[at + i] = (float) (StrictMath.exp(scores[chosen[at + i]] - best) / total);
+  /** Says whether all experts have the same formats, and their gates those of their ups. */
+  public boolean isUniform() {
+    Expert first = experts.getFirst();
+    return experts.stream()
+        .allMatch(
+            each ->
+                each.gate.weight().format() == first.gate.weight().format()
+                    && each.up.weight().format() == first.gate.weight().format()
+                    && each.down.weight().format() == first.down.weight().format());
+  }
+
+  Stream<@Nullable Tensor> tensors() {
+    return Stream.concat(
+        Stream.of(routing.preferences, routing.gains),
+        experts.stream()
+            .flatMap(expert -> expert.projections().stream())
+            .flatMap(each -> Stream.of(each.weight(), each.bias())));
   }
 }

@@ -35,7 +35,8 @@ public record Program(
   }
 
   public boolean isCausal() {
-    return steps.getLast() instanceof Step.Linear;
+    return steps.stream()
+        .noneMatch(step -> step instanceof Step.Attention it && !it.heads().causal());
   }
 
   /** Returns the rows of the embedding. */
@@ -43,7 +44,32 @@ public record Program(
     return ((Step.Embed) steps.getFirst()).tokens().rows();
   }
 
-  /** Returns the attention steps, in the order of their KV slots. */
+  /** Returns the attention step that fills each KV slot. */
+  public List<Step.Attention> slots() {
+    return attentions().stream().filter(step -> !step.borrows()).toList();
+  }
+
+  /** Returns where a step's state starts in a sequence's, in floats. */
+  public long stateOffset(Step step) {
+    return steps.stream().takeWhile(each -> !each.equals(step)).mapToLong(Step::stateFloats).sum();
+  }
+
+  /** Returns the size of a sequence's recurrent state, which is FP32 on every back end. */
+  public long stateBytes() {
+    return 4 * steps.stream().mapToLong(Step::stateFloats).sum();
+  }
+
+  /** Says whether exact mode defines every step. */
+  public boolean hasExactMode() {
+    return steps.stream()
+        .allMatch(
+            step ->
+                step instanceof Step.Embed
+                    || step instanceof Step.Normalise
+                    || step instanceof Step.Linear
+                    || step instanceof Step.Attention);
+  }
+
   public List<Step.Attention> attentions() {
     return steps.stream()
         .filter(Step.Attention.class::isInstance)
@@ -93,9 +119,11 @@ public record Program(
   }
 
   /** Returns the first step after which rows no longer affect each other or later tokens. */
-  public int lastAttention() {
+  public int lastMixer() {
     int index = steps.size() - 1;
-    while (index > 0 && !(steps.get(index) instanceof Step.Attention)) index--;
+    while (index > 0
+        && !(steps.get(index) instanceof Step.Attention)
+        && steps.get(index).stateFloats() == 0) index--;
     return index;
   }
 
@@ -142,7 +170,7 @@ public record Program(
 
   /** Returns the type of unrounded keys and values: a dense checkpoint's own, or else F16. */
   public WeightFormat denseType() {
-    Set<WeightFormat> formats = matrices().stream().map(Tensor::format).collect(Collectors.toSet());
+    Set<WeightFormat> formats = activeMatrices().map(Tensor::format).collect(Collectors.toSet());
     if (formats.contains(WeightFormat.BF16)) return WeightFormat.BF16;
     return formats.equals(Set.of(WeightFormat.F32)) ? WeightFormat.F32 : WeightFormat.F16;
   }
@@ -165,12 +193,18 @@ public record Program(
 
   /** Returns the bytes of weights, keys and values that decoding a token at a position reads. */
   public long bytesRead(long position) {
-    return activeMatrices().mapToLong(Tensor::bytes).sum() + position * cacheBytesPerPosition();
+    return activeMatrices().mapToLong(Tensor::bytes).sum()
+        + attentions().stream()
+            .mapToLong(
+                step ->
+                    cacheType().bytes(2L * step.keys().width())
+                        * Math.min(position, step.heads().window()))
+            .sum()
+        + stateBytes();
   }
 
   /** Returns the size of one position's keys and values. */
   public long cacheBytesPerPosition() {
-    return cacheType()
-        .bytes(attentions().stream().mapToLong(step -> 2L * step.keys().width()).sum());
+    return cacheType().bytes(slots().stream().mapToLong(step -> 2L * step.keys().width()).sum());
   }
 }

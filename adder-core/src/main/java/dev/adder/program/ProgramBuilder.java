@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Writes a program in the words of a paper, and fuses the steps as it goes. */
@@ -23,7 +24,34 @@ public final class ProgramBuilder {
       Projection output,
       Heads heads,
       @Nullable Norm queryNorm,
-      @Nullable Norm keyNorm) {}
+      @Nullable Norm keyNorm,
+      @Nullable Norm valueNorm,
+      @Nullable Tensor sinks) {
+    public AttentionBlock(
+        Projection query,
+        Projection key,
+        Projection value,
+        Projection output,
+        Heads heads,
+        @Nullable Norm queryNorm,
+        @Nullable Norm keyNorm) {
+      this(query, key, value, output, heads, queryNorm, keyNorm, null, null);
+    }
+  }
+
+  /** The weights of a short convolution between two gates. */
+  public record ConvolutionBlock(
+      Projection before, Projection after, Projection input, Tensor taps, Projection output) {}
+
+  /** The weights of a gated delta rule, whose heads first pass a short convolution. */
+  public record DeltaBlock(
+      Projection heads,
+      Projection strengths,
+      Projection decays,
+      Projection gates,
+      Tensor taps,
+      DeltaRule rule,
+      Projection output) {}
 
   /** The weights of one feed-forward block, which is gated if it has a factor. */
   public record FeedForward(
@@ -37,16 +65,35 @@ public final class ProgramBuilder {
 
   /** Ends the program with the projection to the vocabulary. */
   public Program logits(Normed x, Tensor head, float scale, int maxPositions) {
-    var product =
-        new Step.Product(
-            new Projection(head, null),
-            Activation.IDENTITY,
-            scale,
-            null,
-            false,
-            buffer(head.rows()));
-    steps.add(new Step.Linear(x.input, x.norm, List.of(product)));
-    return new Program(List.copyOf(steps), product.output(), maxPositions, null);
+    return states(x.project(new Projection(head, null), Activation.IDENTITY, scale), maxPositions);
+  }
+
+  /** Does the same with {@code cap * tanh(logit / cap)}. The division is left to the norm. */
+  public Program cappedLogits(Residual x, Norm norm, Tensor head, float cap, int maxPositions) {
+    return states(
+        x.norm(norm.times(1 / cap)).project(new Projection(head, null), Activation.TANH, cap),
+        maxPositions);
+  }
+
+  /** Returns the latest attention, for later layers to borrow its keys and values. */
+  public Step.Attention latestAttention() {
+    return (Step.Attention)
+        steps.reversed().stream()
+            .filter(Step.Attention.class::isInstance)
+            .findFirst()
+            .orElseThrow();
+  }
+
+  /** Computes a block's output apart from the stream. */
+  public Residual alone(Branch branch) {
+    return new Normed(branch.input, null)
+        .project(branch.projection, Activation.IDENTITY, branch.scale);
+  }
+
+  /** Multiplies what goes into a block's last projection by some columns of other values. */
+  public Branch gated(Branch branch, Residual factors, int from) {
+    steps.add(new Step.Blend(factors.buffer, null, 1, from, branch.input));
+    return branch;
   }
 
   /** Ends an encoder with its last norm. */
@@ -63,7 +110,7 @@ public final class ProgramBuilder {
         projection, Activation.IDENTITY, 1, null, false, buffer(projection.weight().rows()));
   }
 
-  /** The residual stream. */
+  /** The residual stream, or other values that a step has given. */
   public final class Residual {
     private final Buffer buffer;
 
@@ -80,11 +127,27 @@ public final class ProgramBuilder {
       return new Normed(buffer, null);
     }
 
-    /** Adds a mixture's output, in place. */
+    /** Starts a block whose last projection takes these values. */
+    public Branch through(Projection projection) {
+      return new Branch(buffer, projection, 1);
+    }
+
+    /** Adds a mixture's output, in place. Its router reads the same normalised values. */
     public Residual plusMixture(Norm norm, Projection router, Mixture mixture) {
-      Step.Product scores = ProgramBuilder.this.plain(router);
-      steps.add(new Step.Linear(buffer, norm, List.of(scores)));
-      steps.add(new Step.Experts(buffer, norm, scores.output(), mixture));
+      steps.add(new Step.Experts(buffer, norm, norm(norm).project(router).buffer, mixture, buffer));
+      return this;
+    }
+
+    /** Computes a mixture's output apart from the stream. */
+    public Residual mixture(Norm norm, Residual scores, Mixture mixture) {
+      Buffer output = buffer(buffer.width());
+      steps.add(new Step.Experts(buffer, norm, scores.buffer, mixture, output));
+      return new Residual(output);
+    }
+
+    /** Adds other values after normalising them, and scales the sum, in place. */
+    public Residual plus(Residual other, Norm norm, float scale) {
+      steps.add(new Step.Blend(other.buffer, norm, scale, 0, buffer));
       return this;
     }
 
@@ -111,22 +174,85 @@ public final class ProgramBuilder {
       this.norm = norm;
     }
 
+    public Residual project(Projection projection) {
+      return project(projection, Activation.IDENTITY, 1);
+    }
+
+    public Residual project(Projection projection, Activation activation, float scale) {
+      Buffer output = buffer(projection.weight().rows());
+      steps.add(
+          new Step.Linear(
+              input,
+              norm,
+              List.of(new Step.Product(projection, activation, scale, null, false, output))));
+      return new Residual(output);
+    }
+
+    private List<Buffer> projectAll(Projection... projections) {
+      List<Step.Product> products = Stream.of(projections).map(ProgramBuilder.this::plain).toList();
+      steps.add(new Step.Linear(input, norm, products));
+      return products.stream().map(Step.Product::output).toList();
+    }
+
     /** Attends in a KV slot of its own, so that a loop's passes do not share one. */
     public Branch attend(AttentionBlock block, @Nullable Rotary rotary) {
-      List<Step.Product> parts = List.of(plain(block.query), plain(block.key), plain(block.value));
-      steps.add(new Step.Linear(input, norm, parts));
+      List<Buffer> parts = projectAll(block.query, block.key, block.value);
       Buffer output = buffer(block.query.weight().rows());
       steps.add(
           new Step.Attention(
-              parts.get(0).output(),
-              parts.get(1).output(),
-              parts.get(2).output(),
+              parts.get(0),
+              parts.get(1),
+              parts.get(2),
               block.heads,
               block.queryNorm,
               block.keyNorm,
+              block.valueNorm,
               rotary,
+              block.sinks,
               slots++,
+              false,
               output));
+      return new Branch(output, block.output, 1);
+    }
+
+    /** Attends with queries of its own to an earlier attention's keys and values. */
+    public Residual attendLike(Step.Attention lender, Projection query, Norm queryNorm) {
+      Buffer output = buffer(lender.output().width());
+      steps.add(
+          new Step.Attention(
+              project(query).buffer,
+              lender.keys(),
+              lender.values(),
+              lender.heads(),
+              queryNorm,
+              lender.keyNorm(),
+              lender.valueNorm(),
+              lender.rotary(),
+              null,
+              lender.slot(),
+              true,
+              output));
+      return new Residual(output);
+    }
+
+    public Branch convolve(ConvolutionBlock block) {
+      List<Buffer> parts = projectAll(block.input, block.before, block.after);
+      Buffer output = buffer(parts.getFirst().width());
+      steps.add(
+          new Step.Convolve(
+              parts.get(0), parts.get(1), parts.get(2), block.taps, Activation.IDENTITY, output));
+      return new Branch(output, block.output, 1);
+    }
+
+    // The gates come late, so that a GPU multiplies while the convolution's results travel.
+    public Branch recur(DeltaBlock block) {
+      List<Buffer> parts = projectAll(block.heads, block.strengths, block.decays);
+      Buffer heads = buffer(parts.getFirst().width());
+      steps.add(
+          new Step.Convolve(parts.getFirst(), null, null, block.taps, Activation.SILU, heads));
+      Buffer gates = project(block.gates, Activation.SILU, 1).buffer;
+      Buffer output = buffer(gates.width());
+      steps.add(new Step.Delta(heads, parts.get(1), parts.get(2), gates, block.rule, output));
       return new Branch(output, block.output, 1);
     }
 

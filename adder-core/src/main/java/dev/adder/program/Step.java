@@ -1,7 +1,5 @@
 package dev.adder.program;
 
-import dev.adder.AdderException;
-import dev.adder.Status;
 import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.Objects;
@@ -20,12 +18,16 @@ public sealed interface Step {
         switch (this) {
           case Embed embed -> Stream.of(embed.tokens, embed.positions);
           case Normalise normalise -> tensorsOf(normalise.norm);
-          case Experts experts ->
-              Stream.concat(
-                  tensorsOf(experts.norm),
-                  experts.mixture.experts().stream().flatMap(expert -> expert.matrices().stream()));
+          case Blend blend -> tensorsOf(blend.norm);
+          case Convolve convolve -> Stream.of(convolve.taps);
+          case Delta delta ->
+              Stream.of(delta.rule.rates(), delta.rule.biases(), delta.rule.norm().weight());
+          case Experts experts -> Stream.concat(tensorsOf(experts.norm), experts.mixture.tensors());
           case Attention attention ->
-              Stream.concat(tensorsOf(attention.queryNorm), tensorsOf(attention.keyNorm));
+              Stream.concat(
+                  Stream.of(attention.queryNorm, attention.keyNorm, attention.valueNorm)
+                      .flatMap(Step::tensorsOf),
+                  Stream.of(attention.sinks));
           case Linear linear ->
               Stream.concat(
                   tensorsOf(linear.norm),
@@ -44,6 +46,11 @@ public sealed interface Step {
     return norm == null ? Stream.empty() : Stream.of(norm.weight(), norm.bias());
   }
 
+  /** Returns how many values the step carries from one position of a sequence to the next. */
+  default int stateFloats() {
+    return 0;
+  }
+
   /** Names the step in a profile, alike for steps that do the same work. */
   default String label() {
     return switch (this) {
@@ -51,6 +58,9 @@ public sealed interface Step {
       case Normalise _ -> "norm";
       case Attention _ -> "attention";
       case Experts _ -> "experts";
+      case Blend _ -> "blend";
+      case Convolve _ -> "convolution";
+      case Delta _ -> "delta rule";
       case Linear linear -> {
         List<Tensor> matrices =
             linear.products.stream().flatMap(product -> product.matrices().stream()).toList();
@@ -90,8 +100,11 @@ public sealed interface Step {
   }
 
   /**
-   * Attends. Queries and keys are normalised by head and rotated, which may overwrite them; then
-   * keys and values join those of earlier positions in the KV slot.
+   * Attends. Each head is normalised, and queries and keys are rotated, which may overwrite them;
+   * then keys and values join those of earlier positions in the KV slot.
+   *
+   * @param sinks for each query head, a score that takes a share of the softmax and adds no value
+   * @param borrows whether an earlier step has put the same keys and values in the slot
    */
   record Attention(
       Buffer queries,
@@ -100,8 +113,11 @@ public sealed interface Step {
       Heads heads,
       @Nullable Norm queryNorm,
       @Nullable Norm keyNorm,
+      @Nullable Norm valueNorm,
       @Nullable Rotary rotary,
+      @Nullable Tensor sinks,
       int slot,
+      boolean borrows,
       Buffer output)
       implements Step {
     @Override
@@ -110,18 +126,80 @@ public sealed interface Step {
     }
   }
 
-  /**
-   * Adds to the stream what the experts that a router's scores pick make of its normalised values.
-   */
-  record Experts(Buffer stream, Norm norm, Buffer scores, Mixture mixture) implements Step {
+  /** Stores or adds what the experts that a router's scores pick make of a normalised input. */
+  record Experts(Buffer input, Norm norm, Buffer scores, Mixture mixture, Buffer output)
+      implements Step {
     @Override
     public List<Buffer> buffers() {
-      return List.of(stream, scores);
+      return List.of(input, scores, output);
     }
 
-    /** Returns the error of a back end that has no kernels for this step. */
-    public static AdderException unsupported() {
-      return Status.UNSUPPORTED.error("Mixtures of experts run only on the CPU. Use --device cpu.");
+    public boolean accumulates() {
+      return input.equals(output);
+    }
+  }
+
+  /**
+   * Changes a buffer in place. With a norm, which is applied to each run of the input that is as
+   * wide as it, the output becomes {@code (output + norm(input)) * scale}. With none, it is
+   * multiplied by the input's columns from {@code from} on, or by its only one.
+   */
+  record Blend(Buffer input, @Nullable Norm norm, float scale, int from, Buffer output)
+      implements Step {
+    @Override
+    public List<Buffer> buffers() {
+      return List.of(input, output);
+    }
+  }
+
+  /**
+   * Gives {@code activation(taps over the last positions of input * before) * after}, channel by
+   * channel. Its state is those products at the earlier positions, oldest first.
+   *
+   * @param taps every channel's weight for the oldest position, then for the next, and so on
+   */
+  record Convolve(
+      Buffer input,
+      @Nullable Buffer before,
+      @Nullable Buffer after,
+      Tensor taps,
+      Activation activation,
+      Buffer output)
+      implements Step {
+    public static final int MOST_TAPS = 4;
+
+    @Override
+    public List<Buffer> buffers() {
+      return Stream.of(input, before, after, output).filter(Objects::nonNull).toList();
+    }
+
+    public int length() {
+      return taps.columns() / input.width();
+    }
+
+    @Override
+    public int stateFloats() {
+      return taps.columns() - input.width();
+    }
+  }
+
+  /**
+   * Applies a {@link DeltaRule}.
+   *
+   * @param heads the queries, then the keys, then the values
+   * @param gates the factors on the normalised outputs
+   */
+  record Delta(
+      Buffer heads, Buffer strengths, Buffer decays, Buffer gates, DeltaRule rule, Buffer output)
+      implements Step {
+    @Override
+    public List<Buffer> buffers() {
+      return List.of(heads, strengths, decays, gates, output);
+    }
+
+    @Override
+    public int stateFloats() {
+      return rule.values() * rule.size() * rule.size();
     }
   }
 

@@ -11,6 +11,7 @@ import dev.adder.io.AtomicFile;
 import dev.adder.io.FileErrors;
 import dev.adder.io.Json;
 import dev.adder.model.Architecture;
+import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.text.TextFiles;
@@ -53,10 +54,11 @@ public final class Conversion {
     this.text = text;
     this.container = container;
     this.settings = settings;
-    if (!Architecture.programOf(source, matrix -> matrix).isCausal())
+    Program program = Architecture.programOf(source, matrix -> matrix);
+    if (!program.isCausal())
       throw Status.UNSUPPORTED.error(
           "%s is an encoder, which Adder does not convert. Use it as it is.", source.path());
-    if (!Architecture.programOf(source, matrix -> matrix).mixtures().isEmpty())
+    if (!program.mixtures().isEmpty())
       throw Status.UNSUPPORTED.error(
           "%s is a mixture of experts, whose weights Adder does not round or convert. Use it as it"
               + " is, or a quantised GGUF of it.",

@@ -78,8 +78,9 @@ public final class Precision {
                     matrix.name(), matrix.format());
               return matrix;
             });
-    if (settings.exact() && !program.mixtures().isEmpty())
-      throw Status.UNSUPPORTED.error("A mixture of experts has no exact mode. Leave out --exact.");
+    if (settings.exact() && !program.hasExactMode())
+      throw Status.UNSUPPORTED.error(
+          "Mixtures of experts, recurrent models and Gemma have no exact mode. Leave out --exact.");
     return program.withRoundedCache(program.isCausal() ? cacheType(settings) : null);
   }
 

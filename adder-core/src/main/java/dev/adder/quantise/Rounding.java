@@ -21,7 +21,8 @@ import java.util.List;
  * Rounds a matrix to another format as its rows are read. It is quickest for {@link #ROWS} at a
  * time.
  */
-record Rounding(Tensor original, WeightFormat format, Feedback feedback) implements RowSource {
+public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
+    implements RowSource {
   static final int ROWS = 512;
   // Columns are rounded a stretch at a time, which stays in the cache; it is whole blocks of any
   // format.
@@ -38,7 +39,7 @@ record Rounding(Tensor original, WeightFormat format, Feedback feedback) impleme
             new Rounding(tensor, format, feedback));
   }
 
-  static Tensor apply(Tensor tensor, WeightFormat format) {
+  public static Tensor apply(Tensor tensor, WeightFormat format) {
     return apply(tensor, format, Feedback.none(tensor.columns(), 1));
   }
 

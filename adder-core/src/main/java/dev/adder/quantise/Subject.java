@@ -64,6 +64,8 @@ public final class Subject {
 
   /** Says whether a tensor is large enough to be worth rounding: a matrix or the embedding. */
   static boolean isRoundable(Tensor tensor) {
-    return tensor.rows() > 1 && !GgufNames.role(tensor.name()).equals("position_embd");
+    return tensor.rows() > 1
+        && !GgufNames.role(tensor.name()).equals("position_embd")
+        && !tensor.name().matches(".*conv(1d)?\\.weight");
   }
 }

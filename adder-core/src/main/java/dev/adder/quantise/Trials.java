@@ -137,6 +137,7 @@ final class Trials {
       int[] pages = IntStream.range(0, Math.ceilDiv(window.length, Batch.PAGE)).toArray();
       for (int at = 0; at < window.length; at++)
         batch.add(window[at], at, pages, at >= window.length - SCORED);
+      batch.keep(0);
       runner.run(batch);
       Parallel.forEach(threads(), batch.outputs(), i -> output.accept(runner, i));
     }

@@ -5,7 +5,10 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.function.DoubleUnaryOperator;
 import java.util.function.IntUnaryOperator;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /** A matrix of weights: one row for each output. A vector is a matrix of one row. */
@@ -18,6 +21,30 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
 
   public static Tensor ofFloats(String name, int rows, float[] values) {
     return of(name, WeightFormat.F32, rows, values.length / rows, MemorySegment.ofArray(values));
+  }
+
+  /** Makes a vector that is computed whenever it is read, so that describing a model reads none. */
+  public static Tensor computed(String name, int length, Supplier<float[]> values) {
+    return new Tensor(
+        name, WeightFormat.F32, 1, length, (_, _, _) -> MemorySegment.ofArray(values.get()));
+  }
+
+  public static Tensor filled(int length, float value) {
+    float[] values = new float[length];
+    Arrays.fill(values, value);
+    return ofFloats("constant", 1, values);
+  }
+
+  /** Returns a vector with a function applied to each value. */
+  public Tensor mapped(DoubleUnaryOperator function) {
+    return computed(
+        name,
+        columns,
+        () -> {
+          float[] values = values();
+          for (int i = 0; i < columns; i++) values[i] = (float) function.applyAsDouble(values[i]);
+          return values;
+        });
   }
 
   public int rowBytes() {

@@ -42,7 +42,7 @@ class SpeculationTest {
     return new Task(PROMPT, length, Set.of(), choice, penalties, null, -1);
   }
 
-  private static List<Integer> read(Job job) {
+  static List<Integer> read(Job job) {
     return Stream.generate(() -> job.next(() -> false))
         .takeWhile(output -> !(output instanceof Output.End))
         .map(
@@ -81,7 +81,10 @@ class SpeculationTest {
     "nanbeige, 0, 1, false",
     "mistral, 0.9, 1, false",
     "qwen3.gguf, 1.2, 1.3, false",
-    "bf16, 0, 1, true"
+    "bf16, 0, 1, true",
+    "lfm2, 0.9, 1, false",
+    "qwen35moe, 0.9, 1, false",
+    "gemma4, 0.9, 1, false"
   })
   void answersInOneBatchAreTheSameWithDraftsThatArePartlyWrong(
       String model, float temperature, float penalty, boolean exact) {

@@ -56,6 +56,15 @@ public abstract class Conformance {
   public static final List<String> MIXTURES =
       List.of("mixtral", "mixtral.gguf", "qwen3moe", "qwen3moe.gguf");
 
+  public static final List<String> RECURRENT = List.of("lfm2", "lfm2moe", "qwen35", "qwen35moe");
+
+  /** These come in both formats, with llama.cpp's logits too. */
+  public static final List<String> HYBRIDS =
+      Stream.concat(
+              RECURRENT.stream(),
+              Stream.of("gemma3", "gemma4", "gemma4moe", "gptoss", "gptoss-mxfp4"))
+          .toList();
+
   private static final List<String> LONG_ROPE = List.of("phi4", "phi4.gguf");
 
   protected abstract Backend backend();
@@ -100,18 +109,121 @@ public abstract class Conformance {
   @TestFactory
   public Stream<DynamicTest> everyArchitectureGivesTheLogitsOfTransformers() {
     return onEachDevice(
-        Stream.of(CHECKPOINTS, LONG_ROPE, backend().runsExperts() ? MIXTURES : List.<String>of())
+        Stream.of(
+                CHECKPOINTS,
+                LONG_ROPE,
+                MIXTURES,
+                HYBRIDS,
+                HYBRIDS.stream().map(name -> name + ".gguf").toList())
             .flatMap(List::stream)
             .toList(),
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
             Program program = Architecture.programOf(checkpoint, matrix -> matrix);
             for (int step : new int[] {1, 29}) {
-              double error =
-                  Fixtures.worstError(
-                      run(backend(), device, program, step, threads()),
-                      Fixtures.expectedLogits(model).subList(0, length()));
-              assertThat(error).isLessThan(model.endsWith("viper") ? 0.03 : fp32Tolerance());
+              List<float[]> logits = run(backend(), device, program, step, threads());
+              boolean quantised = model.endsWith("viper") || model.contains("mxfp4");
+              double tolerance = quantised ? 0.03 : fp32Tolerance();
+              assertThat(error(program, logits, Fixtures.expectedLogits(model), tolerance))
+                  .as("%d at a time", step)
+                  .isLessThan(tolerance);
+              // llama.cpp keeps keys and values in F16.
+              if (model.endsWith(".gguf") && HYBRIDS.contains(model.replace(".gguf", "")))
+                assertThat(
+                        error(
+                            program,
+                            logits,
+                            Fixtures.logitsIn(model.replace(".gguf", ".llama.logits")),
+                            0.03))
+                    .as("against llama.cpp")
+                    .isLessThan(0.03);
+            }
+          }
+        });
+  }
+
+  /**
+   * Where values are rounded, a close choice of experts may fall the other way at a few positions.
+   */
+  protected static double error(
+      Program program, List<float[]> actual, List<float[]> expected, double tolerance) {
+    return !program.mixtures().isEmpty() && tolerance > 1e-3
+        ? Fixtures.usualError(actual, expected)
+        : Fixtures.worstError(actual, expected.subList(0, actual.size()));
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> halvesAndRoundedWeightsFollowTheReferenceInEveryKindOfLayer() {
+    return onEachDevice(
+        HYBRIDS.stream().flatMap(name -> Stream.of(name + " F16", name + " Q8_0")).toList(),
+        (device, name) -> {
+          WeightFormat format = WeightFormat.named(name.substring(name.indexOf(' ') + 1));
+          try (Checkpoint checkpoint =
+              Checkpoint.open(Fixtures.MODELS.resolve(name.replaceFirst(" .*", ".gguf")))) {
+            Program program =
+                Architecture.programOf(Fixtures.rounded(checkpoint, format), matrix -> matrix);
+            List<float[]> expected = run(new ReferenceBackend(), device, program, 29, 1);
+            for (int step : batchSizes())
+              assertThat(
+                      Fixtures.usualError(
+                          run(backend(), device, program, step, threads()), expected))
+                  .as("%d at a time", step)
+                  .isLessThan(
+                      format.isQuantised() || name.contains("mxfp4")
+                          ? 0.06
+                          : name.startsWith("gemma") ? 0.04 : 0.01);
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> recurrentStatesAreKeptMidBatchCopiedAndTakenUpByOthers() {
+    return onEachDevice(
+        List.of("lfm2 F32", "qwen35 F32", "lfm2 F16", "qwen35 F16"),
+        (device, name) -> {
+          String model = name.replaceFirst(" .*", ".gguf");
+          List<float[]> expected = Fixtures.expectedLogits(model);
+          try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model));
+              Arena arena = Arena.ofConfined()) {
+            Program program =
+                Architecture.programOf(
+                    Fixtures.rounded(checkpoint, WeightFormat.named(name.replaceFirst(".* ", ""))),
+                    matrix -> matrix);
+            try (Runner runner =
+                backend()
+                    .load(
+                        program,
+                        device,
+                        Fixtures.quiet().withThreads(threads()).withContext(128))) {
+              var batch = new Batch(runner.capacity());
+              int[][] pages = {{0}, {1}, {2}};
+              int[] kept = {2, 5, 6};
+              for (int s = 0; s < 3; s++) {
+                for (int at = 0; at < 7; at++) {
+                  batch.add(Fixtures.IDS[at], at, pages[s], false);
+                  if (at == 6 || at == kept[s]) batch.keep(at == kept[s] ? s : 3 + s);
+                }
+              }
+              runner.run(batch);
+              MemorySegment state = arena.allocate(program.stateBytes(), 64);
+              runner.readState(1, state);
+              runner.writeState(7, state);
+              for (int rows : new int[] {1, 2, 5}) {
+                batch.reset(() -> false);
+                var wanted = new ArrayList<float[]>();
+                for (int s = 0; s < 3; s++) {
+                  for (int at = kept[s] + 1; at <= kept[s] + rows; at++) {
+                    batch.add(Fixtures.IDS[at], at, pages[s], true);
+                    wanted.add(expected.get(at));
+                    if (at == kept[s] + 1) batch.startFrom(s == 1 ? 7 : s);
+                  }
+                  batch.keep(3 + s);
+                }
+                runner.run(batch);
+                assertThat(Fixtures.worstError(outputs(runner, batch, program), wanted))
+                    .as("%d rows each", rows)
+                    .isLessThan(name.endsWith("F32") ? fp32Tolerance() : 0.02);
+              }
             }
           }
         });
@@ -357,8 +469,11 @@ public abstract class Conformance {
       int[] pages = {2, 0};
       for (int done = 0; done < length; done += step) {
         batch.reset(() -> false);
-        for (int at = done; at < Math.min(length, done + step); at++)
+        for (int at = done; at < Math.min(length, done + step); at++) {
           batch.add(Fixtures.IDS[at], at, pages, true);
+          if (at == done && at > 0) batch.startFrom(done / step % 2);
+        }
+        batch.keep(1 - done / step % 2);
         runner.run(batch);
         rows.addAll(outputs(runner, batch, program));
       }

@@ -12,6 +12,7 @@ import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.format.Checkpoint;
 import dev.adder.hub.Hub;
+import dev.adder.quantise.Rounding;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -70,7 +71,44 @@ public final class Fixtures {
 
   /** Returns what transformers computes for {@link #IDS}. */
   public static List<float[]> expectedLogits(String model) throws IOException {
-    byte[] bytes = Files.readAllBytes(MODELS.resolve(model.replaceFirst("\\..*", "") + ".logits"));
+    return logitsIn(model.replaceFirst("\\..*", "") + ".logits");
+  }
+
+  /** Returns the error that four rows in five stay within, or NaN if any has that. */
+  public static double usualError(List<float[]> actual, List<float[]> expected) {
+    double[] errors =
+        IntStream.range(0, actual.size())
+            .mapToDouble(i -> worstError(List.of(actual.get(i)), List.of(expected.get(i))))
+            .sorted()
+            .toArray();
+    return errors[errors.length * 4 / 5] + 0 * errors[errors.length - 1];
+  }
+
+  /**
+   * Rounds the matrices that a format can hold, and makes the rest F16, but for routers, as
+   * llama.cpp does.
+   */
+  public static Checkpoint rounded(Checkpoint source, WeightFormat format) {
+    return source.with(
+        source.kind(),
+        source.tensors().values().stream()
+            .map(
+                tensor ->
+                    format == WeightFormat.F32
+                            || tensor.rows() == 1
+                            || tensor.format().isQuantised()
+                            || tensor.name().matches(".*(conv|conv1d|gate_inp)\\.weight|.*bias")
+                        ? tensor
+                        : Rounding.apply(
+                            tensor,
+                            tensor.columns() % format.blockWeights() == 0
+                                ? format
+                                : WeightFormat.F16))
+            .toList());
+  }
+
+  public static List<float[]> logitsIn(String file) throws IOException {
+    byte[] bytes = Files.readAllBytes(MODELS.resolve(file));
     FloatBuffer all = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN).asFloatBuffer();
     List<float[]> rows =
         Stream.generate(() -> new float[all.capacity() / IDS.length]).limit(IDS.length).toList();

@@ -14,6 +14,9 @@ final class AttentionPhase implements Phase {
   private final AttentionShape shape;
   private final @Nullable BoundNorm queryNorm;
   private final @Nullable BoundNorm keyNorm;
+  private final @Nullable BoundNorm valueNorm;
+  private final boolean borrows;
+  private final long sinks;
   private final @Nullable Rotary rotary;
   private final long turns;
   private final long queries;
@@ -33,6 +36,9 @@ final class AttentionPhase implements Phase {
             program.cacheType(), heads, Workspace.stride(step.queries()), parts.memory());
     queryNorm = BoundNorm.of(step.queryNorm(), parts.kernels(), parts.memory());
     keyNorm = BoundNorm.of(step.keyNorm(), parts.kernels(), parts.memory());
+    valueNorm = BoundNorm.of(step.valueNorm(), parts.kernels(), parts.memory());
+    borrows = step.borrows();
+    sinks = parts.memory().vector(step.sinks());
     rotary = step.rotary();
     turns = rotary == null ? 0 : parts.positions().turns(rotary);
     queries = parts.workspace().address(step.queries());
@@ -82,7 +88,9 @@ final class AttentionPhase implements Phase {
         heads.group(),
         queryNorm,
         row);
+    if (borrows) return;
     prepare(keys + inRow, 1, keyNorm, row);
+    if (valueNorm != null) valueNorm.apply(values + inRow, values + inRow);
     long page = parts.positions().page(batch, row) + slotOffset + keyHead * headBytes;
     parts
         .kernels()
@@ -111,6 +119,7 @@ final class AttentionPhase implements Phase {
           .kernels()
           .attend(
               shape,
+              sinks == 0 ? 0 : sinks + 4L * (keyHead * heads.group() + firstHead),
               queries + at,
               outputs + at,
               count,

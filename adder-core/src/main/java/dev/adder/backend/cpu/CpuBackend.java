@@ -75,7 +75,9 @@ public final class CpuBackend implements Backend {
     return footprint(
         program,
         kernels(devices().getFirst(), settings),
-        PackedWeights.bytes(program.matrices()) + ExpertCache.wholeBytes(program),
+        PackedWeights.bytes(program.matrices())
+            + ExpertCache.wholeBytes(program)
+            + MemoryBudget.leastStateBytes(program, settings),
         outputs(program, settings),
         outputs(program, settings),
         threads(settings));
@@ -94,7 +96,10 @@ public final class CpuBackend implements Backend {
   @Override
   public Runner load(Program program, Device device, Settings settings) {
     Kernels kernels = kernels(device, settings);
-    long weights = PackedWeights.bytes(program.matrices()) + ExpertCache.leastBytes(program);
+    long weights =
+        PackedWeights.bytes(program.matrices())
+            + ExpertCache.leastBytes(program)
+            + MemoryBudget.leastStateBytes(program, settings);
     long spare = budget(device, settings).room() - weights;
     // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
     int outputs = outputs(program, settings);
@@ -177,7 +182,9 @@ public final class CpuBackend implements Backend {
     Kernels kernels = kernels(device, settings);
     int threads = threads(settings);
     MemoryBudget budget = budget(device, settings);
-    long weights = watcher == null ? PackedWeights.bytes(program.matrices()) : 0;
+    long weights =
+        (watcher == null ? PackedWeights.bytes(program.matrices()) : 0)
+            + MemoryBudget.leastStateBytes(program, settings);
     long experts =
         expertBytes(program, footprint(program, kernels, weights, rows, outputs, threads), budget);
     Capacity capacity =

@@ -9,7 +9,6 @@ import dev.adder.backend.Deadline;
 import dev.adder.backend.EmbeddingRows;
 import dev.adder.backend.InputWatcher;
 import dev.adder.backend.Runner;
-import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.lang.foreign.MemorySegment;
@@ -36,15 +35,13 @@ final class CpuRunner implements Runner {
       @Nullable ExpertSpace experts,
       Deadline deadline) {}
 
-  private record Rows(long address, long rowBytes) {}
-
   private final Program program;
   private final Capacity capacity;
   private final Parts parts;
   private final Phase[] phases;
   private final long[] nanos;
-  private final int lastAttention;
-  private final Rows[] keptAfterAttention;
+  private final int lastMixer;
+  private final BoundRows[] keptAfterMixers;
   private final IntConsumer job = this::runSteps;
   private Batch batch;
 
@@ -58,15 +55,11 @@ final class CpuRunner implements Runner {
             .map(step -> bind(step, program, capacity, parts))
             .toArray(Phase[]::new);
     nanos = new long[phases.length];
-    lastAttention = program.lastAttention();
-    keptAfterAttention =
-        program.liveAfter(lastAttention).stream()
-            .map(buffer -> rows(buffer, parts))
-            .toArray(Rows[]::new);
-  }
-
-  private static Rows rows(Buffer buffer, Parts parts) {
-    return new Rows(parts.workspace.address(buffer), Workspace.rowBytes(buffer));
+    lastMixer = program.lastMixer();
+    keptAfterMixers =
+        program.liveAfter(lastMixer).stream()
+            .map(buffer -> BoundRows.of(buffer, parts.workspace))
+            .toArray(BoundRows[]::new);
   }
 
   private static Phase bind(Step step, Program program, Capacity capacity, Parts parts) {
@@ -78,27 +71,30 @@ final class CpuRunner implements Runner {
               : new WatchedPhase(linear, parts, parts.watcher);
       case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
+      case Step.Blend blend -> new BlendPhase(blend, parts);
+      case Step.Convolve convolve -> new ConvolvePhase(convolve, program, parts);
+      case Step.Delta delta -> new DeltaPhase(delta, program, parts);
       case Step.Embed embed -> {
         List<EmbeddingRows> tables =
             IntStream.range(0, team.size())
                 .mapToObj(_ -> new EmbeddingRows(embed, parts.kernels instanceof ExactKernels))
                 .toList();
-        Rows out = rows(embed.output(), parts);
+        BoundRows out = BoundRows.of(embed.output(), parts.workspace);
         yield (thread, batch, rows) -> {
           for (int row = thread; row < rows; row += team.size()) {
             float[] values = tables.get(thread).get(batch.token(row), batch.position(row));
-            Allocations.write(values, out.address + row * out.rowBytes);
+            Allocations.write(values, out.at(row, 0));
           }
         };
       }
       case Step.Normalise normalise -> {
         BoundNorm norm =
             requireNonNull(BoundNorm.of(normalise.norm(), parts.kernels, parts.memory));
-        Rows in = rows(normalise.input(), parts);
-        Rows out = rows(normalise.output(), parts);
+        BoundRows in = BoundRows.of(normalise.input(), parts.workspace);
+        BoundRows out = BoundRows.of(normalise.output(), parts.workspace);
         yield (thread, _, rows) -> {
           for (int row = thread; row < rows; row += team.size())
-            norm.apply(in.address + row * in.rowBytes, out.address + row * out.rowBytes);
+            norm.apply(in.at(row, 0), out.at(row, 0));
         };
       }
     };
@@ -136,7 +132,7 @@ final class CpuRunner implements Runner {
     for (int i = 0; i < phases.length && rows > 0; i++) {
       phases[i].run(thread, batch, rows);
       parts.team.barrier();
-      if (i == lastAttention && batch.outputs() < rows) {
+      if (i == lastMixer && batch.outputs() < rows) {
         rows = batch.outputs();
         if (thread == 0) keepOutputRows();
         parts.team.barrier();
@@ -150,16 +146,16 @@ final class CpuRunner implements Runner {
     }
   }
 
-  // Past the last attention, a row that wants no logits has no more effect.
+  // Past the last step that mixes rows, a row that wants no logits has no more effect.
   private void keepOutputRows() {
-    for (Rows kept : keptAfterAttention) {
+    for (BoundRows kept : keptAfterMixers) {
       for (int i = 0; i < batch.outputs(); i++) {
         MemorySegment.copy(
             Allocations.ALL,
-            kept.address + batch.outputRow(i) * kept.rowBytes,
+            kept.at(batch.outputRow(i), 0),
             Allocations.ALL,
-            kept.address + i * kept.rowBytes,
-            kept.rowBytes);
+            kept.at(i, 0),
+            kept.rowBytes());
       }
     }
   }
@@ -190,6 +186,16 @@ final class CpuRunner implements Runner {
   @Override
   public void writePage(int page, MemorySegment from) {
     parts.positions.bytes(page).copyFrom(from);
+  }
+
+  @Override
+  public void readState(int state, MemorySegment into) {
+    into.copyFrom(parts.positions.stateBytes(state));
+  }
+
+  @Override
+  public void writeState(int state, MemorySegment from) {
+    parts.positions.stateBytes(state).copyFrom(from);
   }
 
   @Override

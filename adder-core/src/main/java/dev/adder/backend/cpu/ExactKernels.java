@@ -95,6 +95,7 @@ record ExactKernels(Kernels usual) implements Kernels {
   @Override
   public void attend(
       AttentionShape shape,
+      long sinks,
       long queries,
       long outputs,
       int heads,

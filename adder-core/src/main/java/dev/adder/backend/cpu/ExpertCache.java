@@ -42,8 +42,8 @@ final class ExpertCache {
     /** Returns where the gate (0), up (1) or down (2) is. */
     long matrix(int which) {
       return address
-          + (which > 0 ? Panels.bytes(expert.gate()) : 0)
-          + (which > 1 ? Panels.bytes(expert.up()) : 0);
+          + (which > 0 ? Panels.bytes(expert.gate().weight()) : 0)
+          + (which > 1 ? Panels.bytes(expert.up().weight()) : 0);
     }
   }
 

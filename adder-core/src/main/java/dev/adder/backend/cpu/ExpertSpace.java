@@ -21,7 +21,7 @@ record ExpertSpace(ExpertCache cache, long normed, long encoded, long inner, lon
       long pairs = (long) rows * all.stream().mapToInt(Mixture::used).max().orElse(0);
       int hidden =
           all.stream()
-              .mapToInt(mixture -> mixture.experts().getFirst().down().rows())
+              .mapToInt(mixture -> mixture.experts().getFirst().down().weight().rows())
               .max()
               .orElse(0);
       int inner = all.stream().mapToInt(Mixture::inner).max().orElse(0);
@@ -48,7 +48,15 @@ record ExpertSpace(ExpertCache cache, long normed, long encoded, long inner, lon
     Sizes sizes = Sizes.of(program, rows);
     return program.mixtures().isEmpty()
         ? 0
-        : sizes.normed + sizes.encoded + sizes.inner + sizes.results;
+        : sizes.normed
+            + sizes.encoded
+            + sizes.inner
+            + sizes.results
+            + program.experts().stream()
+                .flatMap(expert -> expert.projections().stream())
+                .filter(each -> each.bias() != null)
+                .mapToLong(each -> rowBytes(each.weight().rows()))
+                .sum();
   }
 
   /** Returns room for one row in any encoding. */

@@ -6,9 +6,9 @@ import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
-import dev.adder.program.Projection;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
+import java.util.Arrays;
 
 /**
  * Runs each picked expert once, on all the tokens that picked it, in waves of as many experts as
@@ -23,7 +23,11 @@ final class ExpertsPhase implements Phase {
   private final Routes routes;
   private final ExpertCache.Entry[] entries;
   private final Step.Product gated;
+  private final Step.Product factor;
   private final Step.Product plain;
+  private final long[][] biases;
+  private final boolean accumulates;
+  private final long output;
   private final int hidden;
   private final long stream;
   private final long scores;
@@ -46,20 +50,21 @@ final class ExpertsPhase implements Phase {
     routes = new Routes(mixture, mostRows);
     entries =
         mixture.experts().stream().map(space.cache()::entry).toArray(ExpertCache.Entry[]::new);
-    Mixture.Expert first = mixture.experts().getFirst();
-    gated =
-        new Step.Product(
-            new Projection(first.gate(), null),
-            mixture.activation(),
-            1,
-            first.up(),
-            false,
-            step.stream());
-    plain =
-        new Step.Product(
-            new Projection(first.down(), null), Activation.IDENTITY, 1, null, false, step.stream());
-    hidden = step.stream().width();
-    stream = parts.workspace().address(step.stream());
+    accumulates = step.accumulates();
+    gated = ending(step, mixture.activation());
+    factor = ending(step, mixture.upActivation());
+    plain = ending(step, Activation.IDENTITY);
+    biases =
+        mixture.experts().stream()
+            .map(
+                expert ->
+                    expert.projections().stream()
+                        .mapToLong(each -> parts.memory().vector(each.bias()))
+                        .toArray())
+            .toArray(long[][]::new);
+    hidden = step.input().width();
+    stream = parts.workspace().address(step.input());
+    output = parts.workspace().address(step.output());
     scores = parts.workspace().address(step.scores());
     hiddenBytes = ExpertSpace.rowBytes(hidden);
     innerBytes = ExpertSpace.rowBytes(mixture.inner());
@@ -69,12 +74,18 @@ final class ExpertsPhase implements Phase {
     terms = new float[parts.team().size()][hidden];
     wave = new int[entries.length];
     for (Mixture.Expert expert : mixture.experts()) {
-      if (encoding(expert.gate()) != encoding(expert.up()))
+      if (encoding(expert.gate().weight()) != encoding(expert.up().weight()))
         throw Status.UNSUPPORTED.error(
             "Only one of %s and %s is quantised, which Adder does not run. Use another file of the"
                 + " model.",
-            expert.gate().storedName(), expert.up().storedName());
+            expert.gate().weight().storedName(), expert.up().weight().storedName());
     }
+  }
+
+  // Kernels read only a product's activation, scale and whether it adds.
+  private static Step.Product ending(Step.Experts step, Activation activation) {
+    return new Step.Product(
+        step.mixture().experts().getFirst().gate(), activation, 1, null, false, step.output());
   }
 
   @Override
@@ -127,7 +138,8 @@ final class ExpertsPhase implements Phase {
   }
 
   private void encode(int expert, boolean inward) {
-    Tensor matrix = inward ? entries[expert].expert.gate() : entries[expert].expert.down();
+    Tensor matrix =
+        inward ? entries[expert].expert.gate().weight() : entries[expert].expert.down().weight();
     int first = routes.firstPair(expert);
     int tokens = routes.tokens(expert);
     for (int i = 0; i < tokens; i++) {
@@ -160,9 +172,20 @@ final class ExpertsPhase implements Phase {
       Mixture.Expert own = entries[expert].expert;
       long products =
           inward
-              ? multiply(thread, expert, own.gate(), 0, panel)
-              : multiply(thread, expert, own.down(), 2, panel);
-      long factors = inward ? multiply(thread, expert, own.up(), 1, panel) : 0;
+              ? multiply(thread, expert, own.gate().weight(), 0, panel)
+              : multiply(thread, expert, own.down().weight(), 2, panel);
+      long factors = inward ? multiply(thread, expert, own.up().weight(), 1, panel) : 0;
+      if (inward && (biases[expert][1] != 0 || mixture.upActivation() != Activation.IDENTITY))
+        parts
+            .kernels()
+            .finish(
+                factors,
+                0,
+                bias(expert, 1, panel),
+                factor,
+                factors,
+                Panels.ROWS,
+                routes.tokens(expert));
       long out =
           (inward ? space.inner() : space.results())
               + routes.firstPair(expert) * rowBytes
@@ -172,13 +195,17 @@ final class ExpertsPhase implements Phase {
           .finish(
               products,
               factors,
-              0,
+              bias(expert, inward ? 0 : 2, panel),
               inward ? gated : plain,
               out,
               (int) (rowBytes / 4),
               routes.tokens(expert));
     }
     team.barrier();
+  }
+
+  private long bias(int expert, int which, int panel) {
+    return biases[expert][which] == 0 ? 0 : biases[expert][which] + 4L * Panels.ROWS * panel;
   }
 
   private long multiply(int thread, int expert, Tensor matrix, int which, int panel) {
@@ -196,13 +223,14 @@ final class ExpertsPhase implements Phase {
   }
 
   private void addResults(int row, float[] sum, float[] term) {
-    Allocations.read(stream + row * hiddenBytes, sum);
+    if (accumulates) Allocations.read(stream + row * hiddenBytes, sum);
+    else Arrays.fill(sum, 0);
     for (int rank = 0; rank < mixture.used(); rank++) {
       Allocations.read(space.results() + routes.pair(row, rank) * hiddenBytes, term);
       float weight = routes.weight(row, rank);
       for (int i = 0; i < sum.length; i++) sum[i] += weight * term[i];
     }
-    Allocations.write(sum, stream + row * hiddenBytes);
+    Allocations.write(sum, output + row * hiddenBytes);
   }
 
   private Encoding encoding(Tensor matrix) {

@@ -1,5 +1,6 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.program.Activation;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
@@ -49,6 +50,7 @@ interface Kernels {
    */
   void attend(
       AttentionShape shape,
+      long sinks,
       long queries,
       long outputs,
       int heads,
@@ -57,4 +59,43 @@ interface Kernels {
       long pageTable,
       long offset,
       int length);
+
+  /**
+   * Adds an input to an output or multiplies it in, and scales that. A step of zero repeats one
+   * input.
+   */
+  default void blend(long input, int step, long out, int width, boolean adds, float scale) {
+    PlainKernels.blend(input, step, out, width, adds, scale);
+  }
+
+  /**
+   * Convolves some channels of one position, and moves their state on from {@code earlier}, which
+   * may be the same memory, or zero for zeros. Taps and positions are {@code stride} floats apart.
+   */
+  default void convolve(
+      long input,
+      long taps,
+      long earlier,
+      long state,
+      int length,
+      int stride,
+      int width,
+      Activation activation,
+      long out) {
+    PlainKernels.convolve(input, taps, earlier, state, length, stride, width, activation, out);
+  }
+
+  /** Takes one head of a delta rule on by one position, with its states as in {@link #convolve}. */
+  default void recall(
+      long earlier,
+      long state,
+      int size,
+      long query,
+      long key,
+      long value,
+      float decay,
+      float strength,
+      long out) {
+    PlainKernels.recall(earlier, state, size, query, key, value, decay, strength, out);
+  }
 }

@@ -1,5 +1,6 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.program.Activation;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
@@ -20,6 +21,9 @@ final class NativeKernels implements Kernels {
   private final long rotate;
   private final long remember;
   private final long attend;
+  private final long blend;
+  private final long convolve;
+  private final long recall;
 
   private NativeKernels(NativeCalls library, String name) {
     this.library = library;
@@ -33,6 +37,9 @@ final class NativeKernels implements Kernels {
     rotate = library.find("adder_rotate_" + name);
     remember = library.find("adder_remember_" + name);
     attend = library.find("adder_attend_" + name);
+    blend = library.find("adder_blend_" + name);
+    convolve = library.find("adder_convolve_" + name);
+    recall = library.find("adder_recall_" + name);
   }
 
   /**
@@ -142,6 +149,7 @@ final class NativeKernels implements Kernels {
   @Override
   public void attend(
       AttentionShape shape,
+      long sinks,
       long queries,
       long outputs,
       int heads,
@@ -155,11 +163,56 @@ final class NativeKernels implements Kernels {
         shape.address(),
         queries,
         outputs,
-        heads,
-        tokens,
+        (long) tokens << 32 | heads,
+        sinks,
         position,
         pageTable,
         offset,
         length);
+  }
+
+  @Override
+  public void blend(long input, int step, long out, int width, boolean adds, float scale) {
+    library.call(
+        blend, input, step, out, width, adds ? 1 : 0, Float.floatToRawIntBits(scale), 0, 0, 0);
+  }
+
+  @Override
+  public void convolve(
+      long input,
+      long taps,
+      long earlier,
+      long state,
+      int length,
+      int stride,
+      int width,
+      Activation activation,
+      long out) {
+    library.call(
+        convolve, input, taps, earlier, state, length, stride, width, activation.code(), out);
+  }
+
+  @Override
+  public void recall(
+      long earlier,
+      long state,
+      int size,
+      long query,
+      long key,
+      long value,
+      float decay,
+      float strength,
+      long out) {
+    library.call(
+        recall,
+        earlier,
+        state,
+        size,
+        query,
+        key,
+        value,
+        Float.floatToRawIntBits(decay),
+        Float.floatToRawIntBits(strength),
+        out);
   }
 }

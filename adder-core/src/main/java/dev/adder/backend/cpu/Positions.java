@@ -17,7 +17,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.stream.LongStream;
 
-/** What attention needs to know of a batch: each row's pages and turns, and its tiles of rows. */
+/** Where a batch's rows are in their sequences: each one's pages, turns and recurrent states. */
 final class Positions {
   private static final long BYTES_BETWEEN_CHECKS = 64 << 20;
 
@@ -32,6 +32,10 @@ final class Positions {
   private final List<Rotary> rotaries;
   private final long[] turns;
   private final float[] rowTurns = new float[Heads.MAX_SIZE];
+  private final long stateBytes;
+  private final long[] states;
+  private final long[] statesBefore;
+  private final long[] statesAfter;
   private long unchecked;
 
   Positions(Program program, Capacity capacity, MemoryBudget budget, Allocations memory) {
@@ -43,6 +47,10 @@ final class Positions {
     tables = memory.small(8L * tableEntries);
     rowTables = new long[capacity.rows()];
     sequenceEnds = new int[capacity.rows()];
+    stateBytes = program.stateBytes();
+    states = new long[capacity.states()];
+    statesBefore = new long[capacity.rows()];
+    statesAfter = new long[capacity.rows()];
     rotaries = program.rotaries();
     turns =
         rotaries.stream()
@@ -53,8 +61,8 @@ final class Positions {
   /** Returns where a KV slot starts in a page; past the last slot, that is the page's size. */
   static long slotOffset(Program program, int slot) {
     WeightFormat type = program.cacheType();
-    return program.attentions().stream()
-        .limit(slot)
+    return program.slots().stream()
+        .filter(step -> step.slot() < slot)
         .mapToLong(
             step -> step.heads().keys() * AttentionShape.headBytes(type, step.heads().size()))
         .sum();
@@ -72,6 +80,10 @@ final class Positions {
       Arrays.fill(sequenceEnds, row, end, end);
       entries += count;
       row = end;
+    }
+    for (int row = 0; stateBytes > 0 && row < batch.rows(); row++) {
+      statesBefore[row] = state(batch.stateBefore(row));
+      statesAfter[row] = state(batch.stateAfter(row));
     }
     for (int i = 0; i < rotaries.size(); i++) {
       Rotary rotary = rotaries.get(i);
@@ -111,15 +123,43 @@ final class Positions {
   }
 
   private long page(int id) {
-    if (pages[id] == 0) {
-      unchecked += pageBytes;
-      if (unchecked > BYTES_BETWEEN_CHECKS) {
-        budget.checkGrowth(pageBytes, HostMemory.now().available());
-        unchecked = 0;
-      }
-      pages[id] = memory.large(pageBytes);
-    }
+    if (pages[id] == 0) pages[id] = grow(pageBytes);
     return pages[id];
+  }
+
+  private long state(int id) {
+    if (id == Batch.NO_STATE) return 0;
+    if (states[id] == 0) states[id] = grow(stateBytes);
+    return states[id];
+  }
+
+  private long grow(long bytes) {
+    unchecked += bytes;
+    if (unchecked > BYTES_BETWEEN_CHECKS) {
+      budget.checkGrowth(bytes, HostMemory.now().available());
+      unchecked = 0;
+    }
+    return memory.large(bytes);
+  }
+
+  MemorySegment stateBytes(int id) {
+    return Allocations.ALL.asSlice(state(id), stateBytes);
+  }
+
+  /** Returns a place in the state that a sequence's first row starts from, or zero for zeros. */
+  long stateBefore(int row, long offset) {
+    return statesBefore[row] == 0 ? 0 : statesBefore[row] + offset;
+  }
+
+  /** Returns the first row, from one on, whose state is kept. */
+  int nextKept(int row) {
+    int kept = row;
+    while (statesAfter[kept] == 0) kept++;
+    return kept;
+  }
+
+  long stateAfter(int row, long offset) {
+    return statesAfter[row] + offset;
   }
 
   int sequenceEnd(int row) {

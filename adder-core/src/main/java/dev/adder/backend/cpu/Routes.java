@@ -1,11 +1,13 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.backend.Router;
 import dev.adder.program.Mixture;
 import java.util.Arrays;
 
 /** A batch's tokens grouped by the experts that they picked. A pair is a token with one of them. */
 final class Routes {
   private final Mixture mixture;
+  private final Router router;
   private final float[] scores;
   private final int[] chosen;
   private final float[] weights;
@@ -16,6 +18,7 @@ final class Routes {
 
   Routes(Mixture mixture, int mostRows) {
     this.mixture = mixture;
+    router = new Router(mixture);
     scores = new float[mixture.experts().size()];
     starts = new int[scores.length + 1];
     filled = new int[scores.length];
@@ -29,7 +32,7 @@ final class Routes {
     int used = mixture.used();
     for (int row = 0; row < count; row++) {
       Allocations.read(allScores + row * rowBytes, scores);
-      mixture.route(scores, chosen, weights, row * used);
+      router.route(scores, chosen, weights, row * used);
     }
     Arrays.fill(starts, 0);
     Arrays.fill(filled, 0);

@@ -30,6 +30,7 @@ final class VectorAttention {
 
   void attend(
       AttentionShape shape,
+      long sinks,
       long queries,
       long outputs,
       int heads,
@@ -47,8 +48,8 @@ final class VectorAttention {
         query[i][d] = VectorKernels.get(queries, at + d) * shape.heads().scale();
       CacheRounding.mix(shape.type(), query[i], size);
       Arrays.fill(output[i], 0, width, 0);
-      peaks[i] = -1e30f;
-      totals[i] = 0;
+      peaks[i] = sinks == 0 ? -1e30f : VectorKernels.get(sinks, i % heads);
+      totals[i] = sinks == 0 ? 0 : 1;
     }
     for (int start = Math.max(0, position + 1 - window) / PAGE * PAGE;
         start < Math.max(length, position + tokens);

@@ -150,6 +150,7 @@ final class VectorKernels implements Kernels {
   @Override
   public void attend(
       AttentionShape shape,
+      long sinks,
       long queries,
       long outputs,
       int heads,
@@ -160,7 +161,7 @@ final class VectorKernels implements Kernels {
       int length) {
     ATTENTION
         .get()
-        .attend(shape, queries, outputs, heads, tokens, position, pageTable, offset, length);
+        .attend(shape, sinks, queries, outputs, heads, tokens, position, pageTable, offset, length);
   }
 
   static float get(long array, long index) {

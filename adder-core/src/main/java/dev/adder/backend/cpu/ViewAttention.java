@@ -113,6 +113,7 @@ final class ViewAttention {
                   + 4 * (view * grid.size() + (long) first * grid.stride() + (long) head * HEAD);
           kernels.attend(
               shape,
+              0,
               queries,
               queries,
               1,

@@ -3,8 +3,8 @@ package dev.adder.backend.cpu;
 import dev.adder.backend.Capacity;
 import dev.adder.program.ArenaPlan;
 import dev.adder.program.Buffer;
+import dev.adder.program.DeltaRule;
 import dev.adder.program.Program;
-import dev.adder.tensor.Tensor;
 import java.util.List;
 
 /** The working memory of a loaded program: activations, logits and encoded inputs. */
@@ -89,7 +89,13 @@ final class Workspace {
   }
 
   private static int widestInput(Program program) {
-    return program.matrices().stream().mapToInt(Tensor::columns).max().orElse(0);
+    // A thread's own row also holds what a blend, a convolution or a delta rule works on.
+    return Math.max(
+        3 * DeltaRule.MAX_SIZE,
+        program.steps().stream()
+            .mapToInt(step -> step.buffers().getFirst().width())
+            .max()
+            .orElse(0));
   }
 
   private static List<Encoding> encodings(Program program, Kernels kernels) {

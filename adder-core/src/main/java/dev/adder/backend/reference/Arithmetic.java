@@ -57,7 +57,13 @@ enum Arithmetic {
     }
   }
 
-  float[] attend(float[] query, Heads heads, int position, Exact.Cached keys, Exact.Cached values) {
+  float[] attend(
+      float[] query,
+      Heads heads,
+      int position,
+      float sink,
+      Exact.Cached keys,
+      Exact.Cached values) {
     if (this == EXACT) return Exact.attend(query, heads, position, keys, values);
     int first = Math.max(0, position + 1 - heads.window());
     double[] weights = new double[position + 1 - first];
@@ -67,7 +73,7 @@ enum Arithmetic {
     }
     double peak = Arrays.stream(weights).max().orElseThrow();
     Arrays.setAll(weights, i -> Math.exp(weights[i] - peak));
-    double total = Arrays.stream(weights).sum();
+    double total = Arrays.stream(weights).sum() + Math.exp(sink - peak);
     float[] output = new float[query.length];
     for (int d = 0; d < output.length; d++) {
       double sum = 0;

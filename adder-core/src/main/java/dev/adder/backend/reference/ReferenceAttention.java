@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Attention, one row at a time, over keys and values kept in FP32. */
@@ -36,7 +37,10 @@ final class ReferenceAttention {
         place(step, pages, position),
         new Entry(
             rounded(prepare(step, keys, step.keyNorm(), position)),
-            rounded(split(values, step.heads().size()))));
+            rounded(
+                Stream.of(split(values, step.heads().size()))
+                    .map(head -> arithmetic.normalise(head, step.valueNorm()))
+                    .toArray(float[][]::new))));
   }
 
   /** Attends for the queries at a position, which see those up to {@code last}. */
@@ -48,6 +52,7 @@ final class ReferenceAttention {
             .toList();
     float[][] prepared = prepare(step, queries, step.queryNorm(), position);
     float[] output = new float[queries.length];
+    float[] sinks = step.sinks() == null ? null : step.sinks().values();
     for (int head = 0; head < heads.queries(); head++) {
       int shared = head / heads.group();
       float[] attended =
@@ -55,6 +60,7 @@ final class ReferenceAttention {
               prepared[head],
               heads,
               last,
+              sinks == null ? Float.NEGATIVE_INFINITY : sinks[head],
               (at, d) -> seen.get(at).keys[shared][d],
               (at, d) -> seen.get(at).values[shared][d]);
       System.arraycopy(attended, 0, output, head * heads.size(), heads.size());

@@ -34,10 +34,9 @@ public final class ReferenceBackend implements Backend {
   @Override
   public Footprint footprint(Program program, Settings settings) {
     return new Footprint(
-        program.matrices().stream().distinct().mapToLong(Tensor::bytes).sum(),
-        program.attentions().stream()
-            .mapToLong(step -> 8L * Batch.PAGE * step.keys().width())
-            .sum());
+        program.matrices().stream().distinct().mapToLong(Tensor::bytes).sum()
+            + MemoryBudget.leastStateBytes(program, settings),
+        program.slots().stream().mapToLong(step -> 8L * Batch.PAGE * step.keys().width()).sum());
   }
 
   @Override

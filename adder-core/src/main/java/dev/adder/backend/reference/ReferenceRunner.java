@@ -6,17 +6,24 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Deadline;
 import dev.adder.backend.EmbeddingRows;
+import dev.adder.backend.Router;
 import dev.adder.backend.Runner;
+import dev.adder.program.Activation;
 import dev.adder.program.Buffer;
 import dev.adder.program.Mixture;
+import dev.adder.program.Norm;
 import dev.adder.program.Program;
+import dev.adder.program.Projection;
 import dev.adder.program.Step;
 import dev.adder.tensor.RowDecoder;
 import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -27,6 +34,7 @@ final class ReferenceRunner implements Runner {
   private final Capacity capacity;
   private final Deadline deadline;
   private final ReferenceAttention attention;
+  private final ReferenceStates states;
   private final Arithmetic arithmetic;
   private final Map<Buffer, float[][]> buffers = new HashMap<>();
   private final List<float[]> logits = new ArrayList<>();
@@ -34,6 +42,7 @@ final class ReferenceRunner implements Runner {
   ReferenceRunner(Program program, Capacity capacity, Deadline deadline, Arithmetic arithmetic) {
     this.arithmetic = arithmetic;
     attention = new ReferenceAttention(arithmetic, program.roundedCache());
+    states = new ReferenceStates(program);
     this.program = program;
     this.capacity = capacity;
     this.deadline = deadline;
@@ -70,6 +79,23 @@ final class ReferenceRunner implements Runner {
                 row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
         case Step.Experts experts -> mix(experts, batch);
+        case Step.Blend blend ->
+            fill(
+                blend.output(),
+                batch,
+                row -> blend(blend, rows(blend.input())[row], rows(blend.output())[row]));
+        case Step.Convolve it ->
+            recur(
+                it,
+                it.output(),
+                batch,
+                (state, row) -> ReferenceStates.convolve(it, state, buffer -> rows(buffer)[row]));
+        case Step.Delta it ->
+            recur(
+                it,
+                it.output(),
+                batch,
+                (state, row) -> ReferenceStates.delta(it, state, buffer -> rows(buffer)[row]));
         case Step.Attention heads -> attend(heads, batch);
       }
     }
@@ -81,6 +107,16 @@ final class ReferenceRunner implements Runner {
   @Override
   public void logits(int output, float[] into) {
     System.arraycopy(logits.get(output), 0, into, 0, program.vocabulary());
+  }
+
+  @Override
+  public void readState(int state, MemorySegment into) {
+    into.copyFrom(MemorySegment.ofArray(states.get(state)));
+  }
+
+  @Override
+  public void writeState(int state, MemorySegment from) {
+    MemorySegment.ofArray(states.get(state)).copyFrom(from);
   }
 
   @Override
@@ -134,24 +170,56 @@ final class ReferenceRunner implements Runner {
     }
   }
 
+  private void recur(
+      Step step, Buffer output, Batch batch, BiFunction<float[], Integer, float[]> advance) {
+    buffers.put(output, states.run(step, batch, advance));
+  }
+
+  private float[] blend(Step.Blend step, float[] input, float[] output) {
+    Norm norm = step.norm();
+    if (norm == null) {
+      for (int i = 0; i < output.length; i++)
+        output[i] *= input[input.length == 1 ? 0 : step.from() + i];
+      return output;
+    }
+    int run = norm.weight().columns();
+    for (int at = 0; at < output.length; at += run) {
+      float[] normed = arithmetic.normalise(Arrays.copyOfRange(input, at, at + run), norm);
+      for (int i = 0; i < run; i++) output[at + i] = (output[at + i] + normed[i]) * step.scale();
+    }
+    return output;
+  }
+
   private void mix(Step.Experts step, Batch batch) {
     Mixture mixture = step.mixture();
+    var router = new Router(mixture);
     int[] chosen = new int[mixture.used()];
     float[] weights = new float[chosen.length];
-    for (int row = 0; row < batch.rows(); row++) {
-      float[] stream = rows(step.stream())[row];
-      float[][] x = {arithmetic.normalise(stream, step.norm())};
-      mixture.route(rows(step.scores())[row], chosen, weights, 0);
-      for (int rank = 0; rank < chosen.length; rank++) {
-        Mixture.Expert expert = mixture.experts().get(chosen[rank]);
-        float[][] inner = multiply(expert.gate(), x, batch);
-        float[] factors = multiply(expert.up(), x, batch)[0];
-        for (int i = 0; i < factors.length; i++)
-          inner[0][i] = mixture.activation().apply(inner[0][i]) * factors[i];
-        float[] y = multiply(expert.down(), inner, batch)[0];
-        for (int i = 0; i < y.length; i++) stream[i] += weights[rank] * y[i];
-      }
-    }
+    fill(
+        step.output(),
+        batch,
+        row -> {
+          float[] input = rows(step.input())[row];
+          float[] x = arithmetic.normalise(input, step.norm());
+          float[] output = step.accumulates() ? input : new float[input.length];
+          router.route(rows(step.scores())[row], chosen, weights, 0);
+          for (int rank = 0; rank < chosen.length; rank++) {
+            Mixture.Expert expert = mixture.experts().get(chosen[rank]);
+            float[] inner = apply(expert.gate(), x, mixture.activation(), batch);
+            float[] factors = apply(expert.up(), x, mixture.upActivation(), batch);
+            for (int i = 0; i < factors.length; i++) inner[i] *= factors[i];
+            float[] y = apply(expert.down(), inner, Activation.IDENTITY, batch);
+            for (int i = 0; i < y.length; i++) output[i] += weights[rank] * y[i];
+          }
+          return output;
+        });
+  }
+
+  private float[] apply(Projection projection, float[] x, Activation activation, Batch batch) {
+    float[] y = multiply(projection.weight(), new float[][] {x}, batch)[0];
+    float[] bias = projection.bias() == null ? new float[y.length] : projection.bias().values();
+    for (int i = 0; i < y.length; i++) y[i] = activation.apply(y[i] + bias[i]);
+    return y;
   }
 
   private float[][] multiply(Tensor matrix, float[][] x, Batch batch) {

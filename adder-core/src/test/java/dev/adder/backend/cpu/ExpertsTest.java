@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.backend.Router;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.format.Checkpoint;
@@ -19,6 +20,7 @@ import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -147,7 +149,14 @@ class ExpertsTest {
     int[] chosen = new int[2];
     float[] weights = new float[2];
     float[] scores = {0, (float) Math.log(2), (float) Math.log(3), (float) Math.log(2)};
-    new Mixture(List.of(), 2, renormalised, Activation.SILU).route(scores, chosen, weights, 0);
+    new Router(
+            new Mixture(
+                Collections.nCopies(4, null),
+                2,
+                Mixture.Routing.softmax(renormalised),
+                Activation.SILU,
+                Activation.IDENTITY))
+        .route(scores, chosen, weights, 0);
     assertThat(chosen).containsExactly(2, 1);
     assertThat(weights).containsExactly(new float[] {first, second}, within(1e-6f));
   }

@@ -1,0 +1,56 @@
+// One position of a short convolution or a delta rule, on states that Step.java lays out. The
+// earlier state is null for zeros, and may be the new one's own memory. Widths are multiples of 16.
+#pragma once
+#include "rows.h"
+
+static void convolve(const float* input, const float* taps, const float* earlier, float* state,
+                     word length, word stride, word width, activation kind, float* out) {
+  for (word i = 0; i < width; i += LANES) {
+    vfloat sum = {0};
+    for (word tap = 0; tap < length; tap++) {
+      vfloat x = tap == length - 1 ? load(input + i)
+                 : earlier         ? load(earlier + tap * stride + i)
+                                   : splat(0);
+      sum = fused(load(taps + tap * stride + i), x, sum);
+      if (tap > 0) store(state + (tap - 1) * stride + i, x);
+    }
+    store(out + i, activate(kind, sum));
+  }
+}
+
+// Columns of the state are independent, so some are taken through both passes while they are in L1.
+INLINE void recall_columns(const float* earlier, float* state, word size, const float* query,
+                           const float* key, const float* value, float decay, float strength,
+                           float* out, int vectors) {
+  vfloat change[8] = {0}, sum[8] = {0};
+#define EACH_VECTOR UNROLL for (int v = 0; v < vectors; v++)
+  for (word k = 0; k < size; k++) {
+    EACH_VECTOR {
+      if (earlier != state) __builtin_prefetch(state + k * size + v * LANES, 1);
+      change[v] = fused(load(earlier + k * size + v * LANES), splat(key[k]), change[v]);
+    }
+  }
+  EACH_VECTOR change[v] = (load(value + v * LANES) - change[v] * decay) * strength;
+  for (word k = 0; k < size; k++) {
+    EACH_VECTOR {
+      vfloat cell = fused(change[v], splat(key[k]), load(earlier + k * size + v * LANES) * decay);
+      store(state + k * size + v * LANES, cell);
+      sum[v] = fused(cell, splat(query[k]), sum[v]);
+    }
+  }
+  EACH_VECTOR store(out + v * LANES, sum[v]);
+#undef EACH_VECTOR
+}
+
+static void recall(const float* earlier, float* state, word size, const float* query,
+                   const float* key, const float* value, float decay, float strength, float* out) {
+  enum { VECTORS = LANES == 8 ? 4 : 8 };  // AVX2 has half the registers
+  if (!earlier) earlier = memset(state, 0, size * size * sizeof(float));
+  word i = 0;
+  for (; i + VECTORS * LANES <= size; i += VECTORS * LANES)
+    recall_columns(earlier + i, state + i, size, query, key, value + i, decay, strength, out + i,
+                   VECTORS);
+  for (; i < size; i += LANES)
+    recall_columns(earlier + i, state + i, size, query, key, value + i, decay, strength, out + i,
+                   1);
+}
