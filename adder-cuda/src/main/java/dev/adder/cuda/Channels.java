@@ -6,6 +6,7 @@ import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -13,12 +14,14 @@ import java.util.function.IntSupplier;
 
 /**
  * Places a decode step's buffers in the memory that blocks exchange values through. Buffers of one
- * width take turns at a place, so that few lines of the L2 cache serve the whole step.
+ * width take turns at a place, so that few lines of the L2 cache serve the whole step. A place is
+ * free once the values that a step has received prove that every block is done with it.
  */
 final class Channels {
   private static final class Place {
     final int start;
     final int width;
+    final List<Value> users = new ArrayList<>();
     int writes;
     int lastStep;
 
@@ -28,25 +31,61 @@ final class Channels {
     }
   }
 
+  /**
+   * What a step wrote to one buffer.
+   *
+   * @param provenByAny the values that are whole once any of this one is there
+   * @param provenByAll those that are once all of it is, itself among them
+   */
+  private record Value(int number, BitSet provenByAny, BitSet provenByAll) {}
+
   private final int rows;
   private final Map<Buffer, Integer> lastUses;
   private final Map<Buffer, Place> homes = new HashMap<>();
+  private final Map<Buffer, Value> latest = new HashMap<>();
   private final List<Place> places = new ArrayList<>();
+  private List<Value> outputs = List.of();
+  private BitSet whole = new BitSet();
+  private int values;
   private int floats;
   private int step;
-  private int finishedBefore;
 
   Channels(Program program, int rows) {
     this.rows = rows;
     lastUses = program.lastUses();
   }
 
-  /**
-   * Moves on to a step. Once a block has a linear step's input, all have finished the steps before.
-   */
   void enter(int index, Step entered) {
     step = index;
-    if (entered instanceof Step.Linear) finishedBefore = index;
+    whole = new BitSet();
+    var behind = new BitSet();
+    boolean readsWholeRows =
+        entered instanceof Step.Linear
+            || entered instanceof Step.Experts
+            || entered instanceof Step.Normalise;
+    List<Buffer> written =
+        entered instanceof Step.Linear linear
+            ? linear.products().stream().map(Step.Product::output).toList()
+            : List.of(entered.buffers().getLast());
+    for (Buffer buffer : entered.buffers()) {
+      Value input = latest.get(buffer);
+      if (input == null) continue;
+      // What is only added to is not waited for, and a blend may use a part of its factors.
+      boolean awaited = !(entered instanceof Step.Linear && written.contains(buffer));
+      boolean partly =
+          entered instanceof Step.Blend blend
+              && blend.input().equals(buffer)
+              && buffer.width() > blend.output().width();
+      if (awaited) whole.or(readsWholeRows ? input.provenByAll : input.provenByAny);
+      if (awaited) behind.or(partly ? input.provenByAny : input.provenByAll);
+    }
+    outputs = new ArrayList<>();
+    for (Buffer buffer : written) {
+      var value = new Value(values++, whole, (BitSet) behind.clone());
+      value.provenByAll.set(value.number);
+      latest.put(buffer, value);
+      outputs.add(value);
+    }
   }
 
   /** Returns the word for a new value of a buffer. It is known once every step has been entered. */
@@ -60,6 +99,7 @@ final class Channels {
   /** Returns the word for a buffer's latest value. */
   IntSupplier read(Buffer buffer) {
     Place place = requireNonNull(homes.get(buffer));
+    place.users.addAll(outputs);
     int which = place.writes;
     return () -> place.start << 4 | (place.writes & 3) << 2 | which & 3;
   }
@@ -70,7 +110,12 @@ final class Channels {
 
   private Place vacantPlace(Buffer buffer) {
     for (Place place : places) {
-      if (place.width == buffer.width() && place.lastStep < finishedBefore) return place;
+      if (place.width == buffer.width()
+          && place.lastStep < step
+          && place.users.stream().allMatch(user -> whole.get(user.number))) {
+        place.users.clear();
+        return place;
+      }
     }
     places.add(new Place(floats, buffer.width()));
     floats += rows * Layout.stride(buffer.width());

@@ -39,6 +39,7 @@ final class CudaRunner implements Runner {
   private final @Nullable Megakernel single;
   private final Optional<DecodeShape> severalShape;
   private final @Nullable Stepper stepper;
+  private final Upload upload;
   private final Gpu.Kernel readAll;
   private final MemorySegment logitsRow;
   private @Nullable Megakernel several;
@@ -65,7 +66,7 @@ final class CudaRunner implements Runner {
     MemoryBudget budget = budget(gpu, settings);
     int outputs = outputs(settings);
     int fewest = Math.max(FEWEST_ROWS, outputs);
-    long fixed = footprint(layout, null, 0, outputs).fixedBytes();
+    long fixed = footprint(layout, null, 0, settings).fixedBytes();
     int rows =
         plan == null || settings.exact()
             ? fewest
@@ -77,21 +78,22 @@ final class CudaRunner implements Runner {
     while (plan != null
         && rows >= 2 * fewest
         && (plan.bytes(rows) > (budget.room() - fixed) / 5
-            || footprint(layout, plan, rows, outputs).bytes(settings.context().orElse(0))
+            || footprint(layout, plan, rows, settings).bytes(settings.context().orElse(0))
                 > budget.room())) rows /= 2;
-    capacity = budget.fit(program, footprint(layout, plan, rows, outputs), rows, outputs);
+    capacity = budget.fit(program, footprint(layout, plan, rows, settings), rows, outputs);
     parts =
         new Parts(
             gpu,
             layout,
             gpu.allocate(layout.bytes()),
             gpu.allocate(logitsBytes(program, outputs)),
-            new Pages(gpu, budget, capacity, layout.pageBytes()),
+            new Pages(gpu, budget, capacity, layout.pageBytes(), program.stateBytes()),
             new Watchdog(gpu, settings, outputs));
     logitsRow = gpu.allocateHost(4L * program.vocabulary());
     long loader = gpu.module(Upload.source(layout));
     readAll = gpu.kernel(loader, "read_all", 0);
-    Upload.run(gpu, loader, layout, parts.arena);
+    upload = new Upload(gpu, loader, layout, parts.arena);
+    upload.all();
     single = settings.exact() ? null : new Megakernel(parts, new DecodePlan(layout, shape));
     stepper =
         plan == null
@@ -111,14 +113,15 @@ final class CudaRunner implements Runner {
         layout,
         new StepPlan(layout, settings.exact()),
         Math.max(FEWEST_ROWS, outputs(settings)),
-        outputs(settings));
+        settings);
   }
 
   private static Footprint footprint(
-      Layout layout, @Nullable StepPlan plan, int rows, int outputs) {
+      Layout layout, @Nullable StepPlan plan, int rows, Settings settings) {
     return new Footprint(
         layout.bytes()
-            + logitsBytes(layout.program(), outputs)
+            + MemoryBudget.leastStateBytes(layout.program(), settings)
+            + logitsBytes(layout.program(), outputs(settings))
             + layout.pageBytes()
             + UNPLANNED_BYTES
             + (plan == null ? 0 : plan.bytes(rows)),
@@ -156,6 +159,7 @@ final class CudaRunner implements Runner {
     if (decodes && batch.rows() > 1) warmUp();
     parts.watchdog.start();
     parts.pages.prepare(batch);
+    upload.refresh(batch);
     if (decodes) decode(batch, requireNonNull(single));
     else requireNonNull(stepper).run(batch);
   }
@@ -187,6 +191,18 @@ final class CudaRunner implements Runner {
   public void writePage(int page, MemorySegment from) {
     parts.gpu.bind();
     parts.gpu.upload(parts.pages.address(page), from);
+  }
+
+  @Override
+  public void readState(int state, MemorySegment into) {
+    parts.gpu.bind();
+    parts.gpu.download(into, parts.pages.state(state));
+  }
+
+  @Override
+  public void writeState(int state, MemorySegment from) {
+    parts.gpu.bind();
+    parts.gpu.upload(parts.pages.state(state), from);
   }
 
   @Override

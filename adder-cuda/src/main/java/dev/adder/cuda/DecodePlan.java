@@ -1,7 +1,10 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.ExpertStacks;
 import dev.adder.program.Buffer;
+import dev.adder.program.DeltaRule;
 import dev.adder.program.Heads;
+import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Projection;
@@ -42,7 +45,10 @@ final class DecodePlan {
       Step step = program.steps().get(i);
       channels.enter(i, step);
       switch (step) {
-        case Step.Experts _ -> throw Step.Experts.unsupported();
+        case Step.Experts experts -> addExperts(experts);
+        case Step.Blend blend -> addBlend(blend);
+        case Step.Convolve convolve -> addConvolution(convolve);
+        case Step.Delta delta -> addDelta(delta);
         case Step.Embed embed ->
             add(
                 step.label(),
@@ -94,11 +100,29 @@ final class DecodePlan {
         IntStream.range(0, kinds.size())
             .mapToObj(i -> "X(" + i + ", " + kinds.get(i) + ")")
             .collect(Collectors.joining(" "));
-    return shape
-        .defineIn(Sources.of(layout))
+    Sources source = shape.defineIn(Sources.of(layout)).include("linear.cuh");
+    for (HeadKind kind : layout.headKinds()) {
+      source.within(
+          namespace(kind),
+          inner ->
+              kind.declareIn(inner)
+                  .constant("SPLITS", kind.splits(shape.grid(), shape.rows()))
+                  .constant("FREQUENCIES", layout.frequencies(kind.rotary()))
+                  .include("attend.cuh"));
+    }
+    return source
+        .define(
+            "FIND_TURNS",
+            layout.headKinds().stream()
+                .map(kind -> namespace(kind) + "::find_turns()")
+                .collect(Collectors.joining(", ")))
         .define("PHASE_KINDS(X)", list)
         .include("decode.cu")
         .toString();
+  }
+
+  private String namespace(HeadKind kind) {
+    return "heads" + layout.headKinds().indexOf(kind);
   }
 
   int[] words() {
@@ -149,8 +173,11 @@ final class DecodePlan {
   private void addAttention(Step.Attention step) {
     Heads heads = step.heads();
 
+    HeadKind kind = HeadKind.of(step);
     var partials =
-        new Buffer(-1 - step.slot(), heads.queries() * shape.splits() * (layout.paddedHead() + 4));
+        new Buffer(
+            -1 - step.output().id(),
+            heads.queries() * kind.splits(shape.grid(), shape.rows()) * (kind.padded() + 4));
     List<IntSupplier> words =
         List.of(
             channels.read(step.queries()),
@@ -158,15 +185,102 @@ final class DecodePlan {
             channels.read(step.values()),
             channels.write(partials),
             channels.write(step.output()),
-            step::slot,
+            () -> layout.slot(step),
             heads::window,
             number(heads.scale()),
             place(layout.normWeight(step.queryNorm())),
             place(layout.normWeight(step.keyNorm())),
             number(step.queryNorm() == null ? 0 : step.queryNorm().epsilon()),
-            () -> step.rotary() == null ? 0 : 1);
-    add("attention", "Attend", words);
-    add("attention, combining", "Combine", words);
+            place(layout.normWeight(step.valueNorm())),
+            place(layout.vector(step.sinks())));
+    add("attention", namespace(kind) + "::Attend", words);
+    add("attention, combining", namespace(kind) + "::Combine", words);
+  }
+
+  private void addExperts(Step.Experts step) {
+    Mixture mixture = step.mixture();
+    Mixture.Routing routing = mixture.routing();
+    ExpertStacks stacks = layout.stacks(step);
+    var inners =
+        new Buffer(
+            -1 - step.scores().id(),
+            mixture.used() * Layout.panels(mixture.inner()) * Layout.PANEL);
+    List<IntSupplier> words = inputWords(step.input(), step.norm());
+    words.addAll(
+        List.of(
+            channels.write(step.output()), channels.read(step.scores()), channels.write(inners)));
+    stacks.all().forEach(stack -> words.add(place(layout.matrix(stack.weight()))));
+    stacks.all().forEach(stack -> words.add(place(layout.vector(stack.bias()))));
+    words.addAll(
+        List.of(
+            place(layout.vector(routing.preferences())), place(layout.vector(routing.gains()))));
+    add(
+        step.label(),
+        template(
+            "Experts",
+            step.input().width(),
+            mixture.inner(),
+            mixture.experts().size(),
+            mixture.used(),
+            routing.sigmoid(),
+            routing.renormalised(),
+            format(stacks.gates().weight()),
+            format(stacks.downs().weight()),
+            mixture.activation(),
+            mixture.upActivation(),
+            stacks.gates().bias() != null,
+            step.accumulates()),
+        words);
+  }
+
+  private void addBlend(Step.Blend step) {
+    Norm norm = step.norm();
+    List<IntSupplier> words = inputWords(step.input(), norm);
+    IntSupplier previous = channels.read(step.output());
+    words.addAll(
+        List.of(channels.write(step.output()), previous, number(step.scale()), step::from));
+    add(
+        step.label(),
+        norm == null
+            ? template("Multiply", step.output().width(), step.input().width())
+            : template("AddNormed", step.output().width(), norm.weight().columns()),
+        words);
+  }
+
+  private void addConvolution(Step.Convolve step) {
+    add(
+        step.label(),
+        template(
+            "Convolve",
+            step.input().width(),
+            step.length(),
+            step.activation(),
+            step.before() != null),
+        List.of(
+            channels.read(step.input()),
+            step.before() == null ? UNUSED : channels.read(step.before()),
+            step.after() == null ? UNUSED : channels.read(step.after()),
+            place(layout.vector(step.taps())),
+            channels.write(step.output()),
+            () -> layout.stateOffset(step)));
+  }
+
+  private void addDelta(Step.Delta step) {
+    DeltaRule rule = step.rule();
+    add(
+        step.label(),
+        template("Delta", Recurrences.shape(rule)),
+        List.of(
+            channels.read(step.heads()),
+            channels.read(step.strengths()),
+            channels.read(step.decays()),
+            channels.read(step.gates()),
+            channels.write(step.output()),
+            () -> layout.stateOffset(step),
+            place(layout.vector(rule.rates())),
+            place(layout.vector(rule.biases())),
+            place(layout.normWeight(rule.norm())),
+            number(rule.norm().epsilon())));
   }
 
   private List<IntSupplier> inputWords(Buffer input, @Nullable Norm norm) {

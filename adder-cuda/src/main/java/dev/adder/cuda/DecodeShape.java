@@ -1,18 +1,19 @@
 package dev.adder.cuda;
 
-import dev.adder.program.Heads;
+import dev.adder.program.Mixture;
+import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** How the megakernel divides a card among a program's work, for some number of rows. */
 record DecodeShape(
     int rows,
     int grid,
-    int splits,
     int slotBytes,
     int slots,
     int partialPackets,
@@ -23,57 +24,84 @@ record DecodeShape(
   private static final int PRODUCERS = 4;
   private static final int SMALL_CARD_SHARED_BYTES = 99 << 10;
   private static final int CHOICE_BYTES = 8192;
-  private static final int MOST_SPLITS = 32;
+  private static final int DELTA_BYTES = 26 << 10;
 
   /** Returns the shape, unless the rows' inputs leave too little shared memory for weights. */
   static Optional<DecodeShape> of(Layout layout, Gpu.Card card, Tuning tuning, int rows) {
-    List<Step.Linear> linears = layout.program().linears();
-    // Every block must write part of every linear step's output.
+    Program program = layout.program();
+    // Every block must write part of the stream, and of what experts exchange.
     int grid =
-        linears.stream()
-            .mapToInt(
-                step ->
-                    step.products().stream()
-                        .mapToInt(product -> Layout.panels(product.output().width()))
-                        .sum())
-            .reduce(card.multiprocessors(), Math::min);
-    Heads heads = layout.heads();
-    int splits =
-        Math.clamp(grid / (rows * heads.keys() * Math.ceilDiv(heads.group(), 8)), 1, MOST_SPLITS);
+        program.mixtures().stream()
+            .mapToInt(mixture -> mixture.used() * Layout.panels(mixture.inner()))
+            .reduce(
+                Math.min(
+                    card.multiprocessors(),
+                    Layout.panels(program.steps().getFirst().buffers().getFirst().width())),
+                Math::min);
     int slotBytes =
-        layout.program().matrices().stream()
+        Stream.concat(
+                program.matrices().stream(),
+                program.mixtures().stream().flatMap(mixture -> mixture.typicalMatrices().stream()))
             .mapToInt(matrix -> packetBytes(matrix, tuning.packetBytes()))
             .max()
             .orElseThrow();
     int partialPackets =
-        layout.program().products().stream()
+        Stream.concat(
+                program.products().stream().map(Step.Product::matrices),
+                program.mixtures().stream().map(Mixture::typicalMatrices))
             .mapToInt(
-                product ->
-                    product.matrices().stream()
-                        .mapToInt(matrix -> packets(matrix, slotBytes))
-                        .sum())
+                matrices -> matrices.stream().mapToInt(matrix -> packets(matrix, slotBytes)).sum())
             .reduce(192, Math::max);
-    int inputs = linears.stream().mapToInt(DecodeShape::inputBytes).max().orElseThrow();
-    int partial = 4 * (layout.paddedHead() + 4);
-    int attention =
-        Math.max(Math.min(8, heads.group()) * 9 * partial, (splits + 2 * rows) * partial);
     int scratch =
         (int)
             Layout.aligned(
-                Math.max(rows * (32 * partialPackets + inputs), Math.max(attention, CHOICE_BYTES)));
+                program.steps().stream()
+                    .mapToInt(step -> scratchBytes(step, rows, grid, rows * 32 * partialPackets))
+                    .reduce(CHOICE_BYTES, Math::max));
     int shared =
         (tuning.plainCopies()
                 ? Math.min(card.sharedBytes(), SMALL_CARD_SHARED_BYTES)
                 : card.sharedBytes())
             - STATIC_SHARED_BYTES
-            - 4 * rows * heads.size();
+            - rows
+                * (layout.headKinds().stream().mapToInt(kind -> 4 * kind.size()).sum()
+                    + (program.mixtures().isEmpty() ? 0 : 256));
     int slots = Math.min(64, (shared - scratch) / slotBytes) / PRODUCERS * PRODUCERS;
     // A small ring needs a whole number of slots for each warp; ring.cuh says why.
     if (slots < WARPS + inFlight(tuning, slotBytes)) slots = slots / WARPS * WARPS;
     return slots <= 0
         ? Optional.empty()
         : Optional.of(
-            new DecodeShape(rows, grid, splits, slotBytes, slots, partialPackets, scratch, tuning));
+            new DecodeShape(rows, grid, slotBytes, slots, partialPackets, scratch, tuning));
+  }
+
+  private static int scratchBytes(Step step, int rows, int grid, int partialBytes) {
+    return switch (step) {
+      case Step.Linear linear ->
+          partialBytes
+              + rows
+                  * inputBytes(
+                      linear.products().stream()
+                          .flatMap(product -> product.matrices().stream())
+                          .toList());
+      case Step.Experts experts -> {
+        Mixture.Expert first = experts.mixture().experts().getFirst();
+        yield partialBytes
+            + Math.max(
+                inputBytes(List.of(first.gate().weight())),
+                experts.mixture().used() * inputBytes(List.of(first.down().weight())));
+      }
+      case Step.Attention attention -> {
+        HeadKind kind = HeadKind.of(attention);
+        yield 4
+            * (kind.padded() + 4)
+            * Math.max(
+                Math.min(kind.setHeads(), attention.heads().group()) * 9,
+                kind.splits(grid, rows) + 2 * rows);
+      }
+      case Step.Delta _ -> DELTA_BYTES;
+      case Step.Embed _, Step.Normalise _, Step.Blend _, Step.Convolve _ -> 0;
+    };
   }
 
   private static int inFlight(Tuning tuning, int slotBytes) {
@@ -92,7 +120,6 @@ record DecodeShape(
     return source
         .define("ROWS", rows)
         .define("GRID", grid)
-        .define("SPLITS", splits)
         .define("SLOT_BYTES", slotBytes)
         .define("SLOTS", slots)
         .define("PARTIAL_PACKETS", partialPackets)
@@ -115,15 +142,13 @@ record DecodeShape(
   }
 
   // One row in each encoding that the step's matrices need, as inputs.cuh lays them out.
-  private static int inputBytes(Step.Linear step) {
+  private static int inputBytes(List<Tensor> matrices) {
     var groups = new HashMap<Integer, Integer>();
-    for (Step.Product product : step.products()) {
-      for (Tensor matrix : product.matrices()) {
-        int groupBytes =
-            matrix.format().isQuantised() ? 50 : matrix.format() == WeightFormat.BF16 ? 80 : 144;
-        groups.merge(
-            groupBytes, Layout.tiles(matrix) * Layout.tileColumns(matrix.format()) / 32, Math::max);
-      }
+    for (Tensor matrix : matrices) {
+      int groupBytes =
+          matrix.format().isQuantised() ? 50 : matrix.format() == WeightFormat.BF16 ? 80 : 144;
+      groups.merge(
+          groupBytes, Layout.tiles(matrix) * Layout.tileColumns(matrix.format()) / 32, Math::max);
     }
     return groups.entrySet().stream().mapToInt(entry -> entry.getKey() * entry.getValue()).sum();
   }

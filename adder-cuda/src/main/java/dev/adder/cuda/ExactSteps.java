@@ -1,5 +1,8 @@
 package dev.adder.cuda;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
@@ -8,6 +11,7 @@ import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** Runs a batch in exact mode, with the kernels of exact.cu. */
 final class ExactSteps extends Stepper {
@@ -17,14 +21,13 @@ final class ExactSteps extends Stepper {
 
   ExactSteps(CudaRunner.Parts parts, StepPlan plan, int capacity) {
     super(parts, plan, capacity);
-    turns = gpu.allocate(4L * layout.heads().size() * capacity);
+    turns = gpu.allocate(4L * Heads.MAX_SIZE * capacity);
   }
 
   // The device's own sines would differ from the host's in their last bits.
   @Override
   void run(Batch batch) {
-    Rotary rotary = layout.rotary();
-    if (rotary != null) {
+    for (Rotary rotary : layout.program().rotaries()) {
       float[] one = new float[2 * rotary.pairs()];
       float[] all = new float[one.length * batch.rows()];
       for (int row = 0; row < batch.rows(); row++) {
@@ -38,7 +41,13 @@ final class ExactSteps extends Stepper {
 
   @Override
   void normalise(
-      Buffer input, Norm norm, long chosenRows, int rows, long output, boolean isResidual) {
+      Buffer input,
+      @Nullable Norm given,
+      long chosenRows,
+      int rows,
+      long output,
+      boolean isResidual) {
+    Norm norm = requireNonNull(given);
     gpu.launch(
         kernel("normalise"),
         rows,
@@ -63,6 +72,16 @@ final class ExactSteps extends Stepper {
   void attend(Step.Attention step, Batch batch) {
     for (int row = 0; row < batch.rows(); row = batch.sequenceEnd(row))
       attend(step, batch, row, batch.sequenceEnd(row) - row);
+  }
+
+  @Override
+  String nameFor(Step.Embed step) {
+    return "embed";
+  }
+
+  @Override
+  void runOther(Step step, int rows) {
+    throw Status.UNSUPPORTED.error("Exact mode has no %s. Leave out --exact.", step.label());
   }
 
   // The host's sampler is part of what is exact.
@@ -109,7 +128,7 @@ final class ExactSteps extends Stepper {
         address(step.output(), row),
         parts.pages().table(row),
         batch.position(row),
-        step.slot(),
+        layout.slot(step),
         heads.window(),
         bits(heads.scale()));
   }

@@ -2,15 +2,20 @@ package dev.adder.cuda;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.backend.Batch;
+import dev.adder.backend.ExpertStacks;
+import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
+import dev.adder.program.Projection;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -22,54 +27,92 @@ import org.jspecify.annotations.Nullable;
 final class Layout {
   static final int PANEL = 8;
   static final int ALIGNMENT = 256;
+  private static final long FREQUENCIES_BYTES = 4 * Heads.MAX_SIZE;
 
   private final Program program;
 
-  private final Heads heads;
-  private final @Nullable Rotary rotary;
   private final boolean bf16;
-  private final int slots;
+  private final List<Rotary> rotaries;
   private final Map<Tensor, Long> matrices = new LinkedHashMap<>();
   private final Map<Tensor, Long> vectors = new LinkedHashMap<>();
-  // The rotary frequencies come first, so an offset of zero can mean "none".
-  private long bytes = 4 * Heads.MAX_SIZE;
+  private final Map<Buffer, ExpertStacks> stacks = new HashMap<>();
+  private final Map<Buffer, Integer> stateOffsets = new HashMap<>();
+  private final Map<Integer, Long> slots = new HashMap<>();
+  private long pageBytes;
+  private long bytes;
 
   Layout(Program program) {
     this.program = program;
-
-    List<Step.Attention> attentions = program.attentions();
-    heads = attentions.getFirst().heads();
-    rotary = program.rotaries().stream().findFirst().orElse(null);
-    bf16 = program.denseType() == WeightFormat.BF16;
-    slots = attentions.size();
-    if (heads.size() % 2 != 0 || heads.size() > 256) {
-      throw Status.UNSUPPORTED.error(
-          "The CUDA kernels need heads of an even size up to 256, not %d. Use --device cpu.",
-          heads.size());
-    }
+    rotaries = program.rotaries();
+    // Models that normalise each block's output let values grow past F16's range before that.
+    bf16 =
+        program.denseType() == WeightFormat.BF16
+            || program.steps().stream()
+                    .anyMatch(step -> step instanceof Step.Blend blend && blend.norm() != null)
+                && program.matrices().stream()
+                    .noneMatch(matrix -> matrix.format() == WeightFormat.F16)
+                && program.denseType() != WeightFormat.F32;
+    // The rotary frequencies come first, so an offset of zero can mean "none".
+    bytes = FREQUENCIES_BYTES * Math.max(1, rotaries.size());
     program.steps().forEach(this::place);
   }
 
   private void place(Step step) {
     switch (step) {
-      case Step.Experts _ -> throw Step.Experts.unsupported();
+      case Step.Experts experts -> {
+        ExpertStacks own = ExpertStacks.of(experts.mixture());
+        stacks.put(experts.scores(), own);
+        own.all().forEach(this::place);
+        Stream.of(
+                experts.norm().weight(),
+                experts.mixture().routing().preferences(),
+                experts.mixture().routing().gains())
+            .forEach(this::placeVector);
+        return;
+      }
       case Step.Embed embed ->
           Stream.of(embed.tokens(), embed.positions()).forEach(this::placeMatrix);
-      case Step.Normalise normalise -> placeNorm(normalise.norm());
-      case Step.Attention attention ->
-          Stream.of(attention.queryNorm(), attention.keyNorm()).forEach(this::placeNorm);
-      case Step.Linear linear -> {
-        placeNorm(linear.norm());
-        for (Step.Product product : linear.products()) {
-          product.matrices().forEach(this::placeMatrix);
-          placeVector(product.projection().bias());
-        }
+      case Step.Linear linear ->
+          linear.products().forEach(product -> product.matrices().forEach(this::placeMatrix));
+      case Step.Attention attention -> placeSlot(attention);
+      case Step.Convolve _, Step.Delta _ ->
+          stateOffsets.put(step.buffers().getLast(), Math.toIntExact(program.stateOffset(step)));
+      case Step.Blend blend -> {
+        Norm norm = blend.norm();
+        if (norm != null && norm.weight().columns() % PANEL != 0)
+          throw unsupported("rows of a multiple of 8 in this model", norm.weight().columns());
       }
+      case Step.Normalise _ -> {}
     }
+    step.tensors().stream()
+        .filter(tensor -> !matrices.containsKey(tensor))
+        .forEach(this::placeVector);
   }
 
-  private void placeNorm(@Nullable Norm norm) {
-    if (norm != null) Stream.of(norm.weight(), norm.bias()).forEach(this::placeVector);
+  private void place(Projection projection) {
+    placeMatrix(projection.weight());
+    placeVector(projection.bias());
+  }
+
+  private void placeSlot(Step.Attention step) {
+    if (step.heads().size() % 2 != 0)
+      throw unsupported("heads of an even size", step.heads().size());
+    if (step.borrows()) return;
+    slots.put(step.slot(), pageBytes);
+    int scaleBits = cacheBits() == 16 ? 0 : 4 * cacheBits();
+    pageBytes +=
+        2L
+            * Batch.PAGE
+            * step.heads().keys()
+            * HeadKind.of(step).padded()
+            / 32
+            * (32 * cacheBits() + scaleBits)
+            / 8;
+  }
+
+  private static AdderException unsupported(String need, int found) {
+    return Status.UNSUPPORTED.error(
+        "The CUDA kernels need %s, not %d. Use --device cpu.", need, found);
   }
 
   private void placeMatrix(@Nullable Tensor matrix) {
@@ -118,12 +161,25 @@ final class Layout {
     return program;
   }
 
-  Heads heads() {
-    return heads;
+  List<HeadKind> headKinds() {
+    return program.attentions().stream().map(HeadKind::of).distinct().toList();
   }
 
-  @Nullable Rotary rotary() {
-    return rotary;
+  long frequencies(@Nullable Rotary rotary) {
+    return rotary == null ? 0 : FREQUENCIES_BYTES * rotaries.indexOf(rotary);
+  }
+
+  /** Returns the number that kernels know a step's KV slot by. */
+  int slot(Step.Attention step) {
+    return (int) (requireNonNull(slots.get(step.slot())) / ALIGNMENT);
+  }
+
+  ExpertStacks stacks(Step.Experts step) {
+    return requireNonNull(stacks.get(step.scores()));
+  }
+
+  int stateOffset(Step step) {
+    return requireNonNull(stateOffsets.get(step.buffers().getLast()));
   }
 
   /** Returns the bits of a cached key's or value's dimension, not counting scales. */
@@ -163,19 +219,7 @@ final class Layout {
     return norm == null ? 0 : vector(norm.weight());
   }
 
-  int paddedHead() {
-    return Math.ceilDiv(heads.size(), 64) * 64;
-  }
-
   long pageBytes() {
-    int scaleBits = cacheBits() == 16 ? 0 : 4 * cacheBits();
-    return 2L
-        * Batch.PAGE
-        * slots
-        * heads.keys()
-        * paddedHead()
-        / 32
-        * (32 * cacheBits() + scaleBits)
-        / 8;
+    return pageBytes;
   }
 }

@@ -16,9 +16,9 @@ import java.util.Map;
 /** Launches the persistent kernel for up to some number of rows. */
 final class Megakernel {
 
-  private static final int LAUNCH_BYTES = 80;
-  private static final int ROW_BYTES = 48;
-  private static final int EPOCH = 64;
+  private static final int LAUNCH_BYTES = 72;
+  private static final int ROW_BYTES = 64;
+  private static final int EPOCH = 56;
   private static final List<String> MARKS =
       List.of(": waiting for input", ": preparing input", ": products", ": writing output");
 
@@ -52,7 +52,6 @@ final class Megakernel {
       parts.logits(),
       parts.watchdog().signals().address(),
       timeline,
-      parts.arena(),
       tally
     };
     MemorySegment.copy(addresses, 0, launch, JAVA_LONG, 0, addresses.length);
@@ -71,7 +70,9 @@ final class Megakernel {
       hasOutput |= output >= 0;
       writeRow(
           batch, row, place, batch.sequenceStart(row, from) - from, output, from + place >= to);
+      writeStates(batch, from, place, to);
     }
+    launch.set(JAVA_INT, EPOCH + 12, to - from);
     // The head and the choice come last, and share memory within a launch.
     int head = plan.phaseCount() - 2;
     int first = 0;
@@ -98,6 +99,26 @@ final class Megakernel {
     launch.set(JAVA_INT, at + 16, spare ? place : firstPlace);
     launch.set(JAVA_INT, at + 20, output);
     DeviceChoices.write(choice, batch.position(row), launch, at + 24);
+  }
+
+  // Between launches, a sequence's state waits where its last row will leave it.
+  private void writeStates(Batch batch, int from, int place, int to) {
+    int row = from + place;
+    int before = Batch.NO_STATE;
+    int after = Batch.NO_STATE;
+    if (row < to) {
+      if (batch.sequenceStart(row, Math.max(0, row - 1)) == row) before = batch.stateBefore(row);
+      else if (place == 0) before = resting(batch, row - 1);
+      after = row == to - 1 ? resting(batch, row) : batch.stateAfter(row);
+    }
+    long at = LAUNCH_BYTES + (long) ROW_BYTES * place;
+    launch.set(JAVA_LONG, at + 48, parts.pages().state(before));
+    launch.set(JAVA_LONG, at + 56, parts.pages().state(after));
+  }
+
+  private static int resting(Batch batch, int row) {
+    return batch.stateAfter(
+        batch.stateAfter(row) == Batch.NO_STATE ? batch.sequenceEnd(row) - 1 : row);
   }
 
   /** Starts the exchange afresh, after a step that did not end as it should. */

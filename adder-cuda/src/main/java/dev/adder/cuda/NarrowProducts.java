@@ -11,10 +11,10 @@ import java.util.List;
 final class NarrowProducts {
   static final int MOST_TOKENS = 192;
 
-  private static final int BLOCK_ROWS = 128;
-  private static final int BLOCK_TOKENS = 64;
+  static final int BLOCK_ROWS = 128;
+  static final int BLOCK_TOKENS = 64;
   private static final int STAGES = 4;
-  private static final int SHARED_BYTES = STAGES * 16 * (8 * BLOCK_TOKENS + 8 + 8 * BLOCK_ROWS);
+  static final int SHARED_BYTES = STAGES * 16 * (8 * BLOCK_TOKENS + 8 + 8 * BLOCK_ROWS);
   private static final int BLOCKS_A_MULTIPROCESSOR = 2;
   private static final int MOST_SPLITS = 16;
   private static final long[] NOTHING = new long[17];
@@ -50,8 +50,8 @@ final class NarrowProducts {
    * Queues a step's products into their outputs, unless it says that there are too many rows for
    * that.
    */
-  boolean project(Step.Linear step, long input, int rows, long[] outputs, Gpu.Output kind) {
-    List<Step.Product> products = step.products();
+  boolean project(
+      List<Step.Product> products, long input, int rows, long[] outputs, Gpu.Output kind) {
     var matrices = new ArrayList<Tensor>(3);
     products.forEach(product -> matrices.addAll(product.matrices()));
     int width = 0;

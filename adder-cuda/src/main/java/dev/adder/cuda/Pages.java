@@ -7,13 +7,15 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.stream.LongStream;
 
-/** The pool of pages, which grows in slabs as it is used, and each batch's page tables. */
+/** The pools of pages and of states, which grow as they are used, and each batch's page tables. */
 final class Pages {
   private static final long SLAB_BYTES = 64 << 20;
 
   private final Gpu gpu;
   private final MemoryBudget budget;
   private final long pageBytes;
+  private final long stateBytes;
+  private final long[] states;
   private final int slabPages;
   private final long[] addresses;
   private final long[] uploaded;
@@ -21,7 +23,9 @@ final class Pages {
   private final long[] rowTables;
   private long spareTable;
 
-  Pages(Gpu gpu, MemoryBudget budget, Capacity capacity, long pageBytes) {
+  Pages(Gpu gpu, MemoryBudget budget, Capacity capacity, long pageBytes, long stateBytes) {
+    this.stateBytes = stateBytes;
+    states = new long[capacity.states()];
     this.gpu = gpu;
     this.budget = budget;
     this.pageBytes = pageBytes;
@@ -46,6 +50,8 @@ final class Pages {
       }
       row = end;
     }
+    // A refusal must come before the first launch.
+    for (int row = 0; stateBytes > 0 && row < batch.rows(); row++) state(batch.stateAfter(row));
     if (changed) gpu.upload(tables, MemorySegment.ofArray(uploaded).asSlice(0, 8L * entries));
   }
 
@@ -71,11 +77,22 @@ final class Pages {
     if (addresses[page] == 0) {
       int first = page / slabPages * slabPages;
       int count = Math.min(slabPages, addresses.length - first);
-      long free = gpu.freeMemory();
-      if (free - count * pageBytes < budget.reserve()) throw budget.cannotGrow(free);
-      long slab = gpu.allocate(count * pageBytes);
+      long slab = grow(count * pageBytes);
       for (int i = 0; i < count; i++) addresses[first + i] = slab + i * pageBytes;
     }
     return addresses[page];
+  }
+
+  /** Does the same for a recurrent state, or returns zero for none. */
+  long state(int state) {
+    if (stateBytes == 0 || state == Batch.NO_STATE) return 0;
+    if (states[state] == 0) states[state] = grow(stateBytes);
+    return states[state];
+  }
+
+  private long grow(long bytes) {
+    long free = gpu.freeMemory();
+    if (free - bytes < budget.reserve()) throw budget.cannotGrow(free);
+    return gpu.allocate(bytes);
   }
 }

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.backend.Batch;
 import dev.adder.cuda.Gpu.Output;
 import dev.adder.program.Activation;
@@ -8,6 +10,10 @@ import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import java.util.HashMap;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** Runs many rows on the tensor cores: a long chunk, or a token of each of many sequences. */
 final class Prefill extends Stepper {
@@ -18,6 +24,12 @@ final class Prefill extends Stepper {
   private final long factors;
   private final long expanded;
   private final NarrowProducts narrow;
+  private final @Nullable Mixtures mixtures;
+  private final @Nullable Recurrences recurrences;
+  private final Map<HeadKind, HeadKernels> headKernels = new HashMap<>();
+
+  private record HeadKernels(
+      Gpu.Kernel remember, Gpu.Kernel rows, Gpu.Kernel flash, Gpu.Kernel unmix) {}
 
   Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, boolean cublas) {
     super(parts, plan, capacity);
@@ -25,6 +37,71 @@ final class Prefill extends Stepper {
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
     narrow = new NarrowProducts(this, expanded, plan.expandedBytes());
+    mixtures =
+        Mixtures.first(layout.program())
+            .map(step -> new Mixtures(this, step, capacity))
+            .orElse(null);
+    recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
+    for (HeadKind kind : layout.headKinds()) {
+      long module =
+          gpu.module(kind.declareIn(Sources.of(layout)).include("attention.cu").toString());
+      headKernels.put(
+          kind,
+          new HeadKernels(
+              eager(gpu.kernel(module, "remember", 0)),
+              eager(gpu.kernel(module, "attend_rows", 0)),
+              gpu.kernel(module, "flash", kind.flashSharedBytes()),
+              gpu.kernel(module, "unmix", 0)));
+    }
+  }
+
+  @Override
+  String nameFor(Step.Embed step) {
+    return "embed_" + step.tokens().format();
+  }
+
+  @Override
+  void runOther(Step step, int rows) {
+    if (step instanceof Step.Experts experts)
+      normalise(experts.input(), experts.norm(), 0, rows, normed, false);
+    narrow.gatherNow();
+    switch (step) {
+      case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
+      case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
+      case Step.Delta delta -> requireNonNull(recurrences).recall(delta);
+      default -> blend((Step.Blend) step, rows);
+    }
+  }
+
+  private void blend(Step.Blend step, int rows) {
+    Norm norm = step.norm();
+    int width = step.output().width();
+    if (norm == null) {
+      gpu.launch(
+          kernel("multiply_halves"),
+          rows,
+          1,
+          THREADS,
+          address(step.input(), 0),
+          plan.holdsFloats(step.input()) ? 1 : 0,
+          step.input().width(),
+          step.from(),
+          address(step.output(), 0),
+          width);
+    } else {
+      gpu.launch(
+          kernel("add_normed"),
+          rows,
+          width / norm.weight().columns(),
+          THREADS,
+          address(step.input(), 0),
+          vector(norm.weight()),
+          address(step.output(), 0),
+          width,
+          norm.weight().columns(),
+          bits(norm.epsilon()),
+          bits(step.scale()));
+    }
   }
 
   @Override
@@ -33,12 +110,20 @@ final class Prefill extends Stepper {
     Output kind =
         first.accumulate()
             ? Output.ADD_TO_FLOATS
-            : first.output().equals(layout.program().logits())
+            : first.output().equals(layout.program().logits()) || plan.holdsFloats(first.output())
                 ? Output.TO_FLOATS
                 : Output.TO_HALVES;
     narrow.gatherNow();
-    if (narrow.project(step, input, rows, outputs, kind)) return;
-    for (int i = 0; i < outputs.length; i++)
+    // The narrow kernel takes no FP32. Its sums lie where matrices are expanded, so it comes last.
+    int narrowed = 0;
+    while (narrowed < outputs.length
+        && step.products().get(narrowed).matrices().stream()
+            .noneMatch(matrix -> matrix.format() == WeightFormat.F32)) narrowed++;
+    for (int i = narrowed; i < outputs.length; i++)
+      project(step.products().get(i), input, rows, outputs[i], kind);
+    if (narrowed > 0
+        && narrow.project(step.products().subList(0, narrowed), input, rows, outputs, kind)) return;
+    for (int i = 0; i < narrowed; i++)
       project(step.products().get(i), input, rows, outputs[i], kind);
   }
 
@@ -48,7 +133,9 @@ final class Prefill extends Stepper {
     int stride = Layout.stride(product.output().width());
     int count = rows * stride;
     if (kind != Output.TO_HALVES) {
-      multiply(product.projection().weight(), input, rows, output, kind, product.scale());
+      boolean activates = product.activation() != Activation.IDENTITY;
+      float scale = activates ? 1 : product.scale();
+      multiply(product.projection().weight(), input, rows, output, kind, scale);
       if (bias != 0)
         gpu.launch(
             kernel("add_bias"),
@@ -59,6 +146,16 @@ final class Prefill extends Stepper {
             bias,
             stride,
             count,
+            bits(scale));
+      if (activates)
+        gpu.launch(
+            kernel("activate_floats"),
+            Math.ceilDiv(count, THREADS),
+            1,
+            THREADS,
+            output,
+            count,
+            product.activation().code(),
             bits(product.scale()));
       return;
     }
@@ -129,7 +226,12 @@ final class Prefill extends Stepper {
 
   @Override
   void normalise(
-      Buffer input, Norm norm, long chosenRows, int rows, long output, boolean isResidual) {
+      Buffer input,
+      @Nullable Norm norm,
+      long chosenRows,
+      int rows,
+      long output,
+      boolean isResidual) {
     gpu.launch(
         eagerKernel("normalise", 0),
         rows,
@@ -139,48 +241,51 @@ final class Prefill extends Stepper {
             narrow.handOver(),
             address(input, 0),
             chosenRows,
-            vector(norm.weight()),
-            vector(norm.bias()),
+            norm == null ? 0 : vector(norm.weight()),
+            norm == null ? 0 : vector(norm.bias()),
             output,
             input.width(),
             (isResidual ? Output.TO_FLOATS : Output.TO_HALVES).code(),
-            bits(norm.epsilon())));
+            bits(norm == null ? 0 : norm.epsilon())));
   }
 
   // Sequences of one row share a launch, if they come first.
   @Override
   void attend(Step.Attention step, Batch batch) {
     Heads heads = step.heads();
+    HeadKind kind = HeadKind.of(step);
+    HeadKernels kernels = requireNonNull(headKernels.get(kind));
     remember(
-        eagerKernel("remember", 0),
+        kernels.remember,
         step,
         0,
         batch.rows(),
         1,
         512,
-        parts.arena(),
+        parts.arena() + layout.frequencies(step.rotary()),
         tables,
         list(batch),
-        narrow.handOver());
+        joined(narrow.handOver(), parts.arena() + layout.normWeight(step.valueNorm())));
     int singles = 0;
     while (singles < batch.rows() && batch.sequenceEnd(singles) == singles + 1) singles++;
     if (singles > 0)
       gpu.launch(
-          eagerKernel("attend_rows", 0),
-          heads.keys() * Math.ceilDiv(heads.group(), 8),
+          kernels.rows,
+          kind.sets(),
           singles,
           96,
           address(step.queries(), 0),
           address(step.output(), 0),
           tables,
           list(batch),
-          step.slot(),
+          layout.slot(step),
           heads.window(),
-          bits(heads.scale()));
+          bits(heads.scale()),
+          vector(step.sinks()));
     for (int row = singles; row < batch.rows(); row = batch.sequenceEnd(row))
       flash(step, batch, row, batch.sequenceEnd(row) - row);
     if (layout.cacheBits() == 4)
-      gpu.launch(kernel("unmix"), batch.rows(), 1, THREADS, address(step.output(), 0));
+      gpu.launch(kernels.unmix, batch.rows(), 1, THREADS, address(step.output(), 0));
   }
 
   @Override
@@ -206,23 +311,25 @@ final class Prefill extends Stepper {
   void run(Batch batch) {
     // A run that was given up may have left sums behind.
     long[] _ = narrow.handOver();
+    if (recurrences != null) recurrences.prepare(batch);
     super.run(batch);
   }
 
   private void flash(Step.Attention step, Batch batch, int row, int rows) {
     Heads heads = step.heads();
     gpu.launch(
-        kernel("flash", StepPlan.flashSharedBytes(layout)),
-        heads.queries(),
-        Math.ceilDiv(rows, StepPlan.flashRows(layout)),
+        requireNonNull(headKernels.get(HeadKind.of(step))).flash,
+        heads.queries() * Math.ceilDiv(heads.size(), 256),
+        Math.ceilDiv(rows, HeadKind.of(step).flashRows()),
         128,
         address(step.queries(), row),
         address(step.output(), row),
         parts.pages().table(row),
         rows,
         batch.position(row),
-        step.slot(),
+        layout.slot(step),
         heads.window(),
-        bits(heads.scale()));
+        bits(heads.scale()),
+        vector(step.sinks()));
   }
 }

@@ -3,14 +3,13 @@ package dev.adder.cuda;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
-import dev.adder.program.Heads;
-import dev.adder.program.Rotary;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -25,23 +24,27 @@ final class Sources {
     return new Sources().define("HALF_IS_BF16", true);
   }
 
-  /** Starts with what every kernel needs to know of the model's attention and cache. */
+  /** Starts with what every kernel needs to know of the model's halves and cache. */
   static Sources of(Layout layout) {
-    Heads heads = layout.heads();
-    Rotary rotary = layout.rotary();
     return new Sources()
         .define("HALF_IS_BF16", layout.isBf16())
-        .define("CACHE_BITS", layout.cacheBits())
-        .define("QUERY_HEADS", heads.queries())
-        .define("KEY_HEADS", heads.keys())
-        .define("HEAD_SIZE", heads.size())
-        .define("HEAD_NORMS", layout.program().attentions().getFirst().queryNorm() != null)
-        .define("ROTARY_PAIRS", rotary == null ? 0 : rotary.pairs())
-        .define("ROTARY_INTERLEAVED", rotary != null && rotary.interleaved());
+        .define("CACHE_BITS", layout.cacheBits());
   }
 
   Sources define(String name, Object value) {
     return line("#define " + name + " " + value);
+  }
+
+  Sources constant(String name, Object value) {
+    return line("constexpr int " + name + " = " + value + ";");
+  }
+
+  /** Puts some text in a namespace. The files that it includes may be included again afterwards. */
+  Sources within(String namespace, Consumer<Sources> contents) {
+    Set<String> before = Set.copyOf(included);
+    contents.accept(line("namespace " + namespace + " {"));
+    included.retainAll(before);
+    return line("}");
   }
 
   Sources line(String line) {

@@ -1,12 +1,14 @@
 package dev.adder.cuda;
 
-import dev.adder.backend.Batch;
 import dev.adder.program.ArenaPlan;
 import dev.adder.program.Buffer;
+import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
+import java.util.Comparator;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 
 /** The memory and the source of the kernels that run step by step: a prefill's, or exact mode's. */
@@ -17,8 +19,10 @@ final class StepPlan {
   // The same memory holds the partial sums of small batches.
   private static final long LEAST_EXPANDED_BYTES = 32 << 20;
 
+  private static final int WIDEST_ROUTER = 512;
+
   private final Layout layout;
-  private final Set<Buffer> residuals = new HashSet<>();
+  private final Set<Buffer> floats = new HashSet<>();
   private final ArenaPlan buffers;
   private final boolean exact;
 
@@ -26,29 +30,43 @@ final class StepPlan {
     this.layout = layout;
     this.exact = exact;
     for (Step step : layout.program().steps()) {
-      if (step instanceof Step.Embed embed) residuals.add(embed.output());
-      if (step instanceof Step.Normalise normalise) residuals.add(normalise.output());
+      if (step instanceof Step.Embed embed) floats.add(embed.output());
+      if (step instanceof Step.Normalise
+          || step instanceof Step.Experts
+          || step instanceof Step.Blend blend && blend.norm() != null)
+        floats.addAll(step.buffers());
     }
     buffers = new ArenaPlan(layout.program(), this::rowBytes);
   }
 
   /**
    * Says whether a program can be prefilled on the tensor cores. FP32 weights would be rounded, so
-   * they do not.
+   * they do not; but GGUF widens routers and the like from halves, and those go back.
    */
   static boolean suits(Layout layout, Gpu.Card card) {
     WeightFormat half = layout.isBf16() ? WeightFormat.BF16 : WeightFormat.F16;
-    return flashSharedBytes(layout) <= card.sharedBytes()
-        && layout.program().matrices().stream()
-            .allMatch(matrix -> matrix.format().isQuantised() || matrix.format() == half);
+    Program program = layout.program();
+    return layout.headKinds().stream()
+            .allMatch(kind -> kind.flashSharedBytes() <= card.sharedBytes())
+        && program.denseType() != WeightFormat.F32
+        && program.experts().stream()
+            .flatMap(expert -> expert.matrices().stream())
+            .allMatch(matrix -> matrix.format().isQuantised() || matrix.format() == half)
+        && program.matrices().stream()
+            .allMatch(
+                matrix ->
+                    matrix.format().isQuantised()
+                        || matrix.format() == half
+                        || matrix.format() == WeightFormat.F32
+                            && Math.min(matrix.rows(), matrix.columns()) <= WIDEST_ROUTER);
   }
 
-  static int flashRows(Layout layout) {
-    return layout.paddedHead() <= 128 ? 128 : 64;
-  }
-
-  static int flashSharedBytes(Layout layout) {
-    return 2 * (flashRows(layout) + 2 * Batch.PAGE) * (layout.paddedHead() + 8);
+  /**
+   * Says whether a buffer is FP32 rather than halves, which only what a norm or a router reads must
+   * be.
+   */
+  boolean holdsFloats(Buffer buffer) {
+    return exact || floats.contains(buffer);
   }
 
   static int expandedRows(Tensor matrix) {
@@ -59,7 +77,7 @@ final class StepPlan {
   }
 
   long rowBytes(Buffer buffer) {
-    return (exact || residuals.contains(buffer) ? 4L : 2L) * Layout.stride(buffer.width());
+    return (holdsFloats(buffer) ? 4L : 2L) * Layout.stride(buffer.width());
   }
 
   /** Returns where a buffer starts, for each row that the arena has room for. */
@@ -72,7 +90,7 @@ final class StepPlan {
   }
 
   long normedRowBytes() {
-    return residuals.stream()
+    return floats.stream()
         .mapToLong(buffer -> rowBytes(buffer) / (exact ? 1 : 2))
         .max()
         .orElseThrow();
@@ -93,24 +111,60 @@ final class StepPlan {
   }
 
   long bytes(int rows) {
-    return rows * (buffersRowBytes() + normedRowBytes() + factorRowBytes())
+    return rows
+            * (buffersRowBytes()
+                + normedRowBytes()
+                + factorRowBytes()
+                + Recurrences.ROW_BYTES
+                + Mixtures.first(layout.program()).map(Mixtures::rowBytes).orElse(0L))
         + expandedBytes()
         + CublasLt.WORKSPACE_BYTES;
   }
 
   String source() {
-    var embed = (Step.Embed) layout.program().steps().getFirst();
-    Sources source =
-        Sources.of(layout)
-            .define("TOKEN_FORMAT", DecodePlan.format(embed.tokens()))
-            .define("POSITION_FORMAT", DecodePlan.format(embed.positions()))
-            .include(exact ? "exact.cu" : "prefill.cu");
-    if (exact) return source.toString();
-    layout.program().matrices().stream()
+    Program program = layout.program();
+    Sources source = Sources.of(layout);
+    List<Step.Embed> embeds =
+        program.steps().stream()
+            .filter(Step.Embed.class::isInstance)
+            .map(Step.Embed.class::cast)
+            .toList();
+    if (exact) {
+      HeadKind widest =
+          layout.headKinds().stream()
+              .max(Comparator.comparing(kind -> kind.rotary() != null))
+              .orElseThrow();
+      return widest
+          .declareIn(source)
+          .define("TOKEN_FORMAT", DecodePlan.format(embeds.getFirst().tokens()))
+          .define("POSITION_FORMAT", DecodePlan.format(embeds.getFirst().positions()))
+          .include("exact.cu")
+          .toString();
+    }
+    source.include("prefill.cu");
+    embeds.stream()
+        .map(
+            embed ->
+                "EMBED("
+                    + DecodePlan.format(embed.tokens())
+                    + ", "
+                    + DecodePlan.format(embed.positions())
+                    + ")")
+        .distinct()
+        .forEach(source::line);
+    program.matrices().stream()
         .map(Tensor::format)
         .distinct()
         .sorted()
-        .forEach(format -> source.line("EXPAND(" + format + ") NARROW(" + format + ")"));
+        .forEach(
+            format ->
+                source.line(
+                    "EXPAND("
+                        + format
+                        + ")"
+                        + (format == WeightFormat.F32 ? "" : " NARROW(" + format + ")")));
+    Mixtures.first(program).ifPresent(step -> Mixtures.includeIn(source, step.mixture(), layout));
+    if (program.stateBytes() > 0) Recurrences.includeIn(source, program);
     return source.toString();
   }
 }

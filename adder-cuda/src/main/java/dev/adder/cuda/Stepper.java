@@ -31,7 +31,7 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
   /** Room for the normalised input of a linear step. */
   final long normed;
 
-  private final StepPlan plan;
+  final StepPlan plan;
   private final int capacity;
   private final long module;
   private final Map<String, Gpu.Kernel> kernels = new HashMap<>();
@@ -56,12 +56,22 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
 
   /** Normalises some rows: those in a list on the device, or with none the first. */
   abstract void normalise(
-      Buffer input, Norm norm, long chosenRows, int rows, long output, boolean isResidual);
+      Buffer input,
+      @Nullable Norm norm,
+      long chosenRows,
+      int rows,
+      long output,
+      boolean isResidual);
 
   /** Multiplies an input by each of a step's products, whose outputs are at some addresses. */
   abstract void project(Step.Linear step, long input, int rows, long[] outputs);
 
   abstract void attend(Step.Attention step, Batch batch);
+
+  abstract String nameFor(Step.Embed step);
+
+  /** Runs a step of a kind that exact mode lacks. */
+  abstract void runOther(Step step, int rows);
 
   /** Chooses tokens by the choices at an address, or leaves them to the host. */
   abstract void choose(Batch batch, long choices);
@@ -75,13 +85,14 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     uploadRows(batch);
     int between = isShort(batch) ? SHORT_STEPS_BETWEEN_WAITS : STEPS_BETWEEN_WAITS;
     List<Step> steps = layout.program().steps();
-    int end = batch.outputs() == 0 ? layout.program().lastAttention() + 1 : steps.size();
+    int end = batch.outputs() == 0 ? layout.program().lastMixer() + 1 : steps.size();
     for (int i = 0; i < end; i++) {
       switch (steps.get(i)) {
-        case Step.Experts _ -> throw Step.Experts.unsupported();
+        case Step.Experts _, Step.Blend _, Step.Convolve _, Step.Delta _ ->
+            runOther(steps.get(i), batch.rows());
         case Step.Embed embed ->
             gpu.launch(
-                kernel("embed"),
+                kernel(nameFor(embed)),
                 batch.rows(),
                 1,
                 THREADS,
@@ -131,7 +142,10 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
 
   private void linear(Step.Linear step, Batch batch, boolean isHead) {
     int rows = isHead ? batch.outputs() : batch.rows();
-    if (step.norm() != null)
+    // Products on the tensor cores take halves.
+    boolean staged =
+        step.norm() != null || this instanceof Prefill && plan.holdsFloats(step.input());
+    if (staged)
       normalise(
           step.input(),
           step.norm(),
@@ -142,7 +156,7 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     long[] outputs = new long[step.products().size()];
     for (int i = 0; i < outputs.length; i++)
       outputs[i] = isHead ? parts.logits() : address(step.products().get(i).output(), 0);
-    project(step, step.norm() == null ? address(step.input(), 0) : normed, rows, outputs);
+    project(step, staged ? normed : address(step.input(), 0), rows, outputs);
   }
 
   /** Launches the kernel that prepares heads and stores keys and values; both files have one. */
@@ -173,7 +187,7 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
             parts.arena() + layout.normWeight(queryNorm),
             parts.arena() + layout.normWeight(step.keyNorm()),
             positions,
-            step.slot(),
+            layout.slot(step),
             bits(queryNorm == null ? 0 : queryNorm.epsilon())));
   }
 
@@ -194,13 +208,11 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
 
   /** Returns a kernel that calls await_previous, and so may start early where the card allows. */
   final Gpu.Kernel eagerKernel(String name, int sharedBytes) {
-    return kernels.computeIfAbsent(
-        name,
-        _ ->
-            new Gpu.Kernel(
-                gpu.kernel(module, name, sharedBytes).handle(),
-                sharedBytes,
-                gpu.card().architecture() >= 90));
+    return kernels.computeIfAbsent(name, _ -> eager(gpu.kernel(module, name, sharedBytes)));
+  }
+
+  final Gpu.Kernel eager(Gpu.Kernel kernel) {
+    return new Gpu.Kernel(kernel.handle(), kernel.sharedBytes(), gpu.card().architecture() >= 90);
   }
 
   final long address(Buffer buffer, int row) {

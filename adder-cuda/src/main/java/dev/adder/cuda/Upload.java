@@ -1,6 +1,8 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Batch;
 import dev.adder.program.Rotary;
+import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -10,7 +12,21 @@ final class Upload {
   static final int PIECE_BYTES = 32 << 20;
   private static final int THREADS = 256;
 
-  private Upload() {}
+  private final Gpu gpu;
+  private final long module;
+  private final Layout layout;
+  private final long arena;
+  private final MemorySegment host;
+  private final long staging;
+
+  Upload(Gpu gpu, long module, Layout layout, long arena) {
+    this.gpu = gpu;
+    this.module = module;
+    this.layout = layout;
+    this.arena = arena;
+    host = gpu.allocateHost(Math.min(PIECE_BYTES, layout.bytes()));
+    staging = gpu.allocate(host.byteSize());
+  }
 
   static String source(Layout layout) {
     Sources source = new Sources().define("HALF_IS_BF16", false).include("load.cu");
@@ -22,42 +38,50 @@ final class Upload {
     return source.toString();
   }
 
-  static void run(Gpu gpu, long module, Layout layout, long arena) {
-    Rotary rotary = layout.rotary();
-    if (rotary != null) {
+  void all() {
+    for (Rotary rotary : layout.program().rotaries()) {
       float[] frequencies = Arrays.copyOf(rotary.frequencies(), rotary.pairs() + 1);
       frequencies[rotary.pairs()] = rotary.magnitude();
-      gpu.upload(arena, MemorySegment.ofArray(frequencies));
+      gpu.upload(arena + layout.frequencies(rotary), MemorySegment.ofArray(frequencies));
     }
     for (Tensor vector : layout.vectors())
       gpu.upload(arena + layout.vector(vector), MemorySegment.ofArray(vector.values()));
-    long room = Math.min(PIECE_BYTES, layout.bytes());
-    MemorySegment host = gpu.allocateHost(room);
-    long staging = gpu.allocate(room);
-    for (Tensor matrix : layout.matrices()) {
-      Gpu.Kernel pack = gpu.kernel(module, "pack_" + matrix.format(), 0);
-      int pieceRows = (int) (room / matrix.rowBytes());
-      for (int first = 0; first < matrix.rows(); first += pieceRows) {
-        int count = Math.min(pieceRows, matrix.rows() - first);
-        int bytes = count * matrix.rowBytes();
-        matrix.moveRows(first, count, host);
-        gpu.bind();
-        gpu.upload(staging, host.asSlice(0, bytes));
-        gpu.launch(
-            pack,
-            Math.ceilDiv(bytes, THREADS),
-            1,
-            THREADS,
-            arena + layout.matrix(matrix),
-            staging,
-            matrix.columns(),
-            first,
-            matrix.rowBytes(),
-            bytes);
-      }
-      matrix.source().release(0, matrix.rows());
-    }
+    layout.matrices().forEach(matrix -> firstRows(matrix, matrix.rows()));
+    if (embedding().source().changes()) return;
     gpu.free(staging);
     gpu.free(host.address());
+  }
+
+  /** Brings an embedding that is new for each batch up to date. */
+  void refresh(Batch batch) {
+    if (embedding().source().changes()) firstRows(embedding(), batch.rows());
+  }
+
+  private Tensor embedding() {
+    return ((Step.Embed) layout.program().steps().getFirst()).tokens();
+  }
+
+  private void firstRows(Tensor matrix, int rows) {
+    Gpu.Kernel pack = gpu.kernel(module, "pack_" + matrix.format(), 0);
+    int pieceRows = (int) (host.byteSize() / matrix.rowBytes());
+    for (int first = 0; first < rows; first += pieceRows) {
+      int count = Math.min(pieceRows, rows - first);
+      int bytes = count * matrix.rowBytes();
+      matrix.moveRows(first, count, host);
+      gpu.bind();
+      gpu.upload(staging, host.asSlice(0, bytes));
+      gpu.launch(
+          pack,
+          Math.ceilDiv(bytes, THREADS),
+          1,
+          THREADS,
+          arena + layout.matrix(matrix),
+          staging,
+          matrix.columns(),
+          first,
+          matrix.rowBytes(),
+          bytes);
+    }
+    matrix.source().release(0, matrix.rows());
   }
 }

@@ -2,6 +2,7 @@
 // serving up to 8 query heads of one KV head on the tensor cores. Combine merges the splits of one
 // head with the launch's own new positions, which it also stores; so Attend reads nothing that this
 // launch writes, and can fetch its keys and values before the queries exist.
+// The generated text includes this once for each kind of head, in a namespace with its sizes.
 #pragma once
 #include "linear.cuh"
 #include "strips.cuh"
@@ -18,8 +19,19 @@ enum {
   QUERY_NORM,
   KEY_NORM,
   HEAD_EPSILON,
-  ROTATES
+  VALUE_NORM,
+  SINK_SCORES
 };
+
+__shared__ float2 turns[ROWS][most(1, ROTARY_PAIRS)];
+
+INLINE void find_turns() {
+  for (int i = THREADS - 1 - threadIdx.x; i < ROWS * ROTARY_PAIRS; i += THREADS) {
+    constexpr int pairs = most(1, ROTARY_PAIRS);
+    turns[i / pairs][i % pairs] = turn_of((const float*)(launch.arena + FREQUENCIES), i % pairs,
+                                          launch.rows[i / pairs].position);
+  }
+}
 
 // A head of the queries, keys or values, on its way from the step before.
 struct IncomingHead {
@@ -45,7 +57,9 @@ struct IncomingHead {
     if (which != VALUES && HEAD_NORMS)
       head.normalise(phase.vector(which == QUERIES ? QUERY_NORM : KEY_NORM),
                      phase.number(HEAD_EPSILON));
-    if (which != VALUES && phase.word(ROTATES)) head.rotate(turns[row]);
+    if (which == VALUES && VALUE_NORMS)
+      head.normalise(phase.vector(VALUE_NORM), phase.number(HEAD_EPSILON));
+    if (which != VALUES) head.rotate(turns[row]);
     head.mix();
     return head;
   }
@@ -67,7 +81,8 @@ struct Attend {
       uint32_t set = index / SPLITS % HEAD_SETS;
       split = index % SPLITS, key_head = index / SPLITS / HEAD_SETS % KEY_HEADS,
       row = index / SPLITS / HEAD_SETS / KEY_HEADS;
-      first_head = key_head * HEAD_GROUP + 8 * set, heads = min(8, HEAD_GROUP - 8 * (int)set);
+      first_head = key_head * HEAD_GROUP + SET_HEADS * set,
+      heads = min(SET_HEADS, HEAD_GROUP - SET_HEADS * (int)set);
       const Row& own = launch.rows[row];
       pages = own.pages, slot = phase.word(KV_SLOT);
       oldest = max(0, own.position + 1 - (int)phase.word(WINDOW)),
@@ -90,10 +105,7 @@ struct Attend {
     int end = min(item.end_strip, item.first_strip + WARPS);
     for (int index = item.first_strip + thread_id() / 32 - WARPS; index < end; index += PRODUCERS) {
       const uint8_t* strip = item.strip(index);
-      for (int at = 128 * lane_id(); at < STRIP * CACHE_ROW; at += 128 * 32) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(strip + at));
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(strip + CACHE_VALUES + at));
-      }
+      Strips::prefetch(strip), Strips::prefetch(strip + CACHE_VALUES);
     }
     __syncwarp();
   }
@@ -178,7 +190,8 @@ struct Combine : NoWeights {
     key.store(partial + ROWS * PARTIAL);
   }
 
-  static INLINE void publish_unmixed(Channel output, const float* partials, int count, int at) {
+  static INLINE void publish_unmixed(Channel output, const float* partials, int count, int at,
+                                     const float* sinks, int index) {
     Head head;
     UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) {
       int dimension = Head::dimension(i);
@@ -186,7 +199,7 @@ struct Combine : NoWeights {
       float4 four = merged.output;
       head.x[i] = __fdividef(
           dimension & 2 ? (dimension & 1 ? four.w : four.z) : (dimension & 1 ? four.y : four.x),
-          merged.total);
+          merged.total + sunk(sinks, index, merged.peak));
     }
     head.mix();
     UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i))
@@ -220,11 +233,13 @@ struct Combine : NoWeights {
     }
     Channel output = phase.channel(ATTENDED);
     if (CACHE_BITS == 4 && me.warp == 0)
-      publish_unmixed(output, partials, SPLITS + added, row * row_stride(WIDTH) + head * HEAD_SIZE);
+      publish_unmixed(output, partials, SPLITS + added, row * row_stride(WIDTH) + head * HEAD_SIZE,
+                      phase.vector(SINK_SCORES), head);
     if (CACHE_BITS != 4 && 4 * thread_id() < HEAD_SIZE) {
       Merged<SPLITS + ROWS> merged(partials, max(SPLITS + 1, SPLITS + added), PARTIAL,
                                    4 * thread_id());
-      float inverse = __fdividef(1, merged.total);
+      float inverse =
+          __fdividef(1, merged.total + sunk(phase.vector(SINK_SCORES), head, merged.peak));
       float y[] = {merged.output.x * inverse, merged.output.y * inverse, merged.output.z * inverse,
                    merged.output.w * inverse};
       int at = row * row_stride(WIDTH) + head * HEAD_SIZE + 4 * thread_id();

@@ -16,7 +16,18 @@ constexpr int PAGE = 64, GROUP = 32;
 constexpr uint32_t ALL_LANES = ~0u;
 constexpr float LOWEST = -1e30f, LOG2_E = 1.44269504f;
 
-enum Activation { IDENTITY, SILU, GELU_TANH, GELU, RELU };
+enum Activation {
+  IDENTITY,
+  SILU,
+  GELU_TANH,
+  GELU,
+  RELU,
+  SIGMOID,
+  TANH,
+  LIMITED_SILU,
+  LIMITED_PLUS_ONE
+};
+enum Output { TO_HALVES, TO_FLOATS, ADD_TO_FLOATS };
 enum NormKind { NO_NORM, RMS_NORM, LAYER_NORM };
 
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -164,10 +175,17 @@ INLINE void await_previous() {
 #endif
 }
 
+INLINE float sigmoid(float x) { return __fdividef(1, 1 + __expf(fminf(-x, 80))); }
+
 INLINE float activate(int kind, float x) {
   if (kind == IDENTITY) return x;
   if (kind == RELU) return x < 0 ? 0 : x;
   if (kind == GELU) return x * normcdff(x);
-  float u = kind == SILU ? x : x * (0.0713548163f * x * x + 1.59576912f);
-  return __fdividef(x, 1 + __expf(fminf(-u, 80)));
+  if (kind == LIMITED_PLUS_ONE) return fminf(fmaxf(x, -7), 7) + 1;
+  if (kind == TANH) return 2 * sigmoid(2 * x) - 1;
+  if (kind == SIGMOID) return sigmoid(x);
+  if (kind == LIMITED_SILU) x = fminf(x, 7);
+  return x * sigmoid(kind == SILU           ? x
+                     : kind == LIMITED_SILU ? 1.702f * x
+                                            : x * (0.0713548163f * x * x + 1.59576912f));
 }

@@ -2,8 +2,10 @@
 // ROWS rows. DecodePlan.java puts the model's sizes and PHASE_KINDS, its distinct kinds of phase,
 // before this text, and lists the phases in device memory. WARPS warps of each block compute;
 // PRODUCERS more load weights ahead of them.
-#include "attend.cuh"
+#include "blend.cuh"
 #include "choose.cuh"
+#include "experts.cuh"
+#include "recur.cuh"
 
 // Each warp has its own copy of this phase's words and the next one's. The list has a spare entry.
 __shared__ __align__(16) uint32_t phase_words[WARPS + PRODUCERS][2][32];
@@ -39,11 +41,7 @@ INLINE void compute(int warp) {
       copy_async(phase_words[warp][index % 2] + 4 * lane_id(), listed_word(index) + 3 * lane_id());
   };
   fetch(launch.first_phase);
-  for (int i = THREADS - 1 - threadIdx.x; i < ROWS * ROTARY_PAIRS; i += THREADS) {
-    constexpr int pairs = most(1, ROTARY_PAIRS);
-    turns[i / pairs][i % pairs] =
-        turn_of(launch.frequencies, i % pairs, launch.rows[i / pairs].position);
-  }
+  FIND_TURNS;
   for (int index = launch.first_phase; index < launch.end_phase; index++) {
     asm volatile("cp.async.wait_all;" ::: "memory");
     __syncwarp();

@@ -1,7 +1,8 @@
 // How blocks synchronise. A value is its own signal: its two lowest bits count the writes to its
 // place, and a reader polls until they show the count that it expects. So a grid-wide barrier and
-// the read after it are one trip to the L2 cache. This is safe because every block reads the whole
-// input of every linear step and writes some of its output: none can be a step ahead of another.
+// the read after it are one trip to the L2 cache. This is safe because a block that reads in a
+// step also writes in it, and none gets past the end of a layer's block without all the others.
+// Channels.java works out from that when a place may be written again.
 #pragma once
 #include "draw.cuh"
 #include "ring.cuh"
@@ -15,7 +16,8 @@ struct Row {
   int first_row;  // of this sequence in the launch; its earlier positions are in the cache
   int output;     // which row of logits to write, or -1
   Choice choice;
-  int unused;
+  const float* state_before;  // of its sequence, if this is that one's first row; null for zeros
+  float* state_after;         // or null
 };
 
 struct Launch {
@@ -25,10 +27,10 @@ struct Launch {
   float* logits;
   volatile int* host;  // the abort flag, then each output's token
   uint32_t* stamps;
-  const float* frequencies;
   uint32_t* tally;  // blocks that have finished, then each row's largest logit in each block
   uint32_t epoch;
-  int first_phase, end_phase, unused;
+  int first_phase, end_phase;
+  int live_rows;  // the rest are spare
   Row rows[ROWS];
 };
 
@@ -88,8 +90,6 @@ struct Phase {
   }
 };
 
-__shared__ float2 turns[ROWS][most(1, ROTARY_PAIRS)];
-
 // One thread of the warps that compute.
 struct Worker {
   int warp;
@@ -128,6 +128,13 @@ struct Worker {
   INLINE void receive(const Channel& from, Bits (&bits)[COUNT], Index index) {
     request(from, bits, index);
     await(from, bits, index);
+  }
+
+  // Receives one value for each lane, or zero for a negative index.
+  INLINE float take(const Channel& from, int index) {
+    uint32_t bits[1];
+    receive(from, bits, [&](int) { return index; });
+    return value_of(bits[0]);
   }
 
   // Notes when this block got to one point of this phase.

@@ -1,6 +1,6 @@
 // Flash attention for one sequence's part of a chunk. A block of 4 warps takes one query head of
 // FLASH_ROWS rows through the pages that they see, loading values while it scores keys, and the
-// next keys while it sums values.
+// next keys while it sums values. The widest heads take a block for each part of their outputs.
 #pragma once
 #include "heads.cuh"
 // This needs DIMENSIONS.
@@ -21,23 +21,25 @@ INLINE void fetch_page(uint16_t* to, const uint8_t* rows) {
 
 extern "C" __global__ void __launch_bounds__(128)
     flash(const uint16_t* queries, uint16_t* outputs, uint8_t* const* pages, int rows,
-          int first_position, int slot, int window, float scale) {
+          int first_position, int slot, int window, float scale, const float* sinks) {
   constexpr int WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32);
   uint16_t *keys = staged + FLASH_ROWS * FLASH_STRIDE, *values = keys + PAGE * FLASH_STRIDE;
   // The last rows see the most, so they start first.
-  int head = blockIdx.x, first_row = (gridDim.y - 1 - blockIdx.y) * FLASH_ROWS,
+  int head = blockIdx.x % QUERY_HEADS,
+      from = DIMENSIONS > FLASH_OUTPUTS ? blockIdx.x / QUERY_HEADS * FLASH_OUTPUTS : 0,
+      first_row = (gridDim.y - 1 - blockIdx.y) * FLASH_ROWS,
       own = threadIdx.x / 32 * 16 * FLASH_TILES;
   int position = first_position + first_row,
       end = first_position + min(rows, first_row + FLASH_ROWS);
   for (int i = threadIdx.x; i < FLASH_ROWS * DIMENSIONS / 8; i += 128) {
     int row = i / (DIMENSIONS / 8), dimension = i % (DIMENSIONS / 8) * 8;
-    const uint16_t* from =
+    const uint16_t* query =
         queries + (uint64_t)min(first_row + row, rows - 1) * STRIDE + head * HEAD_SIZE + dimension;
     uint16_t* to = staged + row * FLASH_STRIDE + dimension;
     if (HEAD_SIZE == DIMENSIONS)
-      copy_async(to, from);
+      copy_async(to, query);
     else
-      for (int k = 0; k < 8; k++) to[k] = dimension + k < HEAD_SIZE ? from[k] : 0;
+      for (int k = 0; k < 8; k++) to[k] = dimension + k < HEAD_SIZE ? query[k] : 0;
   }
   int start = max(0, position + 1 - window) / PAGE * PAGE;
   const uint8_t* page = cached_key(pages, slot, head / HEAD_GROUP, start);
@@ -53,16 +55,17 @@ extern "C" __global__ void __launch_bounds__(128)
     await_copies<0>();
     if (start + PAGE < end) fetch_page(keys, page);
     warp.weigh(scale * LOG2_E);
-    warp.sum_values(values);
+    warp.sum_values(values + from);
   }
   UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
-    float inverse = 1 / lane_sum<1, 4>(warp.total[r]);
+    float inverse =
+        1 / (lane_sum<1, 4>(warp.total[r]) + sunk(sinks, head, warp.peak[r] * scale * LOG2_E));
     int row = first_row + own + 8 * r + lane_id() / 4;
     if (row >= rows) continue;
-    uint32_t* to = (uint32_t*)(outputs + (uint64_t)row * STRIDE + head * HEAD_SIZE);
-    UNROLL for (int i = 0; i < DIMENSIONS / 8; i++) if (8 * i + lane_id() % 4 * 2 < HEAD_SIZE)
-        to[4 * i + lane_id() % 4] =
-            pack_small(warp.sum(r, 2 * i) * inverse, warp.sum(r, 2 * i + 1) * inverse);
-    for (int i = WIDTH / 2 + lane_id() % 4; head == 0 && i < STRIDE / 2; i += 4) to[i] = 0;
+    uint32_t* to = (uint32_t*)(outputs + (uint64_t)row * STRIDE + head * HEAD_SIZE + from);
+    UNROLL for (int i = 0; i < FLASH_OUTPUTS / 8;
+                i++) if (from + 8 * i + lane_id() % 4 * 2 < HEAD_SIZE) to[4 * i + lane_id() % 4] =
+        pack_small(warp.sum(r, 2 * i) * inverse, warp.sum(r, 2 * i + 1) * inverse);
+    for (int i = WIDTH / 2 + lane_id() % 4; blockIdx.x == 0 && i < STRIDE / 2; i += 4) to[i] = 0;
   }
 }

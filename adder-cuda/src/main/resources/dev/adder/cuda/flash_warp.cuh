@@ -4,10 +4,11 @@
 
 constexpr int FLASH_TILES = DIMENSIONS <= 128 ? 2 : 1, FLASH_ROWS = 64 * FLASH_TILES,
               FLASH_STRIDE = DIMENSIONS + 8;
+constexpr int FLASH_OUTPUTS = least(DIMENSIONS, 256);  // as many as registers hold
 
 // One warp's rows. Index r counts eight rows at a time; lane 4g + t holds row 8r + g.
 struct Flash {
-  float output[FLASH_TILES][DIMENSIONS / 8][4] = {}, scores[FLASH_TILES][PAGE / 8][4];
+  float output[FLASH_TILES][FLASH_OUTPUTS / 8][4] = {}, scores[FLASH_TILES][PAGE / 8][4];
   float peak[2 * FLASH_TILES], total[2 * FLASH_TILES] = {};
 
   INLINE Flash() { UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) peak[r] = LOWEST; }
@@ -47,7 +48,7 @@ struct Flash {
       best = lane_max<4>(best);
       float shrink = power_of_two((peak[r] - best) * scale), shift = -best * scale;
       peak[r] = best, total[r] *= shrink;
-      UNROLL for (int i = 0; i < DIMENSIONS / 4; i++) sum(r, i) *= shrink;
+      UNROLL for (int i = 0; i < FLASH_OUTPUTS / 4; i++) sum(r, i) *= shrink;
       UNROLL for (int i = 0; i < PAGE / 4; i++) total[r] += score(r, i) =
           power_of_two(fmaf(score(r, i), scale, shift));
     }
@@ -61,7 +62,7 @@ struct Flash {
         p[t] = {pack_small(a[0], a[1]), pack_small(a[2], a[3]), pack_small(b[0], b[1]),
                 pack_small(b[2], b[3])};
       }
-      UNROLL for (int d = 0; d < DIMENSIONS / 16; d++) {
+      UNROLL for (int d = 0; d < FLASH_OUTPUTS / 16; d++) {
         uint4 v = load_right_transposed(values + 16 * j * FLASH_STRIDE + 16 * d, FLASH_STRIDE);
         UNROLL for (int t = 0; t < FLASH_TILES; t++) mma(output[t][2 * d], p[t], v.x, v.y),
             mma(output[t][2 * d + 1], p[t], v.z, v.w);

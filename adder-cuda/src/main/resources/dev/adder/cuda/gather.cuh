@@ -2,7 +2,7 @@
 // is gated by the outputs after its own. A kernel with a block for each row does this as it starts,
 // which saves a launch.
 #pragma once
-#include "gemm.cuh"
+#include "fragments.cuh"
 
 constexpr int NARROW_ROWS = 128;  // as in NarrowProducts.java
 
@@ -65,8 +65,3 @@ struct Gather {
 };
 
 static_assert(sizeof(Gather) == 8 * 17);
-
-extern "C" __global__ void gather(Gather owed) {
-  let_next_start(), await_previous();
-  owed.finish_four(blockIdx.y, 4 * (blockIdx.x * blockDim.x + threadIdx.x));
-}

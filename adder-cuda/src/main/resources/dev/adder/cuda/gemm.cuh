@@ -3,8 +3,6 @@
 #pragma once
 #include "fragments.cuh"
 
-enum Output { TO_HALVES, TO_FLOATS, ADD_TO_FLOATS };
-
 extern "C" __global__ void __launch_bounds__(128)
     gemm(const uint16_t* a, const uint16_t* w, void* c, int m, int n, int k, int c_stride,
          int output, float alpha) {

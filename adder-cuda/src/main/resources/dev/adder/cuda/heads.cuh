@@ -9,8 +9,9 @@ constexpr int DIMENSIONS = round_up(HEAD_SIZE, 64), HEAD_GROUP = QUERY_HEADS / K
 constexpr int CACHE_ROW = CACHE_BITS == 16 ? 2 * DIMENSIONS : DIMENSIONS / 8 * 9 * CACHE_BITS / 8;
 constexpr int CACHE_VALUES = PAGE * CACHE_ROW, CACHE_HEAD = 2 * CACHE_VALUES;
 
+// A slot is named by where it starts in a page, in units of 256 bytes.
 INLINE uint8_t* cached_key(uint8_t* const* pages, int slot, int head, int position) {
-  return pages[position / PAGE] + (uint64_t)(slot * KEY_HEADS + head) * CACHE_HEAD +
+  return pages[position / PAGE] + (uint64_t)slot * 256 + head * CACHE_HEAD +
          position % PAGE * CACHE_ROW;
 }
 
@@ -115,6 +116,11 @@ struct Head {
     __syncwarp();
   }
 };
+
+// What a head's sink adds to the total of a softmax whose largest exponent of two is `peak`.
+INLINE float sunk(const float* sinks, int head, float peak) {
+  return SINKS ? power_of_two(sinks[head] * LOG2_E - peak) : 0;
+}
 
 // The cosine and sine of one pair at one position. The magnitude follows the frequencies.
 INLINE float2 turn_of(const float* frequencies, int pair, int position) {

@@ -71,14 +71,17 @@ struct InputRow {
 
   // An RMS norm's factor is left to rms_factor, so that the products need not wait for it.
   INLINE void receive(Worker& me, const Phase& phase, int row) {
+    receive(me, phase, row, row * row_stride(COLUMNS));
+  }
+
+  INLINE void receive(Worker& me, const Phase& phase, int row, int start) {
     const float4* weights = (const float4*)phase.vector(NORM_WEIGHT);
     float4 weight[QUADS];
     UNROLL for (int i = 0; i < QUADS; i++) weight[i] =
         NORM != NO_NORM && within(i, COLUMNS) ? __ldg(weights + quad(i)) : float4{};
     uint4 bits[QUADS];
-    me.receive(phase.channel(INPUT), bits, [&](int i) {
-      return within(i, COLUMNS) ? row * row_stride(COLUMNS) + 4 * quad(i) : -1;
-    });
+    me.receive(phase.channel(INPUT), bits,
+               [&](int i) { return within(i, COLUMNS) ? start + 4 * quad(i) : -1; });
     UNROLL for (int i = 0; i < QUADS; i++) x[i] = value_of(bits[i]);
     if (NORM == NO_NORM) return;
     if (NORM == LAYER_NORM) centre(me);

@@ -134,6 +134,10 @@ struct Linear {
   }
 
   static INLINE void run(Worker& me, const Phase& phase) {
+    if (PANELS < GRID && share_start(block_id(), PANELS) == share_start(block_id() + 1, PANELS)) {
+      thread_peaks[thread_id()] = LOWEST;
+      return;
+    }
     _Pragma("unroll 1") for (int row = 0; row < ROWS; row++) {
       Input in;
       in.receive(me, phase, row);

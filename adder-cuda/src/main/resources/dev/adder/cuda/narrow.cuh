@@ -94,14 +94,15 @@ struct Narrow {
     }
   }
 
-  INLINE void run(const uint16_t* inputs, int columns, int tokens) {
+  // Takes one split of the columns, for the tokens from one up to an end.
+  INLINE void run(const uint16_t* inputs, int columns, int from, int until, uint32_t split,
+                  uint32_t splits) {
     int tiles = T::tiles(columns);
-    first_token = blockIdx.x % ceil_div(tokens, NARROW_TOKENS) * NARROW_TOKENS;
-    first = tiles * blockIdx.y / gridDim.y * 2 * T::GROUPS,
-    end = tiles * (blockIdx.y + 1) / gridDim.y * 2 * T::GROUPS;
-    stride = round_up(columns, 32), count = min(NARROW_TOKENS, tokens - first_token),
+    first_token = from;
+    first = tiles * split / splits * 2 * T::GROUPS,
+    end = tiles * (split + 1) / splits * 2 * T::GROUPS;
+    stride = round_up(columns, 32), count = min(NARROW_TOKENS, until - from),
     input = inputs + (uint64_t)first_token * stride;
-
     let_next_start();
     for (int step = first; step < first + NARROW_STAGES - 1; step++) fetch_weights(step);
     await_previous();
@@ -166,7 +167,8 @@ struct Narrow {
       else
         aim(p, p % 2 ? b : a, a_rows, at / 2 + p / 2 * PANEL, columns);
     }
-    run(inputs, columns, tokens);
+    run(inputs, columns, blockIdx.x % ceil_div(tokens, NARROW_TOKENS) * NARROW_TOKENS, tokens,
+        blockIdx.y, gridDim.y);
     if (width)
       leave_sums((float*)out + at, rows - own, tokens, width);
     else

@@ -1,8 +1,8 @@
 // The kernels for long chunks, launched one after another by Prefill.java. The residual stream and
 // the logits are FP32, and other activations halves. Rows are padded with zeros to 32 columns.
-#include "flash.cuh"
+#include "gemm.cuh"
 #include "narrow.cuh"
-#include "rows.cuh"
+#include "pick.cuh"
 
 // Expands rows of a matrix to halves for the matrix product: one warp a tile, through shared
 // memory so that both the reads and the writes are contiguous.
@@ -41,16 +41,21 @@ INLINE void expand(const uint8_t* matrix, uint16_t* out, int columns, int first_
   }
 
 // Each row is a token and a position.
-extern "C" __global__ void embed(const uint8_t* tokens, const uint8_t* positions, const int2* rows,
-                                 float* out, int width, float scale) {
-  int2 row = rows[blockIdx.x];
+template <int TOKENS, int POSITIONS>
+INLINE void embed(const uint8_t* tokens, const uint8_t* positions, int2 row, float* out, int width,
+                  float scale) {
   int stride = round_up(width, 32);
   for (int i = threadIdx.x; i < stride; i += blockDim.x)
     out[(uint64_t)blockIdx.x * stride + i] =
-        i < width ? embedding<TOKEN_FORMAT, POSITION_FORMAT>(tokens, positions, width, scale, row.x,
-                                                             row.y, i)
+        i < width ? embedding<TOKENS, POSITIONS>(tokens, positions, width, scale, row.x, row.y, i)
                   : 0;
 }
+
+#define EMBED(F, P)                                                                            \
+  extern "C" __global__ void embed_##F(const uint8_t* tokens, const uint8_t* positions,        \
+                                       const int2* rows, float* out, int width, float scale) { \
+    embed<F, P>(tokens, positions, rows[blockIdx.x], out, width, scale);                       \
+  }
 
 INLINE float sum_of_block(float value) {
   __shared__ float sums[32];
@@ -61,7 +66,8 @@ INLINE float sum_of_block(float value) {
   return lane_sum(lane_id() < blockDim.x / 32 ? sums[lane_id()] : 0);
 }
 
-// One block a row. With a list, it takes only those rows. A centred norm has a bias.
+// One block a row. With a list, it takes only those rows. A centred norm has a bias, and
+// without weights the values are only converted.
 extern "C" __global__ void __launch_bounds__(512, 2)
     normalise(const float* in, const int* list, const float4* weight, const float4* bias, void* out,
               int width, int output, float epsilon, Gather owed) {
@@ -81,9 +87,9 @@ extern "C" __global__ void __launch_bounds__(512, 2)
     };
     squares += square(v.x, 0) + square(v.y, 1) + square(v.z, 2) + square(v.w, 3);
   }
-  float factor = rsqrtf(sum_of_block(squares) / width + epsilon);
+  float factor = weight ? rsqrtf(sum_of_block(squares) / width + epsilon) : 1;
   for (int i = threadIdx.x; i < quads; i += blockDim.x) {
-    float4 v = x[i], w = weight[i], b = bias ? bias[i] : float4{};
+    float4 v = x[i], w = weight ? weight[i] : float4{1, 1, 1, 1}, b = bias ? bias[i] : float4{};
     v = {(v.x - mean) * factor * w.x + b.x, (v.y - mean) * factor * w.y + b.y,
          (v.z - mean) * factor * w.z + b.z, (v.w - mean) * factor * w.w + b.w};
     uint64_t at = (uint64_t)blockIdx.x * quads + i;
@@ -114,65 +120,34 @@ extern "C" __global__ void add_bias(float* values, const float* bias, int stride
   if (i < count) values[i] += bias[i % stride] * scale;
 }
 
-INLINE Head load_head(const uint16_t* from) {
-  Head head;
-  UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) head.x[i] =
-      Head::present(i) ? from_half(from[Head::dimension(i)]) : 0;
-  return head;
+extern "C" __global__ void gather(Gather owed) {
+  let_next_start(), await_previous();
+  owed.finish_four(blockIdx.y, 4 * (blockIdx.x * blockDim.x + threadIdx.x));
 }
 
-INLINE void store_head(uint16_t* to, const Head& head) {
-  UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) to[Head::dimension(i)] =
-      to_half(head.x[i]);
+extern "C" __global__ void activate_floats(float* values, int count, int activation, float scale) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) values[i] = activate(activation, values[i]) * scale;
 }
 
-// Undoes a 4-bit cache's mixing of attention's outputs: one block a row.
-extern "C" __global__ void unmix(uint16_t* outputs) {
-  for (int index = threadIdx.x / 32; index < QUERY_HEADS; index += blockDim.x / 32) {
-    uint16_t* at =
-        outputs + (uint64_t)blockIdx.x * round_up(QUERY_HEADS * HEAD_SIZE, 32) + index * HEAD_SIZE;
-    Head head = load_head(at);
-    head.mix();
-    store_head(at, head);
-  }
+// One block for each row and run of it.
+extern "C" __global__ void add_normed(const float* in, const float* weight, float* out, int width,
+                                      int run, float epsilon, float scale) {
+  uint64_t first = (uint64_t)blockIdx.x * round_up(width, 32) + blockIdx.y * run;
+  float squares = 0;
+  for (int i = threadIdx.x; i < run; i += blockDim.x) squares += in[first + i] * in[first + i];
+  float factor = rsqrtf(sum_of_block(squares) / run + epsilon);
+  for (int i = threadIdx.x; i < run; i += blockDim.x)
+    out[first + i] = (out[first + i] + in[first + i] * factor * weight[i]) * scale;
 }
 
-// One block of 16 warps a row: normalises and rotates its queries in place, and stores its keys and
-// values. Without frequencies nothing is rotated.
-extern "C" __global__ void __launch_bounds__(512, 2)
-    remember(uint16_t* queries, const uint16_t* keys, const uint16_t* values,
-             uint8_t* const* const* tables, const float* frequencies, const float* query_norm,
-             const float* key_norm, const int2* rows, int slot, float epsilon, Gather owed) {
-  __shared__ float2 turns[DIMENSIONS / 2];
-  __shared__ float heads[16][DIMENSIONS];
-  let_next_start();
-  uint8_t* const* pages = tables[blockIdx.x];
-  int position = rows[blockIdx.x].y, warp = threadIdx.x / 32;
-  if (frequencies && (int)threadIdx.x < ROTARY_PAIRS)
-    turns[threadIdx.x] = turn_of(frequencies, threadIdx.x, position);
-  await_previous();
-  owed.finish_row(blockIdx.x);
-  __syncthreads();
-  _Pragma("unroll 4") for (int index = warp; index < QUERY_HEADS; index += 16) {
-    uint16_t* at =
-        queries + (uint64_t)blockIdx.x * round_up(QUERY_HEADS * HEAD_SIZE, 32) + index * HEAD_SIZE;
-    Head head = load_head(at);
-    if (HEAD_NORMS) head.normalise(query_norm, epsilon);
-    if (frequencies) head.rotate(turns);
-    head.mix();
-    store_head(at, head);
-  }
-  for (int index = warp; index < 2 * KEY_HEADS; index += 16) {
-    bool is_key = index % 2 == 0;
-    Head head = load_head((is_key ? keys : values) +
-                          (uint64_t)blockIdx.x * round_up(KEY_HEADS * HEAD_SIZE, 32) +
-                          index / 2 * HEAD_SIZE);
-    if (is_key && HEAD_NORMS) head.normalise(key_norm, epsilon);
-    if (is_key && frequencies) head.rotate(turns);
-    head.mix();
-    head.store(heads[warp]);
-    store_cached(cached_key(pages, slot, index / 2, position) + (is_key ? 0 : CACHE_VALUES),
-                 heads[warp]);
-    __syncwarp();
+extern "C" __global__ void multiply_halves(const void* factors, int are_floats, int factors_width,
+                                           int from, uint16_t* out, int width) {
+  for (int i = threadIdx.x; i < width; i += blockDim.x) {
+    uint64_t at =
+        (uint64_t)blockIdx.x * round_up(factors_width, 32) + (factors_width == 1 ? 0 : from + i);
+    uint16_t& own = out[(uint64_t)blockIdx.x * round_up(width, 32) + i];
+    own = to_half(from_half(own) * (are_floats ? ((const float*)factors)[at]
+                                               : from_half(((const uint16_t*)factors)[at])));
   }
 }

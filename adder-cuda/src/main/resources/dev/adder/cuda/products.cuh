@@ -2,13 +2,13 @@
 #pragma once
 #include "inputs.cuh"
 
-template <int F>
+template <int F, int COUNT>
 INLINE void multiply_quantised(slice block, int g, const uint8_t* input, int row_bytes,
-                               float (&sums)[ROWS]) {
+                               float (&sums)[COUNT]) {
   using T = Format<F>;
   group w;
   decode((format)F, block, g, &w);
-  UNROLL for (int row = 0; row < ROWS; row++) {
+  UNROLL for (int row = 0; row < COUNT; row++) {
     const Int8Group& x = *(const Int8Group*)(input + row * row_bytes);
     uint4 codes[2] = {x.codes[0], x.codes[1]};
     int2 head = *(const int2*)&x.scale;
@@ -37,11 +37,11 @@ INLINE void multiply_quantised(slice block, int g, const uint8_t* input, int row
   }
 }
 
-template <int F>
-INLINE void multiply_dense(slice block, const uint8_t* input, int row_bytes, float (&sums)[ROWS]) {
+template <int F, int COUNT>
+INLINE void multiply_dense(slice block, const uint8_t* input, int row_bytes, float (&sums)[COUNT]) {
   float w[GROUP];
   Format<F>::values(block, 0, w);
-  UNROLL for (int row = 0; row < ROWS; row++) {
+  UNROLL for (int row = 0; row < COUNT; row++) {
     const uint4* x = (const uint4*)(input + row * row_bytes);
     float partial[4] = {};
     UNROLL for (int i = 0; i < (F == BF16 ? 4 : 8); i++) {
@@ -79,8 +79,9 @@ struct Matrix {
                   tiles_in(packet) * T::TILE_BYTES);
   }
 
+  template <int COUNT>
   static INLINE void multiply(const uint8_t* tiles, int packet, const uint8_t* input, int row_bytes,
-                              float (&sums)[ROWS]) {
+                              float (&sums)[COUNT]) {
     uint32_t lane = lane_id();
     UNROLL for (int tile = 0; tile < PACKET_TILES; tile++) {
       if (tile >= tiles_in(packet)) break;

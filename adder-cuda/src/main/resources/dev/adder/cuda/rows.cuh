@@ -1,21 +1,20 @@
-// What many sequences that decode together need besides matrix products: attention for one row of
-// each, and the choice of each one's token.
+// Attention for one row of each of many sequences that decode together.
 #pragma once
-#include "draw.cuh"
 #include "strips.cuh"
 
 // One block for each row and set of heads; its warps take the row's strips in turn. With three
 // warps, the registers allow four blocks on a multiprocessor.
 extern "C" __global__ void __launch_bounds__(96, 4)
     attend_rows(const uint16_t* queries, uint16_t* outputs, uint8_t* const* const* tables,
-                const int2* rows, int slot, int window, float scale) {
+                const int2* rows, int slot, int window, float scale, const float* sinks) {
   constexpr int TEAM = 3, WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32),
                 WARP_FLOATS = ITEM_HEADS * PARTIAL;
   __shared__ __align__(16) float partials[TEAM * WARP_FLOATS];
   __shared__ __align__(16) uint16_t own[ITEM_HEADS * (DIMENSIONS + 32)];
   int set = blockIdx.x % HEAD_SETS, key_head = blockIdx.x / HEAD_SETS, row = blockIdx.y,
       warp = threadIdx.x / 32;
-  int first_head = key_head * HEAD_GROUP + 8 * set, heads = min(8, HEAD_GROUP - 8 * set);
+  int first_head = key_head * HEAD_GROUP + SET_HEADS * set,
+      heads = min(SET_HEADS, HEAD_GROUP - SET_HEADS * set);
   int end = rows[row].y + 1, oldest = max(0, end - window), strip = oldest / STRIP + warp,
       strips = ceil_div(end, STRIP);
   uint8_t* const* pages = tables[row];
@@ -43,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(96, 4)
   for (int i = 4 * threadIdx.x; i < heads * DIMENSIONS; i += 4 * 32 * TEAM) {
     int head = i / DIMENSIONS, dimension = i % DIMENSIONS;
     Merged<TEAM> merged(partials + head * PARTIAL, TEAM, WARP_FLOATS, dimension);
-    float inverse = 1 / merged.total;
+    float inverse = 1 / (merged.total + sunk(sinks, first_head + head, merged.peak));
     uint32_t* to = (uint32_t*)(outputs + first + head * HEAD_SIZE + dimension);
     if (dimension < HEAD_SIZE)
       to[0] = pack_small(merged.output.x * inverse, merged.output.y * inverse);
@@ -52,49 +51,4 @@ extern "C" __global__ void __launch_bounds__(96, 4)
   }
   if (blockIdx.x == 0 && WIDTH + threadIdx.x < STRIDE)
     outputs[(uint64_t)row * STRIDE + WIDTH + threadIdx.x] = 0;
-}
-
-// One block for each row of logits. The k-th largest of the threads' peaks is a floor under the k
-// best logits, so few pass it. Where too many do, the choice is left to the host.
-extern "C" __global__ void __launch_bounds__(1024)
-    pick(const float* all, const Choice* choices, volatile int* tokens, int vocabulary) {
-  constexpr int MOST = 256;
-  __shared__ float peaks[1024], logits[MOST], weights[MOST], floor, best;
-  __shared__ int found[MOST], ranked[MOST], count;
-  Choice choice = choices[blockIdx.x];
-  if (choice.top_k == 0) return;
-  const float4* row = (const float4*)(all + (uint64_t)blockIdx.x * round_up(vocabulary, 32));
-  int own = threadIdx.x, place = 0;
-  auto each_logit = [&](auto visit) {
-    _Pragma("unroll 8") for (int i = own; i < ceil_div(vocabulary, 4); i += 1024) {
-      float4 quad = row[i];
-      float values[] = {quad.x, quad.y, quad.z, quad.w};
-      UNROLL for (int k = 0; k < 4; k++) if (4 * i + k < vocabulary) visit(4 * i + k, values[k]);
-    }
-  };
-  float peak = LOWEST;
-  each_logit([&](int, float logit) { peak = fmaxf(peak, logit); });
-  peaks[own] = peak;
-  if (own == 0) count = 0;
-  __syncthreads();
-  for (int i = 0; i < 1024; i++) place += (peaks[i] > peak) | ((peaks[i] == peak) & (i < own));
-  if (place == choice.top_k - 1) floor = peak;
-  if (place == 0) best = peak;
-  __syncthreads();
-  if (peak >= floor)
-    each_logit([&, lowest = floor](int token, float logit) {
-      int at = logit >= lowest ? atomicAdd(&count, 1) : MOST;
-      if (at < MOST) logits[at] = logit, found[at] = token;
-    });
-  __syncthreads();
-  if (count == 0 || count > MOST) return;
-  if (own < count) {
-    place = 0;
-    for (int i = 0; i < count; i++)
-      place += (logits[i] > logits[own]) | ((logits[i] == logits[own]) & (found[i] < found[own]));
-    ranked[place] = found[own];
-    weights[place] = place == 0 ? 1 : expf((logits[own] - best) / choice.temperature);
-  }
-  __syncthreads();
-  if (own == 0) tokens[blockIdx.x] = ranked[draw(weights, count, choice)];
 }

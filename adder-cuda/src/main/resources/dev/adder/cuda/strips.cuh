@@ -4,8 +4,8 @@
 #include "heads.cuh"
 
 // A partial result is unnormalised outputs, then the largest score and the total weight.
-constexpr int PARTIAL = DIMENSIONS + 4, ITEM_HEADS = least(HEAD_GROUP, 8),
-              HEAD_SETS = ceil_div(HEAD_GROUP, 8);
+constexpr int PARTIAL = DIMENSIONS + 4, ITEM_HEADS = least(HEAD_GROUP, SET_HEADS),
+              HEAD_SETS = ceil_div(HEAD_GROUP, SET_HEADS);
 constexpr int STRIP = 16;  // positions that a warp takes at a time
 
 // Four dimensions of up to MOST partial results, which are `stride` apart, merged into one.
@@ -34,21 +34,38 @@ struct Merged {
 // One warp's pass over strips of cached positions. Lane 4g + t works for query head g; sums do not
 // care about the order of dimensions, so each lane loads 16 neighbouring bytes at a time.
 struct Strips {
-  uint4 keys[2][DIMENSIONS / 32], values[4][DIMENSIONS / 64];
+  // A strip of wide heads does not fit in registers, so it waits in the L2 cache.
+  static constexpr bool HELD = DIMENSIONS <= 128;
+  uint4 keys[2][HELD ? DIMENSIONS / 32 : 1], values[4][HELD ? DIMENSIONS / 64 : 1];
+  const uint8_t *key_row, *value_row;
   float output[DIMENSIONS / 16][4] = {}, peak = LOWEST, total = 0;
+
+  static INLINE void prefetch(const uint8_t* rows) {
+    for (int at = 128 * lane_id(); at < STRIP * CACHE_ROW; at += 128 * 32)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(rows + at));
+  }
+
+  INLINE uint4 key(int half, int c, int lane) const {
+    return load_cached(key_row + 8 * half * CACHE_ROW, 32 * c, lane % 4);
+  }
+  INLINE uint4 value(int i, int c, int lane) const {
+    return load_cached(value_row + (i / 2 * 8 + i % 2) * CACHE_ROW, 64 * c, lane / 4);
+  }
 
   INLINE void load_keys(const uint8_t* strip) {
     int lane = lane_id();
-    const uint8_t* row = strip + lane / 4 * CACHE_ROW;
-    UNROLL for (int half = 0; half < 2; half++) UNROLL for (int c = 0; c < DIMENSIONS / 32; c++)
-        keys[half][c] = load_cached(row + 8 * half * CACHE_ROW, 32 * c, lane % 4);
+    key_row = strip + lane / 4 * CACHE_ROW;
+    if (!HELD) return prefetch(strip);
+    UNROLL for (int half = 0; half < 2; half++)
+        UNROLL for (int c = 0; c < HELD * DIMENSIONS / 32; c++) keys[half][c] = key(half, c, lane);
   }
 
   INLINE void load_values(const uint8_t* strip) {
     int lane = lane_id();
-    const uint8_t* row = strip + CACHE_VALUES + lane % 4 * 2 * CACHE_ROW;
-    UNROLL for (int i = 0; i < 4; i++) UNROLL for (int c = 0; c < DIMENSIONS / 64; c++)
-        values[i][c] = load_cached(row + (i / 2 * 8 + i % 2) * CACHE_ROW, 64 * c, lane / 4);
+    value_row = strip + CACHE_VALUES + lane % 4 * 2 * CACHE_ROW;
+    if (!HELD) return prefetch(strip + CACHE_VALUES);
+    UNROLL for (int i = 0; i < 4; i++) UNROLL for (int c = 0; c < HELD * DIMENSIONS / 64; c++)
+        values[i][c] = value(i, c, lane);
   }
 
   // Returns the weights of the strip's positions from `first` up to `end`, as an operand.
@@ -60,8 +77,9 @@ struct Strips {
     UNROLL for (int c = 0; c < DIMENSIONS / 32; c++) {
       uint4 q = own[4 * c];
       UNROLL for (int half = 0; half < 2; half++) {
-        mma(scores[half], {q.x, 0, q.y, 0}, keys[half][c].x, keys[half][c].y);
-        mma(scores[half], {q.z, 0, q.w, 0}, keys[half][c].z, keys[half][c].w);
+        uint4 k = HELD ? keys[half][HELD * c] : key(half, c, lane);
+        mma(scores[half], {q.x, 0, q.y, 0}, k.x, k.y);
+        mma(scores[half], {q.z, 0, q.w, 0}, k.z, k.w);
       }
     }
     float weights[4];
@@ -84,13 +102,18 @@ struct Strips {
 
   // The outputs come out transposed: lane 4g + t holds dimensions from 8g, of heads 2t and 2t + 1.
   INLINE void accumulate(uint2 weights) {
-    UNROLL for (int i = 0; i < DIMENSIONS / 16; i++) {
-      auto paired = [&](int k, int selector) {
-        return __byte_perm(part(values[k][i / 4], i % 4), part(values[k + 1][i / 4], i % 4),
-                           selector);
-      };
-      mma(output[i], {paired(0, 0x5410), paired(0, 0x7632), paired(2, 0x5410), paired(2, 0x7632)},
-          weights.x, weights.y);
+    int lane = HELD ? 0 : lane_id();
+    UNROLL for (int c = 0; c < DIMENSIONS / 64; c++) {
+      uint4 v[4];
+      UNROLL for (int k = 0; k < 4; k++) v[k] = HELD ? values[k][HELD * c] : value(k, c, lane);
+      UNROLL for (int i = 0; i < 4; i++) {
+        auto paired = [&](int k, int selector) {
+          return __byte_perm(part(v[k], i), part(v[k + 1], i), selector);
+        };
+        mma(output[4 * c + i],
+            {paired(0, 0x5410), paired(0, 0x7632), paired(2, 0x5410), paired(2, 0x7632)}, weights.x,
+            weights.y);
+      }
     }
   }
 

@@ -17,6 +17,7 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Compiles the kernels for every supported card, which needs NVRTC but no GPU. */
@@ -49,6 +50,17 @@ class CompilationTest {
                   formats.get(next.getAndIncrement() % formats.size()),
                   matrix.rows(),
                   matrix.columns()));
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"gemma4, 80", "gemma4moe, 90", "lfm2moe, 89", "qwen35moe, 120", "gptoss-mxfp4, 90"})
+  void theKernelsOfOtherKindsOfLayerCompile(String model, int architecture) {
+    try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model + ".gguf"))) {
+      compile(
+          Architecture.programOf(Fixtures.rounded(checkpoint, WeightFormat.F16), matrix -> matrix),
+          Fixtures.quiet(),
+          architecture);
     }
   }
 

@@ -1,0 +1,71 @@
+package dev.adder.cuda;
+
+import dev.adder.backend.Batch;
+import dev.adder.program.Heads;
+import dev.adder.program.Rotary;
+import dev.adder.program.Step;
+import org.jspecify.annotations.Nullable;
+
+/** All that attention's kernels are compiled for. Most models have one kind, and Gemma has two. */
+record HeadKind(
+    int queries,
+    int keys,
+    int size,
+    boolean normed,
+    boolean valuesNormed,
+    boolean sinks,
+    @Nullable Rotary rotary) {
+  static HeadKind of(Step.Attention step) {
+    Heads heads = step.heads();
+    return new HeadKind(
+        heads.queries(),
+        heads.keys(),
+        heads.size(),
+        step.queryNorm() != null,
+        step.valueNorm() != null,
+        step.sinks() != null,
+        step.rotary());
+  }
+
+  int padded() {
+    return Math.ceilDiv(size, 64) * 64;
+  }
+
+  /**
+   * Returns how many query heads a block serves, which for the widest is fewer, to save shared
+   * memory.
+   */
+  int setHeads() {
+    return size > 256 ? 4 : 8;
+  }
+
+  int sets() {
+    return keys * Math.ceilDiv(queries / keys, setHeads());
+  }
+
+  int flashRows() {
+    return padded() <= 128 ? 128 : 64;
+  }
+
+  int flashSharedBytes() {
+    return 2 * (flashRows() + 2 * Batch.PAGE) * (padded() + 8);
+  }
+
+  /** Returns into how many parts the megakernel cuts the positions. */
+  int splits(int grid, int rows) {
+    return Math.clamp(grid / (rows * sets()), 1, size > 256 ? 16 : 32);
+  }
+
+  Sources declareIn(Sources source) {
+    return source
+        .constant("QUERY_HEADS", queries)
+        .constant("KEY_HEADS", keys)
+        .constant("HEAD_SIZE", size)
+        .constant("SET_HEADS", setHeads())
+        .constant("HEAD_NORMS", normed)
+        .constant("VALUE_NORMS", valuesNormed)
+        .constant("SINKS", sinks)
+        .constant("ROTARY_PAIRS", rotary == null ? 0 : rotary.pairs())
+        .constant("ROTARY_INTERLEAVED", rotary != null && rotary.interleaved());
+  }
+}

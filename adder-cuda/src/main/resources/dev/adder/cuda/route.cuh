@@ -1,0 +1,55 @@
+// One warp picks a token's experts, as Router.java does.
+#pragma once
+#include "common.cuh"
+
+struct Pick {
+  int expert;
+  float weight;
+};
+
+// Lane l brings the scores of experts l, l + 32 and so on. The first USED lanes get their picks.
+template <int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED>
+struct Router {
+  static constexpr int OWN = ceil_div(COUNT, 32);
+  float preferences[OWN];
+
+  INLINE explicit Router(const float* given) {
+    UNROLL for (int i = 0; i < OWN; i++) preferences[i] =
+        SIGMOIDS && given && 32 * i + lane_id() < COUNT ? __ldg(given + 32 * i + lane_id()) : 0;
+  }
+
+  INLINE Pick route(float (&scores)[OWN], const float* gains) const {
+    int lane = lane_id(), expert = 0;
+    uint32_t ranks[OWN];
+    UNROLL for (int i = 0; i < OWN; i++) {
+      if (SIGMOIDS) scores[i] = sigmoid(scores[i]);
+      float rank = scores[i] + preferences[i];
+      uint32_t bits = __float_as_uint(rank);
+      ranks[i] = 32 * i + lane >= COUNT ? 0
+                 : rank != rank         ? 1
+                                        : bits ^ ((int)bits >> 31 | 1u << 31);
+    }
+    _Pragma("unroll 1") for (int place = 0; place < USED; place++) {
+      uint32_t best = 0, first = COUNT;
+      UNROLL for (int i = 0; i < OWN; i++) best = max(best, ranks[i]);
+      best = __reduce_max_sync(ALL_LANES, best);
+      UNROLL for (int i = OWN - 1; i >= 0; i--) if (ranks[i] == best) first = 32 * i + lane;
+      first = __reduce_min_sync(ALL_LANES, first);
+      UNROLL for (int i = 0; i < OWN; i++) if (first == 32 * i + lane) ranks[i] = 0;
+      if (lane == place) expert = first;
+    }
+    float score = 0, all = 0;
+    UNROLL for (int i = 0; i < OWN; i++) {
+      float other = __shfl_sync(ALL_LANES, scores[i], expert % 32);
+      if (i == expert / 32) score = other;
+    }
+    float peak = __shfl_sync(ALL_LANES, score, 0), share = lane >= USED ? 0
+                                                           : SIGMOIDS   ? score
+                                                                        : __expf(score - peak);
+    UNROLL for (int i = 0; i < OWN; i++) if (32 * i + lane < COUNT) all += __expf(scores[i] - peak);
+    float total = RENORMALISED ? lane_sum(share) + (SIGMOIDS ? 1e-6f : 0)
+                  : SIGMOIDS   ? 1
+                               : lane_sum(all);
+    return {expert, __fdividef(share, total) * (gains ? __ldg(gains + expert) : 1)};
+  }
+};
