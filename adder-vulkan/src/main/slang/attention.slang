@@ -9,11 +9,17 @@ struct Job {
   float scale;
   // Where each split leaves its sums, peak and total. Without it, they are the output.
   uint partials;
+  uint sinks;
   // What attend.slang needs to do the work of heads.slang too.
   Rows keys, values;
   uint places, turns, pairs, interleaved;
 };
 PARAMETERS(Job);
+
+// Gives what a head's sink adds to the total of its softmax.
+float sunk(uint head, float peak) {
+  return job.sinks == 0 ? 0 : exp(min(vectors.Load<float>(job.sinks + 4 * head) - peak, 80));
+}
 
 uint partialAt(uint row, uint head, uint split) {
   return job.partials +
@@ -72,7 +78,8 @@ struct Bundle {
   void deliver(uint query, uint dimension, float4 sum, float peak, float total) {
     if (query >= count) return;
     if (job.partials == 0) {
-      storeInHead(job.output.place(rowOf(query), headOf(query) * HEAD), dimension, sum / total);
+      storeInHead(job.output.place(rowOf(query), headOf(query) * HEAD), dimension,
+                  sum / (total + sunk(headOf(query), peak)));
     } else {
       uint at = partialAt(rowOf(query), headOf(query), split);
       storeFour(at + 4 * dimension, sum);

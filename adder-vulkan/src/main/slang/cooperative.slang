@@ -9,13 +9,14 @@
 
 BINDING(0) ByteAddressBuffer slab;
 
-CONSTANT(15, ODD);  // whether the number of units is
+CONSTANT(16, ODD);  // whether the number of units is
 
 struct Job {
   Matrix matrix;
   Ending ending;
   Rows input;
   uint rows;
+  Grouping grouping;
 };
 PARAMETERS(Job);
 
@@ -29,16 +30,16 @@ struct Coming {
   Unit weights[UNITS];
   uint4 inputs[PIECES];
 
-  [ForceInline] __init(uint thread, uint3 group, uint firstUnit) {
+  [ForceInline] __init(uint thread, uint3 group, Span span, uint firstUnit) {
     uint last = job.matrix.units - 1;
     UNROLLED(i, UNITS) {
       uint item = thread + i * THREADS;
       weights[i] =
-          Unit(slab, job.matrix, min(group.y * SIDE / 8 + item / 16, job.matrix.panels - 1),
+          Unit(slab, job.matrix, span.base + min(group.y * SIDE / 8 + item / 16, span.panels - 1),
                min(firstUnit + item / 8 % 2, last), item % 8);
     }
     UNROLLED(i, PIECES) {
-      uint row = min(group.x * SIDE + (thread + i * THREADS) / 8, job.rows - 1),
+      uint row = min(span.first + (thread + i * THREADS) / 8, span.end - 1),
            piece = 4 * firstUnit + thread % 8;
       inputs[i] = arena.LoadAligned<uint4>(job.input.place(row, 4 * min(piece, 4 * last + 3)));
     }
@@ -61,28 +62,30 @@ struct Coming {
 static const uint STRIP_PITCH = QUARTER * TILE / 4 + 1;
 
 // A subgroup's line of sums lies in shared memory, where the gate can meet up.
-void finishStrip(uint lane, uint strip, uint firstRow, uint firstPanel) {
+void finishStrip(Span span, uint lane, uint strip, uint firstRow, uint firstPanel) {
   uint fours = QUARTER * TILE / 4 >> GATED;
   [loop] for (uint item = lane; item < TILE * fours; item += LANES) {
     uint row = item / fours, four = item % fours, panel = four / 2 << GATED;
     uint at = strip + row * STRIP_PITCH + 2 * panel + four % 2;
-    if (firstRow + row < job.rows && firstPanel + panel < job.matrix.panels)
+    if (firstRow + row < span.end && firstPanel + panel < span.panels)
       job.ending.finish(firstRow + row, (8 * firstPanel >> GATED) + 4 * four, asfloat(pieces[at]),
-                        GATED != 0 ? asfloat(pieces[at + 2]) : float4(1));
+                        GATED != 0 ? asfloat(pieces[at + 2]) : float4(1), span.biasShift);
   }
 }
 
 KERNEL {
   uint thread = threadOf(local), subgroup = WaveGetWaveIndex();
   uint top = subgroup / 2 * QUARTER * TILE, left = subgroup % 2 * QUARTER * TILE;
+  Span span = Span(job.grouping, group.x, SIDE, job.rows, job.matrix.panels);
+  if (span.isEmpty()) return;
   Sums sums[QUARTER][QUARTER];
   UNROLLED(r, QUARTER)
     UNROLLED(c, QUARTER) sums[r][c] = Sums(0.0);
-  Coming coming = Coming(thread, group, 0);
+  Coming coming = Coming(thread, group, span, 0);
   [loop] for (uint unit = 0; unit < job.matrix.units; unit += 2) {
     coming.share(thread);
     sync();
-    coming = Coming(thread, group, unit + 2);
+    coming = Coming(thread, group, span, unit + 2);
     UNROLLED(k, 64 / TILE)
       if (k < 32 / TILE || ODD == 0 || unit + 1 < job.matrix.units) {
         Right weights[QUARTER];
@@ -101,7 +104,7 @@ KERNEL {
   UNROLLED(r, QUARTER) {
     UNROLLED(c, QUARTER) sums[r][c].Store<BY_ROW>(pieces, strip + c * TILE / 4, STRIP_PITCH);
     sync();
-    finishStrip(thread % LANES, strip, group.x * SIDE + top + r * TILE,
+    finishStrip(span, thread % LANES, strip, span.first + top + r * TILE,
                 (group.y * SIDE + left) / 8);
     sync();
   }

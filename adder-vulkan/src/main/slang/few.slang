@@ -12,17 +12,18 @@
 
 BINDING(0) ByteAddressBuffer slab;
 
-CONSTANT(15, ROWS);
-CONSTANT(16, TEAMS);
-CONSTANT(17, DEPTH);  // the units of each panel that a thread has on their way
-CONSTANT(18, NORMED);
-CONSTANT(19, RAGGED);  // whether the input ends within a unit
+CONSTANT(16, ROWS);
+CONSTANT(17, TEAMS);
+CONSTANT(18, DEPTH);  // the units of each panel that a thread has on their way
+CONSTANT(19, NORMED);
+CONSTANT(20, RAGGED);  // whether the input ends within a unit
 
 struct Job {
   Matrix matrix;
   Ending ending;
   Rows input;
   uint rows;
+  Grouping grouping;
   Norm norm;
 };
 PARAMETERS(Job);
@@ -40,7 +41,9 @@ void stage(uint thread, uint firstRow, uint firstUnit, uint chunk, inout float s
     uint column = 32 * firstUnit + 16 * run;
     UP_TO(r, ROWS, MOST) {
       float4 x[4];
-      EACH(i, 4) x[i] = loadFour(job.input.place(min(firstRow + r, job.rows - 1), column + 4 * i));
+      EACH(i, 4)
+        x[i] = loadFour(job.input.place(GROUPED != 0 ? firstRow : min(firstRow + r, job.rows - 1),
+                                        column + 4 * i));
       EACH(i, 4) {
         if (RAGGED != 0) x[i] = job.input.masked(column + 4 * i, x[i]);
         squares[r] += dot(x[i], x[i]);
@@ -74,30 +77,31 @@ float sumOf(uint which, uint first, uint apart, uint span) {
 
 KERNEL {
   uint thread = threadOf(local), row = thread % 8, lane = thread / 8 % lanes(), span = 8 * lanes();
-  uint team = group.y * TEAMS + thread / span,
-       panel = min(team << GATED, job.matrix.panels - 1 - GATED);
-  uint firstRow = group.x * ROWS, last = job.matrix.units - 1;
+  Span own = Span(job.grouping, group.x, ROWS, job.rows, job.matrix.panels);
+  if (own.isEmpty()) return;
+  uint team = group.y * TEAMS + thread / span, panel = min(team << GATED, own.panels - 1 - GATED);
+  uint firstRow = own.first, last = job.matrix.units - 1;
   uint stride = lanes() * DEPTH, chunk = SHARED_RUNS / 2 / ROWS / stride * stride;
   float sums[MOST][2] = {}, squares[MOST] = {};
   [loop] for (uint first = 0; first <= last; first += stride) {
     // Loads go out together: one issued between two uses makes the second wait for it.
     Unit coming[MOST];
     UP_TO(s, DEPTH << GATED, MOST)
-      coming[s] = Unit(slab, job.matrix, panel + (s & GATED),
+      coming[s] = Unit(slab, job.matrix, own.base + panel + (s & GATED),
                        min(first + lane + (s >> GATED) * lanes(), last), row);
     if (first % chunk == 0) {
       if (first != 0) sync();
-      stage(thread, firstRow, first, chunk, squares);
+      stage(thread, NORMED != 0 ? own.source : firstRow, first, chunk, squares);
       sync();
     }
     UP_TO(s, DEPTH << GATED, MOST) {
-      uint own = lane + (s >> GATED) * lanes();
+      uint unit = lane + (s >> GATED) * lanes();
       UNROLLED(part, 2) {
         Run weights = runOf(coming[s], part, row);
         UP_TO(r, ROWS, MOST) {
           float sum = addProduct(sums[r][s % 2], weights,
-                                 sharedRun(2 * (chunk * r + first % chunk + own) + part));
-          sums[r][s % 2] = select(first + own <= last, sum, sums[r][s % 2]);
+                                 sharedRun(2 * (chunk * r + first % chunk + unit) + part));
+          sums[r][s % 2] = select(first + unit <= last, sum, sums[r][s % 2]);
         }
       }
     }
@@ -108,11 +112,11 @@ KERNEL {
     if (GATED != 0) contribute(1, thread, sums[r][1], 8, span);
     if (NORMED != 0) contribute(SQUARES, thread, squares[r], 1, THREADS);
     sync();
-    if (lane == 0 && panel == team << GATED && firstRow + r < job.rows) {
+    if (lane == 0 && panel == team << GATED && firstRow + r < own.end) {
       float factor =
           NORMED == 0 ? 1 : job.norm.factor(sumOf(SQUARES, 0, 1, THREADS), job.input.width);
       job.ending.finish(firstRow + r, 8 * team + row, factor * sumOf(0, thread, 8, span),
-                        GATED != 0 ? factor * sumOf(1, thread, 8, span) : 1);
+                        GATED != 0 ? factor * sumOf(1, thread, 8, span) : 1, own.biasShift);
     }
   }
 }

@@ -10,6 +10,6 @@ PARAMETERS(Job);
 KERNEL {
   uint column = 4 * (group.x * THREADS + local);
   if (column < job.ending.output.width)
-    job.ending.finish(group.y, column, job.gate.four(group.y, column),
-                      job.up.four(group.y, column));
+    job.ending.finish(group.y, column, job.gate.four(group.y, column), job.up.four(group.y, column),
+                      0);
 }

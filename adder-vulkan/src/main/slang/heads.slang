@@ -5,7 +5,7 @@
 
 struct Job {
   Rows queries, keys, values;
-  Norm queryNorm, keyNorm;
+  Norm queryNorm, keyNorm, valueNorm;
   uint places;  // for each row, its page times 64 plus its position there
   uint turns, pairs, interleaved;
 };
@@ -97,6 +97,8 @@ KERNEL {
       normalise(head, 8 * chunk, job.queryNorm, x);
     if (active && !isQuery && !isValue && job.keyNorm.weight != 0)
       normalise(head, 8 * chunk, job.keyNorm, x);
+    if (active && isValue && job.valueNorm.weight != 0)
+      normalise(head, 8 * chunk, job.valueNorm, x);
   }
   share(8 * local, x);
   if (active && !isValue) {

@@ -26,7 +26,7 @@ KERNEL {
         sum += weight * sums[i];
       }
     }
-    head[d] = sum / all;
+    head[d] = sum / (all + sunk(group.x, peak));
   }
   for (uint apart = 1; apart < mixedSpan(); apart *= 2) {
     sync();

@@ -1,6 +1,7 @@
 // Normalises rows, or picks some out, and writes them in the form that the next kernel takes.
 // A workgroup owns a row, and a thread 16 of its values at a time.
 #include "bytes.slang"
+#include "summed.slang"
 
 CONSTANT(1, FORM);
 
@@ -12,22 +13,6 @@ struct Job {
   uint picks;  // where the numbers of the wanted rows are
 };
 PARAMETERS(Job);
-
-groupshared float partials[THREADS];
-
-float summed(uint thread, float value) {
-  sync();
-  partials[thread] = value;
-  sync();
-  if (thread < 8) {
-    for (uint i = thread + 8; i < THREADS; i += 8) value += partials[i];
-    partials[thread] = value;
-  }
-  sync();
-  float sum = 0;
-  UNROLLED(i, 8) sum += partials[i];
-  return sum;
-}
 
 void write(uint rowAt, uint runs, uint run, float4 x[4]) {
   if (FORM == FLOATS) {

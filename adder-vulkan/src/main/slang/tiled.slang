@@ -11,6 +11,7 @@ struct Job {
   Ending ending;
   Rows input;
   uint rows;
+  Grouping grouping;
 };
 PARAMETERS(Job);
 
@@ -29,17 +30,19 @@ Run stagedRun(uint row, uint run) {
 }
 
 KERNEL {
-  uint firstRow = group.x * SIDE, firstPanel = group.y * SIDE / 8, own = local % SIDE;
+  Span span = Span(job.grouping, group.x, SIDE, job.rows, job.matrix.panels);
+  if (span.isEmpty()) return;
+  uint firstRow = span.first, firstPanel = group.y * SIDE / 8, own = local % SIDE;
   float sums[4][8] = {};
   for (uint unit = 0; unit < job.matrix.units; unit++) {
     if (local < SIDE) {
-      Unit weights =
-          Unit(slab, job.matrix, min(firstPanel + own / 8, job.matrix.panels - 1), unit, own % 8);
+      Unit weights = Unit(slab, job.matrix, span.base + min(firstPanel + own / 8, span.panels - 1),
+                          unit, own % 8);
       UNROLLED(part, 2) share(part * SIDE + own, runOf(weights, part, own % 8));
     } else {
       UNROLLED(part, 2)
         share(INPUTS + part * SIDE + own,
-              stagedRun(min(firstRow + own, job.rows - 1), 2 * unit + part));
+              stagedRun(min(firstRow + own, span.end - 1), 2 * unit + part));
     }
     sync();
     for (uint part = 0; part < 2; part++) {
@@ -55,8 +58,8 @@ KERNEL {
   UNROLLED(r, 4)
     UNROLLED(p, 8 >> GATED) {
       uint row = firstRow + 16 * r + local / 8, panel = p << GATED;
-      if (row < job.rows && firstPanel + panel < job.matrix.panels)
+      if (row < span.end && firstPanel + panel < span.panels)
         job.ending.finish(row, 8 * (firstPanel + panel >> GATED) + local % 8, sums[r][panel],
-                          GATED != 0 ? sums[r][panel + GATED] : 1);
+                          GATED != 0 ? sums[r][panel + GATED] : 1, span.biasShift);
     }
 }

@@ -74,8 +74,8 @@ final class ArenaLayout {
     return scratch(fused.first().output(), 2, 2 * fused.column(1));
   }
 
-  private static Buffer scratch(Buffer owner, int purpose, int width) {
-    return new Buffer(-4 * owner.id() - purpose, width);
+  static Buffer scratch(Buffer owner, int purpose, int width) {
+    return new Buffer(-16 * owner.id() - purpose, width);
   }
 
   private Column columnOf(Buffer buffer) {
@@ -84,6 +84,7 @@ final class ArenaLayout {
 
   private List<Buffer> buffersOf(Step step) {
     var buffers = new ArrayList<>(step.buffers());
+    if (step instanceof Step.Experts experts) buffers.addAll(Mixtures.Room.of(experts).all());
     if (step instanceof Step.Linear linear) {
       buffers.add(staged(linear));
       for (Fused fused : Fused.of(linear)) {

@@ -9,6 +9,7 @@ import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** Turns attention steps into dispatches. */
 record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Command> commands) {
@@ -86,7 +87,8 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             .add(layout.rows(step.queries()))
             .add(layout.rows(step.keys()))
             .add(layout.rows(step.values()));
-    parts.vectors().add(parts.vectors().add(job, step.queryNorm()), step.keyNorm());
+    Stream.of(step.queryNorm(), step.keyNorm(), step.valueNorm())
+        .forEach(norm -> parts.vectors().add(job, norm));
     addTurns(job, step, turns);
     Heads heads = step.heads();
     int together = THREADS / (Job.Rows.padded(heads.size()) / 8);
@@ -94,7 +96,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
     commands.add(
         new Command.Dispatch(
             kernel("heads", heads, 0),
-            cache.slot(step.slot()),
+            cache.of(step),
             job,
             Math.ceilDiv(heads.queries() + 2 * heads.keys(), together),
             shape.rows(),
@@ -112,7 +114,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             .add(parts.layout().rows(step.output()))
             .add(bundles.at(), bundles.splits(), heads.window())
             .real(heads.scale())
-            .add(merges ? parts.layout().partials() : 0);
+            .add(merges ? parts.layout().partials() : 0, parts.vectors().offset(step.sinks()));
     addTurns(
         job.add(parts.layout().rows(step.keys())).add(parts.layout().rows(step.values())),
         step,
@@ -124,7 +126,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
                 remembers ? "attend-remembering" : parts.traits().widest("attend"),
                 heads,
                 bundles.queries());
-    Gpu.Storage slot = cache.slot(step.slot());
+    Gpu.Storage slot = cache.of(step);
     commands.add(new Command.Barrier("attention"));
     commands.add(
         new Command.Dispatch(

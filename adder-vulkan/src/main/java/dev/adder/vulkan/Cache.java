@@ -26,6 +26,7 @@ final class Cache {
   private final MemoryBudget budget;
   private final int mostPages;
   private final long[] shares;
+  private final int firstSlot;
   private final Gpu.@Nullable Storage[] slots;
 
   Cache(
@@ -41,13 +42,14 @@ final class Cache {
     this.budget = budget;
     this.mostPages = mostPages;
     shares = shares(program).toArray();
+    firstSlot = program.slots().getFirst().slot();
     slots = new Gpu.Storage[shares.length];
   }
 
   /** Returns each slot's share of a page, in bytes. */
   static LongStream shares(Program program) {
     int bits = bits(program.cacheType());
-    return program.attentions().stream()
+    return program.slots().stream()
         .map(Step.Attention::heads)
         .mapToLong(
             heads ->
@@ -67,7 +69,11 @@ final class Cache {
     return LongStream.of(shares).sum();
   }
 
-  Gpu.Storage slot(int slot) {
+  Gpu.Storage of(Step.Attention step) {
+    return slot(step.slot() - firstSlot);
+  }
+
+  private Gpu.Storage slot(int slot) {
     return requireNonNull(slots[slot]);
   }
 

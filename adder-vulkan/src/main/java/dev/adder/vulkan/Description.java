@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** Writes what the kernels need to know of a batch, to be copied to the start of the arena. */
 final class Description {
@@ -42,7 +43,11 @@ final class Description {
       long choices,
       List<Long> turns,
       Map<Heads, Bundles> bundles,
+      @Nullable Carried carried,
       long bytes) {}
+
+  /** Where carried.slang's entry for each row is, and where each sequence's first row is listed. */
+  record Carried(long rows, long firstRows, int sequences) {}
 
   /** Rows of one sequence at neighbouring positions. */
   private record Stretch(int first, int end, long table) {}
@@ -52,6 +57,7 @@ final class Description {
   private final List<Heads> heads;
   private final List<Rotary> rotaries;
   private final MemorySegment to;
+  private final boolean recurs;
   private long end;
 
   Description(Program program, Traits traits, MemorySegment to) {
@@ -59,19 +65,21 @@ final class Description {
     this.traits = traits;
     this.to = to;
     heads = headsOf(program);
+    recurs = program.stateBytes() > 0;
     rotaries = program.rotaries();
   }
 
   static long bytes(Program program, Capacity capacity) {
     long perRow =
-        4
+        (program.stateBytes() > 0 ? 20 : 0)
+            + 4
             + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
             + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
     // A page table is rounded up to a power of two, and each part to 16 bytes.
     return perRow * capacity.rows()
         + (4L + DeviceChoices.BYTES + 16) * capacity.outputs()
         + 8L * capacity.tableEntries()
-        + 16L * (4 + program.rotaries().size());
+        + 16L * (5 + program.rotaries().size());
   }
 
   Shape write(Batch batch) {
@@ -101,6 +109,7 @@ final class Description {
     List<Stretch> stretches = writeTables(batch);
     var bundles = new HashMap<Heads, Bundles>();
     for (Heads each : heads) bundles.put(each, writeBundles(batch, stretches, each));
+    Carried carried = recurs ? writeStates(batch, stretches) : null;
     return new Shape(
         batch.rows(),
         batch.outputs(),
@@ -109,7 +118,24 @@ final class Description {
         chosen ? choices : 0,
         turns,
         bundles,
+        carried,
         end);
+  }
+
+  private Carried writeStates(Batch batch, List<Stretch> stretches) {
+    var carried =
+        new Carried(take(16L * batch.rows()), take(4L * stretches.size()), stretches.size());
+    for (int i = 0; i < stretches.size(); i++) {
+      Stretch stretch = stretches.get(i);
+      put(carried.firstRows + 4L * i, stretch.first);
+      for (int row = stretch.first; row < stretch.end; row++) {
+        put(carried.rows + 16L * row, batch.stateBefore(stretch.first));
+        put(carried.rows + 16L * row + 4, batch.stateAfter(row));
+        put(carried.rows + 16L * row + 8, stretch.first);
+        put(carried.rows + 16L * row + 12, stretch.end);
+      }
+    }
+    return carried;
   }
 
   // Vulkan promises only 11 bits of a sine, and none of a large angle's.

@@ -5,8 +5,10 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import dev.adder.backend.Batch;
 import dev.adder.backend.EmbeddingRows;
 import dev.adder.io.Parallel;
+import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -20,12 +22,42 @@ final class Embeddings {
     void run(int share, int from, int until);
   }
 
-  private final List<EmbeddingRows> tables;
+  private record Table(Step.Embed step, long at, List<EmbeddingRows> readers) {}
+
+  private final List<Table> tables = new ArrayList<>();
   private final MemorySegment to;
 
-  Embeddings(Step.Embed step, MemorySegment to) {
-    tables = Stream.generate(() -> new EmbeddingRows(step, false)).limit(SHARES).toList();
+  /** Takes the staging buffer, and where the embeddings start in it. */
+  Embeddings(Program program, int rows, MemorySegment to, long start) {
     this.to = to;
+    long at = start;
+    for (Step.Embed step : stepsOf(program)) {
+      tables.add(
+          new Table(
+              step,
+              at,
+              Stream.generate(() -> new EmbeddingRows(step, false)).limit(SHARES).toList()));
+      at += rows * rowBytes(step);
+    }
+  }
+
+  static long bytes(Program program, int rows) {
+    return rows * stepsOf(program).stream().mapToLong(Embeddings::rowBytes).sum();
+  }
+
+  private static List<Step.Embed> stepsOf(Program program) {
+    return program.steps().stream()
+        .filter(Step.Embed.class::isInstance)
+        .map(Step.Embed.class::cast)
+        .toList();
+  }
+
+  private static long rowBytes(Step.Embed step) {
+    return 4L * Job.Rows.padded(step.output().width());
+  }
+
+  long at(Step.Embed step) {
+    return tables.stream().filter(table -> table.step.equals(step)).findFirst().orElseThrow().at;
   }
 
   /** Divides a prompt's rows among some threads, since the device waits meanwhile. */
@@ -42,14 +74,11 @@ final class Embeddings {
         batch.rows(),
         (share, from, until) -> {
           for (int row = from; row < until; row++) {
-            float[] values = tables.get(share).get(batch.token(row), batch.position(row));
-            MemorySegment.copy(
-                values,
-                0,
-                to,
-                JAVA_FLOAT,
-                4L * Job.Rows.padded(values.length) * row,
-                values.length);
+            for (Table table : tables) {
+              float[] values = table.readers.get(share).get(batch.token(row), batch.position(row));
+              MemorySegment.copy(
+                  values, 0, to, JAVA_FLOAT, table.at + rowBytes(table.step) * row, values.length);
+            }
           }
         });
   }

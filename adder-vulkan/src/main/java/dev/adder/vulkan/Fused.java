@@ -1,5 +1,6 @@
 package dev.adder.vulkan;
 
+import dev.adder.backend.ExpertStacks;
 import dev.adder.program.Activation;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
@@ -13,7 +14,22 @@ import java.util.stream.Stream;
  */
 record Fused(List<Step.Product> products) {
   /** Matrices of one format that lie on the device as one, each padded to 32 rows. */
-  record Stack(List<Tensor> matrices, boolean gated) {
+  record Stack(List<Tensor> matrices, boolean gated, int experts) {
+    Stack(List<Tensor> matrices, boolean gated) {
+      this(matrices, gated, 0);
+    }
+
+    /** Returns the gates with their ups, and the downs, of all of a mixture's experts. */
+    static List<Stack> of(ExpertStacks stacks, int experts) {
+      return List.of(
+          new Stack(List.of(stacks.gates().weight(), stacks.ups().weight()), true, experts),
+          new Stack(List.of(stacks.downs().weight()), false, experts));
+    }
+
+    int expertPanels() {
+      return experts == 0 ? 0 : panels() / experts;
+    }
+
     int panels() {
       return matrices.stream().mapToInt(matrix -> Job.Rows.padded(matrix.rows())).sum()
           / Packing.PANEL;

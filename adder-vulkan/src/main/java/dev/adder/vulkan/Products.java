@@ -1,5 +1,6 @@
 package dev.adder.vulkan;
 
+import dev.adder.program.Activation;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
@@ -33,12 +34,24 @@ record Products(Parts parts, List<Command> commands) {
     }
   }
 
-  /** One stack's product, with the ending of ending.slang. */
+  /**
+   * One stack's product, with the ending of ending.slang.
+   *
+   * @param groups for experts, where their groups of rows are listed
+   */
   private record Target(
-      Fused.Stack stack, Job.Rows output, long bias, Step.@Nullable Product product) {
+      Fused.Stack stack,
+      Job.Rows output,
+      long bias,
+      Step.@Nullable Product product,
+      @Nullable Groups groups) {
+    Target(Fused.Stack stack, Job.Rows output, long bias, Step.@Nullable Product product) {
+      this(stack, output, bias, product, null);
+    }
+
     Job addEnding(Job job, int column) {
       job.add(output.columns(column, output.width() - column))
-          .add(bias == 0 ? 0 : bias + 4L * column);
+          .add(bias == 0 ? 0 : bias + 4L * column, groups == null ? 0 : groups.upBias);
       return job.real(product == null ? 1 : product.scale());
     }
 
@@ -47,10 +60,48 @@ record Products(Parts parts, List<Command> commands) {
           IntStream.of(
               stack.gated() ? 1 : 0,
               product == null ? 0 : product.activation().code(),
-              product != null && product.accumulate() ? 1 : 0);
+              product != null && product.accumulate() ? 1 : 0,
+              groups == null ? 0 : 1 + groups.upActivation.code());
       return Packing.of(stack.format())
           .kernel(name, IntStream.concat(ending, IntStream.of(more)).toArray());
     }
+  }
+
+  /** The groups of rows that experts multiply, which are single rows unless they were sorted. */
+  record Groups(long at, int count, boolean sorted, long upBias, Activation upActivation) {}
+
+  /** Returns how many rows make a sorted group, for experts of a format. */
+  int side(WeightFormat format) {
+    return parts.traits().hasTilesFor(format) ? 8 * parts.traits().tile() : 64;
+  }
+
+  /** Stages the rows that a list names, or else all in order, for a product of sorted groups. */
+  void stageFor(
+      Fused.Stack stack,
+      Job.Rows input,
+      @Nullable Norm norm,
+      long picks,
+      Job.Rows staged,
+      int rows) {
+    stage("stage", input, norm, picks, staged, formFor(stack.format()), rows);
+  }
+
+  void multiply(
+      Fused.Stack stack,
+      Step.Product product,
+      Groups groups,
+      Job.Rows input,
+      @Nullable Norm norm,
+      Job.Rows output,
+      int pairs) {
+    commands.add(new Command.Barrier(stack.gated() ? "experts: gate and up" : "experts: down"));
+    multiply(
+        new Target(
+            stack, output, parts.vectors().offset(product.projection().bias()), product, groups),
+        input,
+        norm,
+        formFor(stack.format()),
+        pairs);
   }
 
   void normalise(Step.Normalise step, int rows, long picks) {
@@ -160,24 +211,28 @@ record Products(Parts parts, List<Command> commands) {
     Fused.Stack stack = target.stack;
     int gated = stack.gated() ? 1 : 0;
     for (WeightPlan.Piece piece : parts.weights().pieces(stack)) {
+      Groups groups = target.groups;
       Job job =
           target
               .addEnding(
                   new Job().add(piece.at(), stack.units(), piece.panels()),
-                  piece.firstPanel() * Packing.PANEL >> gated)
+                  groups != null ? 0 : piece.firstPanel() * Packing.PANEL >> gated)
               .add(input)
-              .add(rows);
+              .add(rows, groups == null ? 0 : groups.at, stack.expertPanels(), piece.firstPanel());
+      int panels = groups == null ? piece.panels() : stack.expertPanels();
       Tiling tiling =
-          rows <= FEW ? few(target, piece.panels(), rows, norm != null) : many(target, form);
+          groups != null
+              ? (groups.sorted ? many(target, form) : few(target, panels * rows, 1, norm != null))
+              : rows <= FEW ? few(target, panels, rows, norm != null) : many(target, form);
       commands.add(
           new Command.Dispatch(
               tiling.kernel,
               parts.slabs().get(piece.slab()),
               parts.vectors().add(job, norm),
-              Math.ceilDiv(rows, tiling.rows),
-              Math.ceilDiv(piece.panels(), tiling.panels),
+              groups == null ? Math.ceilDiv(rows, tiling.rows) : groups.count,
+              Math.ceilDiv(panels, tiling.panels),
               1,
-              (long) rows * piece.panels() * Packing.PANEL * input.width()));
+              (long) rows * panels * Packing.PANEL * input.width()));
     }
   }
 
@@ -191,7 +246,7 @@ record Products(Parts parts, List<Command> commands) {
         cooperative
             ? parts.traits().withTiles("cooperative", stack.format())
             : form == Form.BYTES ? "tiled-dots" : "tiled";
-    int side = cooperative ? 8 * parts.traits().tile() : 64;
+    int side = side(stack.format());
     return new Tiling(target.kernel(name, stack.units() % 2), side, side / Packing.PANEL);
   }
 

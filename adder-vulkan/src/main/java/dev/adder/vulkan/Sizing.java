@@ -7,6 +7,7 @@ import dev.adder.backend.Capacity;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.io.Sizes;
+import dev.adder.program.Mixture;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.util.Locale;
@@ -34,7 +35,7 @@ final class Sizing {
     this.traits = traits;
     this.settings = settings;
     weights = new WeightPlan(program, traits.range());
-    vectors = new Vectors(program);
+    vectors = new Vectors(program, weights);
     context = Math.min(program.maxPositions(), settings.context().orElse(program.maxPositions()));
     // An encoder takes each text whole, and gives a row for every token.
     outputs = Math.max(program.isCausal() ? OUTPUTS : context, settings.parallel().orElse(0));
@@ -73,7 +74,14 @@ final class Sizing {
         throw Status.UNSUPPORTED.error("%s Lower --context, or use --device cpu.", limit);
       settings.listener().notice(limit);
     }
-    return new Capacity(longest, pages, rows, outputs);
+    long largestState =
+        4L * program.steps().stream().mapToInt(Step::stateFloats).reduce(1, Math::max);
+    return new Capacity(
+        longest,
+        pages,
+        rows,
+        outputs,
+        (int) Math.min(capacity.states(), traits.range() / largestState));
   }
 
   long arenaBytes(Capacity capacity) {
@@ -87,15 +95,12 @@ final class Sizing {
   }
 
   long stagingBytes(Capacity capacity) {
-    long batch =
-        embeddingsAt(capacity)
-            + 4L
-                * Job.Rows.padded(program.steps().getFirst().buffers().getFirst().width())
-                * capacity.rows();
+    long batch = embeddingsAt(capacity) + Embeddings.bytes(program, capacity.rows());
     return LongStream.of(
             batch,
             Upload.bytes(weights, traits.range()),
             vectors.bytes(),
+            program.stateBytes(),
             Cache.shares(program).sum(),
             4L * Job.Rows.padded(program.vocabulary()))
         .max()
@@ -113,7 +118,10 @@ final class Sizing {
             .mapToLong(heads -> Math.ceilDiv(heads.group(), Attentions.bundled(heads)))
             .max()
             .orElse(1);
-    return rows * bundles <= Traits.MOST_GROUPS
+    return rows
+                * Math.max(
+                    bundles, program.mixtures().stream().mapToInt(Mixture::used).max().orElse(0))
+            <= Traits.MOST_GROUPS
         && Math.max(arenaBytes(widest(rows)), vectors.bytes()) <= traits.range();
   }
 
@@ -138,6 +146,7 @@ final class Sizing {
             + vectors.bytes()
             + arenaBytes(widest(rows))
             + stagingBytes(widest(rows))
+            + MemoryBudget.leastStateBytes(program, settings)
             + UNPLANNED_BYTES,
         Cache.shares(program).sum() + largestShare());
   }

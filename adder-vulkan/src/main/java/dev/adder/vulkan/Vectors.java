@@ -10,6 +10,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Where a program's norms and biases lie in the buffer of vectors, as FP32. */
@@ -21,17 +22,24 @@ final class Vectors {
   // An offset of zero means "none".
   private long bytes = ArenaLayout.aligned(1);
 
-  Vectors(Program program) {
+  Vectors(Program program, WeightPlan weights) {
     for (Step step : program.steps()) {
       switch (step) {
-        case Step.Experts _ -> throw Step.Experts.unsupported();
         case Step.Embed _ -> {}
-        case Step.Normalise it -> add(new Job(), it.norm());
-        case Step.Attention it -> add(add(new Job(), it.queryNorm()), it.keyNorm());
+        case Step.Experts it -> {
+          weights.experts(it).all().forEach(stack -> offset(stack.bias()));
+          Stream.of(
+                  it.norm().weight(),
+                  it.mixture().routing().preferences(),
+                  it.mixture().routing().gains())
+              .forEach(this::offset);
+        }
         case Step.Linear it -> {
           add(new Job(), it.norm());
           Fused.of(it).forEach(this::bias);
         }
+        case Step.Normalise _, Step.Attention _, Step.Blend _, Step.Convolve _, Step.Delta _ ->
+            step.tensors().forEach(this::offset);
       }
     }
   }
@@ -69,7 +77,7 @@ final class Vectors {
         });
   }
 
-  private long offset(@Nullable Tensor vector) {
+  long offset(@Nullable Tensor vector) {
     return vector == null ? 0 : offset(List.of(new Part(vector, vector.columns())));
   }
 

@@ -10,7 +10,6 @@ import dev.adder.backend.Deadline;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
-import dev.adder.program.Step;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -32,6 +31,7 @@ final class VulkanRunner implements Runner {
   private final Submitter submitter;
   private final Deadline deadline;
   private final Cache cache;
+  private final States states;
   private final Description description;
   private final Embeddings embeddings;
   private final Lowering lowering;
@@ -69,10 +69,9 @@ final class VulkanRunner implements Runner {
     long embeddingsAt = sizing.embeddingsAt(capacity);
     description =
         new Description(program, parts.traits(), parts.staging().bytes().asSlice(0, embeddingsAt));
-    embeddings =
-        new Embeddings(
-            (Step.Embed) program.steps().getFirst(), parts.staging().bytes().asSlice(embeddingsAt));
-    lowering = new Lowering(parts, cache, chosen.storage(), embeddingsAt);
+    embeddings = new Embeddings(program, capacity.rows(), parts.staging().bytes(), embeddingsAt);
+    states = new States(parts, gpu, capacity.states());
+    lowering = new Lowering(parts, cache, states, chosen.storage(), embeddings);
     new Upload(parts, submitter).run(vectors);
   }
 
@@ -200,6 +199,26 @@ final class VulkanRunner implements Runner {
           stagedOutputs = 0;
           parts.staging().bytes().copyFrom(from.asSlice(0, pageBytes()));
           cache.copy(page, parts.staging().storage(), false);
+        });
+  }
+
+  @Override
+  public void readState(int state, MemorySegment into) {
+    Shutdown.waitsUntilDone(
+        () -> {
+          stagedOutputs = 0;
+          submitter.runOnce(states.copy(state, true));
+          into.copyFrom(parts.staging().bytes().asSlice(0, parts.program().stateBytes()));
+        });
+  }
+
+  @Override
+  public void writeState(int state, MemorySegment from) {
+    Shutdown.waitsUntilDone(
+        () -> {
+          stagedOutputs = 0;
+          parts.staging().bytes().copyFrom(from.asSlice(0, parts.program().stateBytes()));
+          submitter.runOnce(states.copy(state, false));
         });
   }
 

@@ -3,9 +3,12 @@ package dev.adder.vulkan;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.Status;
+import dev.adder.backend.ExpertStacks;
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,6 +24,7 @@ final class WeightPlan {
   record Piece(int slab, long at, int firstPanel, int panels) {}
 
   private final Map<Fused.Stack, List<Piece>> pieces = new LinkedHashMap<>();
+  private final Map<Buffer, ExpertStacks> experts = new HashMap<>();
   private final List<Long> slabs = new ArrayList<>();
 
   WeightPlan(Program program, long range) {
@@ -32,6 +36,16 @@ final class WeightPlan {
                 stack ->
                     pieces.computeIfAbsent(stack, _ -> place(stack, Math.min(range, SLAB_BYTES))));
     }
+    for (Step step : program.steps()) {
+      if (!(step instanceof Step.Experts mixed)) continue;
+      experts.put(mixed.scores(), ExpertStacks.of(mixed.mixture()));
+      Fused.Stack.of(experts(mixed), mixed.mixture().experts().size())
+          .forEach(stack -> pieces.put(stack, place(stack, Math.min(range, SLAB_BYTES))));
+    }
+  }
+
+  ExpertStacks experts(Step.Experts step) {
+    return requireNonNull(experts.get(step.scores()));
   }
 
   Set<Fused.Stack> stacks() {
@@ -53,10 +67,8 @@ final class WeightPlan {
 
   private List<Piece> place(Fused.Stack stack, long slabBytes) {
     long panelBytes = Packing.of(stack.format()).panelBytes(stack.units());
-    int most =
-        (int) Math.min(Traits.MOST_GROUPS, slabBytes / panelBytes)
-            / PANELS_TOGETHER
-            * PANELS_TOGETHER;
+    int together = stack.experts() > 0 ? stack.expertPanels() : PANELS_TOGETHER;
+    int most = (int) Math.min(Traits.MOST_GROUPS, slabBytes / panelBytes) / together * together;
     if (most == 0)
       throw Status.UNSUPPORTED.error(
           "The rows of %s are too long for this GPU's buffers. Use --device cpu.",

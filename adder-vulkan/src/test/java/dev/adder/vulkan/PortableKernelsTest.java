@@ -4,7 +4,7 @@ package dev.adder.vulkan;
 class PortableKernelsTest extends VulkanConformance {
   @Override
   String inSoftware() {
-    return "(?!everyRun|longPrompts).*";
+    return "(?!everyRun|longPrompts|halvesAnd).*";
   }
 
   @Override
