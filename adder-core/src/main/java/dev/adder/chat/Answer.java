@@ -40,7 +40,9 @@ public final class Answer {
     this.job = job;
     decoder =
         new TextStream(
-            token -> model.bytes(token, prompt.isTurn() || prompt.rule() != null), stops);
+            token -> model.bytes(token, prompt.isTurn() || prompt.rule() != null),
+            prompt.thoughts().asTags(),
+            stops);
   }
 
   /** Streams the text. Closing the stream ends the answer. */

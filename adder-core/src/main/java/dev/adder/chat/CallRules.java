@@ -12,6 +12,7 @@ import static dev.adder.grammar.Rules.text;
 import dev.adder.AdderException;
 import dev.adder.chat.Tools.Tool;
 import dev.adder.grammar.JsonRules;
+import dev.adder.grammar.Notation;
 import dev.adder.grammar.Prose;
 import dev.adder.grammar.Rule;
 import dev.adder.grammar.Rules;
@@ -28,7 +29,15 @@ import org.jspecify.annotations.Nullable;
  * @param guided whether to hold every tool to its schema where that can be done, strict or not
  */
 record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
-  private static final Rule ANY_OBJECT = JsonRules.of(Map.of("type", "object"));
+  private static final Map<String, String> OBJECT = Map.of("type", "object");
+  private static final Rule ANY_OBJECT = JsonRules.of(OBJECT);
+  private static final Rule ANY_GEMMA_OBJECT = new JsonRules(OBJECT, Notation.GEMMA).value(OBJECT);
+  private static final Rule ANY_KEYWORDS = new JsonRules(OBJECT, Notation.PYTHON).keywords();
+  private static final Rule HEADER_END =
+      sequence(
+          optional(text("<|channel|>commentary")),
+          optional(Rules.words(List.of(" json", " <|constrain|>json", "<|constrain|>json"))),
+          text("<|message|>"));
   private static final Rule ID =
       repeat(Rules.oneOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"), 9, 9);
   private static final String END_PARAMETER = "</parameter>";
@@ -64,8 +73,20 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
                   text("</tool_call>")),
               most);
       case LLAMA -> afterNameKey("\"parameters\"");
-      case MISTRAL, GRANITE ->
-          sequence(SPACE, text("["), SPACE, JsonRules.list(object(), 1, most), SPACE, text("]"));
+      case MISTRAL, GRANITE -> listOf(object(), most);
+      case PHI -> sequence(listOf(object(), most), optional(text("<|/tool_call|>")));
+      case PYTHON ->
+          sequence(
+              listOf(each(tool -> sequence(text(tool.name()), keywords(tool))), most),
+              text("<|tool_call_end|>"));
+      case GEMMA ->
+          again(
+              sequence(
+                  text("call:"),
+                  each(tool -> sequence(text(tool.name()), arguments(tool))),
+                  text("<tool_call|>")),
+              most);
+      case HARMONY -> each(tool -> sequence(text(tool.name()), HEADER_END, arguments(tool)));
       case MISTRAL_NAMED ->
           again(
               each(
@@ -77,6 +98,10 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
                           arguments(tool))),
               most);
     };
+  }
+
+  private static Rule listOf(Rule call, int most) {
+    return sequence(SPACE, text("["), SPACE, JsonRules.list(call, 1, most), SPACE, text("]"));
   }
 
   private Rule again(Rule call, int most) {
@@ -113,12 +138,18 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
   }
 
   private Rule arguments(Tool tool) {
+    Notation notation = syntax == ToolSyntax.GEMMA ? Notation.GEMMA : Notation.JSON;
     return held(
             tool,
             () ->
-                new JsonRules(tool.parameters())
-                    .value(Map.of("allOf", List.of(Map.of("type", "object"), tool.parameters()))))
-        .orElse(ANY_OBJECT);
+                new JsonRules(tool.parameters(), notation)
+                    .value(Map.of("allOf", List.of(OBJECT, tool.parameters()))))
+        .orElse(notation == Notation.GEMMA ? ANY_GEMMA_OBJECT : ANY_OBJECT);
+  }
+
+  private Rule keywords(Tool tool) {
+    return held(tool, () -> new JsonRules(tool.parameters(), Notation.PYTHON).keywords())
+        .orElse(ANY_KEYWORDS);
   }
 
   private Rule parameters(Tool tool) {

@@ -12,10 +12,12 @@ import dev.adder.template.Template;
 import dev.adder.text.Text;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -24,14 +26,14 @@ import org.jspecify.annotations.Nullable;
  * template lacks.
  */
 final class ChatFormat {
-  static final String THINK = "<think>";
-  static final String END_THINK = "</think>";
 
   private static final String PROBE = "probe_4711";
 
   private final String source;
   private final Template template;
   private final Map<String, @Nullable Object> given;
+  private final ThoughtSyntax thoughts;
+  private final boolean toolsInSystem;
   private final boolean takesSystem;
   private final boolean listsTools;
   private final boolean writesCalls;
@@ -40,17 +42,24 @@ final class ChatFormat {
     this.source = source;
     this.given = given;
     template = new Template(source);
+    thoughts = ThoughtSyntax.of(source);
+    toolsInSystem = ToolSyntax.of(source, Map.of()).equals(Optional.of(ToolSyntax.PHI));
     Map<String, @Nullable Object> question = Json.object("role", "user", "content", "?");
     takesSystem = shows(List.of(Json.object("role", "system", "content", PROBE), question), null);
     listsTools =
-        ToolSyntax.of(source, Map.of()).isPresent()
-            && shows(
-                List.of(question),
-                List.of(
-                    new Tools.Tool(
-                            PROBE, "", Map.of("type", "object", "properties", Map.of()), false)
-                        .asJson()));
+        toolsInSystem
+            || ToolSyntax.of(source, Map.of()).isPresent()
+                && shows(
+                    List.of(question),
+                    List.of(
+                        new Tools.Tool(
+                                PROBE, "", Map.of("type", "object", "properties", Map.of()), false)
+                            .asJson()));
     writesCalls = listsTools && source.contains("tool_calls");
+  }
+
+  ThoughtSyntax thoughts() {
+    return thoughts;
   }
 
   ToolSyntax syntax(ChatRequest request) {
@@ -77,20 +86,28 @@ final class ChatFormat {
                   tools.stream()
                       .map(tool -> Json.write(tool.get("function")))
                       .collect(Collectors.joining("\n")))));
+    if (!tools.isEmpty() && toolsInSystem && leading == 0)
+      messages.addFirst(Message.of("system", ""));
+    List<Map<String, @Nullable Object>> turns = arrange(messages, syntax(request));
+    if (!tools.isEmpty() && toolsInSystem)
+      turns
+          .getFirst()
+          .put("tools", Json.write(tools.stream().map(tool -> tool.get("function")).toList()));
     var variables = new HashMap<String, @Nullable Object>(request.variables());
     variables.putAll(given);
-    variables.put("messages", arrange(messages, syntax(request)));
+    variables.put("messages", turns);
     variables.put("tools", tools.isEmpty() || !listsTools ? null : tools);
     variables.put("add_generation_prompt", true);
     return new Text.Builder()
         .add(template.render(variables, now))
+        .add(request.continues() ? thoughts.beforeContent : "")
         .add(Text.foreign(started))
         .build();
   }
 
   /** Says whether rendered text ends inside a think block. */
-  static boolean endsInThought(Text text) {
-    return text.toString().stripTrailing().endsWith(THINK);
+  boolean endsInThought(Text text) {
+    return text.toString().stripTrailing().endsWith(thoughts.opening);
   }
 
   /** Returns what the answer must look like, unless it is free. */
@@ -99,20 +116,28 @@ final class ChatFormat {
         request.schema() == null
             ? null
             : Rules.sequence(Rules.SPACE, JsonRules.of(request.schema()));
+    Rule content = json;
+    boolean hasHeader = !thoughts.beforeContent.isEmpty();
+    if (hasHeader && request.continues()) return json;
+    if (hasHeader)
+      content =
+          Rules.sequence(Rules.text(thoughts.beforeContent), json == null ? Rules.ANYTHING : json);
     Rule answer =
         request.tools().all().isEmpty()
-            ? json
+            ? content
             : new CallRules(
                     syntax(request), request.tools(), !listsTools || request.tools().required())
-                .answer(json);
+                .answer(content);
     if (answer == null && request.thinkingBudget() == Integer.MAX_VALUE) return null;
     Rule rest = answer == null ? Rules.ANYTHING : answer;
-    if (endsInThought(rendered)) return Prose.until(END_THINK, rest);
+    if (endsInThought(rendered)) return thoughts.thought(rest);
     boolean mayThink =
-        source.contains(THINK)
-            && !rendered.toString().stripTrailing().endsWith(END_THINK)
+        source.contains(thoughts.opening)
+            && !rendered.toString().stripTrailing().endsWith(thoughts.closing)
             && !request.continues();
-    return mayThink ? Prose.branch(List.of(THINK), Prose.until(END_THINK, rest), rest) : answer;
+    return mayThink
+        ? Prose.branch(List.of(thoughts.opening), thoughts.thought(rest), rest)
+        : answer;
   }
 
   // Many templates insist on one system message, first, and on turns that alternate.
@@ -124,11 +149,11 @@ final class ChatFormat {
           switch (each.role()) {
             case "system" -> takesSystem && leads ? each : Message.of("user", each.content());
             case "tool" ->
-                writesCalls || syntax == ToolSyntax.GRANITE
+                writesCalls || syntax.hasToolRole()
                     ? each
                     : Message.of(
                         "user", "<tool_response>\n" + each.content() + "\n</tool_response>");
-            default -> each;
+            default -> thoughts.apart(each);
           };
       boolean joins =
           !turns.isEmpty()
@@ -136,13 +161,39 @@ final class ChatFormat {
               && !message.role().equals("tool");
       turns.add(joins ? turns.removeLast().and(message) : message);
     }
-    return turns.stream().map(message -> describe(message, syntax)).toList();
+    return (syntax == ToolSyntax.HARMONY ? callByCall(turns) : turns)
+        .stream().map(message -> describe(message, syntax)).toList();
+  }
+
+  // gpt-oss makes one call in a message, and takes a result to be that of the latest call.
+  private static List<Message> callByCall(List<Message> turns) {
+    var left = new ArrayDeque<>(turns);
+    var single = new ArrayList<Message>();
+    while (!left.isEmpty()) {
+      Message turn = left.removeFirst();
+      if (turn.calls().isEmpty()) single.add(turn);
+      for (int i = 0; i < turn.calls().size(); i++) {
+        Message.Call call = turn.calls().get(i);
+        // Its template refuses a call that has both.
+        String reasoning = i == 0 ? (turn.reasoning() + "\n" + turn.content()).strip() : "";
+        single.add(new Message(turn.role(), "", reasoning, List.of(call), ""));
+        left.stream()
+            .takeWhile(next -> next.role().equals("tool"))
+            .filter(next -> next.callId().equals(call.id()))
+            .findFirst()
+            .filter(left::remove)
+            .ifPresent(single::add);
+      }
+    }
+    return single;
   }
 
   private Map<String, @Nullable Object> describe(Message message, ToolSyntax syntax) {
     Map<String, @Nullable Object> fields =
         Json.object("role", message.role(), "content", message.content());
-    if (!message.reasoning().isEmpty()) fields.put("reasoning_content", message.reasoning());
+    if (!message.reasoning().isEmpty())
+      fields.putAll(
+          Map.of("reasoning_content", message.reasoning(), "thinking", message.reasoning()));
     if (message.role().equals("tool")) fields.put("tool_call_id", shortId(message.callId()));
     if (message.calls().isEmpty()) return fields;
     if (!writesCalls || syntax == ToolSyntax.LLAMA && message.calls().size() > 1)

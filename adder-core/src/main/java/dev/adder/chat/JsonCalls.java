@@ -12,6 +12,9 @@ final class JsonCalls implements CallReader {
   private static final Pattern NAMED =
       Pattern.compile("\\[TOOL_CALLS]([^\\[]+)(?:\\[CALL_ID]\\w+)?\\[ARGS](?=\\{)");
 
+  private static final Pattern ADDRESSED =
+      Pattern.compile("to=functions\\.([\\w.:-]+)[^{]*(?=\\{)");
+
   private final Pattern start;
   private int calls;
   private int depth;
@@ -19,7 +22,10 @@ final class JsonCalls implements CallReader {
   private boolean escaped;
 
   JsonCalls(ToolSyntax syntax) {
-    start = syntax == ToolSyntax.MISTRAL_NAMED ? NAMED : KEYED;
+    start =
+        syntax == ToolSyntax.MISTRAL_NAMED
+            ? NAMED
+            : syntax == ToolSyntax.HARMONY ? ADDRESSED : KEYED;
   }
 
   @Override

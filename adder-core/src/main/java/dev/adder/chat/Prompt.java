@@ -18,6 +18,7 @@ public record Prompt(
     boolean thinking,
     Tools tools,
     ToolSyntax syntax,
+    ThoughtSyntax thoughts,
     @Nullable Rule rule,
     int thinkingBudget) {
   public static Prompt plain(int[] tokens, @Nullable Object schema) {
@@ -27,6 +28,7 @@ public record Prompt(
         false,
         Tools.NONE,
         ToolSyntax.HERMES,
+        ThoughtSyntax.TAGS,
         schema == null ? null : Rules.sequence(Rules.SPACE, JsonRules.of(schema)),
         Integer.MAX_VALUE);
   }

@@ -6,6 +6,9 @@ import java.util.function.Function;
 
 /** Splits an answer's text into reasoning, content and calls, as it comes. */
 final class ReplyParser {
+  private static final String THINK = ThoughtSyntax.TAGS.opening;
+  private static final String END_THINK = ThoughtSyntax.TAGS.closing;
+
   private enum Part {
     START,
     REASONING,
@@ -24,11 +27,8 @@ final class ReplyParser {
 
   ReplyParser(Prompt prompt) {
     openings = prompt.tools().all().isEmpty() ? List.of() : prompt.syntax().openings();
-    opensOnlyAtStart = prompt.syntax() == ToolSyntax.LLAMA;
-    calls =
-        prompt.syntax() == ToolSyntax.XML
-            ? new XmlCalls(prompt.tools())
-            : new JsonCalls(prompt.syntax());
+    opensOnlyAtStart = prompt.syntax().opensOnlyAtStart();
+    calls = prompt.syntax().reader(prompt.tools());
     part = prompt.thinking() ? Part.REASONING : prompt.isTurn() ? Part.START : Part.CONTENT;
     skipsSpace = prompt.thinking();
   }
@@ -45,8 +45,8 @@ final class ReplyParser {
       switch (part) {
         case START -> readStart(last);
         case REASONING -> {
-          if (readUpTo(List.of(ChatFormat.END_THINK), last, Event.Reasoning::new))
-            enter(Part.CONTENT, ChatFormat.END_THINK.length());
+          if (readUpTo(List.of(END_THINK), last, Event.Reasoning::new))
+            enter(Part.CONTENT, END_THINK.length());
         }
         case CONTENT -> readContent(last);
         case CALLS -> calls.read(held, events::add);
@@ -65,9 +65,8 @@ final class ReplyParser {
 
   private void readStart(boolean last) {
     String start = held.toString().stripLeading();
-    if (start.startsWith(ChatFormat.THINK))
-      enter(Part.REASONING, held.indexOf(ChatFormat.THINK) + ChatFormat.THINK.length());
-    else if (last || !ChatFormat.THINK.startsWith(start)) part = Part.CONTENT;
+    if (start.startsWith(THINK)) enter(Part.REASONING, held.indexOf(THINK) + THINK.length());
+    else if (last || !THINK.startsWith(start)) part = Part.CONTENT;
   }
 
   private void readContent(boolean last) {

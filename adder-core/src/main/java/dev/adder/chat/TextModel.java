@@ -176,9 +176,10 @@ public final class TextModel implements Model {
     return new Prompt(
         encode(text, false),
         true,
-        ChatFormat.endsInThought(text),
+        format().endsInThought(text),
         request.tools(),
         format().syntax(request),
+        format().thoughts(),
         format().rule(request, text),
         request.thinkingBudget());
   }

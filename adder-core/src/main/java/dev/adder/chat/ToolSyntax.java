@@ -1,5 +1,6 @@
 package dev.adder.chat;
 
+import dev.adder.grammar.Notation;
 import dev.adder.io.Json;
 import dev.adder.text.Text;
 import java.util.List;
@@ -7,6 +8,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** The ways in which families of models write tool calls. */
@@ -21,7 +23,15 @@ public enum ToolSyntax {
   MISTRAL("[TOOL_CALLS]"),
   /** Mistral since Small 3.2: the name, and then the arguments. */
   MISTRAL_NAMED("[TOOL_CALLS]"),
-  GRANITE("<|tool_call|>");
+  GRANITE("<|tool_call|>"),
+  /** Phi-4-mini: the same, but its tools are a field of the system message. */
+  PHI("<|tool_call|>"),
+  /** LFM2: a list of calls in Python. */
+  PYTHON("<|tool_call_start|>"),
+  /** Gemma 4: a name and an object in a notation of its own. */
+  GEMMA("<|tool_call>"),
+  /** gpt-oss: one call, as a message to the tool. */
+  HARMONY("to=functions.", "<|channel|>commentary to=functions.");
 
   /** Tokens that may be control tokens, yet must be seen in an answer. */
   static final Set<String> MARKERS =
@@ -33,7 +43,20 @@ public enum ToolSyntax {
           "<|tool_call|>",
           "[TOOL_CALLS]",
           "[CALL_ID]",
-          "[ARGS]");
+          "[ARGS]",
+          "<|/tool_call|>",
+          "<|tool_call_start|>",
+          "<|tool_call_end|>",
+          "<|tool_call>",
+          "<tool_call|>",
+          Notation.GEMMA_QUOTE,
+          "<|channel>",
+          "<channel|>",
+          "<|start|>",
+          "<|channel|>",
+          "<|constrain|>",
+          "<|message|>",
+          "<|end|>");
 
   private final String opening;
   private final String otherOpening;
@@ -52,6 +75,11 @@ public enum ToolSyntax {
     if (template.contains("<function=")
         && template.contains("<parameter=")
         && !Objects.equals(variables.get("tool_call_format"), "json")) return Optional.of(XML);
+    if (ThoughtSyntax.of(template) == ThoughtSyntax.HARMONY) return Optional.of(HARMONY);
+    if (template.contains(GEMMA.opening)) return Optional.of(GEMMA);
+    if (template.contains("<|/tool|>")) return Optional.of(PHI);
+    if (template.contains("List of tools: ") || template.contains(PYTHON.opening))
+      return Optional.of(PYTHON);
     if (template.contains("[TOOL_CALLS]"))
       return Optional.of(template.contains("[ARGS]") ? MISTRAL_NAMED : MISTRAL);
     if (template.contains("<|tool_call|>")) return Optional.of(GRANITE);
@@ -66,9 +94,33 @@ public enum ToolSyntax {
     return Stream.of(opening, otherOpening).distinct().toList();
   }
 
+  /** Says whether a call is the whole answer, so that an opening within text is none. */
+  boolean opensOnlyAtStart() {
+    return this == LLAMA || this == HARMONY;
+  }
+
+  /** Says whether results have a role of their own even where the template writes no calls. */
+  boolean hasToolRole() {
+    return this == GRANITE || this == PHI || this == PYTHON;
+  }
+
+  CallReader reader(Tools tools) {
+    return switch (this) {
+      case XML -> new XmlCalls(tools);
+      case PYTHON -> new LiteralCalls(Notation.PYTHON);
+      case GEMMA -> new LiteralCalls(Notation.GEMMA);
+      case HERMES, LLAMA, MISTRAL, MISTRAL_NAMED, GRANITE, PHI, HARMONY -> new JsonCalls(this);
+    };
+  }
+
   /** Writes earlier calls into a message, for a template that would drop them. */
   Text write(String content, List<Message.Call> calls) {
     var out = new Text.Builder().add(Text.foreign(content));
+    if (this == PYTHON)
+      return out.add(opening)
+          .add(Text.foreign(calls.stream().map(ToolSyntax::inPython).toList().toString()))
+          .add("<|tool_call_end|>")
+          .build();
     List<String> objects =
         calls.stream()
             .map(
@@ -81,12 +133,26 @@ public enum ToolSyntax {
                         + Json.write(call.parsedArguments())
                         + "}")
             .toList();
-    if (this == GRANITE) return out.add(opening).add(Text.foreign(objects.toString())).build();
+    if (this == GRANITE || this == PHI)
+      return out.add(opening)
+          .add(Text.foreign(objects.toString()))
+          .add(this == PHI ? "<|/tool_call|>" : "")
+          .build();
     for (String object : objects)
       out.add(out.length() == 0 ? "" : "\n")
           .add(this == LLAMA ? "" : "<tool_call>\n")
           .add(Text.foreign(object))
           .add(this == LLAMA ? "" : "\n</tool_call>");
     return out.build();
+  }
+
+  private static String inPython(Message.Call call) {
+    return call.parsedArguments().entrySet().stream()
+        .map(
+            each ->
+                Notation.PYTHON.bareKey(each.getKey())
+                    + "="
+                    + Notation.PYTHON.write(each.getValue()))
+        .collect(Collectors.joining(", ", call.name() + "(", ")"));
   }
 }

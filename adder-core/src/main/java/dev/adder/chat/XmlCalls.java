@@ -2,6 +2,7 @@ package dev.adder.chat;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
+import dev.adder.grammar.Notation;
 import dev.adder.io.Json;
 import java.util.HashMap;
 import java.util.List;
@@ -85,9 +86,7 @@ final class XmlCalls implements CallReader {
 
   // Templates print earlier arguments as Python does, and models copy that.
   private static String typed(String value) {
-    String json =
-        Map.of("True", "true", "False", "false", "None", "null")
-            .getOrDefault(value.strip(), value.strip());
+    String json = Notation.inJson(value.strip());
     try {
       return Json.parse(json, "", Status.INVALID_ARGUMENT) instanceof Double number
               && !Double.isFinite(number)

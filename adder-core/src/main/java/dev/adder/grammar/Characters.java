@@ -7,32 +7,28 @@ import org.jspecify.annotations.Nullable;
 /**
  * The inside of a string, as valid UTF-8.
  *
- * @param escapes whether it is in JSON's quotes, rather than bare
+ * @param quote what is around it: JSON's mark, Python's other one, or none
  * @param first the least character that the bytes of an unfinished one could be
  * @param missing how many bytes that character lacks, or -1 after a backslash
  */
 record Characters(
-    Automaton automaton,
-    boolean escapes,
-    BitSet places,
-    int length,
-    int first,
-    int last,
-    int missing)
+    Automaton automaton, char quote, BitSet places, int length, int first, int last, int missing)
     implements Rule {
+  static final char BARE = 0;
   private static final String ESCAPES = "\"\\/bfnrt";
   private static final String ESCAPED = "\"\\/\b\f\n\r\t";
   private static final int[] LEAST = {0, 0x80, 0x800, 0x10000};
 
   /** Returns the rule, unless no text suits the automaton. */
-  static Optional<Rule> of(Automaton automaton, boolean escapes) {
+  static Optional<Rule> of(Automaton automaton, char quote) {
     return automaton.canFinish(automaton.start, 0)
-        ? Optional.of(new Characters(automaton, escapes, automaton.start, 0, 0, 0, 0))
+        ? Optional.of(new Characters(automaton, quote, automaton.start, 0, 0, 0, 0))
         : Optional.empty();
   }
 
   @Override
   public @Nullable Rule next(int b) {
+    if (missing < 0 && b == quote) return whole(b);
     if (missing < 0)
       return ESCAPES.indexOf(b) < 0 ? null : whole(ESCAPED.charAt(ESCAPES.indexOf(b)));
     if (missing > 0) {
@@ -42,11 +38,11 @@ record Characters(
           ? partial(Math.max(first, from), from + (1 << shift) - 1, missing - 1)
           : null;
     }
-    if (escapes && b == '\\')
-      return ESCAPED.chars().anyMatch(c -> whole(c) != null)
-          ? new Characters(automaton, true, places, length, 0, 0, -1)
+    if (quote != BARE && b == '\\')
+      return whole(quote) != null || ESCAPED.chars().anyMatch(c -> whole(c) != null)
+          ? new Characters(automaton, quote, places, length, 0, 0, -1)
           : null;
-    if (b < 0x80) return escapes && (b == '"' || b < ' ') ? null : whole(b);
+    if (b < 0x80) return quote != BARE && b == quote || quote == '"' && b < ' ' ? null : whole(b);
     if (b < 0xc2 || b > 0xf4) return null;
     int more = b < 0xe0 ? 1 : b < 0xf0 ? 2 : 3;
     int from = (b & 0x3f >> more) << 6 * more;
@@ -68,7 +64,7 @@ record Characters(
         ? null
         : new Characters(
             automaton,
-            escapes,
+            quote,
             more == 0 ? next : places,
             more == 0 ? length + 1 : length,
             from,

@@ -15,6 +15,7 @@ import dev.adder.Status;
 import dev.adder.grammar.Rules.Either;
 import dev.adder.io.Json;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -39,11 +40,21 @@ public final class JsonRules {
   private static final int MAX_PROPERTIES = 1000;
   private static final int MAX_DEPTH = 200;
   private static final int MAX_WORK = 100_000;
+  private static final Rule BARE_KEY =
+      Characters.of(
+              new Automaton(
+                  Regex.parse("^" + Notation.WORD + "$"),
+                  CodePoints.WRITABLE,
+                  1,
+                  Integer.MAX_VALUE),
+              Characters.BARE)
+          .orElseThrow();
 
   /** A property that an object may have. */
   public record Member(String name, Object schema, boolean required) {}
 
   private final Object root;
+  private final Notation notation;
   private final Map<Object, Reference> known = new HashMap<>();
   private int depth;
   private int work;
@@ -83,7 +94,12 @@ public final class JsonRules {
   }
 
   public JsonRules(Object root) {
+    this(root, Notation.JSON);
+  }
+
+  public JsonRules(Object root, Notation notation) {
     this.root = root;
+    this.notation = notation;
     if (Json.write(root).length() > MAX_SCHEMA_CHARACTERS)
       throw Status.INVALID_ARGUMENT.error(
           "The schema is longer than %,d characters, the limit. Shorten it.",
@@ -96,7 +112,10 @@ public final class JsonRules {
 
   /** Returns the rule for the root or a schema within it. */
   public Rule value(Object schema) {
-    Rule rule = rule(schema).orElseThrow(JsonRules::impossible);
+    return checked(rule(schema).orElseThrow(JsonRules::impossible));
+  }
+
+  private Rule checked(Rule rule) {
     known.values().forEach(reference -> readings(reference, 0));
     return rule;
   }
@@ -119,8 +138,15 @@ public final class JsonRules {
     if (!Scalars.constrainsText(parsed)) return Optional.empty();
     return Optional.of(
         Characters.of(
-                Scalars.automaton(parsed, CodePoints.WRITABLE.and(CodePoints.of("<").not())), false)
+                Scalars.automaton(parsed, CodePoints.WRITABLE.and(CodePoints.of("<").not())),
+                Characters.BARE)
             .orElseThrow(JsonRules::impossible));
+  }
+
+  /** Returns the rule for the root's properties as the arguments of a call in Python. */
+  public Rule keywords() {
+    Rule rule = object(new Schema(root, root), true).orElseThrow(JsonRules::impossible);
+    return checked(rule);
   }
 
   /** Returns the root's properties. */
@@ -169,7 +195,7 @@ public final class JsonRules {
               .map(
                   type ->
                       switch (type) {
-                        case "object" -> object(schema);
+                        case "object" -> object(schema, false);
                         case "array" -> array(schema);
                         case "string" -> string(schema);
                         case "number" -> Scalars.number(schema, false);
@@ -177,8 +203,12 @@ public final class JsonRules {
                             schema.types().contains("number")
                                 ? Optional.<Rule>empty()
                                 : Scalars.number(schema, true);
-                        case "boolean" -> Optional.of(words(List.of("true", "false")));
-                        default -> Optional.of(text("null"));
+                        case "boolean" ->
+                            Optional.of(
+                                either(
+                                    words(notation.spellings(true)),
+                                    words(notation.spellings(false))));
+                        default -> Optional.of(words(notation.spellings(null)));
                       });
     }
     List<Rule> possible = options.flatMap(Optional::stream).toList();
@@ -190,7 +220,7 @@ public final class JsonRules {
     Optional<Rule> others = rule(rest);
     List<String> values =
         schema.list("enum").stream()
-            .map(Json::write)
+            .flatMap(value -> notation.spellings(value).stream())
             .filter(
                 value ->
                     rest.equals(true) || others.filter(rule -> rule.matches(value)).isPresent())
@@ -199,29 +229,41 @@ public final class JsonRules {
   }
 
   private Optional<Rule> string(Schema schema) {
-    Automaton automaton = Scalars.automaton(schema, CodePoints.WRITABLE);
-    spend(automaton.size());
-    return Characters.of(automaton, true)
-        .map(inside -> sequence(Scalars.QUOTE, inside, Scalars.QUOTE));
+    return notation.string(
+        !Scalars.constrainsText(schema),
+        alphabet -> {
+          Automaton automaton = Scalars.automaton(schema, alphabet);
+          spend(automaton.size());
+          return automaton;
+        });
   }
 
-  private Optional<Rule> object(Schema schema) {
+  private Optional<Rule> object(Schema schema, boolean keywords) {
+    boolean bare = keywords || notation == Notation.GEMMA;
+    boolean named = schema.has("propertyNames");
+    Rule colon = keywords ? text("=") : COLON;
     Optional<Rule> names =
         rule(Schema.both(Map.of("type", "string"), schema.schema("propertyNames")));
+    var members = new ArrayList<>(members(schema));
+    if (notation == Notation.GEMMA)
+      members.sort(Comparator.comparing(Member::name, String.CASE_INSENSITIVE_ORDER));
     var rules = new ArrayList<Rule>();
     var required = new ArrayList<Boolean>();
-    for (Member member : members(schema)) {
-      String name = Json.write(member.name);
+    for (Member member : members) {
+      Rule key =
+          bare ? text(notation.bareKey(member.name)) : words(notation.spellings(member.name));
       Optional<Rule> value =
           rule(member.schema)
               .filter(
                   _ ->
-                      !schema.has("propertyNames")
-                          || names.filter(rule -> rule.matches(name)).isPresent());
+                      !named
+                          || names
+                              .filter(rule -> rule.matches(notation.write(member.name)))
+                              .isPresent());
       if (value.isEmpty() && member.required) return Optional.empty();
       value.ifPresent(
           rule -> {
-            rules.add(sequence(text(name), COLON, rule));
+            rules.add(sequence(key, colon, rule));
             required.add(member.required);
           });
     }
@@ -229,12 +271,14 @@ public final class JsonRules {
     if (schema.properties().isEmpty() && rules.isEmpty())
       inside =
           names
+              .map(name -> bare && !named ? either(BARE_KEY, name) : name)
               .flatMap(
                   name ->
                       rule(schema.schema("additionalProperties"))
-                          .map(value -> list(sequence(name, COLON, value), 0, Integer.MAX_VALUE)))
+                          .map(value -> list(sequence(name, colon, value), 0, Integer.MAX_VALUE)))
               .orElse(DONE);
-    return Optional.of(sequence(text("{"), SPACE, inside, SPACE, text("}")));
+    return Optional.of(
+        sequence(text(keywords ? "(" : "{"), SPACE, inside, SPACE, text(keywords ? ")" : "}")));
   }
 
   private static List<Member> members(Schema schema) {

@@ -16,7 +16,6 @@ import java.util.stream.Stream;
 
 /** The rules for a schema's strings and numbers. */
 final class Scalars {
-  static final Rule QUOTE = text("\"");
 
   private static final Rule DIGIT = oneOf("0123456789");
   // Eighteen digits always fit a long.

@@ -32,7 +32,10 @@ public record TextProfile(
           "<|eom_id|>",
           "<|end_of_text|>",
           "<|end|>",
-          "<end_of_turn>");
+          "<end_of_turn>",
+          "<turn|>",
+          "<|return|>",
+          "<|call|>");
 
   /** GGUF's names for advice on sampling, and those of transformers. */
   static final Map<String, String> GGUF_SAMPLING =
@@ -108,8 +111,9 @@ public record TextProfile(
     }
     var tokenizer = new Tokenizer(recipe, words);
     Metadata generation = files.json("generation_config.json");
+    Metadata model = files.json("config.json");
     var ends = new ArrayList<@Nullable Object>();
-    for (Metadata source : List.of(generation, files.json("config.json"))) {
+    for (Metadata source : List.of(generation, model, model.object("text_config"))) {
       if (source.get("eos_token_id") instanceof List<?> several) ends.addAll(several);
       else ends.add(source.get("eos_token_id"));
     }
@@ -136,6 +140,10 @@ public record TextProfile(
       if (id instanceof Number number) ends.add(number.intValue());
     }
     TURN_ENDS.stream().map(tokenizer::id).filter(tokenizer::isControl).forEach(ends::add);
+    // Gemma 4 waits for a result with this, which GGUF does not count as a control token.
+    if (tokenizer.id("<|tool_response>") >= 0) ends.add(tokenizer.id("<|tool_response>"));
+    // gpt-oss ends its reasoning with this, and goes on.
+    if (tokenizer.isControl(tokenizer.id("<|return|>"))) ends.remove(tokenizer.id("<|end|>"));
     return Set.copyOf(ends);
   }
 }

@@ -8,6 +8,7 @@ import java.nio.charset.CharsetDecoder;
 import java.nio.charset.CodingErrorAction;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
@@ -15,6 +16,7 @@ import org.jspecify.annotations.Nullable;
 /** Turns tokens into pieces of text that split no character and hold no part of a stop string. */
 public final class TextStream {
   private final IntFunction<byte[]> spelling;
+  private final Respelling respelling;
   private final List<String> stops;
   private final CharsetDecoder decoder =
       UTF_8.newDecoder().onMalformedInput(CodingErrorAction.REPLACE);
@@ -23,7 +25,12 @@ public final class TextStream {
   private @Nullable String stop;
 
   public TextStream(IntFunction<byte[]> spelling, List<String> stops) {
+    this(spelling, new Respelling(Map.of()), stops);
+  }
+
+  public TextStream(IntFunction<byte[]> spelling, Respelling respelling, List<String> stops) {
     this.spelling = spelling;
+    this.respelling = respelling;
     this.stops = stops;
   }
 
@@ -48,7 +55,7 @@ public final class TextStream {
         ByteBuffer.allocate(partial.remaining() + bytes.length).put(partial).put(bytes).flip();
     CharBuffer characters = CharBuffer.allocate(partial.remaining());
     decoder.decode(partial, characters, last);
-    held.append(characters.flip());
+    held.append(respelling.accept(characters.flip(), last));
     stop =
         stops.stream()
             .filter(each -> held.indexOf(each) >= 0)
