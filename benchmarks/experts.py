@@ -16,76 +16,18 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import numpy as np
+import shapes
 from gpu import ADDER
 
-LAYERS, HIDDEN, INNER, EXPERTS, USED = 36, 2048, 768, 128, 8
-HEADS, KEY_HEADS, HEAD, VOCABULARY = 32, 4, 128, 151936
+LAYERS = 36
 LIMIT_MB = 4000
 PROMPT, TOKENS = 128, 128
-RANDOM = np.random.default_rng(1)
-
-
-def blocks(scale: float, count: int) -> np.ndarray:
-    codes = RANDOM.integers(1, 16, (2, count, 18), np.uint8)
-    pool = codes[0] | codes[1] << 4
-    pool[:, :2] = np.frombuffer(np.float16(scale).tobytes(), np.uint8)
-    return pool.ravel()
-
-
-def tensors() -> dict[str, np.ndarray]:
-    # Large embeddings keep routing a matter of the token, which seeded layers would wash out.
-    small, large = blocks(0.002, 11_000_000), blocks(1, 11_000_000)
-
-    def matrix(*shape: int, pool: np.ndarray = small) -> np.ndarray:
-        size = np.prod(shape) // 32 * 18
-        start = 18 * RANDOM.integers((len(pool) - size) // 18)
-        return pool[start : start + size].reshape(*shape[:-1], -1)
-
-    found = {"token_embd": matrix(VOCABULARY, HIDDEN, pool=large)}
-    found |= {"output": matrix(VOCABULARY, HIDDEN), "output_norm": np.ones(HIDDEN, np.float32)}
-    for layer in range(LAYERS):
-        own = {f"{part}_norm": np.ones(HIDDEN, np.float32) for part in ("attn", "ffn")}
-        own |= {f"attn_{part}_norm": np.ones(HEAD, np.float32) for part in "qk"}
-        own |= {f"attn_{part}": matrix(KEY_HEADS * HEAD, HIDDEN) for part in "kv"}
-        own |= {"attn_q": matrix(HEADS * HEAD, HIDDEN), "attn_output": matrix(HIDDEN, HEADS * HEAD)}
-        own |= {f"ffn_{part}_exps": matrix(EXPERTS, INNER, HIDDEN) for part in ("gate", "up")}
-        own |= {"ffn_down_exps": matrix(EXPERTS, HIDDEN, INNER), "ffn_gate_inp": router(0)}
-        found |= {f"blk.{layer}.{name}": value for name, value in own.items()}
-    return found
-
-
-def router(skew: float) -> np.ndarray:
-    """The longer an expert's row is, the more often it is among the best."""
-    lengths = RANDOM.permutation(np.arange(1, EXPERTS + 1)) ** -float(skew)
-    return (0.02 * RANDOM.standard_normal((EXPERTS, HIDDEN)) * lengths[:, None]).astype(np.float32)
-
-
-def write(file: Path) -> None:
-    writer = gguf.GGUFWriter(temporary := file.with_suffix(".tmp"), "qwen3moe")
-    sizes = {"block_count": LAYERS, "context_length": 40960, "embedding_length": HIDDEN}
-    sizes |= {"feed_forward_length": 6144, "expert_feed_forward_length": INNER}
-    sizes |= {"expert_count": EXPERTS, "expert_used_count": USED, "vocab_size": VOCABULARY}
-    sizes |= {"attention.head_count": HEADS, "attention.head_count_kv": KEY_HEADS}
-    sizes |= {"attention.key_length": HEAD, "attention.value_length": HEAD}
-    for key, value in sizes.items():
-        writer.add_uint32(f"qwen3moe.{key}", value)
-    writer.add_layer_norm_rms_eps(1e-6)
-    writer.add_tokenizer_model("none")
-    for name, value in tensors().items():
-        kind = gguf.GGMLQuantizationType.Q4_0 if value.dtype == np.uint8 else None
-        writer.add_tensor(f"{name}.weight", value, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    temporary.rename(file)
 
 
 def reroute(file: Path, skew: float) -> None:
     for tensor in gguf.GGUFReader(file, "r+").tensors:
         if "ffn_gate_inp" in tensor.name:
-            tensor.data[:] = router(skew)
+            tensor.data[:] = shapes.router(*tensor.data.shape, skew)
     os.sync()
 
 
@@ -120,7 +62,7 @@ def main() -> int:
     parser.add_argument("--adder", type=Path, default=ADDER, help="the command to run")
     options = parser.parse_args()
     if not options.file.exists():
-        write(options.file)
+        shapes.qwen3(LAYERS).write(options.file)
     limit = ["--max-memory", str(LIMIT_MB)]
     print(
         "| Routing | tok/s | Hit rate | Peak resident, MB | Read in all, MB |\n" + "|---" * 5 + "|"

@@ -14,6 +14,10 @@ public record Capacity(int context, int pages, int rows, int outputs, int states
     this(context, pages, rows, outputs, 0);
   }
 
+  public Capacity withOutputs(int most) {
+    return new Capacity(context, pages, rows, most, states);
+  }
+
   /** Returns the most sequences in a batch. Each reads one state and writes another. */
   public int sequences() {
     return states == 0 ? outputs : Math.min(outputs, states / 2);

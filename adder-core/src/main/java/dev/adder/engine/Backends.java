@@ -5,8 +5,11 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Device;
+import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.reference.ReferenceBackend;
+import dev.adder.io.Sizes;
+import dev.adder.program.Cut;
 import dev.adder.program.Program;
 import dev.adder.quantise.Budget;
 import java.util.ArrayList;
@@ -25,6 +28,27 @@ public final class Backends {
     /** Returns the memory that a model may take there now. */
     public Budget budget(Settings settings) {
       return new Budget(backend, backend.budget(device, settings).room(), settings);
+    }
+
+    /** Loads a program, and gives the CPU its first layers if the device cannot hold them all. */
+    Runner load(Program program, Settings settings) {
+      try {
+        return backend.load(program, device, settings);
+      } catch (AdderException refusal) {
+        if (backend.isHost() || refusal.status() != Status.OUT_OF_MEMORY) throw refusal;
+        Cut cut = SplitRunner.cutFor(program, this, settings).orElseThrow(() -> refusal);
+        settings
+            .listener()
+            .notice(
+                "The model does not fit on "
+                    + device.name()
+                    + ", so the CPU runs its first layers: "
+                    + Sizes.megabytes(cut.before(1).weightBytes())
+                    + " of "
+                    + Sizes.megabytes(program.weightBytes())
+                    + ".");
+        return SplitRunner.load(cut, this, settings);
+      }
     }
 
     /** Says whether a load that failed here should be tried on the CPU. */

@@ -1,5 +1,7 @@
 package dev.adder.engine;
 
+import dev.adder.Settings;
+
 /** Guesses how answers go on. A wrong guess costs time, and never changes an answer. */
 interface Drafter extends AutoCloseable {
   /** The guesses for one job. It learns how good they were from the job's later tokens. */
@@ -20,6 +22,8 @@ interface Drafter extends AutoCloseable {
     return 0;
   }
 
-  @Override
-  default void close() {}
+  /** Returns settings that leave this drafter its memory. */
+default Settings leftOf(Settings settings) { return settings; }
+
+@Override default void close() {}
 }

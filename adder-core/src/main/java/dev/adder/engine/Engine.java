@@ -54,6 +54,7 @@ public final class Engine implements AutoCloseable {
   private final Worker worker = new Worker(this::step);
   private final Sampler sampler = new Sampler();
   private final float[] logits;
+private final boolean causal;
   private final Deque<String> notices = new java.util.concurrent.ConcurrentLinkedDeque<>();
   private final UnaryOperator<Program> part;
   private Checkpoint running;
@@ -94,6 +95,7 @@ public final class Engine implements AutoCloseable {
       throw e;
     }
     logits = new float[program.vocabulary()];
+causal = program.isCausal();
   }
 
   /** Finds the tokenizer that the settings name, or else the checkpoint's own. */
@@ -349,7 +351,7 @@ public final class Engine implements AutoCloseable {
   }
 
   private Loaded ready(Sequence sequence, int[] tokens, int count, int firstOutput) {
-    if (!program.isCausal()) throw givesNoText();
+    if (!causal) throw givesNoText();
     sequence.keepCommon(tokens, firstOutput);
     check(tokens, sequence.length(), count);
     Loaded device = announced();
@@ -376,18 +378,17 @@ public final class Engine implements AutoCloseable {
                 else settings.listener().notice(message);
               }
             });
-    if (drafter == null && program.isCausal())
+    if (drafter == null && causal)
       drafter = settings.draft().map(this::drafterNamed).orElse(null);
     Runner runner =
-        loadSomewhere(drafter instanceof ModelDrafter model ? model.leftOf(held) : held);
+        loadSomewhere(drafter == null ? held : drafter.leftOf(held));
     // A draft's first check would otherwise wait for kernels.
     if (drafter != null) runner.warmUp();
     device = Loaded.of(program, runner, settings);
     boolean stores =
         settings.prefixDiskMb() > 0
             && runner.pageBytes() > 0
-            && program.isCausal()
-            && !running.files().isEmpty();
+            && causal && !running.files().isEmpty();
     Optional<Stores> store =
         stores
             ? Optional.of(
@@ -438,7 +439,7 @@ public final class Engine implements AutoCloseable {
             () -> target.budget(held),
             notices::add);
     program = part.apply(precision.programOf(running));
-    return target.backend().load(program, target.device(), held);
+    return target.load(program, held);
   }
 
   // All that decides a page's bytes, besides its tokens.

@@ -85,9 +85,7 @@ public record Machine(
 
   public Footprint footprint(Program program, Settings settings) {
     if (backend != null) return backend.footprint(program, settings);
-    return new Footprint(
-        program.tensors().stream().mapToLong(Tensor::bytes).sum(),
-        Batch.PAGE * program.cacheBytesPerPosition());
+    return new Footprint(program.weightBytes(), Batch.PAGE * program.cacheBytesPerPosition());
   }
 
   /** Returns what the process takes of the same memory, besides the model. */

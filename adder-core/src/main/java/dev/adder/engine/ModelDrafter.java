@@ -84,8 +84,7 @@ final class ModelDrafter implements Drafter {
     }
   }
 
-  /** Returns settings that leave this drafter its memory. */
-  Settings leftOf(Settings settings) {
+  @Override public Settings leftOf(Settings settings) {
     return settings.maxMemoryMb().isEmpty()
         ? settings
         : settings.withMaxMemoryMb(settings.maxMemoryMb().getAsLong() - megabytes);

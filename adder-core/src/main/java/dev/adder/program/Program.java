@@ -163,6 +163,11 @@ public record Program(
     return Optional.empty();
   }
 
+  /** Returns the size of the weights that the steps use. */
+  public long weightBytes() {
+    return tensors().stream().mapToLong(Tensor::bytes).sum();
+  }
+
   /** Returns every tensor that the steps use, each once. */
   public List<Tensor> tensors() {
     return steps.stream().flatMap(step -> step.tensors().stream()).distinct().toList();

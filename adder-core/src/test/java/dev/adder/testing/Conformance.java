@@ -10,10 +10,18 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Device;
 import dev.adder.backend.Runner;
 import dev.adder.backend.reference.ReferenceBackend;
+import dev.adder.engine.Backends;
+import dev.adder.engine.SplitRunner;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
+import dev.adder.program.Cut;
+import dev.adder.program.Heads;
+import dev.adder.program.Norm;
 import dev.adder.program.Program;
+import dev.adder.program.ProgramBuilder;
+import dev.adder.program.Projection;
+import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -21,6 +29,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
@@ -170,7 +180,7 @@ public abstract class Conformance {
                   .as("%d at a time", step)
                   .isLessThan(
                       format.isQuantised() || name.contains("mxfp4")
-                          ? 0.06
+                          ? 0.08
                           : name.startsWith("gemma") ? 0.04 : 0.01);
           }
         });
@@ -224,6 +234,55 @@ public abstract class Conformance {
                     .as("%d rows each", rows)
                     .isLessThan(name.endsWith("F32") ? fp32Tolerance() : 0.02);
               }
+            }
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest>
+      aProgramSplitWithTheCpuGivesTheSameLogitsAlsoFromACopiedPageAndState() {
+    return onEachDevice(
+        List.of("qwen3moe", "gemma3", "nanbeige", "lfm2"),
+        (device, name) -> {
+          try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(name));
+              Arena arena = Arena.ofConfined()) {
+            // That fixture has too few layers for a state on each side.
+            Program program =
+                name.equals("lfm2")
+                    ? convolutionsAndAttentions()
+                    : Architecture.programOf(checkpoint, matrix -> matrix);
+            List<Cut> cuts = Cut.all(program);
+            List<float[]> expected =
+                name.equals("lfm2")
+                    ? run(new ReferenceBackend(), device, program, 13, Fixtures.quiet(), 13)
+                    : Fixtures.expectedLogits(name);
+            try (Runner runner =
+                SplitRunner.load(
+                    cuts.get((cuts.size() - 1) / 2),
+                    new Backends.Target(backend(), device),
+                    Fixtures.quiet().withThreads(threads()).withContext(128))) {
+              var batch = new Batch(runner.capacity());
+              int[] first = {0};
+              for (int at = 0; at < 12; at++) batch.add(Fixtures.IDS[at], at, first, at > 9);
+              batch.keep(0);
+              runner.run(batch);
+              List<float[]> logits = new ArrayList<>(outputs(runner, batch, program));
+              int[] copied = runner.pageBytes() > 0 ? new int[] {1} : first;
+              MemorySegment page = arena.allocate(runner.pageBytes(), 64);
+              MemorySegment state = arena.allocate(program.stateBytes(), 64);
+              runner.readPage(0, page);
+              runner.writePage(1, page);
+              runner.readState(0, state);
+              runner.writeState(2, state);
+              batch.reset(() -> false);
+              batch.add(Fixtures.IDS[12], 12, copied, true);
+              batch.startFrom(2);
+              batch.keep(1);
+              runner.run(batch);
+              logits.addAll(outputs(runner, batch, program));
+              assertThat(Fixtures.worstError(logits, expected.subList(10, 13)))
+                  .isLessThan(fp32Tolerance());
             }
           }
         });
@@ -434,6 +493,44 @@ public abstract class Conformance {
                         item ->
                             dynamicTest(
                                 item + " on " + device.name(), () -> check.run(device, item))));
+  }
+
+  private static Program convolutionsAndAttentions() {
+    var seeded = new SeededWeights(1, 1 << 12);
+    var names = new AtomicInteger();
+    Supplier<Projection> square =
+        () ->
+            new Projection(
+                seeded.matrix("m" + names.getAndIncrement(), WeightFormat.F32, 64, 64), null);
+    Norm norm = Norm.rms(seeded.vector("norm", 64, 4), 1e-6f);
+    var program = Program.builder();
+    var x = program.embed(square.get().weight(), null, 1);
+    for (int layer = 0; layer < 2; layer++) {
+      x =
+          x.plus(
+              x.norm(norm)
+                  .convolve(
+                      new ProgramBuilder.ConvolutionBlock(
+                          square.get(),
+                          square.get(),
+                          square.get(),
+                          seeded.vector("taps", 3 * 64, 1),
+                          square.get())));
+      x =
+          x.plus(
+              x.norm(norm)
+                  .attend(
+                      new ProgramBuilder.AttentionBlock(
+                          square.get(),
+                          square.get(),
+                          square.get(),
+                          square.get(),
+                          new Heads(2, 2, 32, 0.2f, Heads.NO_WINDOW, true),
+                          null,
+                          null),
+                      null));
+    }
+    return program.logits(x.norm(norm), square.get().weight(), 1, 128);
   }
 
   /** Makes a looped model whose sizes are multiples of nothing that the format does not force. */

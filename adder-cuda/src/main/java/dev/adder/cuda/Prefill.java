@@ -332,4 +332,9 @@ final class Prefill extends Stepper {
         bits(heads.scale()),
         vector(step.sinks()));
   }
+
+  @Override
+  boolean takesHalves() {
+    return true;
+  }
 }

@@ -142,9 +142,8 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
 
   private void linear(Step.Linear step, Batch batch, boolean isHead) {
     int rows = isHead ? batch.outputs() : batch.rows();
-    // Products on the tensor cores take halves.
-    boolean staged =
-        step.norm() != null || this instanceof Prefill && plan.holdsFloats(step.input());
+
+    boolean staged = step.norm() != null || takesHalves() && plan.holdsFloats(step.input());
     if (staged)
       normalise(
           step.input(),
@@ -229,5 +228,10 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
 
   static int bits(float value) {
     return Float.floatToRawIntBits(value);
+  }
+
+  /** Says whether products need their inputs as halves, as the tensor cores do. */
+  boolean takesHalves() {
+    return false;
   }
 }

@@ -95,6 +95,15 @@ public final class CpuBackend implements Backend {
 
   @Override
   public Runner load(Program program, Device device, Settings settings) {
+    return load(program, device, settings, false);
+  }
+
+  /** Loads the steps before a cut, after which every row of a batch is an output. */
+  public Runner loadFirstSteps(Program program, Device device, Settings settings) {
+    return load(program, device, settings, true);
+  }
+
+  private Runner load(Program program, Device device, Settings settings, boolean everyRow) {
     Kernels kernels = kernels(device, settings);
     long weights =
         PackedWeights.bytes(program.matrices())
@@ -110,7 +119,7 @@ public final class CpuBackend implements Backend {
             settings,
             footprint(program, kernels, 0, rows, outputs, threads(settings)),
             spare)) rows /= 2;
-    return load(program, device, settings, rows, outputs, null);
+    return load(program, device, settings, rows, everyRow ? rows : outputs, null);
   }
 
   /**
@@ -188,11 +197,13 @@ public final class CpuBackend implements Backend {
     long experts =
         expertBytes(program, footprint(program, kernels, weights, rows, outputs, threads), budget);
     Capacity capacity =
-        budget.fit(
-            program,
-            footprint(program, kernels, weights + experts, rows, outputs, threads),
-            rows,
-            outputs);
+        budget
+            .fit(
+                program,
+                footprint(program, kernels, weights + experts, rows, outputs, threads),
+                rows,
+                Math.min(outputs, outputs(program, settings)))
+            .withOutputs(outputs);
     if (experts < ExpertCache.wholeBytes(program))
       settings
           .listener()
