@@ -23,7 +23,10 @@ interface Drafter extends AutoCloseable {
   }
 
   /** Returns settings that leave this drafter its memory. */
-default Settings leftOf(Settings settings) { return settings; }
+  default Settings leftOf(Settings settings) {
+    return settings;
+  }
 
-@Override default void close() {}
+  @Override
+  default void close() {}
 }

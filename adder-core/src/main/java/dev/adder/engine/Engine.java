@@ -54,7 +54,7 @@ public final class Engine implements AutoCloseable {
   private final Worker worker = new Worker(this::step);
   private final Sampler sampler = new Sampler();
   private final float[] logits;
-private final boolean causal;
+  private final boolean causal;
   private final Deque<String> notices = new java.util.concurrent.ConcurrentLinkedDeque<>();
   private final UnaryOperator<Program> part;
   private Checkpoint running;
@@ -95,7 +95,7 @@ private final boolean causal;
       throw e;
     }
     logits = new float[program.vocabulary()];
-causal = program.isCausal();
+    causal = program.isCausal();
   }
 
   /** Finds the tokenizer that the settings name, or else the checkpoint's own. */
@@ -378,17 +378,16 @@ causal = program.isCausal();
                 else settings.listener().notice(message);
               }
             });
-    if (drafter == null && causal)
-      drafter = settings.draft().map(this::drafterNamed).orElse(null);
-    Runner runner =
-        loadSomewhere(drafter == null ? held : drafter.leftOf(held));
+    if (drafter == null && causal) drafter = settings.draft().map(this::drafterNamed).orElse(null);
+    Runner runner = loadSomewhere(drafter == null ? held : drafter.leftOf(held));
     // A draft's first check would otherwise wait for kernels.
     if (drafter != null) runner.warmUp();
     device = Loaded.of(program, runner, settings);
     boolean stores =
         settings.prefixDiskMb() > 0
             && runner.pageBytes() > 0
-            && causal && !running.files().isEmpty();
+            && causal
+            && !running.files().isEmpty();
     Optional<Stores> store =
         stores
             ? Optional.of(

@@ -84,7 +84,8 @@ final class ModelDrafter implements Drafter {
     }
   }
 
-  @Override public Settings leftOf(Settings settings) {
+  @Override
+  public Settings leftOf(Settings settings) {
     return settings.maxMemoryMb().isEmpty()
         ? settings
         : settings.withMaxMemoryMb(settings.maxMemoryMb().getAsLong() - megabytes);
