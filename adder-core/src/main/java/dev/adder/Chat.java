@@ -22,6 +22,30 @@ public interface Chat extends AutoCloseable {
     return stream(message).collect(Collectors.joining());
   }
 
+  /** Says something and returns the whole answer, sampled as given. */
+  default String ask(String message, Sampling sampling) {
+    return stream(message, sampling).collect(Collectors.joining());
+  }
+
+  /**
+   * Says something and returns the answer as a record. The model can write only JSON that fits it.
+   *
+   * @throws AdderException if the answer is cut short, or the record's constructor refuses it
+   */
+  <T extends Record> T ask(String message, Class<T> type, Sampling sampling);
+
+  /** Returns an answer as a record, with the model's default sampling. */
+  default <T extends Record> T ask(String message, Class<T> type) {
+    return ask(message, type, Sampling.defaults());
+  }
+
+  /**
+   * Offers these tools from now on, in place of any before, and returns this chat. Adder runs them
+   * on the reader's thread, for up to 16 rounds of calls in an answer. What a tool throws is told
+   * to the model and the {@link Listener}. With tools, answers leave out the model's reasoning.
+   */
+  Chat use(Tool... tools);
+
   /** Ends the answer in progress, from any thread. What was said so far stays in the chat. */
   void cancel();
 

@@ -1,10 +1,11 @@
 package dev.adder;
 
+import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * A loaded model. Threads may share it; their answers are computed in one batch. Only Adder
- * implements this interface, and later releases add methods to it.
+ * A loaded model. Threads may share it, virtual ones too; their answers are computed in one batch.
+ * Only Adder implements this interface, and later releases add methods to it.
  */
 public interface Model extends AutoCloseable {
   /** Starts a conversation in the model's own chat format. */
@@ -15,6 +16,31 @@ public interface Model extends AutoCloseable {
 
   /** Continues plain text, with no chat template. Pieces are computed just ahead of the reader. */
   Stream<String> complete(String prompt, Sampling sampling);
+
+  /**
+   * Starts the answer to a request, and returns at once.
+   *
+   * @throws AdderException if the request is wrong, or too long for the context
+   */
+  Response answer(Request request);
+
+  /**
+   * Answers many requests together, and gives the ended responses in the same order. Requests are
+   * taken only a little ahead of the reader, so there may be any number. One that fails stops no
+   * other: its response throws when it is read.
+   */
+  Stream<Response> answerAll(Stream<Request> requests);
+
+  /** Turns a text into a vector. The model must be an encoder. */
+  default Embedding embed(String text) {
+    return embed(List.of(text)).getFirst();
+  }
+
+  /** Turns texts into vectors, in batches that other threads' texts share. */
+  List<Embedding> embed(List<String> texts);
+
+  /** Returns the most tokens that a prompt and its answer can have together. */
+  int context();
 
   /** Frees the model's memory. An answer in progress ends with {@link Status#CANCELLED}. */
   @Override

@@ -94,42 +94,52 @@ public final class Sampling {
     return change(copy -> copy.stop = List.copyOf(strings));
   }
 
+  /** Returns what {@link #withMaxTokens} set. */
   public int maxTokens() {
     return maxTokens;
   }
 
+  /** Returns what {@link #withTemperature} set. */
   public OptionalDouble temperature() {
     return temperature;
   }
 
+  /** Returns what {@link #withTopK} set. */
   public OptionalInt topK() {
     return topK;
   }
 
+  /** Returns what {@link #withTopP} set. */
   public OptionalDouble topP() {
     return topP;
   }
 
+  /** Returns what {@link #withMinP} set. */
   public OptionalDouble minP() {
     return minP;
   }
 
+  /** Returns what {@link #withRepeatPenalty} set. */
   public OptionalDouble repeatPenalty() {
     return repeatPenalty;
   }
 
+  /** Returns what {@link #withPresencePenalty} set. */
   public double presencePenalty() {
     return presencePenalty;
   }
 
+  /** Returns what {@link #withFrequencyPenalty} set. */
   public double frequencyPenalty() {
     return frequencyPenalty;
   }
 
+  /** Returns what {@link #withSeed} set. */
   public OptionalLong seed() {
     return seed;
   }
 
+  /** Returns what {@link #withStop} set. */
   public List<String> stop() {
     return stop;
   }

@@ -167,70 +167,87 @@ public final class Settings {
     return change(copy -> copy.listener = receiver);
   }
 
+  /** Returns what {@link #withDevice} set. */
   public String device() {
     return device;
   }
 
+  /** Returns what {@link #withThreads} set. */
   public OptionalInt threads() {
     return threads == 0 ? OptionalInt.empty() : OptionalInt.of(threads);
   }
 
+  /** Returns what {@link #withContext} set. */
   public OptionalInt context() {
     return context == 0 ? OptionalInt.empty() : OptionalInt.of(context);
   }
 
+  /** Returns what {@link #withParallel} set. */
   public OptionalInt parallel() {
     return parallel == 0 ? OptionalInt.empty() : OptionalInt.of(parallel);
   }
 
+  /** Returns what {@link #withPrefixDiskMb} set. */
   public long prefixDiskMb() {
     return prefixDiskMb;
   }
 
+  /** Returns what {@link #withMaxMemoryMb} set. */
   public OptionalLong maxMemoryMb() {
     return maxMemoryMb == 0 ? OptionalLong.empty() : OptionalLong.of(maxMemoryMb);
   }
 
+  /** Returns what {@link #withReserveMb} set. */
   public OptionalLong reserveMb() {
     return reserveMb < 0 ? OptionalLong.empty() : OptionalLong.of(reserveMb);
   }
 
+  /** Returns what {@link #withTimeout} set. */
   public Duration timeout() {
     return timeout;
   }
 
+  /** Returns what {@link #withExact} set. */
   public boolean exact() {
     return exact;
   }
 
+  /** Returns what {@link #withQualityLossy} set. */
   public boolean qualityLossy() {
     return qualityLossy;
   }
 
+  /** Returns what {@link #withWeights} set. */
   public Optional<String> weights() {
     return Optional.ofNullable(weights);
   }
 
+  /** Returns what {@link #withKv} set. */
   public Optional<String> kv() {
     return Optional.ofNullable(kv);
   }
 
+  /** Returns what {@link #withCelsiusLimits} set for a notice. */
   public int warnCelsius() {
     return warnCelsius;
   }
 
+  /** Returns what {@link #withCelsiusLimits} set for an error. */
   public int abortCelsius() {
     return abortCelsius;
   }
 
+  /** Returns what {@link #withTokenizer} set. */
   public Optional<String> tokenizer() {
     return Optional.ofNullable(tokenizer);
   }
 
+  /** Returns what {@link #withDraft} set. */
   public Optional<String> draft() {
     return Optional.ofNullable(draft);
   }
 
+  /** Returns what {@link #withListener} set. */
   public Listener listener() {
     return listener;
   }

@@ -18,7 +18,8 @@ class LayersTest {
 
   @ParameterizedTest
   @CsvSource({
-    "io, io tensor format hub text template model backend quantise grammar engine chat",
+    "io, io tensor format hub text template model backend quantise grammar typed engine chat",
+    "typed, typed chat",
     "tensor, tensor format program model backend quantise engine",
     "format, format text model quantise engine chat",
     "program, program model backend quantise engine chat",
@@ -46,13 +47,13 @@ class LayersTest {
   }
 
   @Test
-  void onlyTheEntryPointKnowsTheTopLayer() {
+  void onlyTheEntryPointsKnowTheTopLayer() {
     classes()
         .that()
         .resideInAPackage("dev.adder.chat")
         .should()
         .onlyHaveDependentClassesThat()
-        .haveNameMatching("dev\\.adder\\.(chat\\..*|Adder)")
+        .haveNameMatching("dev\\.adder\\.(chat\\..*|Adder|Request|Tool)")
         .check(CORE);
   }
 }

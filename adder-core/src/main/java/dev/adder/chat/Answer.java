@@ -11,12 +11,8 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
-import java.util.Spliterator;
-import java.util.Spliterators;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import java.util.stream.Stream;
-import java.util.stream.StreamSupport;
 import org.jspecify.annotations.Nullable;
 
 /** One answer's text, for one thread to read piece by piece. */
@@ -32,6 +28,7 @@ public final class Answer {
   private long firstNanos;
   private long lastNanos;
   private @Nullable End end;
+  private volatile boolean cancelled;
 
   /** Reads a job's tokens; there is no job where none are wanted. */
   Answer(TextModel model, Prompt prompt, @Nullable Job job, List<String> stops) {
@@ -47,28 +44,34 @@ public final class Answer {
 
   /** Streams the text. Closing the stream ends the answer. */
   public Stream<String> pieces() {
-    var source =
-        new Spliterators.AbstractSpliterator<String>(Long.MAX_VALUE, Spliterator.ORDERED) {
-          @Override
-          public boolean tryAdvance(Consumer<? super String> action) {
-            String piece = "";
-            while (piece.isEmpty() && end == null) {
-              piece = advance(() -> false);
-              if (end == End.CONTEXT_FULL)
-                model.notice(
-                    "The answer stops here, because the context of %,d tokens is full.",
-                    model.engine().context());
-            }
-            if (!piece.isEmpty()) action.accept(piece);
-            return !piece.isEmpty();
-          }
-        };
-    return StreamSupport.stream(source, false).onClose(this::cancel);
+    return Pieces.stream(this::nextPiece, this::cancel);
+  }
+
+  private String nextPiece() {
+    String piece = "";
+    while (piece.isEmpty() && end == null) {
+      piece = advance(() -> false);
+      if (end == End.CONTEXT_FULL)
+        model.notice(
+            "The answer stops here, because the context of %,d tokens is full.",
+            model.engine().context());
+    }
+    return piece;
   }
 
   /** Ends the answer, from any thread. */
   public void cancel() {
+    cancelled = true;
     if (job != null) job.cancel();
+  }
+
+  /** Says whether {@link #cancel} was called, even after the end. */
+  boolean wasCancelled() {
+    return cancelled;
+  }
+
+  Prompt prompt() {
+    return prompt;
   }
 
   public String text() {

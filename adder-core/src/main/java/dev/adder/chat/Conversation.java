@@ -3,18 +3,22 @@ package dev.adder.chat;
 import dev.adder.Chat;
 import dev.adder.Sampling;
 import dev.adder.engine.Sequence;
+import dev.adder.typed.RecordSchema;
 import java.nio.file.Path;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A chat: its turns, and the sequence that holds what has been computed of them. */
 public final class Conversation implements Chat {
-  private record Turn(String message, Supplier<String> answer) {}
+  /** A message, the calls and results that it led to, and the answer. */
+  private record Turn(String message, List<Message> exchanges, Supplier<String> answer) {}
 
   private final TextModel model;
   private final Sequence sequence = new Sequence();
@@ -23,6 +27,7 @@ public final class Conversation implements Chat {
   // Templates that print the time would otherwise change the prompt's start at every turn.
   private LocalDateTime started = LocalDateTime.now(ZoneId.systemDefault());
   private volatile @Nullable Answer latest;
+  private List<Action> tools = List.of();
 
   Conversation(TextModel model, @Nullable String system) {
     this.model = model;
@@ -34,28 +39,70 @@ public final class Conversation implements Chat {
    * nothing.
    */
   public Answer say(String message, Sampling sampling, @Nullable Object schema) {
+    return round(message, List.of(), Tools.NONE, sampling, schema);
+  }
+
+  @Override
+  public Stream<String> stream(String message, Sampling sampling) {
+    return tools.isEmpty()
+        ? say(message, sampling, null).pieces()
+        : loop(message, sampling, null).stream();
+  }
+
+  @Override
+  public <T extends Record> T ask(String message, Class<T> type, Sampling sampling) {
+    return loop(message, sampling, RecordSchema.of(type)).last().as(type);
+  }
+
+  @Override
+  public Chat use(dev.adder.Tool... offered) {
+    List<Action> actions = Action.all(List.of(offered));
+    actions.forEach(Action::requireBody);
+    tools = actions;
+    return this;
+  }
+
+  private ToolLoop loop(String message, Sampling sampling, @Nullable Object schema) {
+    return new ToolLoop(
+        tools,
+        (exchanges, offered) -> round(message, exchanges, offered, sampling, schema),
+        notice -> model.notice("%s", notice));
+  }
+
+  /** Adds a turn, or with exchanges carries the last one on. */
+  private Answer round(
+      String message,
+      List<Message> exchanges,
+      Tools offered,
+      Sampling sampling,
+      @Nullable Object schema) {
     cancel();
+    model.checkPlausible(message.length());
     int context = model.engine().context();
-    Prompt prompt = prompt(turns, message, schema);
+    int earlier = exchanges.isEmpty() ? turns.size() : turns.size() - 1;
+    IntFunction<Prompt> without =
+        oldest -> {
+          List<Message> messages = messages(turns.subList(oldest, earlier), message, exchanges);
+          return model.prompt(
+              new ChatRequest(messages, offered, schema, Map.of(), Integer.MAX_VALUE, false),
+              started);
+        };
+    Prompt prompt = without.apply(0);
     int dropped = 0;
     // Dropping down to half means that the rest is computed again now and then, not at every turn.
     boolean full = prompt.tokens().length > context - Math.min(sampling.maxTokens(), context / 8);
-    while (full && prompt.tokens().length > context / 2 && dropped < turns.size())
-      prompt = prompt(turns.subList(++dropped, turns.size()), message, schema);
+    while (full && prompt.tokens().length > context / 2 && dropped < earlier)
+      prompt = without.apply(++dropped);
     Answer answer = model.answer(prompt, Options.of(sampling), sequence);
     if (dropped > 0)
       model.notice(
           "The context is full, so the oldest %s forgotten.",
           dropped == 1 ? "turn is" : dropped + " turns are");
+    if (!exchanges.isEmpty()) turns.removeLast();
     turns.subList(0, dropped).clear();
-    turns.add(new Turn(message, answer::text));
+    turns.add(new Turn(message, exchanges, answer::text));
     latest = answer;
     return answer;
-  }
-
-  @Override
-  public Stream<String> stream(String message, Sampling sampling) {
-    return say(message, sampling, null).pieces();
   }
 
   @Override
@@ -77,7 +124,9 @@ public final class Conversation implements Chat {
         (saved, computed) -> {
           if (system == null) system = saved.system();
           started = saved.started();
-          saved.turns().forEach(turn -> turns.add(new Turn(turn.message(), turn::answer)));
+          saved
+              .turns()
+              .forEach(turn -> turns.add(new Turn(turn.message(), List.of(), turn::answer)));
           model.engine().restore(sequence, computed);
         });
   }
@@ -94,15 +143,16 @@ public final class Conversation implements Chat {
     saved.write(file, out -> model.engine().save(sequence, out));
   }
 
-  private Prompt prompt(List<Turn> earlier, String message, @Nullable Object schema) {
+  private List<Message> messages(List<Turn> earlier, String message, List<Message> exchanges) {
     var messages = new ArrayList<Message>();
     if (system != null) messages.add(Message.of("system", system));
     for (Turn turn : earlier) {
       messages.add(Message.of("user", turn.message));
+      messages.addAll(turn.exchanges);
       messages.add(Message.of("assistant", turn.answer.get()));
     }
     messages.add(Message.of("user", message));
-    model.checkPlausible(message.length());
-    return model.prompt(ChatRequest.of(messages, schema), started);
+    messages.addAll(exchanges);
+    return messages;
   }
 }

@@ -1,5 +1,6 @@
 package dev.adder.chat;
 
+import dev.adder.Embedding;
 import dev.adder.Status;
 import dev.adder.backend.Sampler;
 import dev.adder.engine.Engine;
@@ -12,19 +13,36 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
 
-/**
- * Turns texts into unit vectors with an encoder, as sentence-transformers does.
- *
- * @param firstOnly whether a text's vector is its first token's state, rather than the mean of all
- * @param longest the tokens at which a text is cut
- */
-public record Embedder(Engine engine, Tokenizer tokenizer, boolean firstOnly, int longest) {
+/** Turns texts into unit vectors with an encoder, as sentence-transformers does. */
+public final class Embedder {
   private static final int GGUF_MEAN = 1;
   private static final int GGUF_FIRST = 2;
 
   /** A text's tokens, and whether it had more. */
   public record Input(int[] tokens, boolean cut) {}
+
+  private record Result(float[] vector, int tokens, boolean truncated) implements Embedding {}
+
+  private final Engine engine;
+  private final Tokenizer tokenizer;
+  private final boolean firstOnly;
+  private final int longest;
+  private final EncoderQueue queue;
+
+  /**
+   * @param firstOnly whether a text's vector is its first token's state, rather than the mean of
+   *     all
+   * @param longest the tokens at which a text is cut
+   */
+  private Embedder(Engine engine, Tokenizer tokenizer, boolean firstOnly, int longest) {
+    this.engine = engine;
+    this.tokenizer = tokenizer;
+    this.firstOnly = firstOnly;
+    this.longest = longest;
+    queue = new EncoderQueue(engine::encode);
+  }
 
   static Embedder of(Checkpoint checkpoint, Engine engine, Tokenizer tokenizer) {
     Metadata pooling = checkpoint.sidecars().json("1_Pooling/config.json");
@@ -78,10 +96,26 @@ public record Embedder(Engine engine, Tokenizer tokenizer, boolean firstOnly, in
     }
     var vectors = new ArrayList<float[]>();
     while (vectors.size() < texts.size() && !readerIsGone.getAsBoolean())
-      engine
+      queue
           .encode(texts.subList(vectors.size(), texts.size()))
           .forEach(states -> vectors.add(pool(states)));
     return vectors;
+  }
+
+  List<Embedding> embed(List<String> texts) {
+    List<Input> inputs = texts.stream().map(this::read).toList();
+    List<float[]> vectors =
+        embed(inputs.stream().map(Input::tokens).toList(), Thread.currentThread()::isInterrupted);
+    if (vectors.size() < inputs.size())
+      throw Status.CANCELLED.error("The thread was interrupted before all texts were embedded.");
+    return IntStream.range(0, inputs.size())
+        .<Embedding>mapToObj(
+            i -> new Result(vectors.get(i), inputs.get(i).tokens.length, inputs.get(i).cut))
+        .toList();
+  }
+
+  public int width() {
+    return engine.program().vocabulary();
   }
 
   private float[] pool(float[][] states) {

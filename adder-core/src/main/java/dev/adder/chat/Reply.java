@@ -21,9 +21,9 @@ public final class Reply {
 
   private record PartialCall(String id, String name, StringBuilder arguments) {}
 
-  Reply(Answer answer, Prompt prompt) {
+  Reply(Answer answer) {
     this.answer = answer;
-    parser = new ReplyParser(prompt);
+    parser = new ReplyParser(answer.prompt());
   }
 
   public Answer answer() {

@@ -3,11 +3,15 @@ package dev.adder.chat;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.Chat;
+import dev.adder.Embedding;
 import dev.adder.Listener;
 import dev.adder.Model;
+import dev.adder.Request;
+import dev.adder.Response;
 import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.backend.NativeAccess;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
 import dev.adder.engine.Task;
@@ -77,6 +81,7 @@ public final class TextModel implements Model {
 
   /** Opens a model, leaving its weights until the first answer starts. */
   public static TextModel open(String model, Settings settings) {
+    NativeAccess.check(settings.listener());
     var hub = new Hub(System.getenv(), settings.listener());
     Checkpoint checkpoint = Checkpoint.open(hub.locate(model, false));
     var engine = new Engine(checkpoint, settings);
@@ -135,6 +140,41 @@ public final class TextModel implements Model {
     return continuation(Text.foreign(prompt), sampling, null).pieces();
   }
 
+  @Override
+  public Response answer(Request request) {
+    if (!(request instanceof Question question))
+      throw Status.INVALID_ARGUMENT.error(
+          "The request is not Adder's own. Make it with Request.of.");
+    return new Reading(question.start(this));
+  }
+
+  @Override
+  public Stream<Response> answerAll(Stream<Request> requests) {
+    requireDecoder();
+    // More are in hand than run, so that one long answer does not leave the batch empty.
+    return requests
+        .sequential()
+        .gather(
+            java.util.stream.Gatherers.mapConcurrent(
+                4 * engine.parallel(), request -> Reading.whole(() -> answer(request))));
+  }
+
+  @Override
+  public List<Embedding> embed(List<String> texts) {
+    return embedder
+        .orElseThrow(
+            () ->
+                Status.UNSUPPORTED.error(
+                    "The model writes text, and gives no embeddings. Load an encoder, such as"
+                        + " sentence-transformers/all-MiniLM-L6-v2."))
+        .embed(texts);
+  }
+
+  @Override
+  public int context() {
+    return engine.context();
+  }
+
   /** Continues text with no template, in JSON if there is a schema. */
   public Answer continuation(Text text, Sampling sampling, @Nullable Object schema) {
     return answer(Prompt.plain(tokens(text), schema), Options.of(sampling), null);
@@ -190,7 +230,7 @@ public final class TextModel implements Model {
   }
 
   public Reply reply(Prompt prompt, Options options) {
-    return new Reply(answer(prompt, options, null), prompt);
+    return new Reply(answer(prompt, options, null));
   }
 
   /**

@@ -304,26 +304,26 @@ public final class Engine implements AutoCloseable {
   public void close() {
     closed = true;
     worker.stop();
-    lock.lock();
-    try {
-      Loaded device = loaded;
-      if (generator != null) generator.close(closed());
-      generator = null;
-      loaded = null;
-      if (device != null) device.runner().close();
-      if (drafter != null) drafter.close();
-      for (Checkpoint open : List.of(running, checkpoint)) {
-        if (open.mapping().scope().isAlive()) open.close();
-      }
-    } finally {
-      lock.unlock();
+    holdingLock(this::free);
+  }
+
+  private boolean free() {
+    Loaded device = loaded;
+    if (generator != null) generator.close(closed());
+    generator = null;
+    loaded = null;
+    if (device != null) device.runner().close();
+    if (drafter != null) drafter.close();
+    for (Checkpoint open : List.of(running, checkpoint)) {
+      if (open.mapping().scope().isAlive()) open.close();
     }
+    return true;
   }
 
   public static AdderException givesNoText() {
     return Status.UNSUPPORTED.error(
-        "The model is an encoder, which gives embeddings and no text. Serve it, and ask"
-            + " /v1/embeddings.");
+        "The model is an encoder, which gives embeddings and no text. Serve it and ask"
+            + " /v1/embeddings, or call Model.embed.");
   }
 
   static AdderException closed() {
@@ -453,9 +453,20 @@ public final class Engine implements AutoCloseable {
   }
 
   private <T> T locked(Supplier<T> work) {
+    return holdingLock(
+        () -> {
+          if (closed) throw closed();
+          return work.get();
+        });
+  }
+
+  // A GPU's context belongs to a thread of the system, which a virtual thread may leave at any
+  // wait.
+  private <T> T holdingLock(Supplier<T> work) {
+    if (Thread.currentThread().isVirtual())
+      return Parallel.await(Parallel.meanwhile(() -> holdingLock(work)));
     lock.lock();
     try {
-      if (closed) throw closed();
       return work.get();
     } finally {
       lock.unlock();

@@ -44,6 +44,9 @@ final class Schema {
   private static final List<String> UNMERGEABLE =
       List.of("pattern", "format", "multipleOf", "prefixItems", "oneOf");
 
+  private static final Map<String, Long> LARGEST_INTEGERS =
+      Map.of("int32", (long) Integer.MAX_VALUE, "int64", Long.MAX_VALUE);
+
   private final Object root;
   private final Map<String, @Nullable Object> keys = new HashMap<>();
   private final Set<String> types = new LinkedHashSet<>(TYPES);
@@ -141,6 +144,10 @@ final class Schema {
             ? Map.of()
             : typed("properties", map.get("properties"), Map.class),
         map.get("additionalProperties"));
+    if (map.get("format") instanceof String format && LARGEST_INTEGERS.containsKey(format)) {
+      merge("minimum", -1 - LARGEST_INTEGERS.get(format));
+      merge("maximum", LARGEST_INTEGERS.get(format));
+    }
     if (map.containsKey("const")) merge("enum", Collections.singletonList(map.get("const")));
     map.forEach(
         (name, value) -> {

@@ -2,6 +2,7 @@ package dev.adder.io;
 
 import dev.adder.Status;
 import java.io.StringWriter;
+import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -140,6 +141,8 @@ public final class Json {
       case Boolean flag -> out.writeBoolean(flag);
       case Double number -> out.writeNumber(number);
       case Float number -> out.writeNumber(number);
+      case BigDecimal number -> out.writeNumber(number);
+      case java.math.BigInteger number -> out.writeNumber(number);
       case Number number -> out.writeNumber(number.longValue());
       default -> out.writeString(value.toString());
     }

@@ -22,7 +22,7 @@ final class Embeddings {
     String encoding = body.text("encoding_format", "float");
     if (!List.of("float", "base64").contains(encoding))
       throw body.unsupportedValue("encoding_format");
-    int width = embedder.engine().program().vocabulary();
+    int width = embedder.width();
     if (body.integer("dimensions", 1, Integer.MAX_VALUE, width) != width)
       throw body.wrong("dimensions", "must be " + width + " for this model, or left out");
     List<Embedder.Input> inputs =
