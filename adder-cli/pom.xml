@@ -9,6 +9,12 @@
   <artifactId>adder-cli</artifactId>
   <description>The adder command.</description>
 
+  <properties>
+    <maven.deploy.skip>true</maven.deploy.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <module.name>dev.adder.cli</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.adder</groupId>

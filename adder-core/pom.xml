@@ -9,6 +9,11 @@
   <artifactId>adder-core</artifactId>
   <description>The Adder library: formats, text, architectures, the engine and the CPU back ends.</description>
 
+  <properties>
+    <javadoc.sources>dev/adder/*.java</javadoc.sources>
+    <module.name>dev.adder</module.name>
+  </properties>
+
   <dependencies>
     <!-- Jackson 3 has its own package names, so it cannot clash with a host's Jackson 2. -->
     <dependency>
@@ -20,12 +25,6 @@
       <groupId>com.networknt</groupId>
       <artifactId>json-schema-validator</artifactId>
       <version>3.0.9</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>com.tngtech.archunit</groupId>
-      <artifactId>archunit</artifactId>
-      <version>1.5.1</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -60,6 +59,9 @@
             <goals>
               <goal>test-jar</goal>
             </goals>
+            <configuration>
+              <archive combine.self="override"/>
+            </configuration>
           </execution>
         </executions>
       </plugin>

@@ -9,6 +9,11 @@
   <artifactId>adder-cuda</artifactId>
   <description>The back end for NVIDIA GPUs.</description>
 
+  <properties>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <module.name>dev.adder.cuda</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.adder</groupId>

@@ -9,6 +9,10 @@
   <artifactId>adder-scene</artifactId>
   <description>Photos to a 3D scene, by DVLT.</description>
 
+  <properties>
+    <module.name>dev.adder.scene</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.adder</groupId>
@@ -42,4 +46,24 @@
       <scope>runtime</scope>
     </dependency>
   </dependencies>
+
+  <profiles>
+    <profile>
+      <id>tests</id>
+      <activation>
+        <property>
+          <name>!maven.test.skip</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>dev.adder</groupId>
+          <artifactId>adder-core</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

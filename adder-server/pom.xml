@@ -9,6 +9,12 @@
   <artifactId>adder-server</artifactId>
   <description>OpenAI's and Anthropic's HTTP protocols, and the chat page.</description>
 
+  <properties>
+    <maven.deploy.skip>true</maven.deploy.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <module.name>dev.adder.server</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.adder</groupId>

@@ -10,6 +10,8 @@
   <description>The back end for any GPU with a Vulkan driver.</description>
 
   <properties>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <module.name>dev.adder.vulkan</module.name>
     <lwjgl.version>3.4.3</lwjgl.version>
   </properties>
 

@@ -1,5 +1,9 @@
 // The parts that run on any processor: feature detection, memory, and packing weights into panels.
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
+#endif
 
 #include "common.h"
 
@@ -13,14 +17,21 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
+INLINE int has(unsigned flags, unsigned wanted) { return (flags & wanted) == wanted; }
+
 // How many of this machine's instruction sets, counted from the oldest, the processor has.
 EXPORT word adder_level(void) {
 #if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
-  if (!__builtin_cpu_supports("avx512vnni") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512dq"))
+  // Not every compiler's run-time library has __builtin_cpu_supports.
+  enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+  unsigned a, b, c, d, saved;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !has(c, bit_OSXSAVE | bit_FMA | bit_F16C)) return 0;
+  __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  if (!has(saved, SAVES_YMM) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has(b, bit_AVX2))
+    return 0;
+  if (!has(saved, SAVES_ZMM) || !has(c, bit_AVX512VNNI) ||
+      !has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512VL | bit_AVX512DQ))
     return 1;
-  unsigned a = 0, b, c, d;
   __get_cpuid_count(7, 1, &a, &b, &c, &d);
   return a >> 5 & 1 ? 3 : 2;
 #elif defined(__APPLE__)
@@ -36,6 +47,16 @@ EXPORT word adder_level(void) {
 }
 
 // Zeroed memory that costs nothing until touched. Huge pages spare the TLB while weights stream.
+#ifdef _WIN32
+EXPORT void* adder_allocate(word bytes) {
+  return VirtualAlloc(NULL, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+}
+
+EXPORT void adder_free(void* memory, word bytes) {
+  (void)bytes;
+  VirtualFree(memory, 0, MEM_RELEASE);
+}
+#else
 EXPORT void* adder_allocate(word bytes) {
   void* memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
   if (memory == MAP_FAILED) return NULL;
@@ -46,6 +67,7 @@ EXPORT void* adder_allocate(word bytes) {
 }
 
 EXPORT void adder_free(void* memory, word bytes) { munmap(memory, bytes); }
+#endif
 
 INLINE void pack_unit(uint8_t* to, const uint8_t* from, word rows, word row_bytes, word size) {
   for (word row = 0; row < rows; row++) memcpy(to + row * size, from + row * row_bytes, size);

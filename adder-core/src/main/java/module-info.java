@@ -10,17 +10,29 @@ module dev.adder {
 
   exports dev.adder;
   exports dev.adder.backend to
+      dev.adder.scene,
       dev.adder.cuda,
       dev.adder.vulkan;
   exports dev.adder.io to
+      dev.adder.scene,
       dev.adder.cuda,
       dev.adder.vulkan;
   exports dev.adder.program to
+      dev.adder.scene,
       dev.adder.cuda,
       dev.adder.vulkan;
   exports dev.adder.tensor to
+      dev.adder.scene,
       dev.adder.cuda,
       dev.adder.vulkan;
+  exports dev.adder.engine to
+      dev.adder.scene;
+  exports dev.adder.format to
+      dev.adder.scene;
+  exports dev.adder.hub to
+      dev.adder.scene;
+  exports dev.adder.model to
+      dev.adder.scene;
 
   uses dev.adder.backend.Backend;
 }

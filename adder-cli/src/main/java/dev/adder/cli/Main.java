@@ -38,7 +38,8 @@ public final class Main {
           EvalCommand.class,
           PlanCommand.class,
           BenchCommand.class,
-          DevicesCommand.class);
+          DevicesCommand.class,
+          CompletionCommand.class);
   private static final int BAD_INPUT = 2;
   private static final int REFUSED = 3;
 
@@ -84,6 +85,7 @@ public final class Main {
                 type ->
                     !arguments.isEmpty()
                         && type.getAnnotation(Command.class).name().equals(arguments.getFirst()))
+            .filter(type -> type != CompletionCommand.class)
             .toList();
     (named.isEmpty() ? COMMANDS : named).forEach(line::addSubcommand);
     line.getCommandSpec().version("adder " + Main.class.getPackage().getImplementationVersion());

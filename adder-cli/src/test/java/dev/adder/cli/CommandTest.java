@@ -299,4 +299,18 @@ class CommandTest {
     adder("run", model, "x", "--device", "cpu", "--timeout", "0.000000001")
         .assertFailed(3, "--timeout");
   }
+
+  @Test
+  void completionKnowsEachCommandsOptions() throws Exception {
+    Path script = Files.writeString(folder.resolve("completion"), adder("completion").out);
+    Process bash =
+        new ProcessBuilder(
+                "bash",
+                "-c",
+                ". \"$0\"; COMP_LINE='adder serve --po'; COMP_WORDS=($COMP_LINE); COMP_CWORD=2;"
+                    + " _complete_adder; echo $COMPREPLY",
+                script.toString())
+            .start();
+    assertThat(bash.inputReader().readLine()).isEqualTo("--port");
+  }
 }

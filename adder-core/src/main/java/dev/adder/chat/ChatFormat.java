@@ -242,7 +242,8 @@ final class ChatFormat {
     To call one, answer exactly in this form, and wait for the result:
     <tool_call>
     {"name": "the tool's name", "arguments": {its arguments}}
-    </tool_call>\
+    </tool_call>
+    Once you have the result, answer the user in plain words.\
     """
         .formatted(tools);
   }

@@ -1,5 +1,8 @@
 package dev.adder.chat;
 
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.ZoneId;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -19,7 +22,8 @@ public record ChatRequest(
     Map<String, ?> variables,
     int thinkingBudget,
     boolean continues) {
-  public static ChatRequest of(List<Message> messages, @Nullable Object schema) {
-    return new ChatRequest(messages, Tools.NONE, schema, Map.of(), Integer.MAX_VALUE, false);
+  /** Returns the time for templates, which stands still for a day so that prompts start alike. */
+  public static LocalDateTime today() {
+    return LocalDate.now(ZoneId.systemDefault()).atStartOfDay();
   }
 }

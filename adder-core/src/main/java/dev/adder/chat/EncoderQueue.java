@@ -2,7 +2,9 @@ package dev.adder.chat;
 
 import java.util.HashSet;
 import java.util.List;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
 
@@ -13,7 +15,7 @@ final class EncoderQueue {
   private record Item(int[] tokens, CompletableFuture<float[][]> states) {}
 
   private final Function<List<int[]>, List<float[][]>> encoder;
-  private final java.util.Queue<Item> waiting = new java.util.concurrent.ConcurrentLinkedQueue<>();
+  private final Queue<Item> waiting = new ConcurrentLinkedQueue<>();
   private final ReentrantLock lock = new ReentrantLock(true);
 
   /** Takes what encodes the first of some texts, and as many more as fit a batch. */

@@ -9,8 +9,6 @@ import dev.adder.grammar.JsonRules;
 import dev.adder.io.Json;
 import dev.adder.text.Text;
 import dev.adder.typed.RecordSchema;
-import java.time.LocalDateTime;
-import java.time.ZoneId;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -107,9 +105,7 @@ public final class Question implements Request {
             variables,
             Integer.MAX_VALUE,
             false);
-    // The time of day in a template would keep requests from sharing their start.
-    LocalDateTime today = java.time.LocalDate.now(ZoneId.systemDefault()).atStartOfDay();
-    return model.answer(model.prompt(request, today), Options.of(sampling), null);
+    return model.answer(model.prompt(request, ChatRequest.today()), Options.of(sampling), null);
   }
 
   private Request plus(Message message) {

@@ -3,6 +3,7 @@ package dev.adder.chat;
 import dev.adder.engine.Output;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
@@ -63,7 +64,7 @@ public final class Reply {
         case Event.Call(_, String name) ->
             calls.add(
                 new PartialCall(
-                    java.util.UUID.randomUUID().toString().replace("-", "").substring(0, 24),
+                    UUID.randomUUID().toString().replace("-", "").substring(0, 24),
                     name,
                     new StringBuilder()));
         case Event.Arguments(int index, String text) -> calls.get(index).arguments.append(text);

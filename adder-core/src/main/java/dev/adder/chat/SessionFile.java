@@ -13,9 +13,11 @@ import dev.adder.io.TextFile;
 import java.io.BufferedInputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
+import java.io.EOFException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.DateTimeException;
 import java.time.LocalDateTime;
 import java.util.Arrays;
 import java.util.List;
@@ -67,7 +69,7 @@ record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> tu
             file, version, VERSION);
       use.accept(
           parse(file, in.readNBytes(Math.clamp(in.readInt(), 0, 4 * TextFile.MAX_BYTES))), in);
-    } catch (java.io.EOFException e) {
+    } catch (EOFException e) {
       throw damaged(file).because(e);
     } catch (IOException e) {
       throw FileErrors.reading(file, e);
@@ -84,7 +86,7 @@ record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> tu
           keys.objects("turns").stream()
               .map(turn -> new Turn(turn.text("user"), turn.text("assistant")))
               .toList());
-    } catch (AdderException | java.time.DateTimeException e) {
+    } catch (AdderException | DateTimeException e) {
       throw damaged(file).because(e);
     }
   }

@@ -32,6 +32,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
+import java.util.stream.Gatherers;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -155,7 +156,7 @@ public final class TextModel implements Model {
     return requests
         .sequential()
         .gather(
-            java.util.stream.Gatherers.mapConcurrent(
+            Gatherers.mapConcurrent(
                 4 * engine.parallel(), request -> Reading.whole(() -> answer(request))));
   }
 
@@ -195,12 +196,13 @@ public final class TextModel implements Model {
     if (request.schema() != null
         && schema.length() < engine.context() / 2
         && !request.continues()) {
+      // Small models would copy a schema that says no more than this.
+      String wish =
+          Map.of("type", "object").equals(request.schema())
+              ? "Answer in JSON."
+              : "Answer in JSON that follows this schema: " + schema;
       List<Message> messages =
-          Stream.concat(
-                  request.messages().stream(),
-                  Stream.of(
-                      Message.of("user", "Answer in JSON that follows this schema: " + schema)))
-              .toList();
+          Stream.concat(request.messages().stream(), Stream.of(Message.of("user", wish))).toList();
       if (messages.size() > 1 && request.messages().getLast().role().equals("user"))
         shown =
             new ChatRequest(

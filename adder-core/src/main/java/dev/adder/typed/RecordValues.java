@@ -8,6 +8,7 @@ import java.lang.reflect.Method;
 import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.RecordComponent;
 import java.lang.reflect.Type;
+import java.time.DateTimeException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -30,9 +31,7 @@ public final class RecordValues {
     Object parsed = Json.parse(json, "The model's text", Status.INVALID_ARGUMENT);
     try {
       return type.cast(value(parsed, type));
-    } catch (ReflectiveOperationException
-        | IllegalArgumentException
-        | java.time.DateTimeException e) {
+    } catch (ReflectiveOperationException | IllegalArgumentException | DateTimeException e) {
       Throwable cause =
           e instanceof InvocationTargetException && e.getCause() != null ? e.getCause() : e;
       throw Status.INVALID_ARGUMENT

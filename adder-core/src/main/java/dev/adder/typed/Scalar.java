@@ -1,6 +1,7 @@
 package dev.adder.typed;
 
 import dev.adder.io.Json;
+import java.lang.invoke.MethodType;
 import java.math.BigDecimal;
 import java.time.Instant;
 import java.time.LocalDate;
@@ -32,8 +33,7 @@ record Scalar(Map<String, ?> schema, Function<String, Object> parse) {
 
   static Optional<Scalar> of(Class<?> type) {
     if (!type.isEnum())
-      return Optional.ofNullable(
-          ALL.get(java.lang.invoke.MethodType.methodType(type).wrap().returnType()));
+      return Optional.ofNullable(ALL.get(MethodType.methodType(type).wrap().returnType()));
     var constants = new LinkedHashMap<String, Object>();
     for (Object constant : type.getEnumConstants())
       constants.put(((Enum<?>) constant).name(), constant);

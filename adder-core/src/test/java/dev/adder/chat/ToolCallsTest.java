@@ -186,7 +186,13 @@ class ToolCallsTest {
   void aSchemaHoldsOnlyAfterTheReasoningThatThePromptOpens() {
     var format = new ChatFormat("{{ messages[-1].content }}<think>\n", Map.of());
     ChatRequest request =
-        ChatRequest.of(List.of(Message.of("user", "?")), Map.of("type", "boolean"));
+        new ChatRequest(
+            List.of(Message.of("user", "?")),
+            Tools.NONE,
+            Map.of("type", "boolean"),
+            Map.of(),
+            Integer.MAX_VALUE,
+            false);
     Rule rule = format.rule(request, format.render(request, NOW));
     assertThat(Stream.of("Well.</think>\n\ntrue", "true", "Well.</think>Yes").map(rule::matches))
         .containsExactly(true, false, false);

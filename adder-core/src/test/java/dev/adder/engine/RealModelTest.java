@@ -7,15 +7,12 @@ import dev.adder.Chat;
 import dev.adder.Model;
 import dev.adder.Sampling;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.RealModels;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 
 /** The expected texts are the greedy output of transformers in FP32. */
-@EnabledIfEnvironmentVariable(
-    named = "ADDER_TEST_HUB",
-    matches = "1",
-    disabledReason = "set ADDER_TEST_HUB=1 to download 0.8 GB of models")
+@RealModels.Needed
 class RealModelTest {
   private static final Sampling GREEDY = Sampling.defaults().withTemperature(0).withMaxTokens(12);
 

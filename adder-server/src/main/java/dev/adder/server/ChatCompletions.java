@@ -55,7 +55,7 @@ final class ChatCompletions {
             Integer.MAX_VALUE,
             false);
     work.start(
-        work.model().prompt(request, Work.today()),
+        work.model().prompt(request, ChatRequest.today()),
         options,
         body.integer("n", 1, Requests.MAX_ANSWERS, 1));
     var writer = new ChatCompletions(work, reportsTokens);

@@ -1,6 +1,7 @@
 package dev.adder.server;
 
 import dev.adder.chat.Answer;
+import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Options;
 import dev.adder.chat.Reply;
@@ -22,7 +23,9 @@ final class Messages implements Block.Writer {
   static void count(Work work) {
     work.exchange.send(
         200,
-        Map.of("input_tokens", work.model().count(MessagesRequest.read(work.body), Work.today())));
+        Map.of(
+            "input_tokens",
+            work.model().count(MessagesRequest.read(work.body), ChatRequest.today())));
   }
 
   static void answer(Work work) {
@@ -31,7 +34,7 @@ final class Messages implements Block.Writer {
     boolean streams = body.flag("stream", false);
     Options options =
         Requests.options(body, Requests.maxTokens(body, "max_tokens", 0), "stop_sequences", -1);
-    work.start(work.model().prompt(MessagesRequest.read(body), Work.today()), options, 1);
+    work.start(work.model().prompt(MessagesRequest.read(body), ChatRequest.today()), options, 1);
     var writer = new Messages(work);
     List<Block> blocks = Block.read(work, streams ? writer : null);
     if (!streams) {

@@ -46,7 +46,7 @@ final class Responses implements Block.Writer {
             Requests.variables(body, body.object("reasoning").text("effort", "")),
             Integer.MAX_VALUE,
             false);
-    work.start(work.model().prompt(request, Work.today()), options, 1);
+    work.start(work.model().prompt(request, ChatRequest.today()), options, 1);
     var writer = new Responses(work, reportsTokens);
     for (String type : streams ? List.of("created", "in_progress") : List.<String>of())
       writer.send(type, Json.object("response", writer.response(List.of())));

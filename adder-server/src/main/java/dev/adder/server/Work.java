@@ -6,8 +6,6 @@ import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
 import dev.adder.chat.TextModel;
-import java.time.LocalDateTime;
-import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -61,11 +59,6 @@ final class Work implements AutoCloseable {
 
   void countPrompt(long tokens) {
     metrics.countPrompt(modelId(), tokens);
-  }
-
-  // A template's clock stands still for a day, so that prompts keep starting alike.
-  static LocalDateTime today() {
-    return java.time.LocalDate.now(ZoneId.systemDefault()).atStartOfDay();
   }
 
   /** Starts some answers to a prompt. */

@@ -7,16 +7,13 @@ import dev.adder.backend.Sampler;
 import dev.adder.engine.Engine;
 import dev.adder.format.Checkpoint;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.RealModels;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 
-@EnabledIfEnvironmentVariable(
-    named = "ADDER_TEST_HUB",
-    matches = "1",
-    disabledReason = "set ADDER_TEST_HUB=1 to download 0.3 GB")
+@RealModels.Needed
 class RealModelTest {
   private static final String NAME = "HuggingFaceTB/SmolLM2-135M-Instruct";
 

@@ -13,6 +13,8 @@ import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -49,17 +51,18 @@ final class NativeLibrary implements NativeCalls {
 
   private static @Nullable NativeLibrary load() {
     String system =
-        System.getProperty("os.name", "").toLowerCase(Locale.ROOT).replace("mac os x", "macos");
-    String name = "libadder-" + system + "-" + (ARM ? "arm64" : "x64") + ".so";
+        System.getProperty("os.name", "")
+            .toLowerCase(Locale.ROOT)
+            .replace("mac os x", "macos")
+            .replaceFirst(" .*", "");
+    boolean windows = system.equals("windows");
+    String name = "libadder-" + system + "-" + (ARM ? "arm64" : "x64") + (windows ? ".dll" : ".so");
     // A temporary folder may be read-only, or forbid running what is in it.
     for (String folder : List.of("java.io.tmpdir", "user.home", "user.dir")) {
       try (InputStream bytes = NativeLibrary.class.getResourceAsStream(name)) {
         if (bytes == null) return null;
-        return loadCopy(
-            bytes,
-            Path.of(
-                System.getProperty(folder, "."),
-                ".adder-" + Long.toHexString(new Random().nextLong()) + ".so"));
+        Path place = Path.of(System.getProperty(folder, "."));
+        return windows ? loadLasting(bytes.readAllBytes(), place) : loadCopy(bytes, place);
       } catch (IOException | IllegalArgumentException e) {
         System.getLogger("dev.adder")
             .log(System.Logger.Level.DEBUG, "Cannot load the kernels from " + folder, e);
@@ -68,7 +71,27 @@ final class NativeLibrary implements NativeCalls {
     return null;
   }
 
-  private static NativeLibrary loadCopy(InputStream bytes, Path file) throws IOException {
+  // Windows cannot delete a loaded library, so each build of it has one file, for all processes.
+  private static NativeLibrary loadLasting(byte[] bytes, Path folder) throws IOException {
+    Path file = folder.resolve("adder-" + Integer.toHexString(Arrays.hashCode(bytes)) + ".dll");
+    if (!holds(file, bytes)) {
+      Path part = Files.write(Files.createTempFile(folder, "adder", ".part"), bytes);
+      try {
+        Files.move(part, file, StandardCopyOption.ATOMIC_MOVE);
+      } catch (IOException e) {
+        Files.delete(part);
+        if (!holds(file, bytes)) throw e;
+      }
+    }
+    return new NativeLibrary(SymbolLookup.libraryLookup(file, Arena.global()));
+  }
+
+  private static boolean holds(Path file, byte[] bytes) throws IOException {
+    return Files.exists(file) && Arrays.equals(Files.readAllBytes(file), bytes);
+  }
+
+  private static NativeLibrary loadCopy(InputStream bytes, Path folder) throws IOException {
+    Path file = folder.resolve(".adder-" + Long.toHexString(new Random().nextLong()) + ".so");
     try {
       Files.copy(bytes, file);
       return new NativeLibrary(SymbolLookup.libraryLookup(file, Arena.global()));

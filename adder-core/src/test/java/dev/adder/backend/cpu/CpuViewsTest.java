@@ -14,6 +14,7 @@ import dev.adder.program.ViewBuilder;
 import dev.adder.program.ViewProgram;
 import dev.adder.tensor.Tensor;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.RealModels;
 import dev.adder.testing.Views;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -24,7 +25,6 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 
 /** The comparison with DVLT's official code is in adder-scene. */
 class CpuViewsTest {
@@ -52,10 +52,7 @@ class CpuViewsTest {
   }
 
   @Test
-  @EnabledIfEnvironmentVariable(
-      named = "ADDER_TEST_HUB",
-      matches = "1",
-      disabledReason = "set ADDER_TEST_HUB=1 to download a model of 90 MB")
+  @RealModels.Needed
   void theEncoderMatchesTransformersOnRealWeights() throws IOException {
     Path file =
         Fixtures.downloaded(

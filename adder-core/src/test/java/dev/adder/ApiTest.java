@@ -1,0 +1,12 @@
+package dev.adder;
+
+import dev.adder.testing.Api;
+import java.io.IOException;
+import org.junit.jupiter.api.Test;
+
+class ApiTest {
+  @Test
+  void theReleasedApiIsKept() throws IOException {
+    Api.assertKept("dev.adder");
+  }
+}

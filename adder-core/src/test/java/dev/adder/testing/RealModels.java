@@ -1,0 +1,32 @@
+package dev.adder.testing;
+
+import dev.adder.Adder;
+import dev.adder.Model;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
+
+/** Small published models, for the tests that need answers with a meaning. */
+public final class RealModels {
+  public static final String CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct";
+  public static final String ENCODER = "sentence-transformers/all-MiniLM-L6-v2";
+  private static final Map<String, Model> LOADED = new ConcurrentHashMap<>();
+
+  /** Marks tests that download models. */
+  @Retention(RetentionPolicy.RUNTIME)
+  @EnabledIfEnvironmentVariable(
+      named = "ADDER_TEST_HUB",
+      matches = "1",
+      disabledReason = "set ADDER_TEST_HUB=1 to download 0.9 GB of models")
+  public @interface Needed {}
+
+  private RealModels() {}
+
+  /** Returns a model that stays loaded for later tests. */
+  public static Model shared(String name) {
+    Fixtures.downloaded(hub -> hub.locate(name, false));
+    return LOADED.computeIfAbsent(name, _ -> Adder.load(name, Fixtures.quiet()));
+  }
+}

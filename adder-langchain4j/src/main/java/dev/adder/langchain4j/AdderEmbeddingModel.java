@@ -1,0 +1,51 @@
+package dev.adder.langchain4j;
+
+import dev.adder.Embedding;
+import dev.adder.Model;
+import dev.langchain4j.model.embedding.EmbeddingModel;
+import dev.langchain4j.model.embedding.request.EmbeddingInput;
+import dev.langchain4j.model.embedding.request.EmbeddingRequest;
+import dev.langchain4j.model.embedding.response.EmbeddingResponse;
+import dev.langchain4j.model.output.TokenUsage;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/** Embeds LangChain4j's texts with an encoder. */
+public final class AdderEmbeddingModel implements EmbeddingModel {
+  private final Model model;
+  private final String name;
+
+  private AdderEmbeddingModel(Model model, String name) {
+    this.model = model;
+    this.name = name;
+  }
+
+  /** Wraps an encoder, under the name that responses and listeners give it. */
+  public static AdderEmbeddingModel of(Model model, String name) {
+    return new AdderEmbeddingModel(model, name);
+  }
+
+  @Override
+  public EmbeddingResponse doEmbed(EmbeddingRequest request) {
+    List<Embedding> made =
+        model.embed(request.inputs().stream().map(EmbeddingInput::text).toList());
+    return EmbeddingResponse.builder()
+        .embeddings(
+            made.stream()
+                .map(each -> dev.langchain4j.data.embedding.Embedding.from(each.vector()))
+                .toList())
+        .modelName(name)
+        .tokenUsage(new TokenUsage(made.stream().mapToInt(Embedding::tokens).sum()))
+        .build();
+  }
+
+  @Override
+  public CompletableFuture<EmbeddingResponse> doEmbedAsync(EmbeddingRequest request) {
+    return CompletableFuture.supplyAsync(() -> doEmbed(request), Thread::startVirtualThread);
+  }
+
+  @Override
+  public String modelName() {
+    return name;
+  }
+}

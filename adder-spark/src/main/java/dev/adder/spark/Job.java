@@ -1,0 +1,65 @@
+package dev.adder.spark;
+
+import dev.adder.Model;
+import dev.adder.Request;
+import dev.adder.Response;
+import dev.adder.Sampling;
+import dev.adder.Status;
+import java.io.Serializable;
+import java.util.Locale;
+import java.util.function.BiFunction;
+import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.unsafe.types.UTF8String;
+
+/**
+ * What a call does with each text. It travels to the executors.
+ *
+ * @param type the type of its values
+ */
+record Job(Kind kind, String model, Options options, DataType type) implements Serializable {
+  enum Kind {
+    GENERATE("model, text[, options[, seed]]"),
+    EXTRACT("model, text, fields[, options[, seed]]"),
+    EMBED("model, text[, options]");
+
+    private final String parameters;
+
+    Kind(String parameters) {
+      this.parameters = parameters;
+    }
+
+    String function() {
+      return "adder_" + name().toLowerCase(Locale.ROOT);
+    }
+
+    String usage() {
+      return function() + "(" + parameters + ")";
+    }
+  }
+
+  /** Makes a value, in Spark's inner form, from a text and a seed. Any thread may call it. */
+  interface Work {
+    Object apply(String text, long seed);
+  }
+
+  Work on(Model loaded, String timeZone) {
+    if (kind == Kind.EMBED)
+      return (text, _) -> UnsafeArrayData.fromPrimitiveArray(loaded.embed(text).vector());
+    Sampling sampling = options.sampling();
+    BiFunction<String, Long, Request> plain =
+        (text, seed) ->
+            options.request(text).withSampling(sampling.withSeed(seed + sampling.seed().orElse(0)));
+    if (!(type instanceof StructType struct))
+      return (text, seed) -> UTF8String.fromString(loaded.answer(plain.apply(text, seed)).text());
+    var fields = new Fields(struct, timeZone);
+    return (text, seed) -> {
+      Response response = loaded.answer(plain.apply(text, seed).withSchema(fields.schema()));
+      if (response.finish() != Response.Finish.STOP)
+        throw Status.INVALID_ARGUMENT.error(
+            "The answer was cut short. Raise max_tokens or the context.");
+      return fields.read(response.text());
+    };
+  }
+}

@@ -1,0 +1,109 @@
+package dev.adder.spark;
+
+import dev.adder.Request;
+import dev.adder.Sampling;
+import dev.adder.Settings;
+import dev.adder.Status;
+import java.io.Serializable;
+import java.util.Collection;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.BiFunction;
+import java.util.stream.Stream;
+
+/** A call's options, which are checked when the query is made. */
+record Options(TreeMap<String, String> given) implements Serializable {
+  // A row's answer that never ends would otherwise fill the whole context.
+  private static final int USUAL_TOKENS = 512;
+  private static final Map<String, BiFunction<Settings, String, Settings>> LOADING =
+      Map.of(
+          "device", Settings::withDevice,
+          "threads", (to, value) -> to.withThreads(Integer.parseInt(value)),
+          "context", (to, value) -> to.withContext(Integer.parseInt(value)),
+          "parallel", (to, value) -> to.withParallel(Integer.parseInt(value)),
+          "max_memory_mb", (to, value) -> to.withMaxMemoryMb(Long.parseLong(value)),
+          "exact", (to, value) -> to.withExact(truth(value)),
+          "quality_lossy", (to, value) -> to.withQualityLossy(truth(value)),
+          "weights", Settings::withWeights,
+          "kv", Settings::withKv,
+          "draft", Settings::withDraft);
+  private static final Map<String, BiFunction<Sampling, String, Sampling>> SAMPLING =
+      Map.of(
+          "max_tokens", (to, value) -> to.withMaxTokens(Integer.parseInt(value)),
+          "temperature", (to, value) -> to.withTemperature(Double.parseDouble(value)),
+          "top_k", (to, value) -> to.withTopK(Integer.parseInt(value)),
+          "top_p", (to, value) -> to.withTopP(Double.parseDouble(value)),
+          "min_p", (to, value) -> to.withMinP(Double.parseDouble(value)),
+          "repeat_penalty", (to, value) -> to.withRepeatPenalty(Double.parseDouble(value)),
+          "seed", (to, value) -> to.withSeed(Long.parseLong(value)),
+          "stop", (to, value) -> to.withStop(List.of(value)));
+  private static final List<String> PROMPTING = List.of("system", "raw", "thinking");
+
+  static Options checked(Map<String, String> written) {
+    var options = new Options(new TreeMap<>());
+    written.forEach(
+        (name, value) -> options.given.put(name.strip().toLowerCase(Locale.ROOT), value));
+    List<String> known =
+        Stream.of(LOADING.keySet(), SAMPLING.keySet(), PROMPTING)
+            .flatMap(Collection::stream)
+            .sorted()
+            .toList();
+    for (String name : options.given.keySet())
+      if (!known.contains(name))
+        throw Status.INVALID_ARGUMENT.error("There is no option '%s'. Use one of %s.", name, known);
+    options.settings(Settings.defaults());
+    options.sampling();
+    options.request("");
+    return options;
+  }
+
+  /** Returns the options that make one loaded model differ from another. */
+  Map<String, String> loading() {
+    var kept = new TreeMap<>(given);
+    kept.keySet().retainAll(LOADING.keySet());
+    return kept;
+  }
+
+  Settings settings(Settings base) {
+    return apply(LOADING, base);
+  }
+
+  Sampling sampling() {
+    return apply(SAMPLING, Sampling.defaults().withMaxTokens(USUAL_TOKENS));
+  }
+
+  Request request(String text) {
+    boolean raw = truth(given.getOrDefault("raw", "false"));
+    Request request = raw ? Request.continuing(text) : Request.empty();
+    if (given.containsKey("system")) request = request.plusSystem(given.get("system"));
+    if (given.containsKey("thinking")) request = request.withThinking(truth(given.get("thinking")));
+    return raw ? request : request.plusUser(text);
+  }
+
+  private <T> T apply(Map<String, BiFunction<T, String, T>> setters, T base) {
+    T result = base;
+    for (var option : given.entrySet()) {
+      try {
+        result =
+            setters
+                .getOrDefault(option.getKey(), (same, _) -> same)
+                .apply(result, option.getValue());
+      } catch (NumberFormatException e) {
+        throw Status.INVALID_ARGUMENT
+            .error(
+                "The option %s cannot be '%s'. Give a number of its kind.",
+                option.getKey(), option.getValue())
+            .because(e);
+      }
+    }
+    return result;
+  }
+
+  private static boolean truth(String value) {
+    if (!value.matches("(?i)true|false"))
+      throw Status.INVALID_ARGUMENT.error("An option is '%s'. Make it true or false.", value);
+    return Boolean.parseBoolean(value);
+  }
+}

@@ -1,0 +1,79 @@
+package dev.adder.spring;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.adder.Request;
+import dev.adder.Sampling;
+import dev.adder.Status;
+import dev.adder.Tool;
+import dev.adder.ToolCall;
+import java.util.List;
+import org.springframework.ai.chat.messages.AssistantMessage;
+import org.springframework.ai.chat.messages.Message;
+import org.springframework.ai.chat.messages.SystemMessage;
+import org.springframework.ai.chat.messages.ToolResponseMessage;
+import org.springframework.ai.content.MediaContent;
+import org.springframework.ai.tool.ToolCallback;
+
+/** Turns Spring AI's prompts into Adder's requests. */
+final class Requests {
+  static final String REASONING = "reasoningContent";
+
+  private Requests() {}
+
+  static Request from(List<Message> messages, AdderChatOptions options) {
+    Request request = Request.empty().withSampling(sampling(options));
+    for (Message message : messages) request = plus(request, message);
+    if (options.getToolCallbacks() != null)
+      request =
+          request.withTools(
+              options.getToolCallbacks().stream()
+                  .map(ToolCallback::getToolDefinition)
+                  .map(tool -> Tool.declared(tool.name(), tool.description(), tool.inputSchema()))
+                  .toList());
+    return options.getOutputSchema() == null
+        ? request
+        : request.withSchema(options.getOutputSchema());
+  }
+
+  private static Sampling sampling(AdderChatOptions given) {
+    Sampling sampling = Sampling.defaults();
+    if (given.getTemperature() != null) sampling = sampling.withTemperature(given.getTemperature());
+    if (given.getTopK() != null) sampling = sampling.withTopK(given.getTopK());
+    if (given.getTopP() != null) sampling = sampling.withTopP(given.getTopP());
+    if (given.getPresencePenalty() != null)
+      sampling = sampling.withPresencePenalty(given.getPresencePenalty());
+    if (given.getFrequencyPenalty() != null)
+      sampling = sampling.withFrequencyPenalty(given.getFrequencyPenalty());
+    if (given.getMaxTokens() != null) sampling = sampling.withMaxTokens(given.getMaxTokens());
+    if (given.getSeed() != null) sampling = sampling.withSeed(given.getSeed());
+    return given.getStopSequences() == null
+        ? sampling
+        : sampling.withStop(given.getStopSequences());
+  }
+
+  private static Request plus(Request request, Message message) {
+    if (message instanceof MediaContent content && !content.getMedia().isEmpty())
+      throw Status.UNSUPPORTED.error(
+          "A message holds %s, but Adder reads only text. Leave it out.",
+          content.getMedia().getFirst().getMimeType());
+    String text = requireNonNullElse(message.getText(), "");
+    return switch (message) {
+      case AssistantMessage answer ->
+          request.plusAssistant(
+              text,
+              String.valueOf(answer.getMetadata().getOrDefault(REASONING, "")),
+              answer.getToolCalls().stream()
+                  .map(call -> new ToolCall(call.id(), call.name(), call.arguments()))
+                  .toList());
+      case ToolResponseMessage results -> {
+        Request longer = request;
+        for (ToolResponseMessage.ToolResponse result : results.getResponses())
+          longer = longer.plusResult(result.id(), result.responseData());
+        yield longer;
+      }
+      case SystemMessage _ -> request.plusSystem(text);
+      default -> request.plusUser(text);
+    };
+  }
+}

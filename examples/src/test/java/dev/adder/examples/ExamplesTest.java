@@ -1,0 +1,62 @@
+package dev.adder.examples;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.testing.Fixtures;
+import dev.adder.testing.RealModels;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ExamplesTest {
+  private static final Path SOURCES = Path.of("src/main/java/dev/adder/examples");
+
+  @ParameterizedTest
+  @RealModels.Needed
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "Hello|\\w",
+        "Loading|\\((CANCELLED|STOP)\\)",
+        "Records|name=Ada.*age=36",
+        "Tools|looks at the clock",
+        "Batches|Paris.*Rome.*Tokyo",
+        "Embeddings|Alike",
+        "WithLangChain4j|Paris"
+      })
+  void anExampleRuns(String name, String expected) throws ReflectiveOperationException {
+    RealModels.shared(RealModels.CHAT);
+    PrintStream before = System.out;
+    var printed = new ByteArrayOutputStream();
+    System.setOut(new PrintStream(printed, true, UTF_8));
+    try {
+      Class.forName("dev.adder.examples." + name).getMethod("main").invoke(null);
+    } finally {
+      System.setOut(before);
+    }
+    assertThat(printed.toString(UTF_8)).containsPattern("(?s)" + expected);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"README.md", "docs/library.md", "docs/frameworks.md"})
+  void theManualsSnippetsAreTakenFromTheExamples(String page) throws IOException {
+    var sources = new StringBuilder();
+    try (Stream<Path> files = Files.list(SOURCES)) {
+      for (Path file : files.toList()) sources.append(Files.readString(file));
+    }
+    assertThat(
+            Pattern.compile("(?s)```java\n(.*?)```")
+                .matcher(Files.readString(Fixtures.ROOT.resolve(page)))
+                .results())
+        .isNotEmpty()
+        .allSatisfy(snippet -> assertThat(sources).containsIgnoringWhitespaces(snippet.group(1)));
+  }
+}
