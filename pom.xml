@@ -32,7 +32,8 @@
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <javadoc.sources>dev/adder/**/*.java</javadoc.sources>
+    <javadoc.hidden>none</javadoc.hidden>
+    <javadoc.classPath>true</javadoc.classPath>
     <spring-ai.version>2.0.2</spring-ai.version>
     <errorprone.flags>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -Xep:ArrayRecordComponent:OFF -Xep:OperatorPrecedence:OFF -Xep:MissingSummary:OFF</errorprone.flags>
   </properties>
@@ -223,10 +224,8 @@
               <doclint>all,-missing</doclint>
               <notimestamp>true</notimestamp>
               <detectOfflineLinks>false</detectOfflineLinks>
-              <legacyMode>true</legacyMode>
-              <sourceFileIncludes>
-                <include>${javadoc.sources}</include>
-              </sourceFileIncludes>
+              <excludePackageNames>${javadoc.hidden}</excludePackageNames>
+              <legacyMode>${javadoc.classPath}</legacyMode>
             </configuration>
             <executions>
               <execution>

@@ -10,7 +10,8 @@
   <description>The Adder library: formats, text, architectures, the engine and the CPU back ends.</description>
 
   <properties>
-    <javadoc.sources>dev/adder/*.java</javadoc.sources>
+    <javadoc.hidden>dev.adder.*</javadoc.hidden>
+    <javadoc.classPath>false</javadoc.classPath>
     <module.name>dev.adder</module.name>
   </properties>
 

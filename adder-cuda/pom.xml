@@ -10,7 +10,7 @@
   <description>The back end for NVIDIA GPUs.</description>
 
   <properties>
-    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <javadoc.classPath>false</javadoc.classPath>
     <module.name>dev.adder.cuda</module.name>
   </properties>
 

@@ -10,7 +10,7 @@
   <description>The back end for any GPU with a Vulkan driver.</description>
 
   <properties>
-    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <javadoc.classPath>false</javadoc.classPath>
     <module.name>dev.adder.vulkan</module.name>
     <lwjgl.version>3.4.3</lwjgl.version>
   </properties>

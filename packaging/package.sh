@@ -24,7 +24,7 @@ cd "$work"
 echo "Compiling the kernels..." >&2
 # An old glibc is named, so that the library loads on any Linux that Java 25 does.
 for target in x86_64-linux-gnu.2.17 aarch64-linux-gnu.2.17 aarch64-macos x86_64-windows-gnu; do
-  ALL_KERNELS=1 CFLAGS="-g0 -s" CC="$zig cc -target $target" sh adder-core/src/main/c/build.sh adder-core/target/classes/dev/adder/backend/cpu
+  ADDER_TARGET=$target CFLAGS="-g0 -s" CC="$zig cc -target $target" sh adder-core/src/main/c/build.sh adder-core/target/classes/dev/adder/backend/cpu
 done
 
 echo "Building the Maven artifacts..." >&2

@@ -1,11 +1,13 @@
 #!/bin/sh
 # Builds the CPU kernels into one library, OUT/libadder-SYSTEM-MACHINE.so, with one copy of
-# kernels.c for each instruction set. CC may name a cross compiler. Windows gets a .dll.
+# kernels.c for each instruction set. Windows gets a .dll. CC may name a cross compiler; with ADDER_TARGET
+# set to its triple, it is not probed, and must build every instruction set.
 set -eu
 source=$(cd "$(dirname "$0")" && pwd)
 out=$1
 cc=${CC:-cc}
-if ! target=$($cc -dumpmachine 2>/dev/null) || ! echo '#include <string.h>' | $cc -E - >/dev/null 2>&1; then
+target=${ADDER_TARGET:-}
+if [ -z "$target" ] && ! { target=$($cc -dumpmachine) && echo '#include <string.h>' | $cc -E -; } >/dev/null 2>&1; then
   echo "No C compiler ($cc): Adder will run on the Java Vector API, which is slower." >&2
   exit 0
 fi
@@ -29,7 +31,7 @@ variant() {
   name=$1
   shift
   # An older compiler may lack a newer instruction set; the library then goes without it.
-  if [ -n "${ALL_KERNELS:-}" ] || echo 'int x;' | $cc "$@" -x c -c - -o "$work/probe" 2>/dev/null; then
+  if [ -n "${ADDER_TARGET:-}" ] || echo 'int x;' | $cc "$@" -x c -c - -o "$work/probe" 2>/dev/null; then
     $cc $flags "$@" -DISA="$name" -c "$source/kernels.c" -o "$work/$name.o" &
     jobs="$jobs $!"
   fi
@@ -43,7 +45,7 @@ if [ $machine = x64 ]; then
   variant avx512bf16 $avx512 -mavx512bf16
 else
   base=-march=armv8.2-a
-  case $cc in *zig*) base=-mcpu=generic+v8_2a ;; esac
+  case $system/$cc in macos/*zig*) base=-mcpu=apple_m1 ;; *zig*) base=-mcpu=generic+v8_2a ;; esac
   variant neon $base+dotprod
   variant i8mm $base+dotprod+i8mm
 fi

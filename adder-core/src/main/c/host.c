@@ -9,6 +9,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+INLINE int has(unsigned flags, unsigned wanted) { return (flags & wanted) == wanted; }
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #else
@@ -16,8 +17,6 @@
 #endif
 
 enum { HUGE_PAGE = 2 << 20 };
-
-INLINE int has(unsigned flags, unsigned wanted) { return (flags & wanted) == wanted; }
 
 // How many of this machine's instruction sets, counted from the oldest, the processor has.
 EXPORT word adder_level(void) {

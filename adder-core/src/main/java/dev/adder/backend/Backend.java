@@ -7,7 +7,7 @@ import dev.adder.program.Program;
 import dev.adder.program.ViewProgram;
 import java.util.List;
 
-/** A way to run programs. Those outside the core are found by {@link ServiceLoader}. */
+/** A way to run programs. Those outside the core are found by {@link java.util.ServiceLoader}. */
 public interface Backend {
   /** Returns what its devices' names start with. */
   String name();

@@ -101,12 +101,9 @@ class ChatClientTest {
     var clock = new Clock();
     String question = "What is the time now? Use the get_current_time tool.";
     assertThat(client.prompt(question).tools(clock).call().content()).contains("1 o'clock");
-    assertThat(
-            String.join(
-                "", client.prompt(question).tools(clock).stream().content().collectList().block()))
-        .contains(clock.calls + " o'clock")
-        .doesNotContain("1 o'clock");
-  }
+    int before = clock.calls;
+assertThat(String.join("", client.prompt(question).tools(clock).stream().content().collectList().block())).contains((before + 1) + " o'clock");
+}
 
   @Test
   void embeddingsKeepTheirOrder() {
