@@ -62,7 +62,8 @@ public final class AdderChatModel implements ChatModel {
 
   /** Sets parameters for the requests that leave them unset. */
   public AdderChatModel withParameters(ChatRequestParameters parameters) {
-    return new AdderChatModel(model, name, sampling, defaults.overrideWith(checked(parameters)), listeners);
+    return new AdderChatModel(
+        model, name, sampling, defaults.overrideWith(checked(parameters)), listeners);
   }
 
   /** Sets who hears of each request, response and error. */
@@ -116,14 +117,21 @@ public final class AdderChatModel implements ChatModel {
   }
 
   Request translate(ChatRequest request) {
-return Requests.from(request.messages(), checked(request.parameters()), sampling);
-}
-private ChatRequestParameters checked(ChatRequestParameters parameters) {
-if (parameters.modelName() != null && !parameters.modelName().equals(name))
-      throw new UnsupportedFeatureException("This is " + name + ", so the modelName " + parameters.modelName() + " is not supported. Leave it unset, or load that model.");
-return parameters;
-}
-ChatResponse translate(Response response) {
+    return Requests.from(request.messages(), checked(request.parameters()), sampling);
+  }
+
+  private ChatRequestParameters checked(ChatRequestParameters parameters) {
+    if (parameters.modelName() != null && !parameters.modelName().equals(name))
+      throw new UnsupportedFeatureException(
+          "This is "
+              + name
+              + ", so the modelName "
+              + parameters.modelName()
+              + " is not supported. Leave it unset, or load that model.");
+    return parameters;
+  }
+
+  ChatResponse translate(Response response) {
     return ChatResponse.builder()
         .id(UUID.randomUUID().toString())
         .modelName(name)

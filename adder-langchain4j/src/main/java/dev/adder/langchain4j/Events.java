@@ -47,16 +47,25 @@ final class Events implements Response.Observer, StreamingHandle {
   @Override
   public void arguments(int index, String id, String name, String piece) {
     heldArguments += piece;
-    if (!heldArguments.isBlank() && !heldArguments.strip().equals("{")) sendArguments(index, id, name);
-}
-private void sendArguments(int index, String id, String name) {
-send(PartialToolCall.builder().index(index).id(id).name(name).partialArguments(heldArguments).build());
-heldArguments = "";
-}
-@Override
+    if (!heldArguments.isBlank() && !heldArguments.strip().equals("{"))
+      sendArguments(index, id, name);
+  }
+
+  private void sendArguments(int index, String id, String name) {
+    send(
+        PartialToolCall.builder()
+            .index(index)
+            .id(id)
+            .name(name)
+            .partialArguments(heldArguments)
+            .build());
+    heldArguments = "";
+  }
+
+  @Override
   public void call(int index, ToolCall call) {
     if (!heldArguments.isBlank()) sendArguments(index, call.id(), call.name());
- heldArguments = "";
+    heldArguments = "";
     send(new CompleteToolCall(index, AdderChatModel.translate(call)));
   }
 

@@ -17,7 +17,6 @@ import dev.langchain4j.data.message.UserMessage;
 import dev.langchain4j.exception.UnsupportedFeatureException;
 import dev.langchain4j.internal.Json;
 import dev.langchain4j.internal.JsonSchemaElementUtils;
-import dev.langchain4j.model.chat.request.ChatRequest;
 import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import dev.langchain4j.model.chat.request.ResponseFormat;
 import dev.langchain4j.model.chat.request.ResponseFormatType;
@@ -36,7 +35,7 @@ final class Requests {
   private Requests() {}
 
   static Request from(List<ChatMessage> messages, ChatRequestParameters parameters, Sampling base) {
-Request request = Request.empty().withSampling(sampling(parameters, base));
+    Request request = Request.empty().withSampling(sampling(parameters, base));
     for (ChatMessage message : messages) request = plus(request, message);
     if (parameters.toolChoice() != ToolChoice.NONE)
       request =

@@ -6,8 +6,10 @@ import dev.langchain4j.model.chat.ChatModel;
 import dev.langchain4j.model.chat.common.AbstractChatModelIT;
 import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import java.util.List;
+import org.junit.jupiter.api.extension.ExtendWith;
 
 @RealModels.Needed
+@ExtendWith(BeyondASmallModel.class)
 class ChatSuiteTest extends AbstractChatModelIT {
   @Override
   protected List<ChatModel> models() {

@@ -7,8 +7,10 @@ import dev.langchain4j.service.common.AbstractAiServiceIT;
 import dev.langchain4j.service.common.AbstractStreamingAiServiceIT;
 import java.util.List;
 import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.extension.ExtendWith;
 
 @RealModels.Needed
+@ExtendWith(BeyondASmallModel.class)
 class ServiceSuitesTest {
   @Nested
   class Whole extends AbstractAiServiceIT {

@@ -8,8 +8,10 @@ import dev.langchain4j.model.chat.common.StreamingMode;
 import dev.langchain4j.model.chat.listener.ChatModelListener;
 import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import java.util.List;
+import org.junit.jupiter.api.extension.ExtendWith;
 
 @RealModels.Needed
+@ExtendWith(BeyondASmallModel.class)
 class StreamingSuiteTest extends AbstractStreamingChatModelIT {
   @Override
   protected List<StreamingChatModel> baseModels() {

@@ -102,8 +102,11 @@ class ChatClientTest {
     String question = "What is the time now? Use the get_current_time tool.";
     assertThat(client.prompt(question).tools(clock).call().content()).contains("1 o'clock");
     int before = clock.calls;
-assertThat(String.join("", client.prompt(question).tools(clock).stream().content().collectList().block())).contains((before + 1) + " o'clock");
-}
+    assertThat(
+            String.join(
+                "", client.prompt(question).tools(clock).stream().content().collectList().block()))
+        .contains((before + 1) + " o'clock");
+  }
 
   @Test
   void embeddingsKeepTheirOrder() {
