@@ -44,10 +44,11 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
   @Override
   public EmbeddingResponse call(EmbeddingRequest request) {
     Integer dimensions = request.getOptions() == null ? null : request.getOptions().getDimensions();
-    var named =
-        new EmbeddingRequest(
-            request.getInstructions(),
-            EmbeddingOptions.builder().model(name).dimensions(dimensions).build());
+    var options = EmbeddingOptions.builder().model(name);
+    if (dimensions != null) {
+      options.dimensions(dimensions);
+    }
+    var named = new EmbeddingRequest(request.getInstructions(), options.build());
     var context =
         EmbeddingModelObservationContext.builder()
             .embeddingRequest(named)
