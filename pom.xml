@@ -123,6 +123,10 @@
           <version>3.11.0</version>
           <configuration>
             <java>
+              <includes>
+                <include>src/*/java/**/*.java</include>
+                <include>benchmarks/*.java</include>
+              </includes>
               <googleJavaFormat>
                 <version>1.35.0</version>
                 <reflowLongStrings>true</reflowLongStrings>

@@ -80,7 +80,10 @@ def cluster(cores: int, work: Path) -> Iterator[tuple[SparkSession, int]]:
             "spark.ui.showConsoleProgress": False,
             "spark.log.level": "ERROR",
         }
-        yield stack.enter_context(SparkSession.builder.master(url).config(map=options).getOrCreate()), worker
+        yield (
+            stack.enter_context(SparkSession.builder.master(url).config(map=options).getOrCreate()),
+            worker,
+        )
 
 
 def ask(spark: SparkSession, args: argparse.Namespace, work: Path, rows: int) -> list[str]:

@@ -20,7 +20,17 @@ public final class AdderExtensions implements SparkSessionExtensionsProvider {
     for (Job.Kind kind : Job.Kind.values()) {
       var info =
           new ExpressionInfo(
-              AdderExtensions.class.getName(), null, kind.function(), kind.usage(), "", "", "", "", "", "", "java_udf");
+              AdderExtensions.class.getName(),
+              null,
+              kind.function(),
+              kind.usage(),
+              "",
+              "",
+              "",
+              "",
+              "",
+              "",
+              "java_udf");
       extensions.injectFunction(
           new Tuple3<>(
               new FunctionIdentifier(kind.function()),
