@@ -37,6 +37,12 @@ record Listing(String commit, Map<String, RemoteFile> files) {
     URI page = hub.address(api + "/tree/" + commit + "?recursive=true");
     for (int pages = 0; page != null && pages < MAX_PAGES; pages++) {
       HttpURLConnection response = hub.get(page, 0);
+      if (pages == 0 && response.getResponseCode() == HttpURLConnection.HTTP_NOT_FOUND) {
+        // Some mirrors list only the branch. Should it have moved, the files' hashes will tell.
+        response.disconnect();
+        page = hub.address(api + "/tree/main?recursive=true");
+        response = hub.get(page, 0);
+      }
       for (Metadata entry :
           new Metadata(source, Collections.singletonMap("files", body(response, repository)))
               .objects("files")) {

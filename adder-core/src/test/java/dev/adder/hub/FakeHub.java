@@ -29,6 +29,7 @@ final class FakeHub implements AutoCloseable {
   final Map<String, byte[]> files = new TreeMap<>();
   final List<String> requests = new CopyOnWriteArrayList<>();
   final AtomicInteger connectionsToDrop = new AtomicInteger();
+  volatile String listed = COMMIT;
   volatile boolean corrupts;
   volatile boolean ignoresRanges;
   private final HttpServer hub = start("hub");
@@ -71,7 +72,7 @@ final class FakeHub implements AutoCloseable {
     String resolve = "/me/model/resolve/" + COMMIT + "/";
     if (path.equals("/api/models/me/model/revision/main")) {
       send(exchange, Map.of("sha", COMMIT));
-    } else if (path.startsWith("/api/models/me/model/tree/")) {
+    } else if (path.startsWith("/api/models/me/model/tree/" + listed)) {
       boolean first = !exchange.getRequestURI().getQuery().contains("cursor");
       if (first)
         exchange

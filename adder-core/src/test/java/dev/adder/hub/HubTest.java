@@ -78,6 +78,13 @@ class HubTest {
   }
 
   @Test
+  void aMirrorMayListOnlyTheBranch() {
+    publish("config.json", "tokenizer.json", "model.safetensors");
+    server.listed = "main";
+    assertThat(CachedRepository.files(hub.locate("me/model", false))).hasSize(3);
+  }
+
+  @Test
   void oneFileCanBeFetchedAlone() {
     publish("model.safetensors", "demo.gif");
     HubName name = HubName.of("me/model");

@@ -4,6 +4,7 @@ import dev.adder.Adder;
 import dev.adder.Model;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
+import java.nio.file.Path;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
@@ -24,9 +25,14 @@ public final class RealModels {
 
   private RealModels() {}
 
+  /** Downloads a model, or skips the test if the hub does not have it. */
+  public static Path path(String name) {
+    return Fixtures.downloaded(hub -> hub.locate(name, false));
+  }
+
   /** Returns a model that stays loaded for later tests. */
   public static Model shared(String name) {
-    Fixtures.downloaded(hub -> hub.locate(name, false));
+    path(name);
     return LOADED.computeIfAbsent(name, _ -> Adder.load(name, Fixtures.quiet()));
   }
 }
