@@ -19,7 +19,7 @@ final class Models {
   }
 
   static AdderChatModel failing() {
-    Model closed = Adder.load(CHAT, Fixtures.quiet());
+    Model closed = Adder.load(RealModels.path(CHAT).toString(), Fixtures.quiet());
     closed.close();
     return AdderChatModel.of(closed, CHAT);
   }
