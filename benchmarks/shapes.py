@@ -210,7 +210,9 @@ def gemma4(layers: int = 30) -> Model:
     model.floats("rope_freqs.weight", 256, centre=1)
     for layer in model.layers():
         model.norms("attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm")
-        model.norms("post_ffw_norm_1", "pre_ffw_norm_2", "post_ffw_norm_2")
+        model.norms("post_ffw_norm_1", "pre_ffw_norm_2")
+        # At full weight, one close choice of experts changes every later one, on any device.
+        model.norms("post_ffw_norm_2", centre=0)
         model.attention(16, *((8, 256) if slides[layer] else (2, 512)), norm=0.25)
         model.feed_forward(2112)
         model.mixture(128, 8, 704)

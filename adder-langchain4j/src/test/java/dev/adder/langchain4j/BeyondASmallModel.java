@@ -17,7 +17,12 @@ final class BeyondASmallModel implements ExecutionCondition {
           "should_execute_a_tool_then_answer_respecting_JSON_response_format_with_schema",
           "should_execute_multiple_tools_in_parallel_then_answer",
           "should_execute_tool_then_return_structured_output",
+          "should_execute_a_tool_without_arguments_then_answer",
+          "should_execute_tool_without_arguments",
+          "should_force_LLM_to_execute_any_tool",
+          "should_force_LLM_to_execute_specific_tool",
           "should_keep_memory_consistent_when_streaming_using_immediate_tool",
+          "should_respect_JSON_response_format",
           "should_respect_system_message");
 
   @Override

@@ -5,28 +5,23 @@ import dev.adder.Chat;
 import dev.adder.Model;
 import dev.adder.Sampling;
 import dev.adder.Tool;
-import java.time.LocalTime;
-import java.time.ZoneOffset;
 
-/** Lets a model call a function. */
+/** Lets a model call a function. The smaller SmolLM2 models seldom choose to. */
 public final class Tools {
   private Tools() {}
 
   public static void main() {
-    try (Model model = Adder.load("HuggingFaceTB/SmolLM2-135M-Instruct")) {
-      record Nothing() {}
-      Tool clock =
+    try (Model model = Adder.load("HuggingFaceTB/SmolLM2-1.7B-Instruct")) {
+      record Place(String city) {}
+      Tool weather =
           Tool.of(
-              "get_current_time",
-              "Tells the time",
-              Nothing.class,
-              _ -> {
-                System.out.println("The model looks at the clock.");
-                return LocalTime.now(ZoneOffset.UTC).toString();
-              });
-      Chat chat = model.chat().use(clock);
+              "get_weather",
+              "Gives the weather in a city",
+              Place.class,
+              place -> "Sunny and 21 degrees in " + place.city());
+      Chat chat = model.chat().use(weather);
       Sampling greedy = Sampling.defaults().withTemperature(0).withMaxTokens(60);
-      System.out.println(chat.ask("What is the time now? Use the get_current_time tool.", greedy));
+      System.out.println(chat.ask("What is the weather in Paris?", greedy));
     }
   }
 }

@@ -12,6 +12,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -22,15 +24,14 @@ class ExamplesTest {
   @ParameterizedTest
   @RealModels.Needed
   @CsvSource(
-      delimiter = '|',
+      delimiter = ';',
       value = {
-        "Hello|\\w",
-        "Loading|\\((CANCELLED|STOP)\\)",
-        "Records|name=Ada.*age=36",
-        "Tools|looks at the clock",
-        "Batches|Paris.*Rome.*Tokyo",
-        "Embeddings|Alike",
-        "WithLangChain4j|Paris"
+        "Hello;\\w",
+        "Loading;\\((CANCELLED|STOP)\\)",
+        "Records;name=Ada.*age=36",
+        "Batches;Paris.*Rome.*Tokyo",
+        "Embeddings;Alike",
+        "WithLangChain4j;Paris"
       })
   void anExampleRuns(String name, String expected) throws ReflectiveOperationException {
     RealModels.shared(RealModels.CHAT);
@@ -43,6 +44,17 @@ class ExamplesTest {
       System.setOut(before);
     }
     assertThat(printed.toString(UTF_8)).containsPattern("(?s)" + expected);
+  }
+
+  @Test
+  @RealModels.Needed
+  @EnabledIfSystemProperty(
+      named = "adder.model",
+      matches = ".*SmolLM2-1.7B.*",
+      disabledReason =
+          "It downloads 3.4 GB. Pass -Dadder.model=HuggingFaceTB/SmolLM2-1.7B-Instruct.")
+  void theModelRepeatsWhatTheToolGave() throws ReflectiveOperationException {
+    anExampleRuns("Tools", "21 degrees");
   }
 
   @ParameterizedTest
