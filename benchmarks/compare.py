@@ -10,6 +10,8 @@ import json
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 ADDER = Path(__file__).resolve().parent.parent / "adder"
@@ -43,6 +45,27 @@ def spread(values: list[float], digits: int) -> str:
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
+def take_turns(programs: list[Callable[[], Speeds]], rounds: int) -> list[list[Speeds]]:
+    results: list[list[Speeds]] = [[] for _ in programs]
+    for turn in range(rounds):
+        # The order alternates too, so that a drifting machine favours none.
+        for runs, program in list(zip(results, programs, strict=True))[:: 1 if turn % 2 else -1]:
+            runs.append(program())
+    return results
+
+
+def report(name: str, theirs: list[Speeds], ours: list[Speeds]) -> float:
+    """Prints a row for each kind of work, and returns the worst median ratio."""
+    medians = []
+    for work in theirs[0]:
+        before, after = [run[work] for run in theirs], [run[work] for run in ours]
+        ratios = [a / b for a, b in zip(after, before, strict=True)]
+        medians.append(statistics.median(ratios))
+        cells = [name, work, spread(before, 1), spread(after, 1), spread(ratios, 2)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    return min(medians)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llama_bench", type=Path)
@@ -58,18 +81,8 @@ def main() -> int:
     print("| File | Work | llama.cpp, tok/s | Adder, tok/s | Ratio |\n|---|---|---|---|---|")
     missed = False
     for model in args.models:
-        theirs: list[Speeds] = []
-        ours: list[Speeds] = []
-        for turn in range(args.rounds):
-            # The order alternates too, so that a drifting machine favours neither.
-            for runs, program in [(theirs, peer), (ours, adder)][:: 1 if turn % 2 else -1]:
-                runs.append(program(args, model))
-        for work in theirs[0]:
-            before, after = [run[work] for run in theirs], [run[work] for run in ours]
-            ratios = [a / b for a, b in zip(after, before, strict=True)]
-            missed |= statistics.median(ratios) < args.target
-            cells = [model.stem, work, spread(before, 1), spread(after, 1), spread(ratios, 2)]
-            print(f"| {' | '.join(cells)} |", flush=True)
+        runs = take_turns([partial(peer, args, model), partial(adder, args, model)], args.rounds)
+        missed |= report(model.stem, *runs) < args.target
     return int(missed)
 
 

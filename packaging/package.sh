@@ -36,6 +36,10 @@ cp -R adder-cli/target/adder.jar adder-cli/target/lib "$root/packaging/launch.sh
 cp -R "$root/LICENSE" "$root/README.md" "$root/docs" "$name"
 cp "$root"/packaging/bin/* "$name/bin"
 [ $system = windows ] || rm "$name/bin/adder.cmd"
+# An archive is for one system, so it leaves out LWJGL's libraries for the others.
+for natives in "$name"/app/lib/lwjgl-*-natives-*.jar; do
+  case $natives in *"-natives-$system-$machine.jar") ;; *"-natives-$system.jar") [ $machine = x64 ] || rm "$natives" ;; *) rm "$natives" ;; esac
+done
 # The scene's viewer reads three files of three.js, whose jar has 13 MB.
 three=$(echo "$work/$name"/app/lib/three-*.jar)
 mkdir three

@@ -33,8 +33,8 @@ jobs:
       - run: ZIG="python -m ziglang" sh packaging/package.sh
       - name: Run a model from the archive
         run: |
-          tar -xzf dist/adder-*.tar.gz
-          adder-[0-9]*/bin/adder run HuggingFaceTB/SmolLM2-135M-Instruct "What is the capital of France?" --temperature 0 | grep Paris
+          mkdir unpacked && tar -xzf dist/adder-*.tar.gz -C unpacked --strip-components=1
+          unpacked/bin/adder run HuggingFaceTB/SmolLM2-135M-Instruct "What is the capital of France?" --temperature 0 | grep Paris
       - if: matrix.system == 'ubuntu-24.04'
         run: tar -czf dist/adder-maven.tar.gz -C dist maven
       - uses: actions/upload-artifact@v4

@@ -1,5 +1,6 @@
 package dev.adder.chat;
 
+import static dev.adder.chat.ChatParsers.parse;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -9,7 +10,6 @@ import dev.adder.grammar.Rule;
 import dev.adder.io.Json;
 import dev.adder.io.TextFile;
 import dev.adder.testing.Fixtures;
-import dev.adder.text.Respelling;
 import java.time.LocalDateTime;
 import java.util.ArrayList;
 import java.util.List;
@@ -48,19 +48,6 @@ class ToolCallsTest {
         false,
         "",
         true);
-  }
-
-  private static List<Event> parse(Prompt prompt, String text, int step) {
-    var parser = new ReplyParser(prompt);
-    Respelling tags = prompt.thoughts().asTags();
-    var events = new ArrayList<Event>();
-    for (int at = 0; at < text.length(); at += step)
-      events.addAll(
-          parser.accept(
-              tags.accept(text.substring(at, Math.min(text.length(), at + step)), false).toString(),
-              false));
-    events.addAll(parser.accept(tags.accept("", true).toString(), true));
-    return events;
   }
 
   private static String all(List<Event> events, Predicate<Event> wanted) {

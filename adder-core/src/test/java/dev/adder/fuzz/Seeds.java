@@ -1,0 +1,93 @@
+package dev.adder.fuzz;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.adder.chat.ChatParsers;
+import dev.adder.chat.Conversation;
+import dev.adder.chat.ToolSyntax;
+import dev.adder.format.Checkpoint;
+import dev.adder.testing.Fixtures;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Good inputs, for a fuzzer to start from. */
+final class Seeds {
+  private static final Path OWN = Fixtures.MODELS.resolveSibling("seeds");
+
+  private Seeds() {}
+
+  static List<byte[]> of(Target target, Scratch scratch) throws IOException {
+    var seeds = new ArrayList<byte[]>();
+    switch (target) {
+      case GGUF -> {
+        seeds.add(ggufHeader(scratch.chatFile()));
+        for (Path file : files(Fixtures.MODELS, "[^-]*(-mxfp4)?\\.gguf"))
+          seeds.add(ggufHeader(file));
+      }
+      case SAFETENSORS -> {
+        for (Path file : files(Fixtures.MODELS, "model\\.safetensors"))
+          if (Files.size(file) < 250_000) seeds.add(configAndHeader(file));
+      }
+      case VIPER -> seeds.add(Files.readAllBytes(Fixtures.MODELS.resolve("viper.viper")));
+      case TOKENIZER_JSON -> {
+        for (Path file : files(Fixtures.TEXT, "(?!expected).*\\.json"))
+          seeds.add(Files.readAllBytes(file));
+      }
+      case SENTENCE_PIECE -> seeds.add(Files.readAllBytes(Fixtures.TEXT.resolve("pieces.model")));
+      case TEMPLATE -> seeds.addAll(lines("templates.txt"));
+      case SCHEMA -> seeds.addAll(lines("schemas.txt"));
+      case CALLS -> {
+        seeds.addAll(lines("answers.txt"));
+        for (ToolSyntax syntax : ToolSyntax.values())
+          seeds.add(ChatParsers.call(syntax).getBytes(UTF_8));
+      }
+      case SESSION -> {
+        try (Conversation chat = scratch.model().conversation("Be brief.")) {
+          chat.ask("x", Scratch.SHORT);
+          chat.save(scratch.path("session/seed"));
+        }
+        seeds.add(Files.readAllBytes(scratch.path("session/seed")));
+      }
+    }
+    return seeds;
+  }
+
+  static List<Path> files(Path folder, String name) throws IOException {
+    try (Stream<Path> all = Files.walk(folder)) {
+      return all.filter(file -> file.getFileName().toString().matches(name)).sorted().toList();
+    }
+  }
+
+  private static List<byte[]> lines(String name) throws IOException {
+    return Files.readAllLines(OWN.resolve(name)).stream()
+        .map(line -> line.getBytes(UTF_8))
+        .toList();
+  }
+
+  private static byte[] ggufHeader(Path file) throws IOException {
+    byte[] whole = Files.readAllBytes(file);
+    int length = 64;
+    while (!Checkpoint.hasWholeHeader(MemorySegment.ofArray(whole).asSlice(0, length)))
+      length += 64;
+    return Arrays.copyOf(whole, length);
+  }
+
+  private static byte[] configAndHeader(Path file) throws IOException {
+    byte[] config = Files.readAllBytes(file.resolveSibling("config.json"));
+    byte[] whole = Files.readAllBytes(file);
+    int length = ByteBuffer.wrap(whole).order(ByteOrder.LITTLE_ENDIAN).getInt();
+    return ByteBuffer.allocate(config.length + 1 + length)
+        .put(config)
+        .put((byte) 0)
+        .put(whole, 8, length)
+        .array();
+  }
+}
