@@ -9,17 +9,19 @@ import java.util.SplittableRandom;
 
 /** Times Jlama for jvm.py, which has the arguments: FOLDER THREADS PROMPT DECODE. */
 final class JlamaBench {
-  private static final int WARM_UP = 64;
+  private static final int WARM_UPS = 3;
 
   public static void main(String[] args) {
     Optional<Integer> threads = Optional.of(Integer.parseInt(args[1]));
     AbstractModel model =
         ModelSupport.loadModel(
-            new File(args[0]), null, DType.F32, DType.I8, Optional.of(DType.Q4), threads);
+            new File(args[0]), null, DType.F32, DType.I8, Optional.empty(), threads);
     int prompt = Integer.parseInt(args[2]);
     int decode = Integer.parseInt(args[3]);
-    speed(model, WARM_UP, WARM_UP);
-    speed(model, WARM_UP, 1);
+    for (int i = 0; i < WARM_UPS; i++) {
+      speed(model, prompt, prompt);
+      speed(model, decode, 1);
+    }
     System.out.printf(Locale.ROOT, "| pp%d | %.2f |%n", prompt, speed(model, prompt, prompt));
     System.out.printf(Locale.ROOT, "| tg%d | %.2f |%n", decode, speed(model, decode, 1));
     System.exit(0);

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time Jlama, jinfer and Adder in turn on one model in 4 bits, and print the ratios.
 
-Jlama reads no GGUF, so it gets the model's folder and rounds it to its own Q4, in blocks of 32 as in
-Q4_0. Give each peer's class path with its native kernels in it. This needs a JDK 25 in JAVA_HOME.
+Jlama reads no GGUF, so it gets a folder that `jlama quantize` wrote, in blocks of 32 as in Q4_0.
+Give each peer's class path with its native kernels in it. This needs a JDK 25 in JAVA_HOME.
 The exit status is 1 if Adder has under 1.5 times Jlama's speed, or less than jinfer's.
 """
 
@@ -37,8 +37,9 @@ def main() -> int:
     args = parser.parse_args(namespace=argparse.Namespace(device="cpu", depth=0))
     os.environ["JAM_NUM_THREADS"] = str(args.threads)
     jlama = [Path(__file__).with_name("JlamaBench.java"), args.folder, args.threads, args.p, args.n]
-    jinfer = ["com.qxotic.jinfer.bench.JinferBench", "-m", args.gguf, "-t", args.threads]
-    jinfer += ["-p", args.p, "-n", args.n, "-r", 1]
+    # Its authors advise this flag for HotSpot.
+    jinfer = ["-XX:InlineSmallCode=1000000", "com.qxotic.jinfer.bench.JinferBench", "-m", args.gguf]
+    jinfer += ["-t", args.threads, "-p", args.p, "-n", args.n, "-r", 1]
     programs = [
         lambda: java(args.jlama, *jlama),
         lambda: java(args.jinfer, *jinfer),
