@@ -1,8 +1,9 @@
 #!/bin/sh
 # Records the classes that a start needs, which makes later starts quicker: rehearse.sh JAVA FOLDER-OF-ADDER.JAR
-# The record holds no machine code, since another processor may read it.
+# The record holds no machine code, since another processor may read it, and no profiles, which
+# would set the compiler to work while the start needs every core.
 set -eu
 cd "$2"
 trap 'rm -rf rehearsal' EXIT
-"$1" -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-AOTAdapterCaching -XX:AOTCacheOutput=adder.aot \
+"$1" -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-AOTAdapterCaching -XX:-AOTRecordTraining -XX:AOTCacheOutput=adder.aot \
   -cp "$PWD/adder.jar" --enable-native-access=ALL-UNNAMED dev.adder.cli.Rehearsal rehearsal >/dev/null 2>&1

@@ -53,6 +53,13 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
   memcpy(sums, sum, sizeof sum);
 }
 
+// AVX2 has too few registers for the running sums too, and Clang spills them badly.
+#if LANES == 8 && defined(__clang__)
+enum { HOLDS_SUMS = 0 };
+#else
+enum { HOLDS_SUMS = 1 };
+#endif
+
 // Two slices of a decoded tile times `count` tokens, all in registers.
 INLINE void multiply_registers(traits t, vint offset_shift, const group* w, word groups,
                                const int8_group* x, float* sums, int count) {
@@ -80,11 +87,15 @@ INLINE void multiply_registers(traits t, vint offset_shift, const group* w, word
       EACH_SUM {
         const int8_group* input = x + i * INT8_CHUNK;
         vint whole = dot_end(t.range, dot[i][s], dot_start(t, offset_shift, input, half));
-        sum[i][s] = add_scaled(t, sum[i][s], whole, w + s, input, half);
+        float* at = sums + i * PANEL + s * LANES;
+        if (HOLDS_SUMS)
+          sum[i][s] = add_scaled(t, sum[i][s], whole, w + s, input, half);
+        else
+          store(at, add_scaled(t, load(at), whole, w + s, input, half));
       }
     }
   }
-  EACH_SUM store(sums + i * PANEL + s * LANES, sum[i][s]);
+  EACH_SUM if (HOLDS_SUMS) store(sums + i * PANEL + s * LANES, sum[i][s]);
 #undef EACH_SUM
 }
 

@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 
 /** Picks the subcommand, and turns failures into one line and an exit status. */
@@ -70,7 +71,7 @@ public final class Main {
     System.exit(status);
   }
 
-  private static int run(String[] given) {
+  static int run(String... given) {
     var arguments = new ArrayList<>(List.of(given));
     if (given.length > 0
         && given[0].startsWith("-")
@@ -87,7 +88,9 @@ public final class Main {
                         && type.getAnnotation(Command.class).name().equals(arguments.getFirst()))
             .filter(type -> type != CompletionCommand.class)
             .toList();
-    (named.isEmpty() ? COMMANDS : named).forEach(line::addSubcommand);
+    if (arguments.stream().allMatch(word -> word.matches("-[hV]|--help|--version")))
+      COMMANDS.forEach(type -> line.addSubcommand(summary(type.getAnnotation(Command.class))));
+    else (named.isEmpty() ? COMMANDS : named).forEach(line::addSubcommand);
     line.getCommandSpec().version("adder " + Main.class.getPackage().getImplementationVersion());
     line.setExpandAtFiles(false).setOverwrittenOptionsAllowed(true).setUsageHelpWidth(100);
     line.setExecutionExceptionHandler((e, _, _) -> report(e));
@@ -102,6 +105,12 @@ public final class Main {
     if (!arguments.isEmpty()) return line.execute(arguments.toArray(String[]::new));
     line.usage(System.err);
     return BAD_INPUT;
+  }
+
+  private static CommandSpec summary(Command command) {
+    CommandSpec spec = CommandSpec.create().name(command.name()).aliases(command.aliases());
+    spec.usageMessage().description(command.description());
+    return spec;
   }
 
   private static int report(Throwable failure) {

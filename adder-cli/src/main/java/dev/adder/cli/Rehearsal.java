@@ -18,7 +18,7 @@ import java.util.stream.IntStream;
 
 /**
  * Answers a prompt with a made-up model. The build runs this once while the JVM records the classes
- * and hot methods of a real start, which later starts then find ready.
+ * of a real start, which later starts then find ready.
  */
 final class Rehearsal {
   private static final int WIDTH = 64;
@@ -48,10 +48,13 @@ final class Rehearsal {
             1,
             "num_attention_heads",
             2,
+            "rms_norm_eps",
+            1e-5,
             "tie_word_embeddings",
             true));
     writeWeights(folder, vocabulary);
     HubName.parse("owner/repo");
+    Main.run("--help");
     Main.main(
         new String[] {
           "run",
