@@ -14,6 +14,7 @@ import java.lang.invoke.MethodHandle;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -75,7 +76,8 @@ final class NativeLibrary implements NativeCalls {
   private static NativeLibrary loadLasting(byte[] bytes, Path folder) throws IOException {
     Path file = folder.resolve("adder-" + Integer.toHexString(Arrays.hashCode(bytes)) + ".dll");
     if (!holds(file, bytes)) {
-      Path part = Files.write(Files.createTempFile(folder, "adder", ".part"), bytes);
+      Path part =
+          Files.write(folder.resolve(freshName() + ".part"), bytes, StandardOpenOption.CREATE_NEW);
       try {
         Files.move(part, file, StandardCopyOption.ATOMIC_MOVE);
       } catch (IOException e) {
@@ -86,12 +88,17 @@ final class NativeLibrary implements NativeCalls {
     return new NativeLibrary(SymbolLookup.libraryLookup(file, Arena.global()));
   }
 
+  // createTempFile would first seed a SecureRandom, which is slow.
+  private static String freshName() {
+    return ".adder-" + Long.toHexString(new Random().nextLong());
+  }
+
   private static boolean holds(Path file, byte[] bytes) throws IOException {
     return Files.exists(file) && Arrays.equals(Files.readAllBytes(file), bytes);
   }
 
   private static NativeLibrary loadCopy(InputStream bytes, Path folder) throws IOException {
-    Path file = folder.resolve(".adder-" + Long.toHexString(new Random().nextLong()) + ".so");
+    Path file = folder.resolve(freshName() + ".so");
     try {
       Files.copy(bytes, file);
       return new NativeLibrary(SymbolLookup.libraryLookup(file, Arena.global()));
