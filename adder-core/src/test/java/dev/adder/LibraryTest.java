@@ -14,6 +14,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -180,6 +181,20 @@ class LibraryTest {
     assertThat(pieces.toString())
         .isEqualTo(heard.stream().map(ToolCall::arguments).collect(Collectors.joining()));
     assertThat(light.call(heard.getFirst().arguments())).matches("\\[\\{\"on\": ?(true|false)}]");
+  }
+
+  @Test
+  void aSchemaIsStillShownAfterAToolsResult() {
+    Request asked = Request.of("Dark").withSampling(SHORT.withMaxTokens(1));
+    Request helped =
+        asked
+            .plusAssistant("", "", List.of(new ToolCall("1", "light", "{}")))
+            .plusResult("1", "off");
+    ToIntFunction<Request> added =
+        request ->
+            model.answer(request.withSchema(Switch.class)).promptTokens()
+                - model.answer(request).promptTokens();
+    assertThat(added.applyAsInt(helped)).isPositive().isEqualTo(added.applyAsInt(asked));
   }
 
   @Test

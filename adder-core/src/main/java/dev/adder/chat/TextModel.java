@@ -24,6 +24,7 @@ import dev.adder.model.Config;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
 import java.time.LocalDateTime;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -201,9 +202,11 @@ public final class TextModel implements Model {
           Map.of("type", "object").equals(request.schema())
               ? "Answer in JSON."
               : "Answer in JSON that follows this schema: " + schema;
-      List<Message> messages =
-          Stream.concat(request.messages().stream(), Stream.of(Message.of("user", wish))).toList();
-      if (messages.size() > 1 && request.messages().getLast().role().equals("user"))
+      // It stays beside the question, whatever calls and results have come since.
+      var messages = new ArrayList<>(request.messages());
+      int question = messages.stream().map(Message::role).toList().lastIndexOf("user");
+      messages.add(question + 1, Message.of("user", wish));
+      if (question >= 0)
         shown =
             new ChatRequest(
                 messages,
