@@ -4,6 +4,9 @@
 #   compile.sh check    fails if it is out of date, or if a kernel does not compile to Metal and WGSL
 set -eu
 cd "$(dirname "$0")"
+# A compiler that runs away must not take the machine with it.
+# shellcheck disable=SC3045
+ulimit -v 4000000 2>/dev/null || true
 kept=../resources/dev/adder/vulkan
 made=$(mktemp -d)
 trap 'rm -rf "$made"' EXIT

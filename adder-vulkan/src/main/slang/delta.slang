@@ -37,7 +37,8 @@ float decayOf(uint row, uint head) {
 }
 
 KERNEL {
-  uint head = group.x, size = 4 * FOURS, column = local % size;
+  // Slang's WGSL writer runs out of memory on `local % size`.
+  uint head = group.x, size = 4 * FOURS, column = local % (4 * FOURS);
   uint keyHead = job.tiled != 0 ? head % job.keys : head / (job.strengths.width / job.keys);
   Carried sequence = Carried(job.carried, arena.Load(job.sequences + 4 * group.y));
   float4 cells[MOST];
