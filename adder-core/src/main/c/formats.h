@@ -64,7 +64,6 @@ typedef struct {
 } group;
 
 #define EACH_BYTE(value) ((value) * 0x01010101u)
-#define EACH_WORD UNROLL for (int j = 0; j < 8; j++)
 
 // From each byte of a word, the field of `width` bits at bit `from`, moved to bit `to`.
 INLINE vuint fields(vuint bytes, int from, int width, int to) {
@@ -102,54 +101,76 @@ INLINE void decode_k_scales(group* out, slice s, int g) {
   out->bias[0] = -load_f16(half_at(s, 2)) * to_float(min);
 }
 
-INLINE void decode(format f, slice s, int g, group* out) {
-  vuint* codes = out->codes;
+// The codes of columns 4j to 4j + 3 of group g.
+INLINE vuint code_word(format f, slice s, int g, int j) {
+  // Twice the FP4 values, plus the offset; the scale is halved to match.
+  static const uint8_t fp4[16] = {16, 17, 18, 19, 20, 22, 24, 28, 16, 15, 14, 13, 12, 10, 8, 4};
   switch (f) {
     case Q4_G64:
-      out->scale[0] = load_bf16(half_at(s, 0));
-      EACH_WORD codes[j] = nibbles(s, 2 + 16 * g, j);
-      break;
+    case Q4_0:
+      return nibbles(s, 2 + 16 * g, j);
     case Q5_G64:
-      out->scale[0] = load_bf16(half_at(s, 0));
-      EACH_WORD codes[j] = nibbles(s, 2 + 16 * g, j) | fields(word_at(s, 34 + 4 * g), j, 1, 4);
-      break;
+      return nibbles(s, 2 + 16 * g, j) | fields(word_at(s, 34 + 4 * g), j, 1, 4);
     case Q6_G64:
-      out->scale[0] = load_bf16(half_at(s, 0));
-      EACH_WORD codes[j] =
-          nibbles(s, 2 + 16 * g, j) | fields(word_at(s, 34 + 8 * g + j / 4 * 4), j % 4 * 2, 2, 4);
-      break;
+      return nibbles(s, 2 + 16 * g, j) |
+             fields(word_at(s, 34 + 8 * g + j / 4 * 4), j % 4 * 2, 2, 4);
+    case W8_G32:
+    case Q8_0:
+      return word_at(s, 2 + 4 * j) ^ EACH_BYTE(f == Q8_0 ? WIDE_OFFSET : 128u - WIDE_OFFSET);
+    case Q4_1:
+      return nibbles(s, 4, j);
+    case Q5_0:
+      return nibbles(s, 6, j) | spread_fifth_bits(word_at(s, 2), j);
+    case Q5_1:
+      return nibbles(s, 8, j) | spread_fifth_bits(word_at(s, 4), j);
+    case Q2_K:
+      return fields(word_at(s, 16 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0);
+    case Q3_K:
+      return fields(word_at(s, 32 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0) |
+             fields(word_at(s, 4 * j), g, 1, 2);
+    case Q4_K:
+      return fields(word_at(s, 16 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0);
+    case Q5_K:
+      return fields(word_at(s, 48 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0) |
+             fields(word_at(s, 16 + 4 * j), g, 1, 4);
+    case Q6_K:
+      return fields(word_at(s, g / 4 * 64 + g % 2 * 32 + 4 * j), g % 4 / 2 * 4, 4, 0) |
+             fields(word_at(s, 128 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 4);
+    case IQ4_NL:
+      return non_linear(nibbles(s, 2, j));
+    case IQ4_XS:
+      return non_linear(nibbles(s, 8 + 16 * g, j));
+    case MXFP4:
+      return look_up(fp4, nibbles(s, 1, j));
+    default:
+      __builtin_unreachable();
+  }
+}
+
+INLINE void decode_scales(format f, slice s, int g, group* out) {
+  switch (f) {
+    case Q4_G64:
+    case Q5_G64:
+    case Q6_G64:
     case W8_G32:
       out->scale[0] = load_bf16(half_at(s, 0));
-      EACH_WORD codes[j] = word_at(s, 2 + 4 * j) ^ EACH_BYTE(128u - WIDE_OFFSET);
       break;
     case Q4_0:
+    case Q5_0:
+    case Q8_0:
+    case IQ4_NL:
       out->scale[0] = load_f16(half_at(s, 0));
-      EACH_WORD codes[j] = nibbles(s, 2, j);
       break;
     case Q4_1:
-      out->scale[0] = load_f16(half_at(s, 0));
-      out->bias[0] = load_f16(half_at(s, 2));
-      EACH_WORD codes[j] = nibbles(s, 4, j);
-      break;
-    case Q5_0:
-      out->scale[0] = load_f16(half_at(s, 0));
-      EACH_WORD codes[j] = nibbles(s, 6, j) | spread_fifth_bits(word_at(s, 2), j);
-      break;
     case Q5_1:
       out->scale[0] = load_f16(half_at(s, 0));
       out->bias[0] = load_f16(half_at(s, 2));
-      EACH_WORD codes[j] = nibbles(s, 8, j) | spread_fifth_bits(word_at(s, 4), j);
-      break;
-    case Q8_0:
-      out->scale[0] = load_f16(half_at(s, 0));
-      EACH_WORD codes[j] = word_at(s, 2 + 4 * j) ^ EACH_BYTE(WIDE_OFFSET);
       break;
     case Q2_K:
       UNROLL for (int h = 0; h < 2; h++) {
         out->scale[h] = load_f16(half_at(s, 80)) * to_float(field(s, 0, 2 * g + h, 0, 4));
         out->bias[h] = -load_f16(half_at(s, 82)) * to_float(field(s, 0, 2 * g + h, 4, 4));
       }
-      EACH_WORD codes[j] = fields(word_at(s, 16 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0);
       break;
     case Q3_K:
       UNROLL for (int h = 0; h < 2; h++) {
@@ -157,17 +178,10 @@ INLINE void decode(format f, slice s, int g, group* out) {
         vint scale = field(s, 96, i % 8, i / 8 * 4, 4) | field(s, 96, 8 + i % 4, i / 4 * 2, 2) << 4;
         out->scale[h] = load_f16(half_at(s, 108)) * to_float(scale - 32);
       }
-      EACH_WORD codes[j] = fields(word_at(s, 32 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0) |
-                           fields(word_at(s, 4 * j), g, 1, 2);
       break;
     case Q4_K:
-      decode_k_scales(out, s, g);
-      EACH_WORD codes[j] = fields(word_at(s, 16 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0);
-      break;
     case Q5_K:
       decode_k_scales(out, s, g);
-      EACH_WORD codes[j] = fields(word_at(s, 48 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0) |
-                           fields(word_at(s, 16 + 4 * j), g, 1, 4);
       break;
     case Q6_K:
       UNROLL for (int h = 0; h < 2; h++) {
@@ -175,34 +189,25 @@ INLINE void decode(format f, slice s, int g, group* out) {
         vint scale = (vint)(word_at(s, 192 + i / 4 * 4) << (24 - i % 4 * 8)) >> 24;
         out->scale[h] = load_f16(half_at(s, 208)) * to_float(scale);
       }
-      EACH_WORD codes[j] =
-          fields(word_at(s, g / 4 * 64 + g % 2 * 32 + 4 * j), g % 4 / 2 * 4, 4, 0) |
-          fields(word_at(s, 128 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 4);
-      break;
-    case IQ4_NL:
-      out->scale[0] = load_f16(half_at(s, 0));
-      EACH_WORD codes[j] = non_linear(nibbles(s, 2, j));
       break;
     case IQ4_XS: {
       vint high = (vint)(load_u16(half_at(s, 2)) >> 2 * g & 3);
       vint scale = field(s, 4, g / 2, g % 2 * 4, 4) | high << 4;
       out->scale[0] = load_f16(half_at(s, 0)) * to_float(scale - 32);
-      EACH_WORD codes[j] = non_linear(nibbles(s, 8 + 16 * g, j));
       break;
     }
     case MXFP4: {
-      // Twice the FP4 values, plus the offset; the scale is halved to match.
-      static const uint8_t levels[16] = {16, 17, 18, 19, 20, 22, 24, 28,
-                                         16, 15, 14, 13, 12, 10, 8,  4};
       vint exponent = (vint)load_u8(byte_at(s));
       out->scale[0] =
           choose(exponent < 2, from_bits((exponent + 1) << 21), from_bits((exponent - 1) << 23));
-      EACH_WORD codes[j] = look_up(levels, nibbles(s, 1, j));
       break;
     }
-    case F32:
-    case F16:
-    case BF16:
+    default:
       __builtin_unreachable();
   }
+}
+
+INLINE void decode(format f, slice s, int g, group* out) {
+  decode_scales(f, s, g, out);
+  UNROLL for (int j = 0; j < 8; j++) out->codes[j] = code_word(f, s, g, j);
 }

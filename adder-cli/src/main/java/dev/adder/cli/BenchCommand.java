@@ -28,6 +28,8 @@ import picocli.CommandLine.Parameters;
     abbreviateSynopsis = true,
     description = "Measure prefill and decode speed, counted as llama-bench counts them.")
 final class BenchCommand implements Runnable {
+  private static final int MOST_SEQUENCES = 64;
+
   @Parameters(arity = "0..1", paramLabel = "MODEL", description = ModelOptions.MODEL)
   @Nullable String model;
 
@@ -62,6 +64,13 @@ final class BenchCommand implements Runnable {
       description = "Sample each token (temperature 0.6, top-k 20, top-p 0.95) and feed it back.")
   boolean sample;
 
+  @Option(
+      names = "--sequences",
+      paramLabel = "N",
+      description =
+          "Decode this many sampled answers together, as a server does, and give their total.")
+  @Nullable Integer sequences;
+
   @Option(names = "--profile", description = "Give the time of each kind of step too.")
   boolean profile;
 
@@ -83,9 +92,16 @@ final class BenchCommand implements Runnable {
 
   @Override
   public void run() {
-    if (prompt < 0 || generated < 0 || depth < 0 || repeats < 1)
+    if (prompt < 0
+        || generated < 0
+        || depth < 0
+        || repeats < 1
+        || together() < 1
+        || together() > MOST_SEQUENCES)
       throw Status.INVALID_ARGUMENT.error(
-          "-p, -n and --depth must not be negative, and --repeat must be at least 1.");
+          "-p, -n and --depth must not be negative, --repeat must be at least 1, and --sequences"
+              + " from 1 to %d.",
+          MOST_SEQUENCES);
     if (profile) System.setProperty("adder.profile", "true");
     long longest = (long) depth + Math.max(prompt, generated);
     try (Engine engine = options.engine(checkpoint(), longest)) {
@@ -103,18 +119,24 @@ final class BenchCommand implements Runnable {
           new Result(
               "decode",
               generated,
-              benchmark.decode(sequence, generated, repeats),
+              sequences == null
+                  ? benchmark.decode(sequence, generated, repeats)
+                  : benchmark.decodeTogether(sequences, generated, repeats),
               engine.takeProfile());
       report(
           prefill,
           decode,
-          engine.program().bytesRead(depth + generated / 2L) * decode.mean() / 1e9,
+          engine.program().bytesRead(depth + generated / 2L) * decode.mean() / together() / 1e9,
           engine.measureBandwidth() / 1e9,
           engine.program().mixtures().isEmpty()
               ? OptionalDouble.empty()
               : OptionalDouble.of(engine.takeHitRate()),
           backend);
     }
+  }
+
+  private int together() {
+    return Objects.requireNonNullElse(sequences, 1);
   }
 
   private Checkpoint checkpoint() {

@@ -1,7 +1,5 @@
 package dev.adder.chat;
 
-import dev.adder.AdderException;
-import dev.adder.Status;
 import dev.adder.engine.Job;
 import dev.adder.engine.Output;
 import dev.adder.engine.Output.End;
@@ -136,13 +134,9 @@ public final class Answer {
         end = why;
         piece = decoder.finish();
       }
-      case Output.Failure(Throwable cause) -> {
+      case Output.Failure failure -> {
         end = End.CANCELLED;
-        // Several readers may be given the same failure, so each throws its own.
-        throw (cause instanceof AdderException known
-                ? known.status().error("%s", known.getMessage())
-                : Status.DEVICE_ERROR.error("Unexpected failure: %s. Please report it.", cause))
-            .because(cause);
+        throw failure.unchecked();
       }
     }
     text.append(piece);

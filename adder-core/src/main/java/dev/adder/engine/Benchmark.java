@@ -3,8 +3,10 @@ package dev.adder.engine;
 import dev.adder.backend.Choice;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
+import java.util.stream.Stream;
 
 /**
  * Times an engine as llama-bench does: random tokens, after a warm-up, with no tokenising.
@@ -40,20 +42,57 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
         });
   }
 
+  /** Returns each repeat's total speed for answers that are sampled together, as a server's are. */
+  public List<Double> decodeTogether(int sequences, int length, int repeats) {
+    var random = new SplittableRandom(1);
+    List<Sequence> kept = Stream.generate(Sequence::new).limit(sequences).toList();
+    List<int[]> prompts = kept.stream().map(_ -> tokens(random, depth + 1L)).toList();
+    var speeds = new ArrayList<Double>();
+    for (int repeat = -1; repeat < repeats && length > 0; repeat++) {
+      for (int i = 0; i < sequences; i++) rewind(kept.get(i), prompts.get(i));
+      if (repeat == 0) forgetWarmUp();
+      long began = System.nanoTime();
+      var jobs = new ArrayList<Job>();
+      for (int i = 0; i < sequences; i++)
+        jobs.add(
+            engine.start(
+                new Task(prompts.get(i), length, Set.of(), USUAL, Penalties.NONE, null, -1),
+                kept.get(i)));
+      while (!jobs.isEmpty()) jobs.removeIf(Benchmark::hasEnded);
+      if (repeat >= 0) speeds.add(1e9 * sequences * length / (System.nanoTime() - began));
+    }
+    return speeds;
+  }
+
+  private static boolean hasEnded(Job job) {
+    return switch (job.next(() -> false)) {
+      case Output.Token _ -> false;
+      case Output.End _ -> true;
+      case Output.Failure failure -> throw failure.unchecked();
+    };
+  }
+
+  private int[] tokens(SplittableRandom random, long count) {
+    return random.ints(count, 0, engine.program().vocabulary()).toArray();
+  }
+
+  // This also forgets the last repeat's tokens, which would otherwise be reused.
+  private void rewind(Sequence sequence, int[] tokens) {
+    engine.evaluate(sequence, tokens, depth, depth, () -> false, _ -> {});
+  }
+
+  private void forgetWarmUp() {
+    engine.takeProfile();
+    engine.takeHitRate();
+  }
+
   private List<Double> measure(
       Sequence sequence, int length, int warmUp, int repeats, BiConsumer<int[], Integer> work) {
     var speeds = new ArrayList<Double>();
-    int[] tokens =
-        new SplittableRandom(1)
-            .ints(depth + length + 1L, 0, engine.program().vocabulary())
-            .toArray();
+    int[] tokens = tokens(new SplittableRandom(1), depth + length + 1L);
     for (int repeat = -1; repeat < repeats && length > 0; repeat++) {
-      // This also forgets the last repeat's tokens, which would otherwise be reused.
-      engine.evaluate(sequence, tokens, depth, depth, () -> false, _ -> {});
-      if (repeat == 0) {
-        engine.takeProfile();
-        engine.takeHitRate();
-      }
+      rewind(sequence, tokens);
+      if (repeat == 0) forgetWarmUp();
       long began = System.nanoTime();
       work.accept(tokens, depth + (repeat < 0 ? warmUp : length));
       if (repeat >= 0) speeds.add(length * 1e9 / (System.nanoTime() - began));

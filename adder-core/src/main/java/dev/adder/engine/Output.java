@@ -1,5 +1,7 @@
 package dev.adder.engine;
 
+import dev.adder.AdderException;
+import dev.adder.Status;
 import java.util.List;
 
 /** What a job gives its reader: tokens, and then one of the others. */
@@ -16,5 +18,13 @@ public sealed interface Output {
     CANCELLED
   }
 
-  record Failure(Throwable cause) implements Output {}
+  record Failure(Throwable cause) implements Output {
+    /** Returns a new exception, since several readers may be given the same failure. */
+    public RuntimeException unchecked() {
+      return (cause instanceof AdderException known
+              ? known.status().error("%s", known.getMessage())
+              : Status.DEVICE_ERROR.error("Unexpected failure: %s. Please report it.", cause))
+          .because(cause);
+    }
+  }
 }

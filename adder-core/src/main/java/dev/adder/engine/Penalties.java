@@ -10,6 +10,7 @@ import java.util.Map;
  */
 public record Penalties(
     float repeat, float presence, float frequency, int promptLength, Map<Integer, Float> bias) {
+  static final Penalties NONE = new Penalties(1, 0, 0, 0, Map.of());
 
   boolean isNone() {
     return repeat == 1 && presence == 0 && frequency == 0 && bias.isEmpty();

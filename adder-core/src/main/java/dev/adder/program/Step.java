@@ -93,6 +93,10 @@ public sealed interface Step {
 
   /** Projects one input, normalised first if there is a norm, to each of several outputs. */
   record Linear(Buffer input, @Nullable Norm norm, List<Product> products) implements Step {
+    public List<Tensor> matrices() {
+      return products.stream().flatMap(product -> product.matrices().stream()).toList();
+    }
+
     @Override
     public List<Buffer> buffers() {
       return Stream.concat(Stream.of(input), products.stream().map(Product::output)).toList();

@@ -85,10 +85,6 @@ final class Calibration {
   }
 
   private static List<String> names(Step.Linear step) {
-    return step.products().stream()
-        .flatMap(product -> product.matrices().stream())
-        .map(Tensor::storedName)
-        .distinct()
-        .toList();
+    return step.matrices().stream().map(Tensor::storedName).distinct().toList();
   }
 }

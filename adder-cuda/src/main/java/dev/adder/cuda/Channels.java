@@ -104,6 +104,10 @@ final class Channels {
     return () -> place.start << 4 | (place.writes & 3) << 2 | which & 3;
   }
 
+  boolean diesInNextStep(Buffer buffer) {
+    return lastUses.getOrDefault(buffer, step) == step + 1;
+  }
+
   long bytes() {
     return 4L * floats;
   }

@@ -13,6 +13,7 @@ import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
 import java.lang.foreign.MemorySegment;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -43,7 +44,6 @@ final class CudaRunner implements Runner {
   private final Gpu.Kernel readAll;
   private final MemorySegment logitsRow;
   private @Nullable Megakernel several;
-  private long singleSteps;
 
   CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
     var layout = new Layout(program);
@@ -223,7 +223,6 @@ final class CudaRunner implements Runner {
       if (e.status() != Status.DEVICE_ERROR) kernels().forEach(Megakernel::reset);
       throw e;
     }
-    if (batch.rows() == 1) singleSteps++;
   }
 
   @Override
@@ -242,14 +241,12 @@ final class CudaRunner implements Runner {
     MemorySegment.copy(logitsRow, JAVA_FLOAT, 0, into, 0, vocabulary);
   }
 
-  /** Takes the last step of one row to stand for them all. */
   @Override
   public Map<String, Long> takeProfile() {
-    if (single == null || singleSteps == 0) return Map.of();
     parts.gpu.bind();
-    Map<String, Long> profile = single.lastStepProfile();
-    profile.replaceAll((_, nanos) -> nanos * singleSteps);
-    singleSteps = 0;
+    var profile = new LinkedHashMap<String, Long>();
+    for (Megakernel kernel : kernels())
+      kernel.takeProfile().forEach((work, nanos) -> profile.merge(work, nanos, Long::sum));
     return profile;
   }
 

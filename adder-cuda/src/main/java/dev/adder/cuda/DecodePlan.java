@@ -12,6 +12,7 @@ import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.IntSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -27,6 +28,7 @@ final class DecodePlan {
   static final int WORDS = 32;
   private static final int SPARE_PHASES = 1;
   private static final int PRODUCT_WORDS = 8;
+  private static final int RELAYED_WORDS = 10;
   private static final IntSupplier UNUSED = place(0);
 
   private final Layout layout;
@@ -35,6 +37,8 @@ final class DecodePlan {
   private final List<String> kinds = new ArrayList<>();
   private final List<String> labels = new ArrayList<>();
   private final List<List<IntSupplier>> phases = new ArrayList<>();
+  // The next linear step's input, once a phase has rounded it.
+  private @Nullable Buffer rounded;
 
   DecodePlan(Layout layout, DecodeShape shape) {
     this.layout = layout;
@@ -72,7 +76,7 @@ final class DecodePlan {
               words);
         }
         case Step.Linear linear -> addLinear(linear);
-        case Step.Attention attention -> addAttention(attention);
+        case Step.Attention attention -> addAttention(attention, program.steps().get(i + 1));
       }
     }
     add("choose", template("Choose", program.vocabulary()), List.of());
@@ -136,7 +140,16 @@ final class DecodePlan {
 
   private void addLinear(Step.Linear step) {
     int columns = step.input().width();
-    List<IntSupplier> words = inputWords(step.input(), step.norm());
+    int relayed = relayedGroups(step);
+    if (relayed > 0 && rounded == null) {
+      rounded = roundedBuffer(relayed);
+      List<IntSupplier> relay = inputWords(step.input(), null);
+      relay.add(channels.write(rounded));
+      add(step.label() + ", rounding", template("Relay", columns, relayed), relay);
+    }
+    List<IntSupplier> words =
+        inputWords(Objects.requireNonNullElse(rounded, step.input()), step.norm());
+    rounded = null;
     var products = new ArrayList<String>();
     int firstPanel = 0;
     for (Step.Product product : step.products()) {
@@ -166,13 +179,37 @@ final class DecodePlan {
     }
     add(
         step.label(),
-        template("Linear", columns, normKind(step.norm()), String.join(", ", products)),
+        template("Linear", columns, normKind(step.norm()), relayed, String.join(", ", products)),
         words);
   }
 
-  private void addAttention(Step.Attention step) {
-    Heads heads = step.heads();
+  private Buffer roundedBuffer(int groups) {
+    return new Buffer(Integer.MIN_VALUE + phases.size(), RELAYED_WORDS * groups);
+  }
 
+  // Returns zero unless the input is worth the extra exchange of relay.cuh.
+  private int relayedGroups(Step.Linear step) {
+    boolean gains =
+        shape.rows() > 1
+            && shape.rows() * step.input().width() >= shape.tuning().relayedValues()
+            && step.norm() == null
+            && step.matrices().stream().allMatch(matrix -> matrix.format().isQuantised())
+            && !step.buffers().contains(layout.program().logits());
+    int groups = step.matrices().stream().mapToInt(Layout::groups).max().orElseThrow();
+    return gains ? Math.ceilDiv(groups, 16) * 16 : 0;
+  }
+
+  private void addAttention(Step.Attention step, Step next) {
+    Heads heads = step.heads();
+    // A block that holds whole groups can round them itself, and spare the next step its relay.
+    boolean rounds =
+        next instanceof Step.Linear linear
+            && linear.input().equals(step.output())
+            && channels.diesInNextStep(step.output())
+            && 32 * relayedGroups(linear) == step.output().width()
+            && heads.size() % 128 == 0
+            && layout.cacheBits() != 4;
+    if (rounds) rounded = roundedBuffer(step.output().width() / 32);
     HeadKind kind = HeadKind.of(step);
     var partials =
         new Buffer(
@@ -184,7 +221,7 @@ final class DecodePlan {
             channels.read(step.keys()),
             channels.read(step.values()),
             channels.write(partials),
-            channels.write(step.output()),
+            channels.write(Objects.requireNonNullElse(rounded, step.output())),
             () -> layout.slot(step),
             heads::window,
             number(heads.scale()),
@@ -194,7 +231,7 @@ final class DecodePlan {
             place(layout.normWeight(step.valueNorm())),
             place(layout.vector(step.sinks())));
     add("attention", namespace(kind) + "::Attend", words);
-    add("attention, combining", namespace(kind) + "::Combine", words);
+    add("attention, combining", namespace(kind) + "::" + template("Combine", rounds), words);
   }
 
   private void addExperts(Step.Experts step) {

@@ -24,6 +24,7 @@ record DecodeShape(
   private static final int PRODUCERS = 4;
   private static final int SMALL_CARD_SHARED_BYTES = 99 << 10;
   private static final int CHOICE_BYTES = 8192;
+  private static final int ROW_PADDING_BYTES = 160;
   private static final int DELTA_BYTES = 26 << 10;
 
   /** Returns the shape, unless the rows' inputs leave too little shared memory for weights. */
@@ -51,7 +52,7 @@ record DecodeShape(
                 program.mixtures().stream().map(Mixture::typicalMatrices))
             .mapToInt(
                 matrices -> matrices.stream().mapToInt(matrix -> packets(matrix, slotBytes)).sum())
-            .reduce(192, Math::max);
+            .reduce(Math.max(64, 192 / rows), Math::max);
     int scratch =
         (int)
             Layout.aligned(
@@ -79,11 +80,7 @@ record DecodeShape(
     return switch (step) {
       case Step.Linear linear ->
           partialBytes
-              + rows
-                  * inputBytes(
-                      linear.products().stream()
-                          .flatMap(product -> product.matrices().stream())
-                          .toList());
+              + rows * (inputBytes(linear.matrices()) + (rows == 1 ? 0 : ROW_PADDING_BYTES));
       case Step.Experts experts -> {
         Mixture.Expert first = experts.mixture().experts().getFirst();
         yield partialBytes
@@ -97,7 +94,7 @@ record DecodeShape(
             * (kind.padded() + 4)
             * Math.max(
                 Math.min(kind.setHeads(), attention.heads().group()) * 9,
-                kind.splits(grid, rows) + 2 * rows);
+                Math.min(rows, 2) * (kind.splits(grid, rows) + 2 * rows));
       }
       case Step.Delta _ -> DELTA_BYTES;
       case Step.Embed _, Step.Normalise _, Step.Blend _, Step.Convolve _ -> 0;
@@ -147,8 +144,7 @@ record DecodeShape(
     for (Tensor matrix : matrices) {
       int groupBytes =
           matrix.format().isQuantised() ? 50 : matrix.format() == WeightFormat.BF16 ? 80 : 144;
-      groups.merge(
-          groupBytes, Layout.tiles(matrix) * Layout.tileColumns(matrix.format()) / 32, Math::max);
+      groups.merge(groupBytes, Layout.groups(matrix), Math::max);
     }
     return groups.entrySet().stream().mapToInt(entry -> entry.getKey() * entry.getValue()).sum();
   }

@@ -153,6 +153,11 @@ final class Layout {
     return (int) format.bytes((long) PANEL * tileColumns(format));
   }
 
+  /** Returns the groups of 32 columns in a row, with its padding. */
+  static int groups(Tensor matrix) {
+    return tiles(matrix) * tileColumns(matrix.format()) / 32;
+  }
+
   static int tiles(Tensor matrix) {
     return Math.ceilDiv(matrix.columns(), tileColumns(matrix.format()));
   }

@@ -15,7 +15,6 @@ import java.util.Map;
 
 /** Launches the persistent kernel for up to some number of rows. */
 final class Megakernel {
-
   private static final int LAUNCH_BYTES = 72;
   private static final int ROW_BYTES = 64;
   private static final int EPOCH = 56;
@@ -31,6 +30,7 @@ final class Megakernel {
   // The structure Launch of exchange.cuh.
   private final MemorySegment launch;
   private int epoch;
+  private long unprofiledSteps;
 
   Megakernel(CudaRunner.Parts parts, DecodePlan plan) {
     this.parts = parts;
@@ -79,6 +79,7 @@ final class Megakernel {
     for (; plan.shape().tuning().stepwise() && first < head; first++) launch(first, first + 1);
     launch(first, hasOutput ? plan.phaseCount() : head);
     epoch++;
+    unprofiledSteps++;
   }
 
   private void launch(int firstPhase, int endPhase) {
@@ -129,12 +130,13 @@ final class Megakernel {
   }
 
   /**
-   * Returns the nanoseconds of the last step by the kind of work, along its critical path: a point
-   * counts as reached when the last block reaches it. It is empty unless the kernel is profiled.
+   * Returns the nanoseconds by the kind of work, along the critical path of the last step, which
+   * stands for all: a point counts as reached when the last block reaches it. It is empty unless
+   * the kernel is profiled.
    */
-  Map<String, Long> lastStepProfile() {
+  Map<String, Long> takeProfile() {
     var profile = new LinkedHashMap<String, Long>();
-    if (!plan.shape().tuning().profiled()) return profile;
+    if (!plan.shape().tuning().profiled() || unprofiledSteps == 0) return profile;
     int grid = plan.shape().grid();
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment all = arena.allocate(JAVA_INT, (long) MARKS.size() * plan.phaseCount() * grid);
@@ -151,11 +153,12 @@ final class Megakernel {
         if (nanos > 0)
           profile.merge(
               plan.labels().get(point / MARKS.size()) + MARKS.get(point % MARKS.size()),
-              (long) nanos,
+              nanos * unprofiledSteps,
               Long::sum);
         reached += nanos;
       }
     }
+    unprofiledSteps = 0;
     return profile;
   }
 }

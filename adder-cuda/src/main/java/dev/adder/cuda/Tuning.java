@@ -5,6 +5,7 @@ package dev.adder.cuda;
  *
  * @param packetBytes the size that copies of weights aim for
  * @param bytesInFlight how much each block asks of memory at once
+ * @param relayedValues from what size a step's input is rounded once for all blocks
  * @param plainCopies whether to do without Hopper's bulk copies and its large shared memory
  * @param stepwise whether to launch the megakernel once for each phase, for comparison
  * @param cublas whether to use cuBLASLt where it is installed
@@ -14,6 +15,7 @@ package dev.adder.cuda;
 record Tuning(
     int packetBytes,
     int bytesInFlight,
+    int relayedValues,
     boolean plainCopies,
     boolean stepwise,
     boolean cublas,
@@ -22,6 +24,7 @@ record Tuning(
     return new Tuning(
         Integer.getInteger("adder.cuda.packetBytes", 4096),
         Integer.getInteger("adder.cuda.bytesInFlight", 32_768),
+        Integer.getInteger("adder.cuda.relayedValues", 16_384),
         Boolean.getBoolean("adder.cuda.plainCopies"),
         Boolean.getBoolean("adder.cuda.stepwise"),
         !Boolean.getBoolean("adder.cuda.noCublas"),

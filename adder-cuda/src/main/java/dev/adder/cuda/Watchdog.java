@@ -8,11 +8,13 @@ import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Deadline;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
 import java.util.concurrent.locks.LockSupport;
 
 /** Waits for the device, and ends its work when time is up or it runs too hot. */
 final class Watchdog {
   private static final long SPIN_NANOS = 30_000_000;
+  private static final long LISTENING_NANOS = 20_000;
   private static final long NAP_NANOS = 100_000;
   private static final long SHORTEST_GRACE_NANOS = 2_000_000_000L;
   private static final long THERMOMETER_NANOS = 1_000_000_000;
@@ -56,6 +58,7 @@ final class Watchdog {
   /** Waits for all launches. If it throws anything but DEVICE_ERROR, the device is idle. */
   void await(Batch batch) {
     for (long since = System.nanoTime(); !gpu.isIdle(); ) {
+      if (tokensArrive(batch)) return;
       try {
         deadline.check(batch);
         checkTemperature();
@@ -65,6 +68,22 @@ final class Watchdog {
       }
       pause(since);
     }
+  }
+
+  // Tokens are a step's last results, and show here sooner than the driver notices its end.
+  // Whatever
+  // the host asks of the device next is queued behind the step.
+  private boolean tokensArrive(Batch batch) {
+    int outputs = batch.outputs();
+    if (outputs == 0 || batch.outputRow(outputs - 1) != batch.rows() - 1 || batch.choice(0) == null)
+      return false;
+    for (long since = System.nanoTime(); System.nanoTime() - since < LISTENING_NANOS; ) {
+      VarHandle.acquireFence();
+      int arrived = 0;
+      while (arrived < outputs && token(arrived) >= 0) arrived++;
+      if (arrived == outputs) return true;
+    }
+    return false;
   }
 
   // The megakernel's waits poll the flag. Other kernels wait for nothing, and soon end anyway.

@@ -102,7 +102,7 @@ struct Attend {
   static INLINE void load(Producer&, const Phase& phase) {
     if (block_id() >= ITEMS) return;
     Item item(phase, block_id());
-    int end = min(item.end_strip, item.first_strip + WARPS);
+    int end = min(item.end_strip, item.first_strip + least(ROWS, 2) * WARPS);
     for (int index = item.first_strip + thread_id() / 32 - WARPS; index < end; index += PRODUCERS) {
       const uint8_t* strip = item.strip(index);
       Strips::prefetch(strip), Strips::prefetch(strip + CACHE_VALUES);
@@ -162,16 +162,35 @@ struct Attend {
   }
 };
 
+// With RELAYED, it publishes as a Relay would.
+template <bool RELAYED>
 struct Combine : NoWeights {
   static constexpr int QUADS = SPLITS * PARTIAL / 4, WIDTH = QUERY_HEADS * HEAD_SIZE;
-  static_assert(4 * (SPLITS + 2 * ROWS) * PARTIAL <= SCRATCH_BYTES && ROWS < WARPS,
+  // With more heads than blocks, each half of a block takes one.
+  static constexpr int ITEMS = ROWS * QUERY_HEADS, TEAMS = ROWS > 1 && ITEMS > GRID ? 2 : 1,
+                       TEAM_WARPS = WARPS / TEAMS, ADDERS = least(ROWS, TEAM_WARPS / 2),
+                       TEAM_FLOATS = (SPLITS + 2 * ROWS) * PARTIAL;
+  static_assert(4 * TEAMS * TEAM_FLOATS <= SCRATCH_BYTES && HEAD_SIZE <= 128 * TEAM_WARPS,
                 "the plan leaves room");
 
   // The blocks at the end of the grid go first, since Attend leaves those idle or lightly loaded.
   static INLINE void run(Worker& me, const Phase& phase) {
-    for (int item = GRID - 1 - block_id(); item < ROWS * QUERY_HEADS; item += GRID)
-      combine(me, phase, item / QUERY_HEADS, item % QUERY_HEADS);
+    for (int first = GRID - 1 - block_id(); first < ITEMS; first += TEAMS * GRID) {
+      int team = TEAMS == 1 ? 0 : me.warp / TEAM_WARPS, item = first + team * GRID;
+      float* partials = (float*)me.scratch() + team * TEAM_FLOATS;
+      me.sync();
+      if (TEAMS == 1 || item < ITEMS)
+        collect(me, phase, item / QUERY_HEADS, item % QUERY_HEADS, partials);
+      me.sync();
+      me.mark(0);
+      if (TEAMS == 1 || item < ITEMS)
+        merge(me, phase, item / QUERY_HEADS, item % QUERY_HEADS, partials);
+      me.sync();
+    }
   }
+
+  static INLINE int member() { return thread_id() % (32 * TEAM_WARPS); }
+  static INLINE int adder(const Worker& me) { return TEAM_WARPS - 1 - me.warp % TEAM_WARPS; }
 
   // Makes a partial result of one new position, and leaves its key ROWS partial results on.
   static INLINE void add_position(Worker& me, const Phase& phase, int row, int other, int head,
@@ -206,49 +225,51 @@ struct Combine : NoWeights {
         output.publish(at + Head::dimension(i), head.x[i]);
   }
 
-  static INLINE void combine(Worker& me, const Phase& phase, int row, int head) {
-    constexpr int POLLERS = THREADS - 32 * ROWS;
-    float* partials = (float*)me.scratch();
-    const Row& own = launch.rows[row];
-    int added = row - own.first_row + 1, place = WARPS - 1 - me.warp;
-    me.sync();
-    if (place < added)
-      add_position(me, phase, row, own.first_row + place, head,
-                   partials + (SPLITS + place) * PARTIAL);
-    if (place >= ROWS) {
-      uint4 bits[ceil_div(QUADS, POLLERS)];
-      auto quad = [](int i) { return i * POLLERS + thread_id(); };
-      me.receive(phase.channel(PARTIALS), bits, [&](int i) {
-        return quad(i) < QUADS ? (row * QUERY_HEADS + head) * SPLITS * PARTIAL + 4 * quad(i) : -1;
-      });
-      UNROLL for (int i = 0; i < ceil_div(QUADS, POLLERS);
-                  i++) if (quad(i) < QUADS)((float4*)partials)[quad(i)] = value_of(bits[i]);
+  static INLINE void collect(Worker& me, const Phase& phase, int row, int head, float* partials) {
+    constexpr int POLLERS = 32 * (TEAM_WARPS - ADDERS), EACH = ceil_div(QUADS, POLLERS);
+    int first_row = launch.rows[row].first_row;
+    if (adder(me) < ADDERS) {
+      ROLLED for (int place = adder(me); place < ROWS && place <= row - first_row; place += ADDERS)
+          add_position(me, phase, row, first_row + place, head,
+                       partials + (SPLITS + place) * PARTIAL);
+      return;
     }
-    me.sync();
-    me.mark(0);
-    if (place == added - 1 && head % HEAD_GROUP == 0) {
+    uint4 bits[EACH];
+    auto quad = [](int i) { return i * POLLERS + member(); };
+    me.receive(phase.channel(PARTIALS), bits, [&](int i) {
+      return quad(i) < QUADS ? (row * QUERY_HEADS + head) * SPLITS * PARTIAL + 4 * quad(i) : -1;
+    });
+    UNROLL for (int i = 0; i < EACH; i++) if (quad(i) < QUADS)((float4*)partials)[quad(i)] =
+        value_of(bits[i]);
+  }
+
+  static INLINE void merge(Worker& me, const Phase& phase, int row, int head,
+                           const float* partials) {
+    const Row& own = launch.rows[row];
+    int added = row - own.first_row + 1, at = row * row_stride(WIDTH) + head * HEAD_SIZE;
+    if (adder(me) == 0 && head % HEAD_GROUP == 0) {
       uint8_t* cached = cached_key(own.pages, phase.word(KV_SLOT), head / HEAD_GROUP, own.position);
-      store_cached(cached, partials + (SPLITS + ROWS + place) * PARTIAL);
-      store_cached(cached + CACHE_VALUES, partials + (SPLITS + place) * PARTIAL);
+      store_cached(cached, partials + (SPLITS + ROWS + added - 1) * PARTIAL);
+      store_cached(cached + CACHE_VALUES, partials + (SPLITS + added - 1) * PARTIAL);
     }
     Channel output = phase.channel(ATTENDED);
-    if (CACHE_BITS == 4 && me.warp == 0)
-      publish_unmixed(output, partials, SPLITS + added, row * row_stride(WIDTH) + head * HEAD_SIZE,
-                      phase.vector(SINK_SCORES), head);
-    if (CACHE_BITS != 4 && 4 * thread_id() < HEAD_SIZE) {
+    if (CACHE_BITS == 4 && member() < 32)
+      publish_unmixed(output, partials, SPLITS + added, at, phase.vector(SINK_SCORES), head);
+    if (CACHE_BITS != 4 && 4 * member() < HEAD_SIZE) {
       Merged<SPLITS + ROWS> merged(partials, max(SPLITS + 1, SPLITS + added), PARTIAL,
-                                   4 * thread_id());
+                                   4 * member());
       float inverse =
           __fdividef(1, merged.total + sunk(phase.vector(SINK_SCORES), head, merged.peak));
       float y[] = {merged.output.x * inverse, merged.output.y * inverse, merged.output.z * inverse,
                    merged.output.w * inverse};
-      int at = row * row_stride(WIDTH) + head * HEAD_SIZE + 4 * thread_id();
+      at += 4 * member();
+      if constexpr (RELAYED)
+        return Relay<WIDTH, WIDTH / GROUP>::publish(output, at / 4, {y[0], y[1], y[2], y[3]});
       if (HEAD_SIZE % 4 == 0) output.publish(at, float4{y[0], y[1], y[2], y[3]});
-      UNROLL for (int i = 0; i < 4; i++) if (HEAD_SIZE % 4 != 0 && 4 * thread_id() + i < HEAD_SIZE)
+      UNROLL for (int i = 0; i < 4; i++) if (HEAD_SIZE % 4 != 0 && 4 * member() + i < HEAD_SIZE)
           output.publish(at + i, y[i]);
     }
-    if (head == 0 && WIDTH + thread_id() < round_up(WIDTH, PANEL))
-      output.publish(row * row_stride(WIDTH) + WIDTH + thread_id(), 0.f);
-    me.sync();
+    if (head == 0 && WIDTH + member() < round_up(WIDTH, PANEL))
+      output.publish(row * row_stride(WIDTH) + WIDTH + member(), 0.f);
   }
 };

@@ -1,6 +1,6 @@
-// Chooses each row's token as Sampler.java does. The last block to finish the head does it alone.
-// The k-th largest of the blocks' peaks is a floor under the k best logits, so few pass it, and
-// only blocks that reach it are searched. Where too many pass, the choice is left to the host.
+// Chooses each row's token as Sampler.java does. The last blocks to finish the head take a row
+// each. The k-th largest of the blocks' peaks is a floor under the k best logits, so few pass it,
+// and only blocks that reach it are searched. Where too many pass, the choice is left to the host.
 #pragma once
 #include "linear.cuh"
 
@@ -10,7 +10,7 @@ struct Choose : NoWeights {
 
   struct Candidates {
     float peaks[GRID], logits[MOST], weights[MOST], floor, best;
-    int blocks[GRID], tokens[MOST], ranked[MOST], count, block_count, is_last;
+    int blocks[GRID], tokens[MOST], ranked[MOST], count, block_count, later_blocks;
   };
   static_assert(sizeof(Candidates) <= SCRATCH_BYTES, "the plan leaves room");
 
@@ -27,11 +27,15 @@ struct Choose : NoWeights {
     }
     __threadfence();
     me.sync();
-    if (thread_id() == 0) list.is_last = atomicInc(launch.tally, GRID - 1) == GRID - 1;
+    if (thread_id() == 0) {
+      list.later_blocks = GRID - 1 - atomicInc(launch.tally, GRID - 1);
+      if (list.later_blocks > 0 && list.later_blocks < ROWS)
+        while (*(volatile uint32_t*)launch.tally != 0) continue;
+    }
     me.sync();
-    if (!list.is_last) return;
+    if (list.later_blocks >= ROWS) return;
     __threadfence();
-    for (int index = 0; index < ROWS; index++) {
+    for (int index = list.later_blocks; index < ROWS; index += GRID) {
       const Row& row = launch.rows[index];
       if (row.output < 0 || row.choice.top_k == 0) continue;
       gather(me, list, peaks + index * GRID, launch.logits + row.output * row_stride(VOCABULARY),

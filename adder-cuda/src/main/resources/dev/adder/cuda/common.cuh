@@ -11,6 +11,7 @@ typedef unsigned long long uint64_t;
 
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 constexpr int PAGE = 64, GROUP = 32;
 constexpr uint32_t ALL_LANES = ~0u;

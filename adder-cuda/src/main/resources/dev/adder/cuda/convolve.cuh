@@ -78,7 +78,7 @@ INLINE void convolve(Values in, Ending ending, const uint16_t* weights, int rows
         (float2*)(own + (j % 2 * 8 + lane_id() / 4) * 72 + j / 2 * 8 + lane_id() % 4 * 2) = {
         sums[i][j / 2][j % 2 * 2], sums[i][j / 2][j % 2 * 2 + 1]};
     __syncwarp();
-    _Pragma("unroll 1") for (int line = lane_id() / 8; line < 16; line += 4) {
+    ROLLED for (int line = lane_id() / 8; line < 16; line += 4) {
       int y = first_row + row + 16 * i + line, column = first_output + output + lane_id() % 8 * 8;
       float x[8];
       load_vector(own, line * 72 + lane_id() % 8 * 8, x);

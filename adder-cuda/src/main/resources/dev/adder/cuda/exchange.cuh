@@ -55,6 +55,12 @@ struct Channel {
     asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(bits) : "l"(at + index));
   }
 
+  INLINE void peek(int index, uint2& bits) const {
+    asm volatile("ld.relaxed.gpu.global.v2.u32 {%0,%1}, [%2];"
+                 : "=r"(bits.x), "=r"(bits.y)
+                 : "l"(at + index));
+  }
+
   INLINE void peek(int index, uint4& bits) const {
     asm volatile("ld.relaxed.gpu.global.v4.u32 {%0,%1,%2,%3}, [%4];"
                  : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
@@ -90,6 +96,11 @@ struct Phase {
   }
 };
 
+// A phase that reads no matrix.
+struct NoWeights {
+  static INLINE void load(Producer&, const Phase&) {}
+};
+
 // One thread of the warps that compute.
 struct Worker {
   int warp;
@@ -102,8 +113,8 @@ struct Worker {
   static INLINE void sync() { asm volatile("bar.sync 1, %0;" ::"n"(THREADS) : "memory"); }
 
   // Starts to read the words or quads at index(i), where that is not negative.
-  template <class Bits, int COUNT, class Index>
-  static INLINE void request(const Channel& from, Bits (&bits)[COUNT], Index index) {
+  template <class Source, class Bits, int COUNT, class Index>
+  static INLINE void request(const Source& from, Bits (&bits)[COUNT], Index index) {
     UNROLL for (int i = 0; i < COUNT; i++) {
       bits[i] = {};
       if (index(i) >= 0) from.peek(index(i), bits[i]);
@@ -112,9 +123,9 @@ struct Worker {
 
   // Reads them again until they are fresh. The warp leaves together, or its lanes would stay apart.
   // After an abort nothing is waited for, so the kernel runs to its end on stale values.
-  template <class Bits, int COUNT, class Index>
-  INLINE void await(const Channel& from, Bits (&bits)[COUNT], Index index) {
-    for (uint32_t polls = 1;; polls++) {
+  template <class Source, class Bits, int COUNT, class Index>
+  INLINE void await(const Source& from, Bits (&bits)[COUNT], Index index) {
+    ROLLED for (uint32_t polls = 1;; polls++) {
       bool complete = true;
       UNROLL for (int i = 0; i < COUNT; i++) {
         if (index(i) >= 0 && !from.fresh(bits[i])) from.peek(index(i), bits[i]), complete = false;
@@ -124,8 +135,8 @@ struct Worker {
     }
   }
 
-  template <class Bits, int COUNT, class Index>
-  INLINE void receive(const Channel& from, Bits (&bits)[COUNT], Index index) {
+  template <class Source, class Bits, int COUNT, class Index>
+  INLINE void receive(const Source& from, Bits (&bits)[COUNT], Index index) {
     request(from, bits, index);
     await(from, bits, index);
   }

@@ -189,8 +189,8 @@ struct Experts {
   }
 
   static INLINE void run(Worker& me, const Phase& phase) {
-    _Pragma("unroll 1") for (int row = 0; row < ROWS; row++) go_inward(me, phase, row);
+    ROLLED for (int row = 0; row < ROWS; row++) go_inward(me, phase, row);
     me.mark(1);
-    _Pragma("unroll 1") for (int row = 0; row < ROWS; row++) go_outward(me, phase, row);
+    ROLLED for (int row = 0; row < ROWS; row++) go_outward(me, phase, row);
   }
 };

@@ -15,9 +15,28 @@ struct __align__(16) Int8Group {
   uint4 codes[2];
   float scale;
   int minus_sum, minus_first_sum, unused;  // of all the codes, and of the first 16
+
+  INLINE int minus_sum_of(int part, int parts) const {
+    return parts == 1 ? minus_sum : part == 0 ? minus_first_sum : minus_sum - minus_first_sum;
+  }
 };
 
-// Encodes four values, of which eight neighbouring lanes hold a group.
+// Four values as signed bytes. Eight neighbouring lanes hold a group, here and in `encode`.
+struct Rounded {
+  uint32_t codes;
+  float scale;
+
+  INLINE explicit Rounded(const float4& x) {
+    float peak = lane_max<8>(fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(x.z), fabsf(x.w))));
+    float inverse = __fdividef(127, fmaxf(peak, 1e-30f));
+    // Adding 1.5 * 2^23 rounds, and leaves the integer in the low bits.
+    auto code = [&](float value) { return __float_as_uint(fmaf(value, inverse, 12582912)); };
+    codes = __byte_perm(__byte_perm(code(x.x), code(x.y), 0x40),
+                        __byte_perm(code(x.z), code(x.w), 0x40), 0x5410);
+    scale = peak * (1.f / 127);
+  }
+};
+
 template <int ENCODING>
 INLINE void encode(const float4& x, uint8_t* row, int quad, bool present) {
   uint8_t* to = row + group_offset(ENCODING, quad / 8);
@@ -25,15 +44,10 @@ INLINE void encode(const float4& x, uint8_t* row, int quad, bool present) {
   if (ENCODING == AS_BF16 && present)
     ((uint2*)to)[quad % 8] = {pack_bf16(x.x, x.y), pack_bf16(x.z, x.w)};
   if (ENCODING != AS_INT8) return;
-  float peak = lane_max<8>(fmaxf(fmaxf(fabsf(x.x), fabsf(x.y)), fmaxf(fabsf(x.z), fabsf(x.w))));
-  float inverse = __fdividef(127, fmaxf(peak, 1e-30f));
-  // Adding 1.5 * 2^23 rounds, and leaves the integer in the low bits.
-  auto code = [&](float value) { return __float_as_uint(fmaf(value, inverse, 12582912)); };
-  uint32_t codes = __byte_perm(__byte_perm(code(x.x), code(x.y), 0x40),
-                               __byte_perm(code(x.z), code(x.w), 0x40), 0x5410);
-  int half = lane_sum<1, 4>(__dp4a((int)codes, -1, 0)), all = lane_sum<4, 8>(half);
-  if (present) ((uint32_t*)to)[quad % 8] = codes;
-  if (present && quad % 8 == 0) ((int4*)to)[2] = {__float_as_int(peak * (1.f / 127)), all, half, 0};
+  Rounded y(x);
+  int half = lane_sum<1, 4>(__dp4a((int)y.codes, -1, 0)), all = lane_sum<4, 8>(half);
+  if (present) ((uint32_t*)to)[quad % 8] = y.codes;
+  if (present && quad % 8 == 0) ((int4*)to)[2] = {__float_as_int(y.scale), all, half, 0};
 }
 
 __shared__ float warp_sums[ROWS + 1][WARPS];
@@ -75,14 +89,40 @@ struct InputRow {
   }
 
   INLINE void receive(Worker& me, const Phase& phase, int row, int start) {
+    receive_rows<1>(me, phase, row, start, [&](const InputRow& in, int) { *this = in; });
+  }
+
+  // Rows that fit in registers together share one trip to the L2 cache.
+  template <class Use>
+  static INLINE void receive_all(Worker& me, const Phase& phase, Use use) {
+    constexpr int TOGETHER = ROWS * QUADS <= 20 ? ROWS : 1;
+    ROLLED for (int row = 0; row < ROWS; row += TOGETHER)
+        receive_rows<TOGETHER>(me, phase, row, row * row_stride(COLUMNS), use);
+  }
+
+  template <int COUNT, class Use>
+  static INLINE void receive_rows(Worker& me, const Phase& phase, int first, int start, Use use) {
     const float4* weights = (const float4*)phase.vector(NORM_WEIGHT);
     float4 weight[QUADS];
     UNROLL for (int i = 0; i < QUADS; i++) weight[i] =
         NORM != NO_NORM && within(i, COLUMNS) ? __ldg(weights + quad(i)) : float4{};
-    uint4 bits[QUADS];
-    me.receive(phase.channel(INPUT), bits,
-               [&](int i) { return within(i, COLUMNS) ? start + 4 * quad(i) : -1; });
-    UNROLL for (int i = 0; i < QUADS; i++) x[i] = value_of(bits[i]);
+    uint4 bits[COUNT * QUADS];
+    me.receive(phase.channel(INPUT), bits, [&](int i) {
+      return within(i % QUADS, COLUMNS)
+                 ? start + i / QUADS * row_stride(COLUMNS) + 4 * quad(i % QUADS)
+                 : -1;
+    });
+    me.mark(0);
+    _Pragma("unroll 2") for (int row = 0; row < COUNT; row++) {
+      InputRow in;
+      UNROLL for (int i = 0; i < QUADS; i++) in.x[i] = value_of(bits[i]);
+      UNROLL for (int i = QUADS; i < COUNT * QUADS; i++) bits[i - QUADS] = bits[i];
+      in.normalise(me, phase, first + row, weight);
+      use(in, first + row);
+    }
+  }
+
+  INLINE void normalise(Worker& me, const Phase& phase, int row, const float4 (&weight)[QUADS]) {
     if (NORM == NO_NORM) return;
     if (NORM == LAYER_NORM) centre(me);
     float squares = 0;

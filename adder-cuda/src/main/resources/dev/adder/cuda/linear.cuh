@@ -1,7 +1,8 @@
 // A linear step. Each block takes an even share of the panels of all its products. Warps leave each
 // packet's sums in shared memory, and one thread for each output adds them up in a fixed order.
 #pragma once
-#include "products.cuh"
+#include "relay.cuh"
+#include "several.cuh"
 
 // Words of product p, from PRODUCT_WORDS * (p + 1).
 enum { WEIGHT, FACTOR, BIAS, DESTINATION, SCALE, PRODUCT_WORDS = 8 };
@@ -15,7 +16,8 @@ struct Product {
   using Factor = Matrix<FACTOR_FORMAT, COLUMNS>;
   static constexpr int END = FIRST + ceil_div(WIDTH, PANEL),
                        PACKETS = Weight::PACKETS + Factor::PACKETS;
-  static constexpr int WORDS = PRODUCT_WORDS * (INDEX + 1);
+  static constexpr int WORDS = PRODUCT_WORDS * (INDEX + 1), START = FIRST,
+                       FORMATS = 256 * FORMAT + FACTOR_FORMAT;
 
   static constexpr int groups_as(int encoding) {
     return most(Weight::groups_as(encoding), Factor::groups_as(encoding));
@@ -35,23 +37,20 @@ struct Product {
     });
   }
 
+  // Multiplies `count` packets, starting with the round's panel `first`.
   template <class Step>
-  static INLINE void multiply(Worker& me, int from, int to) {
-    me.packets.share(packets(from, to), [&](uint32_t i) {
-      int panel = max(from, FIRST) - from + i / PACKETS, packet = i % PACKETS;
-      float sums[ROWS] = {};
-      const uint8_t* tiles = me.packets.acquire();
+  static INLINE void multiply(Worker& me, int first, int count) {
+    me.packets.share(count, [&](uint32_t i) {
+      int panel = first + i / PACKETS, packet = i % PACKETS;
+      float* out = Step::partials(panel, 0) + packet * PANEL;
       if (FACTOR_FORMAT == NO_FORMAT || FACTOR_FORMAT == FORMAT || packet < Weight::PACKETS)
-        Weight::multiply(tiles, packet % Weight::PACKETS, Step::input(Weight::ENCODING),
-                         Step::ROW_BYTES, sums);
-      else
-        Factor::multiply(tiles, packet - Weight::PACKETS, Step::input(Factor::ENCODING),
-                         Step::ROW_BYTES, sums);
-      me.packets.release();
-      UNROLL for (int row = 0; row < ROWS; row++) {
-        float sum = lane_sum<PANEL>(sums[row]);
-        if (lane_id() < PANEL) Step::partials(panel, row)[packet * PANEL + lane_id()] = sum;
-      }
+        multiply_packet<FORMAT, COLUMNS>(me.packets, packet % Weight::PACKETS,
+                                         Step::input(Weight::ENCODING), Step::ROW_BYTES, out,
+                                         Step::PACKETS * PANEL);
+      else if constexpr (FACTOR_FORMAT != NO_FORMAT)
+        multiply_packet<FACTOR_FORMAT, COLUMNS>(me.packets, packet - Weight::PACKETS,
+                                                Step::input(Factor::ENCODING), Step::ROW_BYTES, out,
+                                                Step::PACKETS * PANEL);
     });
   }
 
@@ -89,7 +88,8 @@ struct Product {
 // Each thread's largest logit, which the choice of token starts from.
 __shared__ float thread_peaks[THREADS];
 
-template <int COLUMNS, int NORM, class... Products>
+// RELAYED is the groups in a row that comes rounded from a Relay, or zero.
+template <int COLUMNS, int NORM, int RELAYED, class... Products>
 struct Linear {
   static constexpr int PANELS = most(Products::END...), PACKETS = most(Products::PACKETS...);
   static constexpr int ROUND = least(THREADS / PANEL / ROWS, PARTIAL_PACKETS / PACKETS);  // panels
@@ -100,7 +100,9 @@ struct Linear {
                ? 0
                : start_of(encoding - 1) + group_offset(encoding - 1, groups_as(encoding - 1));
   }
-  static constexpr int ROW_BYTES = start_of(AS_INT8 + 1),
+  // Rows start 32 bytes apart in the banks, since the tensor cores' operands mix them.
+  static constexpr int ROW_BYTES = ROWS == 1 ? start_of(AS_INT8 + 1)
+                                             : round_up(start_of(AS_INT8 + 1), 128) + 32,
                        PARTIAL_BYTES = PARTIAL_PACKETS * ROWS * PANEL * 4;
   static constexpr int BF16_START = start_of(AS_BF16), INT8_START = start_of(AS_INT8);
   static_assert(ROUND > 0 && PARTIAL_BYTES + ROWS * ROW_BYTES <= SCRATCH_BYTES,
@@ -133,29 +135,40 @@ struct Linear {
         in.x[i], input(ENCODING) + row * ROW_BYTES, Input::quad(i), Input::within(i, columns));
   }
 
+  // Products of the same formats share their code.
+  template <class First, class... Others>
+  static INLINE void multiply(Worker& me, int from, int to) {
+    if constexpr (((Others::FORMATS == First::FORMATS) && ...))
+      First::template multiply<Linear>(me, 0, (to - from) * PACKETS);
+    else
+      (Products::template multiply<Linear>(me, max(0, Products::START - from),
+                                           Products::packets(from, to)),
+       ...);
+  }
+
   static INLINE void run(Worker& me, const Phase& phase) {
     if (PANELS < GRID && share_start(block_id(), PANELS) == share_start(block_id() + 1, PANELS)) {
       thread_peaks[thread_id()] = LOWEST;
       return;
     }
-    _Pragma("unroll 1") for (int row = 0; row < ROWS; row++) {
-      Input in;
-      in.receive(me, phase, row);
-      me.mark(0);
-      encode_row<AS_F32>(in, row), encode_row<AS_BF16>(in, row), encode_row<AS_INT8>(in, row);
-    }
+    if constexpr (RELAYED > 0)
+      Relay<COLUMNS, RELAYED>::receive(me, phase, input(AS_INT8), ROW_BYTES, groups_as(AS_INT8));
+    else
+      Input::receive_all(me, phase, [](const Input& in, int row) {
+        encode_row<AS_F32>(in, row), encode_row<AS_BF16>(in, row), encode_row<AS_INT8>(in, row);
+      });
     me.sync();
     me.mark(1);
     int place = thread_id() / PANEL / ROWS, row = thread_id() / PANEL % ROWS;
     float norm = Input::rms_factor(row, phase.number(EPSILON)), peak = LOWEST;
     int first = share_start(block_id(), PANELS), end = share_start(block_id() + 1, PANELS);
-    for (int from = first; from < end; from += ROUND) {
+    ROLLED for (int from = first; from < end; from += ROUND) {
       int to = min(end, from + ROUND), panel = from + place < to ? from + place : -1;
       float bias = 0;
       uint32_t residual = 0;
       (Products::prepare(phase, panel, row, bias, residual), ...);
       if (from > first) me.sync();
-      (Products::template multiply<Linear>(me, from, to), ...);
+      multiply<Products...>(me, from, to);
       me.sync();
       me.mark(2);
       (Products::finish(phase, panel, row, partials(place, row) + thread_id() % PANEL, norm, bias,
@@ -164,11 +177,6 @@ struct Linear {
     }
     thread_peaks[thread_id()] = peak;
   }
-};
-
-// A phase that reads no matrix.
-struct NoWeights {
-  static INLINE void load(Producer&, const Phase&) {}
 };
 
 template <int WIDTH, int TOKENS, int POSITIONS>

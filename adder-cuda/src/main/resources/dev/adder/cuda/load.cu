@@ -9,7 +9,7 @@ INLINE void pack(uint8_t* matrix, const uint8_t* source, int columns, int first_
   if (index >= bytes) return;
   int at = index % row_bytes;
   slice s = Format<F>::block(matrix, columns, first_row + index / row_bytes, at / Format<F>::BYTES);
-  const_cast<uint8_t*>(s.tile)[byte_offset(s, at % Format<F>::BYTES)] = source[index];
+  *const_cast<uint8_t*>(byte_address(s, at % Format<F>::BYTES)) = source[index];
 }
 
 #define PACK(F)                                                                            \

@@ -14,9 +14,7 @@ INLINE void multiply_quantised(slice block, int g, const uint8_t* input, int row
     int2 head = *(const int2*)&x.scale;
     float sum = 0;
     UNROLL for (int half = 0; half < T::HALVES; half++) {
-      int minus_sum = T::HALVES == 1 ? head.y
-                      : half == 0    ? x.minus_first_sum
-                                     : head.y - x.minus_first_sum;
+      int minus_sum = T::HALVES == 1 ? head.y : x.minus_sum_of(half, 2);
       int dot = T::OFFSET * minus_sum, sixteenfold = 0;
       UNROLL for (int j = half * 4; j < half * 4 + 8 / T::HALVES; j++) {
         // High nibbles are multiplied where they lie: this shift and the decoder's cancel.
@@ -79,6 +77,12 @@ struct Matrix {
                   tiles_in(packet) * T::TILE_BYTES);
   }
 
+  // A tile never straddles the padding after eight groups, unless it starts at one.
+  static INLINE const uint8_t* tile_input(const uint8_t* input, int packet, int tile) {
+    uint32_t start = (packet * PACKET_TILES + tile) * T::TILE_GROUPS;
+    return input + start * group_offset(ENCODING, 1) + (ENCODING == AS_INT8 ? start / 8 * 16 : 0);
+  }
+
   template <int COUNT>
   static INLINE void multiply(const uint8_t* tiles, int packet, const uint8_t* input, int row_bytes,
                               float (&sums)[COUNT]) {
@@ -86,11 +90,8 @@ struct Matrix {
     UNROLL for (int tile = 0; tile < PACKET_TILES; tile++) {
       if (tile >= tiles_in(packet)) break;
       slice block = T::block(tiles + tile * T::TILE_BYTES, lane);
-      uint32_t start = (packet * PACKET_TILES + tile) * T::TILE_GROUPS,
-               own = lane / PANEL * T::GROUPS;
-      // A tile never straddles the padding after eight groups, unless it starts at one.
-      const uint8_t* x = input + group_offset(ENCODING, own) + start * group_offset(ENCODING, 1) +
-                         (ENCODING == AS_INT8 ? start / 8 * 16 : 0);
+      const uint8_t* x =
+          tile_input(input + group_offset(ENCODING, lane / PANEL * T::GROUPS), packet, tile);
       UNROLL for (int g = 0; g < T::GROUPS; g++) {
         if constexpr (T::QUANTISED)
           multiply_quantised<F>(block, g, x + g * sizeof(Int8Group), row_bytes, sums);

@@ -34,6 +34,8 @@ struct Turns {
   // Calls back for this warp's share of the next `count` packets.
   template <class Visit>
   INLINE void share(int count, Visit visit) {
+    // A layer's code barely fits the instruction cache, so only a lone row's producers may unroll.
+#pragma unroll(TEAM == PRODUCERS && ROWS == 1 ? 2 : 1)
     for (; skip < count; skip += TEAM) {
       visit(skip);
       slot += TEAM;

@@ -29,7 +29,7 @@ struct Router {
                  : rank != rank         ? 1
                                         : bits ^ ((int)bits >> 31 | 1u << 31);
     }
-    _Pragma("unroll 1") for (int place = 0; place < USED; place++) {
+    ROLLED for (int place = 0; place < USED; place++) {
       uint32_t best = 0, first = COUNT;
       UNROLL for (int i = 0; i < OWN; i++) best = max(best, ranks[i]);
       best = __reduce_max_sync(ALL_LANES, best);

@@ -36,7 +36,7 @@ struct Merged {
 struct Strips {
   // A strip of wide heads does not fit in registers, so it waits in the L2 cache.
   static constexpr bool HELD = DIMENSIONS <= 128;
-  uint4 keys[2][HELD ? DIMENSIONS / 32 : 1], values[4][HELD ? DIMENSIONS / 64 : 1];
+  uint4 keys[2][HELD ? DIMENSIONS / 32 : 1] = {}, values[4][HELD ? DIMENSIONS / 64 : 1] = {};
   const uint8_t *key_row, *value_row;
   float output[DIMENSIONS / 16][4] = {}, peak = LOWEST, total = 0;
 

@@ -15,26 +15,30 @@ enum code_range { NIBBLE, NARROW, WIDE };
 struct slice {
   const uint8_t* tile;
   int lane, bytes, narrow_start, narrow_bytes;
+  int first_lane;  // a constant part of the lane's number
+  bool by_words;   // whether lanes ask for different words of the block
 };
 
 INLINE int wide_offset(slice s, int at) { return at < s.narrow_start ? at : at - s.narrow_bytes; }
 INLINE bool in_quad(slice s, int wide) { return wide < (s.bytes - s.narrow_bytes) / 16 * 16; }
 
-INLINE int byte_offset(slice s, int at) {
+// Constant terms are added last, so that they end up in the loads and not in registers.
+INLINE const uint8_t* byte_address(slice s, int at) {
   if (at >= s.narrow_start && at < s.narrow_start + s.narrow_bytes)
-    return (s.bytes - s.narrow_bytes) * 32 + s.lane * s.narrow_bytes + at - s.narrow_start;
+    return s.tile + s.lane * s.narrow_bytes +
+           ((s.bytes - s.narrow_bytes) * 32 + s.first_lane * s.narrow_bytes + at - s.narrow_start);
   int wide = wide_offset(s, at), unit = in_quad(s, wide) ? 16 : 4;
-  return wide / unit * unit * 32 + s.lane * unit + wide % unit;
+  return s.tile + (s.lane * unit + (wide & unit - 1)) + ((wide & -unit) * 32 + s.first_lane * unit);
 }
 
 // What formats.h asks for.
 INLINE vuint word_at(slice s, int at) {
   int wide = wide_offset(s, at);
-  if (!in_quad(s, wide)) return *(const uint32_t*)(s.tile + byte_offset(s, at));
-  uint4 quad = ((const uint4*)s.tile)[wide / 16 * 32 + s.lane];
+  if (s.by_words || !in_quad(s, wide)) return *(const uint32_t*)byte_address(s, at);
+  uint4 quad = ((const uint4*)s.tile)[wide / 16 * 32 + s.first_lane + s.lane];
   return part(quad, wide % 16 / 4);
 }
-INLINE const void* half_at(slice s, int at) { return s.tile + byte_offset(s, at); }
+INLINE const void* half_at(slice s, int at) { return byte_address(s, at); }
 INLINE const void* byte_at(slice s) { return half_at(s, 0); }
 INLINE vuint load_u8(const void* at) { return *(const uint8_t*)at; }
 INLINE vuint load_u16(const void* at) { return *(const uint16_t*)at; }
@@ -81,8 +85,9 @@ struct Format {
       F == Q2_K || F == Q3_K || F == Q6_K ? BYTES - NARROW_BYTES : 0;
 
   static constexpr int tiles(int columns) { return ceil_div(columns, TILE_GROUPS * GROUP); }
-  static INLINE slice block(const uint8_t* tile, int lane) {
-    return {tile, lane, BYTES, NARROW_START, NARROW_BYTES};
+  static INLINE slice block(const uint8_t* tile, int lane, int first_lane = 0,
+                            bool by_words = false) {
+    return {tile, lane, BYTES, NARROW_START, NARROW_BYTES, first_lane, by_words};
   }
 
   static INLINE slice block(const uint8_t* matrix, int columns, int row, int index) {

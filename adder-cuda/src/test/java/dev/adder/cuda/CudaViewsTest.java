@@ -31,6 +31,7 @@ class CudaViewsTest {
             new Tuning(
                 usual.packetBytes(),
                 usual.bytesInFlight(),
+                usual.relayedValues(),
                 asAnOlderCard,
                 false,
                 !asAnOlderCard,

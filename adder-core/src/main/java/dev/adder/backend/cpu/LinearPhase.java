@@ -56,8 +56,7 @@ final class LinearPhase implements Phase {
   /** Returns the forms in which a step's input is multiplied. */
   static List<Encoding> encodings(Step.Linear step, Kernels kernels) {
     List<Encoding> all =
-        step.products().stream()
-            .flatMap(product -> product.matrices().stream())
+        step.matrices().stream()
             .map(matrix -> kernels.encoding(matrix.format()))
             .distinct()
             .toList();

@@ -1,0 +1,82 @@
+// Every block needs all of a step's input, and for several wide rows, receiving and rounding it
+// takes longer than the products. So a phase of its own rounds each group once, and passes it on in
+// 40 bytes rather than 128. The bits that tags displace from the codes travel beside the scale.
+#pragma once
+#include "inputs.cuh"
+
+// GROUPS is a row's, and a multiple of 16, so that rows leave no word of their place unwritten.
+template <int COLUMNS, int GROUPS>
+struct Relay : NoWeights {
+  static constexpr int ITEMS = ROWS * GROUPS, TAILS = 8 * ITEMS;
+
+  static INLINE void run(Worker& me, const Phase& phase) {
+    Channel output = phase.channel(OUTPUT);
+    ROLLED for (int quad = (me.warp * GRID + block_id()) * 32 + lane_id(); quad < 8 * ITEMS;
+                quad += GRID * THREADS) {
+      int item = quad / 8, column = 4 * (quad % (8 * GROUPS));
+      uint4 bits[1];
+      me.receive(phase.channel(INPUT), bits, [&](int) {
+        return column < COLUMNS ? item / GROUPS * row_stride(COLUMNS) + column : -1;
+      });
+      publish(output, quad, value_of(bits[0]));
+    }
+  }
+
+  // A whole warp publishes neighbouring quads.
+  static INLINE void publish(const Channel& output, int quad, const float4& values) {
+    int item = quad / 8, word = quad % 8;
+    Rounded x(values);
+    uint32_t displaced = lane_sum<1, 8>((x.codes & 3) << (2 + 2 * word));
+    output.publish(word / 4 * 4 * ITEMS + 4 * item + word % 4, __uint_as_float(x.codes));
+    if (word < 2)
+      output.publish(TAILS + 2 * item + word, word ? __uint_as_float(displaced) : x.scale);
+  }
+
+  struct Item {
+    uint4 codes[2];
+    uint2 tail;
+  };
+
+  struct Items {
+    Channel channel;
+
+    INLINE void peek(int item, Item& bits) const {
+      UNROLL for (int i = 0; i < 2; i++) channel.peek(4 * (i * ITEMS + item), bits.codes[i]);
+      channel.peek(TAILS + 2 * item, bits.tail);
+    }
+    INLINE bool fresh(const Item& bits) const {
+      return channel.fresh(bits.codes[0]) & channel.fresh(bits.codes[1]) &
+             channel.fresh(bits.tail.x) & channel.fresh(bits.tail.y);
+    }
+  };
+
+  // Leaves the first `groups` of each row in shared memory.
+  static INLINE void receive(Worker& me, const Phase& phase, uint8_t* rows, int row_bytes,
+                             int groups) {
+    constexpr int EACH = ceil_div(ITEMS, THREADS);
+    auto item = [thread = thread_id()](int i) {
+      return (i + 1) * THREADS <= ITEMS || i * THREADS + thread < ITEMS ? i * THREADS + thread : -1;
+    };
+    Channel input = phase.channel(INPUT);
+    // Asking for all of it too early would only delay what is still to be written.
+    me.take(input, item(0) < 0 ? -1 : TAILS + 2 * item(0));
+    Item bits[EACH];
+    me.receive(Items{input}, bits, item);
+    UNROLL for (int i = 0; i < EACH; i++) {
+      if (item(i) < 0 || item(i) % GROUPS >= groups) continue;
+      uint32_t codes[8];
+      int minus_sums[2] = {};
+      UNROLL for (int j = 0; j < 8; j++) {
+        codes[j] = part(bits[i].codes[j / 4], j % 4) & ~3u | bits[i].tail.y >> (2 + 2 * j) & 3;
+        minus_sums[j / 4] = __dp4a((int)codes[j], -1, minus_sums[j / 4]);
+      }
+      *(Int8Group*)(rows + item(i) / GROUPS * row_bytes +
+                    group_offset(AS_INT8, item(i) % GROUPS)) = {
+          {{codes[0], codes[1], codes[2], codes[3]}, {codes[4], codes[5], codes[6], codes[7]}},
+          value_of(bits[i].tail.x),
+          minus_sums[0] + minus_sums[1],
+          minus_sums[0],
+          0};
+    }
+  }
+};
