@@ -17,14 +17,17 @@ INLINE vfloat load_cached(format type, const uint8_t* from, word index) {
 }
 
 // c[rows][vectors] += a[rows][depth] * cached[depth][vectors]; a and c have the same row stride.
-INLINE void cached_tile(format type, const float* a, const uint8_t* cached, word cached_stride,
-                        word depth, float* c, word stride, int rows, int vectors) {
+// Meanwhile as many bytes are fetched from `ahead`, in order.
+INLINE void cached_tile(format type, const uint8_t* ahead, const float* a, const uint8_t* cached,
+                        word cached_stride, word depth, float* c, word stride, int rows,
+                        int vectors) {
   vfloat sum[QUERY_TILE][ATTENTION_VECTORS];
 #define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
   EACH_SUM sum[r][v] = load(c + r * stride + v * LANES);
   for (word k = 0; k < depth; k++, cached += cached_stride * element_bytes(type)) {
-    __builtin_prefetch(cached + 2048);
-    __builtin_prefetch(cached + 2048 + 64);
+    word bytes = vectors * LANES * element_bytes(type);
+    UNROLL for (int i = 0; i < bytes; i += CACHE_LINE)
+        __builtin_prefetch(ahead + k * bytes + i, 0, 1);
     EACH_SUM sum[r][v] =
         fused(splat(a[r * stride + k]), load_cached(type, cached, v * LANES), sum[r][v]);
   }
@@ -32,21 +35,23 @@ INLINE void cached_tile(format type, const float* a, const uint8_t* cached, word
 #undef EACH_SUM
 }
 
-INLINE void cached_rows(format type, const float* a, const uint8_t* cached, word width, word depth,
-                        float* c, word stride, int rows) {
+INLINE void cached_rows(format type, const uint8_t* ahead, const float* a, const uint8_t* cached,
+                        word width, word depth, float* c, word stride, int rows) {
   word i = 0;
   for (; i + ATTENTION_VECTORS * LANES <= width; i += ATTENTION_VECTORS * LANES)
-    cached_tile(type, a, cached + i * element_bytes(type), width, depth, c + i, stride, rows,
-                ATTENTION_VECTORS);
+    cached_tile(type, ahead + i * depth * element_bytes(type), a, cached + i * element_bytes(type),
+                width, depth, c + i, stride, rows, ATTENTION_VECTORS);
   for (; i < width; i += LANES)
-    cached_tile(type, a, cached + i * element_bytes(type), width, depth, c + i, stride, rows, 1);
+    cached_tile(type, ahead + i * depth * element_bytes(type), a, cached + i * element_bytes(type),
+                width, depth, c + i, stride, rows, 1);
 }
 
-__attribute__((noinline)) static void cached_product(format type, const float* a,
-                                                     const uint8_t* cached, word width, word depth,
-                                                     float* c, word stride, word rows) {
+__attribute__((noinline)) static void cached_product(format type, const uint8_t* ahead,
+                                                     const float* a, const uint8_t* cached,
+                                                     word width, word depth, float* c, word stride,
+                                                     word rows) {
 #define CASE(t, n) \
-  if (type == t && rows == n) return cached_rows(t, a, cached, width, depth, c, stride, n);
+  if (type == t && rows == n) return cached_rows(t, ahead, a, cached, width, depth, c, stride, n);
 #define CASES(t) CASE(t, 4) CASE(t, 3) CASE(t, 2) CASE(t, 1)
   CASES(F16) CASES(BF16) CASES(F32)
 #undef CASES
@@ -116,16 +121,18 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
     if (stored == Q4_0) widen_page(Q4_0, keys, width, widened);
     if (is_rounded(stored)) keys = (const uint8_t*)widened;
     const uint8_t* values = keys + PAGE * width * element_bytes(type);
+    int more = !is_rounded(stored) && start + PAGE < ends[count - 1];
+    const uint8_t* next = more ? pages[start / PAGE + 1] + offset : keys;
     for (word first = 0; first < count; first += QUERY_TILE) {
       word rows = smaller(QUERY_TILE, count - first),
            depth = smaller(PAGE, ends[first + rows - 1] - start);
       if (depth <= 0) continue;
       for (word r = 0; r < rows; r++) memset(scores + r * stride, 0, PAGE * sizeof(float));
-      cached_product(type, q + first * stride, keys, PAGE, size, scores, stride, rows);
+      cached_product(type, values, q + first * stride, keys, PAGE, size, scores, stride, rows);
       for (word r = 0, i = first; r < rows; r++, i++)
         weigh_page(scores + r * stride, ends[i] - shape->window - start, ends[i] - start,
                    softmax + i, out + i * stride, width);
-      cached_product(type, scores, values, width, depth, out + first * stride, stride, rows);
+      cached_product(type, next, scores, values, width, depth, out + first * stride, stride, rows);
     }
   }
   for (word i = 0; i < count; i++) {

@@ -19,9 +19,12 @@ INLINE const void* byte_at(slice s) { return s.block + s.row; }
 enum { SLICES = PANEL / LANES, CACHE_LINE = 64 };
 
 // Asks for a line some way ahead, into the L2 cache: requests for L1 soon fill its miss buffers and
-// stall the arithmetic. A large block is read out of order, so it needs a longer lead.
+// stall the arithmetic. A large block is read out of order, so it needs a longer lead. Processors
+// without AVX-512 lose bandwidth to a long one.
 INLINE void prefetch_ahead(const uint8_t* line, int block_bytes) {
-  __builtin_prefetch(line + (block_bytes > 512 ? 4 * block_bytes : 2048), 0, 1);
+  int near = block_bytes > 1024 ? block_bytes + 512 : 1536,
+      far = block_bytes > 512 ? 4 * block_bytes : 2048;
+  __builtin_prefetch(line + (LANES == 8 ? near : far), 0, 1);
 }
 
 // Fetches the next tile's weights a few lines at a time, while this tile's tokens are multiplied.

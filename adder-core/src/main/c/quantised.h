@@ -23,7 +23,7 @@ INLINE vfloat add_scaled(traits t, vfloat sum, vint dot, const group* w, const i
 
 // Spreads a block's prefetches evenly over its dot products; in bursts they halve the bandwidth.
 INLINE void prefetch_share(traits t, const uint8_t* block, int product) {
-  int lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE, products = t.groups * SLICES * 8;
+  int lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE, products = t.groups * SLICES * 4;
   UNROLL for (int i = product * lines / products; i < (product + 1) * lines / products; i++)
       prefetch_ahead(block + i * CACHE_LINE, t.bytes * PANEL);
 }
@@ -35,16 +35,22 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
   int steps = 8 / t.halves;
   for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
     UNROLL for (int g = 0; g < t.groups; g++, x++) {
-      UNROLL for (int s = 0; s < SLICES; s++) {
-        group w;
-        decode(f, (slice){block, s * LANES}, g, &w);
-        UNROLL for (int half = 0; half < t.halves; half++) {
-          vint start = dot_start(t, offset_shift, x, half), dot = dot_begin(t.range, start);
-          UNROLL for (int j = half * steps; j < (half + 1) * steps; j++) {
-            prefetch_share(t, block, (g * SLICES + s) * 8 + j);
-            dot = dot_step(t.range, dot, w.codes[j], splat_int(x->codes[j]));
+      UNROLL for (int half = 0; half < t.halves; half++) {
+        vint start = dot_start(t, offset_shift, x, half), dot[SLICES];
+        UNROLL for (int s = 0; s < SLICES; s++) dot[s] = dot_begin(t.range, start);
+        // All slices take each pair of words in turn, which reads memory in order.
+        UNROLL for (int j = half * steps; j < (half + 1) * steps; j += 2) {
+          UNROLL for (int s = 0; s < SLICES; s++) {
+            slice rows = {block, s * LANES};
+            vuint codes[2] = {code_word(f, rows, g, j), code_word(f, rows, g, j + 1)};
+            prefetch_share(t, block, (4 * g + j / 2) * SLICES + s);
+            dot[s] = dot_two(t.range, dot[s], codes, x->codes + j);
           }
-          sum[s] = add_scaled(t, sum[s], dot_end(t.range, dot, start), &w, x, half);
+        }
+        UNROLL for (int s = 0; s < SLICES; s++) {
+          group w;
+          decode_scales(f, (slice){block, s * LANES}, g, &w);
+          sum[s] = add_scaled(t, sum[s], dot_end(t.range, dot[s], start), &w, x, half);
         }
       }
       __asm__("" ::: "memory");  // or GCC keeps a whole block's words alive, and spills them
@@ -73,16 +79,22 @@ INLINE void multiply_registers(traits t, vint offset_shift, const group* w, word
     UNROLL for (int half = 0; half < t.halves; half++) {
       vint dot[INT_TOKENS][2];
       int first = half * steps, paired = 0;
-      EACH_SUM dot[i][s] = dot_begin(t.range, dot_start(t, offset_shift, x + i * INT8_CHUNK, half));
+      EACH_SUM dot[i][s] =
+          t.range == FLIPPED
+              ? (vint)w[s].bias[0]
+              : dot_begin(t.range, dot_start(t, offset_shift, x + i * INT8_CHUNK, half));
 #ifdef HAS_PAIR_DOT
       paired = count / 2 * 2;
       EACH_SUM if (i < paired && i % 2 == 0)
           dot_pair(&dot[i][s], &dot[i + 1][s], w[s].codes + first, steps,
                    x[i * INT8_CHUNK].codes + first, x[(i + 1) * INT8_CHUNK].codes + first);
 #endif
-      UNROLL for (int j = first; j < first + steps; j++) {
+      int run = LANES == 8 && t.range == NARROW ? 2 : 1;
+      UNROLL for (int j = first; j < first + steps; j += run) {
         EACH_SUM if (i >= paired) dot[i][s] =
-            dot_step(t.range, dot[i][s], w[s].codes[j], splat_int(x[i * INT8_CHUNK].codes[j]));
+            run == 2 ? dot_two(t.range, dot[i][s], w[s].codes + j, x[i * INT8_CHUNK].codes + j)
+                     : dot_step(t.range, dot[i][s], w[s].codes[j],
+                                splat_int(x[i * INT8_CHUNK].codes[j]));
       }
       EACH_SUM {
         const int8_group* input = x + i * INT8_CHUNK;
@@ -128,13 +140,17 @@ __attribute__((noinline)) static void multiply_decoded(traits t, const group* ti
   SHAPE(NARROW, 1, 1);
   SHAPE(NARROW, 2, 0);
   SHAPE(WIDE, 1, 0);
+  SHAPE(FLIPPED, 1, 0);
 #endif
 #undef SHAPE
 }
 
+enum { FEWEST_TO_FLIP = 16 };
+
 INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
                           const int8_group* x, word tokens, float* sums) {
   group tile[INT8_CHUNK][SLICES] __attribute__((aligned(CACHE_LINE)));
+  if (LANES == 8 && t.range == WIDE && tokens >= FEWEST_TO_FLIP) t.range = FLIPPED;
   memset(sums, 0, tokens * PANEL * sizeof(float));
   for (word first = 0; first < groups; first += INT8_CHUNK, x += tokens * INT8_CHUNK) {
     word count = smaller(INT8_CHUNK, groups - first);
@@ -144,6 +160,13 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
             decode(f, (slice){block, s * LANES}, g, &tile[at + g][s]);
       }
     }
+#if LANES == 8
+    // Wide formats have no bias, so its place is free.
+    for (word i = 0; t.range == FLIPPED && i < count * SLICES; i++) {
+      group* w = &tile[i / SLICES][i % SLICES];
+      w->bias[0] = (vfloat)lost_by_flipping(w->codes);
+    }
+#endif
     lookahead ahead = {block, block + INT8_CHUNK / t.groups * t.bytes * PANEL};
     multiply_decoded(t, tile[0], count, x, tokens, sums, ahead);
   }

@@ -16,7 +16,8 @@ typedef int32_t vint __attribute__((vector_size(4 * LANES), aligned(1)));
 typedef uint32_t vuint __attribute__((vector_size(4 * LANES), aligned(1)));
 
 // How large a format's codes get, which decides how AVX2 can multiply them without saturating.
-typedef enum { NIBBLE, NARROW, WIDE } code_range;
+// FLIPPED is a way to multiply WIDE codes that pays when many tokens share them.
+typedef enum { NIBBLE, NARROW, WIDE, FLIPPED } code_range;
 
 #if defined(__AVX512VNNI__)
 #include "simd_avx512.h"
@@ -43,6 +44,13 @@ INLINE vint lane_numbers(void) {
   UNROLL for (int lane = 0; lane < LANES; lane++) numbers[lane] = lane;
   return numbers;
 }
+
+#if LANES != 8
+INLINE vint dot_two(code_range range, vint sum, const vuint* codes, const int32_t* inputs) {
+  return dot_step(range, dot_step(range, sum, codes[0], splat_int(inputs[0])), codes[1],
+                  splat_int(inputs[1]));
+}
+#endif
 
 // Rounds to nearest even; the result is in the low half of each lane.
 INLINE vuint round_to_bf16(vfloat value) {

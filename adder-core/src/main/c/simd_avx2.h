@@ -1,7 +1,7 @@
 // AVX2 with FMA and F16C.
 #include <immintrin.h>
 
-enum { WIDE_OFFSET = 0, INT_TOKENS = 3, DENSE_TOKENS = 6, ATTENTION_VECTORS = 2 };
+enum { WIDE_OFFSET = 0, INT_TOKENS = 4, DENSE_TOKENS = 6, ATTENTION_VECTORS = 2 };
 
 INLINE vfloat fused(vfloat a, vfloat b, vfloat c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE vfloat maximum(vfloat a, vfloat b) { return _mm256_max_ps(a, b); }
@@ -53,6 +53,17 @@ INLINE vint widen_pairs(__m256i pairs) {
   return (vint)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 }
 
+INLINE __m256i negative(__m256i codes) { return _mm256_cmpgt_epi8(_mm256_setzero_si256(), codes); }
+
+// Flipping an input's bits leaves the multipliers free, but gives one less than negating it. This
+// returns what a group's products then lack.
+INLINE vint lost_by_flipping(const vuint* codes) {
+  __m256i pairs = {0};
+  UNROLL for (int j = 0; j < 8; j++) pairs = _mm256_sub_epi16(
+      pairs, _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)codes[j]), negative((__m256i)codes[j])));
+  return widen_pairs(pairs);
+}
+
 // A group of nibbles sums within 16 bits, so it is widened once. Wide codes are signed, and lend
 // their sign to the input, because vpmaddubsw would saturate on them.
 INLINE vint dot_begin(code_range range, vint start) { return range == NIBBLE ? (vint){0} : start; }
@@ -64,8 +75,21 @@ INLINE vint dot_step(code_range range, vint sum, vuint codes, vint inputs) {
   else if (range == NARROW)
     sum += widen_pairs(_mm256_maddubs_epi16(w, x));
   else
-    sum += widen_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(x, w)));
+    sum += widen_pairs(
+        _mm256_maddubs_epi16(_mm256_abs_epi8(w), range == WIDE ? _mm256_sign_epi8(x, w)
+                                                               : _mm256_xor_si256(x, negative(w))));
   __asm__("" : "+x"(sum));  // or GCC reorders the additions and runs out of registers
+  return sum;
+}
+
+// Two steps of narrow codes still sum within 16 bits.
+INLINE vint dot_two(code_range range, vint sum, const vuint* codes, const int32_t* inputs) {
+  __m256i x = _mm256_set1_epi32(inputs[0]), y = _mm256_set1_epi32(inputs[1]);
+  if (range != NARROW)
+    return dot_step(range, dot_step(range, sum, codes[0], (vint)x), codes[1], (vint)y);
+  sum += widen_pairs(_mm256_add_epi16(_mm256_maddubs_epi16((__m256i)codes[0], x),
+                                      _mm256_maddubs_epi16((__m256i)codes[1], y)));
+  __asm__("" : "+x"(sum));
   return sum;
 }
 

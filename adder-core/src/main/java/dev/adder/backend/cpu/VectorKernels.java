@@ -18,8 +18,8 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * The portable kernels, in Java. Only this class and the two that it hands the hot loops to need
- * the incubating Vector API. Inputs stay FP32.
+ * The portable kernels, in Java. Only this class and those that it hands the hot loops to need the
+ * incubating Vector API.
  */
 final class VectorKernels implements Kernels {
   private static final ThreadLocal<VectorProducts> PRODUCTS =
@@ -54,7 +54,7 @@ final class VectorKernels implements Kernels {
 
   @Override
   public Encoding encoding(WeightFormat format) {
-    return Encoding.F32;
+    return format.isQuantised() ? Encoding.INT8 : Encoding.F32;
   }
 
   @Override
@@ -88,6 +88,10 @@ final class VectorKernels implements Kernels {
 
   @Override
   public void encode(Encoding encoding, long row, int columns, long out, int token, int tokens) {
+    if (encoding != Encoding.F32) {
+      RoundedInput.encode(encoding == Encoding.INT8_REST, row, columns, out, token, tokens);
+      return;
+    }
     int chunk = encoding.chunkColumns();
     for (int first = 0; first < columns; first += chunk) {
       long to = out + 4L * ((long) first * tokens + (long) token * chunk);

@@ -3,6 +3,8 @@ package dev.adder.backend.cpu;
 import static dev.adder.backend.cpu.Allocations.ALL;
 import static dev.adder.backend.cpu.Panels.ROWS;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+import static jdk.incubator.vector.VectorOperators.LSHL;
 
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -10,10 +12,11 @@ import java.nio.ByteOrder;
 import java.util.EnumMap;
 import java.util.Map;
 import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorSpecies;
 
 /**
- * Matrix products on the Vector API: weights are widened to a small FP32 tile that all tokens
+ * Matrix products on the Vector API. Dense weights are widened to a small FP32 tile that all tokens
  * share.
  */
 final class VectorProducts {
@@ -21,21 +24,67 @@ final class VectorProducts {
       FloatVector.SPECIES_PREFERRED.length() > 16
           ? FloatVector.SPECIES_512
           : FloatVector.SPECIES_PREFERRED;
+  static final VectorSpecies<Integer> INTS = FLOATS.withLanes(int.class);
   static final int LANES = FLOATS.length();
   static final ByteOrder ORDER = ByteOrder.LITTLE_ENDIAN;
+  private static final VectorSpecies<Float> NARROW = LANES > 8 ? FloatVector.SPECIES_256 : FLOATS;
   private static final int CHUNK = Encoding.F32.chunkColumns();
 
-  private final Map<WeightFormat, VectorDecoder> decoders = new EnumMap<>(WeightFormat.class);
+  private final Map<WeightFormat, VectorQuantised> quantised = new EnumMap<>(WeightFormat.class);
+  private final short[] halves = new short[CHUNK * ROWS];
   private final float[] tile = new float[CHUNK * ROWS];
   private final float[] x = new float[4 * CHUNK];
 
   void multiply(WeightFormat format, long panel, int columns, long input, int tokens, long sums) {
-    VectorDecoder decoder = decoders.computeIfAbsent(format, VectorDecoder::new);
     int padded = Math.ceilDiv(columns, Panels.GROUP) * Panels.GROUP;
+    if (format.isQuantised()) {
+      quantised
+          .computeIfAbsent(format, VectorQuantised::new)
+          .multiply(panel, columns, input, tokens, sums);
+    } else if (format == WeightFormat.BF16 && tokens == 1) {
+      for (int row = 0; row < ROWS; row += 4 * NARROW.length())
+        oneTokenOfBf16(panel + 4L * row, padded, input, sums + 4L * row);
+    } else {
+      throughTile(format, panel, padded, input, tokens, sums);
+    }
+  }
+
+  // Four sums at once hide the latency of each, and cover a panel's rows where vectors are wide.
+  private static void oneTokenOfBf16(long rows, int columns, long input, long sums) {
+    int step = NARROW.vectorByteSize();
+    FloatVector a = FloatVector.zero(NARROW);
+    FloatVector b = a;
+    FloatVector c = a;
+    FloatVector d = a;
+    for (int pair = 0; pair < columns / 2; pair++) {
+      long at = rows + 4L * ROWS * pair;
+      FloatVector first = FloatVector.broadcast(NARROW, VectorKernels.get(input, 2L * pair));
+      FloatVector second = FloatVector.broadcast(NARROW, VectorKernels.get(input, 2L * pair + 1));
+      a = addPair(at, first, second, a);
+      b = addPair(at + step, first, second, b);
+      c = addPair(at + 2L * step, first, second, c);
+      d = addPair(at + 3L * step, first, second, d);
+    }
+    a.intoMemorySegment(ALL, sums, ORDER);
+    b.intoMemorySegment(ALL, sums + step, ORDER);
+    c.intoMemorySegment(ALL, sums + 2L * step, ORDER);
+    d.intoMemorySegment(ALL, sums + 3L * step, ORDER);
+  }
+
+  private static FloatVector addPair(
+      long at, FloatVector first, FloatVector second, FloatVector sum) {
+    IntVector pair = FloatVector.fromMemorySegment(NARROW, ALL, at, ORDER).reinterpretAsInts();
+    return pair.and(0xffff0000)
+        .reinterpretAsFloats()
+        .fma(second, pair.lanewise(LSHL, 16).reinterpretAsFloats().fma(first, sum));
+  }
+
+  private void throughTile(
+      WeightFormat format, long panel, int padded, long input, int tokens, long sums) {
     ALL.asSlice(sums, 4L * ROWS * tokens).fill((byte) 0);
     for (int first = 0; first < padded; first += CHUNK) {
       int count = Math.min(CHUNK, padded - first);
-      decoder.decode(panel, first, count, tile);
+      widen(format, panel + ROWS * format.bytes(first), count * ROWS);
       for (int token = 0; token < tokens; ) {
         int width = tokens - token >= 4 ? 4 : 1;
         MemorySegment.copy(
@@ -51,6 +100,22 @@ final class VectorProducts {
           else oneToken(row, count, at);
         }
         token += width;
+      }
+    }
+  }
+
+  private void widen(WeightFormat format, long start, int weights) {
+    if (format == WeightFormat.F32) {
+      MemorySegment.copy(ALL, JAVA_FLOAT_UNALIGNED, start, tile, 0, weights);
+    } else if (format == WeightFormat.F16) {
+      MemorySegment.copy(ALL, JAVA_SHORT_UNALIGNED, start, halves, 0, weights);
+      for (int i = 0; i < weights; i++) tile[i] = Float.float16ToFloat(halves[i]);
+    } else {
+      for (int i = 0; i < weights / 2; i += LANES) {
+        IntVector pair = IntVector.fromMemorySegment(INTS, ALL, start + 4L * i, ORDER);
+        int at = i + i / ROWS * ROWS;
+        pair.lanewise(LSHL, 16).reinterpretAsFloats().intoArray(tile, at);
+        pair.and(0xffff0000).reinterpretAsFloats().intoArray(tile, at + ROWS);
       }
     }
   }
