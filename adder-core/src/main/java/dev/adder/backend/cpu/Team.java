@@ -13,20 +13,24 @@ import org.jspecify.annotations.Nullable;
  * a step has hundreds of barriers, and then sleep, so that an idle engine burns nothing.
  */
 final class Team implements AutoCloseable {
-  private static final long SPIN_NANOS = 30_000;
-  private static final long YIELD_NANOS = 2_000_000;
+  private static final long SPIN_NANOS = 50_000;
+  private static final long IDLE_SPIN_NANOS = 2_000_000;
   private static final int SPACING = 16; // longs, so that each counter has its own cache lines
   private static final int ARRIVED = 0;
   private static final int ROUND = SPACING;
+  private static final int OPENINGS = ROUND + 1; // of a barrier, by its last thread or by a failure
   private static final int JOB = 2 * SPACING;
   private static final int BUSY = 3 * SPACING;
-  private static final int CURSORS = 4 * SPACING;
+  private static final int ASLEEP = 4 * SPACING;
+  private static final int CURSORS = 5 * SPACING;
 
   private final int size;
+  private final boolean crowded;
   private final AtomicLongArray counters;
   private final List<Thread> workers = new ArrayList<>();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
   private volatile IntConsumer job = _ -> {};
+  private volatile Thread caller = Thread.currentThread();
   private volatile boolean closed;
 
   /** Unwinds the other threads once one has failed. */
@@ -36,6 +40,7 @@ final class Team implements AutoCloseable {
 
   Team(int size) {
     this.size = size;
+    crowded = size > Runtime.getRuntime().availableProcessors();
     counters = new AtomicLongArray(CURSORS + size * SPACING);
     for (int i = 1; i < size; i++) {
       int thread = i;
@@ -50,14 +55,16 @@ final class Team implements AutoCloseable {
   /** Runs a job on every thread, and rethrows the first failure once all have stopped. */
   void run(IntConsumer work) {
     job = work;
+    caller = Thread.currentThread();
     failure.set(null);
     counters.set(ARRIVED, 0);
     counters.incrementAndGet(ROUND);
     counters.set(BUSY, size);
     counters.incrementAndGet(JOB);
-    for (int i = 0; i < workers.size(); i++) LockSupport.unpark(workers.get(i));
+    wake();
     perform(0);
-    for (long since = System.nanoTime(); counters.get(BUSY) > 0; ) pause(since);
+    for (long busy = counters.get(BUSY); busy > 0; busy = counters.get(BUSY))
+      awaitChange(BUSY, busy, SPIN_NANOS);
     if (failure.get() instanceof RuntimeException e) throw e;
     if (failure.get() instanceof Error e) throw e;
   }
@@ -78,13 +85,13 @@ final class Team implements AutoCloseable {
 
   /** Waits until every thread has come here, and starts a new round of {@link #take}. */
   void barrier() {
-    long round = counters.get(ROUND);
+    long openings = counters.get(OPENINGS);
     if (counters.incrementAndGet(ARRIVED) == size) {
       counters.set(ARRIVED, 0);
-      counters.set(ROUND, round + 1);
+      counters.incrementAndGet(ROUND);
+      open();
     }
-    for (long since = System.nanoTime(); counters.get(ROUND) == round && failure.get() == null; )
-      pause(since);
+    if (failure.get() == null) awaitChange(OPENINGS, openings, SPIN_NANOS);
     if (failure.get() != null) throw new Abandoned();
   }
 
@@ -116,16 +123,14 @@ final class Team implements AutoCloseable {
   @Override
   public void close() {
     closed = true;
-    workers.forEach(LockSupport::unpark);
+    counters.incrementAndGet(JOB);
+    wake();
   }
 
   private void serve(int thread) {
     for (long done = 0; ; done++) {
-      for (long since = System.nanoTime(); counters.get(JOB) == done; ) {
-        if (closed) return;
-        if (System.nanoTime() - since > YIELD_NANOS) LockSupport.park();
-        else pause(since);
-      }
+      awaitChange(JOB, done, IDLE_SPIN_NANOS);
+      if (closed) return;
       perform(thread);
     }
   }
@@ -135,17 +140,33 @@ final class Team implements AutoCloseable {
       job.accept(thread);
     } catch (RuntimeException | Error e) {
       failure.compareAndSet(null, e);
+      open();
     } finally {
-      counters.decrementAndGet(BUSY);
+      if (counters.decrementAndGet(BUSY) == 0 && thread > 0) LockSupport.unpark(caller);
     }
   }
 
-  // Yielding lets a late thread run when there are more threads than free cores.
-  @SuppressWarnings("ThreadPriorityCheck")
-  private static void pause(long since) {
-    long waited = System.nanoTime() - since;
-    if (waited < SPIN_NANOS) Thread.onSpinWait();
-    else if (waited < 10 * YIELD_NANOS) Thread.yield();
-    else LockSupport.parkNanos(SPIN_NANOS);
+  // Yielding would hand a busy neighbour a whole time slice at every barrier. A sleeper gets its
+  // core back when it is woken.
+  private void awaitChange(int counter, long seen, long spinNanos) {
+    for (long since = System.nanoTime();
+        !crowded && System.nanoTime() - since < spinNanos;
+        Thread.onSpinWait()) {
+      if (counters.get(counter) != seen) return;
+    }
+    counters.incrementAndGet(ASLEEP);
+    while (counters.get(counter) == seen) LockSupport.park();
+    counters.decrementAndGet(ASLEEP);
+  }
+
+  private void open() {
+    counters.incrementAndGet(OPENINGS);
+    wake();
+  }
+
+  private void wake() {
+    if (counters.get(ASLEEP) == 0) return;
+    LockSupport.unpark(caller);
+    for (int i = 0; i < workers.size(); i++) LockSupport.unpark(workers.get(i));
   }
 }

@@ -6,8 +6,13 @@ import dev.adder.Status;
 import dev.adder.testing.Fixtures;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class TeamTest {
   @Test
@@ -24,6 +29,34 @@ class TeamTest {
           });
     }
     for (int item = 0; item < 50; item++) assertThat(taken.get(item)).isEqualTo(50 - item);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {2, 40})
+  @Timeout(30)
+  void threadsSleepWhileOneIsLateAndOnceTheJobIsDone(int size) {
+    var threads = new AtomicReferenceArray<Thread>(size);
+    Runnable awaitSleepers =
+        () -> {
+          for (int i = 1; i < size; i++) {
+            while (threads.get(i) == null || threads.get(i).getState() != Thread.State.WAITING)
+              LockSupport.parkNanos(100_000);
+          }
+        };
+    var passed = new AtomicInteger();
+    try (var team = new Team(size)) {
+      for (int job = 0; job < 3; job++) {
+        team.run(
+            thread -> {
+              threads.set(thread, Thread.currentThread());
+              if (thread == 0) awaitSleepers.run();
+              for (int round = 0; round < 100; round++) team.barrier();
+              passed.incrementAndGet();
+            });
+        awaitSleepers.run();
+      }
+    }
+    assertThat(passed).hasValue(3 * size);
   }
 
   @Test

@@ -1,0 +1,75 @@
+"""Write GGUF files in Llama-3.2-1B's shape, with seeded weights of any type."""
+
+from functools import cache
+from typing import Any
+
+import gguf
+import numpy as np
+from shapes import RANDOM, Kind, Model
+
+# Where a block's F16 scale is, and its largest code times its largest sub-scale.
+SCALES = {
+    "Q4_0": (0, 8),
+    "Q4_1": (0, 15),
+    "Q5_0": (0, 16),
+    "Q5_1": (0, 31),
+    "Q8_0": (0, 127),
+    "Q2_K": (80, 45),
+    "Q3_K": (108, 128),
+    "Q4_K": (0, 945),
+    "Q5_K": (0, 1953),
+    "Q6_K": (208, 4096),
+    "IQ4_NL": (0, 127),
+    "IQ4_XS": (0, 4064),
+}
+# The F16 after the scale, in scales, that centres the weights.
+CENTRES = {"Q4_1": -7.5, "Q5_1": -15.5, "Q2_K": 1.5, "Q4_K": 7.5, "Q5_K": 15.5}
+TYPES = ["F32", "F16", "BF16", *SCALES, "MXFP4"]
+LARGEST = 0.04
+BLOCKS = 100_003
+
+
+@cache
+def blocks(name: str) -> np.ndarray:
+    if name in ("F32", "F16", "BF16"):
+        values = RANDOM.uniform(-LARGEST, LARGEST, (BLOCKS, 1)).astype(np.float32)
+        return gguf.quantize(values, Kind[name]).view(np.uint8)
+    data = RANDOM.integers(0, 256, (BLOCKS, gguf.GGML_QUANT_SIZES[Kind[name]][1]), np.uint8)
+    if name == "MXFP4":
+        data[:, 0] = 120
+        return data
+    at, largest = SCALES[name]
+    factors = [1, CENTRES[name]] if name in CENTRES else [1]
+    halves = (np.array(factors) * LARGEST / largest).astype(np.float16).view(np.uint8)
+    data[:, at : at + len(halves)] = halves
+    return data
+
+
+class Llama(Model):
+    """Q4_0 and Q4_K_M are mixed with Q6_K as llama-quantize mixes them. A `part` of 4 has a
+    quarter of the layers and of the vocabulary."""
+
+    def __init__(self, name: str, part: int = 1) -> None:
+        self.name, self.layer, self.depth = name, 0, 16 // part
+        super().__init__("llama", self.depth, 2048, 128256 // part)
+        del self.tensors["output.weight"]
+        self.heads(32, 8, 64)
+        for self.layer in self.layers():  # noqa: B020
+            self.norms("attn_norm", "ffn_norm")
+            self.attention(32, 8, 64, norm=0)
+            self.feed_forward(8192)
+
+    def type_of(self, matrix: str) -> str:
+        if matrix == "token_embd" and self.name in ("Q4_0", "Q4_K_M"):
+            return "Q6_K"
+        eighth = self.depth // 8
+        favoured = not eighth <= self.layer < 7 * self.depth // 8 or (self.layer - eighth) % 3 == 2
+        if self.name == "Q4_K_M":
+            return "Q6_K" if favoured and matrix in ("attn_v", "ffn_down") else "Q4_K"
+        return self.name
+
+    def matrix(self, name: str, *shape: int, **_: Any) -> None:
+        kind = Kind[self.type_of(name)]
+        pool = np.roll(blocks(kind.name), RANDOM.integers(BLOCKS), axis=0)
+        data = np.resize(pool, gguf.quant_shape_to_byte_shape(shape, kind))
+        self.tensors[f"{self.prefix}{name}.weight"] = data, kind
