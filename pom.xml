@@ -108,7 +108,7 @@
           <version>3.6.1</version>
           <configuration>
             <useModulePath>false</useModulePath>
-            <argLine>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED -Xmx2g</argLine>
+            <argLine>-Duser.language=tr -Duser.country=TR --add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED -Xmx2g</argLine>
             <systemPropertyVariables>
               <adder.root>${maven.multiModuleProjectDirectory}</adder.root>
             </systemPropertyVariables>

@@ -2,6 +2,7 @@
 #ifdef _WIN32
 #include <windows.h>
 #else
+#include <stdlib.h>
 #include <sys/mman.h>
 #endif
 
@@ -46,7 +47,15 @@ EXPORT word adder_level(void) {
 }
 
 // Zeroed memory that costs nothing until touched. Huge pages spare the TLB while weights stream.
-#ifdef _WIN32
+#if defined(__SANITIZE_ADDRESS__)
+// AddressSanitizer knows the bounds only of what the C library allocates.
+EXPORT void* adder_allocate(word bytes) {
+  void* memory;
+  return posix_memalign(&memory, 64, bytes) ? NULL : memset(memory, 0, bytes);
+}
+
+EXPORT void adder_free(void* memory, word bytes) { (void)bytes, free(memory); }
+#elif defined(_WIN32)
 EXPORT void* adder_allocate(word bytes) {
   return VirtualAlloc(NULL, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
 }

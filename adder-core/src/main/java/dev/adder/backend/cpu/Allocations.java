@@ -17,7 +17,8 @@ final class Allocations implements AutoCloseable {
   @SuppressWarnings("restricted")
   static final MemorySegment ALL = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
 
-  private static final long SMALL_SLAB = 1 << 20;
+  // Zero gives each small array bounds of its own, for AddressSanitizer.
+  private static final long SMALL_SLAB = Long.getLong("adder.slabBytes", 1 << 20);
 
   private final Kernels kernels;
   private final Map<Long, Long> sizes = new HashMap<>();
