@@ -12,8 +12,8 @@ vector=--add-modules=jdk.incubator.vector
 if [ -r /proc/cpuinfo ] && ! grep -Eqw -m 1 'avx2|asimddp' /proc/cpuinfo; then mode=$vector; fi
 case "$*" in *cpu:vector*) mode=$vector ;; esac
 
-# In an ASCII locale Java would garble the prompt and file names.
-case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in C | POSIX) export LC_ALL=C.UTF-8 ;; esac
+# In an ASCII locale Java would garble the prompt and file names. One that is not installed is ASCII too.
+case $(locale charmap 2>&1) in *ANSI_X3* | *ASCII* | *locale:*) export LC_ALL=C.UTF-8 ;; esac
 stdout=false stderr=false
 [ ! -t 1 ] || stdout=true
 [ ! -t 2 ] || stderr=true

@@ -1,11 +1,13 @@
 package dev.adder.cli;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.io.Json;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintStream;
+import java.nio.charset.Charset;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -14,19 +16,19 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** The process's output, always in UTF-8. A model's text never steers a terminal. */
+/**
+ * The process's output: UTF-8, but for a terminal that is set to something else. A model's text
+ * never steers a terminal.
+ */
 final class Console {
   /** Whether a person is at both the input and the output. */
   @SuppressWarnings("SystemConsoleNull")
   static final boolean INTERACTIVE = System.console() != null && System.console().isTerminal();
 
-  private static final PrintStream OUT =
-      new PrintStream(new FileOutputStream(FileDescriptor.out), false, UTF_8);
-  private static final PrintStream ERR =
-      new PrintStream(new FileOutputStream(FileDescriptor.err), true, UTF_8);
+  private static final boolean OUT_IS_TERMINAL = isTerminal("stdout");
+  private static final PrintStream OUT = open(FileDescriptor.out, "stdout");
+  private static final PrintStream ERR = open(FileDescriptor.err, "stderr");
   private static final Pattern CONTROLS = Pattern.compile("[\\p{Cc}&&[^\\n\\t]]");
-  private static final boolean OUT_IS_TERMINAL =
-      INTERACTIVE || Boolean.getBoolean("adder.stdout.terminal");
 
   /** Ends the command quietly once nothing reads its output, as after {@code | head}. */
   static final class ClosedOutput extends RuntimeException {
@@ -34,6 +36,20 @@ final class Console {
   }
 
   private Console() {}
+
+  private static boolean isTerminal(String stream) {
+    return Boolean.parseBoolean(
+        System.getProperty("adder." + stream + ".terminal", String.valueOf(INTERACTIVE)));
+  }
+
+  // ASCII only means that nothing is set.
+  private static PrintStream open(FileDescriptor file, String stream) {
+    Charset own = Charset.forName(System.getProperty(stream + ".encoding", "UTF-8"), UTF_8);
+    return new PrintStream(
+        new FileOutputStream(file),
+        true,
+        isTerminal(stream) && !own.equals(US_ASCII) ? own : UTF_8);
+  }
 
   static void print(String result) {
     OUT.print(OUT_IS_TERMINAL ? CONTROLS.matcher(result).replaceAll("") : result);

@@ -20,11 +20,14 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Starts the packaged command, on the small heap that bad input must not need more than. */
 class CommandTest {
   @TempDir Path folder;
+  private final List<String> javaOptions = new ArrayList<>();
   private String model;
 
   private record Result(int status, String out, String err) {
@@ -59,6 +62,7 @@ class CommandTest {
                 "-Duser.language=tr",
                 "-jar",
                 Fixtures.ROOT.resolve("adder-cli/target/adder.jar").toString()));
+    command.addAll(1, javaOptions);
     command.addAll(List.of(arguments));
     Path err = folder.resolve("err");
     var builder =
@@ -290,6 +294,27 @@ class CommandTest {
                 "t.jinja",
                 "{% for a in range(9999) %}{% for b in range(9999) %}xx{% endfor %}{% endfor %}"))
         .assertFailed(2, "without end");
+  }
+
+  @Test
+  void aTerminalGetsItsOwnEncodingAndAPipeUtf8() throws Exception {
+    String template = file("t.jinja", "Grüße");
+    String variables = file("v.json", "{}");
+    javaOptions.add("-Dstdout.encoding=ISO-8859-1");
+    assertThat(adder("template", template, "--vars", variables).out).isEqualTo("Grüße");
+    javaOptions.add("-Dadder.stdout.terminal=true");
+    assertThat(adder("template", template, "--vars", variables).out)
+        .startsWith(new String("Grüße".getBytes(ISO_8859_1), UTF_8));
+  }
+
+  @Test
+  @EnabledOnOs(OS.LINUX)
+  void theKernelsLoadWhereNothingCanBeWritten() throws Exception {
+    List<String> usual =
+        adder("devices").out.lines().filter(line -> line.startsWith("cpu")).toList();
+    for (String property : List.of("java.io.tmpdir", "user.home", "user.dir"))
+      javaOptions.add("-D" + property + "=/proc");
+    assertThat(adder("devices").out.lines()).containsAll(usual);
   }
 
   @Test

@@ -32,6 +32,7 @@ final class NativeLibrary implements NativeCalls {
           .downcallHandle(
               FunctionDescriptor.of(
                   JAVA_LONG, Collections.nCopies(9, JAVA_LONG).toArray(MemoryLayout[]::new)));
+  private static final int CLOSE_ON_EXEC = 1;
   private static final boolean ARM = System.getProperty("os.arch", "").equals("aarch64");
   private static final @Nullable NativeLibrary LOADED = load();
 
@@ -69,7 +70,25 @@ final class NativeLibrary implements NativeCalls {
             .log(System.Logger.Level.DEBUG, "Cannot load the kernels from " + folder, e);
       }
     }
-    return null;
+    return system.equals("linux") ? loadFromMemory(name) : null;
+  }
+
+  private static @Nullable NativeLibrary loadFromMemory(String name) {
+    var system = new NativeLibrary(Linker.nativeLinker().defaultLookup());
+    long create = system.find("memfd_create");
+    try (InputStream bytes = NativeLibrary.class.getResourceAsStream(name);
+        Arena arena = Arena.ofConfined()) {
+      if (create == 0 || bytes == null) return null;
+      long label = arena.allocateFrom(name).address();
+      String file =
+          "/proc/self/fd/" + (int) system.call(create, label, CLOSE_ON_EXEC, 0, 0, 0, 0, 0, 0, 0);
+      Files.write(Path.of(file), bytes.readAllBytes(), StandardOpenOption.WRITE);
+      return new NativeLibrary(SymbolLookup.libraryLookup(file, Arena.global()));
+    } catch (IOException | IllegalArgumentException e) {
+      System.getLogger("dev.adder")
+          .log(System.Logger.Level.DEBUG, "Cannot load the kernels from memory", e);
+      return null;
+    }
   }
 
   // Windows cannot delete a loaded library, so each build of it has one file, for all processes.
