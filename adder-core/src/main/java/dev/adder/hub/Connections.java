@@ -103,6 +103,8 @@ final class Connections {
               what, status);
       case 404 ->
           Status.NOT_FOUND.error("There is no %s, here or on the hub. Check the name.", what);
+      case 429 ->
+          throw new IOException("HTTP 429, too many requests; wait five minutes, or set HF_TOKEN");
       default -> throw new IOException("HTTP " + status);
     };
   }

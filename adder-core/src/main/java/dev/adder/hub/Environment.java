@@ -10,11 +10,14 @@ import java.nio.file.Path;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** The variables that Hugging Face's own clients obey. */
 record Environment(Map<String, String> variables) {
+  private static final Pattern VARIABLE = Pattern.compile("\\$\\w+|\\$\\{\\w+}");
+
   /** Returns the first of these variables that is set and not blank. */
   Optional<String> get(String... names) {
     return Stream.of(names)
@@ -30,7 +33,11 @@ record Environment(Map<String, String> variables) {
   }
 
   boolean offline() {
-    return get("HF_HUB_OFFLINE").filter(value -> value.matches("(?i)1|true|yes|on")).isPresent();
+    return isOn("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
+  }
+
+  private boolean isOn(String... names) {
+    return get(names).filter(value -> value.matches("(?i)1|true|yes|on")).isPresent();
   }
 
   URI endpoint() {
@@ -39,9 +46,10 @@ record Environment(Map<String, String> variables) {
   }
 
   Optional<String> token() {
+    if (isOn("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return Optional.empty();
     Path file = get("HF_TOKEN_PATH").map(this::path).orElseGet(() -> home().resolve("token"));
     Optional<String> token =
-        get("HF_TOKEN")
+        get("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
             .or(
                 () ->
                     Files.isRegularFile(file)
@@ -97,7 +105,16 @@ record Environment(Map<String, String> variables) {
         .orElseGet(() -> path(get("XDG_CACHE_HOME").orElse("~/.cache")).resolve("huggingface"));
   }
 
-  private Path path(String value) {
+  // Files of settings often leave a variable in a path unexpanded.
+  private Path path(String given) {
+    String value =
+        VARIABLE
+            .matcher(given)
+            .replaceAll(
+                found ->
+                    Matcher.quoteReplacement(
+                        variables.getOrDefault(
+                            found.group().replaceAll("[${}]", ""), found.group())));
     return Path.of(
         value.equals("~") || value.startsWith("~/")
             ? get("HOME").orElse(System.getProperty("user.home")) + value.substring(1)

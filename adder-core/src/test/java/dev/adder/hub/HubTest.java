@@ -43,6 +43,20 @@ class HubTest {
     server.close();
   }
 
+  @Test
+  void variablesMeanWhatTheyDoToHuggingFacesOwnClient() {
+    assertThat(
+            new Environment(Map.of("HF_HOME", "${DATA}/$USER/$UNSET", "DATA", "/d$", "USER", "me"))
+                .cache())
+        .isEqualTo(Path.of("/d$/me/$UNSET/hub"));
+    assertThat(new Environment(Map.of("TRANSFORMERS_OFFLINE", "1")).offline()).isTrue();
+    assertThat(new Environment(Map.of("HUGGING_FACE_HUB_TOKEN", "old")).token()).contains("old");
+    assertThat(
+            new Environment(Map.of("HF_TOKEN", "new", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "True"))
+                .token())
+        .isEmpty();
+  }
+
   private void publish(String... names) {
     for (String name : names) server.files.put(name, Arrays.copyOf(name.getBytes(UTF_8), 1000));
   }

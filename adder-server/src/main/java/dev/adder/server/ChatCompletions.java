@@ -26,7 +26,7 @@ final class ChatCompletions {
 
   static void answer(Work work) {
     Fields body = work.body;
-    body.refuse("audio", "web_search_options", "functions", "function_call");
+    body.refuse("audio", "web_search_options", "functions", "function_call", "moderation");
     if (body.texts("modalities").stream().anyMatch(kind -> !kind.equals("text")))
       throw body.unsupportedValue("modalities");
     boolean streams = body.flag("stream", false);

@@ -5,6 +5,7 @@ import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Options;
 import dev.adder.chat.Reply;
+import dev.adder.engine.Output;
 import dev.adder.io.Json;
 import java.util.List;
 import java.util.Map;
@@ -14,10 +15,13 @@ import org.jspecify.annotations.Nullable;
 /** Anthropic's /v1/messages. */
 final class Messages implements Block.Writer {
   private final Work work;
+  // With no tokens wanted, one is drawn and dropped, so that the prompt is cached.
+  private final boolean onlyCaches;
   private boolean started;
 
-  private Messages(Work work) {
+  private Messages(Work work, boolean onlyCaches) {
     this.work = work;
+    this.onlyCaches = onlyCaches;
   }
 
   static void count(Work work) {
@@ -32,24 +36,31 @@ final class Messages implements Block.Writer {
     Fields body = work.body;
     if (!body.has("max_tokens")) throw body.wrong("max_tokens", "is missing");
     boolean streams = body.flag("stream", false);
-    Options options =
-        Requests.options(body, Requests.maxTokens(body, "max_tokens", 0), "stop_sequences", -1);
+    int most = body.integer("max_tokens", 0, Integer.MAX_VALUE, 0);
+    Options options = Requests.options(body, Math.max(1, most), "stop_sequences", -1);
     work.start(work.model().prompt(MessagesRequest.read(body), ChatRequest.today()), options, 1);
-    var writer = new Messages(work);
-    List<Block> blocks = Block.read(work, streams ? writer : null);
+    var writer = new Messages(work, most == 0);
+    List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);
     if (!streams) {
-      work.exchange.send(200, writer.message(blocks));
+      Map<String, @Nullable Object> message = writer.message(most == 0 ? List.of() : blocks);
+      message.putAll(writer.stop());
+      work.exchange.send(200, message);
       return;
     }
+    writer.start();
     writer.send("message_delta", Json.object("delta", writer.stop(), "usage", writer.usage()));
     writer.send("message_stop", Json.object());
   }
 
   // The message starts with its first block, when it is known how much of the prompt was cached.
-  @Override
-  public void open(Block block) {
+  private void start() {
     if (!started) send("message_start", Json.object("message", message(List.of())));
     started = true;
+  }
+
+  @Override
+  public void open(Block block) {
+    start();
     send(
         "content_block_start",
         Json.object("index", block.index(), "content_block", describe(block)));
@@ -89,39 +100,41 @@ final class Messages implements Block.Writer {
     };
   }
 
-  private Object message(List<Block> blocks) {
-    Map<String, @Nullable Object> message =
-        Json.object(
-            "id",
-            work.id("msg_"),
-            "type",
-            "message",
-            "role",
-            "assistant",
-            "model",
-            work.modelId(),
-            "content",
-            blocks.stream().map(Messages::describe).toList(),
-            "stop_reason",
-            null,
-            "stop_sequence",
-            null,
-            "usage",
-            usage());
-    if (!blocks.isEmpty()) message.putAll(stop());
-    return message;
+  private Map<String, @Nullable Object> message(List<Block> blocks) {
+    return Json.object(
+        "id",
+        work.id("msg_"),
+        "type",
+        "message",
+        "role",
+        "assistant",
+        "model",
+        work.modelId(),
+        "content",
+        blocks.stream().map(Messages::describe).toList(),
+        "stop_reason",
+        null,
+        "stop_sequence",
+        null,
+        "usage",
+        usage());
   }
 
   private Map<String, @Nullable Object> stop() {
     Reply reply = work.replies().getFirst();
-    Optional<String> sequence = reply.answer().stop();
-    String reason =
-        reply.isCutShort()
-            ? "max_tokens"
-            : sequence.isPresent()
-                ? "stop_sequence"
-                : reply.message().calls().isEmpty() ? "end_turn" : "tool_use";
-    return Json.object("stop_reason", reason, "stop_sequence", sequence.orElse(null));
+    String sequence = onlyCaches ? null : reply.answer().stop().orElse(null);
+    return Json.object(
+        "stop_reason",
+        sequence == null ? reason(reply) : "stop_sequence",
+        "stop_sequence",
+        sequence);
+  }
+
+  private String reason(Reply reply) {
+    if (reply.answer().end().equals(Optional.of(Output.End.CONTEXT_FULL)))
+      return "model_context_window_exceeded";
+    if (onlyCaches || reply.isCutShort()) return "max_tokens";
+    return reply.message().calls().isEmpty() ? "end_turn" : "tool_use";
   }
 
   // Here, unlike in OpenAI's protocols, the input does not count what was cached.
@@ -135,7 +148,7 @@ final class Messages implements Block.Writer {
         "cache_creation_input_tokens",
         0,
         "output_tokens",
-        answer.tokens().size());
+        onlyCaches ? 0 : answer.tokens().size());
   }
 
   private void send(String type, Map<String, @Nullable Object> fields) {

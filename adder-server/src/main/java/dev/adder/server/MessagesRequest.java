@@ -26,7 +26,8 @@ final class MessagesRequest {
       message.parts("content").forEach(block -> messages.add(message(role, block)));
     }
     Fields thinking = body.object("thinking");
-    Map<String, @Nullable Object> variables = Requests.variables(body, "");
+    Map<String, @Nullable Object> variables =
+        Requests.variables(body, body.object("output_config").text("effort", ""));
     if (thinking.has("type"))
       variables.put("enable_thinking", !thinking.text("type").equals("disabled"));
     Object schema =

@@ -27,7 +27,7 @@ final class Responses implements Block.Writer {
 
   static void answer(Work work) {
     Fields body = work.body;
-    body.refuse("previous_response_id", "conversation", "prompt", "background");
+    body.refuse("previous_response_id", "conversation", "prompt", "background", "moderation");
     boolean streams = body.flag("stream", false);
     int alternatives = body.integer("top_logprobs", 0, Requests.MAX_ALTERNATIVES, 0);
     boolean reportsTokens =
@@ -117,7 +117,7 @@ final class Responses implements Block.Writer {
         stem(block) + ".done",
         isCall
             ? Json.object("name", block.call().name(), "arguments", block.text())
-            : Json.object("text", block.text(), "logprobs", List.of()));
+            : Json.object("text", block.text(), "logprobs", logProbabilities(block)));
     if (!isCall) sendAbout(block, "content_part.done", Json.object("part", part(block)));
     send(
         "output_item.done",
@@ -154,19 +154,17 @@ final class Responses implements Block.Writer {
     return reportsTokens ? Choices.logProbabilities(work.model(), some) : List.of();
   }
 
+  private List<?> logProbabilities(Block block) {
+    List<Output.Token> all = reply().answer().tokens();
+    return block.kind() != Block.Kind.TEXT || block.text().isEmpty()
+        ? List.of()
+        : logProbabilities(all.subList(reply().reasoningTokens(), all.size()));
+  }
+
   private Object part(Block block) {
     Map<String, @Nullable Object> part = Json.object("type", stem(block), "text", block.text());
-    List<Output.Token> all = reply().answer().tokens();
     if (block.kind() == Block.Kind.TEXT)
-      part.putAll(
-          Json.object(
-              "annotations",
-              List.of(),
-              "logprobs",
-              logProbabilities(
-                  block.text().isEmpty()
-                      ? List.of()
-                      : all.subList(reply().reasoningTokens(), all.size()))));
+      part.putAll(Json.object("annotations", List.of(), "logprobs", logProbabilities(block)));
     return part;
   }
 

@@ -128,6 +128,7 @@ class ServerTest {
           /v1/completions | {'prompt': [1, 999]} | outside the model
           /v1/completions | {'prompt': 'a', 'suffix': 'b'} | suffix is not supported
           /v1/responses | {'input': 'a', 'previous_response_id': 'resp_1'} | previous_response_id is not supported
+          /v1/responses | {'input': 'a', 'moderation': {}} | moderation is not supported
           /v1/embeddings | {'input': 'a'} | gives no embeddings
           /v1/messages | {HELLO} | max_tokens is missing
           /v1/messages | {HELLO, 'max_tokens': 1, 'tools': [{'type': 'web_search_20250305'}]} | web_search_20250305
@@ -140,6 +141,37 @@ class ServerTest {
     assertThat(answer.object("error").text("message")).contains(message);
     assertThat(answer.object("error").text("type")).isEqualTo("invalid_request_error");
     assertThat(answer.has("type")).isEqualTo(path.equals("/v1/messages"));
+  }
+
+  @Test
+  void aMessageOfNoTokensOnlyCachesItsPrompt() throws Exception {
+    String body = "{" + HELLO.replace("Hi", "x".repeat(200)) + ", 'max_tokens': 0";
+    assertThat(post("/v1/messages", body + "}").body())
+        .contains(
+            "\"content\":[]",
+            "\"stop_reason\":\"max_tokens\"",
+            "\"output_tokens\":0",
+            "\"cache_read_input_tokens\":0");
+    assertThat(post("/v1/messages", body + ", 'stream': true}").body())
+        .containsSubsequence(
+            "message_start", "\"cache_read_input_tokens\":192", "message_delta", "message_stop")
+        .doesNotContain("content_block");
+  }
+
+  @Test
+  void aMessageThatFillsTheContextSaysSo(@TempDir Path folder) throws Exception {
+    Path file = GgufBuilder.chatModel().write(folder.resolve("short.gguf"));
+    server.close();
+    server =
+        new Server(
+            new Access("127.0.0.1", 0, "secret", Set.of(), Set.of(), 0), Duration.ofSeconds(1));
+    try (TextModel brief =
+        TextModel.load(file.toString(), Fixtures.quiet().withDevice("cpu").withContext(64))) {
+      server.start(Map.of("short", brief), new Listener() {});
+      assertThat(
+              post("/v1/messages", "{" + HELLO + ", 'max_tokens': 999, 'ignore_eos': true}").body())
+          .contains("\"stop_reason\":\"model_context_window_exceeded\"");
+    }
   }
 
   @Test
