@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -25,18 +26,31 @@ def output(command: list[object]) -> str:
     return done.stdout
 
 
-def common(args: argparse.Namespace) -> list[object]:
-    return ["-t", args.threads, "-p", args.p, "-n", args.n, "-d", args.depth, "-r", 1]
+@dataclass(frozen=True)
+class Work:
+    """A prompt, and then a decode, each after `depth` tokens."""
+
+    threads: int
+    p: int = 512
+    n: int = 128
+    depth: int = 0
+
+    def options(self) -> list[object]:
+        deep = ["-d", self.depth] if self.depth else []
+        return ["-t", self.threads, "-p", self.p, "-n", self.n, "-r", 1, *deep]
 
 
-def peer(args: argparse.Namespace, model: Path) -> Speeds:
-    runs = json.loads(output([args.llama_bench, "-m", model, "-o", "json", *common(args)]))
-    return {"prefill" if run["n_prompt"] else "decode": run["avg_ts"] for run in runs}
+def peer(llama_bench: Path, model: Path, work: Work, *options: object) -> Speeds:
+    """Where the options name several settings, the best counts."""
+    runs = json.loads(output([llama_bench, "-m", model, "-o", "json", *work.options(), *options]))
+    return {
+        kind: max(run["avg_ts"] for run in runs if run[tokens])
+        for kind, tokens in (("prefill", "n_prompt"), ("decode", "n_gen"))
+    }
 
 
-def adder(args: argparse.Namespace, model: Path) -> Speeds:
-    command = [ADDER, "bench", model, "--json", "--device", args.device, *common(args)]
-    run = json.loads(output(command))
+def adder(model: Path, work: Work, device: str = "cpu") -> Speeds:
+    run = json.loads(output([ADDER, "bench", model, "--json", "--device", device, *work.options()]))
     return {"prefill": run["prefill_tok_s"], "decode": run["decode_tok_s"]}
 
 
@@ -81,7 +95,9 @@ def main() -> int:
     print("| File | Work | llama.cpp, tok/s | Adder, tok/s | Ratio |\n|---|---|---|---|---|")
     missed = False
     for model in args.models:
-        runs = take_turns([partial(peer, args, model), partial(adder, args, model)], args.rounds)
+        work = Work(args.threads, args.p, args.n, args.depth)
+        theirs = partial(peer, args.llama_bench, model, work)
+        runs = take_turns([theirs, partial(adder, model, work, args.device)], args.rounds)
         missed |= report(model.stem, *runs) < args.target
     return int(missed)
 

@@ -12,7 +12,7 @@ import re
 import sys
 from pathlib import Path
 
-from compare import Speeds, adder, output, report, take_turns
+from compare import Speeds, Work, adder, output, report, take_turns
 
 FLAGS = ["--enable-preview", "--add-modules=jdk.incubator.vector"]
 
@@ -34,7 +34,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("-p", type=int, default=512)
     parser.add_argument("-n", type=int, default=128)
-    args = parser.parse_args(namespace=argparse.Namespace(device="cpu", depth=0))
+    args = parser.parse_args()
     os.environ["JAM_NUM_THREADS"] = str(args.threads)
     jlama = [Path(__file__).with_name("JlamaBench.java"), args.folder, args.threads, args.p, args.n]
     # Its authors advise this flag for HotSpot.
@@ -43,7 +43,7 @@ def main() -> int:
     programs = [
         lambda: java(args.jlama, *jlama),
         lambda: java(args.jinfer, *jinfer),
-        lambda: adder(args, args.gguf),
+        lambda: adder(args.gguf, Work(args.threads, args.p, args.n)),
     ]
     first, second, ours = take_turns(programs, args.rounds)
     print("| Peer | Work | Peer, tok/s | Adder, tok/s | Ratio |\n|---|---|---|---|---|")
