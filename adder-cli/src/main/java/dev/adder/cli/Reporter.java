@@ -3,6 +3,7 @@ package dev.adder.cli;
 import dev.adder.Listener;
 import dev.adder.hub.Hub;
 import dev.adder.io.Sizes;
+import java.util.function.LongFunction;
 
 /** Shows notices, and progress as a bar on a terminal or as a line for each tenth in a log. */
 final class Reporter implements Listener {
@@ -51,7 +52,7 @@ final class Reporter implements Listener {
   }
 
   private void show(
-      String name, long done, long total, java.util.function.LongFunction<String> detail) {
+      String name, long done, long total, LongFunction<String> detail) {
     if (!name.equals(current)) {
       current = name;
       startedAt = System.nanoTime();

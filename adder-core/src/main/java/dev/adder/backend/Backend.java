@@ -6,8 +6,9 @@ import dev.adder.Status;
 import dev.adder.program.Program;
 import dev.adder.program.ViewProgram;
 import java.util.List;
+import java.util.ServiceLoader;
 
-/** A way to run programs. Those outside the core are found by {@link java.util.ServiceLoader}. */
+/** A way to run programs. Those outside the core are found by {@link ServiceLoader}. */
 public interface Backend {
   /** Returns what its devices' names start with. */
   String name();

@@ -32,14 +32,13 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
+import java.util.concurrent.ConcurrentLinkedDeque;
 
 /**
  * A checkpoint on a device: tokens in, tokens or logits out. Threads may share it, and close it at
  * any time.
  */
 public final class Engine implements AutoCloseable {
-  private static final long QUICK_BYTES = 400 << 20;
-
   /**
    * How busy an engine is; the three counts of pages are of those in use, kept for reuse, and
    * possible.
@@ -47,20 +46,16 @@ public final class Engine implements AutoCloseable {
   public record Load(
       int running, int waiting, int usedPages, int cachedPages, int pages, long preemptions) {}
 
-  private final Checkpoint checkpoint;
+  private final Loader loader;
   private final Settings settings;
-  private final Precision precision;
   private final ReentrantLock lock = new ReentrantLock(true);
   private final Worker worker = new Worker(this::step);
   private final Sampler sampler = new Sampler();
   private final float[] logits;
   private final boolean causal;
-  private final Deque<String> notices = new java.util.concurrent.ConcurrentLinkedDeque<>();
-  private final UnaryOperator<Program> part;
-  private Checkpoint running;
+  private final Deque<String> notices = new ConcurrentLinkedDeque<>();
   private @Nullable Drafter drafter;
   private @Nullable Generator generator;
-  private volatile Program program;
   private volatile @Nullable Loaded loaded;
   private volatile Load load = new Load(0, 0, 0, 0, 0, 0);
   private volatile boolean closed;
@@ -82,20 +77,11 @@ public final class Engine implements AutoCloseable {
       Settings settings,
       UnaryOperator<Program> part,
       @Nullable Drafter drafter) {
-    this.part = part;
     this.drafter = drafter;
-    this.checkpoint = checkpoint;
     this.settings = settings;
-    running = checkpoint;
-    try {
-      precision = new Precision(settings);
-      program = part.apply(precision.programOf(checkpoint));
-    } catch (RuntimeException e) {
-      checkpoint.close();
-      throw e;
-    }
-    logits = new float[program.vocabulary()];
-    causal = program.isCausal();
+    loader = new Loader(checkpoint, settings, part);
+    logits = new float[program().vocabulary()];
+    causal = program().isCausal();
   }
 
   /** Finds the tokenizer that the settings name, or else the checkpoint's own. */
@@ -109,7 +95,7 @@ public final class Engine implements AutoCloseable {
   }
 
   public Program program() {
-    return program;
+    return loader.program();
   }
 
   /** Reads the weights, unless that is done, and names the back end. */
@@ -134,10 +120,7 @@ public final class Engine implements AutoCloseable {
    * for the first use. A large model is left alone, since a bad prompt would have to wait for it.
    */
   public void loadIfQuick() {
-    if (!settings.device().matches("auto|cpu.*")
-        || precision.isLossy()
-        || !settings.draft().orElse(Settings.DRAFT_NGRAM).equals(Settings.DRAFT_NGRAM)
-        || program.bytesRead(0) > QUICK_BYTES) return;
+    if (!loader.isQuick()) return;
     CompletableFuture<Loaded> _ = Parallel.meanwhile(() -> locked(this::loaded));
   }
 
@@ -145,7 +128,7 @@ public final class Engine implements AutoCloseable {
   public int context() {
     Loaded device = loaded;
     return device == null
-        ? Math.min(program.maxPositions(), settings.context().orElse(Integer.MAX_VALUE))
+        ? Math.min(program().maxPositions(), settings.context().orElse(Integer.MAX_VALUE))
         : device.capacity().context();
   }
 
@@ -164,7 +147,7 @@ public final class Engine implements AutoCloseable {
   }
 
   public AdderException tooLong(String tokens) {
-    String remedy = context() < program.maxPositions() ? ", or raise --context" : "";
+    String remedy = context() < program().maxPositions() ? ", or raise --context" : "";
     return Status.CONTEXT_FULL.error(
         "The prompt has %s tokens, but the context holds %,d. Shorten it%s.",
         tokens, context(), remedy);
@@ -173,7 +156,7 @@ public final class Engine implements AutoCloseable {
   /** Throws unless the tokens fit the context and the vocabulary. */
   public void check(int[] tokens, int from, int count) {
     checkFits(count);
-    int size = program.tokens();
+    int size = program().tokens();
     for (int i = from; i < count; i++) {
       if (tokens[i] < 0 || tokens[i] >= size) throw outsideVocabulary(tokens[i], size);
     }
@@ -263,7 +246,7 @@ public final class Engine implements AutoCloseable {
     locked(
         () -> {
           try {
-            new Snapshots(announced(), pageOwner(announced().runner())).write(sequence, out);
+            loader.snapshots(announced()).write(sequence, out);
           } catch (IOException e) {
             throw new UncheckedIOException(e);
           }
@@ -279,7 +262,7 @@ public final class Engine implements AutoCloseable {
     locked(
         () -> {
           try {
-            new Snapshots(announced(), pageOwner(announced().runner())).read(sequence, in);
+            loader.snapshots(announced()).read(sequence, in);
           } catch (IOException e) {
             settings
                 .listener()
@@ -314,9 +297,7 @@ public final class Engine implements AutoCloseable {
     loaded = null;
     if (device != null) device.runner().close();
     if (drafter != null) drafter.close();
-    for (Checkpoint open : List.of(running, checkpoint)) {
-      if (open.mapping().scope().isAlive()) open.close();
-    }
+    loader.close();
     return true;
   }
 
@@ -378,78 +359,21 @@ public final class Engine implements AutoCloseable {
                 else settings.listener().notice(message);
               }
             });
-    if (drafter == null && causal) drafter = settings.draft().map(this::drafterNamed).orElse(null);
-    Runner runner = loadSomewhere(drafter == null ? held : drafter.leftOf(held));
+    if (drafter == null && causal) drafter = settings.draft().map(loader::drafterNamed).orElse(null);
+    Runner runner = loader.load(drafter == null ? held : drafter.leftOf(held), notices);
     // A draft's first check would otherwise wait for kernels.
     if (drafter != null) runner.warmUp();
-    device = Loaded.of(program, runner, settings);
-    boolean stores =
-        settings.prefixDiskMb() > 0
-            && runner.pageBytes() > 0
-            && causal
-            && !running.files().isEmpty();
-    Optional<Stores> store =
-        stores
-            ? Optional.of(
-                Stores.of(
-                    UserCache.folder(System.getenv()).resolve("prefixes-v1"),
-                    settings.prefixDiskMb() << 20,
-                    pageOwner(runner),
-                    device))
-            : Optional.empty();
+    device = Loaded.of(program(), runner, settings);
     generator =
         new Generator(
             device,
             Math.min(settings.parallel().orElse(Integer.MAX_VALUE), runner.capacity().sequences()),
-            store,
+            loader.stores(device),
             Optional.ofNullable(drafter).map(each -> new Speculator(each, runner.capacity())),
             () -> closed);
     load = generator.scheduler().load();
     loaded = device;
     return device;
-  }
-
-  private Drafter drafterNamed(String name) {
-    return name.equals(Settings.DRAFT_NGRAM)
-        ? LookupGuesser::new
-        : new ModelDrafter(name, checkpoint, program, settings);
-  }
-
-  private Runner loadSomewhere(Settings held) {
-    Backends.Target target = Backends.choose(held, program);
-    try {
-      return loadOn(target, held);
-    } catch (AdderException refusal) {
-      if (!target.yieldsAfter(refusal, settings)) throw refusal;
-      notices.clear();
-      notices.add(
-          "Using the CPU rather than " + target.device().name() + ". " + refusal.getMessage());
-      return loadOn(Backends.choose(held.withDevice("cpu")), held);
-    }
-  }
-
-  private Runner loadOn(Backends.Target target, Settings held) {
-    if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive())
-      running.close();
-    running =
-        precision.apply(
-            checkpoint,
-            () -> textFiles(checkpoint, settings),
-            () -> target.budget(held),
-            notices::add);
-    program = part.apply(precision.programOf(running));
-    return target.load(program, held);
-  }
-
-  // All that decides a page's bytes, besides its tokens.
-  private String pageOwner(Runner runner) {
-    return Digests.nameFor(
-        List.of(
-                Fingerprint.of(running),
-                program.matrices().stream().map(Tensor::format).toList(),
-                program.cacheType(),
-                runner.pageLayout())
-            .toString());
   }
 
   private <T> T locked(Supplier<T> work) {

@@ -5,12 +5,13 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.Queue;
 
 /**
  * The thread that does an engine's jobs. It starts with the first, and sleeps when there is none.
  */
 final class Worker {
-  private final java.util.Queue<Job> arrivals = new ConcurrentLinkedQueue<>();
+  private final Queue<Job> arrivals = new ConcurrentLinkedQueue<>();
   private final BooleanSupplier step;
   private final AtomicBoolean started = new AtomicBoolean();
   private final Thread thread =

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
+import java.math.BigInteger;
 
 /** The rules for a schema's strings and numbers. */
 final class Scalars {
@@ -130,7 +131,7 @@ final class Scalars {
         : new BigDecimal(
             value
                 .unscaledValue()
-                .divide(value.unscaledValue().gcd(java.math.BigInteger.TEN.pow(value.scale()))));
+                .divide(value.unscaledValue().gcd(BigInteger.TEN.pow(value.scale()))));
   }
 
   private static BigDecimal edge(BigDecimal bound, BigDecimal step, RoundingMode direction) {

@@ -17,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import java.net.URLDecoder;
 
 /**
  * One JSON Schema, with its references followed and its {@code allOf} merged into its own keywords.
@@ -250,7 +251,7 @@ final class Schema {
     for (String step : Stream.of(reference.split("/", -1)).skip(1).toList()) {
       String name =
           (step.matches("([^%]|%\\p{XDigit}{2}){0,200}")
-                  ? java.net.URLDecoder.decode(step.replace("+", "%2B"), UTF_8)
+                  ? URLDecoder.decode(step.replace("+", "%2B"), UTF_8)
                   : step)
               .replace("~1", "/")
               .replace("~0", "~");

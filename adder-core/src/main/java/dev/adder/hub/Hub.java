@@ -23,6 +23,7 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import java.util.UUID;
 
 /** Finds, downloads, lists and removes models. A model in the cache needs no network. */
 public final class Hub {
@@ -62,7 +63,7 @@ public final class Hub {
   public void withOutline(
       String model, Predicate<MemorySegment> isWholeHeader, Consumer<Path> use) {
     Path folder =
-        Path.of(System.getProperty("java.io.tmpdir"), "adder-" + java.util.UUID.randomUUID());
+        Path.of(System.getProperty("java.io.tmpdir"), "adder-" + UUID.randomUUID());
     try {
       use.accept(
           locate(

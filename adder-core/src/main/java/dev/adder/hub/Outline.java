@@ -11,6 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.function.Predicate;
+import java.nio.channels.Channels;
 
 /** Fetches a model's headers into files of the right length whose weights are holes. */
 final class Outline {
@@ -43,7 +44,7 @@ final class Outline {
             StandardOpenOption.CREATE_NEW,
             StandardOpenOption.WRITE,
             StandardOpenOption.SPARSE)) {
-      java.nio.channels.Channels.newOutputStream(out).write(head.toByteArray());
+      Channels.newOutputStream(out).write(head.toByteArray());
       if (hasWeights && head.size() < download.file().size())
         out.write(ByteBuffer.allocate(1), download.file().size() - 1);
     }

@@ -18,6 +18,7 @@ import tools.jackson.core.StreamReadConstraints;
 import tools.jackson.core.TokenStreamFactory;
 import tools.jackson.core.json.JsonFactory;
 import tools.jackson.core.json.JsonReadFeature;
+import java.math.BigInteger;
 
 /** JSON as maps, lists, strings, longs, doubles, booleans and null. */
 public final class Json {
@@ -142,7 +143,7 @@ public final class Json {
       case Double number -> out.writeNumber(number);
       case Float number -> out.writeNumber(number);
       case BigDecimal number -> out.writeNumber(number);
-      case java.math.BigInteger number -> out.writeNumber(number);
+      case BigInteger number -> out.writeNumber(number);
       case Number number -> out.writeNumber(number.longValue());
       default -> out.writeString(value.toString());
     }

@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
+import java.nio.file.attribute.PosixFilePermissions;
 
 /** Where Adder keeps what it can make again. */
 public final class UserCache {
@@ -19,7 +20,7 @@ public final class UserCache {
     Files.createDirectories(folder);
     if (folder.getFileSystem().supportedFileAttributeViews().contains("posix"))
       Files.setPosixFilePermissions(
-          folder, java.nio.file.attribute.PosixFilePermissions.fromString("rwx------"));
+          folder, PosixFilePermissions.fromString("rwx------"));
   }
 
   /** Reads a short note, unless it is absent or unreadable. */

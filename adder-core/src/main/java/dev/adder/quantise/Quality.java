@@ -11,6 +11,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.math.MathContext;
 
 /**
  * What some rounding was measured to cost.
@@ -63,7 +64,7 @@ public record Quality(
     return String.format(
         Locale.ROOT,
         "Against the source, KL divergence is %s and top-1 agreement %.1f%%, on %d %s.",
-        new BigDecimal(klMean).round(new java.math.MathContext(3)).toPlainString(),
+        new BigDecimal(klMean).round(new MathContext(3)).toPlainString(),
         100 * top1Agreement,
         tokens,
         onText ? "tokens of built-in text" : "arbitrary tokens, as the model has no tokenizer");

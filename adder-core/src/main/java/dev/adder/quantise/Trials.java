@@ -17,6 +17,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
+import java.util.function.ObjIntConsumer;
 
 /**
  * Runs a model and its variants on text, on the CPU, in little memory whatever the model's size.
@@ -129,7 +130,7 @@ final class Trials {
       Program program,
       int[] window,
       InputWatcher watcher,
-      java.util.function.ObjIntConsumer<Runner> output) {
+      ObjIntConsumer<Runner> output) {
     try (Runner runner =
         new CpuBackend()
             .stream(program, settings, window.length, Math.min(SCORED, window.length), watcher)) {

@@ -6,6 +6,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+import java.time.temporal.ChronoUnit;
+import java.time.Instant;
 
 /** The models being served. A request can only choose among them. */
 final class Catalogue {
@@ -13,8 +15,8 @@ final class Catalogue {
   record Entry(String id, TextModel model) {}
 
   private final List<Entry> entries;
-  private final java.time.Instant started =
-      java.time.Instant.now().truncatedTo(java.time.temporal.ChronoUnit.SECONDS);
+  private final Instant started =
+      Instant.now().truncatedTo(ChronoUnit.SECONDS);
 
   Catalogue(Map<String, TextModel> models) {
     entries =

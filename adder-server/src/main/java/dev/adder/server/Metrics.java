@@ -12,6 +12,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.stream.Stream;
+import java.util.function.ToIntFunction;
 
 /** What Prometheus is told. No label holds anything that a client chose. */
 final class Metrics {
@@ -99,7 +100,7 @@ final class Metrics {
   }
 
   private void gauge(
-      String name, String help, java.util.function.ToIntFunction<Engine.Load> value) {
+      String name, String help, ToIntFunction<Engine.Load> value) {
     GaugeWithCallback.builder()
         .name("adder_" + name)
         .help(help)

@@ -9,6 +9,7 @@ import dev.adder.chat.TextModel;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import java.util.UUID;
 
 /** One request for a model's work. Closing it ends whatever is still being generated. */
 final class Work implements AutoCloseable {
@@ -17,7 +18,7 @@ final class Work implements AutoCloseable {
   final long created = System.currentTimeMillis() / 1000;
   private final Catalogue catalogue;
   private final Metrics metrics;
-  private final String id = java.util.UUID.randomUUID().toString().replace("-", "");
+  private final String id = UUID.randomUUID().toString().replace("-", "");
   private final List<Reply> replies = new ArrayList<>();
   private Catalogue.@Nullable Entry entry;
 

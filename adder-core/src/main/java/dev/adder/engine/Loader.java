@@ -1,0 +1,122 @@
+package dev.adder.engine;
+
+import dev.adder.AdderException;
+import dev.adder.Settings;
+import dev.adder.backend.Runner;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Digests;
+import dev.adder.io.UserCache;
+import dev.adder.program.Program;
+import dev.adder.quantise.Precision;
+import dev.adder.tensor.Tensor;
+import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+
+/** Owns a checkpoint, rounds it if the settings ask, and puts its program on a device. */
+final class Loader implements AutoCloseable {
+  private static final long QUICK_BYTES = 400 << 20;
+
+  private final Checkpoint checkpoint;
+  private final Settings settings;
+  private final Precision precision;
+  private final UnaryOperator<Program> part;
+  // The checkpoint itself, or its rounded copy.
+  private Checkpoint running;
+  private volatile Program program;
+
+  Loader(Checkpoint checkpoint, Settings settings, UnaryOperator<Program> part) {
+    this.checkpoint = checkpoint;
+    this.settings = settings;
+    this.part = part;
+    running = checkpoint;
+    try {
+      precision = new Precision(settings);
+      program = part.apply(precision.programOf(checkpoint));
+    } catch (RuntimeException e) {
+      checkpoint.close();
+      throw e;
+    }
+  }
+
+  Program program() {
+    return program;
+  }
+
+  boolean isQuick() {
+    return settings.device().matches("auto|cpu.*")
+        && !precision.isLossy()
+        && settings.draft().orElse(Settings.DRAFT_NGRAM).equals(Settings.DRAFT_NGRAM)
+        && program.bytesRead(0) <= QUICK_BYTES;
+  }
+
+  Drafter drafterNamed(String name) {
+    return name.equals(Settings.DRAFT_NGRAM)
+        ? LookupGuesser::new
+        : new ModelDrafter(name, checkpoint, program, settings);
+  }
+
+  /** Loads on the best device that takes the model. What a refused one said is dropped. */
+  Runner load(Settings held, Deque<String> notices) {
+    Backends.Target target = Backends.choose(held, program);
+    try {
+      return loadOn(target, held, notices);
+    } catch (AdderException refusal) {
+      if (!target.yieldsAfter(refusal, settings)) throw refusal;
+      notices.clear();
+      notices.add(
+          "Using the CPU rather than " + target.device().name() + ". " + refusal.getMessage());
+      return loadOn(Backends.choose(held.withDevice("cpu")), held, notices);
+    }
+  }
+
+  private Runner loadOn(Backends.Target target, Settings held, Deque<String> notices) {
+    if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive())
+      running.close();
+    running =
+        precision.apply(
+            checkpoint,
+            () -> Engine.textFiles(checkpoint, settings),
+            () -> target.budget(held),
+            notices::add);
+    program = part.apply(precision.programOf(running));
+    return target.load(program, held);
+  }
+
+  /** Returns where prompts are kept on disk, if they are. */
+  Optional<Stores> stores(Loaded device) {
+    if (settings.prefixDiskMb() <= 0
+        || device.runner().pageBytes() == 0
+        || !program.isCausal()
+        || running.files().isEmpty()) return Optional.empty();
+    return Optional.of(
+        Stores.of(
+            UserCache.folder(System.getenv()).resolve("prefixes-v1"),
+            settings.prefixDiskMb() << 20,
+            pageOwner(device.runner()),
+            device));
+  }
+
+  Snapshots snapshots(Loaded device) {
+    return new Snapshots(device, pageOwner(device.runner()));
+  }
+
+  // All that decides a page's bytes, besides its tokens.
+  private String pageOwner(Runner runner) {
+    return Digests.nameFor(
+        List.of(
+                Fingerprint.of(running),
+                program.matrices().stream().map(Tensor::format).toList(),
+                program.cacheType(),
+                runner.pageLayout())
+            .toString());
+  }
+
+  @Override
+  public void close() {
+    for (Checkpoint open : List.of(running, checkpoint)) {
+      if (open.mapping().scope().isAlive()) open.close();
+    }
+  }
+}
