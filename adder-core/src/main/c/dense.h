@@ -29,8 +29,9 @@ INLINE void dense_few(format f, int paired, const uint8_t* panel, word steps, co
   int step_bytes = (f == F32 ? 4 : 2) * PANEL;
   for (word step = 0; step < steps; step += 4, panel += 4 * step_bytes) {
     const float* own = x + step + step / TILE_STEPS * TILE_STEPS * (count - 1);
-    UNROLL for (int i = 0; i < 4 * step_bytes; i += CACHE_LINE)
-        prefetch_ahead(panel + i, step_bytes);
+    // With so little work for each byte, AVX2 processors' own prefetcher does better alone.
+    int fetched = LANES == 8 && f == F32 ? 0 : 4 * step_bytes;
+    UNROLL for (int i = 0; i < fetched; i += CACHE_LINE) prefetch_ahead(panel + i, step_bytes);
     UNROLL for (int i = 0; i < 4; i++) {
       UNROLL for (int s = 0; s < SLICES; s++) {
         vfloat weights = widen(f, panel, i, s * LANES);

@@ -175,7 +175,9 @@ INLINE void decode_scales(format f, slice s, int g, group* out) {
     case Q3_K:
       UNROLL for (int h = 0; h < 2; h++) {
         int i = 2 * g + h;
-        vint scale = field(s, 96, i % 8, i / 8 * 4, 4) | field(s, 96, 8 + i % 4, i / 4 * 2, 2) << 4;
+        vuint four = fields(word_at(s, 96 + i % 8 / 4 * 4), i / 8 * 4, 4, 0) |
+                     fields(word_at(s, 104), i / 4 * 2, 2, 4);
+        vint scale = (vint)(four >> i % 4 * 8 & 63);
         out->scale[h] = load_f16(half_at(s, 108)) * to_float(scale - 32);
       }
       break;

@@ -35,23 +35,27 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
   int steps = 8 / t.halves;
   for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
     UNROLL for (int g = 0; g < t.groups; g++, x++) {
+      vint dot[2][SLICES];
       UNROLL for (int half = 0; half < t.halves; half++) {
-        vint start = dot_start(t, offset_shift, x, half), dot[SLICES];
-        UNROLL for (int s = 0; s < SLICES; s++) dot[s] = dot_begin(t.range, start);
+        vint start = dot_start(t, offset_shift, x, half);
+        UNROLL for (int s = 0; s < SLICES; s++) dot[half][s] = dot_begin(t.range, start);
         // All slices take each pair of words in turn, which reads memory in order.
         UNROLL for (int j = half * steps; j < (half + 1) * steps; j += 2) {
           UNROLL for (int s = 0; s < SLICES; s++) {
             slice rows = {block, s * LANES};
             vuint codes[2] = {code_word(f, rows, g, j), code_word(f, rows, g, j + 1)};
             prefetch_share(t, block, (4 * g + j / 2) * SLICES + s);
-            dot[s] = dot_two(t.range, dot[s], codes, x->codes + j);
+            dot[half][s] = dot_two(t.range, dot[half][s], codes, x->codes + j);
           }
         }
-        UNROLL for (int s = 0; s < SLICES; s++) {
-          group w;
-          decode_scales(f, (slice){block, s * LANES}, g, &w);
-          sum[s] = add_scaled(t, sum[s], dot_end(t.range, dot[s], start), &w, x, half);
-        }
+        UNROLL for (int s = 0; s < SLICES; s++) dot[half][s] =
+            dot_end(t.range, dot[half][s], start);
+      }
+      UNROLL for (int s = 0; s < SLICES; s++) {
+        group w;
+        decode_scales(f, (slice){block, s * LANES}, g, &w);
+        UNROLL for (int half = 0; half < t.halves; half++) sum[s] =
+            add_scaled(t, sum[s], dot[half][s], &w, x, half);
       }
       __asm__("" ::: "memory");  // or GCC keeps a whole block's words alive, and spills them
     }

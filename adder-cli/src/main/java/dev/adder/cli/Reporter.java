@@ -51,8 +51,7 @@ final class Reporter implements Listener {
         nanos -> Console.format(", %,d s", nanos / 1_000_000_000));
   }
 
-  private void show(
-      String name, long done, long total, LongFunction<String> detail) {
+  private void show(String name, long done, long total, LongFunction<String> detail) {
     if (!name.equals(current)) {
       current = name;
       startedAt = System.nanoTime();

@@ -9,12 +9,8 @@ import dev.adder.backend.Runner;
 import dev.adder.backend.Sampler;
 import dev.adder.format.Checkpoint;
 import dev.adder.hub.Hub;
-import dev.adder.io.Digests;
 import dev.adder.io.Parallel;
-import dev.adder.io.UserCache;
 import dev.adder.program.Program;
-import dev.adder.quantise.Precision;
-import dev.adder.tensor.Tensor;
 import dev.adder.text.TextFiles;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
@@ -26,13 +22,13 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
-import java.util.concurrent.ConcurrentLinkedDeque;
 
 /**
  * A checkpoint on a device: tokens in, tokens or logits out. Threads may share it, and close it at
@@ -359,7 +355,8 @@ public final class Engine implements AutoCloseable {
                 else settings.listener().notice(message);
               }
             });
-    if (drafter == null && causal) drafter = settings.draft().map(loader::drafterNamed).orElse(null);
+    if (drafter == null && causal)
+      drafter = settings.draft().map(loader::drafterNamed).orElse(null);
     Runner runner = loader.load(drafter == null ? held : drafter.leftOf(held), notices);
     // A draft's first check would otherwise wait for kernels.
     if (drafter != null) runner.warmUp();

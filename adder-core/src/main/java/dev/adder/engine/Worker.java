@@ -1,11 +1,11 @@
 package dev.adder.engine;
 
+import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
-import java.util.Queue;
 
 /**
  * The thread that does an engine's jobs. It starts with the first, and sleeps when there is none.

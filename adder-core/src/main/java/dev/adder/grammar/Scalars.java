@@ -8,12 +8,12 @@ import static dev.adder.grammar.Rules.sequence;
 import static dev.adder.grammar.Rules.text;
 
 import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.math.RoundingMode;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
-import java.math.BigInteger;
 
 /** The rules for a schema's strings and numbers. */
 final class Scalars {

@@ -6,6 +6,7 @@ import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.Json;
 import java.math.BigDecimal;
+import java.net.URLDecoder;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -17,7 +18,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import java.net.URLDecoder;
 
 /**
  * One JSON Schema, with its references followed and its {@code allOf} merged into its own keywords.

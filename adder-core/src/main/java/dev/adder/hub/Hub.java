@@ -19,11 +19,11 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import java.util.UUID;
 
 /** Finds, downloads, lists and removes models. A model in the cache needs no network. */
 public final class Hub {
@@ -62,8 +62,7 @@ public final class Hub {
    */
   public void withOutline(
       String model, Predicate<MemorySegment> isWholeHeader, Consumer<Path> use) {
-    Path folder =
-        Path.of(System.getProperty("java.io.tmpdir"), "adder-" + UUID.randomUUID());
+    Path folder = Path.of(System.getProperty("java.io.tmpdir"), "adder-" + UUID.randomUUID());
     try {
       use.accept(
           locate(

@@ -6,12 +6,12 @@ import java.io.InputStream;
 import java.lang.foreign.MemorySegment;
 import java.net.HttpURLConnection;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.function.Predicate;
-import java.nio.channels.Channels;
 
 /** Fetches a model's headers into files of the right length whose weights are holes. */
 final class Outline {

@@ -3,6 +3,7 @@ package dev.adder.io;
 import dev.adder.Status;
 import java.io.StringWriter;
 import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -18,7 +19,6 @@ import tools.jackson.core.StreamReadConstraints;
 import tools.jackson.core.TokenStreamFactory;
 import tools.jackson.core.json.JsonFactory;
 import tools.jackson.core.json.JsonReadFeature;
-import java.math.BigInteger;
 
 /** JSON as maps, lists, strings, longs, doubles, booleans and null. */
 public final class Json {

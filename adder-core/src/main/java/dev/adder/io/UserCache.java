@@ -6,9 +6,9 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Map;
 import java.util.Optional;
-import java.nio.file.attribute.PosixFilePermissions;
 
 /** Where Adder keeps what it can make again. */
 public final class UserCache {
@@ -19,8 +19,7 @@ public final class UserCache {
     if (Files.isDirectory(folder)) return;
     Files.createDirectories(folder);
     if (folder.getFileSystem().supportedFileAttributeViews().contains("posix"))
-      Files.setPosixFilePermissions(
-          folder, PosixFilePermissions.fromString("rwx------"));
+      Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwx------"));
   }
 
   /** Reads a short note, unless it is absent or unreadable. */

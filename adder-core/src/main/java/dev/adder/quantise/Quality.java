@@ -7,11 +7,11 @@ import dev.adder.format.FileLayout;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
 import java.math.BigDecimal;
+import java.math.MathContext;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
-import java.math.MathContext;
 
 /**
  * What some rounding was measured to cost.

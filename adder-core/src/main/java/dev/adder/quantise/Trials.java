@@ -15,9 +15,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.ObjIntConsumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
-import java.util.function.ObjIntConsumer;
 
 /**
  * Runs a model and its variants on text, on the CPU, in little memory whatever the model's size.
@@ -127,10 +127,7 @@ final class Trials {
   }
 
   private void run(
-      Program program,
-      int[] window,
-      InputWatcher watcher,
-      ObjIntConsumer<Runner> output) {
+      Program program, int[] window, InputWatcher watcher, ObjIntConsumer<Runner> output) {
     try (Runner runner =
         new CpuBackend()
             .stream(program, settings, window.length, Math.min(SCORED, window.length), watcher)) {

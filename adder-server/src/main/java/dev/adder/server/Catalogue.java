@@ -2,12 +2,12 @@ package dev.adder.server;
 
 import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-import java.time.temporal.ChronoUnit;
-import java.time.Instant;
 
 /** The models being served. A request can only choose among them. */
 final class Catalogue {
@@ -15,8 +15,7 @@ final class Catalogue {
   record Entry(String id, TextModel model) {}
 
   private final List<Entry> entries;
-  private final Instant started =
-      Instant.now().truncatedTo(ChronoUnit.SECONDS);
+  private final Instant started = Instant.now().truncatedTo(ChronoUnit.SECONDS);
 
   Catalogue(Map<String, TextModel> models) {
     entries =

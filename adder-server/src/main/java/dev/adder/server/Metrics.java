@@ -11,8 +11,8 @@ import io.prometheus.metrics.model.registry.PrometheusRegistry;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.stream.Stream;
 import java.util.function.ToIntFunction;
+import java.util.stream.Stream;
 
 /** What Prometheus is told. No label holds anything that a client chose. */
 final class Metrics {
@@ -99,8 +99,7 @@ final class Metrics {
         .register(registry);
   }
 
-  private void gauge(
-      String name, String help, ToIntFunction<Engine.Load> value) {
+  private void gauge(String name, String help, ToIntFunction<Engine.Load> value) {
     GaugeWithCallback.builder()
         .name("adder_" + name)
         .help(help)

@@ -8,8 +8,8 @@ import dev.adder.chat.Reply;
 import dev.adder.chat.TextModel;
 import java.util.ArrayList;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** One request for a model's work. Closing it ends whatever is still being generated. */
 final class Work implements AutoCloseable {
