@@ -28,6 +28,9 @@ INLINE void prefetch_share(traits t, const uint8_t* block, int product) {
       prefetch_ahead(block + i * CACHE_LINE, t.bytes * PANEL);
 }
 
+// Compilers would otherwise keep a whole block's words alive, and spill them.
+INLINE void forget_loads(void) { __asm__("" ::: "memory"); }
+
 INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, const int8_group* x,
                          float* sums) {
   vfloat sum[SLICES] = {{0}};
@@ -47,6 +50,7 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
             prefetch_share(t, block, (4 * g + j / 2) * SLICES + s);
             dot[half][s] = dot_two(t.range, dot[half][s], codes, x->codes + j);
           }
+          forget_loads();
         }
         UNROLL for (int s = 0; s < SLICES; s++) dot[half][s] =
             dot_end(t.range, dot[half][s], start);
@@ -57,7 +61,7 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
         UNROLL for (int half = 0; half < t.halves; half++) sum[s] =
             add_scaled(t, sum[s], dot[half][s], &w, x, half);
       }
-      __asm__("" ::: "memory");  // or GCC keeps a whole block's words alive, and spills them
+      forget_loads();
     }
   }
   memcpy(sums, sum, sizeof sum);
