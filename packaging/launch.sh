@@ -20,9 +20,6 @@ stdout=false stderr=false
 heap="-XX:+UseSerialGC -Xms128m"
 # Photos are decoded on all cores, which would wait for a lone collector.
 [ "${1:-}" != reconstruct ] || heap="-XX:+UseParallelGC -Xms512m"
-# Reading a tokenizer takes long enough to wake the optimising compiler, but too short to gain by it.
-patience=
-[ "${1:-}" != run ] || patience="-XX:Tier4InvocationThreshold=1000000 -XX:Tier4CompileThreshold=3000000 -XX:Tier4BackEdgeThreshold=3000000"
-exec "$java" "@${0%/*}/jvm.options" $heap $patience "$mode" \
+exec "$java" "@${0%/*}/jvm.options" $heap "$mode" \
   -Dadder.stdout.terminal=$stdout -Dadder.stderr.terminal=$stderr ${JAVA_OPTS:-} \
   -cp "$jars/adder.jar" dev.adder.cli.Main "$@"

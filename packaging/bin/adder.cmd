@@ -4,7 +4,6 @@ setlocal
 set "APP=%~dp0..\app"
 set "HEAP=-XX:+UseSerialGC -Xms128m"
 if "%~1"=="reconstruct" set "HEAP=-XX:+UseParallelGC -Xms512m"
-if "%~1"=="run" set "HEAP=%HEAP% -XX:Tier4InvocationThreshold=1000000 -XX:Tier4CompileThreshold=3000000 -XX:Tier4BackEdgeThreshold=3000000"
 rem Adder writes UTF-8. The console's own code page is put back afterwards.
 for /f "tokens=2 delims=:." %%p in ('chcp') do set "PAGE=%%p"
 chcp 65001 >nul <nul
