@@ -89,6 +89,12 @@ INLINE void weigh_page(float* scores, word first, word end, running_softmax* sof
   }
 }
 
+INLINE void copy_scaled(const float* from, word count, float scale, float* to) {
+  word i = 0;
+  for (; i + LANES <= count; i += LANES) store(to + i, load(from + i) * scale);
+  for (; i < count; i++) to[i] = from[i] * scale;
+}
+
 // Attends for `heads` neighbouring query heads of `tokens` consecutive positions, all of one KV
 // head, which lies `offset` bytes into each of `pages`. With a `length`, each sees that many
 // positions rather than those up to its own.
@@ -108,7 +114,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
   memset(out, 0, sizeof out);
   for (word i = 0; i < count; i++) {
     const float* query = queries + i / heads * shape->query_stride + i % heads * size;
-    for (word d = 0; d < size; d++) q[i * stride + d] = query[d] * scale;
+    copy_scaled(query, size, scale, q + i * stride);
     if (stored == Q4_0) mix_head(q + i * stride, size);
     softmax[i] = (running_softmax){-1e30f, {0}};
     if (sinks) softmax[i] = (running_softmax){sinks[i % heads], {1}};
@@ -137,8 +143,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
   }
   for (word i = 0; i < count; i++) {
     float* output = outputs + i / heads * shape->output_stride + i % heads * size;
-    float inverse = 1 / sum_lanes(softmax[i].total);
-    for (word d = 0; d < size; d++) output[d] = out[i * stride + d] * inverse;
+    copy_scaled(out + i * stride, size, 1 / sum_lanes(softmax[i].total), output);
     if (stored == Q4_0) mix_head(output, size);
   }
 }
