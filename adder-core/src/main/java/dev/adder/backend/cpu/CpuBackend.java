@@ -65,7 +65,10 @@ public final class CpuBackend implements Backend {
         new Device(
             "cpu:vector",
             "the Java Vector API",
-            hasModule ? null : "start Java with --add-modules jdk.incubator.vector",
+            hasModule
+                ? null
+                : "start Java with --add-modules jdk.incubator.vector, as the adder script does"
+                    + " when this device is named",
             true));
     return devices;
   }
