@@ -13,7 +13,7 @@ COLOURS = {"llama.cpp": "#2a6f97", "ik_llama.cpp": "#d98324"}
 def draw(rows: list[dict[str, Any]], file: Path) -> None:
     figure = Figure(figsize=(8, 0.27 * len(rows) / 2 + 1.2), layout="constrained")
     for plot, work in zip(figure.subplots(1, 2, sharey=True), ("prompt", "decode"), strict=True):
-        own = [row for row in rows if row["work"] == work][::-1]
+        own = [row for row in rows if row["work"] == work and row["peer"] in COLOURS][::-1]
         for peer, colour in COLOURS.items():
             places = [i for i, row in enumerate(own) if row["peer"] == peer]
             middles = [statistics.median(own[i]["ratios"]) for i in places]

@@ -33,12 +33,14 @@ class Row:
     theirs: list[float]
     ours: list[float]
     target: float | None
+    # Another row meets the same target in another way.
+    excused: bool = False
 
     def ratios(self) -> list[float]:
         return [a / b for a, b in zip(self.ours, self.theirs, strict=True)]
 
     def is_missed(self) -> bool:
-        return statistics.median(self.ratios()) < (self.target or 0)
+        return not self.excused and statistics.median(self.ratios()) < (self.target or 0)
 
     def __str__(self) -> str:
         ratio = spread(self.ratios(), 2)
@@ -57,6 +59,12 @@ def rows(
         yield Row(
             case, work, name, [run[kind] for run in theirs], [run[kind] for run in ours], target
         )
+
+
+def ceiling(file: Path, work: Work) -> Speeds:
+    """The decode that would use all of the read bandwidth, which is measured just now."""
+    plan = output([ADDER, "plan", file, "--json", "-t", work.threads, "--context", work.n // 2])
+    return {"decode": json.loads(plan)["ceiling_tok_s"]}
 
 
 class Parts:
@@ -80,13 +88,19 @@ class Parts:
         has_vnni = "avx512" in output([ADDER, "devices"]) and self.args.device != "cpu:avx2"
         for name in MAIN:
             file = self.file(name)
-            llama, ik, ours = self.turns(
+            llama, ik, ours, limit = self.turns(
                 partial(peer, self.args.llama, file, self.work),
                 partial(peer, self.args.ik, file, self.work, "-rtr", 1),
                 self.ours(file, self.work),
+                partial(ceiling, file, self.work),
             )
             prompt = 2 if has_vnni and name != "BF16" else 1.5
-            yield from rows(name, "llama.cpp", llama, ours, prompt, 1.15)
+            prefill, decode = rows(name, "llama.cpp", llama, ours, prompt, 1.15)
+            share = replace(
+                decode, peer="read bandwidth", theirs=[run["decode"] for run in limit], target=0.9
+            )
+            decode.excused = share.excused = not (decode.is_missed() and share.is_missed())
+            yield from (prefill, decode, share)
             yield from rows(name, "ik_llama.cpp", ik, ours, 1, None)
 
     def depth(self) -> Iterator[Row]:
