@@ -1,6 +1,5 @@
 package dev.adder.format;
 
-import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Metadata;
 import java.lang.foreign.MemorySegment;
@@ -16,6 +15,8 @@ import java.util.function.BiFunction;
 final class GgufValues {
   private static final int MAX_KEYS = 1 << 16;
   private static final int MAX_ITEMS = 1 << 22;
+  private static final int MAX_INNER_ARRAYS = 1 << 16;
+  private static final int MAX_DEPTH = 16;
   private static final long MAX_TEXT_BYTES = 64 << 20;
   static final int STRING = 8;
   static final int ARRAY = 9;
@@ -23,6 +24,7 @@ final class GgufValues {
 
   private final ByteReader file;
   private long textBytes;
+  private int innerArrays;
 
   private final long tensors;
 
@@ -56,7 +58,7 @@ final class GgufValues {
       values.put(
           key,
           keep.apply(
-              type == ARRAY ? array(key) : type == STRING ? text() : scalar(file, type), start));
+              type == ARRAY ? array(key, 1) : type == STRING ? text() : scalar(file, type), start));
     }
     return values;
   }
@@ -81,15 +83,12 @@ final class GgufValues {
     return type;
   }
 
-  private List<Object> array(String key) {
+  private List<Object> array(String key, int depth) {
     int type = type();
     long count = file.int64();
-    if (type == ARRAY)
-      throw Status.UNSUPPORTED.error(
-          "%s nests arrays in %s, which Adder does not read. Convert the model again.",
-          file.file(), key);
     if (count < 0 || count > MAX_ITEMS)
       throw file.corrupt(key + " claims " + Long.toUnsignedString(count) + " items");
+    if (type == ARRAY) return arrays(key, (int) count, depth + 1);
     long start = file.position();
     if (type != STRING) file.advance(count * SIZES[type]);
     for (long i = 0; type == STRING && i < count; i++) file.advance(textLength());
@@ -97,6 +96,15 @@ final class GgufValues {
         new ByteReader(file.file(), file.slice(key, start, file.position() - start)),
         type,
         (int) count);
+  }
+
+  private List<Object> arrays(String key, int count, int depth) {
+    innerArrays += count;
+    if (depth > MAX_DEPTH || innerArrays > MAX_INNER_ARRAYS)
+      throw file.corrupt(key + " nests too many arrays");
+    var arrays = new ArrayList<Object>();
+    for (int i = 0; i < count; i++) arrays.add(array(key, depth));
+    return arrays;
   }
 
   private static Object scalar(ByteReader in, int type) {

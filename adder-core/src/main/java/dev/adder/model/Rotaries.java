@@ -15,9 +15,11 @@ final class Rotaries {
   private Rotaries() {}
 
   static Metadata scaling(Config config) {
-    return config.isGguf()
-        ? config.keys().under("rope.scaling.")
-        : config.keys().object(config.key("", "rope_scaling", "rope_parameters"));
+    Metadata keys = config.keys();
+    if (!config.isGguf()) return keys.object(config.key("", "rope_scaling", "rope_parameters"));
+    Metadata scaling = keys.under("rope.scaling.");
+    // Older files have only this key, and GGUF asks that it be read for good.
+    return scaling.has("factor") ? scaling : scaling.with("factor", keys.get("rope.scale_linear"));
   }
 
   static double theta(Config config) {

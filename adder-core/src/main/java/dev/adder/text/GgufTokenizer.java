@@ -104,7 +104,8 @@ final class GgufTokenizer {
     recipe.stages.addAll(WordPieces.splitters());
     recipe.vocabulary.setUnknown(id("unknown", 100));
     recipe.prefix.add(id("cls", id("bos", 101)));
-    recipe.suffix.add(id("seperator", 102)); // GGUF spells it so.
+    // llama.cpp spells it one way, and GGUF's specification the other.
+    recipe.suffix.add(id("seperator", id("separator", 102)));
     return new WordPieces(recipe.vocabulary, Spelling.SPACE_MARK, "");
   }
 

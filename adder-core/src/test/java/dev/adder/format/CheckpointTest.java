@@ -14,6 +14,7 @@ import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.SplittableRandom;
 import org.junit.jupiter.api.Test;
@@ -109,6 +110,35 @@ class CheckpointTest {
             .put("general.architecture", "mamba\n\033[2J")
             .write(folder.resolve("b.gguf"));
     assertFails(Status.UNSUPPORTED, "'mamba [2j'", () -> load(architecture));
+  }
+
+  private Path modelWith(String key, Object value) throws IOException {
+    return GgufBuilder.chatModel().put(key, value).write(folder.resolve(key + ".gguf"));
+  }
+
+  @Test
+  void theOlderKeyForLinearScalingMeansTheSame() throws IOException {
+    var older = Fixtures.logits(modelWith("llama.rope.scale_linear", 4.0), Fixtures.quiet());
+    assertThat(older)
+        .containsExactlyElementsOf(
+            Fixtures.logits(modelWith("llama.rope.scaling.factor", 4.0), Fixtures.quiet()));
+    assertThat(older.getLast())
+        .isNotEqualTo(Fixtures.logits(modelWith("plain", 0), Fixtures.quiet()).getLast());
+  }
+
+  @Test
+  void arraysMayNestWithinLimits() throws IOException {
+    try (Checkpoint model =
+        Checkpoint.open(modelWith("nested", List.of(List.of(1, 2), List.of(List.of("a")))))) {
+      assertThat(model.metadata().get("nested"))
+          .isEqualTo(List.of(List.of(1L, 2L), List.of(List.of("a"))));
+    }
+    Object deep = 1;
+    for (int depth = 0; depth < 17; depth++) deep = List.of(deep);
+    for (Object value : List.of(deep, Collections.nCopies(65_537, List.of(1)))) {
+      Path file = modelWith("nested", value);
+      assertFails(Status.CORRUPT_MODEL, "nests too many arrays", () -> load(file));
+    }
   }
 
   @Test

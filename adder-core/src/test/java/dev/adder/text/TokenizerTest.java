@@ -271,4 +271,18 @@ class TokenizerTest {
     assertThat(profile.tokenizer().encode(Text.trusted("<end>x"), true))
         .containsExactly(400, profile.tokenizer().id("x"));
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"seperator", "separator"})
+  void aSeparatorIsFoundUnderEitherOfItsKeys(String name) {
+    Map<String, Object> keys =
+        Map.ofEntries(
+            Map.entry("tokenizer.ggml.model", "bert"),
+            Map.entry("tokenizer.ggml.tokens", List.of("[UNK]", "[CLS]", "[SEP]", "\u2581a")),
+            Map.entry("tokenizer.ggml.unknown_token_id", 0L),
+            Map.entry("tokenizer.ggml.cls_token_id", 1L),
+            Map.entry("tokenizer.ggml." + name + "_token_id", 2L));
+    assertThat(GgufTokenizer.read(new Metadata("m", keys)).encode(Text.foreign("a"), true))
+        .containsExactly(1, 3, 2);
+  }
 }
