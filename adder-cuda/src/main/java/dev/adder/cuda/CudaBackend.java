@@ -140,13 +140,17 @@ public final class CudaBackend implements Backend {
     }
   }
 
-  private static Device describe(Driver driver, int index) {
+  static Device describe(Driver driver, int index) {
     Gpu.Card card = driver.card(index);
     int major = driver.majorVersion();
     String problem = null;
     if (card.architecture() < OLDEST_ARCHITECTURE) problem = "the kernels need sm_80 or later";
     else if (major < Libraries.OLDEST_MAJOR)
       problem = "the driver is older than CUDA 12; update it";
+    else if (driver.isProhibited(index))
+      problem = "its compute mode is Prohibited; change that with `nvidia-smi -c DEFAULT`";
+    else if (!driver.launchesCooperatively(index))
+      problem = "its driver has no cooperative launches; use Vulkan";
     else if (Libraries.here().toolkit("nvrtc", major).isEmpty())
       problem = "NVRTC is missing; install it with `" + Libraries.INSTALL + "`";
     String advice =

@@ -39,11 +39,14 @@ final class Driver {
 
   private static final int OUT_OF_MEMORY = 2;
   private static final int MULTIPROCESSORS = 16;
+  private static final int COMPUTE_MODE = 20;
   private static final int MEMORY_KILOHERTZ = 36;
   private static final int MEMORY_BUS_BITS = 37;
   private static final int CAPABILITY_MAJOR = 75;
   private static final int CAPABILITY_MINOR = 76;
+  private static final int COOPERATIVE_LAUNCH = 95;
   private static final int SHARED_BYTES_PER_BLOCK = 97;
+  private static final int PROHIBITED = 2;
 
   private final NativeApi api;
 
@@ -88,6 +91,14 @@ final class Driver {
         attribute(MULTIPROCESSORS, device),
         attribute(SHARED_BYTES_PER_BLOCK, device),
         NativeApi.result(to -> call("cuDeviceTotalMem_v2", to, device)));
+  }
+
+  boolean isProhibited(int device) {
+    return attribute(COMPUTE_MODE, device) == PROHIBITED;
+  }
+
+  boolean launchesCooperatively(int device) {
+    return attribute(COOPERATIVE_LAUNCH, device) != 0;
   }
 
   /** Returns bytes a second, from the memory's clock, which transfers on both edges. */
