@@ -56,6 +56,7 @@ record Features(VkPhysicalDevice handle, Set<String> extensions, MemoryStack sta
             Traits.WIDEST_RANGE, Integer.toUnsignedLong(basic.limits().maxStorageBufferRange()));
     if (allocation.maxMemoryAllocationSize() > 0)
       range = Math.min(range, allocation.maxMemoryAllocationSize());
+    if (newer.maxBufferSize() > 0) range = Math.min(range, newer.maxBufferSize());
     int shared = basic.limits().maxComputeSharedMemorySize();
     boolean wide =
         (newer.requiredSubgroupSizeStages()
