@@ -24,9 +24,10 @@ class ChatClientTest {
   private static final String FRANCE = "What is the capital of France?";
   private static final String PARIS = "The capital of France is Paris.";
   private final TestObservationRegistry registry = TestObservationRegistry.create();
+  // The limit leaves room for answers that another processor's rounding spells at more length.
   private final AdderChatModel model =
       AdderChatModel.of(RealModels.shared(RealModels.CHAT), "smol")
-          .withOptions(ChatOptions.builder().temperature(0.0).maxTokens(60).build())
+          .withOptions(ChatOptions.builder().temperature(0.0).maxTokens(200).build())
           .withObservations(registry);
   private final ChatClient client = ChatClient.create(model);
 
