@@ -105,10 +105,7 @@ class CheckpointTest {
             .declare("output.weight", 16, 262, 64, 0)
             .write(folder.resolve("a.gguf"));
     assertFails(Status.UNSUPPORTED, "IQ2_XXS", () -> load(type));
-    Path architecture =
-        GgufBuilder.chatModel()
-            .put("general.architecture", "mamba\n\033[2J")
-            .write(folder.resolve("b.gguf"));
+    Path architecture = modelWith("general.architecture", "mamba\n\033[2J");
     assertFails(Status.UNSUPPORTED, "'mamba [2j'", () -> load(architecture));
   }
 
