@@ -55,6 +55,20 @@ public record Checkpoint(
     return mapped(mapping -> Safetensors.readBare(file, mapping));
   }
 
+  /** Makes a checkpoint that no file holds, from keys and tensors with GGUF's names. */
+  public static Checkpoint inMemory(Metadata keys, Map<String, Tensor> tensors) {
+    Path name = Path.of(keys.source());
+    return new Checkpoint(
+        name,
+        Kind.GGUF,
+        keys,
+        tensors,
+        Map.of(),
+        new Sidecars(name, Map.of()),
+        List.of(),
+        Arena.ofShared());
+  }
+
   private static Checkpoint mapped(Function<Arena, Checkpoint> reader) {
     Arena mapping = Arena.ofShared();
     try {

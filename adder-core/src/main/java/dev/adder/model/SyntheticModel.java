@@ -2,16 +2,12 @@ package dev.adder.model;
 
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
-import dev.adder.format.Sidecars;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
-import java.lang.foreign.Arena;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
@@ -72,15 +68,7 @@ public record SyntheticModel(
     }
     Map<String, Tensor> byName =
         tensors.stream().collect(Collectors.toMap(Tensor::name, tensor -> tensor));
-    return new Checkpoint(
-        Path.of("synthetic"),
-        Checkpoint.Kind.GGUF,
-        metadata(),
-        byName,
-        Map.of(),
-        new Sidecars(Path.of("synthetic"), Map.of()),
-        List.of(),
-        Arena.ofShared());
+    return Checkpoint.inMemory(metadata(), byName);
   }
 
   private Metadata metadata() {

@@ -55,7 +55,12 @@ public abstract class GpuConformance extends Conformance {
     int done = 0;
     for (int size : sizes) {
       batch.reset(() -> false);
-      for (int i = 0; i < size; i++, done++) batch.add(LONG_TEXT[done], done, pages, i == size - 1);
+      for (int i = 0; i < size; i++, done++) {
+        batch.add(LONG_TEXT[done], done, pages, i == size - 1);
+        if (runner.capacity().states() == 0) continue;
+        if (i == 0 && done > 0) batch.startFrom((rows.size() + 1) % 2);
+        if (i == size - 1) batch.keep(rows.size() % 2);
+      }
       runner.run(batch);
       rows.add(new float[vocabulary]);
       runner.logits(0, rows.getLast());

@@ -35,6 +35,7 @@ final class CudaRunner implements Runner {
   /** What the two ways of running share. */
   record Parts(Gpu gpu, Layout layout, long arena, long logits, Pages pages, Watchdog watchdog) {}
 
+  private final boolean exact;
   private final Capacity capacity;
   private final Parts parts;
   private final @Nullable Megakernel single;
@@ -47,28 +48,23 @@ final class CudaRunner implements Runner {
 
   CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
     var layout = new Layout(program);
-    DecodeShape shape =
-        DecodeShape.of(layout, gpu.card(), tuning, 1)
-            .orElseThrow(
-                () ->
-                    Status.UNSUPPORTED.error(
-                        "The model's layers are too wide for the shared memory of the %s. Use"
-                            + " --device cpu.",
-                        gpu.card().name()));
+    exact = settings.exact();
+    Optional<DecodeShape> shape = DecodeShape.of(layout, gpu.card(), tuning, 1).filter(_ -> !exact);
     severalShape =
         DecodeShape.of(layout, gpu.card(), tuning, WIDEST_LAUNCH)
             .or(() -> DecodeShape.of(layout, gpu.card(), tuning, 2));
-    StepPlan plan =
-        settings.exact() || StepPlan.suits(layout, gpu.card())
-            ? new StepPlan(layout, settings.exact())
-            : null;
+    StepPlan plan = exact || StepPlan.suits(layout) ? new StepPlan(layout, exact) : null;
+    if (shape.isEmpty() && plan == null)
+      throw Status.UNSUPPORTED.error(
+          "The model's layers are too wide for the shared memory of the %s. Use --device cpu.",
+          gpu.card().name());
     gpu.bind();
     MemoryBudget budget = budget(gpu, settings);
     int outputs = outputs(settings);
     int fewest = Math.max(FEWEST_ROWS, outputs);
     long fixed = footprint(layout, null, 0, settings).fixedBytes();
     int rows =
-        plan == null || settings.exact()
+        plan == null || exact
             ? fewest
             : Math.clamp(
                 (long) settings.context().orElse(program.maxPositions())
@@ -94,13 +90,11 @@ final class CudaRunner implements Runner {
     readAll = gpu.kernel(loader, "read_all", 0);
     upload = new Upload(gpu, loader, layout, parts.arena);
     upload.all();
-    single = settings.exact() ? null : new Megakernel(parts, new DecodePlan(layout, shape));
+    single = shape.map(it -> new Megakernel(parts, new DecodePlan(layout, it))).orElse(null);
     stepper =
         plan == null
             ? null
-            : settings.exact()
-                ? new ExactSteps(parts, plan, rows)
-                : new Prefill(parts, plan, rows, tuning.cublas());
+            : exact ? new ExactSteps(parts, plan, rows) : new Prefill(parts, plan, rows, tuning);
   }
 
   static MemoryBudget budget(Gpu gpu, Settings settings) {
@@ -138,7 +132,7 @@ final class CudaRunner implements Runner {
 
   @Override
   public String description() {
-    return "cuda " + parts.gpu.card().name() + (single == null ? " exact" : "");
+    return "cuda " + parts.gpu.card().name() + (exact ? " exact" : "");
   }
 
   @Override
@@ -148,7 +142,7 @@ final class CudaRunner implements Runner {
 
   @Override
   public double slowestRate() {
-    return single == null ? 10 : 500;
+    return exact ? 10 : 500;
   }
 
   @Override
@@ -178,7 +172,7 @@ final class CudaRunner implements Runner {
 
   @Override
   public String pageLayout() {
-    return single == null ? "cuda 1 exact" : "cuda 1";
+    return exact ? "cuda 1 exact" : "cuda 1";
   }
 
   @Override

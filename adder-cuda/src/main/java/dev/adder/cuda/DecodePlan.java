@@ -110,7 +110,8 @@ final class DecodePlan {
           namespace(kind),
           inner ->
               kind.declareIn(inner)
-                  .constant("SPLITS", kind.splits(shape.grid(), shape.rows()))
+                  .constant("SPLITS", shape.scratch().splits(kind))
+                  .constant("MERGED_HEADS", shape.scratch().mergedHeads(kind))
                   .constant("FREQUENCIES", layout.frequencies(kind.rotary()))
                   .include("attend.cuh"));
     }
@@ -177,9 +178,13 @@ final class DecodePlan {
               isLogits ? "LOGITS" : product.accumulate() ? "ACCUMULATE" : "STORE"));
       firstPanel += Layout.panels(product.output().width());
     }
+    int sectionPackets = shape.scratch().sectionPackets(step);
     add(
         step.label(),
-        template("Linear", columns, normKind(step.norm()), relayed, String.join(", ", products)),
+        sectionPackets == Scratch.WHOLE
+            ? template(
+                "Linear", columns, normKind(step.norm()), relayed, String.join(", ", products))
+            : template("WideLinear", columns, sectionPackets, relayed, products.getFirst()),
         words);
   }
 
@@ -214,7 +219,7 @@ final class DecodePlan {
     var partials =
         new Buffer(
             -1 - step.output().id(),
-            heads.queries() * kind.splits(shape.grid(), shape.rows()) * (kind.padded() + 4));
+            heads.queries() * shape.scratch().splits(kind) * (kind.padded() + 4));
     List<IntSupplier> words =
         List.of(
             channels.read(step.queries()),
@@ -266,7 +271,8 @@ final class DecodePlan {
             mixture.activation(),
             mixture.upActivation(),
             stacks.gates().bias() != null,
-            step.accumulates()),
+            step.accumulates(),
+            shape.scratch().sectionPackets(mixture)),
         words);
   }
 

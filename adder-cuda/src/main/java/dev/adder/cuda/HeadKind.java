@@ -15,6 +15,8 @@ record HeadKind(
     boolean valuesNormed,
     boolean sinks,
     @Nullable Rotary rotary) {
+  private static final int SHORTEST_SPAN = 16;
+
   static HeadKind of(Step.Attention step) {
     Heads heads = step.heads();
     return new HeadKind(
@@ -31,10 +33,7 @@ record HeadKind(
     return Math.ceilDiv(size, 64) * 64;
   }
 
-  /**
-   * Returns how many query heads a block serves, which for the widest is fewer, to save shared
-   * memory.
-   */
+  /** Returns how many query heads a block serves; of the widest, fewer fit its shared memory. */
   int setHeads() {
     return size > 256 ? 4 : 8;
   }
@@ -47,13 +46,15 @@ record HeadKind(
     return padded() <= 128 ? 128 : 64;
   }
 
-  int flashSharedBytes() {
-    return 2 * (flashRows() + 2 * Batch.PAGE) * (padded() + 8);
+  /** Returns how many positions the flash kernel takes at a time: a page, where that fits. */
+  int flashSpan(int sharedBytes) {
+    int span = Batch.PAGE;
+    while (span > SHORTEST_SPAN && flashSharedBytes(span) > sharedBytes) span /= 2;
+    return span;
   }
 
-  /** Returns into how many parts the megakernel cuts the positions. */
-  int splits(int grid, int rows) {
-    return Math.clamp(grid / (rows * sets()), 1, size > 256 ? 16 : 32);
+  int flashSharedBytes(int span) {
+    return 2 * (flashRows() + 2 * span) * (padded() + 8);
   }
 
   Sources declareIn(Sources source) {

@@ -31,9 +31,9 @@ final class Prefill extends Stepper {
   private record HeadKernels(
       Gpu.Kernel remember, Gpu.Kernel rows, Gpu.Kernel flash, Gpu.Kernel unmix) {}
 
-  Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, boolean cublas) {
+  Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning) {
     super(parts, plan, capacity);
-    this.cublas = cublas;
+    cublas = tuning.cublas();
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
     narrow = new NarrowProducts(this, expanded, plan.expandedBytes());
@@ -43,14 +43,19 @@ final class Prefill extends Stepper {
             .orElse(null);
     recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
     for (HeadKind kind : layout.headKinds()) {
+      int span = kind.flashSpan(tuning.sharedBytes(gpu.card()));
       long module =
-          gpu.module(kind.declareIn(Sources.of(layout)).include("attention.cu").toString());
+          gpu.module(
+              kind.declareIn(Sources.of(layout))
+                  .constant("FLASH_SPAN", span)
+                  .include("attention.cu")
+                  .toString());
       headKernels.put(
           kind,
           new HeadKernels(
               eager(gpu.kernel(module, "remember", 0)),
               eager(gpu.kernel(module, "attend_rows", 0)),
-              gpu.kernel(module, "flash", kind.flashSharedBytes()),
+              gpu.kernel(module, "flash", kind.flashSharedBytes(span)),
               gpu.kernel(module, "unmix", 0)));
     }
   }

@@ -43,12 +43,10 @@ final class StepPlan {
    * Says whether a program can be prefilled on the tensor cores. FP32 weights would be rounded, so
    * they do not; but GGUF widens routers and the like from halves, and those go back.
    */
-  static boolean suits(Layout layout, Gpu.Card card) {
+  static boolean suits(Layout layout) {
     WeightFormat half = layout.isBf16() ? WeightFormat.BF16 : WeightFormat.F16;
     Program program = layout.program();
-    return layout.headKinds().stream()
-            .allMatch(kind -> kind.flashSharedBytes() <= card.sharedBytes())
-        && program.denseType() != WeightFormat.F32
+    return program.denseType() != WeightFormat.F32
         && program.experts().stream()
             .flatMap(expert -> expert.matrices().stream())
             .allMatch(matrix -> matrix.format().isQuantised() || matrix.format() == half)

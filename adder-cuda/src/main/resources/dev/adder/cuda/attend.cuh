@@ -67,7 +67,7 @@ struct IncomingHead {
 
 struct Attend {
   static constexpr int ITEMS = ROWS * KEY_HEADS * HEAD_SETS * SPLITS,
-                       WARP_FLOATS = ITEM_HEADS * PARTIAL;
+                       WARP_FLOATS = MERGED_HEADS * PARTIAL;
   static_assert(WARPS >= ITEM_HEADS &&
                     4 * WARPS * WARP_FLOATS + 2 * ITEM_HEADS * (DIMENSIONS + 32) <= SCRATCH_BYTES,
                 "the plan leaves room");
@@ -143,22 +143,25 @@ struct Attend {
         pass.accumulate(weights);
         if (more) pass.load_values(next);
       }
-      pass.store(partials + me.warp * WARP_FLOATS);
     }
-    me.sync();
-    me.mark(2);
-    Channel output = phase.channel(PARTIALS);
-    if (me.warp < item.heads) {
-      int at =
-          ((item.row * QUERY_HEADS + item.first_head + me.warp) * SPLITS + item.split) * PARTIAL;
-      for (int dimension = 4 * lane_id(); dimension < DIMENSIONS; dimension += 128) {
-        Merged<WARPS> merged(partials + me.warp * PARTIAL, active, WARP_FLOATS, dimension);
-        output.publish(at + dimension, merged.output);
-        if (dimension == 0)
-          output.publish(at + DIMENSIONS, float4{merged.peak, merged.total, 0, 0});
+    // The warps' results for all of a set's wide heads would not fit in a small card at once.
+    ROLLED for (int first = 0; first < ITEM_HEADS; first += MERGED_HEADS) {
+      if (me.warp < active) pass.store<MERGED_HEADS>(partials + me.warp * WARP_FLOATS, first);
+      me.sync();
+      me.mark(2);
+      Channel output = phase.channel(PARTIALS);
+      if (me.warp < min(MERGED_HEADS, item.heads - first)) {
+        int own = item.first_head + first + me.warp,
+            at = ((item.row * QUERY_HEADS + own) * SPLITS + item.split) * PARTIAL;
+        for (int dimension = 4 * lane_id(); dimension < DIMENSIONS; dimension += 128) {
+          Merged<WARPS> merged(partials + me.warp * PARTIAL, active, WARP_FLOATS, dimension);
+          output.publish(at + dimension, merged.output);
+          if (dimension == 0)
+            output.publish(at + DIMENSIONS, float4{merged.peak, merged.total, 0, 0});
+        }
       }
+      me.sync();
     }
-    me.sync();
   }
 };
 
@@ -166,10 +169,10 @@ struct Attend {
 template <bool RELAYED>
 struct Combine : NoWeights {
   static constexpr int QUADS = SPLITS * PARTIAL / 4, WIDTH = QUERY_HEADS * HEAD_SIZE;
-  // With more heads than blocks, each half of a block takes one.
-  static constexpr int ITEMS = ROWS * QUERY_HEADS, TEAMS = ROWS > 1 && ITEMS > GRID ? 2 : 1,
-                       TEAM_WARPS = WARPS / TEAMS, ADDERS = least(ROWS, TEAM_WARPS / 2),
-                       TEAM_FLOATS = (SPLITS + 2 * ROWS) * PARTIAL;
+  // With more heads than blocks, each half of a block takes one, if there is room for both.
+  static constexpr int ITEMS = ROWS * QUERY_HEADS, TEAM_FLOATS = (SPLITS + 2 * ROWS) * PARTIAL,
+                       TEAMS = ROWS > 1 && ITEMS > GRID && 8 * TEAM_FLOATS <= SCRATCH_BYTES ? 2 : 1,
+                       TEAM_WARPS = WARPS / TEAMS, ADDERS = least(ROWS, TEAM_WARPS / 2);
   static_assert(4 * TEAMS * TEAM_FLOATS <= SCRATCH_BYTES && HEAD_SIZE <= 128 * TEAM_WARPS,
                 "the plan leaves room");
 

@@ -8,8 +8,10 @@
 
 __shared__ Pick picks[ROWS][32];
 
+// With SECTION_PACKETS, the downs' inputs do not fit together, and come in sections of that many.
 template <int WIDTH, int INNER, int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED, int INWARD,
-          int OUTWARD, int ACTIVATION, int UP_ACTIVATION, bool BIASED, bool ACCUMULATES>
+          int OUTWARD, int ACTIVATION, int UP_ACTIVATION, bool BIASED, bool ACCUMULATES,
+          int SECTION_PACKETS>
 struct Experts {
   enum {
     SCORES = OUTPUT + 1,
@@ -33,7 +35,10 @@ struct Experts {
                        INNERS_STRIDE = row_stride(IN_PANELS * PANEL);
   static constexpr int PARTIAL_BYTES = PARTIAL_PACKETS * ROWS * PANEL * 4,
                        EXPERT_BYTES = group_offset(Out::ENCODING, Out::GROUPS);
-  static_assert(PARTIAL_BYTES + most(USED * EXPERT_BYTES, group_offset(In::ENCODING, In::GROUPS)) <=
+  static constexpr bool WHOLE = SECTION_PACKETS == 0;
+  using Downs = Sections<OUTWARD, INNER, OUT_PANELS, USED, 1, SECTION_PACKETS, 0>;
+  static_assert(PARTIAL_BYTES + most(WHOLE * USED * EXPERT_BYTES,
+                                     group_offset(In::ENCODING, In::GROUPS)) <=
                         SCRATCH_BYTES &&
                     most(IN_PACKETS, OUT_PACKETS) <= PARTIAL_PACKETS,
                 "the plan leaves room");
@@ -65,17 +70,22 @@ struct Experts {
     first = share_start(block_id(), OUT_PANELS),
     panels = share_start(block_id() + 1, OUT_PANELS) - first;
     for (int row = 0; row < least(ROWS, launch.live_rows); row++) {
-      producer.share(panels * OUT_PACKETS, [&](uint32_t i) {
-        Out::load(producer, phase.weights(DOWNS),
-                  outer_panel(row, i / Out::PACKETS % USED, first + i / OUT_PACKETS),
-                  i % Out::PACKETS);
-      });
+      if constexpr (!WHOLE)
+        Downs::load(producer, phase.weights(DOWNS),
+                    [&](int rank, int panel) { return outer_panel(row, rank, panel); });
+      else
+        producer.share(panels * OUT_PACKETS, [&](uint32_t i) {
+          Out::load(producer, phase.weights(DOWNS),
+                    outer_panel(row, i / Out::PACKETS % USED, first + i / OUT_PACKETS),
+                    i % Out::PACKETS);
+        });
     }
   }
 
   // Multiplies this block's share of some panels. The thread for each output starts its own reads
   // in `prepare`, and gets the sums of its panel's packets in `finish`. A spare row loads nothing.
-  template <class Weights, int PANELS, int PACKETS, int INPUT_STEP, class Prepare, class Finish>
+  template <class Weights, int COLUMNS, int PANELS, int PACKETS, int INPUT_STEP, class Prepare,
+            class Finish>
   static INLINE void multiply(Worker& me, int row, Prepare prepare, Finish finish) {
     constexpr int ROUND = least(THREADS / PANEL, ROWS * PARTIAL_PACKETS / PACKETS);
     float* partials = (float*)me.scratch();
@@ -85,12 +95,9 @@ struct Experts {
       float2 prepared = from + place < to ? prepare(from + place) : float2{};
       if (from > first) me.sync();
       me.packets.share(row < launch.live_rows ? (to - from) * PACKETS : 0, [&](uint32_t i) {
-        float sum[1] = {};
-        Weights::multiply(me.packets.acquire(), i % Weights::PACKETS,
-                          input() + i % PACKETS / Weights::PACKETS * INPUT_STEP, 0, sum);
-        me.packets.release();
-        sum[0] = lane_sum<PANEL>(sum[0]);
-        if (lane_id() < PANEL) partials[i * PANEL + lane_id()] = sum[0];
+        multiply_packet<Weights::FORMAT, COLUMNS, 1>(
+            me.packets, i % Weights::PACKETS, input() + i % PACKETS / Weights::PACKETS * INPUT_STEP,
+            0, partials + i * PANEL, 0);
       });
       me.sync();
       if (from + place < to)
@@ -127,7 +134,7 @@ struct Experts {
     else
       me.sync();
     float norm = Input::rms_factor(row, phase.number(EPSILON));
-    multiply<In, IN_PANELS, IN_PACKETS, 0>(
+    multiply<In, WIDTH, IN_PANELS, IN_PACKETS, 0>(
         me, row,
         [&](int panel) {
           int at = inner_panel(row, panel) * PANEL + thread_id() % PANEL;
@@ -145,7 +152,7 @@ struct Experts {
         });
   }
 
-  static INLINE void go_outward(Worker& me, const Phase& phase, int row) {
+  static INLINE void receive_inners(Worker& me, const Phase& phase, int row) {
     constexpr int EXPERT_QUADS = GROUP / 4 * Out::GROUPS, QUADS = USED * EXPERT_QUADS,
                   TOGETHER = least(8, ceil_div(QUADS, THREADS));
     for (uint32_t first = thread_id(), round = 0; round < ceil_div(QUADS, TOGETHER * THREADS);
@@ -166,26 +173,36 @@ struct Experts {
     }
     me.sync();
     me.mark(2);
+  }
+
+  static INLINE void go_outward(Worker& me, const Phase& phase, int row) {
+    if constexpr (WHOLE) receive_inners(me, phase, row);
     Channel output = phase.channel(OUTPUT);
     auto place = [&](int panel) {
       return row * row_stride(WIDTH) + panel * PANEL + thread_id() % PANEL;
     };
-    multiply<Out, OUT_PANELS, OUT_PACKETS, EXPERT_BYTES>(
-        me, row,
-        [&](int panel) {
-          uint32_t residual = 0;
-          float bias = 0;
-          if (ACCUMULATES) output.peek(place(panel), residual);
-          UNROLL for (int rank = 0; rank < BIASED * USED; rank++) bias +=
-              picks[row][rank].weight *
-              __ldg(phase.vector(DOWN_BIASES) + outer_panel(row, rank, panel) * PANEL +
-                    thread_id() % PANEL);
-          return float2{__uint_as_float(residual), bias};
-        },
-        [&](int panel, const float* partials, float2 before) {
-          output.publish(place(panel), value_of(__float_as_uint(before.x)) + before.y +
-                                           total<OUT_PACKETS>(partials, row));
-        });
+    auto prepare = [&](int panel) {
+      uint32_t residual = 0;
+      float bias = 0;
+      if (ACCUMULATES) output.peek(place(panel), residual);
+      UNROLL for (int rank = 0; rank < BIASED * USED; rank++) bias +=
+          picks[row][rank].weight *
+          __ldg(phase.vector(DOWN_BIASES) + outer_panel(row, rank, panel) * PANEL +
+                thread_id() % PANEL);
+      return float2{__uint_as_float(residual), bias};
+    };
+    auto write = [&](int panel, float sum, float2 before) {
+      output.publish(place(panel), value_of(__float_as_uint(before.x)) + before.y + sum);
+    };
+    if constexpr (WHOLE)
+      multiply<Out, INNER, OUT_PANELS, OUT_PACKETS, EXPERT_BYTES>(
+          me, row, prepare, [&](int panel, const float* partials, float2 before) {
+            write(panel, total<OUT_PACKETS>(partials, row), before);
+          });
+    else
+      Downs::run(me, phase.channel(INNERS), row * INNERS_STRIDE, INNER_PANELS * PANEL,
+                 row < launch.live_rows,
+                 [&](int panel, int, float sum) { write(panel, sum, prepare(panel)); });
   }
 
   static INLINE void run(Worker& me, const Phase& phase) {

@@ -1,13 +1,14 @@
 // Flash attention for one sequence's part of a chunk. A block of 4 warps takes one query head of
-// FLASH_ROWS rows through the pages that they see, loading values while it scores keys, and the
-// next keys while it sums values. The widest heads take a block for each part of their outputs.
+// FLASH_ROWS rows through the positions that they see, FLASH_SPAN at a time, loading values while
+// it scores keys, and the next keys while it sums values. The widest heads take a block for each
+// part of their outputs.
 #pragma once
 #include "heads.cuh"
 // This needs DIMENSIONS.
 #include "flash_warp.cuh"
 
-INLINE void fetch_page(uint16_t* to, const uint8_t* rows) {
-  UNROLL for (int pass = 0; pass < PAGE * DIMENSIONS / 8 / 128; pass++) {
+INLINE void fetch_span(uint16_t* to, const uint8_t* rows) {
+  UNROLL for (int pass = 0; pass < FLASH_SPAN * DIMENSIONS / 8 / 128; pass++) {
     int i = pass * 128 + threadIdx.x, position = i / (DIMENSIONS / 8),
         dimension = i % (DIMENSIONS / 8) * 8;
     uint16_t* at = to + position * FLASH_STRIDE + dimension;
@@ -23,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(128)
     flash(const uint16_t* queries, uint16_t* outputs, uint8_t* const* pages, int rows,
           int first_position, int slot, int window, float scale, const float* sinks) {
   constexpr int WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32);
-  uint16_t *keys = staged + FLASH_ROWS * FLASH_STRIDE, *values = keys + PAGE * FLASH_STRIDE;
+  uint16_t *keys = staged + FLASH_ROWS * FLASH_STRIDE, *values = keys + FLASH_SPAN * FLASH_STRIDE;
   // The last rows see the most, so they start first.
   int head = blockIdx.x % QUERY_HEADS,
       from = DIMENSIONS > FLASH_OUTPUTS ? blockIdx.x / QUERY_HEADS * FLASH_OUTPUTS : 0,
@@ -41,19 +42,20 @@ extern "C" __global__ void __launch_bounds__(128)
     else
       for (int k = 0; k < 8; k++) to[k] = dimension + k < HEAD_SIZE ? query[k] : 0;
   }
-  int start = max(0, position + 1 - window) / PAGE * PAGE;
+  int start = max(0, position + 1 - window) / FLASH_SPAN * FLASH_SPAN;
   const uint8_t* page = cached_key(pages, slot, head / HEAD_GROUP, start);
-  fetch_page(keys, page);
+  fetch_span(keys, page);
   Flash warp;
-  for (; start < end; start += PAGE) {
+  for (; start < end; start += FLASH_SPAN) {
     await_copies<0>();
-    fetch_page(values, page + CACHE_VALUES);
-    if (start + PAGE < end) page = cached_key(pages, slot, head / HEAD_GROUP, start + PAGE);
+    fetch_span(values, page + CACHE_VALUES);
+    if (start + FLASH_SPAN < end)
+      page = cached_key(pages, slot, head / HEAD_GROUP, start + FLASH_SPAN);
     warp.score_keys(staged + own * FLASH_STRIDE, keys);
     int ahead = position + own - start;
-    if (ahead < PAGE || ahead + 16 * FLASH_TILES > window) warp.mask(ahead, window);
+    if (ahead < FLASH_SPAN || ahead + 16 * FLASH_TILES > window) warp.mask(ahead, window);
     await_copies<0>();
-    if (start + PAGE < end) fetch_page(keys, page);
+    if (start + FLASH_SPAN < end) fetch_span(keys, page);
     warp.weigh(scale * LOG2_E);
     warp.sum_values(values + from);
   }

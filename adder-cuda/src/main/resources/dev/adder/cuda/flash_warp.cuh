@@ -1,4 +1,4 @@
-// Flash attention on one warp, over PAGE positions at a time, for heads of DIMENSIONS.
+// Flash attention on one warp, over FLASH_SPAN positions at a time, for heads of DIMENSIONS.
 #pragma once
 #include "fragments.cuh"
 
@@ -8,7 +8,7 @@ constexpr int FLASH_OUTPUTS = least(DIMENSIONS, 256);  // as many as registers h
 
 // One warp's rows. Index r counts eight rows at a time; lane 4g + t holds row 8r + g.
 struct Flash {
-  float output[FLASH_TILES][FLASH_OUTPUTS / 8][4] = {}, scores[FLASH_TILES][PAGE / 8][4];
+  float output[FLASH_TILES][FLASH_OUTPUTS / 8][4] = {}, scores[FLASH_TILES][FLASH_SPAN / 8][4];
   float peak[2 * FLASH_TILES], total[2 * FLASH_TILES] = {};
 
   INLINE Flash() { UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) peak[r] = LOWEST; }
@@ -17,13 +17,13 @@ struct Flash {
   INLINE float& sum(int r, int i) { return output[r / 2][i / 2][r % 2 * 2 + i % 2]; }
 
   INLINE void score_keys(const uint16_t* queries, const uint16_t* keys) {
-    UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) UNROLL for (int i = 0; i < PAGE / 4; i++)
+    UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++)
         score(r, i) = 0;
     UNROLL for (int d = 0; d < DIMENSIONS; d += 16) {
       uint4 q[FLASH_TILES];
       UNROLL for (int t = 0; t < FLASH_TILES; t++) q[t] =
           load_left(queries + 16 * t * FLASH_STRIDE + d, FLASH_STRIDE);
-      UNROLL for (int j = 0; j < PAGE / 16; j++) {
+      UNROLL for (int j = 0; j < FLASH_SPAN / 16; j++) {
         uint4 k = load_right(keys + 16 * j * FLASH_STRIDE + d, FLASH_STRIDE);
         UNROLL for (int t = 0; t < FLASH_TILES; t++) mma(scores[t][2 * j], q[t], k.x, k.y),
             mma(scores[t][2 * j + 1], q[t], k.z, k.w);
@@ -31,10 +31,10 @@ struct Flash {
     }
   }
 
-  // The warp's first row is `ahead` positions past the page's first.
+  // The warp's first row is `ahead` positions past the span's first.
   INLINE void mask(int ahead, int window) {
     UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
-      UNROLL for (int i = 0; i < PAGE / 4; i++) {
+      UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) {
         int distance = ahead + 8 * r + lane_id() / 4 - (i / 2 * 8 + lane_id() % 4 * 2 + i % 2);
         if ((uint32_t)distance >= (uint32_t)window) score(r, i) = 2 * LOWEST;
       }
@@ -44,18 +44,18 @@ struct Flash {
   INLINE void weigh(float scale) {
     UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
       float best = peak[r];
-      UNROLL for (int i = 0; i < PAGE / 4; i++) best = fmaxf(best, score(r, i));
+      UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) best = fmaxf(best, score(r, i));
       best = lane_max<4>(best);
       float shrink = power_of_two((peak[r] - best) * scale), shift = -best * scale;
       peak[r] = best, total[r] *= shrink;
       UNROLL for (int i = 0; i < FLASH_OUTPUTS / 4; i++) sum(r, i) *= shrink;
-      UNROLL for (int i = 0; i < PAGE / 4; i++) total[r] += score(r, i) =
+      UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) total[r] += score(r, i) =
           power_of_two(fmaf(score(r, i), scale, shift));
     }
   }
 
   INLINE void sum_values(const uint16_t* values) {
-    UNROLL for (int j = 0; j < PAGE / 16; j++) {
+    UNROLL for (int j = 0; j < FLASH_SPAN / 16; j++) {
       uint4 p[FLASH_TILES];
       UNROLL for (int t = 0; t < FLASH_TILES; t++) {
         const float *a = scores[t][2 * j], *b = scores[t][2 * j + 1];

@@ -4,7 +4,7 @@
 #include "exchange.cuh"
 #include "tiles.cuh"
 
-enum Encoding { AS_F32, AS_BF16, AS_INT8 };  // DecodePlan.java repeats their sizes
+enum Encoding { AS_F32, AS_BF16, AS_INT8 };  // Scratch.java repeats their sizes
 
 constexpr int encoding_of(int f) { return f == BF16 ? AS_BF16 : f > BF16 ? AS_INT8 : AS_F32; }
 constexpr int group_offset(int encoding, int g) {

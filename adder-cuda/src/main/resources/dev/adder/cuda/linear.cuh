@@ -1,8 +1,7 @@
 // A linear step. Each block takes an even share of the panels of all its products. Warps leave each
 // packet's sums in shared memory, and one thread for each output adds them up in a fixed order.
 #pragma once
-#include "relay.cuh"
-#include "several.cuh"
+#include "sections.cuh"
 
 // Words of product p, from PRODUCT_WORDS * (p + 1).
 enum { WEIGHT, FACTOR, BIAS, DESTINATION, SCALE, PRODUCT_WORDS = 8 };
@@ -74,6 +73,11 @@ struct Product {
     float sum = 0, factor = 0;
     UNROLL for (int i = 0; i < Weight::PACKETS; i++) sum += partials[i * PANEL];
     UNROLL for (int i = Weight::PACKETS; i < PACKETS; i++) factor += partials[i * PANEL];
+    write(output, panel, row, sum, factor, norm, bias, scale, residual, peak);
+  }
+
+  static INLINE void write(const Channel& output, int panel, int row, float sum, float factor,
+                           float norm, float bias, float scale, uint32_t residual, float& peak) {
     float y = activate(ACTIVATION, sum * norm + bias) * scale;
     if (FACTOR_FORMAT != NO_FORMAT) y *= factor * norm;
     if (TO != LOGITS)
@@ -152,7 +156,8 @@ struct Linear {
       return;
     }
     if constexpr (RELAYED > 0)
-      Relay<COLUMNS, RELAYED>::receive(me, phase, input(AS_INT8), ROW_BYTES, groups_as(AS_INT8));
+      Relay<COLUMNS, RELAYED>::receive(me, phase.channel(INPUT), input(AS_INT8), ROW_BYTES, 0,
+                                       groups_as(AS_INT8));
     else
       Input::receive_all(me, phase, [](const Input& in, int row) {
         encode_row<AS_F32>(in, row), encode_row<AS_BF16>(in, row), encode_row<AS_INT8>(in, row);
@@ -176,6 +181,28 @@ struct Linear {
        ...);
     }
     thread_peaks[thread_id()] = peak;
+  }
+};
+
+// A step of one matrix and no norm, whose input comes in sections.
+template <int COLUMNS, int SECTION_PACKETS, int RELAYED, class Only>
+struct WideLinear {
+  using Work =
+      Sections<Only::Weight::FORMAT, COLUMNS, Only::END, 1, ROWS, SECTION_PACKETS, RELAYED>;
+
+  static INLINE void load(Producer& producer, const Phase& phase) {
+    Work::load(producer, phase.weights(Only::WORDS + WEIGHT), [](int, int panel) { return panel; });
+  }
+
+  static INLINE void run(Worker& me, const Phase& phase) {
+    Work::run(me, phase.channel(INPUT), 0, row_stride(COLUMNS), true,
+              [&](int panel, int row, float sum) {
+                float bias = 0, peak = LOWEST;
+                uint32_t residual = 0;
+                Only::prepare(phase, panel, row, bias, residual);
+                Only::write(phase.channel(Only::WORDS + DESTINATION), panel, row, sum, 0, 1, bias,
+                            phase.number(Only::WORDS + SCALE), residual, peak);
+              });
   }
 };
 

@@ -64,7 +64,7 @@ struct Matrix {
   static constexpr int TILES = F == NO_FORMAT ? 0 : T::tiles(COLUMNS), ENCODING = encoding_of(F);
   static constexpr int PACKETS = ceil_div(TILES, most(1, SLOT_BYTES / T::TILE_BYTES));
   static constexpr int PACKET_TILES = most(1, ceil_div(TILES, most(1, PACKETS)));
-  static constexpr int GROUPS = TILES * T::TILE_GROUPS;
+  static constexpr int GROUPS = TILES * T::TILE_GROUPS, FORMAT = F;
 
   static constexpr int groups_as(int encoding) { return encoding == ENCODING ? GROUPS : 0; }
   static INLINE int tiles_in(int packet) {

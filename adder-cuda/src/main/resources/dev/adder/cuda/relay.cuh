@@ -50,14 +50,17 @@ struct Relay : NoWeights {
     }
   };
 
-  // Leaves the first `groups` of each row in shared memory.
-  static INLINE void receive(Worker& me, const Phase& phase, uint8_t* rows, int row_bytes,
-                             int groups) {
-    constexpr int EACH = ceil_div(ITEMS, THREADS);
-    auto item = [thread = thread_id()](int i) {
-      return (i + 1) * THREADS <= ITEMS || i * THREADS + thread < ITEMS ? i * THREADS + thread : -1;
+  // Leaves COUNT groups of each row in shared memory: those from `first`, and before `groups`.
+  template <int COUNT = GROUPS>
+  static INLINE void receive(Worker& me, const Channel& input, uint8_t* rows, int row_bytes,
+                             int first, int groups) {
+    constexpr int WANTED = ROWS * COUNT, EACH = ceil_div(WANTED, THREADS);
+    auto item = [thread = thread_id(), first](int i) {
+      int own = i * THREADS + thread;
+      if ((i + 1) * THREADS > WANTED && own >= WANTED) return -1;
+      if (COUNT == GROUPS) return own;
+      return first + own % COUNT < GROUPS ? own / COUNT * GROUPS + first + own % COUNT : -1;
     };
-    Channel input = phase.channel(INPUT);
     // Asking for all of it too early would only delay what is still to be written.
     me.take(input, item(0) < 0 ? -1 : TAILS + 2 * item(0));
     Item bits[EACH];

@@ -68,14 +68,14 @@ INLINE void multiply_pair(const uint8_t* tile, int u, const InputPair<F>& x, uin
   }
 }
 
-// Takes the warp's next packet, and writes each row's PANEL sums, `stride` floats apart.
-template <int F, int COLUMNS>
+// Takes the warp's next packet, and writes PANEL sums for one row or all, `stride` floats apart.
+template <int F, int COLUMNS, int COUNT = ROWS>
 INLINE void multiply_packet(const Consumer& packets, int packet, const uint8_t* input,
                             int row_bytes, float* out, int stride) {
   using M = Matrix<F, COLUMNS>;
   using T = Format<F>;
   const uint8_t* tiles = packets.acquire();
-  if constexpr (ROWS > 1 && T::QUANTISED) {
+  if constexpr (COUNT > 1 && T::QUANTISED) {
     uint32_t lane = lane_id();
     float sums[2] = {};
     UNROLL for (int tile = 0; tile < M::PACKET_TILES; tile++) {
@@ -90,10 +90,10 @@ INLINE void multiply_packet(const Consumer& packets, int packet, const uint8_t* 
     if (lane % 4 < ROWS)
       out[lane % 4 * stride + lane / 4] = (sums[0] + sums[1]) * (1.f / CODE_GAIN<F>);
   } else {
-    float sums[ROWS] = {};
+    float sums[COUNT] = {};
     M::multiply(tiles, packet, input, row_bytes, sums);
     packets.release();
-    UNROLL for (int row = 0; row < ROWS; row++) {
+    UNROLL for (int row = 0; row < COUNT; row++) {
       float sum = lane_sum<PANEL>(sums[row]);
       if (lane_id() < PANEL) out[row * stride + lane_id()] = sum;
     }

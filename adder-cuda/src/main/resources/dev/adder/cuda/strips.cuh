@@ -117,15 +117,17 @@ struct Strips {
     }
   }
 
-  INLINE void store(float* partials) {
+  // Stores the partial results of HEADS heads, from `first`.
+  template <int HEADS = ITEM_HEADS>
+  INLINE void store(float* partials, int first = 0) const {
     int lane = lane_id();
-    total = lane_sum<1, 4>(total);
-    if (lane / 4 < ITEM_HEADS && lane % 4 == 0)
-      *(float2*)(partials + lane / 4 * PARTIAL + DIMENSIONS) = {peak, total};
+    float all = lane_sum<1, 4>(total);
+    if ((uint32_t)(lane / 4 - first) < HEADS && lane % 4 == 0)
+      *(float2*)(partials + (lane / 4 - first) * PARTIAL + DIMENSIONS) = {peak, all};
     UNROLL for (int k = 0; k < 2; k++) {
-      int head = lane % 4 * 2 + k;
+      uint32_t head = lane % 4 * 2 + k - first;
       float* to = partials + head * PARTIAL + lane / 4 * 8;
-      UNROLL for (int i = 0; i < DIMENSIONS / 16; i += 2) if (head < ITEM_HEADS) *
+      UNROLL for (int i = 0; i < DIMENSIONS / 16; i += 2) if (head < HEADS) *
           (float4*)(to + i / 4 * 64 + i % 4 * 2) = {output[i][k], output[i][2 + k],
                                                     output[i + 1][k], output[i + 1][2 + k]};
     }

@@ -65,6 +65,12 @@ class CompilationTest {
   }
 
   @ParameterizedTest
+  @CsvSource({"Gemma-4-31B, Q4_K_M, 89", "Mixtral-8x7B, F16, 120"})
+  void phasesThatAreCutIntoPassesCompile(String model, String format, int architecture) {
+    compile(PublishedShapes.program(model, format), Fixtures.quiet(), architecture, 4);
+  }
+
+  @ParameterizedTest
   @ValueSource(ints = {80, 86, 89, 90, 120})
   void everyKernelCompilesFor(int architecture) {
     // No format's code depends on the card, and each takes seconds to compile.

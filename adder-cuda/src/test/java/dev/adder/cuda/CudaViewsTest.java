@@ -32,6 +32,7 @@ class CudaViewsTest {
                 usual.packetBytes(),
                 usual.bytesInFlight(),
                 usual.relayedValues(),
+                usual.scratchBytes(),
                 asAnOlderCard,
                 false,
                 !asAnOlderCard,
