@@ -13,6 +13,7 @@
 #define UNROLLED(I, COUNT) [unroll] for (uint I = 0; I < (COUNT); I++)
 
 // Loops over registers are unrolled here, since a driver that does it late leaves them in memory.
+// Lavapipe may not do it at all, and silently ends every loop once a thread has made 65,535 turns.
 #define EACH(I, COUNT) [ForceUnroll] for (uint I = 0; I < (COUNT); I++)
 #define UP_TO(I, COUNT, MOST) \
   EACH(I, MOST)               \

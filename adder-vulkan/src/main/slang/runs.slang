@@ -27,7 +27,7 @@ Run sharedRun(uint index) { return Bytes(sharedLevels[index], sharedRanges[index
 
 float addProduct(float sum, Run weights, Run inputs) {
   int levels = 0;
-  UNROLLED(i, 4) levels = dot4add_i8packed(weights.levels[i], inputs.levels[i], levels);
+  EACH(i, 4) levels = dot4add_i8packed(weights.levels[i], inputs.levels[i], levels);
   return sum + levels * (weights.range.x * inputs.range.x) + weights.range.y * inputs.range.y;
 }
 #else
@@ -41,23 +41,23 @@ Run runOf(float4 x[4]) { return Run(x); }
 
 Run runOf(Unit unit, uint part, uint row) {
   Run run;
-  UNROLLED(i, 4) run.values[i] = unit.values(4 * part + i, row);
+  EACH(i, 4) run.values[i] = unit.values(4 * part + i, row);
   return run;
 }
 
 void share(uint index, Run run) {
-  UNROLLED(i, 4) sharedValues[i][index] = run.values[i];
+  EACH(i, 4) sharedValues[i][index] = run.values[i];
 }
 
 Run sharedRun(uint index) {
   Run run;
-  UNROLLED(i, 4) run.values[i] = sharedValues[i][index];
+  EACH(i, 4) run.values[i] = sharedValues[i][index];
   return run;
 }
 
 float addProduct(float sum, Run weights, Run inputs) {
-  UNROLLED(i, 4)
-    UNROLLED(k, 4) sum += weights.values[i][k] * inputs.values[i][k];
+  EACH(i, 4)
+    EACH(k, 4) sum += weights.values[i][k] * inputs.values[i][k];
   return sum;
 }
 #endif

@@ -18,13 +18,13 @@ PARAMETERS(Job);
 static const uint SIDE = 64, INPUTS = 2 * SIDE;
 
 Run stagedRun(uint row, uint run) {
-  uint at = job.input.place(row, 0);
 #ifdef DOTS
+  uint at = job.input.place(row, 0);
   return Bytes(arena.LoadAligned<uint4>(at + 16 * run),
                arena.LoadAligned<float2>(rangeAt(at, 2 * job.matrix.units, run)));
 #else
   Run values;
-  UNROLLED(i, 4) values.values[i] = loadFour(at + 64 * run + 16 * i);
+  UNROLLED(i, 4) values.values[i] = job.input.four(row, 16 * run + 4 * i);
   return values;
 #endif
 }
@@ -47,10 +47,10 @@ KERNEL {
     sync();
     for (uint part = 0; part < 2; part++) {
       Run inputs[4];
-      UNROLLED(r, 4) inputs[r] = sharedRun(INPUTS + part * SIDE + 16 * r + local / 8);
-      UNROLLED(p, 8) {
+      EACH(r, 4) inputs[r] = sharedRun(INPUTS + part * SIDE + 16 * r + local / 8);
+      EACH(p, 8) {
         Run weights = sharedRun(part * SIDE + 8 * p + local % 8);
-        UNROLLED(r, 4) sums[r][p] = addProduct(sums[r][p], weights, inputs[r]);
+        EACH(r, 4) sums[r][p] = addProduct(sums[r][p], weights, inputs[r]);
       }
     }
     sync();

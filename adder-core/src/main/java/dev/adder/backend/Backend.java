@@ -21,11 +21,6 @@ public interface Backend {
     return true;
   }
 
-  /** Says whether "auto" gives the CPU what this back end refuses. */
-  default boolean yieldsToCpu() {
-    return false;
-  }
-
   /** Says whether programs run on the processor, in this process's own memory. */
   default boolean isHost() {
     return true;

@@ -12,12 +12,15 @@ import dev.adder.io.Sizes;
 import dev.adder.program.Cut;
 import dev.adder.program.Program;
 import dev.adder.quantise.Budget;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
@@ -32,6 +35,8 @@ public final class Backends {
 
     /** Loads a program, and gives the CPU its first layers if the device cannot hold them all. */
     Runner load(Program program, Settings settings) {
+      if (!program.isCausal() && !backend.runsEncoders())
+        throw Status.UNSUPPORTED.error("Encoders do not run there.");
       try {
         return backend.load(program, device, settings);
       } catch (AdderException refusal) {
@@ -50,21 +55,57 @@ public final class Backends {
         return SplitRunner.load(cut, this, settings);
       }
     }
-
-    /** Says whether a load that failed here should be tried on the CPU. */
-    public boolean yieldsAfter(AdderException refusal, Settings settings) {
-      return backend.yieldsToCpu()
-          && settings.device().equals("auto")
-          && EnumSet.of(Status.OUT_OF_MEMORY, Status.UNSUPPORTED, Status.DEVICE_ERROR)
-              .contains(refusal.status());
-    }
   }
+
+  private static final Set<Status> DEVICES_OWN =
+      Set.of(Status.OUT_OF_MEMORY, Status.UNSUPPORTED, Status.DEVICE_ERROR);
 
   private Backends() {}
 
   /** Returns every device, in the order that "auto" tries them. */
   public static List<Target> all() {
     return backends().flatMap(Backends::targets).toList();
+  }
+
+  /**
+   * Does some work on the first device that takes it. Only "auto" goes on after a refusal, to the
+   * other GPUs and then the CPU, whose refusal stands.
+   *
+   * @param passedOver hears of each device that refused
+   */
+  public static <T> T onFirstThatTakes(
+      Target first, Settings settings, Function<Target, T> work, Consumer<String> passedOver) {
+    var left = new ArrayDeque<>(List.of(first));
+    for (boolean listed = false; ; listed = true) {
+      Target target = left.removeFirst();
+      try {
+        return work.apply(target);
+      } catch (AdderException refusal) {
+        if (target.backend.isHost()
+            || !settings.device().equals("auto")
+            || !DEVICES_OWN.contains(refusal.status())) throw refusal;
+        if (!listed) left.addAll(alternativesTo(first));
+        passedOver.accept(
+            "Using "
+                + left.getFirst().device.name()
+                + " rather than "
+                + target.device.name()
+                + ". "
+                + refusal.getMessage());
+      }
+    }
+  }
+
+  private static List<Target> alternativesTo(Target first) {
+    return backends()
+        .filter(Backend::mayHaveHardware)
+        .flatMap(Backends::targets)
+        .filter(
+            each ->
+                each.device.present()
+                    && each.device.usable()
+                    && !each.device.name().equals(first.device.name()))
+        .toList();
   }
 
   /** Picks a device for a program. It takes the CPU where the device has no kernels for it. */
@@ -105,6 +146,9 @@ public final class Backends {
               .filter(each -> !name.contains(":") || each.device.name().equals(name))
               .toList()) {
         if (target.device.usable()) {
+          // The reference is so slow that it would look like a hang.
+          if (name.equals("auto") && backend instanceof ReferenceBackend)
+            CpuBackend.checkKernelsLoaded();
           passed.stream()
               .filter(Device::present)
               .forEach(

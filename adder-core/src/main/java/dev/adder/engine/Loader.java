@@ -1,6 +1,5 @@
 package dev.adder.engine;
 
-import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
@@ -9,6 +8,7 @@ import dev.adder.io.UserCache;
 import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import dev.adder.tensor.Tensor;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
@@ -59,16 +59,16 @@ final class Loader implements AutoCloseable {
 
   /** Loads on the best device that takes the model. What a refused one said is dropped. */
   Runner load(Settings held, Deque<String> notices) {
-    Backends.Target target = Backends.choose(held, program);
-    try {
-      return loadOn(target, held, notices);
-    } catch (AdderException refusal) {
-      if (!target.yieldsAfter(refusal, settings)) throw refusal;
-      notices.clear();
-      notices.add(
-          "Using the CPU rather than " + target.device().name() + ". " + refusal.getMessage());
-      return loadOn(Backends.choose(held.withDevice("cpu")), held, notices);
-    }
+    var refusals = new ArrayList<String>();
+    return Backends.onFirstThatTakes(
+        Backends.choose(held, program),
+        settings,
+        target -> loadOn(target, held, notices),
+        refusal -> {
+          refusals.add(refusal);
+          notices.clear();
+          notices.addAll(refusals);
+        });
   }
 
   private Runner loadOn(Backends.Target target, Settings held, Deque<String> notices) {

@@ -18,6 +18,7 @@ import dev.adder.testing.Fixtures;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 
 class SplitTest {
@@ -102,6 +103,31 @@ class SplitTest {
           Status.OUT_OF_MEMORY,
           "The card is full",
           () -> new SmallCard(100, new ArrayList<>()).take(program, Fixtures.quiet()));
+    }
+  }
+
+  @Test
+  void autoGoesOnToTheCpuAfterACardsRefusalAndANamedDeviceDoesNot() {
+    var card = new SmallCard(100, new ArrayList<>());
+    var target = new Backends.Target(card, card.devices().getFirst());
+    var notices = new ArrayList<String>();
+    try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve("gemma3"))) {
+      Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+      Function<Settings, Runner> load =
+          settings ->
+              Backends.onFirstThatTakes(
+                  target, settings, each -> each.load(program, settings), notices::add);
+      try (Runner runner = load.apply(Fixtures.quiet())) {
+        assertThat(runner.description()).startsWith("cpu");
+      }
+      assertThat(notices)
+          .singleElement()
+          .asString()
+          .endsWith("rather than card:0. The card is full.");
+      Fixtures.assertFails(
+          Status.OUT_OF_MEMORY,
+          "The card is full",
+          () -> load.apply(Fixtures.quiet().withDevice("card")));
     }
   }
 }

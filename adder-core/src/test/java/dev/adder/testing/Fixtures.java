@@ -1,7 +1,7 @@
 package dev.adder.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.adder.AdderException;
@@ -28,6 +28,7 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.opentest4j.TestAbortedException;
 
 /** The files that the scripts in src/test/python made, and ways to run and compare models. */
 public final class Fixtures {
@@ -179,7 +180,10 @@ public final class Fixtures {
   }
 
   public static void assertFails(Status status, String message, Runnable action) {
-    assertThatThrownBy(action::run)
+    Throwable thrown = catchThrowable(action::run);
+    // An action that finds no device skips its test.
+    if (thrown instanceof TestAbortedException skipped) throw skipped;
+    assertThat(thrown)
         .isInstanceOfSatisfying(
             AdderException.class, e -> assertThat(e.status()).as(e.getMessage()).isEqualTo(status))
         .hasMessageContaining(message);

@@ -58,8 +58,20 @@ record Reconstruction(SceneOptions options, Settings settings) {
           Dvlt.of(checkpoint)
               .describe(VisionWeights.of(checkpoint), lines, columns, options.steps());
       Place place = Parallel.await(waking);
-      Backends.Target target = place.target;
-      new ViewBudget(program, target, settings).check(photos.size(), place.memory);
+      Backends.Target target =
+          Backends.onFirstThatTakes(
+              place.target,
+              settings,
+              each -> {
+                new ViewBudget(program, each, settings)
+                    .check(
+                        photos.size(),
+                        each.equals(place.target)
+                            ? place.memory
+                            : each.backend().budget(each.device(), settings));
+                return each;
+              },
+              settings.listener()::notice);
       // The device loads, and memory is cleared, while the photos are decoded.
       CompletableFuture<ViewRunner> loading =
           Parallel.meanwhile(

@@ -40,11 +40,6 @@ public final class VulkanBackend implements Backend {
     return false;
   }
 
-  @Override
-  public boolean yieldsToCpu() {
-    return true;
-  }
-
   // Starting the drivers would slow every start on a machine that has only a software one.
   @Override
   public boolean mayHaveHardware() {

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.lwjgl.vulkan.VK10.vkWaitForFences;
 
-import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Batch;
@@ -117,13 +116,8 @@ class GuardsTest {
   }
 
   @Test
-  void exactModeIsRefusedAndAutoThenTakesTheCpu() {
-    var target = new Backends.Target(backend, Devices.first());
-    Settings exact = settings.withExact(true);
-    assertFails(Status.UNSUPPORTED, "--exact", () -> load(exact));
-    AdderException refusal = Status.UNSUPPORTED.error("refused");
-    assertThat(target.yieldsAfter(refusal, exact.withDevice("auto"))).isTrue();
-    assertThat(target.yieldsAfter(refusal, exact.withDevice("vulkan"))).isFalse();
+  void exactModeIsRefused() {
+    assertFails(Status.UNSUPPORTED, "--exact", () -> load(settings.withExact(true)));
   }
 
   @Test

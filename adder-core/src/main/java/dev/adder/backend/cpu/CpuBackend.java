@@ -17,6 +17,7 @@ import dev.adder.program.Program;
 import dev.adder.program.ViewProgram;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -56,8 +57,10 @@ public final class CpuBackend implements Backend {
       String problem =
           NativeLibrary.get().isPresent()
               ? "this processor lacks AVX2 or NEON dot products"
-              : "this build has none that load here; install gcc or clang, and delete"
-                  + " adder-cli/target to build again";
+              : NativeLibrary.failure()
+                  .orElse(
+                      "this build has none for this system; install gcc or clang, and delete"
+                          + " adder-cli/target to build again");
       devices.add(new Device("cpu:native", "native kernels", problem, true));
     }
     boolean hasModule = ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent();
@@ -269,6 +272,13 @@ public final class CpuBackend implements Backend {
       memory.close();
       throw e;
     }
+  }
+
+  /** Throws if the build has kernels that could not be loaded, which the user can mend. */
+  public static void checkKernelsLoaded() {
+    Optional<String> failure = NativeLibrary.failure();
+    if (failure.isPresent())
+      throw Status.DEVICE_ERROR.error("The CPU kernels cannot be used: %s.", failure.get());
   }
 
   /** Returns the threads that the settings ask for, or else one for each physical core. */

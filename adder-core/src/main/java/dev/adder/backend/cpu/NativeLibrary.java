@@ -11,14 +11,17 @@ import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
+import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Random;
 import org.jspecify.annotations.Nullable;
@@ -34,16 +37,23 @@ final class NativeLibrary implements NativeCalls {
                   JAVA_LONG, Collections.nCopies(9, JAVA_LONG).toArray(MemoryLayout[]::new)));
   private static final int CLOSE_ON_EXEC = 1;
   private static final boolean ARM = System.getProperty("os.arch", "").equals("aarch64");
+  // Why each place failed, if the build has kernels and they could not be loaded.
+  private static final List<String> FAILURES = new ArrayList<>();
   private static final @Nullable NativeLibrary LOADED = load();
 
   private final SymbolLookup symbols;
 
-  private NativeLibrary(SymbolLookup symbols) {
+  NativeLibrary(SymbolLookup symbols) {
     this.symbols = symbols;
   }
 
   static Optional<NativeLibrary> get() {
     return Optional.ofNullable(LOADED);
+  }
+
+  /** Says why the build's kernels could not be loaded, if it has any. */
+  static Optional<String> failure() {
+    return FAILURES.stream().filter(_ -> LOADED == null).findFirst();
   }
 
   /** Returns this kind of machine's instruction sets, oldest first. */
@@ -66,8 +76,15 @@ final class NativeLibrary implements NativeCalls {
         Path place = Path.of(System.getProperty(folder, "."));
         return windows ? loadLasting(bytes.readAllBytes(), place) : loadCopy(bytes, place);
       } catch (IOException | IllegalArgumentException e) {
-        System.getLogger("dev.adder")
-            .log(System.Logger.Level.DEBUG, "Cannot load the kernels from " + folder, e);
+        FAILURES.add(
+            "they could not be loaded from a copy in "
+                + System.getProperty(folder)
+                + " ("
+                + (e instanceof FileSystemException known
+                    ? Objects.requireNonNullElse(known.getReason(), "it cannot be written")
+                    : e.getMessage())
+                + "); free some space there, or name a folder that may hold programs with"
+                + " -Djava.io.tmpdir");
       }
     }
     return system.equals("linux") ? loadFromMemory(name) : null;
