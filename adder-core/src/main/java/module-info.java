@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.adder {
   requires jdk.management;
+  requires org.apache.commons.io;
   requires tools.jackson.core;
   requires static jdk.incubator.vector;
   requires static transitive org.jspecify;

@@ -62,9 +62,7 @@ final class HubCommands {
     }
   }
 
-  @Command(
-      name = "remove",
-      description = "Delete a downloaded model: one quantisation, or else all of its repository.")
+  @Command(name = "remove", description = "Delete the files that `pull` selects for a name.")
   static final class Remove implements Runnable {
     @Parameters(paramLabel = "MODEL", description = NAME)
     String model = "";

@@ -60,8 +60,7 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
-    // Java refuses a proxy's password for HTTPS unless told otherwise.
-    System.getProperties().putIfAbsent("jdk.http.auth.tunneling.disabledSchemes", "");
+
     int status;
     try {
       status = run(arguments);

@@ -2,6 +2,7 @@ package dev.adder.cli;
 
 import dev.adder.Settings;
 import dev.adder.engine.Engine;
+import dev.adder.engine.ModelFinder;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Config;
 import org.jspecify.annotations.Nullable;
@@ -73,6 +74,6 @@ final class ModelOptions extends DeviceOptions {
   }
 
   static Checkpoint checkpoint(String model) {
-    return Checkpoint.open(Reporter.hub().locate(model, false));
+    return ModelFinder.open(model, new Reporter());
   }
 }

@@ -1,6 +1,7 @@
 package dev.adder.cli;
 
 import dev.adder.Listener;
+import dev.adder.engine.ModelFinder;
 import dev.adder.hub.Hub;
 import dev.adder.io.Sizes;
 import java.util.function.LongFunction;
@@ -18,7 +19,7 @@ final class Reporter implements Listener {
   private long shown;
 
   static Hub hub() {
-    return new Hub(System.getenv(), new Reporter());
+    return ModelFinder.hub(new Reporter());
   }
 
   @Override

@@ -13,12 +13,12 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.NativeAccess;
 import dev.adder.engine.Engine;
+import dev.adder.engine.ModelFinder;
 import dev.adder.engine.Sequence;
 import dev.adder.engine.Task;
 import dev.adder.format.Checkpoint;
 import dev.adder.grammar.Constraint;
 import dev.adder.grammar.Lexicon;
-import dev.adder.hub.Hub;
 import dev.adder.io.Json;
 import dev.adder.model.Config;
 import dev.adder.text.Text;
@@ -84,8 +84,7 @@ public final class TextModel implements Model {
   /** Opens a model, leaving its weights until the first answer starts. */
   public static TextModel open(String model, Settings settings) {
     NativeAccess.check(settings.listener());
-    var hub = new Hub(System.getenv(), settings.listener());
-    Checkpoint checkpoint = Checkpoint.open(hub.locate(model, false));
+    Checkpoint checkpoint = ModelFinder.openForText(model, settings);
     var engine = new Engine(checkpoint, settings);
     try {
       engine.loadIfQuick();

@@ -6,7 +6,6 @@ import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.format.Checkpoint;
-import dev.adder.hub.Hub;
 import dev.adder.io.Sizes;
 import dev.adder.model.Architecture;
 import dev.adder.program.Program;
@@ -38,8 +37,7 @@ final class ModelDrafter implements Drafter {
     boolean loop = name.equals(Settings.DRAFT_LOOP);
     UnaryOperator<Program> part = loop ? ModelDrafter::firstLoop : UnaryOperator.identity();
     Checkpoint checkpoint =
-        Checkpoint.open(
-            loop ? own.path() : new Hub(System.getenv(), settings.listener()).locate(name, false));
+        loop ? Checkpoint.open(own.path()) : ModelFinder.open(name, settings.listener());
     Settings lossless =
         Settings.defaults()
             .withDevice(settings.device())

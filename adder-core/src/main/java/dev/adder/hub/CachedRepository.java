@@ -18,6 +18,8 @@ import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** One repository's folder in the cache: blobs by hash, and snapshots of links to them. */
@@ -66,6 +68,15 @@ record CachedRepository(Path folder) {
     return folder.resolve("snapshots").resolve(commit);
   }
 
+  boolean isEmpty() {
+    return snapshots().stream().allMatch(snapshot -> files(snapshot).isEmpty());
+  }
+
+  boolean has(Download download) {
+    return snapshot(download.commit()).resolve(download.file().path()).toFile().length()
+        == download.file().size();
+  }
+
   /** Makes sure that a snapshot has a file, waiting for any other download of it. */
   void add(Download download) throws IOException {
     Path link = snapshot(download.commit()).resolve(download.file().path());
@@ -95,10 +106,18 @@ record CachedRepository(Path folder) {
         out -> out.write(commit.getBytes(US_ASCII)));
   }
 
-  /** Deletes files from every snapshot, with the blobs that nothing else links to. */
+  /** Deletes files from the main branch's snapshots, with the blobs that nothing else links to. */
   void delete(Collection<String> names) throws IOException {
     var orphans = new HashSet<Path>();
+    // Adder fetches only that branch, so another one or a tag is another program's.
+    Set<String> pinned =
+        walk(folder.resolve("refs"), 16).stream()
+            .filter(reference -> Files.isRegularFile(reference) && !reference.endsWith("refs/main"))
+            .map(reference -> TextFile.read(reference).strip())
+            .collect(Collectors.toSet());
     for (Path snapshot : snapshots()) {
+      if (pinned.contains(snapshot.getFileName().toString())
+          && !snapshot.equals(snapshots().getFirst())) continue;
       for (String name : names) {
         if (Files.exists(snapshot.resolve(name))) orphans.add(snapshot.resolve(name).toRealPath());
         Files.deleteIfExists(snapshot.resolve(name));

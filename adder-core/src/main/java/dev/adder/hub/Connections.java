@@ -1,29 +1,31 @@
 package dev.adder.hub;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.Status;
 import java.io.BufferedInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.net.Authenticator;
+import java.io.UncheckedIOException;
 import java.net.HttpURLConnection;
-import java.net.InetSocketAddress;
-import java.net.PasswordAuthentication;
 import java.net.Proxy;
 import java.net.URI;
 import java.net.URISyntaxException;
+import java.net.URLConnection;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.security.KeyStore;
 import java.security.cert.Certificate;
 import java.security.cert.CertificateFactory;
+import java.util.HashMap;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import javax.net.ssl.HttpsURLConnection;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLSocketFactory;
 import javax.net.ssl.TrustManagerFactory;
-import org.jspecify.annotations.Nullable;
 
 /** HTTP to the hub. It follows redirects itself, so that the token goes to the hub alone. */
 final class Connections {
@@ -33,6 +35,8 @@ final class Connections {
   private final Environment environment;
   private final Optional<SSLSocketFactory> trust;
   private final int readMillis;
+  // Java reuses a connection only with the factory that made it.
+  private final Map<ProxyAddress, Tunnels> tunnels = new HashMap<>();
 
   Connections(Environment environment) {
     this.environment = environment;
@@ -74,12 +78,20 @@ final class Connections {
             .ifPresent(token -> connection.setRequestProperty("Authorization", "Bearer " + token));
       if (from > 0) connection.setRequestProperty("Range", "bytes=" + from + "-");
       String location =
-          connection.getResponseCode() / 100 == 3 ? connection.getHeaderField("Location") : null;
+          status(connection) / 100 == 3 ? connection.getHeaderField("Location") : null;
       if (location == null) return connection;
       connection.disconnect();
       address = resolve(address, location);
     }
     throw new IOException("too many redirects");
+  }
+
+  private static int status(HttpURLConnection connection) throws IOException {
+    try {
+      return connection.getResponseCode();
+    } catch (UncheckedIOException fromTunnel) {
+      throw requireNonNull(fromTunnel.getCause());
+    }
   }
 
   static URI resolve(URI base, String location) throws IOException {
@@ -101,6 +113,7 @@ final class Connections {
               "The hub will not serve %s (HTTP %d). Check the name; for a gated or private model,"
                   + " accept its terms and set HF_TOKEN.",
               what, status);
+      case 407 -> ProxyAddress.refusesLogin();
       case 404 ->
           Status.NOT_FOUND.error("There is no %s, here or on the hub. Check the name.", what);
       case 429 ->
@@ -110,29 +123,49 @@ final class Connections {
   }
 
   private HttpURLConnection open(URI address) throws IOException {
-    Optional<URI> proxy = environment.proxy(address);
-    var connection =
-        (HttpURLConnection)
-            (proxy.isEmpty()
-                ? address.toURL().openConnection()
-                : address
-                    .toURL()
-                    .openConnection(
-                        new Proxy(
-                            Proxy.Type.HTTP,
-                            InetSocketAddress.createUnresolved(
-                                proxy.get().getHost(), port(proxy.get())))));
-    proxy
-        .map(URI::getUserInfo)
-        .ifPresent(user -> connection.setAuthenticator(new ProxyLogin(user)));
-    if (connection instanceof HttpsURLConnection secure)
-      trust.ifPresent(secure::setSSLSocketFactory);
+    Optional<ProxyAddress> proxy = environment.proxy(address);
+    HttpURLConnection connection =
+        proxy.isEmpty()
+            ? trusted(address.toURL().openConnection())
+            : openThrough(proxy.get(), address);
     connection.setInstanceFollowRedirects(false);
     connection.setConnectTimeout(CONNECT_MILLIS);
     connection.setReadTimeout(readMillis);
     connection.setRequestProperty("User-Agent", "adder");
     connection.setRequestProperty("Accept", "*/*");
     return connection;
+  }
+
+  private HttpURLConnection openThrough(ProxyAddress proxy, URI address) throws IOException {
+    boolean needsTunnels =
+        proxy.isSocks()
+            ? proxy.hasLogin() && !proxy.scheme().contains("4")
+            : !proxy.scheme().equals("http");
+    if (address.getScheme().equals("https") && (needsTunnels || !proxy.isSocks())) {
+      var secure = (HttpsURLConnection) address.toURL().openConnection(Proxy.NO_PROXY);
+      secure.setSSLSocketFactory(
+          tunnels.computeIfAbsent(
+              proxy,
+              _ ->
+                  new Tunnels(
+                      proxy, trust.orElseGet(HttpsURLConnection::getDefaultSSLSocketFactory))));
+      return secure;
+    }
+    if (needsTunnels)
+      throw Status.UNSUPPORTED.error(
+          "The proxy %s can be used only for an https hub. Correct HF_ENDPOINT, or add its host to"
+              + " NO_PROXY.",
+          proxy);
+    HttpURLConnection connection = trusted(address.toURL().openConnection(proxy.forJava()));
+    if (proxy.hasLogin() && !proxy.isSocks())
+      connection.setRequestProperty("Proxy-Authorization", proxy.authorization());
+    return connection;
+  }
+
+  private HttpURLConnection trusted(URLConnection connection) {
+    if (connection instanceof HttpsURLConnection secure)
+      trust.ifPresent(secure::setSSLSocketFactory);
+    return (HttpURLConnection) connection;
   }
 
   private static String origin(URI address) {
@@ -170,21 +203,6 @@ final class Connections {
               "%s is not a bundle of certificates. Correct REQUESTS_CA_BUNDLE or SSL_CERT_FILE.",
               bundle)
           .because(e);
-    }
-  }
-
-  private static final class ProxyLogin extends Authenticator {
-    private final String[] parts;
-
-    ProxyLogin(String userAndPassword) {
-      parts = userAndPassword.split(":", 2);
-    }
-
-    @Override
-    protected @Nullable PasswordAuthentication getPasswordAuthentication() {
-      return getRequestorType() == RequestorType.PROXY
-          ? new PasswordAuthentication(parts[0], (parts.length > 1 ? parts[1] : "").toCharArray())
-          : null;
     }
   }
 }

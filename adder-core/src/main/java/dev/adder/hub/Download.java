@@ -6,7 +6,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.adder.Listener;
 import dev.adder.Status;
 import dev.adder.io.Digests;
+import dev.adder.io.Json;
+import dev.adder.io.Metadata;
 import dev.adder.io.Sizes;
+import dev.adder.io.TextFile;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -65,6 +68,19 @@ record Download(
     }
   }
 
+  boolean hasWeights() {
+    return file.path().matches("(?i).*\\.(gguf|safetensors)");
+  }
+
+  /** Reads a small file of JSON without keeping it. */
+  Metadata json() throws IOException {
+    try (InputStream in = request(0).getInputStream()) {
+      return Metadata.of(
+          file.path(),
+          Json.parse(TextFile.read(in, file.path()), file.path(), Status.CORRUPT_MODEL));
+    }
+  }
+
   HttpURLConnection request(long from) throws IOException {
     String path = URLEncoder.encode(file.path(), UTF_8).replace("+", "%20").replace("%2F", "/");
     HttpURLConnection response =
@@ -95,10 +111,10 @@ record Download(
   }
 
   private String hash(Path content) throws IOException {
-    boolean gitObject = file.hash().length() == 40;
+
     try (InputStream in = Files.newInputStream(content)) {
-      MessageDigest digest = Digests.named(gitObject ? "SHA-1" : "SHA-256");
-      if (gitObject) digest.update(("blob " + file.size() + "\0").getBytes(US_ASCII));
+      MessageDigest digest = Digests.named(file.hash().length() == 40 ? "SHA-1" : "SHA-256");
+      if (!file.inLfs()) digest.update(("blob " + file.size() + "\0").getBytes(US_ASCII));
       byte[] buffer = new byte[1 << 18];
       for (int count = in.read(buffer); count >= 0; count = in.read(buffer))
         digest.update(buffer, 0, count);

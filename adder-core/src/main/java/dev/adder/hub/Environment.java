@@ -3,6 +3,8 @@ package dev.adder.hub;
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.TextFile;
+import java.math.BigInteger;
+import java.net.InetAddress;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.nio.file.Files;
@@ -64,20 +66,41 @@ record Environment(Map<String, String> variables) {
   }
 
   /** Returns the proxy for an address, unless NO_PROXY exempts its host. */
-  Optional<URI> proxy(URI target) {
-    String host = target.getHost().toLowerCase(Locale.ROOT);
+  Optional<ProxyAddress> proxy(URI target) {
+    String host = target.getHost().toLowerCase(Locale.ROOT).replaceAll("[\\[\\]]", "");
     boolean exempt =
         Pattern.compile("[,\\s]+")
             .splitAsStream(get("no_proxy", "NO_PROXY").orElse("").toLowerCase(Locale.ROOT))
-            .map(entry -> entry.replaceFirst("^\\*?\\.", "").replaceFirst(":\\d+$", ""))
+            .map(
+                entry ->
+                    entry
+                        .replaceFirst("^\\*?\\.", "")
+                        .replaceFirst("^([^:]*|\\[.*]):\\d+$", "$1")
+                        .replaceAll("[\\[\\]]", ""))
             .anyMatch(
-                entry -> entry.equals("*") || host.equals(entry) || host.endsWith("." + entry));
+                entry ->
+                    entry.equals("*")
+                        || host.equals(entry)
+                        || host.endsWith("." + entry)
+                        || isInNetwork(host, entry));
     String name = target.getScheme() + "_proxy";
     return get(name, name.toUpperCase(Locale.ROOT), "all_proxy", "ALL_PROXY")
         .filter(_ -> !exempt)
-        .map(
-            value ->
-                address("The proxy variable", value.contains("://") ? value : "http://" + value));
+        .map(ProxyAddress::parse);
+  }
+
+  private static boolean isInNetwork(String host, String network) {
+    String[] parts = network.split("/", -1);
+    if (parts.length != 2) return false;
+    try {
+      byte[] address = InetAddress.ofLiteral(host).getAddress();
+      var different =
+          new BigInteger(1, address)
+              .xor(new BigInteger(1, InetAddress.ofLiteral(parts[0]).getAddress()));
+      return different.bitLength() <= 8 * address.length - Integer.parseInt(parts[1]);
+    } catch (IllegalArgumentException notAnAddress) {
+      return false;
+    }
   }
 
   static boolean isWeb(URI address) {

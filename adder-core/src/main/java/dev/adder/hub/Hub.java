@@ -6,6 +6,7 @@ import dev.adder.AdderException;
 import dev.adder.Listener;
 import dev.adder.Status;
 import dev.adder.io.FileErrors;
+import dev.adder.io.Metadata;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.UnknownHostException;
@@ -13,17 +14,16 @@ import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Finds, downloads, lists and removes models. A model in the cache needs no network. */
 public final class Hub {
@@ -42,9 +42,21 @@ public final class Hub {
   private final Environment environment;
   private final Listener listener;
 
+  private final @Nullable Inspection inspection;
+
   public Hub(Map<String, String> environment, Listener listener) {
-    this.environment = new Environment(environment);
+    this(new Environment(environment), listener, null);
+  }
+
+  private Hub(Environment environment, Listener listener, @Nullable Inspection inspection) {
+    this.environment = environment;
     this.listener = listener;
+    this.inspection = inspection;
+  }
+
+  /** Returns a hub that shows each model to an inspection before it downloads the weights. */
+  public Hub inspecting(Inspection check) {
+    return new Hub(environment, listener, check);
   }
 
   /**
@@ -62,8 +74,7 @@ public final class Hub {
    */
   public void withOutline(
       String model, Predicate<MemorySegment> isWholeHeader, Consumer<Path> use) {
-    Path folder = Path.of(System.getProperty("java.io.tmpdir"), "adder-" + UUID.randomUUID());
-    try {
+    try (var outline = new Outline(isWholeHeader)) {
       use.accept(
           locate(
               model,
@@ -71,17 +82,10 @@ public final class Hub {
               name -> {
                 Remote remote = choose(name, false);
                 for (Download download : remote.downloads) {
-                  if (!download.file().path().startsWith("tokenizer"))
-                    Outline.fetch(download, folder.resolve(download.file().path()), isWholeHeader);
+                  if (!download.file().path().startsWith("tokenizer")) outline.fetch(download);
                 }
-                return folder.resolve(remote.entry);
+                return outline.path(remote.entry);
               }));
-    } finally {
-      try (Stream<Path> files = Files.exists(folder) ? Files.walk(folder) : Stream.empty()) {
-        files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
-      } catch (IOException e) {
-        listener.notice(folder + " could not be deleted.");
-      }
     }
   }
 
@@ -166,22 +170,25 @@ public final class Hub {
     return List.copyOf(entries.values());
   }
 
-  /** Deletes one quantisation, or with none named the whole repository. */
+  /**
+   * Deletes the files that {@link #pull} selects for a name. Other programs share the cache, so the
+   * rest stay.
+   */
   public void remove(HubName name) {
     CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
     List<String> files =
         cached.snapshots().stream()
             .flatMap(
-                snapshot ->
-                    Selection.among(CachedRepository.files(snapshot), name, false, false).stream())
-            .flatMap(selection -> selection.files().stream())
+                snapshot -> Selection.removable(CachedRepository.files(snapshot), name).stream())
             .toList();
-    if (name.quant() == null ? !Files.exists(cached.folder()) : files.isEmpty()) {
+    boolean isUnfinished =
+        name.quant() == null && Files.exists(cached.folder()) && cached.isEmpty();
+    if (files.isEmpty() && !isUnfinished)
       throw Status.NOT_FOUND.error("%s is not downloaded. `adder list` shows what is.", name);
-    }
     try {
-      if (name.quant() == null) cached.deleteAll();
-      else cached.delete(files);
+      cached.delete(files);
+      if (cached.isEmpty()) cached.deleteAll();
+      else listener.notice("The repository's other files stay, in " + cached.folder() + ".");
     } catch (IOException e) {
       throw FileErrors.writing(cached.folder(), e);
     }
@@ -198,7 +205,38 @@ public final class Hub {
   }
 
   private Path fetch(HubName name, boolean textOnly) throws IOException {
-    return store(name, choose(name, textOnly));
+    Remote remote = choose(name, textOnly);
+    if (inspection != null && !textOnly) inspect(name, remote, inspection);
+    return store(name, remote);
+  }
+
+  // The small files go into the cache at once, so that none is fetched twice.
+  private void inspect(HubName name, Remote remote, Inspection check) throws IOException {
+    CachedRepository cached = CachedRepository.of(environment.cache(), name.repository());
+    if (remote.downloads.stream().filter(Download::hasWeights).allMatch(cached::has)) return;
+    for (Download download : remote.downloads) {
+      if (!download.hasWeights()) cached.add(download);
+    }
+    var outline = new Outline(check::isWholeHeader);
+    try (outline) {
+      for (Download download : remote.downloads) {
+        String file = download.file().path();
+        if (download.hasWeights()) outline.fetch(download);
+        else outline.copy(cached.snapshot(remote.commit).resolve(file), file);
+      }
+      check.check(outline.path(remote.entry));
+    } catch (AdderException refusal) {
+      throw refusal
+          .status()
+          .error(
+              "%s",
+              String.valueOf(refusal.getMessage())
+                  .replace(outline.path("").toString(), name.repository()))
+          .because(refusal);
+    } catch (IOException e) {
+      // The download retries, and says what is wrong if that lasts.
+      System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Cannot inspect " + name, e);
+    }
   }
 
   private Path store(HubName name, Remote remote) throws IOException {
@@ -224,10 +262,39 @@ public final class Hub {
     Selection selection =
         Selection.among(paths, name, textOnly && !onlyGguf, true)
             .orElseThrow(() -> nothingSuits(name, paths));
-    return remote(hub, name, listing, selection);
+    Remote remote = remote(hub, name, listing, selection);
+    return selection.hasSeveralSetsOfShards() ? withListedShards(remote) : remote;
+  }
+
+  // An older set of shards may lie beside the one that the index names.
+  private static Remote withListedShards(Remote remote) throws IOException {
+    Metadata places =
+        remote.downloads.stream()
+            .filter(each -> each.file().path().equals(Selection.INDEX))
+            .findFirst()
+            .orElseThrow()
+            .json()
+            .object("weight_map");
+    Set<String> listed = places.keys().stream().map(places::text).collect(Collectors.toSet());
+    return new Remote(
+        remote.commit,
+        remote.downloads.stream()
+            .filter(each -> !each.hasWeights() || listed.contains(each.file().path()))
+            .toList(),
+        remote.entry);
   }
 
   private Remote remote(Connections hub, HubName name, Listing listing, Selection selection) {
+    if (selection.files().stream()
+        .anyMatch(path -> requireNonNull(listing.files().get(path)).hash().isEmpty()))
+      throw Status.NOT_FOUND.error(
+          "%s is gated. Ask for access at %s/%s, and %s.",
+          name.repository(),
+          environment.endpoint().getHost(),
+          name.repository(),
+          environment.token().isEmpty()
+              ? "set HF_TOKEN to a token of that account"
+              : "check that HF_TOKEN is of that account, and may read gated models");
     return new Remote(
         listing.commit(),
         selection.files().stream()

@@ -23,8 +23,13 @@ record Listing(String commit, Map<String, RemoteFile> files) {
   private static final Pattern SAFE_PATH =
       Pattern.compile("(?:[^/\\\\:\\p{Cc}.][^/\\\\:\\p{Cc}]*+/?+){1,16}+");
 
-  /** A file, with its SHA-256 if Git LFS holds it, and otherwise its Git object id. */
-  record RemoteFile(String path, long size, String hash) {}
+  /**
+   * A file of the repository.
+   *
+   * @param hash its SHA-256 if Git LFS holds it, and otherwise its Git object id; or "" if the hub
+   *     hides it, as it does in a gated repository
+   */
+  record RemoteFile(String path, long size, String hash, boolean inLfs) {}
 
   static Listing fetch(Connections hub, String repository) throws IOException {
     String source = "the hub's listing of " + repository;
@@ -49,8 +54,9 @@ record Listing(String commit, Map<String, RemoteFile> files) {
         Metadata content = entry.has("lfs") ? entry.object("lfs") : entry;
         String path = entry.text("path");
         if (entry.text("type").equals("file") && SAFE_PATH.matcher(path).matches()) {
+          String hash = content.text("oid").matches("\\*+") ? "" : hash(content, "oid");
           files.put(
-              path, new RemoteFile(path, (long) content.number("size", 0), hash(content, "oid")));
+              path, new RemoteFile(path, (long) content.number("size", 0), hash, entry.has("lfs")));
         }
       }
       Matcher next =

@@ -19,6 +19,13 @@ import java.util.stream.Stream;
  * @param entry the file to open, or "" for the folder
  */
 record Selection(List<String> files, String entry) {
+  static final String INDEX = "model.safetensors.index.json";
+  private static final String WHOLE = "model.safetensors";
+  // Vision towers, importance matrices and draft heads are GGUF files too.
+  private static final String DRAFT_HEAD = "(eagle3|mtp|dflash|dspark)-[^/]*";
+  private static final Pattern NO_MODEL =
+      Pattern.compile("(?i)mmproj|imatrix\\.gguf|(^|/)" + DRAFT_HEAD + "$");
+  private static final Pattern MAYBE_DRAFT_HEAD = Pattern.compile("[-._]" + DRAFT_HEAD + "$");
   private static final String DEFAULT_QUANT = "Q4_K_M";
   private static final Pattern PART =
       Pattern.compile("(?i)-\\d{5}-of-(\\d{5})(?=\\.(?:gguf|safetensors)$)");
@@ -67,14 +74,55 @@ record Selection(List<String> files, String entry) {
         .map(parts -> new Selection(parts, parts.getFirst()));
   }
 
+  /** Returns those of a snapshot's files that a download of a name brought, finished or not. */
+  static List<String> removable(Collection<String> paths, HubName name) {
+    return among(paths, name, false, true)
+        .or(() -> among(paths, name, true, true).filter(_ -> ggufModels(paths).isEmpty()))
+        .map(Selection::files)
+        // DVLT's weights come alone.
+        .orElse(
+            name.quant() == null && List.copyOf(paths).equals(List.of(WHOLE))
+                ? List.of(WHOLE)
+                : List.of());
+  }
+
+  boolean hasSeveralSetsOfShards() {
+    return files.contains(INDEX)
+        && files.stream().map(Selection::partCount).filter(count -> count > 0).distinct().count()
+            > 1;
+  }
+
   /** Returns each GGUF model's parts, by its name without part numbers. */
   static Map<String, List<String>> ggufModels(Collection<String> paths) {
-    return paths.stream()
-        .filter(path -> path.matches("(?i)(?!.*(mmproj|imatrix\\.gguf)).*\\.gguf"))
-        .sorted()
-        .collect(
-            Collectors.groupingBy(
-                path -> PART.matcher(path).replaceFirst(""), TreeMap::new, Collectors.toList()));
+    List<String> files =
+        paths.stream()
+            .filter(path -> path.matches("(?i).*\\.gguf"))
+            .filter(NO_MODEL.asPredicate().negate())
+            .sorted()
+            .toList();
+    // Alone, a file with such a word within its name is a model that has the head.
+    List<String> certain = files.stream().filter(MAYBE_DRAFT_HEAD.asPredicate().negate()).toList();
+    return (certain.isEmpty() ? files : certain)
+        .stream()
+            .collect(
+                Collectors.groupingBy(
+                    path -> PART.matcher(path).replaceFirst(""),
+                    TreeMap::new,
+                    Collectors.collectingAndThen(Collectors.toList(), Selection::fewestParts)));
+  }
+
+  // A model may be there both whole and split, or split in two ways.
+  private static List<String> fewestParts(List<String> files) {
+    Collection<List<String>> sets =
+        files.stream()
+            .collect(Collectors.groupingBy(Selection::partCount, TreeMap::new, Collectors.toList()))
+            .values();
+    return sets.stream().filter(Selection::isWhole).findFirst().orElse(sets.iterator().next());
+  }
+
+  private static int partCount(String path) {
+    Matcher count = PART.matcher(path);
+    return count.find() ? Integer.parseInt(count.group(1)) : 0;
   }
 
   /** Returns what follows the colon in the name of a GGUF model. */
@@ -87,21 +135,18 @@ record Selection(List<String> files, String entry) {
 
   static List<String> safetensors(Collection<String> paths) {
     if (!paths.contains("config.json")) return List.of();
-    if (paths.contains("model.safetensors")) return List.of("model.safetensors");
+    if (paths.contains(WHOLE)) return List.of(WHOLE);
     List<String> shards =
         paths.stream()
             .filter(path -> path.matches("model[\\w.-]*-of-\\d+\\.safetensors"))
             .sorted()
             .toList();
-    String index = "model.safetensors.index.json";
-    return paths.contains(index) && isWhole(shards)
-        ? Stream.concat(Stream.of(index), shards.stream()).toList()
+    return paths.contains(INDEX) && isWhole(shards)
+        ? Stream.concat(Stream.of(INDEX), shards.stream()).toList()
         : List.of();
   }
 
   private static boolean isWhole(List<String> parts) {
-    if (parts.isEmpty()) return false;
-    Matcher count = PART.matcher(parts.getFirst());
-    return !count.find() || parts.size() >= Integer.parseInt(count.group(1));
+    return !parts.isEmpty() && parts.size() >= partCount(parts.getFirst());
   }
 }

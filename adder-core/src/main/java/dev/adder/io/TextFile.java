@@ -1,7 +1,6 @@
 package dev.adder.io;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -11,11 +10,15 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
+import org.apache.commons.io.ByteOrderMark;
+import org.apache.commons.io.input.BOMInputStream;
 
-/** Reads text as people save it: UTF-8 or UTF-16, with or without a byte order mark or CRLF. */
+/** Reads text as people save it: UTF-8, or UTF-16 after a byte order mark, with any line ends. */
 public final class TextFile {
   public static final int MAX_BYTES = 64 << 20;
 
@@ -50,15 +53,21 @@ public final class TextFile {
 
   private static String decode(byte[] bytes, String name) {
     if (bytes.length > MAX_BYTES) throw tooLarge(name);
-    boolean wide =
-        bytes.length >= 2 && (bytes[0] == -1 && bytes[1] == -2 || bytes[0] == -2 && bytes[1] == -1);
-    String text = new String(bytes, wide ? UTF_16 : UTF_8);
-    if (!wide && text.indexOf('\uFFFD') >= 0 && !Arrays.equals(text.getBytes(UTF_8), bytes)) {
-      throw Status.INVALID_ARGUMENT.error("%s is not UTF-8 text. Save it as UTF-8.", name);
+    try (BOMInputStream in =
+        BOMInputStream.builder()
+            .setByteArray(bytes)
+            .setByteOrderMarks(ByteOrderMark.UTF_8, ByteOrderMark.UTF_16LE, ByteOrderMark.UTF_16BE)
+            .get()) {
+      Charset charset = in.hasBOM() ? Charset.forName(in.getBOMCharsetName()) : UTF_8;
+      String text = charset.newDecoder().decode(ByteBuffer.wrap(in.readAllBytes())).toString();
+      // Zeros are valid UTF-8, but come only from binary files and from UTF-16 with no mark.
+      if (text.indexOf(0) >= 0) throw new CharacterCodingException();
+      return text.replace("\r\n", "\n").replace('\r', '\n');
+    } catch (IOException e) {
+      throw Status.INVALID_ARGUMENT
+          .error("%s is not UTF-8 text. Save it as UTF-8.", name)
+          .because(e);
     }
-    return (text.startsWith("\uFEFF") ? text.substring(1) : text)
-        .replace("\r\n", "\n")
-        .replace('\r', '\n');
   }
 
   public static AdderException tooLarge(String name) {

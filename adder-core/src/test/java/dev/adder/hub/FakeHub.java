@@ -32,6 +32,8 @@ final class FakeHub implements AutoCloseable {
   volatile String listed = COMMIT;
   volatile boolean corrupts;
   volatile boolean ignoresRanges;
+  volatile boolean hidesHashes;
+  volatile String objectHash = "SHA-1";
   private final HttpServer hub = start("hub");
   private final HttpServer store = start("store");
 
@@ -119,13 +121,16 @@ final class FakeHub implements AutoCloseable {
     byte[] bytes = files.get(path);
     String object =
         hash(
-            "SHA-1",
+            objectHash,
             ("blob " + bytes.length + "\0" + new String(bytes, ISO_8859_1)).getBytes(ISO_8859_1));
     var entry =
         new HashMap<String, Object>(
             Map.of("type", "file", "path", path, "size", bytes.length, "oid", object));
     if (!path.endsWith(".json"))
-      entry.put("lfs", Map.of("oid", hash("SHA-256", bytes), "size", bytes.length));
+      entry.put(
+          "lfs",
+          Map.of(
+              "oid", hidesHashes ? "*".repeat(64) : hash("SHA-256", bytes), "size", bytes.length));
     return entry;
   }
 

@@ -7,10 +7,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Listener;
 import dev.adder.Status;
+import dev.adder.engine.ModelFinder;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.ByteReader;
 import dev.adder.model.Architecture;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.GgufBuilder;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -227,5 +229,85 @@ class HubTest {
     environment.put("HF_HUB_OFFLINE", "1");
     assertFails(Status.NOT_FOUND, "HF_HUB_OFFLINE", () -> hub.locate("me/model", false));
     assertThat(server.requests).isEmpty();
+  }
+
+  @Test
+  void aGatedRepositorySaysHowToGetIn() {
+    publish("m.gguf");
+    server.hidesHashes = true;
+    assertFails(Status.NOT_FOUND, "is gated. Ask for access", () -> hub.locate("me/model", false));
+    assertFails(Status.NOT_FOUND, "set HF_TOKEN", () -> hub.locate("me/model", false));
+  }
+
+  @Test
+  void objectIdsMayBeSha256() {
+    publish("config.json", "tokenizer.json", "model.safetensors");
+    server.objectHash = "SHA-256";
+    assertThat(CachedRepository.files(hub.locate("me/model", false))).hasSize(3);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"eagle3-m", "mtp-m", "MTP/mtp-m", "dflash-m", "dspark-m", "m-mtp"})
+  void aDraftHeadIsNotTheModel(String head) {
+    publish(head + "-Q4_K_M.gguf", "the-long-named-model-MTP-Q4_K_M.gguf");
+    assertThat(hub.locate("me/model", false)).hasFileName("the-long-named-model-MTP-Q4_K_M.gguf");
+  }
+
+  @Test
+  void aModelThatIsThereTwiceIsFetchedOnce() {
+    publish("m-Q8_0.gguf", "m-Q8_0-00001-of-00002.gguf", "m-Q8_0-00002-of-00002.gguf");
+    Path gguf = hub.locate("me/model:Q8_0", false);
+    assertThat(CachedRepository.files(gguf.getParent())).containsExactly("m-Q8_0.gguf");
+    publish(
+        "config.json",
+        "tokenizer.json",
+        "model-00001-of-00001.safetensors",
+        "model-00001-of-00002.safetensors",
+        "model-00002-of-00002.safetensors");
+    server.files.put(
+        Selection.INDEX,
+        "{\"weight_map\": {\"a\": \"model-00001-of-00001.safetensors\"}}".getBytes(UTF_8));
+    assertThat(CachedRepository.files(hub.locate("me/model", false)))
+        .filteredOn(file -> file.endsWith(".safetensors"))
+        .containsExactly("model-00001-of-00001.safetensors");
+  }
+
+  @Test
+  void removingLeavesOtherProgramsFiles() throws IOException {
+    publish("config.json", "tokenizer.json", "model.safetensors", "onnx/model.onnx", "m-Q8_0.gguf");
+    Path snapshot = hub.pull(HubName.of("me/model"));
+    List.of("onnx/model.onnx", "m-Q8_0.gguf")
+        .forEach(file -> hub.pullFile(HubName.of("me/model"), file));
+    Path tagged =
+        Files.createDirectories(repository.resolve("snapshots/old")).resolve("config.json");
+    Files.writeString(tagged, "{}");
+    Files.writeString(repository.resolve("refs/v1"), "old");
+    hub.remove(HubName.of("me/model"));
+    assertThat(CachedRepository.files(snapshot)).containsExactly("m-Q8_0.gguf", "onnx/model.onnx");
+    assertThat(repository.resolve("blobs").toFile().list()).hasSize(2);
+    assertThat(tagged).exists();
+  }
+
+  @Test
+  void aModelThatCannotRunIsRefusedBeforeItsWeightsArrive(@TempDir Path folder) throws IOException {
+    Hub careful = hub.inspecting(new ModelFinder(true));
+    Path sound = GgufBuilder.chatModel().write(folder.resolve("a"));
+    Path strange =
+        GgufBuilder.chatModel().put("general.architecture", "mamba").write(folder.resolve("b"));
+    server.files.putAll(
+        Map.of(
+            "m-Q8_0.gguf", Files.readAllBytes(sound), "m-Q4_0.gguf", Files.readAllBytes(strange)));
+    assertFails(
+        Status.UNSUPPORTED,
+        "me/model/m-Q4_0.gguf has the architecture 'mamba'",
+        () -> careful.locate("me/model:Q4_0", false));
+    publish("tokenizer.json");
+    server.files.put(
+        "model.safetensors",
+        Files.readAllBytes(Fixtures.MODELS.resolve("qwen3/model.safetensors")));
+    server.files.put("config.json", "{\"model_type\": \"t5\"}".getBytes(UTF_8));
+    assertFails(Status.UNSUPPORTED, "'t5'", () -> careful.pull(HubName.of("me/model")));
+    assertThat(hub.list()).isEmpty();
+    assertThat(careful.locate("me/model:Q8_0", false)).hasSameBinaryContentAs(sound);
   }
 }
