@@ -16,6 +16,9 @@ sealed interface Command {
   record Copy(Gpu.Storage from, long fromAt, Gpu.Storage to, long toAt, long bytes)
       implements Command {}
 
+  /** Fills a buffer with NaNs, so that validation shows any read of what was never written. */
+  record Poison(Gpu.Storage storage) implements Command {}
+
   /**
    * Runs a kernel.
    *

@@ -13,9 +13,11 @@ import static org.lwjgl.vulkan.VK10.VK_PIPELINE_STAGE_HOST_BIT;
 import static org.lwjgl.vulkan.VK10.VK_PIPELINE_STAGE_TRANSFER_BIT;
 import static org.lwjgl.vulkan.VK10.VK_QUERY_RESULT_64_BIT;
 import static org.lwjgl.vulkan.VK10.VK_QUERY_TYPE_TIMESTAMP;
+import static org.lwjgl.vulkan.VK10.VK_WHOLE_SIZE;
 import static org.lwjgl.vulkan.VK10.vkAllocateCommandBuffers;
 import static org.lwjgl.vulkan.VK10.vkBeginCommandBuffer;
 import static org.lwjgl.vulkan.VK10.vkCmdCopyBuffer;
+import static org.lwjgl.vulkan.VK10.vkCmdFillBuffer;
 import static org.lwjgl.vulkan.VK10.vkCmdPipelineBarrier;
 import static org.lwjgl.vulkan.VK10.vkCmdResetQueryPool;
 import static org.lwjgl.vulkan.VK10.vkCmdWriteTimestamp;
@@ -121,6 +123,10 @@ final class Recorder {
         }
         case Command.Copy copy -> {
           copy(part, copy);
+          copied = true;
+        }
+        case Command.Poison(Gpu.Storage storage) -> {
+          vkCmdFillBuffer(part, storage.buffer(), 0, VK_WHOLE_SIZE, -1);
           copied = true;
         }
         case Command.Dispatch dispatch -> {

@@ -63,6 +63,8 @@ final class VulkanRunner implements Runner {
     var pipelines = new Pipelines(gpu, parts.arena(), vectors);
     recorder = new Recorder(gpu, pipelines);
     submitter = new Submitter(gpu, recorder, Submitter.grace(budget.settings()));
+    if (Instance.validates())
+      submitter.runOnce(List.of(new Command.Poison(parts.arena()), new Command.Barrier("poison")));
     cache = new Cache(program, capacity.pages(), budget, gpu, pipelines, submitter);
     Gpu.Mapped chosen = gpu.map(4L * capacity.outputs());
     tokens = chosen.bytes();

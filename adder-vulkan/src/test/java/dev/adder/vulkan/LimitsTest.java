@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Backend;
-import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
@@ -22,8 +21,6 @@ import dev.adder.testing.GpuConformance;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.AfterEach;
@@ -127,37 +124,6 @@ class LimitsTest {
             matrix -> matrix),
         1,
         3);
-  }
-
-  @Test
-  void whatEarlierRowsLeftInThePaddingIsNeverRead() {
-    var tensors = new HashMap<String, Tensor>();
-    try (Checkpoint odd =
-        new SyntheticModel("llama", 75, 301, 1, 7, 1, 22, 67, false, 1).checkpoint("F32")) {
-      float[] table = new float[67 * 75];
-      Arrays.fill(table, 0, 75, Float.NaN);
-      Arrays.fill(table, 75, table.length, 1);
-      tensors.putAll(odd.tensors());
-      tensors.put("token_embd.weight", Tensor.ofFloats("token_embd.weight", 67, table));
-      Program program =
-          Architecture.programOf(
-              odd.with(odd.kind(), List.copyOf(tensors.values())), matrix -> matrix);
-      try (Runner runner =
-          new VulkanBackend().load(program, Devices.first(), Fixtures.quiet().withContext(64))) {
-        var batch = new Batch(runner.capacity());
-        float[] logits = new float[67];
-        for (int token = 0; token < 2; token++) {
-          int[] pages = {token};
-          batch.reset(() -> false);
-          for (int at = 0; at < 2 * Products.FEW; at++) batch.add(token, at, pages, true);
-          runner.run(batch);
-          for (int row = 0; row < batch.rows(); row++) {
-            runner.logits(row, logits);
-            assertThat(Float.isNaN(logits[0])).isEqualTo(token == 0);
-          }
-        }
-      }
-    }
   }
 
   @Test
