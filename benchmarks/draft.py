@@ -46,7 +46,7 @@ CASES = [
 def answer(options: argparse.Namespace, prompt: str, temperature: float, *more: str) -> Any:
     command = [options.adder, "run", options.model, prompt, "--json", "--device", options.device]
     sampling = ["--temperature", str(temperature), "--seed", "1", "--max-tokens", "200"]
-    done = subprocess.run([*command, *sampling, *more], capture_output=True)
+    done = subprocess.run([*command, *sampling, *more], capture_output=True, input=b"")
     if done.returncode:
         sys.exit(done.stderr.decode().strip())
     return json.loads(done.stdout)

@@ -28,7 +28,7 @@ POM = """<project><modelVersion>4.0.0</modelVersion>
 
 def first_output(command: list[object]) -> float:
     start = time.monotonic()
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([str(word) for word in command], **pipes) as process:
         assert process.stdout and process.stdout.read(1)
         seconds = time.monotonic() - start

@@ -43,7 +43,7 @@ def cell(options: argparse.Namespace, file: Path) -> tuple[float, str]:
 def gguf(options: argparse.Namespace, folder: Path) -> bool:
     source, matrix = folder / "source.gguf", folder / "imatrix.gguf"
     files = [folder / f"{name}.gguf" for name in ("default", "weighted", "ours")]
-    adder("convert", options.model, "-o", source)
+    adder("convert", "--force", options.model, "-o", source)
     weigh = ["-f", CALIBRATION, "-c", 512, "--process-output"]
     run(options.peer / "llama-imatrix", "-m", source, "-o", matrix, *weigh)
     print("| Type | llama-quantize | with an importance matrix | Adder |")
@@ -51,7 +51,7 @@ def gguf(options: argparse.Namespace, folder: Path) -> bool:
     for kind in GGUF_TYPES:
         run(options.peer / "llama-quantize", source, files[0], kind)
         run(options.peer / "llama-quantize", "--imatrix", matrix, source, files[1], kind)
-        adder("convert", source, "-o", files[2], "--weights", kind, "--quality-lossy")
+        adder("convert", "--force", source, "-o", files[2], "--weights", kind, "--quality-lossy")
         (default, weighted, ours), cells = zip(*(cell(options, f) for f in files), strict=True)
         met &= ours <= weighted and (kind == "Q8_0" or ours <= 0.8 * default)
         print(f"| {kind} | {' | '.join(cells)} |", flush=True)
@@ -64,11 +64,11 @@ def auto(options: argparse.Namespace, folder: Path) -> bool:
     print("| Type | uniform | auto |")
     met = True
     for kind in UNIFORM_TYPES:
-        adder("convert", options.model, "-o", uniform, "--weights", kind, *lossy)
+        adder("convert", "--force", options.model, "-o", uniform, "--weights", kind, *lossy)
         plan = adder("plan", uniform, "--context", 512)
         # The plan rounds up.
         budget = plan["memory_mb"] - plan["runtime_mb"] - 1
-        adder("convert", options.model, "-o", mixed, "--max-memory", budget, *lossy)
+        adder("convert", "--force", options.model, "-o", mixed, "--max-memory", budget, *lossy)
         (plain, best), cells = zip(cell(options, uniform), cell(options, mixed), strict=True)
         met &= best <= 0.8 * plain and mixed.stat().st_size <= uniform.stat().st_size
         print(f"| {kind} | {' | '.join(cells)} |", flush=True)

@@ -35,6 +35,7 @@ WORDS = "red old quiet river town doctor garden winter letter market horse song 
 def jars() -> list[str]:
     found = [*ROOT.glob("adder-cli/target/lib/adder-core-*.jar")]
     found += ROOT.glob("adder-cli/target/lib/jackson-core-3*.jar")
+    found += ROOT.glob("adder-cli/target/lib/commons-io-*.jar")
     found += ROOT.glob("adder-spark/target/adder-spark-*[0-9].jar")
     return [str(jar) for jar in found]
 

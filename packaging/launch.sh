@@ -14,12 +14,15 @@ case "$*" in *cpu:vector*) mode=$vector ;; esac
 
 # In an ASCII locale Java would garble the prompt and file names. One that is not installed is ASCII too.
 case $(locale charmap 2>&1) in *ANSI_X3* | *ASCII* | *locale:*) export LC_ALL=C.UTF-8 ;; esac
-stdout=false stderr=false
+# Java would take the first file that it opens for a standard input that is closed.
+(true 3<&0) 2>/dev/null || exec </dev/null
+stdin=false stdout=false stderr=false
+[ ! -t 0 ] || stdin=true
 [ ! -t 1 ] || stdout=true
 [ ! -t 2 ] || stderr=true
 heap="-XX:+UseSerialGC -Xms128m"
 # Photos are decoded on all cores, which would wait for a lone collector.
 [ "${1:-}" != reconstruct ] || heap="-XX:+UseParallelGC -Xms512m"
 exec "$java" "@${0%/*}/jvm.options" $heap "$mode" \
-  -Dadder.stdout.terminal=$stdout -Dadder.stderr.terminal=$stderr ${JAVA_OPTS:-} \
+  -Dadder.stdin.terminal=$stdin -Dadder.stdout.terminal=$stdout -Dadder.stderr.terminal=$stderr ${JAVA_OPTS:-} \
   -cp "$jars/adder.jar" dev.adder.cli.Main "$@"

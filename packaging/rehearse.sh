@@ -6,4 +6,4 @@ set -eu
 cd "$2"
 trap 'rm -rf rehearsal' EXIT
 "$1" -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-AOTAdapterCaching -XX:-AOTRecordTraining -XX:AOTCacheOutput=adder.aot \
-  -cp "$PWD/adder.jar" --enable-native-access=ALL-UNNAMED dev.adder.cli.Rehearsal rehearsal >/dev/null 2>&1
+  -cp "$PWD/adder.jar" --enable-native-access=ALL-UNNAMED -Dadder.stdin.terminal=false dev.adder.cli.Rehearsal rehearsal </dev/null >/dev/null 2>&1

@@ -19,6 +19,7 @@ def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     log = folder / "log"
     command = [ROOT / "adder", "serve", *MODELS, "--port", "0", "--api-key", "secret"]
+    command += ["--context", "8192"]
     with log.open("w") as out:
         server = subprocess.Popen(
             command, stderr=out, env={**os.environ, "ADDER_CACHE": str(folder)}

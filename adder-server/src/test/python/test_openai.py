@@ -167,9 +167,27 @@ def test_a_response_calls_a_tool_and_uses_its_result(client):
 def test_embeddings_are_those_of_sentence_transformers(streamer, encoding):
     expected = json.loads(Path(__file__).with_name("embeddings.json").read_text())
     answer = streamer.embeddings.create(
-        model=ENCODER, input=list(expected), encoding_format=encoding
+        model=ENCODER, input=list(expected), encoding_format=encoding, extra_body={"truncate": True}
     )
     for item, vector in zip(answer.data, expected.values(), strict=True):
         cosine = sum(a * b for a, b in zip(item.embedding, vector, strict=True))
         assert cosine / math.hypot(*vector) >= 0.99999
     assert [getattr(item, "truncated", False) for item in answer.data] == [False] * 3 + [True]
+
+
+def test_a_long_text_is_the_weighted_mean_of_its_windows(streamer):
+    words = ["river"] * 254 + ["bank"] * 46
+    texts = [" ".join(part) for part in (words, words[:254], words[254:])]
+    answer = streamer.embeddings.create(model=ENCODER, input=texts)
+    whole, first, last = (item.embedding for item in answer.data)
+    mean = [254 * a + 46 * b for a, b in zip(first, last, strict=True)]
+    assert whole == pytest.approx([x / math.hypot(*mean) for x in mean], abs=1e-5)
+    assert answer.usage.prompt_tokens == 2 * (256 + 48)
+    assert streamer.models.retrieve(ENCODER).max_input_tokens == 256
+
+
+def test_ids_of_another_tokenizer_are_refused(streamer):
+    with pytest.raises(openai.BadRequestError, match="check_embedding_ctx_length=False"):
+        streamer.embeddings.create(model=ENCODER, input=[[15339, 1917]])
+    ids, text = streamer.embeddings.create(model=ENCODER, input=[[101, 7592, 102], "hello"]).data
+    assert ids.embedding == pytest.approx(text.embedding, abs=1e-6)

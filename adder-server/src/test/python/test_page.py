@@ -66,6 +66,17 @@ def test_escape_stops_an_answer(page):
     expect(page.get_by_role("button", name="Send")).to_be_visible()
 
 
+def test_a_question_that_fails_is_kept_beside_what_was_typed_since(page):
+    held = []
+    page.route("**/chat/completions", lambda route: held.append(route))
+    say(page, "first")
+    page.keyboard.type("second")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].abort()
+    expect(page.get_by_label("Message", exact=True)).to_have_value("first\n\nsecond")
+
+
 def test_a_models_text_stays_text_and_its_reasoning_is_folded(page):
     deltas = [{"reasoning_content": "<i>Hm.</i>"}, {"content": TRICKS}]
     events = "".join(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n" for delta in deltas)

@@ -10,6 +10,6 @@ public interface Embedding {
   /** Returns the number of tokens that were read. */
   int tokens();
 
-  /** Says whether the text was longer than the model reads, and so was cut. */
+  /** Says whether the text was cut, which only {@link EmbeddingOptions#withTruncate} allows. */
   boolean truncated();
 }

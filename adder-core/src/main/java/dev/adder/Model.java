@@ -36,10 +36,19 @@ public interface Model extends AutoCloseable {
     return embed(List.of(text)).getFirst();
   }
 
-  /** Turns texts into vectors, in batches that other threads' texts share. */
+  /**
+   * Turns texts into vectors, in batches that other threads' texts share. A text longer than {@link
+   * #context} is read in windows, and gets the mean of their vectors, weighted by length.
+   */
   List<Embedding> embed(List<String> texts);
 
-  /** Returns the most tokens that a prompt and its answer can have together. */
+  /** Turns texts into vectors, with options. */
+  List<Embedding> embed(List<String> texts, EmbeddingOptions options);
+
+  /**
+   * Returns the most tokens that a prompt and its answer can have together, or that an encoder
+   * reads at once.
+   */
   int context();
 
   /** Frees the model's memory. An answer in progress ends with {@link Status#CANCELLED}. */

@@ -29,10 +29,10 @@ public final class Sampling {
     return new Sampling();
   }
 
-  /** Ends the answer after this many tokens. */
+  /** Ends the answer after this many tokens; -1 and -2 set no limit, as in llama.cpp. */
   public Sampling withMaxTokens(int count) {
-    Range.check("The token limit", count, 0, Integer.MAX_VALUE);
-    return change(copy -> copy.maxTokens = count);
+    Range.check("The token limit", count, -2, Integer.MAX_VALUE);
+    return change(copy -> copy.maxTokens = count < 0 ? Integer.MAX_VALUE : count);
   }
 
   /** Sets the temperature; zero always takes the likeliest token. */
@@ -41,10 +41,10 @@ public final class Sampling {
     return change(copy -> copy.temperature = OptionalDouble.of(value));
   }
 
-  /** Keeps only this many of the likeliest tokens; zero keeps all. */
+  /** Keeps only this many of the likeliest tokens; zero or -1 keeps all. */
   public Sampling withTopK(int count) {
-    Range.check("Top-k", count, 0, Integer.MAX_VALUE);
-    return change(copy -> copy.topK = OptionalInt.of(count));
+    Range.check("Top-k", count, -1, Integer.MAX_VALUE);
+    return change(copy -> copy.topK = OptionalInt.of(Math.max(0, count)));
   }
 
   /** Keeps the fewest likeliest tokens whose probabilities reach this total. */
@@ -80,12 +80,17 @@ public final class Sampling {
     return change(copy -> copy.frequencyPenalty = value);
   }
 
-  /** Makes answers repeatable. */
+  /**
+   * Makes answers repeatable. As in llama.cpp, -1 and 4,294,967,295 ask for a fresh seed each time.
+   */
   public Sampling withSeed(long value) {
-    return change(copy -> copy.seed = OptionalLong.of(value));
+    boolean unset = value == -1 || value == 0xffff_ffffL;
+    return change(copy -> copy.seed = unset ? OptionalLong.empty() : OptionalLong.of(value));
   }
 
-  /** Ends the answer just before any of these strings. */
+  /**
+   * Ends the answer just before any of these strings, but never within a schema's JSON or a call.
+   */
   public Sampling withStop(List<String> strings) {
     if (strings.stream().anyMatch(String::isEmpty)) {
       throw Status.INVALID_ARGUMENT.error(

@@ -48,15 +48,16 @@ public final class Settings {
 
   /** Sets the number of CPU threads; by default there is one for each physical core. */
   public Settings withThreads(int count) {
-    Range.check("The thread count", count, 1, 1024);
-    return change(copy -> copy.threads = count);
+    Range.check("The thread count", count, -1, 1024);
+    return change(copy -> copy.threads = Math.max(0, count));
   }
 
   /**
-   * Sets the most tokens that a conversation holds; by default as many as model and memory allow.
+   * Sets the most tokens that a conversation holds; by default, or with 0, as many as model and
+   * memory allow.
    */
   public Settings withContext(int tokens) {
-    Range.check("The context", tokens, 1, 1 << 24);
+    Range.check("The context", tokens, 0, 1 << 24);
     return change(copy -> copy.context = tokens);
   }
 

@@ -70,9 +70,12 @@ final class ChatLoop {
     try {
       Answer answer = partner.answer(message);
       current = answer;
-      answer.pieces().forEach(Console::print);
-      Console.print("\n\n");
-      partner.save();
+      try {
+        answer.pieces().forEach(Console::print);
+        Console.print("\n\n");
+      } finally {
+        partner.save();
+      }
     } catch (AdderException e) {
       if (e.status() == Status.DEVICE_ERROR || e.status() == Status.CORRUPT_MODEL) throw e;
       Console.note(String.valueOf(e.getMessage()));

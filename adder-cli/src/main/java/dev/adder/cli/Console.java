@@ -15,6 +15,8 @@ import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.jline.terminal.impl.ffm.FfmTerminalProvider;
+import org.jline.terminal.spi.SystemStream;
 
 /**
  * The process's output: UTF-8, but for a terminal that is set to something else. A model's text
@@ -40,6 +42,14 @@ final class Console {
   private static boolean isTerminal(String stream) {
     return Boolean.parseBoolean(
         System.getProperty("adder." + stream + ".terminal", String.valueOf(INTERACTIVE)));
+  }
+
+  // Where the launcher has not said, a console tells only that both ends are terminals.
+  static boolean inputIsTerminal() {
+    String known = System.getProperty("adder.stdin.terminal");
+    return known == null
+        ? INTERACTIVE || new FfmTerminalProvider().isSystemStream(SystemStream.Input)
+        : Boolean.parseBoolean(known);
   }
 
   // ASCII only means that nothing is set.

@@ -5,6 +5,7 @@ import dev.adder.engine.Backends;
 import dev.adder.engine.Engine;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Json;
+import dev.adder.io.Outputs;
 import dev.adder.io.Sizes;
 import dev.adder.io.TextFile;
 import dev.adder.quantise.Budget;
@@ -14,6 +15,7 @@ import dev.adder.quantise.Mix;
 import dev.adder.quantise.Precision;
 import dev.adder.text.TextFiles;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -54,6 +56,7 @@ final class ConvertCommand implements Runnable {
               + " which is quicker and loses more.")
   @Nullable String calibration;
 
+  @Mixin ForceOption force = new ForceOption();
   @Mixin ModelOptions options = new ModelOptions();
   @Mixin JsonOption json = new JsonOption();
 
@@ -77,8 +80,12 @@ final class ConvertCommand implements Runnable {
             .filter(name -> !name.equalsIgnoreCase("none"))
             .map(name -> TextFile.read(Path.of(name)));
     try (Checkpoint source = ModelOptions.checkpoint(model)) {
-      Conversion.refuseToReplaceSource(source, output);
       TextFiles files = Engine.textFiles(source, settings);
+      var inputs = new ArrayList<>(source.paths());
+      inputs.addAll(files.files().paths());
+      if (calibration != null) inputs.add(Path.of(calibration));
+      Outputs.refuseInputs(output, inputs);
+      force.check(output, _ -> false);
       var conversion = new Conversion(source, files, container, settings);
       if (calibration != null) conversion.calibrateOn(text);
       mix.ifPresent(type -> conversion.use(type, false));

@@ -52,6 +52,10 @@ sealed class DeviceOptions permits ModelOptions {
   int abortCelsius = Settings.defaults().abortCelsius();
 
   Settings settings() {
+    return deviceSettings();
+  }
+
+  final Settings deviceSettings() {
     Settings settings = Settings.defaults().withListener(new Reporter()).withDevice(device);
     if (threads != null) settings = settings.withThreads(threads);
     if (maxMemory != null) settings = settings.withMaxMemoryMb(maxMemory);

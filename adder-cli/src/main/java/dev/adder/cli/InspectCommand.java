@@ -1,11 +1,13 @@
 package dev.adder.cli;
 
+import dev.adder.chat.EncoderProfile;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Json;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.quantise.Quality;
 import dev.adder.tensor.Tensor;
 import dev.adder.text.TextProfile;
@@ -104,9 +106,13 @@ final class InspectCommand implements Runnable {
             "head_size",
             heads.size(),
             "vocabulary",
-            program.vocabulary(),
+            program.steps().getFirst() instanceof Step.Embed embed
+                ? embed.tokens().rows()
+                : program.vocabulary(),
             "context",
-            program.maxPositions(),
+            program.isCausal()
+                ? program.maxPositions()
+                : EncoderProfile.of(checkpoint, program).window(),
             "kv_bytes_per_token",
             program.cacheBytesPerPosition(),
             "weight_bytes_per_token",

@@ -2,10 +2,12 @@ package dev.adder.cli;
 
 import dev.adder.engine.Engine;
 import dev.adder.engine.Sequence;
+import dev.adder.format.Checkpoint;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.FileErrors;
 import dev.adder.io.Json;
 import dev.adder.io.Npy;
+import dev.adder.io.Outputs;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -41,12 +43,16 @@ final class LogitsCommand implements Runnable {
       description = "Where to write; the shape is [positions, vocabulary].")
   Path output = Path.of("");
 
+  @Mixin ForceOption force = new ForceOption();
   @Mixin ModelOptions options = new ModelOptions();
   @Mixin JsonOption json = new JsonOption();
 
   @Override
   public void run() {
-    try (Engine engine = options.engine(ModelOptions.checkpoint(model), ids.length)) {
+    Checkpoint checkpoint = ModelOptions.checkpoint(model);
+    try (Engine engine = options.engine(checkpoint, ids.length)) {
+      Outputs.refuseInputs(output, checkpoint.paths());
+      force.check(output, Npy::startsWithMagic);
       int vocabulary = engine.program().vocabulary();
       ByteBuffer row = ByteBuffer.allocate(4 * vocabulary).order(ByteOrder.LITTLE_ENDIAN);
       AtomicFile.write(

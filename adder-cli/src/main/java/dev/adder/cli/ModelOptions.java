@@ -70,7 +70,8 @@ final class ModelOptions extends DeviceOptions {
     Settings settings = settings();
     int fitting = (int) Math.min(neededContext, new Config(checkpoint).maxPositions());
     return new Engine(
-        checkpoint, context == null ? settings.withContext(Math.max(1, fitting)) : settings);
+        checkpoint,
+        settings.context().isEmpty() ? settings.withContext(Math.max(1, fitting)) : settings);
   }
 
   static Checkpoint checkpoint(String model) {

@@ -5,13 +5,11 @@ import static java.util.Objects.requireNonNull;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.HostMemory;
-import dev.adder.format.Checkpoint;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.Json;
-import dev.adder.quantise.Conversion;
+import dev.adder.io.Outputs;
 import dev.adder.scene.Scene;
 import dev.adder.scene.SceneOptions;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -81,6 +79,7 @@ final class ReconstructCommand implements Runnable {
       description = "The most points to keep. Default: 1000000.")
   @Nullable Integer points;
 
+  @Mixin ForceOption force = new ForceOption();
   @Mixin DeviceOptions device = new DeviceOptions();
   @Mixin JsonOption json = new JsonOption();
 
@@ -147,13 +146,11 @@ final class ReconstructCommand implements Runnable {
     if (!raw.toString().toLowerCase(Locale.ROOT).endsWith(".safetensors"))
       throw Status.INVALID_ARGUMENT.error(
           "--raw takes a name that ends in .safetensors, not %s.", raw);
-    if (model != null) {
-      try (Checkpoint weights =
-          Checkpoint.openBare(
-              Files.isDirectory(model) ? model.resolve("model.safetensors") : model)) {
-        Conversion.refuseToReplaceSource(weights, raw);
-      }
-    }
+    Outputs.refuseInputs(raw, inputs);
+    if (model != null)
+      Outputs.refuseInputs(raw, List.of(model, model.resolve("model.safetensors")));
+    // Raw results start with the images, after the header's length. No model does.
+    force.check(raw, start -> start.startsWith("{\"images\":", Long.BYTES));
   }
 
   private static boolean agrees() {

@@ -4,12 +4,12 @@ import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.chat.Answer;
 import dev.adder.chat.Conversation;
+import dev.adder.chat.Session;
 import dev.adder.chat.TextModel;
 import dev.adder.engine.Output;
 import dev.adder.grammar.JsonRules;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.Json;
-import dev.adder.io.TextFile;
 import dev.adder.text.Text;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -27,7 +27,7 @@ import picocli.CommandLine.Parameters;
     name = "run",
     sortOptions = false,
     abbreviateSynopsis = true,
-    description = "Stream an answer. With no prompt, read one from a pipe, or open a chat.")
+    description = "Stream an answer to PROMPT and whatever is piped in. With neither, open a chat.")
 final class RunCommand implements Runnable {
   @Parameters(index = "0", arity = "0..1", paramLabel = "MODEL", description = ModelOptions.MODEL)
   @Nullable String model;
@@ -93,23 +93,27 @@ final class RunCommand implements Runnable {
         schemaFile == null ? null : Objects.requireNonNullElse(Input.json(schemaFile), "");
     if (schema != null) JsonRules.of(schema);
     Optional<String> prompt = givenPrompt();
-    try (TextModel loaded = TextModel.open(name, draft.applyTo(modelOptions.settings()))) {
+    try (TextModel loaded = TextModel.open(name, draft.applyTo(modelOptions.settings()));
+        Session saved = session == null ? null : new Session(loaded, system, session)) {
       boolean plain =
           raw || loaded.profile().template() == null && system == null && session == null;
-      var responder = new Responder(loaded, plain, sampling, schema);
+      var responder = new Responder(loaded, saved, plain, sampling, schema);
       if (prompt.isEmpty() && Console.INTERACTIVE && !json.wanted) {
         new ChatLoop(responder).run(loaded.engine().load());
         return;
       }
-      String text = prompt.orElseGet(Input::standardInput);
+      String text = prompt.orElseGet(() -> Console.inputIsTerminal() ? Input.standardInput() : "");
       if (text.isEmpty() && !plain)
         throw Status.INVALID_ARGUMENT.error(
             "The prompt is empty. Give one after MODEL, with --file, or through a pipe.");
       Answer answer = responder.answer(text);
       String backend = loaded.engine().load();
       if (plain && !raw) Console.note("The model has no chat template, so it continues the text.");
-      show(answer, backend);
-      responder.save();
+      try {
+        show(answer, backend);
+      } finally {
+        responder.save();
+      }
       if (schema != null && answer.end().orElseThrow() != Output.End.FINISHED)
         Console.note("The answer was cut short, so it may not be valid JSON. Allow more tokens.");
     }
@@ -120,7 +124,10 @@ final class RunCommand implements Runnable {
     if (viperModel != null && model != null) words.addFirst(model);
     if (viperPrompt != null) parts.add(viperPrompt);
     if (!words.isEmpty()) parts.add(String.join(" ", words));
-    if (file != null) parts.add(TextFile.read(file));
+    if (file != null) parts.add(Input.text(file));
+    boolean hasPipe = !Console.inputIsTerminal() && (file == null || !Input.isStandard(file));
+    String piped = hasPipe ? Input.standardInput() : "";
+    if (!piped.isEmpty()) parts.add(piped);
     return parts.isEmpty() ? Optional.empty() : Optional.of(String.join("\n\n", parts));
   }
 
@@ -128,14 +135,20 @@ final class RunCommand implements Runnable {
     private final TextModel loaded;
     private final Sampling sampling;
     private final @Nullable Object schema;
-    private @Nullable Conversation chat;
+    private final @Nullable Session saved;
+    private final @Nullable Conversation chat;
 
-    Responder(TextModel loaded, boolean plain, Sampling sampling, @Nullable Object schema) {
+    Responder(
+        TextModel loaded,
+        @Nullable Session saved,
+        boolean plain,
+        Sampling sampling,
+        @Nullable Object schema) {
       this.loaded = loaded;
       this.sampling = sampling;
       this.schema = schema;
-      chat = plain ? null : loaded.conversation(system);
-      if (chat != null && session != null && session.toFile().length() > 0) chat.resume(session);
+      this.saved = saved;
+      chat = saved != null ? saved.chat() : plain ? null : loaded.conversation(system);
     }
 
     @Override
@@ -147,14 +160,13 @@ final class RunCommand implements Runnable {
 
     @Override
     public void save() {
-      if (chat != null && session != null) chat.save(session);
+      if (saved != null) saved.save();
     }
 
     @Override
     public void clear() {
-      if (chat == null) return;
-      chat.close();
-      chat = loaded.conversation(system);
+      if (saved != null) saved.clear();
+      else if (chat != null) chat.clear();
     }
   }
 

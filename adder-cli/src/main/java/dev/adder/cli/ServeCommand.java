@@ -3,14 +3,19 @@ package dev.adder.cli;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.chat.TextModel;
+import dev.adder.engine.ModelFinder;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.UserCache;
+import dev.adder.model.Architecture;
+import dev.adder.program.Program;
 import dev.adder.server.Access;
 import dev.adder.server.Server;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
@@ -51,8 +56,10 @@ final class ServeCommand implements Runnable {
   @Option(
       names = "--api-key",
       paramLabel = "KEY",
-      description = "What clients must send. Default: ADDER_API_KEY, if it is set.")
-  @Nullable String apiKey;
+      description =
+          "What clients must send. Repeat it to give each its own. Default: the lines of"
+              + " ADDER_API_KEY.")
+  List<String> apiKeys = new ArrayList<>();
 
   @Option(names = "--no-api-key", description = "Let anyone who can reach --host use the server.")
   boolean waived;
@@ -87,8 +94,9 @@ final class ServeCommand implements Runnable {
       names = "--cache-disk",
       paramLabel = "MB",
       description =
-          "Disk for long prompts, so that they survive a restart. Default: 4096; 0 stores none.")
-  long cacheDisk = 4096;
+          "Disk for long prompts, so that they survive a restart. They can be read back from it."
+              + " Default: 0.")
+  long cacheDisk;
 
   @Mixin DraftOption draft = new DraftOption();
   @Mixin ModelOptions options = new ModelOptions();
@@ -100,7 +108,10 @@ final class ServeCommand implements Runnable {
     var models = new LinkedHashMap<String, TextModel>();
     var stop = new CompletableFuture<String>();
     try (var server = new Server(access(), PATIENCE)) {
-      for (String name : names) models.computeIfAbsent(name, _ -> TextModel.open(name, settings));
+      for (String name : names)
+        models.computeIfAbsent(
+            name, _ -> TextModel.open(name, names.size() == 1 ? settings : suited(name, settings)));
+      if (cacheDisk == 0) mentionStoredPrompts();
       models.forEach(
           (name, model) -> {
             model.warmUp();
@@ -130,21 +141,45 @@ final class ServeCommand implements Runnable {
     if (stop.join().equals("INT")) throw Status.CANCELLED.error("Interrupted.");
   }
 
+  // Among several models, --context is a ceiling, and what only a writer of text can use is for
+  // those alone.
+  private Settings suited(String name, Settings settings) {
+    try (Checkpoint checkpoint = ModelFinder.openForText(name, settings)) {
+      Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+      return (program.isCausal() ? settings : options.deviceSettings())
+          .withContext(Math.min(settings.context().orElse(0), program.maxPositions()));
+    }
+  }
+
+  private static void mentionStoredPrompts() {
+    Path folder = UserCache.prefixes(System.getenv());
+    String[] pages = folder.toFile().list();
+    if (pages != null && pages.length > 0)
+      Console.note(
+          folder
+              + " holds pages of earlier prompts, which can be read back from them. Delete it,"
+              + " unless another server uses it with --cache-disk.");
+  }
+
   private Access access() {
     if (port < 0 || port > 65_535 || queue < 0 || queue > 100_000)
       throw Status.INVALID_ARGUMENT.error(
           "--port must be from 0 to 65535, and --queue from 0 to 100,000.");
-    if (apiKey != null && apiKey.isBlank())
+    if (apiKeys.stream().anyMatch(String::isBlank))
       throw Status.INVALID_ARGUMENT.error("--api-key is empty. Give a key, or leave it out.");
-    String key =
-        Objects.requireNonNullElse(apiKey, System.getenv().getOrDefault("ADDER_API_KEY", ""))
-            .strip();
-    var access = new Access(host, port, key, normalised(origins), normalised(hosts), queue);
+    Set<String> keys =
+        (apiKeys.isEmpty()
+                ? System.getenv().getOrDefault("ADDER_API_KEY", "").lines()
+                : apiKeys.stream())
+            .map(String::strip)
+            .filter(key -> !key.isEmpty())
+            .collect(Collectors.toSet());
+    var access = new Access(host, port, keys, normalised(origins), normalised(hosts), queue);
     if (access.origins().stream()
         .anyMatch(origin -> !origin.matches("\\*|null|[a-z][a-z0-9+.-]*://[^/\\s]+")))
       throw Status.INVALID_ARGUMENT.error(
           "--allow-origin takes a scheme and a host, as in https://example.com, or *.");
-    if (key.isEmpty() && !waived && !access.address().isLoopbackAddress())
+    if (keys.isEmpty() && !waived && !access.address().isLoopbackAddress())
       throw Status.INVALID_ARGUMENT.error(
           "On %s, other machines can reach the server. Add --api-key KEY, or --no-api-key to let"
               + " anyone use it.",

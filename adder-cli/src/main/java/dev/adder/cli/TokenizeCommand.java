@@ -1,7 +1,6 @@
 package dev.adder.cli;
 
 import dev.adder.Status;
-import dev.adder.io.TextFile;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
 import dev.adder.text.Tokenizer;
@@ -84,8 +83,7 @@ final class TokenizeCommand implements Runnable {
 
   private List<String> texts() {
     if (batch == null)
-      return List.of(
-          text != null ? text : file != null ? TextFile.read(file) : Input.standardInput());
+      return List.of(text != null ? text : file != null ? Input.text(file) : Input.standardInput());
     if (Input.json(batch) instanceof List<?> items
         && items.stream().allMatch(String.class::isInstance))
       return items.stream().map(String::valueOf).toList();

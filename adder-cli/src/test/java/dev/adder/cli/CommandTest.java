@@ -16,10 +16,12 @@ import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
@@ -28,6 +30,7 @@ import org.junit.jupiter.api.io.TempDir;
 class CommandTest {
   @TempDir Path folder;
   private final List<String> javaOptions = new ArrayList<>();
+  private final Map<String, String> environment = new HashMap<>();
   private String model;
 
   private record Result(int status, String out, String err) {
@@ -53,6 +56,27 @@ class CommandTest {
   }
 
   private Result piped(String input, String... arguments) throws Exception {
+    Process process =
+        command(arguments)
+            .redirectInput(Files.writeString(folder.resolve("in"), input).toFile())
+            .start();
+    String out = new String(process.getInputStream().readAllBytes(), UTF_8);
+    return new Result(process.waitFor(), out, Files.readString(folder.resolve("err")));
+  }
+
+  /** Starts a command with its input left open, and returns its notes once they hold some text. */
+  private String notesUpTo(String text, String... arguments) throws Exception {
+    Process process = command(arguments).start();
+    try {
+      while (process.isAlive() && !Files.readString(folder.resolve("err")).contains(text))
+        Thread.sleep(20);
+      return Files.readString(folder.resolve("err"));
+    } finally {
+      process.destroyForcibly().waitFor();
+    }
+  }
+
+  private ProcessBuilder command(String... arguments) {
     var command =
         new ArrayList<>(
             List.of(
@@ -64,17 +88,14 @@ class CommandTest {
                 Fixtures.ROOT.resolve("adder-cli/target/adder.jar").toString()));
     command.addAll(1, javaOptions);
     command.addAll(List.of(arguments));
-    Path err = folder.resolve("err");
     var builder =
         new ProcessBuilder(command)
             .directory(folder.toFile())
-            .redirectError(err.toFile())
-            .redirectInput(Files.writeString(folder.resolve("in"), input).toFile());
+            .redirectError(folder.resolve("err").toFile());
     builder.environment().remove("JAVA_TOOL_OPTIONS");
     builder.environment().putAll(Map.of("HF_HUB_CACHE", folder.toString(), "HF_HUB_OFFLINE", "1"));
-    Process process = builder.start();
-    String out = new String(process.getInputStream().readAllBytes(), UTF_8);
-    return new Result(process.waitFor(), out, Files.readString(err));
+    builder.environment().putAll(environment);
+    return builder;
   }
 
   private String file(String name, String content) throws IOException {
@@ -88,6 +109,9 @@ class CommandTest {
     assertThat(answer.list("ids")).hasSize(6);
     String printed = answer.text("text") + "\n";
     assertThat(piped("a\nb", "run", model, "--seed=1", "-n6").out).isEqualTo(printed);
+    assertThat(piped("b", "run", model, "a", "--seed=1", "-n6").out)
+        .isEqualTo(adder("run", model, "a\n\nb", "--seed=1", "-n6").out);
+    assertThat(piped("a\nb", "run", model, "-f", "-", "--seed=1", "-n6").out).isEqualTo(printed);
     assertThat(adder("run", model, "--file", file("p.txt", "\uFEFFa\r\nb"), "--seed=1", "-n6").out)
         .isEqualTo(printed);
     assertThat(
@@ -108,6 +132,64 @@ class CommandTest {
   }
 
   @Test
+  @Timeout(60)
+  void aPipeThatStaysSilentIsAnnounced() throws Exception {
+    assertThat(notesUpTo("Waiting", "run", model, "Hi")).contains("</dev/null");
+  }
+
+  @Test
+  void noInputIsEverReplacedAndOtherFilesOnlyByForce() throws Exception {
+    String other = file("other.gguf", "precious");
+    adder("convert", model, "-o", other).assertFailed(2, "--force");
+    adder("logits", model, "--ids", "1", "-o", other).assertFailed(2, "--force");
+    adder("convert", model, "-o", other, "--calibrate", other, "--force")
+        .assertFailed(2, "one of the inputs");
+    adder("convert", model, "-o", model, "--force").assertFailed(2, "one of the inputs");
+    adder("logits", model, "--ids", "1", "-o", model, "--force")
+        .assertFailed(2, "one of the inputs");
+    adder("reconstruct", "a.jpg", "--raw", file("a.safetensors", "precious"))
+        .assertFailed(2, "--force");
+    assertThat(Path.of(other)).hasContent("precious");
+    assertThat(adder("convert", model, "-o", other, "--force").status).isZero();
+    for (int run = 0; run < 2; run++)
+      assertThat(adder("logits", other, "--ids", "1", "-o", "a.npy").status).isZero();
+  }
+
+  @Test
+  @Timeout(60)
+  void aServerTakesModelsOfDifferentContextsAndNamesOldPages() throws Exception {
+    environment.put("ADDER_CACHE", folder.toString());
+    Files.createFile(Files.createDirectory(folder.resolve("prefixes-v1")).resolve("page"));
+    String longer =
+        GgufBuilder.chatModel()
+            .put("llama.context_length", 4096)
+            .write(folder.resolve("longer.gguf"))
+            .toString();
+    assertThat(
+            notesUpTo(
+                "Listening",
+                "serve",
+                longer,
+                model,
+                "--context",
+                "2048",
+                "--port",
+                "0",
+                "--device",
+                "cpu"))
+        .contains("prefixes-v1 holds pages", "context of 2,048", "context of 256", "Listening");
+  }
+
+  @Test
+  void anEncodersVocabularyIsItsTokens() throws Exception {
+    assertThat(
+            adder("inspect", Fixtures.MODELS.resolve("bert").toString(), "--json")
+                .json()
+                .get("vocabulary"))
+        .isEqualTo(62L);
+  }
+
+  @Test
   void aViperFileRunsWithATokenizerFromElsewhere() throws Exception {
     String viper = Fixtures.MODELS.resolve("viper.viper").toString();
     adder("--load", viper, "--prompt", "!").assertFailed(2, "--tokenizer");
@@ -120,7 +202,7 @@ class CommandTest {
                     "--prompt",
                     "!",
                     "-n4",
-                    "--seed=1",
+                    "--seed=2",
                     "--json")
                 .json()
                 .list("ids"))
@@ -154,7 +236,7 @@ class CommandTest {
 
   @Test
   void aFailureLeavesAnExistingOutputAlone() throws Exception {
-    adder("logits", model, "--ids", "1,262", "-o", file("out.npy", "precious"))
+    adder("logits", model, "--ids", "1,262", "-o", file("out.npy", "precious"), "--force")
         .assertFailed(2, "Token 262");
     assertThat(folder.resolve("out.npy")).hasContent("precious");
     assertThat(folder).isDirectoryNotContaining("glob:**.tmp");

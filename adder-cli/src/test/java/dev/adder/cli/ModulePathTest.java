@@ -32,7 +32,8 @@ class ModulePathTest {
                   jar ->
                       jar.getFileName()
                           .toString()
-                          .matches("(adder-(core|cuda|vulkan)|jackson-core|jspecify|lwjgl)-.*"))
+                          .matches(
+                              "(adder-(core|cuda|vulkan)|commons-io|jackson-core|jspecify|lwjgl)-.*"))
               .map(Path::toString)
               .collect(Collectors.joining(File.pathSeparator));
     }

@@ -10,6 +10,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -22,6 +23,7 @@ public final class Answer {
   private final StringBuilder text = new StringBuilder();
   private final List<Output.Token> tokens = new ArrayList<>();
   private final long began = System.nanoTime();
+  private Predicate<String> isInCallAfter = _ -> false;
   private int steps;
   private long firstNanos;
   private long lastNanos;
@@ -37,7 +39,15 @@ public final class Answer {
         new TextStream(
             token -> model.bytes(token, prompt.isTurn() || prompt.rule() != null),
             prompt.thoughts().asTags(),
-            stops);
+            stops,
+            text -> isInCallAfter.test(text));
+  }
+
+  /**
+   * Keeps stop strings from cutting a call, given what says that more text would end within one.
+   */
+  void spareCalls(Predicate<String> test) {
+    isInCallAfter = test;
   }
 
   /** Streams the text. Closing the stream ends the answer. */

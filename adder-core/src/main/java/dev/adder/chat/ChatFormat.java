@@ -14,7 +14,9 @@ import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -73,6 +75,10 @@ final class ChatFormat {
     String started = request.continues() ? messages.removeLast().content() : "";
     if (messages.isEmpty())
       throw Status.INVALID_ARGUMENT.error("There is no message to answer. Give at least one.");
+    if (!started.isBlank() && (request.schema() != null || request.tools().required()))
+      throw Status.UNSUPPORTED.error(
+          "An answer that has been started cannot be made to follow a schema or to call a tool."
+              + " Leave out one or the other.");
     List<Map<String, @Nullable Object>> tools =
         request.tools().all().stream().map(Tools.Tool::asJson).toList();
     int leading =
@@ -142,9 +148,10 @@ final class ChatFormat {
 
   // Many templates insist on one system message, first, and on turns that alternate.
   private List<Map<String, @Nullable Object>> arrange(List<Message> messages, ToolSyntax syntax) {
-    var turns = new ArrayList<Message>();
+    var runs = new ArrayList<List<Message>>();
     for (Message each : messages) {
-      boolean leads = turns.isEmpty() || turns.getLast().role().equals("system");
+      String lastRole = runs.isEmpty() ? "" : runs.getLast().getFirst().role();
+      boolean leads = runs.isEmpty() || lastRole.equals("system");
       Message message =
           switch (each.role()) {
             case "system" -> takesSystem && leads ? each : Message.of("user", each.content());
@@ -155,35 +162,35 @@ final class ChatFormat {
                         "user", "<tool_response>\n" + each.content() + "\n</tool_response>");
             default -> thoughts.apart(each);
           };
-      boolean joins =
-          !turns.isEmpty()
-              && turns.getLast().role().equals(message.role())
-              && !message.role().equals("tool");
-      turns.add(joins ? turns.removeLast().and(message) : message);
+      if (!lastRole.equals(message.role()) || lastRole.equals("tool")) runs.add(new ArrayList<>());
+      runs.getLast().add(message);
     }
+    List<Message> turns = runs.stream().map(Message::joined).toList();
     return (syntax == ToolSyntax.HARMONY ? callByCall(turns) : turns)
         .stream().map(message -> describe(message, syntax)).toList();
   }
 
   // gpt-oss makes one call in a message, and takes a result to be that of the latest call.
   private static List<Message> callByCall(List<Message> turns) {
-    var left = new ArrayDeque<>(turns);
     var single = new ArrayList<Message>();
-    while (!left.isEmpty()) {
-      Message turn = left.removeFirst();
+    for (int at = 0, end; at < turns.size(); at = end) {
+      Message turn = turns.get(at);
+      var results = new LinkedHashMap<String, Deque<Message>>();
+      for (end = at + 1;
+          !turn.calls().isEmpty() && end < turns.size() && turns.get(end).role().equals("tool");
+          end++)
+        results
+            .computeIfAbsent(turns.get(end).callId(), _ -> new ArrayDeque<>(1))
+            .add(turns.get(end));
       if (turn.calls().isEmpty()) single.add(turn);
       for (int i = 0; i < turn.calls().size(); i++) {
         Message.Call call = turn.calls().get(i);
         // Its template refuses a call that has both.
         String reasoning = i == 0 ? (turn.reasoning() + "\n" + turn.content()).strip() : "";
         single.add(new Message(turn.role(), "", reasoning, List.of(call), ""));
-        left.stream()
-            .takeWhile(next -> next.role().equals("tool"))
-            .filter(next -> next.callId().equals(call.id()))
-            .findFirst()
-            .filter(left::remove)
-            .ifPresent(single::add);
+        Optional.ofNullable(results.get(call.id())).map(Deque::poll).ifPresent(single::add);
       }
+      results.values().forEach(single::addAll);
     }
     return single;
   }
@@ -208,7 +215,7 @@ final class ChatFormat {
                           "type",
                           "function",
                           "function",
-                          Json.object("name", call.name(), "arguments", call.parsedArguments()),
+                          Json.object("name", call.name(), "arguments", call.shownArguments()),
                           "id",
                           shortId(call.id())))
               .toList());

@@ -22,6 +22,10 @@ public record ChatRequest(
     Map<String, ?> variables,
     int thinkingBudget,
     boolean continues) {
+  public ChatRequest withMessages(List<Message> others) {
+    return new ChatRequest(others, tools, schema, variables, thinkingBudget, continues);
+  }
+
   /** Returns the time for templates, which stands still for a day so that prompts start alike. */
   public static LocalDateTime today() {
     return LocalDate.now(ZoneId.systemDefault()).atStartOfDay();

@@ -4,12 +4,15 @@ import dev.adder.Chat;
 import dev.adder.Sampling;
 import dev.adder.engine.Sequence;
 import dev.adder.typed.RecordSchema;
+import java.io.DataInputStream;
 import java.nio.file.Path;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -18,7 +21,11 @@ import org.jspecify.annotations.Nullable;
 /** A chat: its turns, and the sequence that holds what has been computed of them. */
 public final class Conversation implements Chat {
   /** A message, the calls and results that it led to, and the answer. */
-  private record Turn(String message, List<Message> exchanges, Supplier<String> answer) {}
+  private record Turn(String message, List<Message> exchanges, Supplier<String> answer) {
+    SessionFile.Turn saved() {
+      return new SessionFile.Turn(message, answer.get());
+    }
+  }
 
   private final TextModel model;
   private final Sequence sequence = new Sequence();
@@ -28,6 +35,7 @@ public final class Conversation implements Chat {
   private LocalDateTime started = LocalDateTime.now(ZoneId.systemDefault());
   private volatile @Nullable Answer latest;
   private List<Action> tools = List.of();
+  private Consumer<SessionFile.Turn> forgotten = _ -> {};
 
   Conversation(TextModel model, @Nullable String system) {
     this.model = model;
@@ -87,19 +95,19 @@ public final class Conversation implements Chat {
               new ChatRequest(messages, offered, schema, Map.of(), Integer.MAX_VALUE, false),
               started);
         };
-    Prompt prompt = without.apply(0);
-    int dropped = 0;
+    Optional<Prompt> whole =
+        TextModel.fitting(
+            context - Math.min(sampling.maxTokens(), context / 8), () -> without.apply(0));
     // Dropping down to half means that the rest is computed again now and then, not at every turn.
-    boolean full = prompt.tokens().length > context - Math.min(sampling.maxTokens(), context / 8);
-    while (full && prompt.tokens().length > context / 2 && dropped < earlier)
-      prompt = without.apply(++dropped);
+    int dropped = whole.isPresent() ? 0 : TextModel.fewestDropped(earlier, context / 2, without);
+    Prompt prompt = whole.orElseGet(() -> without.apply(dropped));
     Answer answer = model.answer(prompt, Options.of(sampling), sequence);
     if (dropped > 0)
       model.notice(
           "The context is full, so the oldest %s forgotten.",
           dropped == 1 ? "turn is" : dropped + " turns are");
     if (!exchanges.isEmpty()) turns.removeLast();
-    turns.subList(0, dropped).clear();
+    forget(dropped);
     turns.add(new Turn(message, exchanges, answer::text));
     latest = answer;
     return answer;
@@ -117,30 +125,41 @@ public final class Conversation implements Chat {
     model.engine().release(sequence);
   }
 
-  /** Takes up the chat in a file. A system message that this one was given replaces the file's. */
-  public void resume(Path file) {
-    SessionFile.read(
-        file,
-        (saved, computed) -> {
-          if (system == null) system = saved.system();
-          started = saved.started();
-          saved
-              .turns()
-              .forEach(turn -> turns.add(new Turn(turn.message(), List.of(), turn::answer)));
-          model.engine().restore(sequence, computed);
-        });
+  /** Starts again, with the same system message. */
+  public void clear() {
+    close();
+    forget(turns.size());
   }
 
-  public void save(Path file) {
+  private void forget(int oldest) {
+    turns.subList(0, oldest).forEach(turn -> forgotten.accept(turn.saved()));
+    turns.subList(0, oldest).clear();
+  }
+
+  /** Hands over each turn that leaves the context from now on. */
+  void onForgetting(Consumer<SessionFile.Turn> receiver) {
+    forgotten = receiver;
+  }
+
+  /** Takes up a saved chat. A system message that this one was given replaces the saved one. */
+  void resume(SessionFile saved, int firstTurn, DataInputStream computed) {
+    if (system == null) system = saved.system();
+    started = saved.started();
+    saved.turns().stream()
+        .skip(firstTurn)
+        .forEach(turn -> turns.add(new Turn(turn.message(), List.of(), turn::answer)));
+    model.engine().restore(sequence, computed);
+  }
+
+  /**
+   * Writes the chat after some turns that have left the context, of which the first were cleared.
+   */
+  void save(Path file, List<SessionFile.Turn> earlier, int cleared) {
     cancel();
-    var saved =
-        new SessionFile(
-            system,
-            started,
-            turns.stream()
-                .map(turn -> new SessionFile.Turn(turn.message, turn.answer.get()))
-                .toList());
-    saved.write(file, out -> model.engine().save(sequence, out));
+    List<SessionFile.Turn> all =
+        Stream.concat(earlier.stream(), turns.stream().map(Turn::saved)).toList();
+    new SessionFile(system, started, all, cleared, earlier.size(), model.context())
+        .write(file, out -> model.engine().save(sequence, out));
   }
 
   private List<Message> messages(List<Turn> earlier, String message, List<Message> exchanges) {

@@ -1,117 +1,130 @@
 package dev.adder.chat;
 
 import dev.adder.Embedding;
+import dev.adder.EmbeddingOptions;
 import dev.adder.Status;
 import dev.adder.backend.Sampler;
 import dev.adder.engine.Engine;
-import dev.adder.format.Checkpoint;
-import dev.adder.io.Metadata;
-import dev.adder.model.Config;
 import dev.adder.text.Text;
 import dev.adder.text.Tokenizer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
-/** Turns texts into unit vectors with an encoder, as sentence-transformers does. */
+/**
+ * Turns texts into unit vectors with an encoder, as sentence-transformers does. Where that would
+ * cut a text, this reads it in windows, and takes the mean of their vectors, weighted by length.
+ */
 public final class Embedder {
-  private static final int GGUF_MEAN = 1;
-  private static final int GGUF_FIRST = 2;
 
-  /** A text's tokens, and whether it had more. */
+  /** A text's tokens without those around them, and whether it had more. */
   public record Input(int[] tokens, boolean cut) {}
 
   private record Result(float[] vector, int tokens, boolean truncated) implements Embedding {}
 
+  private record Window(int text, int length, int[] tokens) {}
+
   private final Engine engine;
   private final Tokenizer tokenizer;
-  private final boolean firstOnly;
-  private final int longest;
+  private final EncoderProfile profile;
+  private final int[] opening;
+  private final int[] closing;
   private final EncoderQueue queue;
 
-  /**
-   * @param firstOnly whether a text's vector is its first token's state, rather than the mean of
-   *     all
-   * @param longest the tokens at which a text is cut
-   */
-  private Embedder(Engine engine, Tokenizer tokenizer, boolean firstOnly, int longest) {
+  Embedder(Engine engine, Tokenizer tokenizer, EncoderProfile profile) {
     this.engine = engine;
     this.tokenizer = tokenizer;
-    this.firstOnly = firstOnly;
-    this.longest = longest;
+    this.profile = profile;
+    opening = tokenizer.opening();
+    closing = tokenizer.closing();
     queue = new EncoderQueue(engine::encode);
   }
 
-  static Embedder of(Checkpoint checkpoint, Engine engine, Tokenizer tokenizer) {
-    Metadata pooling = checkpoint.sidecars().json("1_Pooling/config.json");
-    int type =
-        checkpoint
-            .metadata()
-            .integer(new Config(checkpoint).architecture() + ".pooling_type", 0, 99, GGUF_MEAN);
-    List<String> modes =
-        pooling.keys().stream()
-            .filter(key -> key.startsWith("pooling_mode_") && pooling.flag(key, false))
-            .toList();
-    String mode =
-        pooling.text(
-            "pooling_mode",
-            modes.isEmpty()
-                ? "mean"
-                : String.join("+", modes)
-                    .replace("pooling_mode_", "")
-                    .replaceFirst("_tokens?$", ""));
-    if (type > GGUF_FIRST || !List.of("mean", "cls").contains(mode))
-      throw Status.UNSUPPORTED.error(
-          "%s pools its tokens neither by their mean nor by the first. Use another embedding"
-              + " model.",
-          checkpoint.path());
-    int longest =
-        checkpoint
-            .sidecars()
-            .json("sentence_bert_config.json")
-            .integer("max_seq_length", 4, 1 << 24, Integer.MAX_VALUE);
-    return new Embedder(engine, tokenizer, type == GGUF_FIRST || mode.equals("cls"), longest);
+  /** Returns the most tokens that are read together, with those around them. */
+  public int window() {
+    return Math.min(profile.window(), engine.context());
   }
 
-  public Input read(String text) {
-    int most = Math.min(longest, engine.context());
+  public Input read(String text, EmbeddingOptions options) {
     // Text so far on cannot be among the tokens that are kept, unless nearly all before it is
     // blank.
-    String start = text.substring(0, Math.min(text.length(), 1000 * most));
-    int[] tokens = tokenizer.encode(Text.foreign(start), true);
-    if (tokens.length <= most) return new Input(tokens, start.length() < text.length());
-    int[] kept = Arrays.copyOf(tokens, most);
-    if (tokenizer.isControl(tokens[tokens.length - 1])) kept[most - 1] = tokens[tokens.length - 1];
-    return new Input(kept, true);
+    String read =
+        options.truncate() ? text.substring(0, Math.min(text.length(), 1000 * window())) : text;
+    int[] tokens =
+        tokenizer.encode(
+            Text.foreign(profile.lowercases() ? read.toLowerCase(Locale.ROOT) : read), false);
+    return input(tokens, read.length() < text.length(), options);
   }
 
-  /** Returns a vector for each text; or fewer, if the reader is found to be gone. */
-  public List<float[]> embed(List<int[]> texts, BooleanSupplier readerIsGone) {
-    for (int[] tokens : texts) {
-      if (tokens.length == 0)
-        throw Status.INVALID_ARGUMENT.error("An input has no tokens. Leave it out.");
-      engine.check(tokens, 0, tokens.length);
+  /** Takes a text that the caller has tokenised, with the tokens around it. */
+  public Input read(int[] ids, EmbeddingOptions options) {
+    int end = ids.length - closing.length;
+    if (end < opening.length
+        || !Arrays.equals(ids, 0, opening.length, opening, 0, opening.length)
+        || !Arrays.equals(ids, end, ids.length, closing, 0, closing.length))
+      throw Status.INVALID_ARGUMENT.error(
+          "The token ids do not start with %s and end with %s, so they are not from this model's"
+              + " tokenizer. Send text; in LangChain's OpenAIEmbeddings, set"
+              + " check_embedding_ctx_length=False.",
+          Arrays.toString(opening), Arrays.toString(closing));
+    return input(Arrays.copyOfRange(ids, opening.length, end), false, options);
+  }
+
+  private Input input(int[] tokens, boolean cut, EmbeddingOptions options) {
+    return options.truncate() && tokens.length > room()
+        ? new Input(Arrays.copyOf(tokens, room()), true)
+        : new Input(tokens, cut);
+  }
+
+  private int room() {
+    return Math.max(1, window() - opening.length - closing.length);
+  }
+
+  /** Embeds each input, unless the reader is found to be gone. */
+  public List<Embedding> embed(List<Input> inputs, BooleanSupplier readerIsGone) {
+    var windows = new ArrayList<Window>();
+    for (int text = 0; text < inputs.size(); text++)
+      addWindows(text, inputs.get(text).tokens, windows);
+    List<int[]> all = windows.stream().map(Window::tokens).toList();
+    var results = new ArrayList<Embedding>();
+    double[] sum = new double[width()];
+    int tokens = 0;
+    for (int done = 0; done < all.size(); ) {
+      if (readerIsGone.getAsBoolean())
+        throw Status.CANCELLED.error("The work was interrupted before all texts were embedded.");
+      for (float[][] states : queue.encode(all.subList(done, all.size()))) {
+        Window window = windows.get(done++);
+        float[] vector = pool(states);
+        for (int i = 0; i < sum.length; i++)
+          sum[i] += (double) Math.max(1, window.length) * vector[i];
+        tokens += window.tokens.length;
+        if (done < all.size() && windows.get(done).text == window.text) continue;
+        results.add(
+            new Result(
+                tokens == window.tokens.length ? vector : unit(sum),
+                tokens,
+                inputs.get(window.text).cut));
+        Arrays.fill(sum, 0);
+        tokens = 0;
+      }
     }
-    var vectors = new ArrayList<float[]>();
-    while (vectors.size() < texts.size() && !readerIsGone.getAsBoolean())
-      queue
-          .encode(texts.subList(vectors.size(), texts.size()))
-          .forEach(states -> vectors.add(pool(states)));
-    return vectors;
+    return List.copyOf(results);
   }
 
-  List<Embedding> embed(List<String> texts) {
-    List<Input> inputs = texts.stream().map(this::read).toList();
-    List<float[]> vectors =
-        embed(inputs.stream().map(Input::tokens).toList(), Thread.currentThread()::isInterrupted);
-    if (vectors.size() < inputs.size())
-      throw Status.CANCELLED.error("The thread was interrupted before all texts were embedded.");
-    return IntStream.range(0, inputs.size())
-        .<Embedding>mapToObj(
-            i -> new Result(vectors.get(i), inputs.get(i).tokens.length, inputs.get(i).cut))
-        .toList();
+  private void addWindows(int text, int[] tokens, List<Window> windows) {
+    int room = room();
+    for (int from = 0; from < Math.max(1, tokens.length); from += room) {
+      int[] own = Arrays.copyOfRange(tokens, from, Math.min(tokens.length, from + room));
+      int[] framed = Stream.of(opening, own, closing).flatMapToInt(IntStream::of).toArray();
+      if (framed.length == 0)
+        throw Status.INVALID_ARGUMENT.error("An input has no tokens. Leave it out.");
+      engine.check(framed, 0, framed.length);
+      windows.add(new Window(text, own.length, framed));
+    }
   }
 
   public int width() {
@@ -120,9 +133,13 @@ public final class Embedder {
 
   private float[] pool(float[][] states) {
     double[] sums = new double[states[0].length];
-    for (int row = 0; row < (firstOnly ? 1 : states.length); row++) {
+    for (int row = 0; row < (profile.poolsFirstToken() ? 1 : states.length); row++) {
       for (int i = 0; i < sums.length; i++) sums[i] += states[row][i];
     }
+    return unit(sums);
+  }
+
+  private static float[] unit(double[] sums) {
     double length = Math.sqrt(Arrays.stream(sums).map(sum -> sum * sum).sum());
     if (Double.isNaN(length)) throw Sampler.notANumber();
     float[] unit = new float[sums.length];

@@ -5,7 +5,8 @@ import dev.adder.Status;
 import dev.adder.io.Json;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 
 /**
  * One message of a conversation.
@@ -27,6 +28,16 @@ public record Message(
         return Map.of();
       }
     }
+
+    /**
+     * Returns the arguments for a template, with any that are no object as the text that they are.
+     */
+    Map<?, ?> shownArguments() {
+      Map<?, ?> parsed = parsedArguments();
+      return !parsed.isEmpty() || arguments.matches("\\s*(\\{\\s*}|null)?\\s*")
+          ? parsed
+          : Map.of("arguments", arguments);
+    }
   }
 
   public static Message of(String role, String content) {
@@ -37,17 +48,23 @@ public record Message(
     return new Message("tool", content, "", List.of(), callId);
   }
 
-  /** Returns one message in place of this one and the next. */
-  public Message and(Message next) {
-    return new Message(
-        role,
-        joined(content, next.content),
-        joined(reasoning, next.reasoning),
-        Stream.concat(calls.stream(), next.calls.stream()).toList(),
-        callId);
+  /** Returns one message in place of several of one role. */
+  static Message joined(List<Message> all) {
+    Message first = all.getFirst();
+    return all.size() == 1
+        ? first
+        : new Message(
+            first.role,
+            paragraphs(all, Message::content),
+            paragraphs(all, Message::reasoning),
+            all.stream().flatMap(message -> message.calls.stream()).toList(),
+            first.callId);
   }
 
-  private static String joined(String first, String second) {
-    return first.isEmpty() || second.isEmpty() ? first + second : first + "\n\n" + second;
+  private static String paragraphs(List<Message> all, Function<Message, String> part) {
+    return all.stream()
+        .map(part)
+        .filter(text -> !text.isEmpty())
+        .collect(Collectors.joining("\n\n"));
   }
 }

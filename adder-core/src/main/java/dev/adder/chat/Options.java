@@ -1,6 +1,7 @@
 package dev.adder.chat;
 
 import dev.adder.Sampling;
+import dev.adder.engine.Sharing;
 import java.util.Map;
 
 /**
@@ -12,9 +13,13 @@ import java.util.Map;
  * @param endless whether to go on past the tokens that end an answer, as benchmarks want
  */
 public record Options(
-    Sampling sampling, Map<Integer, Float> bias, int alternatives, boolean endless) {
+    Sampling sampling,
+    Map<Integer, Float> bias,
+    int alternatives,
+    boolean endless,
+    Sharing sharing) {
   public static Options of(Sampling sampling) {
-    return new Options(sampling, Map.of(), -1, false);
+    return new Options(sampling, Map.of(), -1, false, Sharing.OPEN);
   }
 
   /** Returns the options for one of several answers to the same prompt. */
@@ -25,6 +30,7 @@ public record Options(
             sampling.withSeed(sampling.seed().getAsLong() + 0x9e3779b9L * index),
             bias,
             alternatives,
-            endless);
+            endless,
+            sharing);
   }
 }

@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param isTurn whether the answer is a turn of a chat, which has markers and starts with no added
  *     space
  * @param thinking whether the tokens end inside a think block
+ * @param isJson whether the answer must be JSON or a call, which a stop string would leave broken
  */
 public record Prompt(
     int[] tokens,
@@ -20,6 +21,7 @@ public record Prompt(
     ToolSyntax syntax,
     ThoughtSyntax thoughts,
     @Nullable Rule rule,
+    boolean isJson,
     int thinkingBudget) {
   public static Prompt plain(int[] tokens, @Nullable Object schema) {
     return new Prompt(
@@ -30,6 +32,7 @@ public record Prompt(
         ToolSyntax.HERMES,
         ThoughtSyntax.TAGS,
         schema == null ? null : Rules.sequence(Rules.SPACE, JsonRules.of(schema)),
+        schema != null,
         Integer.MAX_VALUE);
   }
 }

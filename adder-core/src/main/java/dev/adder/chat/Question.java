@@ -9,19 +9,30 @@ import dev.adder.grammar.JsonRules;
 import dev.adder.io.Json;
 import dev.adder.text.Text;
 import dev.adder.typed.RecordSchema;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A request of the public API. */
 public final class Question implements Request {
   public static final Question EMPTY = new Question();
 
+  /** Messages as a chain from the last, so that adding one copies none. */
+  private static final class History {
+    final Message last;
+    final @Nullable History earlier;
+
+    History(Message last, @Nullable History earlier) {
+      this.last = last;
+      this.earlier = earlier;
+    }
+  }
+
   private @Nullable String plain;
-  private List<Message> messages = List.of();
+  private @Nullable History history;
   private Sampling sampling = Sampling.defaults();
   private List<Action> tools = List.of();
   private boolean callRequired;
@@ -97,9 +108,11 @@ public final class Question implements Request {
 
   Answer start(TextModel model) {
     if (plain != null) return model.continuation(Text.foreign(plain), sampling, schema);
+    var messages = new ArrayList<Message>();
+    for (History at = history; at != null; at = at.earlier) messages.add(at.last);
     var request =
         new ChatRequest(
-            messages,
+            messages.reversed(),
             Action.offer(tools, callRequired),
             schema,
             variables,
@@ -110,21 +123,20 @@ public final class Question implements Request {
 
   private Request plus(Message message) {
     Objects.requireNonNull(message.content(), "text");
-    return change(
-        copy -> copy.messages = Stream.concat(messages.stream(), Stream.of(message)).toList());
+    return change(copy -> copy.history = new History(message, history));
   }
 
   private Request change(Consumer<Question> edit) {
     var copy = new Question();
     copy.plain = plain;
-    copy.messages = messages;
+    copy.history = history;
     copy.sampling = sampling;
     copy.tools = tools;
     copy.callRequired = callRequired;
     copy.schema = schema;
     copy.variables = variables;
     edit.accept(copy);
-    if (copy.plain != null && !(copy.messages.isEmpty() && copy.tools.isEmpty()))
+    if (copy.plain != null && !(copy.history == null && copy.tools.isEmpty()))
       throw Status.INVALID_ARGUMENT.error(
           "A request that continues plain text takes no messages or tools. Start from"
               + " Request.empty().");

@@ -25,6 +25,7 @@ public final class Reply {
   Reply(Answer answer) {
     this.answer = answer;
     parser = new ReplyParser(answer.prompt());
+    answer.spareCalls(parser::isInCallAfter);
   }
 
   public Answer answer() {

@@ -55,6 +55,23 @@ final class ReplyParser {
     return List.copyOf(events);
   }
 
+  /** Says whether the calls will have begun after some more text. */
+  boolean isInCallAfter(String more) {
+    if (part == Part.CALLS) return true;
+    String text = held + more;
+    if (part == Part.REASONING)
+      text =
+          text.contains(END_THINK)
+              ? text.substring(text.indexOf(END_THINK) + END_THINK.length())
+              : "";
+    String content = text.stripLeading();
+    return openings.stream()
+        .anyMatch(
+            opensOnlyAtStart
+                ? opening -> !hasContent && content.startsWith(opening)
+                : content::contains);
+  }
+
   /** Returns where the end of some text could be the start of a marker, or else its length. */
   static int startOfPossible(String marker, CharSequence text) {
     int at = Math.max(0, text.length() - marker.length() + 1);

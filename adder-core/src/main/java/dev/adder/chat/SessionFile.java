@@ -25,8 +25,19 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A saved chat, as docs/formats.md describes: its text, and then what had been computed of it. */
-record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> turns) {
+/**
+ * A saved chat, as docs/formats.md describes: its text, and then what had been computed of it.
+ *
+ * @param cleared how many of the first turns the user has put aside
+ * @param forgotten how many, with those, had left a context of {@code context} tokens
+ */
+record SessionFile(
+    @Nullable String system,
+    LocalDateTime started,
+    List<Turn> turns,
+    int cleared,
+    int forgotten,
+    int context) {
   private static final byte[] MAGIC = "ADDERSES".getBytes(US_ASCII);
   private static final int VERSION = 1;
 
@@ -40,12 +51,18 @@ record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> tu
                     system,
                     "started",
                     started,
+                    "cleared",
+                    cleared,
+                    "forgotten",
+                    forgotten,
+                    "context",
+                    context,
                     "turns",
                     turns.stream()
                         .map(turn -> Json.object("user", turn.message, "assistant", turn.answer))
                         .toList()))
             .getBytes(UTF_8);
-    AtomicFile.write(
+    AtomicFile.writePrivate(
         file,
         stream -> {
           var out = new DataOutputStream(stream);
@@ -80,12 +97,18 @@ record SessionFile(@Nullable String system, LocalDateTime started, List<Turn> tu
     try {
       Metadata keys =
           Metadata.of("", Json.parse(new String(json, UTF_8), "", Status.INVALID_ARGUMENT));
+      List<Turn> turns =
+          keys.objects("turns").stream()
+              .map(turn -> new Turn(turn.text("user"), turn.text("assistant")))
+              .toList();
+      int cleared = keys.integer("cleared", 0, turns.size(), 0);
       return new SessionFile(
           keys.has("system") ? keys.text("system") : null,
           LocalDateTime.parse(keys.text("started")),
-          keys.objects("turns").stream()
-              .map(turn -> new Turn(turn.text("user"), turn.text("assistant")))
-              .toList());
+          turns,
+          cleared,
+          keys.integer("forgotten", cleared, turns.size(), cleared),
+          keys.integer("context", 0, Integer.MAX_VALUE, 0));
     } catch (AdderException | DateTimeException e) {
       throw damaged(file).because(e);
     }

@@ -2,8 +2,10 @@ package dev.adder.chat;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.adder.AdderException;
 import dev.adder.Chat;
 import dev.adder.Embedding;
+import dev.adder.EmbeddingOptions;
 import dev.adder.Listener;
 import dev.adder.Model;
 import dev.adder.Request;
@@ -23,6 +25,7 @@ import dev.adder.io.Json;
 import dev.adder.model.Config;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
+import dev.adder.text.Tokenizer;
 import java.time.LocalDateTime;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -32,6 +35,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Gatherers;
 import java.util.stream.IntStream;
@@ -61,7 +66,9 @@ public final class TextModel implements Model {
     embedder =
         engine.program().isCausal()
             ? Optional.empty()
-            : Optional.of(Embedder.of(checkpoint, engine, profile.tokenizer()));
+            : Optional.of(
+                new Embedder(
+                    engine, profile.tokenizer(), EncoderProfile.of(checkpoint, engine.program())));
     markers =
         ToolSyntax.MARKERS.stream()
             .map(profile.tokenizer()::id)
@@ -110,6 +117,10 @@ public final class TextModel implements Model {
 
   public Engine engine() {
     return engine;
+  }
+
+  Listener listener() {
+    return listener;
   }
 
   public TextProfile profile() {
@@ -162,18 +173,25 @@ public final class TextModel implements Model {
 
   @Override
   public List<Embedding> embed(List<String> texts) {
-    return embedder
-        .orElseThrow(
+    return embed(texts, EmbeddingOptions.defaults());
+  }
+
+  @Override
+  public List<Embedding> embed(List<String> texts, EmbeddingOptions options) {
+    Embedder encoder =
+        embedder.orElseThrow(
             () ->
                 Status.UNSUPPORTED.error(
                     "The model writes text, and gives no embeddings. Load an encoder, such as"
-                        + " sentence-transformers/all-MiniLM-L6-v2."))
-        .embed(texts);
+                        + " sentence-transformers/all-MiniLM-L6-v2."));
+    return encoder.embed(
+        texts.stream().map(text -> encoder.read(text, options)).toList(),
+        Thread.currentThread()::isInterrupted);
   }
 
   @Override
   public int context() {
-    return engine.context();
+    return embedder.map(Embedder::window).orElseGet(engine::context);
   }
 
   /** Continues text with no template, in JSON if there is a schema. */
@@ -184,7 +202,7 @@ public final class TextModel implements Model {
   /** Returns the tokens of text that is to be continued. */
   public int[] tokens(Text text) {
     checkPlausible(text.length());
-    return encode(text, true);
+    return encode(text, Tokenizer.Frame.WHOLE);
   }
 
   /**
@@ -205,32 +223,50 @@ public final class TextModel implements Model {
       var messages = new ArrayList<>(request.messages());
       int question = messages.stream().map(Message::role).toList().lastIndexOf("user");
       messages.add(question + 1, Message.of("user", wish));
-      if (question >= 0)
-        shown =
-            new ChatRequest(
-                messages,
-                request.tools(),
-                request.schema(),
-                request.variables(),
-                request.thinkingBudget(),
-                false);
+      if (question >= 0) shown = request.withMessages(messages);
     }
     Text text = format().render(shown, now);
     checkPlausible(text.length());
     return new Prompt(
-        encode(text, false),
+        encode(text, Tokenizer.Frame.CHAT),
         true,
         format().endsInThought(text),
         request.tools(),
         format().syntax(request),
         format().thoughts(),
         format().rule(request, text),
+        request.schema() != null || request.tools().required(),
         request.thinkingBudget());
+  }
+
+  /** Returns a prompt, unless it has more than some tokens. */
+  public static Optional<Prompt> fitting(int tokens, Supplier<Prompt> prompt) {
+    try {
+      return Optional.of(prompt.get()).filter(made -> made.tokens().length <= tokens);
+    } catch (AdderException e) {
+      if (e.status() != Status.CONTEXT_FULL) throw e;
+      return Optional.empty();
+    }
+  }
+
+  /** Returns the fewest of some turns without which a prompt is within some tokens, or else all. */
+  public static int fewestDropped(int turns, int tokens, IntFunction<Prompt> without) {
+    int low = 0;
+    for (int high = turns; low < high; ) {
+      int middle = (low + high) / 2;
+      if (fitting(tokens, () -> without.apply(middle)).isPresent()) high = middle;
+      else low = middle + 1;
+    }
+    return low;
   }
 
   /** Counts a conversation's tokens, even if they are more than the context holds. */
   public int count(ChatRequest request, LocalDateTime now) {
-    return profile.tokenizer().encode(format().render(request, now), false).length;
+    var count = new AtomicInteger();
+    profile
+        .tokenizer()
+        .encode(format().render(request, now), Tokenizer.Frame.CHAT, _ -> count.incrementAndGet());
+    return count.get();
   }
 
   public Reply reply(Prompt prompt, Options options) {
@@ -284,9 +320,14 @@ public final class TextModel implements Model {
             defaults.choice(sampling),
             defaults.penalties(sampling, tokens.length, options.bias()),
             constraint,
-            options.alternatives());
+            options.alternatives(),
+            profile.suppressedTokens(),
+            options.sharing());
     return new Answer(
-        this, prompt, sampling.maxTokens() == 0 ? null : engine.start(task, kept), sampling.stop());
+        this,
+        prompt,
+        sampling.maxTokens() == 0 ? null : engine.start(task, kept),
+        prompt.isJson() ? List.of() : sampling.stop());
   }
 
   private void requireDecoder() {
@@ -324,7 +365,7 @@ public final class TextModel implements Model {
       throw engine.tooLong(String.format(Locale.ROOT, "over %,d", fewest));
   }
 
-  private int[] encode(Text text, boolean framed) {
+  private int[] encode(Text text, Tokenizer.Frame frame) {
     int limit = 2 * engine.context() + COUNTED_PAST_CONTEXT;
     IntStream.Builder tokens = IntStream.builder();
     var count = new AtomicInteger();
@@ -332,7 +373,7 @@ public final class TextModel implements Model {
         .tokenizer()
         .encode(
             text,
-            framed,
+            frame,
             token -> {
               if (count.incrementAndGet() > limit)
                 throw engine.tooLong(String.format(Locale.ROOT, "over %,d", limit));

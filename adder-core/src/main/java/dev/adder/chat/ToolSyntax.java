@@ -130,7 +130,7 @@ public enum ToolSyntax {
                         + ", \""
                         + (this == LLAMA ? "parameters" : "arguments")
                         + "\": "
-                        + Json.write(call.parsedArguments())
+                        + Json.write(call.shownArguments())
                         + "}")
             .toList();
     if (this == GRANITE || this == PHI)
@@ -147,7 +147,7 @@ public enum ToolSyntax {
   }
 
   private static String inPython(Message.Call call) {
-    return call.parsedArguments().entrySet().stream()
+    return call.shownArguments().entrySet().stream()
         .map(
             each ->
                 Notation.PYTHON.bareKey(each.getKey())

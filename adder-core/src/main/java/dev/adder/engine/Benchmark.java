@@ -3,7 +3,6 @@ package dev.adder.engine;
 import dev.adder.backend.Choice;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
 import java.util.stream.Stream;
@@ -55,9 +54,7 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
       var jobs = new ArrayList<Job>();
       for (int i = 0; i < sequences; i++)
         jobs.add(
-            engine.start(
-                new Task(prompts.get(i), length, Set.of(), USUAL, Penalties.NONE, null, -1),
-                kept.get(i)));
+            engine.start(Task.plain(prompts.get(i), length, USUAL, Penalties.NONE), kept.get(i)));
       while (!jobs.isEmpty()) jobs.removeIf(Benchmark::hasEnded);
       if (repeat >= 0) speeds.add(1e9 * sequences * length / (System.nanoTime() - began));
     }

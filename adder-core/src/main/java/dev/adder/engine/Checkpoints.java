@@ -53,6 +53,7 @@ record Checkpoints(PagePool pages, StatePool states, Scheduler.Restorer disk) {
   /** Says whether a job should wait for an older one to compute what they have in common. */
   boolean waits(Job job, List<Job> older) {
     for (Job other : older) {
+      if (!job.sharesWith(other)) continue;
       int limit = Math.min(job.count - 1, other.count);
       int differs = Arrays.mismatch(job.tokens, 0, limit, other.tokens, 0, limit);
       int common = (differs < 0 ? limit : differs) / Batch.PAGE * Batch.PAGE;

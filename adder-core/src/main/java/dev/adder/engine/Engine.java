@@ -137,6 +137,11 @@ public final class Engine implements AutoCloseable {
     return load;
   }
 
+  /** Returns why the model can no longer be used, if its files have changed. */
+  public Optional<AdderException> damage() {
+    return loader.files().failure();
+  }
+
   /** Throws unless a prompt of this length fits. */
   public void checkFits(int tokens) {
     if (tokens > context()) throw tooLong(String.format(Locale.ROOT, "%,d", tokens));
@@ -164,6 +169,7 @@ public final class Engine implements AutoCloseable {
    * @param kept a sequence to go on from and leave in memory, which no other job is using
    */
   public Job start(Task task, @Nullable Sequence kept) {
+    loader.files().check();
     load();
     check(task.prompt(), 0, task.prompt().length);
     var job = new Job(task, kept, worker::submit);
@@ -237,8 +243,11 @@ public final class Engine implements AutoCloseable {
     return locked(() -> loaded().runner().takeProfile());
   }
 
-  /** Writes what has been computed of a sequence that no job is using. */
+  /**
+   * Writes what has been computed of a sequence that no job is using, unless the model has changed.
+   */
   public void save(Sequence sequence, DataOutputStream out) {
+    if (damage().isPresent()) return;
     locked(
         () -> {
           try {
@@ -367,6 +376,7 @@ public final class Engine implements AutoCloseable {
             Math.min(settings.parallel().orElse(Integer.MAX_VALUE), runner.capacity().sequences()),
             loader.stores(device),
             Optional.ofNullable(drafter).map(each -> new Speculator(each, runner.capacity())),
+            loader.files(),
             () -> closed);
     load = generator.scheduler().load();
     loaded = device;
@@ -377,7 +387,13 @@ public final class Engine implements AutoCloseable {
     return holdingLock(
         () -> {
           if (closed) throw closed();
-          return work.get();
+          loader.files().check();
+          try {
+            return work.get();
+          } finally {
+            // A change of the files explains any other failure, and spoils any result.
+            loader.files().check();
+          }
         });
   }
 

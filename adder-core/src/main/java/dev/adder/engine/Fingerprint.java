@@ -4,11 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Digests;
-import dev.adder.io.FileErrors;
+import dev.adder.io.MappedFile;
 import dev.adder.io.UserCache;
-import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.util.HexFormat;
@@ -30,14 +28,18 @@ final class Fingerprint {
     MessageDigest digest = Digests.named("SHA-256");
     if (checkpoint.kind() == Checkpoint.Kind.SAFETENSORS)
       digest.update(checkpoint.metadata().toJson().getBytes(UTF_8));
-    ByteBuffer buffer = ByteBuffer.allocate(1 << 20);
-    for (Path file : checkpoint.files()) {
-      try (FileChannel in = FileChannel.open(file)) {
-        while (in.read(buffer.clear()) >= 0) digest.update(buffer.flip());
-      } catch (IOException e) {
-        throw FileErrors.reading(file, e);
+    // The mapping is what runs, whatever has since been renamed over the path.
+    byte[] buffer = new byte[1 << 20];
+    for (MappedFile file : checkpoint.files()) {
+      for (long at = 0; at < file.bytes().byteSize(); at += buffer.length) {
+        MemorySegment part =
+            file.bytes().asSlice(at, Math.min(buffer.length, file.bytes().byteSize() - at));
+        MemorySegment.ofArray(buffer).copyFrom(part);
+        digest.update(buffer, 0, (int) part.byteSize());
+        part.unload();
       }
     }
+    checkpoint.checkUnchanged();
     String hash = HexFormat.of().formatHex(digest.digest());
     UserCache.remember(note, hash);
     return hash;

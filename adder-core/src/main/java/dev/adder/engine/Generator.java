@@ -24,6 +24,7 @@ final class Generator {
   private final Optional<Stores> store;
   private final LinkedHashSet<PageKey> unsaved = new LinkedHashSet<>();
   private final Optional<Speculator> speculator;
+  private final FileWatch files;
   private final BooleanSupplier closed;
 
   Generator(
@@ -31,7 +32,9 @@ final class Generator {
       int parallel,
       Optional<Stores> store,
       Optional<Speculator> speculator,
+      FileWatch files,
       BooleanSupplier closed) {
+    this.files = files;
     this.speculator = speculator;
     this.device = device;
     this.store = store;
@@ -79,6 +82,7 @@ final class Generator {
   }
 
   private boolean saveOne() {
+    if (!unsaved.isEmpty() && files.failure().isPresent()) unsaved.clear();
     if (unsaved.isEmpty()) return false;
     store.orElseThrow().save(unsaved.removeFirst(), device);
     return true;
@@ -107,7 +111,9 @@ final class Generator {
         scheduler.spareStates() - drafts.values().stream().mapToInt(draft -> draft.length).sum();
     for (Scheduler.Slice slice : slices)
       spare -= add(slice, drafts.getOrDefault(slice.job(), NO_DRAFT), spare);
+    files.glance();
     long nanos = device.run();
+    files.glance();
     brief.record(batch.rows(), nanos);
     if (decoding) speculator.ifPresent(it -> it.record(batch.rows(), nanos));
     int output = 0;
@@ -166,7 +172,7 @@ final class Generator {
 
   private boolean goesOnAfter(Job job, int output) {
     Task task = job.task;
-    if (job.generated() == 0) noteForSaving(job);
+    if (job.generated() == 0 && task.sharing().storable()) noteForSaving(job);
     Output.Token token = picker.pick(job, device.runner(), output);
     if (task.endTokens().contains(token.id())) {
       end(job, Output.End.FINISHED);
@@ -196,12 +202,13 @@ final class Generator {
   }
 
   private void fail(Job job, Throwable cause) {
-    end(job, new Output.Failure(cause));
+    finish(job);
+    job.emit(new Output.Failure(files.causeOf(cause)));
   }
 
   private void end(Job job, Output last) {
     finish(job);
-    job.emit(last);
+    job.emit(files.failure().<Output>map(Output.Failure::new).orElse(last));
   }
 
   private void finish(Job job) {

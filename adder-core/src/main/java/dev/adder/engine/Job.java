@@ -62,7 +62,8 @@ public final class Job {
         Output output = outputs.poll(POLL_MILLIS, TimeUnit.MILLISECONDS);
         if (outputs.size() <= MOST_UNREAD / 2) wake();
         if (readerIsGone.getAsBoolean()) cancel();
-        else if (output != null) return output;
+        // A step that is cancelled fails, and may say so before the cancellation itself does.
+        else if (output != null && !cancelled) return output;
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
@@ -81,6 +82,10 @@ public final class Job {
   /** Returns how many of the prompt's tokens did not have to be computed. */
   public int cachedTokens() {
     return computed.get() == 0 ? 0 : Math.max(0, task.prompt().length - computed.get());
+  }
+
+  boolean sharesWith(Job other) {
+    return task.sharing().owner().equals(other.task.sharing().owner());
   }
 
   boolean isCancelled() {
@@ -103,7 +108,8 @@ public final class Job {
   PageKey key(int page) {
     while (keys.size() <= page)
       keys.add(
-          (keys.isEmpty() ? PageKey.START : keys.getLast()).next(tokens, keys.size() * Batch.PAGE));
+          (keys.isEmpty() ? PageKey.start(task.sharing().owner()) : keys.getLast())
+              .next(tokens, keys.size() * Batch.PAGE));
     return keys.get(page);
   }
 
@@ -123,7 +129,8 @@ public final class Job {
     return true;
   }
 
-  private void wake() {
+  // The next job on a kept sequence must not overtake this one's return to the engine.
+  private synchronized void wake() {
     if (paused.compareAndSet(true, false)) resume.accept(this);
   }
 }

@@ -22,6 +22,7 @@ final class Loader implements AutoCloseable {
   private final Settings settings;
   private final Precision precision;
   private final UnaryOperator<Program> part;
+  private final FileWatch files = new FileWatch();
   // The checkpoint itself, or its rounded copy.
   private Checkpoint running;
   private volatile Program program;
@@ -31,6 +32,7 @@ final class Loader implements AutoCloseable {
     this.settings = settings;
     this.part = part;
     running = checkpoint;
+    files.watch(checkpoint);
     try {
       precision = new Precision(settings);
       program = part.apply(precision.programOf(checkpoint));
@@ -42,6 +44,10 @@ final class Loader implements AutoCloseable {
 
   Program program() {
     return program;
+  }
+
+  FileWatch files() {
+    return files;
   }
 
   boolean isQuick() {
@@ -80,6 +86,8 @@ final class Loader implements AutoCloseable {
             () -> Engine.textFiles(checkpoint, settings),
             () -> target.budget(held),
             notices::add);
+    files.check();
+    files.watch(running.files().isEmpty() ? checkpoint : running);
     program = part.apply(precision.programOf(running));
     return target.load(program, held);
   }
@@ -92,7 +100,7 @@ final class Loader implements AutoCloseable {
         || running.files().isEmpty()) return Optional.empty();
     return Optional.of(
         Stores.of(
-            UserCache.folder(System.getenv()).resolve("prefixes-v1"),
+            UserCache.prefixes(System.getenv()),
             settings.prefixDiskMb() << 20,
             pageOwner(device.runner()),
             device));

@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -23,11 +24,13 @@ final class ModelDrafter implements Drafter {
   private static final int KEPT_SEQUENCES = 4;
   private static final double EXPECTED = 0.75;
 
+  private record Idle(Sequence sequence, String owner) {}
+
   private final Engine engine;
   private final int vocabulary;
   private final double share;
   private final long megabytes;
-  private final List<Sequence> idle = new ArrayList<>();
+  private final List<Idle> idle = new ArrayList<>();
   private final StepTimes times = new StepTimes(1);
   // A job starts from what the earlier ones found, but with enough hope to try again now and then.
   private double expected = EXPECTED;
@@ -116,13 +119,15 @@ final class ModelDrafter implements Drafter {
   }
 
   // The sequence of a chat's last turn has most of what the next needs.
-  private Sequence likest(Job job) {
-    Sequence best =
+  private Sequence takeClosest(Job job) {
+    Optional<Idle> best =
         idle.stream()
-            .max(Comparator.comparingInt(each -> Arrays.mismatch(each.tokens(), job.tokens)))
-            .orElseGet(Sequence::new);
-    idle.remove(best);
-    return best;
+            .filter(each -> each.owner.equals(job.task.sharing().owner()))
+            .max(
+                Comparator.comparingInt(
+                    each -> Arrays.mismatch(each.sequence.tokens(), job.tokens)));
+    best.ifPresent(idle::remove);
+    return best.map(Idle::sequence).orElseGet(Sequence::new);
   }
 
   private final class ModelGuesser implements Guesser {
@@ -152,7 +157,7 @@ final class ModelDrafter implements Drafter {
 
     @Override
     public int[] guess(int count) {
-      if (sequence == null) sequence = likest(job);
+      if (sequence == null) sequence = takeClosest(job);
       int[] tokens = Arrays.copyOf(job.tokens, job.count + count);
       int end = job.count;
       try {
@@ -176,8 +181,8 @@ final class ModelDrafter implements Drafter {
     public void close() {
       if (sequence == null) return;
       expected = rate.chance();
-      idle.add(sequence);
-      if (idle.size() > KEPT_SEQUENCES) engine.release(idle.removeFirst());
+      idle.add(new Idle(sequence, job.task.sharing().owner()));
+      if (idle.size() > KEPT_SEQUENCES) engine.release(idle.removeFirst().sequence);
     }
   }
 }

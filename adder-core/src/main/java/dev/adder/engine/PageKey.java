@@ -1,15 +1,22 @@
 package dev.adder.engine;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.backend.Batch;
 import dev.adder.io.Digests;
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
 
-/** Names a full page by the SHA-256 of its tokens and all that came before them. */
+/** Names a full page by the SHA-256 of its owner, its tokens and all that came before them. */
 record PageKey(String hex) {
-  static final PageKey START = new PageKey("");
+  /** Returns what comes before an owner's first page. No page has a key of that form. */
+  static PageKey start(String owner) {
+    return new PageKey(
+        owner.isEmpty()
+            ? ""
+            : "owner " + HexFormat.of().formatHex(Digests.sha256(owner.getBytes(UTF_8))));
+  }
 
   PageKey next(int[] tokens, int first) {
     ByteBuffer bytes =

@@ -36,10 +36,15 @@ final class Picker {
     Task task = job.task;
     Constraint constraint = task.constraint();
     int token = leavesToDevice(task) ? runner.token(output) : -1;
-    if (token < 0 || constraint != null && !constraint.allows(token)) {
+    boolean suppressed = task.suppressed().contains(token);
+    if (token < 0 || suppressed || constraint != null && !constraint.allows(token)) {
       runner.logits(output, logits);
       if (task.alternatives() >= 0) System.arraycopy(logits, 0, raw, 0, raw.length);
       task.penalties().apply(logits, job.tokens, job.count);
+      for (int never : task.suppressed()) {
+        if (never < logits.length) logits[never] = Float.NEGATIVE_INFINITY;
+      }
+      if (suppressed) token = sampler.pick(logits, task.choice(), Integer.MIN_VALUE + job.count);
       if (token < 0) token = sampler.pick(logits, task.choice(), job.count);
       // A negative position gives a draw that owes nothing to the one refused.
       if (constraint != null && !constraint.allows(token))

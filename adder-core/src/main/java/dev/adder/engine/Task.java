@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param alternatives how many of the likeliest tokens to report with each log probability, or -1
  *     to report none
+ * @param suppressed the tokens that the model's makers never let it write
  */
 public record Task(
     int[] prompt,
@@ -18,4 +19,12 @@ public record Task(
     Choice choice,
     Penalties penalties,
     @Nullable Constraint constraint,
-    int alternatives) {}
+    int alternatives,
+    Set<Integer> suppressed,
+    Sharing sharing) {
+  /** Makes a task that wants only tokens. */
+  static Task plain(int[] prompt, int maxTokens, Choice choice, Penalties penalties) {
+    return new Task(
+        prompt, maxTokens, Set.of(), choice, penalties, null, -1, Set.of(), Sharing.OPEN);
+  }
+}

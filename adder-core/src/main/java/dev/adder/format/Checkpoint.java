@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.FileErrors;
+import dev.adder.io.MappedFile;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.Tensor;
 import java.io.IOException;
@@ -18,6 +19,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -34,7 +36,7 @@ public record Checkpoint(
     Map<String, Tensor> tensors,
     Map<String, String> unreadable,
     Sidecars sidecars,
-    List<Path> files,
+    List<MappedFile> files,
     Arena mapping)
     implements AutoCloseable {
   /** The kind of file. */
@@ -144,16 +146,25 @@ public record Checkpoint(
 
   /** Returns text that changes whenever the model's files do. */
   public String identity() {
-    var identity = new StringBuilder(kind == Kind.SAFETENSORS ? metadata.toJson() : "");
-    for (Path file : files) {
-      try {
-        identity.append(
-            List.of(file.toRealPath(), Files.size(file), Files.getLastModifiedTime(file)));
-      } catch (IOException e) {
-        throw FileErrors.reading(file, e);
-      }
+    return (kind == Kind.SAFETENSORS ? metadata.toJson() : "")
+        + files.stream().map(MappedFile::identity).collect(Collectors.joining());
+  }
+
+  /**
+   * Throws if a file has been written to since it was opened, so that its tensors may be anything.
+   */
+  public void checkUnchanged() {
+    for (MappedFile file : files) {
+      if (file.hasChanged()) throw file.changed();
     }
-    return identity.toString();
+  }
+
+  /** Returns every file that the model is or may be read from. */
+  public List<Path> paths() {
+    return Stream.of(
+            Stream.of(path), files.stream().map(MappedFile::path), sidecars.paths().stream())
+        .flatMap(paths -> paths)
+        .toList();
   }
 
   /** Says whether the first bytes of a GGUF or safetensors file hold all of its header. */

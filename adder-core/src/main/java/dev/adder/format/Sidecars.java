@@ -9,13 +9,16 @@ import dev.adder.io.Impostors;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
 import dev.adder.io.TextFile;
+import java.io.File;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,6 +45,17 @@ public record Sidecars(Path place, @Nullable Map<String, MemorySegment> packed) 
     return place.resolve(name);
   }
 
+  /** Returns the files that any of these may come from. */
+  public List<Path> paths() {
+    if (packed != null) return List.of(place);
+    File[] found =
+        place
+            .toAbsolutePath()
+            .toFile()
+            .listFiles((_, name) -> name.matches("(?is).*\\.(json|jinja|model)"));
+    return found == null ? List.of() : Stream.of(found).map(File::toPath).toList();
+  }
+
   /** Returns a file that is there. */
   public MemorySegment bytes(String name) {
     if (packed != null) return requireNonNull(packed.get(name));
@@ -66,6 +80,18 @@ public record Sidecars(Path place, @Nullable Map<String, MemorySegment> packed) 
     return has(name)
         ? Metadata.of(source, Json.parse(text(name), source, Status.CORRUPT_MODEL))
         : new Metadata(source, Map.of());
+  }
+
+  /** Reads a JSON array of objects, which is empty if the file is absent. */
+  public List<Metadata> objects(String name) {
+    String source = path(name).toString();
+    return has(name)
+        ? new Metadata(
+                source,
+                Collections.singletonMap(
+                    name, Json.parse(text(name), source, Status.CORRUPT_MODEL)))
+            .objects(name)
+        : List.of();
   }
 
   /** Reads the keys and values of a GGUF header. */

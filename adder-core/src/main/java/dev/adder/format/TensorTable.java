@@ -1,6 +1,7 @@
 package dev.adder.format;
 
 import dev.adder.io.ByteReader;
+import dev.adder.io.MappedFile;
 import dev.adder.io.Metadata;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -20,7 +21,7 @@ final class TensorTable {
   private static final long MAX_COLUMNS = 1 << 28;
 
   private final Map<String, Tensor> tensors = new LinkedHashMap<>();
-  private final Set<Path> files = new LinkedHashSet<>();
+  private final Set<MappedFile> files = new LinkedHashSet<>();
   private final Map<String, String> unreadable = new LinkedHashMap<>();
 
   /** Adds a tensor whose shape lists the row length last, and returns its size in bytes. */
@@ -47,7 +48,7 @@ final class TensorTable {
   }
 
   void add(ByteReader file, Tensor tensor) {
-    files.add(file.file());
+    file.source().ifPresent(files::add);
     if (tensors.put(tensor.name(), tensor) != null)
       throw file.corrupt(tensor.name() + " occurs twice");
     checkCount(file);

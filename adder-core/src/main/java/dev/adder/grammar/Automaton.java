@@ -3,10 +3,16 @@ package dev.adder.grammar;
 import dev.adder.Status;
 import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
-/** A pattern and bounds on length, as places that each take one character. Place 0 is the end. */
+/**
+ * One pattern or two, and bounds on length, as places that each take one character. Place 0 is the
+ * end.
+ */
 final class Automaton {
   private static final int MAX_PLACES = 4096;
   private static final int MAX_MEASURED = 1024;
@@ -22,12 +28,15 @@ final class Automaton {
   private int steps;
   final BitSet start;
 
-  Automaton(Regex.Node pattern, CodePoints alphabet, int least, int most) {
+  Automaton(List<Regex.Node> patterns, CodePoints alphabet, int least, int most) {
     this.alphabet = alphabet;
     this.least = least;
     this.most = most;
-    plain = pattern.equals(Regex.ANY_TEXT);
-    start = build(pattern, place(0));
+    plain = patterns.equals(List.of(Regex.ANY_TEXT));
+    start =
+        patterns.size() == 1
+            ? build(patterns.getFirst(), place(0))
+            : intersect(alone(patterns.getFirst()), alone(patterns.getLast()));
     if (plain || least == 0 && most == Integer.MAX_VALUE) return;
     distances.add(place(0));
     while (distances.size() <= Math.min(most, MAX_MEASURED)) {
@@ -69,13 +78,68 @@ final class Automaton {
     return false;
   }
 
-  // Returns the places that start a node, given those that follow it.
-  private BitSet build(Regex.Node node, BitSet after) {
+  private Automaton alone(Regex.Node pattern) {
+    return new Automaton(List.of(pattern), alphabet, 0, Integer.MAX_VALUE);
+  }
+
+  // Each place stands for a pair, one of each automaton's. Returns those that start.
+  private BitSet intersect(Automaton a, Automaton b) {
+    record Pair(int a, int b) {}
+    var pairs = new ArrayList<>(List.of(new Pair(0, 0)));
+    var numbers = new HashMap<>(Map.of(pairs.getFirst(), 0));
+    BiFunction<BitSet, BitSet, BitSet> product =
+        (ofA, ofB) -> {
+          var places = new BitSet();
+          places.set(0, ofA.get(0) && ofB.get(0));
+          for (int i = ofA.nextSetBit(1); i > 0; i = ofA.nextSetBit(i + 1)) {
+            for (int j = ofB.nextSetBit(1); j > 0; j = ofB.nextSetBit(j + 1)) {
+              spend();
+              CodePoints both = a.takes.get(i).and(b.takes.get(j));
+              if (both.isEmpty()) continue;
+              places.set(
+                  numbers.computeIfAbsent(
+                      new Pair(i, j),
+                      pair -> {
+                        pairs.add(pair);
+                        takes.add(both);
+                        return pairs.size() - 1;
+                      }));
+            }
+          }
+          return places;
+        };
+    BitSet first = product.apply(a.start, b.start);
+    for (int place = 1; place < pairs.size(); place++)
+      follows.add(
+          product.apply(a.follows.get(pairs.get(place).a), b.follows.get(pairs.get(place).b)));
+    BitSet live = reachingTheEnd();
+    follows.forEach(next -> next.and(live));
+    first.and(live);
+    return first;
+  }
+
+  private BitSet reachingTheEnd() {
+    BitSet live = place(0);
+    for (int known = 0; known < live.cardinality(); ) {
+      known = live.cardinality();
+      for (int place = follows.size() - 1; place > 0; place--) {
+        if (follows.get(place).intersects(live)) live.set(place);
+      }
+    }
+    return live;
+  }
+
+  private void spend() {
     if (takes.size() > MAX_PLACES || ++steps > 16 * MAX_PLACES)
       throw Status.UNSUPPORTED.error(
-          "A pattern in the schema stands for more than %,d characters. Use smaller counts, or"
-              + " maxLength.",
+          "A pattern in the schema, with any format beside it, stands for more than %,d characters."
+              + " Use smaller counts, or maxLength.",
           MAX_PLACES);
+  }
+
+  // Returns the places that start a node, given those that follow it.
+  private BitSet build(Regex.Node node, BitSet after) {
+    spend();
     BitSet first = new BitSet();
     switch (node) {
       case Regex.One one -> {

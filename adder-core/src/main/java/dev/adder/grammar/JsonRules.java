@@ -43,7 +43,7 @@ public final class JsonRules {
   private static final Rule BARE_KEY =
       Characters.of(
               new Automaton(
-                  Regex.parse("^" + Notation.WORD + "$"),
+                  List.of(Regex.parse("^" + Notation.WORD + "$")),
                   CodePoints.WRITABLE,
                   1,
                   Integer.MAX_VALUE),
@@ -127,14 +127,17 @@ public final class JsonRules {
   public Optional<Rule> bareString(Object schema) {
     var parsed = new Schema(schema, root);
     if (parsed.has("enum")) {
+      Rule quoted = value(schema);
       List<String> words =
           parsed.list("enum").stream()
               .filter(String.class::isInstance)
               .map(String::valueOf)
+              .filter(word -> quoted.matches(notation.write(word)))
               .toList();
       if (words.isEmpty()) throw impossible();
       return Optional.of(words(words));
     }
+    refuse(parsed, "a string argument", "anyOf", "oneOf");
     if (!Scalars.constrainsText(parsed)) return Optional.empty();
     return Optional.of(
         Characters.of(
@@ -145,13 +148,29 @@ public final class JsonRules {
 
   /** Returns the rule for the root's properties as the arguments of a call in Python. */
   public Rule keywords() {
-    Rule rule = object(new Schema(root, root), true).orElseThrow(JsonRules::impossible);
+    Rule rule = object(arguments(), true).orElseThrow(JsonRules::impossible);
     return checked(rule);
   }
 
   /** Returns the root's properties. */
   public List<Member> members() {
-    return members(new Schema(root, root));
+    Schema arguments = arguments();
+    refuse(arguments, "the arguments as a whole", "propertyNames");
+    return members(arguments);
+  }
+
+  private Schema arguments() {
+    var schema = new Schema(root, root);
+    refuse(schema, "the arguments as a whole", "anyOf", "oneOf", "enum");
+    return schema;
+  }
+
+  // Calls that are not written as JSON have less that can be enforced.
+  private static void refuse(Schema schema, String where, String... keywords) {
+    for (String keyword : keywords) {
+      if (schema.has(keyword))
+        throw Schema.unsupported(keyword + " for " + where + " in this model's calls");
+    }
   }
 
   /** Returns some of the rules in order, with all that are required. */
@@ -179,6 +198,11 @@ public final class JsonRules {
 
   private Optional<Rule> build(Schema schema) {
     Stream<Optional<Rule>> options;
+    if (schema.has(Schema.DISJOINT)) {
+      if (schema.list(Schema.DISJOINT).size() > MOST_READINGS) throw tooComplex();
+      Overlap.refuse(schema.list(Schema.DISJOINT), root);
+      return rule(schema.without(Schema.DISJOINT));
+    }
     if (schema.has("enum")) return listed(schema);
     if (schema.has("anyOf") || schema.has("oneOf")) {
       String keyword = schema.has("anyOf") ? "anyOf" : "oneOf";

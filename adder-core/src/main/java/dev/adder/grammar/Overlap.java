@@ -1,6 +1,7 @@
 package dev.adder.grammar;
 
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 
@@ -10,7 +11,7 @@ import java.util.Set;
 final class Overlap {
   private Overlap() {}
 
-  static void refuse(List<Object> branches, Object root) {
+  static void refuse(List<?> branches, Object root) {
     List<Schema> schemas = branches.stream().map(branch -> new Schema(branch, root)).toList();
     for (int i = 0; i < schemas.size(); i++) {
       for (int j = 0; j < schemas.size(); j++) {
@@ -44,6 +45,8 @@ final class Overlap {
 
   private static boolean differ(Schema a, Schema b) {
     return Collections.disjoint(a.types(), b.types())
-        || a.has("enum") && b.has("enum") && Collections.disjoint(a.list("enum"), b.list("enum"));
+        || a.has("enum")
+            && b.has("enum")
+            && Collections.disjoint(new HashSet<>(a.list("enum")), b.list("enum"));
   }
 }

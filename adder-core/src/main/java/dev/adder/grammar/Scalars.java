@@ -10,8 +10,8 @@ import static dev.adder.grammar.Rules.text;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.math.RoundingMode;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 
@@ -19,67 +19,34 @@ import java.util.stream.Stream;
 final class Scalars {
 
   private static final Rule DIGIT = oneOf("0123456789");
-  // Eighteen digits always fit a long.
-  private static final Rule INTEGER =
+  // Room for any DECIMAL of SQL's, and an end for a model that would never stop.
+  private static final int MOST_DIGITS = 40;
+  private static final Rule SIGN = optional(text("-"));
+  private static final Rule WHOLE =
+      either(text("0"), sequence(oneOf("123456789"), repeat(DIGIT, 0, MOST_DIGITS - 1)));
+  private static final Rule UNSIGNED =
       sequence(
-          optional(text("-")),
-          either(text("0"), sequence(oneOf("123456789"), repeat(DIGIT, 0, 17))));
-  private static final Rule NUMBER =
-      sequence(
-          INTEGER,
-          optional(sequence(text("."), repeat(DIGIT, 1, 16))),
+          WHOLE,
+          optional(sequence(text("."), repeat(DIGIT, 1, MOST_DIGITS))),
           optional(sequence(oneOf("eE"), optional(oneOf("+-")), repeat(DIGIT, 1, 2))));
-  private static final BigDecimal HUGE = BigDecimal.TEN.pow(15);
-  private static final int DECIMALS = 8;
-  private static final String LEAP_DAY = "[1-9]\\d(0[48]|[2468][048]|[13579][26])-02-29";
-  private static final String DATE =
-      "([1-9]\\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|"
-          + LEAP_DAY
-          + ")";
-  private static final String TIME =
-      "([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d(\\.\\d{1,6})?(Z|[+-](0\\d|1[0-4]):[0-5]\\d)";
-  private static final String LABEL = "[a-z0-9]([a-z0-9]|-[a-z0-9]){0,30}";
-  private static final String HOST = LABEL + "(\\." + LABEL + "){0,2}\\.[a-z]{2,3}";
-  private static final String OCTET = "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)";
-  private static final Map<String, String> FORMATS =
-      Map.of(
-          "date",
-          DATE,
-          "time",
-          TIME,
-          "date-time",
-          DATE + "T" + TIME,
-          "duration",
-          "P(\\d{1,4}[YMWD]|(\\d{1,4}D)?T(\\d{1,4}H(\\d{1,4}M)?|\\d{1,4}M(\\d{1,4}S)?|\\d{1,4}S))",
-          "uuid",
-          "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-          "email",
-          "\\w{1,20}([.+-]\\w{1,20}){0,2}@" + HOST,
-          "hostname",
-          HOST,
-          "ipv4",
-          OCTET + "(\\." + OCTET + "){3}",
-          "ipv6",
-          "[0-9a-f]{1,4}(:[0-9a-f]{1,4}){7}",
-          "uri",
-          "https?://" + HOST + "([/?][\\w./?=&~+-]*)?");
+  // Many validators compute in doubles, which hold this many.
+  private static final int DOUBLES_DIGITS = 15;
+  private static final int DECIMALS = 20;
 
   private Scalars() {}
 
   static boolean constrainsText(Schema schema) {
     return Stream.of("pattern", "minLength", "maxLength").anyMatch(schema::has)
-        || FORMATS.containsKey(schema.text("format"));
+        || Formats.pattern(schema.text("format")).isPresent();
   }
 
-  /** Returns what a string may hold. A pattern stands in for a format that comes with it. */
+  /** Returns what a string may hold. */
   static Automaton automaton(Schema schema, CodePoints alphabet) {
-    String format = FORMATS.get(schema.text("format"));
-    Regex.Node pattern =
-        schema.has("pattern")
-            ? Regex.parse(schema.text("pattern"))
-            : format != null ? Regex.parse("^(" + format + ")$") : Regex.ANY_TEXT;
+    var patterns = new ArrayList<Regex.Node>();
+    if (schema.has("pattern")) patterns.add(Regex.parse(schema.text("pattern")));
+    Formats.pattern(schema.text("format")).map(Regex::parse).ifPresent(patterns::add);
     return new Automaton(
-        pattern,
+        patterns.isEmpty() ? List.of(Regex.ANY_TEXT) : patterns,
         alphabet,
         schema.count("minLength", 0),
         schema.count("maxLength", Integer.MAX_VALUE));
@@ -91,7 +58,12 @@ final class Scalars {
             .flatMap(key -> schema.number(key).stream())
             .toList();
     Optional<BigDecimal> multiple = schema.number("multipleOf");
-    if (bounds.isEmpty() && multiple.isEmpty()) return Optional.of(whole ? INTEGER : NUMBER);
+    Rule unsigned = whole ? WHOLE : UNSIGNED;
+    if (bounds.isEmpty() && multiple.isEmpty()) return Optional.of(sequence(SIGN, unsigned));
+    if (bounds.size() == 1
+        && multiple.isEmpty()
+        && schema.number("minimum").filter(least -> least.signum() == 0).isPresent())
+      return Optional.of(unsigned);
     if (multiple.filter(value -> value.signum() <= 0).isPresent())
       throw Schema.invalid("multipleOf must be above zero");
     int decimals =
@@ -104,7 +76,9 @@ final class Scalars {
     BigDecimal reach =
         bounds.stream()
             .map(bound -> bound.abs().multiply(BigDecimal.TEN))
-            .reduce(HUGE, BigDecimal::max);
+            .reduce(
+                BigDecimal.TEN.pow(multiple.isPresent() ? DOUBLES_DIGITS : MOST_DIGITS),
+                BigDecimal::max);
     BigDecimal lowest =
         edge(schema.number("minimum").orElse(reach.negate()), step, RoundingMode.CEILING);
     BigDecimal highest = edge(schema.number("maximum").orElse(reach), step, RoundingMode.FLOOR);
@@ -112,17 +86,27 @@ final class Scalars {
         lowest.max(
             schema
                 .number("exclusiveMinimum")
-                .map(bound -> edge(bound, step, RoundingMode.FLOOR).add(step))
+                .map(
+                    bound ->
+                        edge(bound.add(margin(bound, whole)), step, RoundingMode.FLOOR).add(step))
                 .orElse(lowest));
     highest =
         highest.min(
             schema
                 .number("exclusiveMaximum")
-                .map(bound -> edge(bound, step, RoundingMode.CEILING).subtract(step))
+                .map(
+                    bound ->
+                        edge(bound.subtract(margin(bound, whole)), step, RoundingMode.CEILING)
+                            .subtract(step))
                 .orElse(highest));
     return lowest.compareTo(highest) > 0
         ? Optional.empty()
         : Optional.of(new BoundedNumber(lowest, highest, step, ""));
+  }
+
+  // A fraction this far from a bound is not rounded onto it.
+  private static BigDecimal margin(BigDecimal bound, boolean whole) {
+    return whole ? BigDecimal.ZERO : bound.abs().movePointLeft(DOUBLES_DIGITS);
   }
 
   private static BigDecimal wholeMultiple(BigDecimal value) {

@@ -9,6 +9,7 @@ import java.math.BigDecimal;
 import java.net.URLDecoder;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -16,6 +17,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -26,35 +28,28 @@ final class Schema {
   static final List<String> TYPES =
       List.of("object", "array", "string", "number", "integer", "boolean", "null");
 
-  private static final int MAX_REFERENCES = 1000;
-  private static final List<String> REFUSED =
-      List.of(
-          "not",
-          "if",
-          "patternProperties",
-          "dependencies",
-          "dependentRequired",
-          "dependentSchemas",
-          "contains",
-          "unevaluatedItems",
-          "minProperties",
-          "maxProperties",
-          "uniqueItems",
-          "$dynamicRef",
-          "$recursiveRef");
-  private static final List<String> UNMERGEABLE =
-      List.of("pattern", "format", "multipleOf", "prefixItems", "oneOf");
+  /**
+   * Adder's own keyword, for the branches of a oneOf that has been rewritten, and must not overlap.
+   */
+  static final String DISJOINT = "$disjoint";
 
-  private static final Map<String, Long> LARGEST_INTEGERS =
-      Map.of("int32", (long) Integer.MAX_VALUE, "int64", Long.MAX_VALUE);
+  private static final String UNEVALUATED = "unevaluatedProperties";
+  private static final int MAX_REFERENCES = 1000;
+  private static final List<String> UNMERGEABLE =
+      List.of("pattern", "format", "multipleOf", "prefixItems", "oneOf", DISJOINT);
 
   private final Object root;
   private final Map<String, @Nullable Object> keys = new HashMap<>();
   private final Set<String> types = new LinkedHashSet<>(TYPES);
   private final Map<String, Object> properties = new LinkedHashMap<>();
-  private int references;
+  private final AtomicInteger references;
 
   Schema(@Nullable Object schema, Object root) {
+    this(schema, root, new AtomicInteger());
+  }
+
+  private Schema(@Nullable Object schema, Object root, AtomicInteger references) {
+    this.references = references;
     this.root = root;
     add(schema);
   }
@@ -98,10 +93,13 @@ final class Schema {
   }
 
   Optional<BigDecimal> number(String key) {
-    if (has(key) && !Double.isFinite(typed(key, keys.get(key), Number.class).doubleValue()))
+    return Optional.ofNullable(keys.get(key)).map(value -> exactly(key, value));
+  }
+
+  private static BigDecimal exactly(String key, Object value) {
+    if (!Double.isFinite(typed(key, value, Number.class).doubleValue()))
       throw invalid(key + " is not finite");
-    return Optional.ofNullable(keys.get(key))
-        .map(value -> new BigDecimal(value.toString()).stripTrailingZeros());
+    return new BigDecimal(value.toString()).stripTrailingZeros();
   }
 
   /** Returns the same schema without a keyword. */
@@ -131,10 +129,15 @@ final class Schema {
     }
     if (!(schema instanceof Map<?, ?> map))
       throw invalid("a schema must be an object or a boolean");
-    for (String key : REFUSED) {
-      if (map.get(key) != null
-          && !(map.get(key).equals(false) && key.equals("uniqueItems"))
-          && !map.get(key).equals(0L)) throw unsupported(key);
+    Keywords.check(map);
+    if (map.get("$id") instanceof String id
+        && !id.startsWith("#")
+        && !map.equals(root)
+        && Json.write(map).contains("\"$ref\":\"#"))
+      throw unsupported("a $ref within the nested $id '" + id + "'");
+    if (map.get(UNEVALUATED) != null) {
+      addClosed(map, map.get(UNEVALUATED));
+      return;
     }
     if (map.get("$ref") != null) add(resolve(typed("$ref", map.get("$ref"), String.class)));
     if (map.get("allOf") != null) {
@@ -145,10 +148,8 @@ final class Schema {
             ? Map.of()
             : typed("properties", map.get("properties"), Map.class),
         map.get("additionalProperties"));
-    if (map.get("format") instanceof String format && LARGEST_INTEGERS.containsKey(format)) {
-      merge("minimum", -1 - LARGEST_INTEGERS.get(format));
-      merge("maximum", LARGEST_INTEGERS.get(format));
-    }
+    if (map.get("format") != null) addFormat(typed("format", map.get("format"), String.class));
+    Object earlierItems = has("prefixItems") ? true : schema("items");
     if (map.containsKey("const")) merge("enum", Collections.singletonList(map.get("const")));
     map.forEach(
         (name, value) -> {
@@ -172,26 +173,60 @@ final class Schema {
                         ? map.get(key.endsWith("Minimum") ? "minimum" : "maximum")
                         : value);
             }
-            case "enum",
-                "anyOf",
-                "oneOf",
-                "required",
-                "additionalProperties",
-                "propertyNames",
-                "prefixItems",
-                "minItems",
-                "maxItems",
-                "minLength",
-                "maxLength",
-                "minimum",
-                "maximum",
-                "multipleOf",
-                "pattern",
-                "format" ->
-                merge(key, value);
-            default -> {}
+            default -> {
+              if (Keywords.PLAIN.contains(key) || key.equals(DISJOINT)) merge(key, value);
+            }
           }
         });
+    // The items of a part with no prefix of its own include those of another part's prefix.
+    Object ofAll =
+        map.get("prefixItems") != null || map.get("items") instanceof List
+            ? earlierItems
+            : map.get("items");
+    if (has("prefixItems"))
+      keys.put(
+          "prefixItems",
+          list("prefixItems").stream()
+              .map(item -> both(Objects.requireNonNullElse(item, true), ofAll))
+              .toList());
+  }
+
+  private void addFormat(String name) {
+    Formats.check(name);
+    Formats.bounds(name)
+        .ifPresent(
+            bounds -> {
+              merge("minimum", bounds.least());
+              merge("maximum", bounds.greatest());
+            });
+  }
+
+  // Once a schema's parts are merged and one branch is chosen, what is unevaluated is just
+  // additional.
+  private void addClosed(Map<?, ?> map, Object unevaluated) {
+    // This takes as much of the stack as several references do.
+    references.addAndGet(4);
+    var open = new HashMap<Object, @Nullable Object>(map);
+    open.keySet().removeAll(Set.of(UNEVALUATED, "$id"));
+    var merged = new Schema(open, root, references);
+    String choice = merged.has("anyOf") ? "anyOf" : "oneOf";
+    Object common = merged.without(choice);
+    if (merged.has(choice)) {
+      List<Object> branches =
+          merged.list(choice).stream().map(branch -> both(common, branch)).toList();
+      merge(
+          "anyOf",
+          branches.stream()
+              .map(branch -> Map.of("allOf", List.of(branch), UNEVALUATED, unevaluated))
+              .toList());
+      if (choice.equals("oneOf")) merge(DISJOINT, branches);
+      return;
+    }
+    add(common);
+    if (merged.has("additionalProperties")) return;
+    var named = new LinkedHashMap<>(merged.properties);
+    named.replaceAll((_, _) -> true);
+    add(Map.of("properties", named, "additionalProperties", unevaluated));
   }
 
   private void narrow(List<?> names, boolean nullable) {
@@ -226,7 +261,9 @@ final class Schema {
             ? value
             : switch (key) {
               case "enum" ->
-                  list(key).stream().filter(typed(key, value, List.class)::contains).toList();
+                  list(key).stream()
+                      .filter(new HashSet<>((List<?>) typed(key, value, List.class))::contains)
+                      .toList();
               case "required" ->
                   Stream.concat(
                           list(key).stream(), ((List<?>) typed(key, value, List.class)).stream())
@@ -235,8 +272,7 @@ final class Schema {
                   list(key).stream().map(option -> both(Map.of("anyOf", value), option)).toList();
               case "items", "additionalProperties", "propertyNames" -> both(known, value);
               default ->
-                  typed(key, known, Number.class).doubleValue()
-                              < typed(key, value, Number.class).doubleValue()
+                  exactly(key, known).compareTo(exactly(key, value)) < 0
                           == key.matches("min.*|.*Minimum")
                       ? value
                       : known;
@@ -244,7 +280,8 @@ final class Schema {
   }
 
   private @Nullable Object resolve(String reference) {
-    if (++references > MAX_REFERENCES) throw invalid(reference + " leads back to itself");
+    if (references.incrementAndGet() > MAX_REFERENCES)
+      throw invalid(reference + " leads back to itself");
     if (!reference.equals("#") && !reference.startsWith("#/"))
       throw unsupported("the $ref '" + reference + "', which is no path within it");
     Object found = root;

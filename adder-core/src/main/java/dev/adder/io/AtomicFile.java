@@ -14,8 +14,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.FileAttribute;
+import java.nio.file.attribute.PosixFileAttributeView;
+import java.nio.file.attribute.PosixFileAttributes;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.Random;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -26,6 +31,10 @@ public final class AtomicFile {
       Pattern.compile("\\.adder-(\\d{1,18})-\\p{XDigit}+\\.tmp");
   // Another machine that shares the folder may still be writing a younger file.
   private static final Duration ABANDONED_AFTER = Duration.ofSeconds(30);
+
+  private static final FileAttribute<?>[] PRIVATE = {
+    PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------"))
+  };
 
   private AtomicFile() {}
 
@@ -40,13 +49,20 @@ public final class AtomicFile {
   }
 
   public static void write(Path file, Content content) {
-    draft(
-        file,
-        (channel, _) -> {
-          var out = new BufferedOutputStream(Channels.newOutputStream(channel));
-          content.writeTo(out);
-          out.flush();
-        });
+    draft(file, streamed(content), false);
+  }
+
+  /** Does the same, but only its owner may read a file that is new. */
+  public static void writePrivate(Path file, Content content) {
+    draft(file, streamed(content), true);
+  }
+
+  private static Draft streamed(Content content) {
+    return (channel, _) -> {
+      var out = new BufferedOutputStream(Channels.newOutputStream(channel));
+      content.writeTo(out);
+      out.flush();
+    };
   }
 
   /** Writes a file that can be made again, without waiting for the disk. */
@@ -64,18 +80,31 @@ public final class AtomicFile {
   }
 
   public static void draft(Path file, Draft content) {
-    if (Files.isDirectory(file))
-      throw Status.INVALID_ARGUMENT.error("%s is a folder. Name a file to write.", file);
+    draft(file, content, false);
+  }
+
+  private static void draft(Path file, Draft content, boolean isPrivate) {
+    // A rename would put a plain file in the place of a device or a pipe.
+    if (Files.exists(file) && !Files.isRegularFile(file))
+      throw Status.INVALID_ARGUMENT.error(
+          "%s is %s. Name a file to write.",
+          file, Files.isDirectory(file) ? "a folder" : "a device or a pipe");
     Path temporary = temporaryBeside(file);
     var cleaner = new Thread(() -> temporary.toFile().delete());
     boolean hooked = whileRunning(() -> Runtime.getRuntime().addShutdownHook(cleaner));
     try {
       try {
+        boolean hasModes = file.getFileSystem().supportedFileAttributeViews().contains("posix");
+        boolean replaces = Files.exists(file);
         try (FileChannel out =
-            FileChannel.open(temporary, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
+            FileChannel.open(
+                temporary,
+                Set.of(StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE),
+                hasModes && (isPrivate || replaces) ? PRIVATE : new FileAttribute<?>[0])) {
           content.writeTo(out, temporary);
           out.force(false);
         }
+        if (hasModes && replaces) copyAccess(file, temporary);
         Files.move(temporary, file, StandardCopyOption.ATOMIC_MOVE);
       } finally {
         Files.deleteIfExists(temporary);
@@ -100,6 +129,20 @@ public final class AtomicFile {
             file, Sizes.megabytes(bytes), Sizes.megabytes(free));
     } catch (IOException e) {
       throw FileErrors.writing(file, e);
+    }
+  }
+
+  // Whatever the file system or the user's rights do not allow leaves the file private.
+  private static void copyAccess(Path from, Path to) {
+    try {
+      PosixFileAttributes old = Files.readAttributes(from, PosixFileAttributes.class);
+      PosixFileAttributeView view = Files.getFileAttributeView(to, PosixFileAttributeView.class);
+      view.setGroup(old.group());
+      view.setPermissions(old.permissions());
+      view.setOwner(old.owner());
+    } catch (IOException e) {
+      System.getLogger("dev.adder")
+          .log(System.Logger.Level.DEBUG, "Cannot keep the mode of " + from, e);
     }
   }
 

@@ -8,32 +8,39 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
-import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.nio.channels.FileChannel;
 import java.nio.file.Path;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** Reads little-endian values from a mapped, untrusted file, never past its end. */
 public final class ByteReader {
   private final Path file;
   private final MemorySegment bytes;
+  private final @Nullable MappedFile source;
   private long position;
 
   public ByteReader(Path file, MemorySegment bytes) {
+    this(file, bytes, null);
+  }
+
+  private ByteReader(Path file, MemorySegment bytes, @Nullable MappedFile source) {
     this.file = file;
     this.bytes = bytes;
+    this.source = source;
   }
 
   /** Maps a whole file for as long as the arena lives. */
   public static ByteReader map(Path file, Arena arena) {
     Impostors.refuse(file);
-    try (FileChannel channel = FileChannel.open(file)) {
-      return new ByteReader(
-          file, channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), arena));
-    } catch (IOException e) {
-      throw FileErrors.reading(file, e);
-    }
+    MappedFile mapped = MappedFile.of(file, arena);
+    return new ByteReader(file, mapped.bytes(), mapped);
+  }
+
+  /** Returns the file that this reads, unless it reads only a part or a copy of one. */
+  public Optional<MappedFile> source() {
+    return Optional.ofNullable(source);
   }
 
   public Path file() {

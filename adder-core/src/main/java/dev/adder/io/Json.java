@@ -20,7 +20,10 @@ import tools.jackson.core.TokenStreamFactory;
 import tools.jackson.core.json.JsonFactory;
 import tools.jackson.core.json.JsonReadFeature;
 
-/** JSON as maps, lists, strings, longs, doubles, booleans and null. */
+/**
+ * JSON as maps, lists, strings, longs, doubles, booleans and null. A number that neither holds
+ * stays a BigDecimal.
+ */
 public final class Json {
   private static final int MAX_DEPTH = 200;
   private static final int MAX_VALUES = 4_000_000;
@@ -38,9 +41,11 @@ public final class Json {
   private final JsonParser parser;
   private final String name;
   private final Status blame;
+  private final boolean keepsScales;
   private int values;
 
-  private Json(JsonParser parser, String name, Status blame) {
+  private Json(JsonParser parser, String name, Status blame, boolean keepsScales) {
+    this.keepsScales = keepsScales;
     this.parser = parser;
     this.name = name;
     this.blame = blame;
@@ -48,8 +53,18 @@ public final class Json {
 
   /** Parses a document; {@code name} and {@code blame} shape the error if it is malformed. */
   public static @Nullable Object parse(String text, String name, Status blame) {
+    return parse(text, name, blame, false);
+  }
+
+  /** Does the same, but every fraction is a BigDecimal, so that 19.90 keeps its zero. */
+  public static @Nullable Object parseDecimals(String text, String name, Status blame) {
+    return parse(text, name, blame, true);
+  }
+
+  private static @Nullable Object parse(
+      String text, String name, Status blame, boolean keepsScales) {
     try (JsonParser parser = FACTORY.createParser(ObjectReadContext.empty(), text)) {
-      Object value = new Json(parser, name, blame).read(parser.nextToken());
+      Object value = new Json(parser, name, blame, keepsScales).read(parser.nextToken());
       if (parser.nextToken() != null) {
         throw blame.error("%s has more text after its JSON value. Keep one value in it.", name);
       }
@@ -92,12 +107,25 @@ public final class Json {
       case VALUE_STRING -> parser.getString();
       case VALUE_NUMBER_INT ->
           parser.getNumberType() == JsonParser.NumberType.BIG_INTEGER
-              ? (Object) parser.getDoubleValue()
+              ? fraction()
               : (Object) parser.getLongValue();
-      case VALUE_NUMBER_FLOAT -> parser.getDoubleValue();
+      case VALUE_NUMBER_FLOAT -> fraction();
       case VALUE_TRUE, VALUE_FALSE -> parser.getBooleanValue();
       default -> null;
     };
+  }
+
+  private Number fraction() {
+    String text = parser.getString();
+    double near = parser.getDoubleValue();
+    // A double holds any 15 digits. Beyond its range, an exponent could make arithmetic endless.
+    if (!keepsScales && text.length() <= 15
+        || !Double.isFinite(near)
+        || near == 0 && text.matches(".*[eE].*")) return near;
+    var exact = new BigDecimal(text);
+    return !keepsScales && exact.scale() > 0 && exact.compareTo(BigDecimal.valueOf(near)) == 0
+        ? (Number) near
+        : exact;
   }
 
   /** Makes an object that keeps the order of its alternating keys and values. */

@@ -15,4 +15,8 @@ public final class Npy {
     return String.format(Locale.ROOT, "\u0093NUMPY\1\0%c\0%-117s\n", 118, description)
         .getBytes(ISO_8859_1);
   }
+
+  public static boolean startsWithMagic(String start) {
+    return start.startsWith("\u0093NUMPY");
+  }
 }

@@ -41,6 +41,11 @@ public final class UserCache {
     }
   }
 
+  /** Returns where the pages of prompts are kept. */
+  public static Path prefixes(Map<String, String> environment) {
+    return folder(environment).resolve("prefixes-v1");
+  }
+
   public static Path folder(Map<String, String> environment) {
     String own = environment.getOrDefault("ADDER_CACHE", "");
     if (!own.isBlank()) return Path.of(own);

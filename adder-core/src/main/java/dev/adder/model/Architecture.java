@@ -4,6 +4,7 @@ import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
+import java.util.HashSet;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 
@@ -21,9 +22,10 @@ public interface Architecture {
   static Program programOf(
       Checkpoint checkpoint, UnaryOperator<Tensor> rounding, Consumer<Tensor> reader) {
     var config = new Config(checkpoint);
-    Program program =
-        named(config)
-            .describe(config, new Weights(config, new StoredTensors(checkpoint, reader), rounding));
+    var read = new HashSet<String>();
+    var stored = new StoredTensors(checkpoint, reader.andThen(tensor -> read.add(tensor.name())));
+    Program program = named(config).describe(config, new Weights(config, stored, rounding));
+    UnusedParts.refuse(checkpoint, config, program, read);
     if (program.attentions().isEmpty()) throw config.unsupported("a stack without attention");
     return program;
   }

@@ -145,6 +145,7 @@ final class Rotaries {
       }
       default -> throw config.unsupported("the RoPE scaling '" + type + "'");
     }
+    if (config.isGguf() && !isLong) magnitude *= scaling.positive("attn_factor", 1);
     Tensor divisors = weights == null ? null : weights.rotaryDivisors(frequencies.length);
     float[] by = divisors == null ? new float[0] : divisors.values();
     for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];

@@ -8,17 +8,15 @@ import dev.adder.backend.MemoryBudget;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.FileLayout;
 import dev.adder.io.AtomicFile;
-import dev.adder.io.FileErrors;
 import dev.adder.io.Json;
+import dev.adder.io.Outputs;
 import dev.adder.model.Architecture;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.text.TextFiles;
 import dev.adder.text.TextProfile;
-import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
@@ -127,7 +125,7 @@ public final class Conversion {
 
   /** Writes the file under a temporary name, measures it there, and then renames it. */
   public Result write(Path file) {
-    refuseToReplaceSource(source, file);
+    Outputs.refuseInputs(file, source.paths());
     Map<String, WeightFormat> all =
         model.tensors().stream().collect(Collectors.toMap(Tensor::name, this::format));
     if (model.tensors().stream()
@@ -160,6 +158,7 @@ public final class Conversion {
           }
           requireNonNull(quality.get())
               .ifPresent(measured -> layout.writeFrame(out, Json.write(measured.asJson())));
+          source.checkUnchanged();
         });
     return new Result(
         layout.size(),
@@ -202,18 +201,5 @@ public final class Conversion {
 
   private void requireConsent(String type) {
     Precision.requireConsent(settings, "weights", type);
-  }
-
-  /** Throws if a file is one of a model's own, under any name. */
-  public static void refuseToReplaceSource(Checkpoint source, Path file) {
-    for (Path own : source.files()) {
-      try {
-        if (Files.exists(file) && Files.isSameFile(file, own))
-          throw Status.INVALID_ARGUMENT.error(
-              "%s is the model itself. Name another file to write.", file);
-      } catch (IOException e) {
-        throw FileErrors.reading(own, e);
-      }
-    }
   }
 }

@@ -7,10 +7,13 @@ import dev.adder.format.Checkpoint;
 import dev.adder.io.Digests;
 import dev.adder.io.Json;
 import dev.adder.io.UserCache;
-import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributeView;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.nio.file.attribute.FileTime;
+import java.time.Instant;
 import java.util.Comparator;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -31,7 +34,14 @@ record RoundedModels(Path root, Checkpoint source) {
     Path file = file(request, ".safetensors");
     if (source.files().isEmpty() || !Files.exists(file)) return Optional.empty();
     try {
-      file.toFile().setLastModified(System.currentTimeMillis());
+      // Another process may be running the file, and would take a new modification time for a
+      // change.
+      Files.getFileAttributeView(file, BasicFileAttributeView.class)
+          .setTimes(null, FileTime.from(Instant.now()), null);
+    } catch (IOException readOnly) {
+      System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Cannot mark " + file, readOnly);
+    }
+    try {
       Checkpoint checkpoint = Checkpoint.open(file);
       return Optional.of(new Rounded(checkpoint, Quality.of(checkpoint)));
     } catch (AdderException damaged) {
@@ -68,6 +78,7 @@ record RoundedModels(Path root, Checkpoint source) {
         .orElseGet(
             () -> {
               Quality quality = measure.get();
+              source.checkUnchanged();
               UserCache.remember(file, Json.write(quality.asJson()));
               return quality;
             });
@@ -76,11 +87,18 @@ record RoundedModels(Path root, Checkpoint source) {
   private void evictAllBut(int newest) throws IOException {
     try (Stream<Path> files = Files.list(Files.createDirectories(folder()))) {
       files
-          .map(Path::toFile)
-          .filter(file -> file.getName().endsWith(".safetensors"))
-          .sorted(Comparator.comparingLong(File::lastModified).reversed())
+          .filter(file -> file.toString().endsWith(".safetensors"))
+          .sorted(Comparator.comparing(RoundedModels::lastUse).reversed())
           .skip(newest)
-          .forEach(File::delete);
+          .forEach(file -> file.toFile().delete());
+    }
+  }
+
+  private static FileTime lastUse(Path file) {
+    try {
+      return Files.readAttributes(file, BasicFileAttributes.class).lastAccessTime();
+    } catch (IOException gone) {
+      return FileTime.fromMillis(0);
     }
   }
 

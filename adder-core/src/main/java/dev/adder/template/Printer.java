@@ -52,6 +52,7 @@ final class Printer {
       case Values.None _ -> out.add(json ? "null" : "None");
       case Long number -> out.add(number.toString());
       case Double number -> out.add(decimal(number));
+      case BigDecimal number -> out.add(number.toString());
       case Values.Tuple tuple when !json ->
           enclose(
               "(", tuple, tuple.size() == 1 ? ",)" : ")", depth, item -> write(item, depth + 1));

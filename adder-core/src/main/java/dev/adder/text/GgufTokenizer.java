@@ -4,6 +4,7 @@ import dev.adder.Status;
 import dev.adder.io.Metadata;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /** Reads the tokenizer in a GGUF header. */
 final class GgufTokenizer {
@@ -29,6 +30,8 @@ final class GgufTokenizer {
 
   private Tokenizer build() {
     readVocabulary();
+    EndTokens.markAsControl(recipe.vocabulary);
+    recipe.opensChats = true;
     String model = keys.text(PREFIX + "model");
     WordModel words =
         switch (model) {
@@ -74,7 +77,21 @@ final class GgufTokenizer {
                 : LeadingSpace.NEVER;
     recipe.stages.add(Stage.spacesAs(Spelling.SPACE_MARK));
     frame(true, id("bos", 1));
+    if (keys.text("general.architecture", "").equals("phi3")
+        || keys.text("general.name", "").matches("(?is).*phi-?3.*")) stripAfterSpecialTokens();
     return PairEncoding.byScore(recipe.vocabulary, scores);
+  }
+
+  // Phi-3's own tokenizer does this, and GGUF has no key for it.
+  private void stripAfterSpecialTokens() {
+    Vocabulary vocabulary = recipe.vocabulary;
+    IntStream.range(0, vocabulary.size())
+        .filter(
+            id ->
+                vocabulary.kind(id).isControl()
+                    || vocabulary.kind(id) == Vocabulary.Kind.USER_DEFINED)
+        .filter(id -> !List.of("<unk>", "<s>", "<|endoftext|>").contains(vocabulary.piece(id)))
+        .forEach(recipe.stripsRight::add);
   }
 
   private WordModel bytePairs(String pre) {
@@ -90,6 +107,9 @@ final class GgufTokenizer {
       recipe.spelling = Spelling.BYTES;
     }
     frame(NamedSplits.WITH_BOS.contains(pre), id("bos", -1));
+    // Early conversions of Gemma 4 deny that it needs one.
+    if (pre.equals("gemma4") && recipe.prefix.isEmpty() && id("bos", -1) >= 0)
+      recipe.prefix.add(id("bos", -1));
     return new PairEncoding(
         recipe.vocabulary,
         new MergeTable(recipe.vocabulary, keys, PREFIX + "merges"),

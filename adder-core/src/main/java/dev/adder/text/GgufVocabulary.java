@@ -4,6 +4,7 @@ import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.GgufHeader;
 import dev.adder.io.Metadata;
+import java.util.Comparator;
 import java.util.List;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -56,6 +57,10 @@ public final class GgufVocabulary {
     writer.writePieces(rows);
     writer.writeSpecialTokens(rows);
     if (profile.template() != null) header.put("tokenizer.chat_template", profile.template());
+    if (!profile.suppressedTokens().isEmpty())
+      header.put(
+          PREFIX + "suppress_tokens",
+          profile.suppressedTokens().stream().mapToInt(id -> id).sorted().toArray());
     Metadata advice = profile.sampling();
     TextProfile.GGUF_SAMPLING.forEach(
         (key, name) -> {
@@ -113,9 +118,14 @@ public final class GgufVocabulary {
                 key,
                 recipe.vocabulary.id(recipe.namedTokens.getOrDefault(name + "_token", "\0none"))));
     if (!recipe.prefix.isEmpty()) ids.put("bos", recipe.prefix.getFirst());
-    // GGUF has room for three tokens that end an answer.
-    var ends = new TreeSet<>(profile.endTokens());
-    ends.remove(ids.get("eos"));
+    // GGUF has room for three tokens that end an answer, so those not known by name go first.
+    var ends =
+        new TreeSet<>(
+            Comparator.<Integer, Boolean>comparing(
+                    id -> EndTokens.isKnown(recipe.vocabulary.piece(id)))
+                .thenComparing(id -> id));
+    ends.addAll(profile.endTokens());
+    ends.remove(ids.getOrDefault("eos", -1));
     for (String key : List.of("eos", "eot", "eom")) {
       if (ids.getOrDefault(key, -1) < 0 && !ends.isEmpty()) ids.put(key, ends.removeFirst());
     }

@@ -23,6 +23,9 @@ final class Recipe {
   LeadingSpace leadingSpace = LeadingSpace.NEVER;
   Spelling spelling = Spelling.MARKED_SPACES;
 
+  /** Whether a chat gets the prefix too, where its template does not write it. */
+  boolean opensChats;
+
   /** Adds a token as transformers describes it. */
   void addToken(int id, Metadata token) {
     vocabulary.put(

@@ -7,7 +7,6 @@ import dev.adder.io.Metadata;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -19,24 +18,15 @@ import org.jspecify.annotations.Nullable;
  *
  * @param template its Jinja chat template, or null for a base model
  * @param endTokens the tokens that end an answer
+ * @param suppressedTokens those that an answer never holds
  * @param sampling its advice on sampling, under the names of generation_config.json
  */
 public record TextProfile(
-    Tokenizer tokenizer, @Nullable String template, Set<Integer> endTokens, Metadata sampling) {
-  // Converters often name only the end of a document, though chat models end a turn with these.
-  private static final List<String> TURN_ENDS =
-      List.of(
-          "<|im_end|>",
-          "<|endoftext|>",
-          "<|eot_id|>",
-          "<|eom_id|>",
-          "<|end_of_text|>",
-          "<|end|>",
-          "<end_of_turn>",
-          "<turn|>",
-          "<|return|>",
-          "<|call|>");
-
+    Tokenizer tokenizer,
+    @Nullable String template,
+    Set<Integer> endTokens,
+    Set<Integer> suppressedTokens,
+    Metadata sampling) {
   /** GGUF's names for advice on sampling, and those of transformers. */
   static final Map<String, String> GGUF_SAMPLING =
       new TreeMap<>(
@@ -77,14 +67,18 @@ public record TextProfile(
   static TextProfile fromGguf(Metadata keys) {
     Tokenizer tokenizer = GgufTokenizer.read(keys);
     var ends = new ArrayList<@Nullable Object>();
-    for (String name : List.of("eos", "eot", "eom"))
+    for (String name : List.of("eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"))
       ends.add(keys.get("tokenizer.ggml." + name + "_token_id"));
     var sampling = new HashMap<String, @Nullable Object>();
     GGUF_SAMPLING.forEach((key, name) -> sampling.put(name, keys.get("general.sampling." + key)));
     String template =
         keys.has("tokenizer.chat_template") ? keys.text("tokenizer.chat_template") : null;
     return new TextProfile(
-        tokenizer, template, endTokens(tokenizer, ends), new Metadata(keys.source(), sampling));
+        tokenizer,
+        template,
+        EndTokens.of(tokenizer.recipe().vocabulary, ends),
+        EndTokens.ids(keys.list("tokenizer.ggml.suppress_tokens")),
+        new Metadata(keys.source(), sampling));
   }
 
   private static TextProfile fromFiles(Sidecars files, String file, boolean isJson) {
@@ -109,6 +103,7 @@ public record TextProfile(
       recipe.prefix.clear();
       if (config.flag("add_bos_token", true)) recipe.prefix.add(bos);
     }
+    EndTokens.markAsControl(recipe.vocabulary);
     var tokenizer = new Tokenizer(recipe, words);
     Metadata generation = files.json("generation_config.json");
     Metadata model = files.json("config.json");
@@ -120,7 +115,11 @@ public record TextProfile(
     if (recipe.namedTokens.containsKey("eos_token"))
       ends.add(tokenizer.id(recipe.namedTokens.get("eos_token")));
     return new TextProfile(
-        tokenizer, template(files, config), endTokens(tokenizer, ends), generation);
+        tokenizer,
+        template(files, config),
+        EndTokens.of(recipe.vocabulary, ends),
+        EndTokens.ids(generation.list("suppress_tokens")),
+        generation);
   }
 
   private static @Nullable String template(Sidecars files, Metadata config) {
@@ -132,18 +131,5 @@ public record TextProfile(
         .map(named -> named.text("template"))
         .findFirst()
         .orElse(null);
-  }
-
-  private static Set<Integer> endTokens(Tokenizer tokenizer, List<@Nullable Object> declared) {
-    var ends = new HashSet<Integer>();
-    for (Object id : declared) {
-      if (id instanceof Number number) ends.add(number.intValue());
-    }
-    TURN_ENDS.stream().map(tokenizer::id).filter(tokenizer::isControl).forEach(ends::add);
-    // Gemma 4 waits for a result with this, which GGUF does not count as a control token.
-    if (tokenizer.id("<|tool_response>") >= 0) ends.add(tokenizer.id("<|tool_response>"));
-    // gpt-oss ends its reasoning with this, and goes on.
-    if (tokenizer.isControl(tokenizer.id("<|return|>"))) ends.remove(tokenizer.id("<|end|>"));
-    return Set.copyOf(ends);
   }
 }

@@ -11,13 +11,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntFunction;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Turns tokens into pieces of text that split no character and hold no part of a stop string. */
 public final class TextStream {
   private final IntFunction<byte[]> spelling;
   private final Respelling respelling;
-  private final List<String> stops;
+  private final Predicate<String> endsStops;
+  private List<String> stops;
   private final CharsetDecoder decoder =
       UTF_8.newDecoder().onMalformedInput(CodingErrorAction.REPLACE);
   private final StringBuilder held = new StringBuilder();
@@ -25,10 +27,18 @@ public final class TextStream {
   private @Nullable String stop;
 
   public TextStream(IntFunction<byte[]> spelling, List<String> stops) {
-    this(spelling, new Respelling(Map.of()), stops);
+    this(spelling, new Respelling(Map.of()), stops, _ -> false);
   }
 
-  public TextStream(IntFunction<byte[]> spelling, Respelling respelling, List<String> stops) {
+  /**
+   * Takes also what says, of the text held before a stop string, that no stop counts from there on.
+   */
+  public TextStream(
+      IntFunction<byte[]> spelling,
+      Respelling respelling,
+      List<String> stops,
+      Predicate<String> endsStops) {
+    this.endsStops = endsStops;
     this.spelling = spelling;
     this.respelling = respelling;
     this.stops = stops;
@@ -61,6 +71,10 @@ public final class TextStream {
             .filter(each -> held.indexOf(each) >= 0)
             .min(Comparator.comparingInt(held::indexOf))
             .orElse(null);
+    if (stop != null && endsStops.test(held.substring(0, held.indexOf(stop)))) {
+      stop = null;
+      stops = List.of();
+    }
     int certain = stop != null ? held.indexOf(stop) : last ? held.length() : startOfPossibleStop();
     String text = held.substring(0, certain);
     held.delete(0, certain);

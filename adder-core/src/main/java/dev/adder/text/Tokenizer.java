@@ -20,6 +20,14 @@ public final class Tokenizer {
   private final WordModel model;
   private final AddedTokens added;
 
+  /** Which of the model's own tokens go around a text. None is ever added twice. */
+  public enum Frame {
+    NONE,
+    /** A rendered chat: BOS if a GGUF asks for it, since its template may count on that. */
+    CHAT,
+    WHOLE
+  }
+
   Tokenizer(Recipe recipe, WordModel model) {
     this.recipe = recipe;
     this.model = model;
@@ -62,6 +70,15 @@ public final class Tokenizer {
     return vocabulary.kind(id).isControl();
   }
 
+  /** Returns the tokens that go before a whole text, such as BOS. */
+  public int[] opening() {
+    return recipe.prefix.stream().mapToInt(id -> id).toArray();
+  }
+
+  public int[] closing() {
+    return recipe.suffix.stream().mapToInt(id -> id).toArray();
+  }
+
   /** Says whether an answer's first space only marks the start of a word. */
   public boolean addsLeadingSpace() {
     return recipe.leadingSpace != LeadingSpace.NEVER;
@@ -70,15 +87,16 @@ public final class Tokenizer {
   /** Encodes text, framed by the model's BOS and the like if asked, but never by a second BOS. */
   public int[] encode(Text text, boolean framed) {
     IntStream.Builder out = IntStream.builder();
-    encode(text, framed, out);
+    encode(text, framed ? Frame.WHOLE : Frame.NONE, out);
     return out.build().toArray();
   }
 
   /** Encodes text token by token, so that the receiver can give up early by throwing. */
-  public void encode(Text text, boolean framed, IntConsumer out) {
+  public void encode(Text text, Frame frame, IntConsumer out) {
+    boolean opens = frame == Frame.WHOLE || frame == Frame.CHAT && recipe.opensChats;
     String value = text.toString();
     int opening = value.isEmpty() ? -1 : added.match(text, 0);
-    if (framed && !recipe.prefix.equals(List.of(opening))) recipe.prefix.forEach(out::accept);
+    if (opens && !recipe.prefix.equals(List.of(opening))) recipe.prefix.forEach(out::accept);
     Consumer<String> words = pipeline(out);
     if (recipe.leadingSpace == LeadingSpace.START && opening >= 0 && !isControlInUse(opening))
       words.accept(" ");
@@ -99,7 +117,7 @@ public final class Tokenizer {
       start = at;
     }
     encodePart(value.substring(start), start == 0, words);
-    if (framed) recipe.suffix.forEach(out::accept);
+    if (frame == Frame.WHOLE) recipe.suffix.forEach(out::accept);
   }
 
   /** Returns a token's text, which may be part of a character. Control tokens have none. */

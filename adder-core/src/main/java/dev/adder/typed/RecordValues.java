@@ -28,7 +28,7 @@ public final class RecordValues {
 
   public static <T extends Record> T read(String json, Class<T> type) {
     RecordSchema.of(type);
-    Object parsed = Json.parse(json, "The model's text", Status.INVALID_ARGUMENT);
+    Object parsed = Json.parseDecimals(json, "The model's text", Status.INVALID_ARGUMENT);
     try {
       return type.cast(value(parsed, type));
     } catch (ReflectiveOperationException | IllegalArgumentException | DateTimeException e) {

@@ -23,8 +23,12 @@ record Scalar(Map<String, ?> schema, Function<String, Object> parse) {
           Map.entry(Short.class, between(Short.MIN_VALUE, Short.MAX_VALUE, Short::valueOf)),
           Map.entry(Integer.class, formatted("integer", "int32", Integer::valueOf)),
           Map.entry(Long.class, formatted("integer", "int64", Long::valueOf)),
-          Map.entry(Float.class, new Scalar(Map.of("type", "number"), Float::valueOf)),
-          Map.entry(Double.class, new Scalar(Map.of("type", "number"), Double::valueOf)),
+          Map.entry(
+              Float.class,
+              new Scalar(Map.of("type", "number"), text -> finite(Float.valueOf(text), text))),
+          Map.entry(
+              Double.class,
+              new Scalar(Map.of("type", "number"), text -> finite(Double.valueOf(text), text))),
           Map.entry(BigDecimal.class, new Scalar(Map.of("type", "number"), BigDecimal::new)),
           Map.entry(UUID.class, formatted("string", "uuid", UUID::fromString)),
           Map.entry(LocalDate.class, formatted("string", "date", LocalDate::parse)),
@@ -46,6 +50,12 @@ record Scalar(Map<String, ?> schema, Function<String, Object> parse) {
                         () ->
                             new IllegalArgumentException(
                                 name + " is no " + type.getSimpleName()))));
+  }
+
+  private static Object finite(Number value, String text) {
+    if (!Double.isFinite(value.doubleValue()))
+      throw new IllegalArgumentException(text + " is too large");
+    return value;
   }
 
   private static Scalar formatted(String type, String format, Function<String, Object> parse) {

@@ -51,7 +51,7 @@ public final class ChatParsers {
   public static void read(String answer) {
     for (ToolSyntax syntax : ToolSyntax.values()) {
       for (ThoughtSyntax thoughts : ThoughtSyntax.values()) {
-        var prompt = new Prompt(new int[0], true, false, TOOLS, syntax, thoughts, null, 0);
+        var prompt = new Prompt(new int[0], true, false, TOOLS, syntax, thoughts, null, false, 0);
         assertThat(text(parse(prompt, answer, 1)))
             .as("%s, %s", syntax, thoughts)
             .isEqualTo(text(parse(prompt, answer, answer.length())));

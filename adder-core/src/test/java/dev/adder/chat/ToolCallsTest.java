@@ -118,7 +118,15 @@ class ToolCallsTest {
         List<Event> events =
             parse(
                 new Prompt(
-                    new int[0], true, true, request.tools(), syntax, ThoughtSyntax.TAGS, null, 0),
+                    new int[0],
+                    true,
+                    true,
+                    request.tools(),
+                    syntax,
+                    ThoughtSyntax.TAGS,
+                    null,
+                    false,
+                    0),
                 "\nHm.\n</think>\n\n" + written,
                 step);
         assertThat(
@@ -159,7 +167,15 @@ class ToolCallsTest {
       List<Event> events =
           parse(
               new Prompt(
-                  new int[0], true, false, tools(false), syntax, ThoughtSyntax.TAGS, null, 0),
+                  new int[0],
+                  true,
+                  false,
+                  tools(false),
+                  syntax,
+                  ThoughtSyntax.TAGS,
+                  null,
+                  false,
+                  0),
               text,
               step);
       assertThat(all(events, Event.Reasoning.class::isInstance))
@@ -192,7 +208,7 @@ class ToolCallsTest {
   }
 
   private static Prompt promptOf(ToolSyntax syntax, ThoughtSyntax thoughts) {
-    return new Prompt(new int[0], true, false, tools(false), syntax, thoughts, null, 0);
+    return new Prompt(new int[0], true, false, tools(false), syntax, thoughts, null, false, 0);
   }
 
   @ParameterizedTest

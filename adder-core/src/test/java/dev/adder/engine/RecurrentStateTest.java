@@ -18,7 +18,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -53,14 +52,8 @@ class RecurrentStateTest {
                 new SplittableRandom(0).ints(shared, 0, 61),
                 new SplittableRandom(seed).ints(own, 0, 61))
             .toArray();
-    return new Task(
-        prompt,
-        answer,
-        Set.of(),
-        new Choice(1, 0, 1, 0, seed),
-        new Penalties(1, 0, 0, 0, Map.of()),
-        null,
-        -1);
+    return Task.plain(
+        prompt, answer, new Choice(1, 0, 1, 0, seed), new Penalties(1, 0, 0, 0, Map.of()));
   }
 
   private List<Integer> alone(String model, Task task) {
@@ -99,9 +92,7 @@ class RecurrentStateTest {
       assertThat(
               cachedAfterChecking(
                   "qwen35",
-                  engine.start(
-                      new Task(all, 5, Set.of(), first.choice(), first.penalties(), null, -1),
-                      null)))
+                  engine.start(Task.plain(all, 5, first.choice(), first.penalties()), null)))
           .isEqualTo(192);
     }
   }

@@ -18,7 +18,7 @@ class SchedulerTest {
   private static final int PAGE = Batch.PAGE;
 
   private static Job job(int... prompt) {
-    return new Job(new Task(prompt, 0, Set.of(), null, null, null, -1), null, _ -> {});
+    return new Job(Task.plain(prompt, 0, null, null), null, _ -> {});
   }
 
   private static int[] tokens(int seed, int count) {
@@ -100,13 +100,26 @@ class SchedulerTest {
     var second = new Sequence();
     pool.reserve(first, PAGE, Set.of());
     first.extend(tokens, PAGE);
-    pool.seal(first.pages()[0], PageKey.START);
-    assertThat(pool.share(second, PageKey.START)).isTrue();
+    pool.seal(first.pages()[0], PageKey.start(""));
+    assertThat(pool.share(second, PageKey.start(""))).isTrue();
     second.extend(tokens, PAGE);
     pool.rewind(second, tokens, 10);
     assertThat(second.length()).isZero();
     pool.rewind(first, tokens, 10);
     assertThat(first.length()).isEqualTo(10);
-    assertThat(pool.find(PageKey.START)).isEmpty();
+    assertThat(pool.find(PageKey.start(""))).isEmpty();
+  }
+
+  @Test
+  void aCancelledJobEndsAsCancelledWhateverItHasQueued() {
+    Job job = job(1);
+    job.emit(Output.End.FINISHED);
+    assertThat(
+            job.next(
+                () -> {
+                  job.cancel();
+                  return false;
+                }))
+        .isEqualTo(Output.End.CANCELLED);
   }
 }

@@ -14,7 +14,6 @@ import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.DoubleStream;
@@ -39,7 +38,7 @@ class SpeculationTest {
   }
 
   private static Task task(Choice choice, int length, Penalties penalties) {
-    return new Task(PROMPT, length, Set.of(), choice, penalties, null, -1);
+    return Task.plain(PROMPT, length, choice, penalties);
   }
 
   static List<Integer> read(Job job) {
@@ -221,9 +220,7 @@ class SpeculationTest {
     var guesser =
         new LookupGuesser(
             new Job(
-                new Task(new int[] {1, 2, 3, 9, 2, 4, 1, 2}, 9, Set.of(), GREEDY, NONE, null, -1),
-                null,
-                _ -> {}));
+                Task.plain(new int[] {1, 2, 3, 9, 2, 4, 1, 2}, 9, GREEDY, NONE), null, _ -> {}));
     assertThat(guesser.chances(8)).hasSize(8);
     assertThat(guesser.guess(8)).containsExactly(3, 9, 2, 4, 1, 2, 3, 9);
   }

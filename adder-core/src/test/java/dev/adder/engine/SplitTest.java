@@ -127,7 +127,7 @@ class SplitTest {
       Fixtures.assertFails(
           Status.OUT_OF_MEMORY,
           "The card is full",
-          () -> load.apply(Fixtures.quiet().withDevice("card")));
+          () -> assertThat(load.apply(Fixtures.quiet().withDevice("card"))).isNull());
     }
   }
 }

@@ -3,7 +3,7 @@ package dev.adder.fuzz;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.chat.ChatParsers;
-import dev.adder.chat.Conversation;
+import dev.adder.chat.Session;
 import dev.adder.chat.ToolSyntax;
 import dev.adder.format.Checkpoint;
 import dev.adder.testing.Fixtures;
@@ -50,9 +50,10 @@ final class Seeds {
           seeds.add(ChatParsers.call(syntax).getBytes(UTF_8));
       }
       case SESSION -> {
-        try (Conversation chat = scratch.model().conversation("Be brief.")) {
-          chat.ask("x", Scratch.SHORT);
-          chat.save(scratch.path("session/seed"));
+        try (var session =
+            new Session(scratch.model(), "Be brief.", scratch.path("session/seed"))) {
+          session.chat().ask("x", Scratch.SHORT);
+          session.save();
         }
         seeds.add(Files.readAllBytes(scratch.path("session/seed")));
       }

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Status;
 import dev.adder.chat.ChatParsers;
-import dev.adder.chat.Conversation;
+import dev.adder.chat.Session;
 import dev.adder.engine.Engine;
 import dev.adder.format.Checkpoint;
 import dev.adder.grammar.JsonRules;
@@ -55,9 +55,9 @@ enum Target {
           walk(JsonRules.of(Json.parse(new String(input, UTF_8), "", Status.INVALID_ARGUMENT)));
       case CALLS -> ChatParsers.read(new String(input, UTF_8));
       case SESSION -> {
-        try (Conversation chat = scratch.model().conversation(null)) {
-          chat.resume(scratch.write("session/s", input, 0));
-          chat.ask("y", Scratch.SHORT);
+        try (var session =
+            new Session(scratch.model(), null, scratch.write("session/s", input, 0))) {
+          session.chat().ask("y", Scratch.SHORT);
         }
       }
     }

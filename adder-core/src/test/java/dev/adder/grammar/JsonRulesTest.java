@@ -64,6 +64,29 @@ class JsonRulesTest {
       textBlock =
           """
           true ~ [{'a': [1.5e3, null]}, 'é\\n']
+          {'type': 'object', 'unevaluatedProperties': false} ~ {}
+          {'type': 'object', 'unevaluatedProperties': {'type': 'null'}, 'required': ['a']} ~ {'a': null}
+          {'type': 'object', 'allOf': [{'additionalProperties': {'type': 'null'}}], 'unevaluatedProperties': false} ~ {'a': null}
+          {'type': 'object', 'allOf': [{'properties': {'a': {'const': 1}}, 'unevaluatedProperties': false}, {'properties': {'b': {}}}]} ~ {'a': 1}
+          {'type': 'object', '$ref': '#/$defs/a', 'properties': {'b': {'const': 2}}, 'unevaluatedProperties': false, '$defs': {'a': {'properties': {'a': {'const': 1}}}}} ~ {'a': 1, 'b': 2}
+          {'type': 'object', 'anyOf': [{'properties': {'a': {'const': 1}}}, {'required': ['b']}, {}], 'unevaluatedProperties': false} ~ {'a': 1}
+          {'type': 'object', 'oneOf': [{'properties': {'a': {'const': 1}}, 'required': ['a']}, {'properties': {'b': {'const': 1}}, 'required': ['b']}], 'unevaluatedProperties': false} ~ {'b': 1}
+          {'type': 'array', 'allOf': [{'items': {'type': 'integer'}}, {'prefixItems': [{'minimum': 5}]}], 'maxItems': 2} ~ [5, 1]
+          {'type': 'array', 'allOf': [{'prefixItems': [{'minimum': 5}]}, {'items': {'type': 'integer'}}], 'maxItems': 2} ~ [5, 1]
+          {'type': 'string', 'format': 'date', 'pattern': '^2023-02'} ~ '2023-02-28'
+          {'type': 'string', 'format': 'uuid', 'pattern': '^[a0-]*$', 'x-order': 1, 'examples': [], 'uniqueItems': false} ~ 'a0000000-0000-0000-0000-00000000000a'
+          {'type': 'string', 'format': 'uri', 'pattern': '^https://example.org/[a-z]*$'} ~ 'https://example.org/a'
+          {'type': 'string', 'format': 'uri'} ~ 'https://a.b.example.info:8443/a%20b?c=d#e'
+          {'type': 'string', 'format': 'uri-reference'} ~ '../a.html#b'
+          {'type': 'string', 'format': 'hostname'} ~ 'localhost'
+          {'type': 'string', 'format': 'ipv6'} ~ '2001:db8::1'
+          {'type': 'string', 'format': 'duration'} ~ 'P1Y2M3DT4H5M6S'
+          {'type': 'string', 'format': 'date-time'} ~ '2000-02-29T00:00:00.123456789-05:00'
+          {'type': 'string', 'format': 'json-pointer'} ~ '/a/0'
+          {'type': 'number'} ~ 123456789012345678901234567890.123456789012345678
+          {'type': 'number', 'minimum': 0} ~ 6.02e23
+          {'type': 'number', 'exclusiveMinimum': 0.3} ~ 12345678901234567.123456789
+          {'type': 'integer', 'format': 'uint8'} ~ 255
           {'type': ['integer', 'null'], 'minimum': -17, 'exclusiveMaximum': 230} ~ 229
           {'type': 'number', 'exclusiveMinimum': -0.25, 'maximum': 0.003} ~ -0.2
           {'type': 'number', 'minimum': 99.5, 'multipleOf': 0.25} ~ 100.75
@@ -107,6 +130,17 @@ class JsonRulesTest {
       textBlock =
           """
           {'not': {}} ~ uses not
+          {'maxProperties': 0} ~ uses maxProperties
+          {'type': 'string', 'format': 'credit-card'} ~ the format "credit-card"
+          {'type': 'string', 'max_length': 3} ~ though maxLength is
+          {'type': 'string', 'format': 'date', 'formatMinimum': '2020-01-01'} ~ uses formatMinimum
+          {'type': 'string', 'format': 'date', 'pattern': '^x'} ~ no value can satisfy
+          {'type': 'integer', 'format': 'uint8', 'minimum': 256} ~ no value can satisfy
+          {'type': 'object', 'required': ['a'], 'unevaluatedProperties': false} ~ no value can satisfy
+          {'type': 'object', 'oneOf': [{'properties': {'a': {}}, 'required': ['a']}, {'properties': {'b': {}}}], 'unevaluatedProperties': false} ~ oneOf
+          {'oneOf': [{'$ref': '#'}, {'type': 'null'}], 'unevaluatedProperties': false} ~ schema
+          {'$ref': '#', 'unevaluatedProperties': false} ~ leads back to itself
+          {'type': 'array', 'items': {'$id': 'https://example.org/a', '$ref': '#/$defs/a'}, '$defs': {'a': {}}} ~ nested $id
           {'type': 'array', 'uniqueItems': true} ~ uses uniqueItems
           {'oneOf': [{'type': 'integer'}, {'type': 'number'}]} ~ oneOf
           {'type': 'text'} ~ no type

@@ -78,7 +78,7 @@ class HubTest {
           Checkpoint::hasWholeHeader,
           path -> {
             try (Checkpoint outline = Checkpoint.open(path)) {
-              seen.addAll(outline.files());
+              outline.files().forEach(file -> seen.add(file.path()));
               assertThat(Architecture.programOf(outline, matrix -> matrix).vocabulary())
                   .isEqualTo(61);
               assertThat(

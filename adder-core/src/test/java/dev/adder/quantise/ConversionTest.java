@@ -293,7 +293,9 @@ class ConversionTest {
     byte[] bytes = Files.readAllBytes(source);
     Files.createSymbolicLink(folder.resolve("link.gguf"), source);
     assertFails(
-        Status.INVALID_ARGUMENT, "is the model itself", () -> round(source, "link.gguf", Mix.Q8_0));
+        Status.INVALID_ARGUMENT,
+        "is one of the inputs",
+        () -> round(source, "link.gguf", Mix.Q8_0));
     assertThat(source).hasBinaryContent(bytes);
     Arrays.fill(bytes, bytes.length - 4, bytes.length, (byte) -1);
     Files.write(source, bytes);

@@ -29,7 +29,10 @@ public final class GgufBuilder {
 
   private record Entry(String name, int type, long rows, long columns, long offset) {}
 
-  /** Starts a small F32 Llama that spells text in bytes and chats in ChatML. */
+  /**
+   * Starts a small F32 Llama that spells text in bytes, chats, and has no token that ends an
+   * answer.
+   */
   public static GgufBuilder chatModel() {
     return chatModel(new SyntheticModel("llama", 64, 96, 2, 4, 2, 16, 262, false, 1));
   }
@@ -47,7 +50,7 @@ public final class GgufBuilder {
         file.data.writeBytes(bytes.toArray(JAVA_BYTE));
       }
     }
-    var pieces = new ArrayList<>(List.of("<unk>", "<s>", "</s>"));
+    var pieces = new ArrayList<>(List.of("<unk>", "<s>", "<mask>"));
     IntStream.range(0, 256)
         .forEach(
             b -> pieces.add("<0x" + HexFormat.of().withUpperCase().toHexDigits((byte) b) + ">"));
@@ -65,6 +68,13 @@ public final class GgufBuilder {
             "tokenizer.chat_template",
             "{{ bos_token }}{% for m in messages %}<|turn|>{{ m.role[0] + m.content }}{% endfor"
                 + " %}<|turn|>a");
+  }
+
+  /** Gives a token of the vocabulary another spelling. */
+  public GgufBuilder rename(int token, String piece) {
+    var pieces = new ArrayList<Object>((List<?>) keys.get("tokenizer.ggml.tokens"));
+    pieces.set(token, piece);
+    return put("tokenizer.ggml.tokens", pieces);
   }
 
   public GgufBuilder put(String key, Object value) {
@@ -95,12 +105,14 @@ public final class GgufBuilder {
   }
 
   private static int type(Object value) {
+    if (value instanceof Boolean) return 7;
     return value instanceof Integer
         ? 5
         : value instanceof Double ? 6 : value instanceof String ? 8 : 9;
   }
 
   private static ByteBuffer write(ByteBuffer out, Object value) {
+    if (value instanceof Boolean flag) return out.put((byte) (flag ? 1 : 0));
     if (value instanceof Integer number) return out.putInt(number);
     if (value instanceof Double number) return out.putFloat(number.floatValue());
     if (value instanceof String text)

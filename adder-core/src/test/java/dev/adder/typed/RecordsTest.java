@@ -8,6 +8,7 @@ import com.networknt.schema.SchemaRegistry;
 import com.networknt.schema.SpecificationVersion;
 import dev.adder.Description;
 import dev.adder.Status;
+import dev.adder.grammar.JsonRules;
 import dev.adder.io.Json;
 import java.math.BigDecimal;
 import java.time.LocalDate;
@@ -18,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class RecordsTest {
   record Line(@Description("Without tax") BigDecimal price, int count) {
@@ -84,6 +86,22 @@ class RecordsTest {
         Status.INVALID_ARGUMENT,
         message,
         () -> RecordValues.read(INVOICE.replace(right, wrong), Invoice.class));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "12345678901234567.89",
+        "19.90",
+        "0.1000000000000000055511",
+        "123456789012345678901234567890"
+      })
+  void aDecimalKeepsEveryDigit(String price) {
+    String json = "{\"price\":" + price + ",\"count\":1}";
+    assertThat(JsonRules.of(RecordSchema.of(Line.class)).matches(json)).isTrue();
+    Line line = RecordValues.read(json, Line.class);
+    assertThat(line.price()).isEqualTo(new BigDecimal(price));
+    assertThat(RecordValues.write(line)).contains(price);
   }
 
   @Test

@@ -213,8 +213,8 @@ final class PublishedShapes {
             : name.matches("token_embd|attn_v|ffn_down.*") && !prefix.equals("blk.1.")
                 ? WeightFormat.Q6_K
                 : WeightFormat.Q4_K;
-    if (family.equals("gpt2") || family.equals("qwen2") && name.matches("attn_[qkv]"))
-      vector(name + ".bias", rows, 0);
+    if (family.equals("gpt2") && !prefix.isEmpty()
+        || family.equals("qwen2") && name.matches("attn_[qkv]")) vector(name + ".bias", rows, 0);
     return add(
         SEEDED.matrix(
             prefix + name + ".weight",
@@ -234,8 +234,10 @@ final class PublishedShapes {
   private void norms(int width, String... names) {
     // Wide seeded matrices would otherwise magnify their inputs, and every rounding with them.
     float gain = Math.min(1, 1 / (0.03f * (float) Math.sqrt(width)));
-    for (String name : names)
-      vector(name + ".weight", width, gain).vector(name + ".bias", width, 0);
+    for (String name : names) {
+      vector(name + ".weight", width, gain);
+      if (family.equals("gpt2")) vector(name + ".bias", width, 0);
+    }
   }
 
   private PublishedShapes add(Tensor tensor) {

@@ -1,6 +1,7 @@
 package dev.adder.langchain4j;
 
 import dev.adder.Embedding;
+import dev.adder.EmbeddingOptions;
 import dev.adder.Model;
 import dev.langchain4j.model.embedding.EmbeddingModel;
 import dev.langchain4j.model.embedding.request.EmbeddingInput;
@@ -15,20 +16,28 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
   private final Model model;
   private final String name;
 
-  private AdderEmbeddingModel(Model model, String name) {
+  private final EmbeddingOptions options;
+
+  private AdderEmbeddingModel(Model model, String name, EmbeddingOptions options) {
+    this.options = options;
     this.model = model;
     this.name = name;
   }
 
   /** Wraps an encoder, under the name that responses and listeners give it. */
   public static AdderEmbeddingModel of(Model model, String name) {
-    return new AdderEmbeddingModel(model, name);
+    return new AdderEmbeddingModel(model, name, EmbeddingOptions.defaults());
+  }
+
+  /** Returns a copy that reads only as much of each text as one of the model's windows holds. */
+  public AdderEmbeddingModel withTruncate(boolean wanted) {
+    return new AdderEmbeddingModel(model, name, options.withTruncate(wanted));
   }
 
   @Override
   public EmbeddingResponse doEmbed(EmbeddingRequest request) {
     List<Embedding> made =
-        model.embed(request.inputs().stream().map(EmbeddingInput::text).toList());
+        model.embed(request.inputs().stream().map(EmbeddingInput::text).toList(), options);
     return EmbeddingResponse.builder()
         .embeddings(
             made.stream()

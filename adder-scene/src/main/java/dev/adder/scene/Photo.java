@@ -18,6 +18,7 @@ import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /**
  * An image file, of which only the header has been looked at.
@@ -117,5 +118,10 @@ record Photo(
     } catch (IOException | ImageProcessingException | RuntimeException damagedNotes) {
       return 1;
     }
+  }
+
+  /** Returns the file, unless this is a video's frame. */
+  Stream<Path> file() {
+    return Stream.of(new File(source)).filter(File::isFile).map(File::toPath);
   }
 }

@@ -19,6 +19,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
 
 /** One run from files to a scene. Whatever can be refused is refused before a pixel is decoded. */
 record Reconstruction(SceneOptions options, Settings settings) {
@@ -95,6 +96,9 @@ record Reconstruction(SceneOptions options, Settings settings) {
         return new Scene(
             views,
             Cloud.of(views, options, threads()),
+            Stream.of(inputs, checkpoint.paths(), photos.stream().flatMap(Photo::file).toList())
+                .flatMap(List::stream)
+                .toList(),
             threads(),
             runner.description(),
             time,

@@ -1,6 +1,7 @@
 package dev.adder.scene;
 
 import dev.adder.Settings;
+import dev.adder.io.Outputs;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -9,6 +10,7 @@ import java.util.List;
 public final class Scene {
   private final List<View> views;
   private final Cloud cloud;
+  private final List<Path> sources;
   private final int threads;
   private final String backend;
   private final Duration forwardTime;
@@ -17,12 +19,14 @@ public final class Scene {
   Scene(
       List<View> views,
       Cloud cloud,
+      List<Path> sources,
       int threads,
       String backend,
       Duration forwardTime,
       long deviceBytes) {
     this.views = views;
     this.cloud = cloud;
+    this.sources = sources;
     this.threads = threads;
     this.backend = backend;
     this.forwardTime = forwardTime;
@@ -89,11 +93,13 @@ public final class Scene {
 
   /** Writes the cloud, the cameras, the maps, the photos and a viewer into a folder. */
   public void write(Path folder) {
+    SceneFolder.refuseToReplace(folder, sources);
     new SceneFolder(folder, views, cloud, threads).write();
   }
 
   /** Writes the model's inputs and results as safetensors, with all views padded to one size. */
   public void writeRaw(Path file) {
+    Outputs.refuseInputs(file, sources);
     RawFile.write(file, views);
   }
 }

@@ -41,6 +41,25 @@ record SceneFolder(Path folder, List<View> views, Cloud cloud, int threads) {
           inTheWay.get());
   }
 
+  /** Throws if one of some inputs lies where a scene's files go. */
+  static void refuseToReplace(Path folder, List<Path> inputs) {
+    for (String name : REPLACED) {
+      if (!Files.exists(folder.resolve(name))) continue;
+      try {
+        Path replaced = folder.resolve(name).toRealPath();
+        for (Path input : inputs) {
+          if (Files.exists(input) && input.toRealPath().startsWith(replaced))
+            throw Status.INVALID_ARGUMENT.error(
+                "%s is one of the inputs, and lies where the scene is written. Name another"
+                    + " folder.",
+                input);
+        }
+      } catch (IOException e) {
+        throw FileErrors.reading(folder, e);
+      }
+    }
+  }
+
   private static boolean holdsScene(Path folder) {
     try {
       return Metadata.read(folder.resolve(CAMERAS)).text("format", "").equals(FORMAT);

@@ -8,13 +8,13 @@ import java.util.Set;
 /**
  * Who may use the server, and how many at once.
  *
- * @param apiKey what every request to the API must carry, or "" for nothing
+ * @param apiKeys those of which every request to the API must carry one, unless there are none
  * @param origins the other web origins whose pages may call it
  * @param hosts further names that it may be reached by
  * @param queue how many requests may wait beyond those being answered
  */
 public record Access(
-    String host, int port, String apiKey, Set<String> origins, Set<String> hosts, int queue) {
+    String host, int port, Set<String> apiKeys, Set<String> origins, Set<String> hosts, int queue) {
   public InetAddress address() {
     try {
       return InetAddress.getByName(host);

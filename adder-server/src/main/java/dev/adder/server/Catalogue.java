@@ -1,11 +1,13 @@
 package dev.adder.server;
 
+import dev.adder.AdderException;
 import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +26,14 @@ final class Catalogue {
 
   List<Entry> entries() {
     return entries;
+  }
+
+  /** Throws if a model can no longer answer. */
+  void checkHealth() {
+    for (Entry entry : entries) {
+      Optional<AdderException> damage = entry.model.engine().damage();
+      if (damage.isPresent()) throw new Refusal(503, String.valueOf(damage.get().getMessage()));
+    }
   }
 
   /** With one model any name selects it, and with no name the first of the kind wanted does. */
@@ -89,7 +99,7 @@ final class Catalogue {
         "lifecycle",
         "active",
         "max_input_tokens",
-        entry.model.engine().context(),
+        entry.model.context(),
         "use",
         use);
   }

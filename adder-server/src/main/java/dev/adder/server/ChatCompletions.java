@@ -26,7 +26,7 @@ final class ChatCompletions {
 
   static void answer(Work work) {
     Fields body = work.body;
-    body.refuse("audio", "web_search_options", "functions", "function_call", "moderation");
+    body.refuse("audio", "web_search_options", "functions", "function_call", "moderation", "echo");
     if (body.texts("modalities").stream().anyMatch(kind -> !kind.equals("text")))
       throw body.unsupportedValue("modalities");
     boolean streams = body.flag("stream", false);
@@ -36,34 +36,30 @@ final class ChatCompletions {
       throw body.wrong("top_logprobs", "needs logprobs to be true");
     Options options =
         Requests.options(
-            body,
-            Requests.maxTokens(
-                body,
-                "max_completion_tokens",
-                Requests.maxTokens(body, "max_tokens", Integer.MAX_VALUE)),
-            "stop",
+            work,
+            Requests.maxTokens(body, 1, Integer.MAX_VALUE),
             reportsTokens ? alternatives : -1);
     List<Message> messages =
         body.objects("messages").stream().map(ChatCompletions::message).toList();
     if (messages.isEmpty()) throw body.wrong("messages", "must hold at least one message");
+    Fields last = body.objects("messages").getLast();
     var request =
         new ChatRequest(
             messages,
             Requests.openAiTools(body),
-            Requests.schema(body.object("response_format")),
-            Requests.variables(body, body.text("reasoning_effort", "")),
-            Integer.MAX_VALUE,
-            false);
-    work.start(
-        work.model().prompt(request, ChatRequest.today()),
-        options,
-        body.integer("n", 1, Requests.MAX_ANSWERS, 1));
+            Requests.schema(body, body.object("response_format")),
+            Requests.variables(body),
+            Requests.thinkingBudget(body),
+            Requests.continues(
+                body, messages, last.flag("prefix", false) || last.flag("partial", false)));
+    work.start(work.model().prompt(request, ChatRequest.today()), options, Requests.answers(body));
     var writer = new ChatCompletions(work, reportsTokens);
     if (streams) writer.stream();
     else writer.choices.sendWhole("chat.completion", writer::whole);
   }
 
   private static Message message(Fields message) {
+    message.refuse("function_call", "audio", "images");
     if (message.text("role").equals("tool"))
       return Message.result(message.text("tool_call_id", ""), message.content("content"));
     List<Message.Call> calls =

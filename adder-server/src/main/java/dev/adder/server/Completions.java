@@ -42,10 +42,10 @@ final class Completions {
 
   static void answer(Work work) {
     Fields body = work.body;
-    body.refuse("suffix");
-    int count = body.integer("n", 1, Requests.MAX_ANSWERS, 1);
-    if (body.integer("best_of", 1, Requests.MAX_ANSWERS, count) > count)
-      throw body.unsupported("best_of");
+    body.refuse("suffix", "tools", "messages");
+    int count = Requests.answers(body);
+
+    if (!body.flag("add_special_tokens", true)) throw body.unsupportedValue("add_special_tokens");
     boolean streams = body.flag("stream", false);
     boolean echoes = body.flag("echo", false);
     int alternatives = body.integer("logprobs", 0, Requests.MAX_ALTERNATIVES, -1);
@@ -54,12 +54,8 @@ final class Completions {
           "echo",
           "cannot be used with logprobs, since Adder does not score a prompt's tokens here");
     Options options =
-        Requests.options(
-            body,
-            body.integer("max_tokens", 0, Integer.MAX_VALUE, DEFAULT_TOKENS),
-            "stop",
-            alternatives);
-    Object schema = Requests.schema(body.object("response_format"));
+        Requests.options(work, Requests.maxTokens(body, 0, DEFAULT_TOKENS), alternatives);
+    Object schema = Requests.schema(body, body.object("response_format"));
     TextModel model = work.model();
     int most = Requests.MAX_ANSWERS / count;
     for (int[] tokens :

@@ -1,5 +1,7 @@
 package dev.adder.server;
 
+import dev.adder.Embedding;
+import dev.adder.EmbeddingOptions;
 import dev.adder.chat.Embedder;
 import dev.adder.io.Json;
 import java.nio.ByteBuffer;
@@ -25,12 +27,19 @@ final class Embeddings {
     int width = embedder.width();
     if (body.integer("dimensions", 1, Integer.MAX_VALUE, width) != width)
       throw body.wrong("dimensions", "must be " + width + " for this model, or left out");
-    List<Embedder.Input> inputs =
-        body.inputs("input", MAX_INPUTS, embedder::read, ids -> new Embedder.Input(ids, false));
-    List<float[]> vectors =
-        embedder.embed(inputs.stream().map(Embedder.Input::tokens).toList(), work.exchange::isGone);
+    if (!body.flag("add_special_tokens", true)) throw body.unsupportedValue("add_special_tokens");
+    EmbeddingOptions options =
+        EmbeddingOptions.defaults().withTruncate(body.flag("truncate", false));
+    List<Embedding> results =
+        embedder.embed(
+            body.inputs(
+                "input",
+                MAX_INPUTS,
+                text -> embedder.read(text, options),
+                ids -> embedder.read(ids, options)),
+            work.exchange::isGone);
     var data = new ArrayList<Object>();
-    for (float[] vector : vectors) {
+    for (Embedding result : results) {
       Map<String, @Nullable Object> item =
           Json.object(
               "object",
@@ -38,11 +47,11 @@ final class Embeddings {
               "index",
               data.size(),
               "embedding",
-              encoding.equals("float") ? vector : base64(vector));
-      if (inputs.get(data.size()).cut()) item.put("truncated", true);
+              encoding.equals("float") ? result.vector() : base64(result.vector()));
+      if (result.truncated()) item.put("truncated", true);
       data.add(item);
     }
-    long tokens = inputs.stream().mapToLong(input -> input.tokens().length).sum();
+    long tokens = results.stream().mapToLong(Embedding::tokens).sum();
     work.countPrompt(tokens);
     work.exchange.send(
         200,

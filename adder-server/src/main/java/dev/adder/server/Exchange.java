@@ -9,8 +9,11 @@ import dev.adder.io.TextFile;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.lang.foreign.MemorySegment;
+import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.Objects;
 import org.eclipse.jetty.io.Content;
@@ -23,22 +26,31 @@ import org.eclipse.jetty.util.BufferUtil;
 final class Exchange {
   static final int MAX_BODY_BYTES = 32 << 20;
 
+  private static final long MOST_DISCARDED_BYTES = 8L * MAX_BODY_BYTES;
   private static final long LONGEST_UPLOAD_NANOS = Duration.ofMinutes(2).toNanos();
   private static final long PROBE_NANOS = Duration.ofMillis(50).toNanos();
   private static final long KEEP_ALIVE_NANOS = Duration.ofSeconds(10).toNanos();
 
+  // The system would hold megabytes for a reader that has stalled, and so hide it for hours.
+  private static final int STREAM_BUFFER_BYTES = 32 << 10;
+
   private final Request request;
   private final Response response;
+  private final InputStream in;
   private final StringBuilder events = new StringBuilder();
   private long lastProbe = System.nanoTime();
   private long lastWrite = lastProbe;
   private boolean streaming;
   private boolean gone;
   private boolean swallowed;
+  private boolean hasUnreadBody;
+  private boolean bodyFailed;
 
   Exchange(Request request, Response response) {
     this.request = request;
     this.response = response;
+    in = Content.Source.asInputStream(request);
+    hasUnreadBody = request.getLength() > 0 || !header("Transfer-Encoding").isEmpty();
     // Only a read or a write that is stuck is the client's fault.
     request.addIdleTimeoutListener(_ -> false);
     setHeader("X-Content-Type-Options", "nosniff");
@@ -65,29 +77,15 @@ final class Exchange {
     if (!header("Content-Encoding").matches("(?i)|identity"))
       throw new Refusal(415, "The body is compressed. Send it as plain JSON.");
     var bytes = new ByteArrayOutputStream();
-    long began = System.nanoTime();
-    long count = 0;
-    // A client hears of a body that is too large only if it is let finish sending.
-    boolean reads =
-        request.getLength() <= MAX_BODY_BYTES
-            || request.getLength() <= 8L * MAX_BODY_BYTES && header("Expect").isEmpty();
-    try {
-      InputStream in = Content.Source.asInputStream(request);
-      byte[] buffer = new byte[8192];
-      for (int more = reads ? in.read(buffer) : -1;
-          more >= 0 && count <= 8L * MAX_BODY_BYTES;
-          more = in.read(buffer)) {
-        count += more;
-        if (Math.max(count, request.getLength()) <= MAX_BODY_BYTES) bytes.write(buffer, 0, more);
-        if (System.nanoTime() - began > LONGEST_UPLOAD_NANOS) throw new IOException("too slow");
-      }
-    } catch (IOException | RuntimeException e) {
-      if (Math.max(count, request.getLength()) <= MAX_BODY_BYTES)
-        throw new Refusal(400, "The body did not arrive whole and in time. Send it again.");
-    }
-    if (Math.max(count, request.getLength()) > MAX_BODY_BYTES)
+    long count =
+        Math.max(
+            request.getLength(),
+            request.getLength() > MAX_BODY_BYTES ? 0 : read(bytes, MAX_BODY_BYTES));
+    if (count > MAX_BODY_BYTES)
       throw new Refusal(
           413, "The body is larger than " + (MAX_BODY_BYTES >> 20) + " MiB, the limit. Send less.");
+    if (hasUnreadBody)
+      throw new Refusal(400, "The body did not arrive whole and in time. Send it again.");
     try {
       return Fields.of(
           "",
@@ -100,7 +98,33 @@ final class Exchange {
     }
   }
 
+  /**
+   * Reads the body until it ends, fails or has passed a size, and returns how many bytes that was.
+   */
+  private long read(OutputStream to, long most) {
+    long began = System.nanoTime();
+    long count = 0;
+    try {
+
+      byte[] buffer = new byte[8192];
+      while (hasUnreadBody && !bodyFailed && count <= most) {
+        int more = in.read(buffer);
+        hasUnreadBody = more >= 0;
+        to.write(buffer, 0, Math.max(0, more));
+        count += Math.max(0, more);
+        bodyFailed = System.nanoTime() - began > LONGEST_UPLOAD_NANOS;
+      }
+    } catch (IOException | RuntimeException e) {
+      bodyFailed = true;
+    }
+    return count;
+  }
+
   void send(int status, String type, byte[] body) {
+    // Many clients listen only once they have sent all. One that waits for leave to send need not.
+    if (hasUnreadBody && header("Expect").isEmpty() && request.getLength() <= MOST_DISCARDED_BYTES)
+      read(OutputStream.nullOutputStream(), MOST_DISCARDED_BYTES);
+    if (hasUnreadBody || swallowed) setHeader("Connection", "close");
     response.setStatus(status);
     if (body.length > 0) setHeader("Content-Type", type);
     write(true, body);
@@ -118,6 +142,7 @@ final class Exchange {
     if (!streaming) {
       setHeader("Content-Type", "text/event-stream; charset=utf-8");
       setHeader("X-Accel-Buffering", "no");
+      limitSendBuffer();
     }
     streaming = true;
     events
@@ -152,6 +177,15 @@ final class Exchange {
   void finish() {
     if (streaming) write(true, events.toString().getBytes(UTF_8));
     if (gone || swallowed) endPoint().close();
+  }
+
+  private void limitSendBuffer() {
+    try {
+      if (endPoint().getTransport() instanceof SocketChannel socket)
+        socket.setOption(StandardSocketOptions.SO_SNDBUF, STREAM_BUFFER_BYTES);
+    } catch (IOException e) {
+      gone = true;
+    }
   }
 
   private EndPoint endPoint() {

@@ -2,18 +2,25 @@ package dev.adder.server;
 
 import dev.adder.io.Json;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A JSON object in a request. Null counts as absent, and a wrong value is refused by its path. */
-record Fields(String path, Map<?, ?> values) {
+/**
+ * A JSON object in a request. Null counts as absent, and a wrong value is refused by its path.
+ *
+ * @param asked the keys that have been looked for
+ */
+record Fields(String path, Map<?, ?> values, Set<String> asked) {
   static Fields of(String path, @Nullable Object value) {
-    if (value instanceof Map<?, ?> map) return new Fields(path, map);
+    if (value instanceof Map<?, ?> map) return new Fields(path, map, new HashSet<>());
     throw new Refusal(
         400,
         null,
@@ -22,11 +29,25 @@ record Fields(String path, Map<?, ?> values) {
   }
 
   boolean has(String key) {
-    return values.get(key) != null;
+    return get(key) != null;
   }
 
   @Nullable Object get(String key) {
+    asked.add(key);
     return values.get(key);
+  }
+
+  /** Returns the keys that have values, and that nothing has looked for. */
+  List<String> unread() {
+    return values.keySet().stream()
+        .map(String::valueOf)
+        .filter(key -> values.get(key) != null && !asked.contains(key))
+        .toList();
+  }
+
+  /** Returns the first of an option's names that is present, or else the first. */
+  String nameAmong(String... names) {
+    return Stream.of(names).filter(this::has).toList().stream().findFirst().orElse(names[0]);
   }
 
   String text(String key) {
@@ -82,7 +103,7 @@ record Fields(String path, Map<?, ?> values) {
   /** Returns content as its parts, where a string is one part of text. */
   List<Fields> parts(String key) {
     return get(key) instanceof String text
-        ? List.of(new Fields(at(key), Map.of("type", "text", "text", text)))
+        ? List.of(of(at(key), Map.of("type", "text", "text", text)))
         : objects(key);
   }
 

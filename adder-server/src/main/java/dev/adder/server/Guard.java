@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.io.Digests;
 import java.security.MessageDigest;
+import java.util.List;
 import java.util.Locale;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.eclipse.jetty.http.HttpURI;
 
 /**
@@ -37,7 +37,7 @@ final class Guard {
         LOCAL.matcher(host).matches()
             || host.equalsIgnoreCase(access.host())
             || access.hosts().contains(host)
-            || !loopback && (!access.apiKey().isEmpty() || !host.contains("."));
+            || !loopback && (!access.apiKeys().isEmpty() || !host.contains("."));
     if (!known)
       throw new Refusal(
           403,
@@ -55,20 +55,23 @@ final class Guard {
     exchange.setHeader("Vary", "Origin");
   }
 
-  void checkKey(Exchange exchange) {
-    byte[] wanted = Digests.sha256(access.apiKey().getBytes(UTF_8));
-    Stream<String> offered =
-        Stream.of(
+  /** Returns the key that a request carries, or "" if the server has none. */
+  String checkKey(Exchange exchange) {
+    if (access.apiKeys().isEmpty()) return "";
+    for (String offered :
+        List.of(
             exchange.header("Authorization").replaceFirst("(?i)^Bearer +", ""),
-            exchange.header("X-Api-Key"));
-    if (access.apiKey().isEmpty()
-        || offered.anyMatch(
-            key -> MessageDigest.isEqual(Digests.sha256(key.getBytes(UTF_8)), wanted))) return;
+            exchange.header("X-Api-Key"))) {
+      byte[] digest = Digests.sha256(offered.getBytes(UTF_8));
+      if (access.apiKeys().stream()
+          .anyMatch(key -> MessageDigest.isEqual(Digests.sha256(key.getBytes(UTF_8)), digest)))
+        return offered;
+    }
     exchange.setHeader("WWW-Authenticate", "Bearer");
     throw new Refusal(
         401,
         "invalid_api_key",
         null,
-        "The API key is missing or wrong. Send the one that the server was started with.");
+        "The API key is missing or wrong. Send one that the server was started with.");
   }
 }

@@ -36,8 +36,8 @@ final class Messages implements Block.Writer {
     Fields body = work.body;
     if (!body.has("max_tokens")) throw body.wrong("max_tokens", "is missing");
     boolean streams = body.flag("stream", false);
-    int most = body.integer("max_tokens", 0, Integer.MAX_VALUE, 0);
-    Options options = Requests.options(body, Math.max(1, most), "stop_sequences", -1);
+    int most = Requests.maxTokens(body, 0, 0);
+    Options options = Requests.options(work, Math.max(1, most), -1);
     work.start(work.model().prompt(MessagesRequest.read(body), ChatRequest.today()), options, 1);
     var writer = new Messages(work, most == 0);
     List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);

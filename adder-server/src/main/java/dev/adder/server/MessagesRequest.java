@@ -6,8 +6,6 @@ import dev.adder.chat.Tools;
 import dev.adder.io.Json;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /** Reads a conversation in Anthropic's protocol. */
 final class MessagesRequest {
@@ -25,25 +23,17 @@ final class MessagesRequest {
       if (message.parts("content").isEmpty()) messages.add(Message.of(role, ""));
       message.parts("content").forEach(block -> messages.add(message(role, block)));
     }
-    Fields thinking = body.object("thinking");
-    Map<String, @Nullable Object> variables =
-        Requests.variables(body, body.object("output_config").text("effort", ""));
-    if (thinking.has("type"))
-      variables.put("enable_thinking", !thinking.text("type").equals("disabled"));
-    Object schema =
-        Requests.schema(
-            body.has("output_format")
-                ? body.object("output_format")
-                : body.object("output_config").object("format"));
-    boolean continues =
-        messages.getLast().role().equals("assistant") && messages.getLast().calls().isEmpty();
     return new ChatRequest(
         messages,
         tools(body),
-        schema,
-        variables,
-        thinking.integer("budget_tokens", 0, Integer.MAX_VALUE, Integer.MAX_VALUE),
-        continues);
+        Requests.schema(
+            body,
+            body.has("output_format")
+                ? body.object("output_format")
+                : body.object("output_config").object("format")),
+        Requests.variables(body),
+        Requests.thinkingBudget(body),
+        Requests.continues(body, messages, Requests.isStartOfAnswer(messages.getLast())));
   }
 
   // Neighbouring messages of one role are joined when they are rendered.

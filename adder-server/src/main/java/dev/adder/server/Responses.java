@@ -4,12 +4,16 @@ import dev.adder.chat.Answer;
 import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Options;
+import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
+import dev.adder.chat.TextModel;
 import dev.adder.engine.Output;
 import dev.adder.io.Json;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** OpenAI's /v1/responses. Nothing is stored, so each request brings its whole conversation. */
@@ -34,19 +38,30 @@ final class Responses implements Block.Writer {
         alternatives > 0 || body.texts("include").contains("message.output_text.logprobs");
     Options options =
         Requests.options(
-            body,
-            Requests.maxTokens(body, "max_output_tokens", Integer.MAX_VALUE),
-            "stop",
+            work,
+            Requests.maxTokens(body, 1, Integer.MAX_VALUE),
             reportsTokens ? alternatives : -1);
+    List<Message> messages = messages(body);
     var request =
         new ChatRequest(
-            messages(body),
+            messages,
             Requests.openAiTools(body),
-            Requests.schema(body.object("text").object("format")),
-            Requests.variables(body, body.object("reasoning").text("effort", "")),
-            Integer.MAX_VALUE,
-            false);
-    work.start(work.model().prompt(request, ChatRequest.today()), options, 1);
+            Requests.schema(
+                body,
+                body.has("response_format")
+                    ? body.object("response_format")
+                    : body.object("text").object("format")),
+            Requests.variables(body),
+            Requests.thinkingBudget(body),
+            Requests.continues(body, messages, false));
+    work.start(
+        switch (body.text("truncation", "disabled")) {
+          case "disabled" -> work.model().prompt(request, ChatRequest.today());
+          case "auto" -> truncated(work.model(), request, options.sampling().maxTokens());
+          default -> throw body.unsupportedValue("truncation");
+        },
+        options,
+        1);
     var writer = new Responses(work, reportsTokens);
     for (String type : streams ? List.of("created", "in_progress") : List.<String>of())
       writer.send(type, Json.object("response", writer.response(List.of())));
@@ -55,6 +70,27 @@ final class Responses implements Block.Writer {
     if (streams)
       writer.send(String.valueOf(response.get("status")), Json.object("response", response));
     else work.exchange.send(200, response);
+  }
+
+  // Drops whole turns from the start, so that no result is left without its call.
+  private static Prompt truncated(TextModel model, ChatRequest request, int maxTokens) {
+    List<Message> all = request.messages();
+    int[] turns =
+        IntStream.range(0, all.size())
+            .filter(i -> i == 0 || all.get(i).role().equals("user"))
+            .toArray();
+    IntFunction<Prompt> without =
+        dropped ->
+            model.prompt(
+                request.withMessages(
+                    IntStream.range(0, all.size())
+                        .filter(i -> i >= turns[dropped] || all.get(i).role().equals("system"))
+                        .mapToObj(all::get)
+                        .toList()),
+                ChatRequest.today());
+    int room = model.context() - Math.min(maxTokens, model.context() / 8);
+    return TextModel.fitting(room, () -> without.apply(0))
+        .orElseGet(() -> without.apply(TextModel.fewestDropped(turns.length - 1, room, without)));
   }
 
   private static List<Message> messages(Fields body) {
@@ -272,7 +308,9 @@ final class Responses implements Block.Writer {
             "tools",
             List.of(),
             "top_p",
-            null)
+            null,
+            "truncation",
+            "disabled")
         .forEach(
             (key, fallback) ->
                 response.put(key, work.body.has(key) ? work.body.get(key) : fallback));

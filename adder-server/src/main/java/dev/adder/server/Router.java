@@ -26,6 +26,7 @@ final class Router extends Handler.Abstract {
   private final Catalogue catalogue;
   private final Metrics metrics;
   private final Consumer<String> notices;
+  private final UnreadFields unread;
   private final Semaphore places;
   private final Map<String, Consumer<Exchange>> open = new HashMap<>(Page.routes());
   private final Map<String, Consumer<Exchange>> gets;
@@ -48,6 +49,7 @@ final class Router extends Handler.Abstract {
     this.catalogue = catalogue;
     this.notices = notices;
     guard = new Guard(access);
+    unread = new UnreadFields(notices);
     metrics = new Metrics(catalogue);
     places =
         new Semaphore(
@@ -59,7 +61,12 @@ final class Router extends Handler.Abstract {
                                 ? 1
                                 : entry.model().engine().parallel())
                     .sum());
-    open.put("/health", exchange -> exchange.send(200, Map.of("status", "ok")));
+    open.put(
+        "/health",
+        exchange -> {
+          catalogue.checkHealth();
+          exchange.send(200, Map.of("status", "ok"));
+        });
     gets =
         Map.of(
             "/metrics",
@@ -122,7 +129,7 @@ final class Router extends Handler.Abstract {
       allowPreflight(exchange);
       return;
     }
-    if (!open.containsKey(path)) guard.checkKey(exchange);
+    String key = open.containsKey(path) ? "" : guard.checkKey(exchange);
     Consumer<Work> post = posts.get(path);
     Consumer<Exchange> get =
         path.startsWith(MODEL)
@@ -135,7 +142,7 @@ final class Router extends Handler.Abstract {
           "There is no such route. OpenAI's clients want a base URL that ends in /v1, and"
               + " Anthropic's one that does not.");
     if (post != null && method.equals("POST")) {
-      work(post, exchange);
+      work(post, exchange, key);
       return;
     }
     if (get != null && (method.equals("GET") || method.equals("HEAD"))) {
@@ -146,11 +153,13 @@ final class Router extends Handler.Abstract {
     throw new Refusal(405, "This route takes " + (post != null ? "POST" : "GET") + ".");
   }
 
-  private void work(Consumer<Work> route, Exchange exchange) {
+  private void work(Consumer<Work> route, Exchange exchange, String key) {
     if (!places.tryAcquire())
       throw new Refusal(429, "rate_limit_exceeded", null, "The queue is full. Try again shortly.");
-    try (var work = new Work(exchange, exchange.body(), catalogue, metrics)) {
+    try (var work = new Work(exchange, exchange.body(), key, catalogue, metrics)) {
+      ForeignOptions.refuse(work.body);
       route.accept(work);
+      unread.report(work.body);
     } finally {
       places.release();
     }
@@ -166,7 +175,8 @@ final class Router extends Handler.Abstract {
   }
 
   private void refuse(Refusal refusal, String path, Exchange exchange) {
-    if (refusal.status >= 500) notices.accept("A request failed: " + refusal.getMessage());
+    if (refusal.status >= 500 && !path.equals("/health"))
+      notices.accept("A request failed: " + refusal.getMessage());
     if (!exchange.isStreaming()) {
       if (refusal.status == 429 || refusal.status == 503) exchange.setHeader("Retry-After", "1");
       exchange.send(

@@ -6,9 +6,13 @@ import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
 import dev.adder.chat.TextModel;
+import dev.adder.engine.Sharing;
+import dev.adder.io.Json;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One request for a model's work. Closing it ends whatever is still being generated. */
@@ -16,6 +20,7 @@ final class Work implements AutoCloseable {
   final Exchange exchange;
   final Fields body;
   final long created = System.currentTimeMillis() / 1000;
+  private final String apiKey;
   private final Catalogue catalogue;
   private final Metrics metrics;
   private final String id = UUID.randomUUID().toString().replace("-", "");
@@ -27,7 +32,8 @@ final class Work implements AutoCloseable {
     void read(int index, Reply reply, List<Event> events);
   }
 
-  Work(Exchange exchange, Fields body, Catalogue catalogue, Metrics metrics) {
+  Work(Exchange exchange, Fields body, String apiKey, Catalogue catalogue, Metrics metrics) {
+    this.apiKey = apiKey;
     this.exchange = exchange;
     this.body = body;
     this.catalogue = catalogue;
@@ -56,6 +62,22 @@ final class Work implements AutoCloseable {
                     "model",
                     "generates text, and gives no embeddings. Serve an encoder too, such as"
                         + " sentence-transformers/all-MiniLM-L6-v2"));
+  }
+
+  /** Returns whose pages this may reuse: those of the same key, salt and end user. */
+  Sharing sharing() {
+    List<String> owner =
+        Stream.of(
+                apiKey,
+                body.get("cache_salt"),
+                body.get("user"),
+                body.get("safety_identifier"),
+                body.object("metadata").get("user_id"))
+            .map(part -> Objects.toString(part, ""))
+            .toList();
+    return new Sharing(
+        owner.stream().allMatch(String::isEmpty) ? "" : Json.write(owner),
+        body.flag("store", true));
   }
 
   void countPrompt(long tokens) {

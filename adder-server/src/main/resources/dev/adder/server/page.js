@@ -109,8 +109,9 @@ function ask(messages, signal) {
     ? [{ role: "system", content: fields.system.value }]
     : [];
   // A model with no chat template continues the message.
+  const prompt = [...system, messages.at(-1)].map((each) => each.content).join("\n\n");
   if (chats) body.messages = [...system, ...messages];
-  else Object.assign(body, { prompt: messages.at(-1).content, max_tokens: body.max_tokens ?? 256 });
+  else Object.assign(body, { prompt, max_tokens: body.max_tokens ?? 256 });
   return request(chats ? "v1/chat/completions" : "v1/completions", {
     method: "POST",
     body: JSON.stringify(body),
@@ -149,7 +150,7 @@ async function send() {
     turns.pop();
     question.remove();
     view.article.remove();
-    byId("message").value ||= text;
+    byId("message").value = [text, byId("message").value].filter(Boolean).join("\n\n");
   } else {
     turns.push({ role: "assistant", content: view.content });
   }

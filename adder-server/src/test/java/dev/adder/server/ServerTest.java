@@ -20,16 +20,21 @@ import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -50,11 +55,13 @@ class ServerTest {
           .proxy(HttpClient.Builder.NO_PROXY)
           .version(HttpClient.Version.HTTP_1_1)
           .build();
+  private final List<String> notices = new CopyOnWriteArrayList<>();
+  @TempDir Path folder;
   private TextModel model;
   private Server server;
 
   @BeforeEach
-  void start(@TempDir Path folder) throws IOException {
+  void start() throws IOException {
     model =
         TextModel.load(
             GgufBuilder.chatModel()
@@ -64,9 +71,15 @@ class ServerTest {
             Fixtures.quiet().withDevice("cpu").withThreads(1).withParallel(2));
     server =
         new Server(
-            new Access("127.0.0.1", 0, "secret", Set.of("https://friend.example"), Set.of(), 0),
+            new Access(
+                "127.0.0.1",
+                0,
+                Set.of("secret", "other"),
+                Set.of("https://friend.example"),
+                Set.of(),
+                0),
             Duration.ofSeconds(1));
-    server.start(Map.of("toy", model), new Listener() {});
+    server.start(Map.of("toy", model), Fixtures.into(notices));
   }
 
   @AfterEach
@@ -113,7 +126,7 @@ class ServerTest {
       delimiter = '|',
       quoteCharacter = '`',
       textBlock =
-          """
+"""
           /v1/chat/completions | { | not valid JSON
           /v1/chat/completions | [] | must be a JSON object
           /v1/chat/completions | {'messages': []} | at least one
@@ -125,14 +138,26 @@ class ServerTest {
           /v1/chat/completions | {HELLO, 'audio': {}} | audio is not supported
           /v1/chat/completions | {HELLO, 'tool_choice': 'required'} | there is none
           /v1/chat/completions | {HELLO, 'response_format': {'type': 'json_schema', 'json_schema': {'schema': {'not': {}}}}} | uses not
-          /v1/completions | {'prompt': [1, 999]} | outside the model
+          /v1/chat/completions | {HELLO, 'grammar': 'root ::= [a]'} | grammar is not supported
+          /v1/chat/completions | {HELLO, 'guided_choice': ['a']} | guided_choice is not supported
+          /v1/chat/completions | {HELLO, 'guided_regex': 'a'} | guided_regex is not supported
+          /v1/chat/completions | {HELLO, 'structured_outputs': {'regex': 'a'}} | structured_outputs.regex is not supported
+          /v1/chat/completions | {HELLO, 'guided_json': {'const': 1}, 'json_schema': {'const': 2}} | two different schemas
+          /v1/chat/completions | {HELLO, 'prompt_logprobs': 0} | prompt_logprobs is not supported
+          /v1/chat/completions | {HELLO, 'mirostat': 2} | mirostat is not supported
+          /v1/chat/completions | {HELLO, 'repeat_penalty': 1.1, 'repeat_last_n': 64} | repeat_last_n is not supported
+          /v1/chat/completions | {HELLO, 'continue_final_message': true} | last message of the assistant
+          /v1/chat/completions | {HELLO, 'add_generation_prompt': false} | add_generation_prompt
+          /v1/chat/completions | {HELLO, 'seed': 1.5} | whole number
+          /v1/chat/completions | {HELLO, 'max_tokens': 0} | max_tokens must be
+/v1/completions | {'prompt': [1, 999]} | outside the model
           /v1/completions | {'prompt': 'a', 'suffix': 'b'} | suffix is not supported
           /v1/responses | {'input': 'a', 'previous_response_id': 'resp_1'} | previous_response_id is not supported
           /v1/responses | {'input': 'a', 'moderation': {}} | moderation is not supported
           /v1/embeddings | {'input': 'a'} | gives no embeddings
           /v1/messages | {HELLO} | max_tokens is missing
           /v1/messages | {HELLO, 'max_tokens': 1, 'tools': [{'type': 'web_search_20250305'}]} | web_search_20250305
-          """)
+""")
   void aBadRequestIsRefusedByNameInItsProtocolsShape(String path, String body, String message)
       throws Exception {
     HttpResponse<String> response = post(path, body.replace("HELLO", HELLO));
@@ -141,6 +166,134 @@ class ServerTest {
     assertThat(answer.object("error").text("message")).contains(message);
     assertThat(answer.object("error").text("type")).isEqualTo("invalid_request_error");
     assertThat(answer.has("type")).isEqualTo(path.equals("/v1/messages"));
+  }
+
+  private Metadata chat(String fields, String... headers) throws Exception {
+    HttpResponse<String> response = post(CHAT, "{" + fields + "}", headers);
+    assertThat(response.statusCode()).as(response.body()).isEqualTo(200);
+    return Metadata.of("", Json.parse(response.body(), "", Status.INVALID_ARGUMENT));
+  }
+
+  private String content(String fields) throws Exception {
+    return chat(fields).objects("choices").getFirst().object("message").text("content");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "'guided_json': {'const': 7}",
+        "'guided_json': '{\\'const\\': 7}'",
+        "'json_schema': {'const': 7}",
+        "'structured_outputs': {'json': {'const': 7}, 'regex': null}"
+      })
+  void otherServersWaysToGiveASchemaAreFollowed(String field) throws Exception {
+    assertThat(
+            content(
+                    HELLO
+                        + ", 'max_tokens': -1, 'grammar': '', 'typical_p': 1.0, 'mirostat': 0, "
+                        + field)
+                .strip())
+        .isEqualTo("7");
+  }
+
+  @Test
+  void aSeedOfMinusOneIsNone() throws Exception {
+    String fields = HELLO + ", 'n_predict': 30, 'temperature': 2, 'seed': ";
+    assertThat(content(fields + 1)).isEqualTo(content(fields + 1));
+    assertThat(content(fields + -1)).isNotEqualTo(content(fields + -1));
+  }
+
+  @Test
+  void aFinalMessageIsContinuedOnRequest() throws Exception {
+    String fields =
+        "'max_tokens': 1, 'messages': [{'role': 'user', 'content': 'Hi'}, {'role': 'assistant',"
+            + " 'content': 'abc'}]";
+    int before =
+        chat(HELLO + ", 'max_tokens': 1").object("usage").integer("prompt_tokens", 0, 99, 0);
+    assertThat(
+            chat(fields + ", 'continue_final_message': true, 'add_generation_prompt': false")
+                .object("usage")
+                .integer("prompt_tokens", 0, 99, 0))
+        .isEqualTo(before + 3);
+  }
+
+  @Test
+  void aResponseDropsOldTurnsOnlyIfAskedTo() throws Exception {
+    String body =
+        "{'max_output_tokens': 1, 'input': [{'role': 'user', 'content': '"
+            + "x".repeat(100_001)
+            + "'}, {'role': 'assistant', 'content': 'a'}, {'role': 'user', 'content': 'Hi'}]";
+    assertThat(post("/v1/responses", body + "}").body()).contains("context_length_exceeded");
+    assertThat(post("/v1/responses", body + ", 'truncation': 'auto'}").body())
+        .containsPattern("\"input_tokens\":\\d{1,2},");
+  }
+
+  @Test
+  void aFieldThatHasNoEffectIsNamedOnce() throws Exception {
+    for (int i = 0; i < 2; i++)
+      chat(
+          HELLO
+              + ", 'max_tokens': 1, 'model': 'a', 'stream': false, 'stream_options': {}, 'user':"
+              + " 'u', 'unheard_of': 1");
+    server.close();
+    assertThat(notices).singleElement().asString().contains("unheard_of");
+  }
+
+  private int cached(String key, String more) throws Exception {
+    return chat(HELLO.replace("Hi", "x".repeat(200)) + ", 'max_tokens': 1" + more, "X-Api-Key", key)
+        .object("usage")
+        .object("prompt_tokens_details")
+        .integer("cached_tokens", 0, 999, -1);
+  }
+
+  @Test
+  void pagesAreSharedOnlyWithinOneKeySaltAndEndUser() throws Exception {
+    for (int expected : new int[] {0, 192}) {
+      assertThat(cached("other", "")).isEqualTo(expected);
+      for (String scope :
+          List.of(
+              "",
+              ", 'cache_salt': 'a'",
+              ", 'cache_salt': 'b'",
+              ", 'user': 'a'",
+              ", 'safety_identifier': 'a'",
+              ", 'metadata': {'user_id': 'a'}"))
+        assertThat(cached("secret", scope)).as(scope).isEqualTo(expected);
+    }
+  }
+
+  @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "Windows lets nobody write to a mapped file")
+  void aModelThatIsWrittenOverMakesTheServerUnhealthy() throws Exception {
+    HttpRequest health = HttpRequest.newBuilder(URI.create(server.url() + "/health")).build();
+    chat(HELLO + ", 'max_tokens': 1");
+    assertThat(client.send(health, HttpResponse.BodyHandlers.ofString()).statusCode())
+        .isEqualTo(200);
+    Files.write(folder.resolve("toy.gguf"), new byte[0]);
+    assertThat(client.send(health, HttpResponse.BodyHandlers.ofString()).statusCode())
+        .isEqualTo(503);
+    assertThat(post(CHAT, "{" + HELLO + "}").body()).contains("toy.gguf has changed");
+  }
+
+  @Test
+  @Timeout(30)
+  void aConnectionOutlastsARefusalThatComesBeforeTheBody() throws Exception {
+    try (var socket =
+        new Socket(InetAddress.getLoopbackAddress(), URI.create(server.url()).getPort())) {
+      socket
+          .getOutputStream()
+          .write(
+              "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n"
+                  .getBytes(UTF_8));
+      Thread.sleep(200);
+      socket
+          .getOutputStream()
+          .write(
+              "{}GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+                  .getBytes(UTF_8));
+      assertThat(new String(socket.getInputStream().readAllBytes(), UTF_8))
+          .containsSubsequence("HTTP/1.1 401", "HTTP/1.1 200");
+    }
   }
 
   @Test
@@ -159,12 +312,13 @@ class ServerTest {
   }
 
   @Test
-  void aMessageThatFillsTheContextSaysSo(@TempDir Path folder) throws Exception {
+  void aMessageThatFillsTheContextSaysSo() throws Exception {
     Path file = GgufBuilder.chatModel().write(folder.resolve("short.gguf"));
     server.close();
     server =
         new Server(
-            new Access("127.0.0.1", 0, "secret", Set.of(), Set.of(), 0), Duration.ofSeconds(1));
+            new Access("127.0.0.1", 0, Set.of("secret", "other"), Set.of(), Set.of(), 0),
+            Duration.ofSeconds(1));
     try (TextModel brief =
         TextModel.load(file.toString(), Fixtures.quiet().withDevice("cpu").withContext(64))) {
       server.start(Map.of("short", brief), new Listener() {});
@@ -238,7 +392,10 @@ class ServerTest {
     try (Socket deaf = open("localhost", ENDLESS.formatted(true))) {
       await(load -> load.usedPages() > 0);
       await(load -> load.usedPages() == 0);
-      assertThat(new String(deaf.getInputStream().readNBytes(12), UTF_8)).isEqualTo("HTTP/1.1 200");
+      // Left to itself, the system would have taken megabytes.
+      assertThat(new String(deaf.getInputStream().readAllBytes(), UTF_8))
+          .startsWith("HTTP/1.1 200")
+          .hasSizeLessThan(300_000);
     }
   }
 

@@ -69,7 +69,8 @@ class SoakTest {
                     .withParallel(12));
         var server =
             new Server(
-                new Access("127.0.0.1", 0, "", Set.of(), Set.of(), 1000), Duration.ofSeconds(30));
+                new Access("127.0.0.1", 0, Set.of(), Set.of(), Set.of(), 1000),
+                Duration.ofSeconds(30));
         client) {
       server.start(Map.of("toy", model), Fixtures.into(notices));
       address = URI.create(server.url());

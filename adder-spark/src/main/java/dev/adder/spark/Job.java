@@ -6,6 +6,7 @@ import dev.adder.Response;
 import dev.adder.Sampling;
 import dev.adder.Status;
 import java.io.Serializable;
+import java.util.List;
 import java.util.Locale;
 import java.util.function.BiFunction;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
@@ -46,20 +47,32 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
 
   Work on(Model loaded, String timeZone) {
     if (kind == Kind.EMBED)
-      return (text, _) -> UnsafeArrayData.fromPrimitiveArray(loaded.embed(text).vector());
+      return (text, _) ->
+          UnsafeArrayData.fromPrimitiveArray(
+              loaded.embed(List.of(text), options.embedding()).getFirst().vector());
     Sampling sampling = options.sampling();
     BiFunction<String, Long, Request> plain =
         (text, seed) ->
-            options.request(text).withSampling(sampling.withSeed(seed + sampling.seed().orElse(0)));
+            options.request(text).withSampling(seeded(sampling, seed + sampling.seed().orElse(0)));
     if (!(type instanceof StructType struct))
-      return (text, seed) -> UTF8String.fromString(loaded.answer(plain.apply(text, seed)).text());
+      return (text, seed) -> {
+        Response response = loaded.answer(plain.apply(text, seed));
+        return UTF8String.fromString(options.limitsTokens() ? response.text() : whole(response));
+      };
     var fields = new Fields(struct, timeZone);
-    return (text, seed) -> {
-      Response response = loaded.answer(plain.apply(text, seed).withSchema(fields.schema()));
-      if (response.finish() != Response.Finish.STOP)
-        throw Status.INVALID_ARGUMENT.error(
-            "The answer was cut short. Raise max_tokens or the context.");
-      return fields.read(response.text());
-    };
+    return (text, seed) ->
+        fields.read(whole(loaded.answer(plain.apply(text, seed).withSchema(fields.schema()))));
+  }
+
+  // A task that runs again must give the same rows, even for a seed that elsewhere means none.
+  private static Sampling seeded(Sampling sampling, long seed) {
+    return sampling.withSeed(sampling.withSeed(seed).seed().orElse(seed ^ Long.MIN_VALUE));
+  }
+
+  private static String whole(Response response) {
+    if (response.finish() != Response.Finish.STOP)
+      throw Status.INVALID_ARGUMENT.error(
+          "The answer was cut short. Raise max_tokens or the context.");
+    return response.text();
   }
 }

@@ -1,5 +1,6 @@
 package dev.adder.spark;
 
+import dev.adder.EmbeddingOptions;
 import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Settings;
@@ -39,7 +40,7 @@ record Options(TreeMap<String, String> given) implements Serializable {
           "repeat_penalty", (to, value) -> to.withRepeatPenalty(Double.parseDouble(value)),
           "seed", (to, value) -> to.withSeed(Long.parseLong(value)),
           "stop", (to, value) -> to.withStop(List.of(value)));
-  private static final List<String> PROMPTING = List.of("system", "raw", "thinking");
+  private static final List<String> PROMPTING = List.of("system", "raw", "thinking", "truncate");
 
   static Options checked(Map<String, String> written) {
     var options = new Options(new TreeMap<>());
@@ -56,6 +57,7 @@ record Options(TreeMap<String, String> given) implements Serializable {
     options.settings(Settings.defaults());
     options.sampling();
     options.request("");
+    options.embedding();
     return options;
   }
 
@@ -72,6 +74,14 @@ record Options(TreeMap<String, String> given) implements Serializable {
 
   Sampling sampling() {
     return apply(SAMPLING, Sampling.defaults().withMaxTokens(USUAL_TOKENS));
+  }
+
+  boolean limitsTokens() {
+    return given.containsKey("max_tokens") && sampling().maxTokens() < Integer.MAX_VALUE;
+  }
+
+  EmbeddingOptions embedding() {
+    return EmbeddingOptions.defaults().withTruncate(truth(given.getOrDefault("truncate", "false")));
   }
 
   Request request(String text) {

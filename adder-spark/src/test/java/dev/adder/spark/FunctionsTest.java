@@ -21,6 +21,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.resource.ResourceInformation;
@@ -245,5 +246,37 @@ class FunctionsTest {
             .getList(0);
     for (int i = 0; i < expected.length; i++)
       assertThat(vector.get(i)).isCloseTo(expected[i], within(1e-4f));
+  }
+
+  @Test
+  void aLongTextIsEmbeddedWholeUnlessItIsToBeCut() {
+    RealModels.shared(RealModels.ENCODER);
+    for (boolean truncate : new boolean[] {false, true}) {
+      Function<String, Column> ending =
+          word ->
+              AdderFunctions.embed(
+                      RealModels.ENCODER,
+                      lit("Rivers rise and fall. ".repeat(70) + word),
+                      Map.of("truncate", truncate))
+                  .getField("value");
+      assertThat(
+              spark
+                  .range(1)
+                  .select(ending.apply("APPROVED").equalTo(ending.apply("REJECTED")))
+                  .first()
+                  .getBoolean(0))
+          .isEqualTo(truncate);
+    }
+  }
+
+  @Test
+  void anAnswerThatIsCutThoughNoLimitWasAskedForIsAnError() {
+    assertThat(
+            spark
+                .range(1)
+                .select(AdderFunctions.generate(file, lit("a"), Map.of()).getField("error"))
+                .first()
+                .getString(0))
+        .contains("cut short");
   }
 }

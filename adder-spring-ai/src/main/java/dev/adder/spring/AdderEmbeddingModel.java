@@ -25,7 +25,11 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
   private final String name;
   private final ObservationRegistry observations;
 
-  private AdderEmbeddingModel(Model model, String name, ObservationRegistry observations) {
+  private final boolean truncate;
+
+  private AdderEmbeddingModel(
+      Model model, String name, ObservationRegistry observations, boolean truncate) {
+    this.truncate = truncate;
     this.model = model;
     this.name = name;
     this.observations = observations;
@@ -33,12 +37,17 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
 
   /** Wraps an encoder, under the name that responses and observations give it. */
   public static AdderEmbeddingModel of(Model model, String name) {
-    return new AdderEmbeddingModel(model, name, ObservationRegistry.NOOP);
+    return new AdderEmbeddingModel(model, name, ObservationRegistry.NOOP, false);
   }
 
   /** Returns a copy that reports each request to Micrometer. */
   public AdderEmbeddingModel withObservations(ObservationRegistry registry) {
-    return new AdderEmbeddingModel(model, name, registry);
+    return new AdderEmbeddingModel(model, name, registry, truncate);
+  }
+
+  /** Returns a copy that reads only as much of each text as one of the model's windows holds. */
+  public AdderEmbeddingModel withTruncate(boolean wanted) {
+    return new AdderEmbeddingModel(model, name, observations, wanted);
   }
 
   @Override
@@ -73,7 +82,8 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
   private EmbeddingResponse respond(List<String> texts, @Nullable Integer dimensions) {
     var results = new ArrayList<Embedding>();
     int tokens = 0;
-    for (var made : model.embed(texts)) {
+    for (var made :
+        model.embed(texts, dev.adder.EmbeddingOptions.defaults().withTruncate(truncate))) {
       if (dimensions != null && dimensions != made.vector().length)
         throw Status.INVALID_ARGUMENT.error(
             "%s gives %d dimensions, not %d. Leave the option unset.",

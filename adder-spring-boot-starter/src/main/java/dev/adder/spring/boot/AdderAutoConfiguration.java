@@ -63,6 +63,7 @@ class AdderAutoConfiguration {
         AdderProperties properties,
         ObjectProvider<ObservationRegistry> registry) {
       return AdderEmbeddingModel.of(model, properties.embedding().model())
+          .withTruncate(properties.embedding().truncate())
           .withObservations(registry.getIfUnique(() -> ObservationRegistry.NOOP));
     }
   }

@@ -21,6 +21,7 @@ record AdderProperties(@DefaultValue Section chat, @DefaultValue Section embeddi
       @Nullable Integer parallel,
       @Nullable Long maxMemoryMb,
       boolean qualityLossy,
+      boolean truncate,
       @Nullable String weights,
       @Nullable String kv,
       @Nullable String draft,

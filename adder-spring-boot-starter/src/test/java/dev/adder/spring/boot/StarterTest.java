@@ -11,9 +11,12 @@ import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.RealModels;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.ai.chat.client.ChatClient;
 import org.springframework.ai.chat.model.ChatModel;
 import org.springframework.ai.embedding.EmbeddingModel;
@@ -66,6 +69,25 @@ class StarterTest {
         .run(
             context ->
                 assertThat(context.getBean(EmbeddingModel.class).embed("A cat")).hasSize(384));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  @RealModels.Needed
+  void theEndOfALongTextCountsUnlessItIsToBeCut(boolean truncate) {
+    String start = "Rivers rise and fall. ".repeat(70);
+    runner
+        .withPropertyValues(
+            "spring.ai.adder.embedding.model=" + RealModels.ENCODER,
+            "spring.ai.adder.embedding.truncate=" + truncate)
+        .run(
+            context -> {
+              EmbeddingModel model = context.getBean(EmbeddingModel.class);
+              assertThat(
+                      Arrays.equals(
+                          model.embed(start + "APPROVED"), model.embed(start + "REJECTED")))
+                  .isEqualTo(truncate);
+            });
   }
 
   @Test
