@@ -4,11 +4,10 @@
 #pragma once
 #include "cache.h"
 
-enum { MAX_QUERIES = 32, QUERY_TILE = 4 };  // as in AttentionShape.java
+enum { QUERY_TILE = 4 };
 
-// As AttentionShape.java writes it.
 typedef struct {
-  word type, head_size, window, scale_bits, query_stride, output_stride;
+  ATTENTION_SHAPE_FIELDS;
 } attention_shape;
 
 INLINE vfloat load_cached(format type, const uint8_t* from, word index) {

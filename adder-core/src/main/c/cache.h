@@ -7,8 +7,6 @@
 #pragma once
 #include "panel.h"
 
-enum { MAX_HEAD = 512 };  // as in Heads.java
-
 INLINE int is_rounded(format type) { return type == Q8_0 || type == Q4_0; }
 INLINE word padded_head(format type, word size) {
   return is_rounded(type) ? (size + 31) / 32 * 32 : (size + 15) / 16 * 16;
@@ -81,8 +79,8 @@ static void convert_head(format type, const float* head, word size, void* out) {
   }
 }
 
-static void remember(format type, word size, const float* key, const float* value, uint8_t* page,
-                     word position) {
+static void append_kv(format type, word size, const float* key, const float* value, uint8_t* page,
+                      word position) {
   word width = padded_head(type, size);
   if (is_rounded(type)) {
     word bytes = code_bytes(type, width);

@@ -15,11 +15,9 @@
 
 typedef int64_t word;
 
-enum {
-  PANEL = 32,  // rows of a matrix that are interleaved, so that a SIMD lane is an output
-  GROUP = 32,  // columns that share one activation scale
-  PAGE = 64,   // positions in a page of keys and values
-};
+// A PANEL is the rows of a matrix that are interleaved, so that a SIMD lane is an output, and a
+// GROUP the columns that share one activation scale.
+#include "abi.h"
 
 INLINE float float_from_bits(word bits) {
   uint32_t low = (uint32_t)bits;

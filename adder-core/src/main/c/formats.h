@@ -2,33 +2,9 @@
 // packed block, for LANES rows at once, into the shape that all formats share:
 //   weight = scale * (code - offset) + bias
 // with a scale and a bias for the group, or for each half of it. The CUDA kernels use these
-// decoders too, with one lane; whoever includes this file defines the vector types, and `slice`
-// with the functions that read a block's bytes from it.
+// decoders too, with one lane; whoever includes this file defines `format`, the vector types, and
+// `slice` with the functions that read a block's bytes from it.
 #pragma once
-
-// In the order of WeightFormat.java.
-typedef enum {
-  F32,
-  F16,
-  BF16,
-  Q4_G64,
-  Q5_G64,
-  Q6_G64,
-  W8_G32,
-  Q4_0,
-  Q4_1,
-  Q5_0,
-  Q5_1,
-  Q8_0,
-  Q2_K,
-  Q3_K,
-  Q4_K,
-  Q5_K,
-  Q6_K,
-  IQ4_NL,
-  IQ4_XS,
-  MXFP4,
-} format;
 
 // clang-format off
 //  format  bytes groups offset       range   halves biased

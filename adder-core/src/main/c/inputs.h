@@ -3,10 +3,6 @@
 #pragma once
 #include "simd.h"
 
-// In the order of Encoding.java, which repeats these sizes.
-typedef enum { AS_F32, AS_BF16, AS_INT8, AS_INT8_REST } encoding;
-enum { F32_CHUNK = 4, BF16_CHUNK = 8, INT8_CHUNK = 16 };  // groups: a weight tile of 16 KB
-
 typedef struct {
   int32_t codes[8];  // 32 signed bytes
   float scale;

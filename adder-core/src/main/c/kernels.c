@@ -49,9 +49,9 @@ ENTRY(rotate)
     rotate_head(heads + head * size, turns, pairs, (int)interleaved);
 }
 
-ENTRY(remember)
+ENTRY(append_kv)
 (word type, word size, const float* key, const float* value, uint8_t* page, word position) {
-  remember((format)type, size, key, value, page, position);
+  append_kv((format)type, size, key, value, page, position);
 }
 
 // A call has nine words at most, so the tokens are the upper half of `counts`, and the heads the
@@ -63,8 +63,8 @@ ENTRY(attend)
          sinks);
 }
 
-ENTRY(blend)(const float* input, word step, float* out, word width, word adds, word scale) {
-  blend(input, step, out, width, (int)adds, float_from_bits(scale));
+ENTRY(elementwise)(const float* input, word step, float* out, word width, word adds, word scale) {
+  elementwise(input, step, out, width, (int)adds, float_from_bits(scale));
 }
 
 ENTRY(convolve)
@@ -73,9 +73,9 @@ ENTRY(convolve)
   convolve(input, taps, earlier, state, length, stride, width, (activation)kind, out);
 }
 
-ENTRY(recall)
+ENTRY(delta_rule)
 (const float* earlier, float* state, word size, const float* query, const float* key,
  const float* value, word decay, word strength, float* out) {
-  recall(earlier, state, size, query, key, value, float_from_bits(decay), float_from_bits(strength),
-         out);
+  delta_rule(earlier, state, size, query, key, value, float_from_bits(decay),
+             float_from_bits(strength), out);
 }

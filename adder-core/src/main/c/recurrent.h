@@ -19,9 +19,9 @@ static void convolve(const float* input, const float* taps, const float* earlier
 }
 
 // Columns of the state are independent, so some are taken through both passes while they are in L1.
-INLINE void recall_columns(const float* earlier, float* state, word size, const float* query,
-                           const float* key, const float* value, float decay, float strength,
-                           float* out, int vectors) {
+INLINE void delta_rule_columns(const float* earlier, float* state, word size, const float* query,
+                               const float* key, const float* value, float decay, float strength,
+                               float* out, int vectors) {
   vfloat change[8] = {0}, sum[8] = {0};
 #define EACH_VECTOR UNROLL for (int v = 0; v < vectors; v++)
   for (word k = 0; k < size; k++) {
@@ -42,15 +42,16 @@ INLINE void recall_columns(const float* earlier, float* state, word size, const 
 #undef EACH_VECTOR
 }
 
-static void recall(const float* earlier, float* state, word size, const float* query,
-                   const float* key, const float* value, float decay, float strength, float* out) {
+static void delta_rule(const float* earlier, float* state, word size, const float* query,
+                       const float* key, const float* value, float decay, float strength,
+                       float* out) {
   enum { VECTORS = LANES == 8 ? 4 : 8 };  // AVX2 has half the registers
   if (!earlier) earlier = memset(state, 0, size * size * sizeof(float));
   word i = 0;
   for (; i + VECTORS * LANES <= size; i += VECTORS * LANES)
-    recall_columns(earlier + i, state + i, size, query, key, value + i, decay, strength, out + i,
-                   VECTORS);
+    delta_rule_columns(earlier + i, state + i, size, query, key, value + i, decay, strength,
+                       out + i, VECTORS);
   for (; i < size; i += LANES)
-    recall_columns(earlier + i, state + i, size, query, key, value + i, decay, strength, out + i,
-                   1);
+    delta_rule_columns(earlier + i, state + i, size, query, key, value + i, decay, strength,
+                       out + i, 1);
 }

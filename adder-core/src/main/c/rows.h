@@ -3,17 +3,6 @@
 #include "simd.h"
 
 // As in Activation.java.
-typedef enum {
-  IDENTITY,
-  SILU,
-  GELU_TANH,
-  GELU,
-  RELU,
-  SIGMOID,
-  TANH,
-  LIMITED_SILU,
-  LIMITED_PLUS_ONE
-} activation;
 
 static void normalise(const float* x, word width, const float* weight, const float* bias,
                       float epsilon, int centred, float* out) {
@@ -78,7 +67,8 @@ static void finish_panel(const float* sums, const float* factors, const float* b
   }
 }
 
-static void blend(const float* input, word step, float* out, word width, int adds, float scale) {
+static void elementwise(const float* input, word step, float* out, word width, int adds,
+                        float scale) {
   word i = 0;
   for (; i + LANES <= width; i += LANES) {
     vfloat x = step ? load(input + i) : splat(*input);

@@ -1,6 +1,6 @@
 // Attends for up to eight queries, a page at a time. Threads take three roles in turn: a part of
 // one key's scores, four positions of one query's softmax, and a chunk of some values.
-// With REMEMBERS it also does the work of heads.slang, for one plain row of each sequence.
+// With APPENDS it also does the work of heads.slang, for one plain row of each sequence.
 #include "attention.slang"
 
 CONSTANT(6, QUERIES);
@@ -58,7 +58,7 @@ void add(inout float4 sums[MOST][2], uint position, Eight value) {
   }
 }
 
-#ifdef REMEMBERS
+#ifdef APPENDS
 float4 rotated(uint head, uint row, uint dimension) {
   float4 x = loadOfHead(head, dimension);
   uint turns = job.turns + 8 * job.pairs * row, sines = 4 * job.pairs;
@@ -76,7 +76,7 @@ float4 rotated(uint head, uint row, uint dimension) {
 }
 
 // Each workgroup that will read the new key and value writes the same bits first.
-void remember(Bundle bundle, uint chunk, bool isValue) {
+void appendKv(Bundle bundle, uint chunk, bool isValue) {
   uint row = bundle.rowOf(0), place = arena.Load(job.places + 4 * row),
        column = bundle.keyHead * HEAD;
   float4 x[2];
@@ -89,7 +89,7 @@ void remember(Bundle bundle, uint chunk, bool isValue) {
 #endif
 
 float4 queryOf(Bundle bundle, uint query, uint dimension) {
-#ifdef REMEMBERS
+#ifdef APPENDS
   return rotated(job.queries.place(bundle.rowOf(0), bundle.headOf(query) * HEAD), bundle.rowOf(0),
                  dimension);
 #else
@@ -113,11 +113,11 @@ KERNEL {
     uint i = local + k * THREADS;
     if (i < QUERIES * width) fours[i] = queryOf(bundle, i / width, i % width * 4);
   }
-#ifdef REMEMBERS
+#ifdef APPENDS
   if (pages.y > bundle.position / PAGE) {
     // The last threads do it, while the first fetch the queries.
     uint helper = THREADS - 1 - local;
-    if (helper % 64 < chunks && helper < 128) remember(bundle, helper % 64, helper >= 64);
+    if (helper % 64 < chunks && helper < 128) appendKv(bundle, helper % 64, helper >= 64);
     AllMemoryBarrierWithGroupSync();
   }
 #endif

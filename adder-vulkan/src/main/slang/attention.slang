@@ -4,15 +4,7 @@
 #include "cache.slang"
 
 struct Job {
-  Rows queries, output;
-  uint bundles, splits, window;
-  float scale;
-  // Where each split leaves its sums, peak and total. Without it, they are the output.
-  uint partials;
-  uint sinks;
-  // What attend.slang needs to do the work of heads.slang too.
-  Rows keys, values;
-  uint places, turns, pairs, interleaved;
+  ATTENTION_JOB_FIELDS;
 };
 PARAMETERS(Job);
 
@@ -26,19 +18,21 @@ uint partialAt(uint row, uint head, uint split) {
          ((row * GROUP * KEY_HEADS + head) * job.splits + split) * 4 * (padded() + 4);
 }
 
+struct Listed {
+  LISTED_BUNDLE_FIELDS;
+};
+
 struct Bundle {
-  uint first, count, position, table;
-  uint ahead;  // the last position of an encoder's sequence, and otherwise zero
+  LISTED_BUNDLE_FIELDS;
   uint keyHead, split;
 
   __init(uint3 group) {
-    uint at = job.bundles + 32 * group.y;
-    uint4 fields = arena.LoadAligned<uint4>(at);
-    first = fields.x;
-    count = fields.y;
-    position = fields.z;
-    table = fields.w;
-    ahead = arena.Load(at + 16);
+    Listed listed = arena.Load<Listed>(job.bundles + BUNDLE_BYTES * group.y);
+    first = listed.first;
+    count = listed.count;
+    position = listed.position;
+    table = listed.table;
+    ahead = listed.ahead;
     keyHead = group.x;
     split = group.z;
   }

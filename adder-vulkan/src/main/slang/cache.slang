@@ -8,9 +8,9 @@ CONSTANT(1, HEAD);
 CONSTANT(2, GROUP);  // the query heads for each key head
 CONSTANT(3, KEY_HEADS);
 CONSTANT(4, CACHE_BITS);
-CONSTANT(5, CACHE_BRAIN);
+CONSTANT(5, CACHE_IS_BF16);
 
-#ifdef REMEMBERS
+#ifdef APPENDS
 BINDING(0) RWByteAddressBuffer cache;
 #else
 BINDING(0) ByteAddressBuffer cache;
@@ -49,7 +49,8 @@ struct Eight {
     return Eight(cache.LoadAligned<float4>(at), cache.LoadAligned<float4>(at + 16));
   if (CACHE_BITS == 16) {
     uint4 halves = cache.LoadAligned<uint4>(at);
-    return Eight(fromHalves(halves.xy, CACHE_BRAIN != 0), fromHalves(halves.zw, CACHE_BRAIN != 0));
+    return Eight(fromHalves(halves.xy, CACHE_IS_BF16 != 0),
+                 fromHalves(halves.zw, CACHE_IS_BF16 != 0));
   }
   float scale =
       fromHalves(cache.Load(scalesAt(sheet, position, chunk)) >> chunk / 4 % 2 * 16, false).x;
@@ -58,10 +59,10 @@ struct Eight {
   float zero = 256 + (1u << CACHE_BITS - 1);
   return Eight((raisedBytes(codes.x) - zero) * scale, (raisedBytes(codes.y) - zero) * scale);
 }
-#ifdef REMEMBERS
+#ifdef APPENDS
 void rememberUnrounded(uint at, float4 low, float4 high) {
   if (CACHE_BITS == 32) cache.Store<float4>(at + 16, high, 16);
-  cache.Store<uint4>(at, CACHE_BITS == 32 ? asuint(low) : toHalves(low, high, CACHE_BRAIN != 0),
+  cache.Store<uint4>(at, CACHE_BITS == 32 ? asuint(low) : toHalves(low, high, CACHE_IS_BF16 != 0),
                      16);
 }
 #endif

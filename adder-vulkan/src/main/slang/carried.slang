@@ -10,13 +10,7 @@ static const uint NO_STATE = 0xffffffff;
 // As Description.java writes it: the state that a row's sequence starts from, the one that is kept
 // after the row, and the sequence's rows.
 struct Carried {
-  uint before, after, first, end;
+  CARRIED_FIELDS;
 
-  __init(uint list, uint row) {
-    uint4 fields = arena.LoadAligned<uint4>(list + 16 * row);
-    before = fields.x;
-    after = fields.y;
-    first = fields.z;
-    end = fields.w;
-  }
+  __init(uint list, uint row) { this = arena.Load<Carried>(list + CARRIED_BYTES * row); }
 };

@@ -5,9 +5,12 @@
 
 BINDING(0) RWByteAddressBuffer tokens;
 
+struct Choice {
+  CHOICE_FIELDS;
+};
+
 struct Job {
-  Rows logits;
-  uint choices;
+  CHOOSE_JOB_FIELDS;
 };
 PARAMETERS(Job);
 
@@ -64,7 +67,9 @@ uint draw(uint count, float temperature, float topP, float minP, float random) {
 }
 
 KERNEL {
-  uint output = group.x, topK = arena.Load(job.choices + 20 * output);
+  uint output = group.x;
+  Choice choice = arena.Load<Choice>(job.choices + CHOICE_BYTES * output);
+  uint topK = choice.top_k;
   if (topK == 0) return;
   float best = LOWEST;
   for (uint first = 4 * local; first < job.logits.width; first += 4 * TOGETHER * THREADS) {
@@ -94,7 +99,8 @@ KERNEL {
   uint count = found.load();
   if (count >= MOST) count = 0;
   rank(local, count, topK);
-  float4 choice = asfloat(arena.Load4(job.choices + 20 * output + 4));
+
   if (local == 0 && count > 0)
-    tokens.Store(4 * output, draw(min(count, topK), choice.x, choice.y, choice.z, choice.w));
+    tokens.Store(4 * output, draw(min(count, topK), choice.temperature, choice.top_p, choice.min_p,
+                                  choice.random));
 }

@@ -1,7 +1,8 @@
-// What all kernels share. They bind three buffers: their subject (a slab of weights or one slot's
+// What all kernels share. They bind three buffers: their operand (a slab of weights or one slot's
 // cache), the arena of activations, and the vectors. Offsets are bytes, and zero means "none".
 // A kernel built without options needs no more than Vulkan 1.1 promises.
 #pragma once
+#include "abi.slang"
 
 #define CONSTANT(ID, NAME) [vk::constant_id(ID)] const uint NAME = 1
 #define BINDING(ID) [vk::binding(ID)]
@@ -54,26 +55,26 @@ void storeFour(uint at, float4 x) { arena.Store<float4>(at, x, 16); }
 
 float4 vectorFour(uint at) { return vectors.LoadAligned<float4>(at); }
 
-float2 fromHalves(uint pair, bool brain) {
-  return brain ? float2(asfloat(pair << 16), asfloat(pair & 0xffff0000))
-               : unpackHalf2x16ToFloat(pair);
+float2 fromHalves(uint pair, bool isBf16) {
+  return isBf16 ? float2(asfloat(pair << 16), asfloat(pair & 0xffff0000))
+                : unpackHalf2x16ToFloat(pair);
 }
 
-float4 fromHalves(uint2 pairs, bool brain) {
-  return float4(fromHalves(pairs.x, brain), fromHalves(pairs.y, brain));
+float4 fromHalves(uint2 pairs, bool isBf16) {
+  return float4(fromHalves(pairs.x, isBf16), fromHalves(pairs.y, isBf16));
 }
 
 // Rounds to the nearest. F16 saturates, since one infinity would spoil a whole row.
-uint toHalves(float2 x, bool brain) {
-  if (!brain) return packHalf2x16(clamp(x, -65504, 65504));
+uint toHalves(float2 x, bool isBf16) {
+  if (!isBf16) return packHalf2x16(clamp(x, -65504, 65504));
   uint2 bits = asuint(x);
   bits += 0x7fff + (bits >> 16 & 1);
   return bits.x >> 16 | bits.y & 0xffff0000;
 }
 
-uint4 toHalves(float4 a, float4 b, bool brain) {
-  return uint4(toHalves(a.xy, brain), toHalves(a.zw, brain), toHalves(b.xy, brain),
-               toHalves(b.zw, brain));
+uint4 toHalves(float4 a, float4 b, bool isBf16) {
+  return uint4(toHalves(a.xy, isBf16), toHalves(a.zw, isBf16), toHalves(b.xy, isBf16),
+               toHalves(b.zw, isBf16));
 }
 
 uint toBytes(int4 x) {
@@ -88,7 +89,7 @@ float4 raisedBytes(uint bytes) {
 
 // Rows of FP32 in the arena, each with room for a multiple of 32 values.
 struct Rows {
-  uint at, stride, width;
+  ROWS_FIELDS;
 
   uint place(uint row, uint column) { return at + row * stride + 4 * column; }
 
@@ -101,8 +102,7 @@ struct Rows {
 };
 
 struct Norm {
-  uint weight, bias, centred;
-  float epsilon;
+  NORM_FIELDS;
 
   float factor(float squares, uint width) { return rsqrt(squares / width + epsilon); }
 

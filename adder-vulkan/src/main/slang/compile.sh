@@ -23,16 +23,16 @@ kernel() {
   spirv-val --target-env "vulkan$vulkan" "$made/$name.spv"
 }
 
-portable="pack stage gate few tiled heads attend merge choose read blend convolve delta route sort join"
+portable="pack stage gate few tiled heads attend merge choose read elementwise convolve delta route sort join"
 for each in $portable; do kernel "$each" 1.1; done
 kernel few-wide 1.3 -DTHREADS=256 -DSUBGROUPS
 kernel few-dots 1.3 -DTHREADS=256 -DSUBGROUPS -DDOTS
 kernel tiled-dots 1.3 -DDOTS
-kernel attend-remembering 1.3 -DTHREADS=256 -DREMEMBERS
+kernel attend-appending 1.3 -DTHREADS=256 -DAPPENDS
 for each in attend choose; do kernel "$each-wide" 1.3 -DTHREADS=256; done
 for each in cooperative flash; do
   kernel "$each-16" 1.3 -DTILE=16 -DLANES=32
-  kernel "$each-16-brain" 1.3 -DTILE=16 -DLANES=32 -DBRAIN_TILES
+  kernel "$each-16-bf16" 1.3 -DTILE=16 -DLANES=32 -DBF16_TILES
   kernel "$each-8" 1.3 -DTILE=8 -DLANES=8
 done
 

@@ -2,8 +2,7 @@
 #include "carried.slang"
 
 struct Job {
-  Rows input, before, after, output;
-  uint carried, taps, length, activates;
+  CONVOLVE_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

@@ -12,11 +12,7 @@ BINDING(0) ByteAddressBuffer slab;
 CONSTANT(16, ODD);  // whether the number of units is
 
 struct Job {
-  Matrix matrix;
-  Ending ending;
-  Rows input;
-  uint rows;
-  Grouping grouping;
+  PRODUCT_JOB_FIELDS;
 };
 PARAMETERS(Job);
 
@@ -52,7 +48,7 @@ struct Coming {
         pieces[(item / 16 * 8 + row) * PITCH + item / 8 % 2 * 4 + k] =
             isDense() ? weights[i].low[k]
                       : toHalves(weights[i].values(2 * k, row), weights[i].values(2 * k + 1, row),
-                                 TILES_ARE_BRAIN);
+                                 TILES_ARE_BF16);
       }
     UNROLLED(i, PIECES)
       pieces[INPUTS + (thread + i * THREADS) / 8 * PITCH + thread % 8] = inputs[i];

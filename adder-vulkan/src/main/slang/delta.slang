@@ -6,9 +6,7 @@
 CONSTANT(1, FOURS);  // a quarter of a head's size
 
 struct Job {
-  Rows heads, strengths, decays, gates, output;
-  uint carried, sequences, keys, tiled, rates, biases;
-  Norm norm;
+  DELTA_JOB_FIELDS;
 };
 PARAMETERS(Job);
 
@@ -57,7 +55,7 @@ KERNEL {
           strength = 1 / (1 + exp(min(-at(job.strengths, row, head), 80)));
     uint after = Carried(job.carried, row).after;
     sync();
-    float4 queries = 0, keys = 0, known = 0, recalled = 0, squares = 0;
+    float4 queries = 0, keys = 0, known = 0, outputs = 0, squares = 0;
     UP_TO(i, FOURS, MOST) {
       float4 query = fourOf(0, i), key = fourOf(1, i);
       queries += query * query;
@@ -68,9 +66,9 @@ KERNEL {
           change = (value - total(known) * shortening * decay) * strength * shortening;
     UP_TO(i, FOURS, MOST) {
       cells[i] = cells[i] * decay + fourOf(1, i) * change;
-      recalled += cells[i] * fourOf(0, i);
+      outputs += cells[i] * fourOf(0, i);
     }
-    float y = total(recalled) * rsqrt((total(queries) + 1e-6) * size);
+    float y = total(outputs) * rsqrt((total(queries) + 1e-6) * size);
     lanes[2][local] = y * y;
     sync();
     UP_TO(i, FOURS, MOST) squares += fourOf(2, i);

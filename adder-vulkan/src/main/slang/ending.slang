@@ -7,9 +7,6 @@ CONSTANT(13, ACTIVATION);
 CONSTANT(14, ACCUMULATE);
 CONSTANT(15, GROUPED);  // zero, or for experts one more than the activation of their ups
 
-static const uint SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4, SIGMOID = 5, TANH = 6,
-                  LIMITED_SILU = 7, LIMITED_PLUS_ONE = 8;
-
 // The exponent is clamped so that neither it nor the division can overflow.
 float timesSigmoid(float x, float argument) { return x / (1 + exp(min(-argument, 80))); }
 
@@ -22,7 +19,7 @@ float normalTail(float x) {
 }
 
 float activate(uint kind, float x) {
-  if (kind == 0) return x;
+  if (kind == IDENTITY) return x;
   if (kind == SILU) return timesSigmoid(x, x);
   if (kind == GELU_TANH) return timesSigmoid(x, x * (1.59576912 + 0.0713548163 * x * x));
   if (kind == RELU) return max(x, 0);
@@ -37,7 +34,7 @@ float activate(uint kind, float x) {
 // For experts, each workgroup takes a group of rows that route.slang or sort.slang has listed. The
 // matrix is a part of the stack of all experts, from its `firstPanel` on.
 struct Grouping {
-  uint groups, expertPanels, firstPanel;
+  GROUPING_FIELDS;
 };
 
 // The rows that a workgroup takes, and the panels of the matrix that they are multiplied by.
@@ -66,9 +63,7 @@ struct Span {
 };
 
 struct Ending {
-  Rows output;
-  uint bias, factorBias;
-  float scale;
+  ENDING_FIELDS;
 
   void finish(uint row, uint column, float sum, float factor, uint biasShift) {
     if (bias != 0) sum += vectors.Load<float>(bias + biasShift + 4 * column);

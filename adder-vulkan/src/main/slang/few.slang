@@ -19,12 +19,7 @@ CONSTANT(19, NORMED);
 CONSTANT(20, RAGGED);  // whether the input ends within a unit
 
 struct Job {
-  Matrix matrix;
-  Ending ending;
-  Rows input;
-  uint rows;
-  Grouping grouping;
-  Norm norm;
+  PRODUCT_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

@@ -25,7 +25,7 @@ struct Coming {
         chunks[i] = cache.LoadAligned<uint4>(chunkAt(at, position, item % width));
       } else {
         Eight eight = cached(at, position, item % width);
-        chunks[i] = toHalves(eight.low, eight.high, TILES_ARE_BRAIN);
+        chunks[i] = toHalves(eight.low, eight.high, TILES_ARE_BF16);
       }
     }
   }
@@ -59,7 +59,7 @@ void soften(Bundle bundle, uint query, uint sharer, uint page, inout float peak,
   UNROLLED(i, OWN / 2) {
     float4 a = weightsOf(own[2 * i], peak), b = weightsOf(own[2 * i + 1], peak);
     weight += total(a + b);
-    scores[query * PITCH + sharer * OWN / 2 + i] = toHalves(a, b, TILES_ARE_BRAIN);
+    scores[query * PITCH + sharer * OWN / 2 + i] = toHalves(a, b, TILES_ARE_BF16);
   }
   UNROLLED(i, FACTOR_PITCH / SHARERS)
     factors[query * FACTOR_PITCH + i * SHARERS + sharer] = asuint(factor);
@@ -74,7 +74,7 @@ KERNEL {
   for (uint i = thread; i < QUERIES * width; i += THREADS)
     scores[i / width * PITCH + i % width] =
         toHalves(bundle.query(i / width, i % width * 8), bundle.query(i / width, i % width * 8 + 4),
-                 TILES_ARE_BRAIN);
+                 TILES_ARE_BF16);
   sync();
   Left queries[TILES];
   Sums sums[TILES];

@@ -11,7 +11,7 @@
 
 CONSTANT(1, LOW_BITS);
 CONSTANT(2, HIGH_BITS);
-CONSTANT(3, BRAIN);  // whether 16-bit weights or scales are BF16
+CONSTANT(3, IS_BF16);  // whether 16-bit weights or scales are BF16
 CONSTANT(4, BLOCK_UNITS);
 CONSTANT(5, HAS_BIAS);
 CONSTANT(6, FINE);
@@ -26,7 +26,7 @@ static const uint TWO_SCALES = 1, SCALE_AND_BIAS = 2, TWO_OF_EACH = 3;
 bool isDense() { return LOW_BITS > 8; }
 
 struct Matrix {
-  uint at, units, panels;
+  MATRIX_FIELDS;
 
   uint index(uint panel, uint unit, uint row) { return (panel * units + unit) * 8 + row; }
 
@@ -91,7 +91,7 @@ struct Unit {
   float2 range(uint part, uint row) {
     uint shift = row % 2 * 16, own = fine >> shift;
     float2 range = HAS_BIAS != 0 ? fromHalves(coarse, false)
-                                 : float2(fromHalves(coarse >> shift, BRAIN != 0).x, 0);
+                                 : float2(fromHalves(coarse >> shift, IS_BF16 != 0).x, 0);
     if (FINE == TWO_SCALES) range.x *= int(own << 24 - 8 * part) >> 24;
     if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
     if (FINE == TWO_OF_EACH)
@@ -102,7 +102,7 @@ struct Unit {
   float4 values(uint quad, uint row) {
     if (LOW_BITS == 32) return asfloat(low[quad]);
     if (LOW_BITS == 16)
-      return fromHalves(quad % 2 == 0 ? low[quad / 2].xy : low[quad / 2].zw, BRAIN != 0);
+      return fromHalves(quad % 2 == 0 ? low[quad / 2].xy : low[quad / 2].zw, IS_BF16 != 0);
     float2 own = range(quad / 4, row);
     bool isSigned = LOW_BITS == 8 || LEVELS_0 != 0;
     return raisedBytes(codes(quad) ^ (isSigned ? 0x80808080 : 0)) * own.x +

@@ -2,8 +2,7 @@
 #include "ending.slang"
 
 struct Job {
-  Rows gate, up;
-  Ending ending;
+  GATE_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

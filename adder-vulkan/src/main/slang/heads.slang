@@ -1,13 +1,10 @@
 // Normalises and rotates queries in place, and adds keys and values to the cache. A workgroup holds
 // some heads of one row in shared memory, and a thread owns a chunk of one.
-#define REMEMBERS
+#define APPENDS
 #include "cache.slang"
 
 struct Job {
-  Rows queries, keys, values;
-  Norm queryNorm, keyNorm, valueNorm;
-  uint places;  // for each row, its page times 64 plus its position there
-  uint turns, pairs, interleaved;
+  HEADS_JOB_FIELDS;
 };
 PARAMETERS(Job);
 
@@ -55,7 +52,7 @@ float scaleOf(uint first) {
   return fromHalves(toHalves(float2(-peak / (1u << CACHE_BITS - 1), 0), false), false).x;
 }
 
-void remember(uint sheet, uint position, uint head, uint chunk, float4 low, float4 high) {
+void appendKv(uint sheet, uint position, uint head, uint chunk, float4 low, float4 high) {
   uint at = chunkAt(sheet, position, chunk);
   if (CACHE_BITS > 8) {
     rememberUnrounded(at, low, high);
@@ -118,6 +115,6 @@ KERNEL {
     storeInHead(at, 8 * chunk, low);
     storeInHead(at, 8 * chunk + 4, high);
   } else if (active) {
-    remember(sheetAt(place / PAGE, keyHead, isValue), place % PAGE, head, chunk, low, high);
+    appendKv(sheetAt(place / PAGE, keyHead, isValue), place % PAGE, head, chunk, low, high);
   }
 }

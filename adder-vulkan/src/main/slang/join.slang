@@ -2,8 +2,7 @@
 #include "common.slang"
 
 struct Job {
-  Rows results, output;
-  uint pairs, used, accumulates;
+  JOIN_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

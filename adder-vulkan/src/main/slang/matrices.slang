@@ -5,12 +5,12 @@
 
 using namespace linalg;
 
-#ifdef BRAIN_TILES
+#ifdef BF16_TILES
 typealias Half = BFloat16;
-static const bool TILES_ARE_BRAIN = true;
+static const bool TILES_ARE_BF16 = true;
 #else
 typealias Half = half;
-static const bool TILES_ARE_BRAIN = false;
+static const bool TILES_ARE_BF16 = false;
 #endif
 
 typealias Left = CoopMat<Half, MemoryScope.Subgroup, TILE, TILE, CoopMatMatrixUse.MatrixA>;

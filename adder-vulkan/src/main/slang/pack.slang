@@ -5,10 +5,7 @@
 BINDING(0) RWByteAddressBuffer slab;
 
 struct Job {
-  Matrix matrix;
-  uint firstPanel, panelStep, pairs;
-  uint source, rows, rowBytes, blockBytes;
-  uint table, flip, subFlip, subOffset, scaleAt, biasAt, exponentScale;
+  PACK_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

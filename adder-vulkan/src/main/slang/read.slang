@@ -4,7 +4,7 @@
 BINDING(0) ByteAddressBuffer slab;
 
 struct Job {
-  uint pieces;
+  READ_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

@@ -4,8 +4,7 @@
 #include "summed.slang"
 
 struct Job {
-  Rows scores;
-  uint used, sigmoids, renormalised, preferences, gains, pairs, groups;
+  ROUTE_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

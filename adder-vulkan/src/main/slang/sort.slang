@@ -4,7 +4,7 @@
 #include "common.slang"
 
 struct Job {
-  uint pairs, count, used, sources, groups, side;
+  SORT_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

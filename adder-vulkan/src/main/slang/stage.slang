@@ -5,22 +5,18 @@
 
 CONSTANT(1, FORM);
 
-static const uint FLOATS = 0, HALVES = 1, BRAIN_HALVES = 2;
-
 struct Job {
-  Rows input, output;
-  Norm norm;
-  uint picks;  // where the numbers of the wanted rows are
+  STAGE_JOB_FIELDS;
 };
 PARAMETERS(Job);
 
 void write(uint rowAt, uint runs, uint run, float4 x[4]) {
   if (FORM == FLOATS) {
     UNROLLED(i, 4) storeFour(rowAt + 64 * run + 16 * i, x[i]);
-  } else if (FORM <= BRAIN_HALVES) {
+  } else if (FORM <= BF16_HALVES) {
     UNROLLED(i, 2)
       arena.Store<uint4>(rowAt + 32 * run + 16 * i,
-                         toHalves(x[2 * i], x[2 * i + 1], FORM == BRAIN_HALVES), 16);
+                         toHalves(x[2 * i], x[2 * i + 1], FORM == BF16_HALVES), 16);
   } else {
     Bytes bytes = Bytes(x);
     arena.Store<uint4>(rowAt + 16 * run, bytes.levels, 16);

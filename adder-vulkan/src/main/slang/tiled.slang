@@ -7,11 +7,7 @@
 BINDING(0) ByteAddressBuffer slab;
 
 struct Job {
-  Matrix matrix;
-  Ending ending;
-  Rows input;
-  uint rows;
-  Grouping grouping;
+  PRODUCT_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

@@ -16,6 +16,7 @@ import dev.adder.quantise.Precision;
 import dev.adder.text.TextFiles;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -101,10 +102,11 @@ final class ConvertCommand implements Runnable {
 
   // The file may be meant for another machine, so a stated limit counts even if less is free here.
   private static Budget budget(Settings settings) {
-    Backends.Target target = Backends.choose(settings);
+    List<Backends.Target> targets = Backends.choose(settings);
     return settings.maxMemoryMb().isPresent()
-        ? new Budget(target.backend(), settings.maxMemoryMb().getAsLong() << 20, settings)
-        : target.budget(settings);
+        ? new Budget(
+            targets.getLast().backend(), settings.maxMemoryMb().getAsLong() << 20, settings)
+        : Backends.budget(targets, settings);
   }
 
   private void report(Conversion.Result result) {

@@ -7,7 +7,6 @@ import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
-import dev.adder.program.Step;
 import dev.adder.quantise.Quality;
 import dev.adder.tensor.Tensor;
 import dev.adder.text.TextProfile;
@@ -96,9 +95,9 @@ final class InspectCommand implements Runnable {
             "layers",
             new Config(checkpoint).layers(),
             "kv_slots",
-            program.slots().size(),
+            program.isCausal() ? program.slots().size() : 0,
             "hidden_size",
-            program.steps().getFirst().buffers().getFirst().width(),
+            program.hiddenSize(),
             "heads",
             heads.queries(),
             "kv_heads",
@@ -106,9 +105,7 @@ final class InspectCommand implements Runnable {
             "head_size",
             heads.size(),
             "vocabulary",
-            program.steps().getFirst() instanceof Step.Embed embed
-                ? embed.tokens().rows()
-                : program.vocabulary(),
+            program.tokens(),
             "context",
             program.isCausal()
                 ? program.maxPositions()

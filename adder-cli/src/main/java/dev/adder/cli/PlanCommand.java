@@ -15,7 +15,7 @@ import dev.adder.model.SyntheticModel;
 import dev.adder.program.Program;
 import dev.adder.quantise.Mix;
 import dev.adder.quantise.Precision;
-import dev.adder.quantise.Subject;
+import dev.adder.quantise.SourceModel;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -84,7 +84,7 @@ final class PlanCommand implements Runnable {
     Consumer<Checkpoint> plan =
         opened -> {
           try (opened) {
-            plan(new Subject(opened), machine, settings);
+            plan(new SourceModel(opened), machine, settings);
           }
         };
     if (model != null)
@@ -94,7 +94,7 @@ final class PlanCommand implements Runnable {
     else plan.accept(SyntheticModel.named(requireNonNull(shape)).checkpoint("BF16"));
   }
 
-  private void plan(Subject subject, Machine machine, Settings settings) {
+  private void plan(SourceModel subject, Machine machine, Settings settings) {
     int most = subject.program().maxPositions();
     if (settings.context().orElse(0) > most)
       throw MemoryBudget.beyondModel(most, settings.context().getAsInt());

@@ -6,7 +6,7 @@ import dev.adder.chat.Answer;
 import dev.adder.chat.Conversation;
 import dev.adder.chat.Session;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.Output;
+import dev.adder.engine.JobOutput;
 import dev.adder.grammar.JsonRules;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.Json;
@@ -114,7 +114,7 @@ final class RunCommand implements Runnable {
       } finally {
         responder.save();
       }
-      if (schema != null && answer.end().orElseThrow() != Output.End.FINISHED)
+      if (schema != null && answer.end().orElseThrow() != JobOutput.End.FINISHED)
         Console.note("The answer was cut short, so it may not be valid JSON. Allow more tokens.");
     }
   }

@@ -4,8 +4,10 @@ import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.program.ViewProgram;
 import java.util.List;
+import java.util.Optional;
 import java.util.ServiceLoader;
 
 /** A way to run programs. Those outside the core are found by {@link ServiceLoader}. */
@@ -31,9 +33,9 @@ public interface Backend {
     return false;
   }
 
-  /** Says whether it runs programs whose attention looks both ways. */
-  default boolean runsEncoders() {
-    return true;
+  /** Says why it cannot run one of a program's steps on a device, without loading anything. */
+  default Optional<String> whyNot(Step step, Program program, Device device, Settings settings) {
+    return Optional.empty();
   }
 
   /** Returns the least memory that a program needs, without touching a device. */

@@ -1,6 +1,8 @@
 package dev.adder.backend;
 
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +25,7 @@ public final class Batch {
   private final int[] statesAfter;
   private final int[] outputRows;
   private final @Nullable Choice[] choices;
+  private List<MemorySegment> inputs = List.of();
   private int rows;
   private int outputs;
   private BooleanSupplier cancelled = () -> false;
@@ -53,6 +56,15 @@ public final class Batch {
     statesBefore[rows] = NO_STATE;
     statesAfter[rows] = NO_STATE;
     pages[rows++] = pageTable;
+  }
+
+  /** Gives the values of the program's {@code inputRows}: FP32, outside the heap, row after row. */
+  public void give(List<MemorySegment> values) {
+    inputs = values;
+  }
+
+  public MemorySegment input(int index) {
+    return inputs.get(index);
   }
 
   /** Names the recurrent state that the last row, the first of its sequence, goes on from. */

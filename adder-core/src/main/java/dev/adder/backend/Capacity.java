@@ -1,5 +1,8 @@
 package dev.adder.backend;
 
+import dev.adder.Settings;
+import dev.adder.program.Program;
+
 /**
  * What a loaded program has room for.
  *
@@ -10,12 +13,26 @@ package dev.adder.backend;
  * @param states the recurrent states that all sequences share
  */
 public record Capacity(int context, int pages, int rows, int outputs, int states) {
+  private static final int TEXTS_TO_ENCODE = 256;
+
   public Capacity(int context, int pages, int rows, int outputs) {
     this(context, pages, rows, outputs, 0);
   }
 
-  public Capacity withOutputs(int most) {
-    return new Capacity(context, pages, rows, most, states);
+  /**
+   * Returns the sequences that a batch should have room for, given a device's usual number of
+   * answers.
+   */
+  public static int outputsFor(Program program, Settings settings, int usual) {
+    return Math.max(program.isCausal() ? usual : TEXTS_TO_ENCODE, settings.parallel().orElse(0));
+  }
+
+  /**
+   * Returns the fewest rows that a batch must hold: where attention looks ahead, a whole
+   * sequence's.
+   */
+  public static int fewestRows(Program program, int outputs) {
+    return Math.max(outputs, program.isCausal() ? 1 : program.maxPositions());
   }
 
   /** Returns the most sequences in a batch. Each reads one state and writes another. */

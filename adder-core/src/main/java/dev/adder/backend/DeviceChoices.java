@@ -6,11 +6,16 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Writes a choice as GPU kernels read it: top-k, or zero to leave it to the host, and four floats.
- */
+/** Writes a choice as GPU kernels read it. A top-k of zero leaves it to the host. */
 public final class DeviceChoices {
-  public static final int BYTES = 20;
+  public static final Struct CHOICE =
+      new Struct("Choice", "int top_k", "float temperature, top_p, min_p, random");
+  public static final int BYTES = CHOICE.bytes();
+  private static final int TOP_K = CHOICE.offset("top_k");
+  private static final int TEMPERATURE = CHOICE.offset("temperature");
+  private static final int TOP_P = CHOICE.offset("top_p");
+  private static final int MIN_P = CHOICE.offset("min_p");
+  private static final int RANDOM = CHOICE.offset("random");
   private static final int MOST_TOP_K = 100;
 
   private DeviceChoices() {}
@@ -19,14 +24,14 @@ public final class DeviceChoices {
   public static void write(@Nullable Choice choice, int position, MemorySegment to, long at) {
     to.set(
         JAVA_INT,
-        at,
+        at + TOP_K,
         choice == null
             ? 0
             : choice.isGreedy() ? 1 : choice.topK() <= MOST_TOP_K ? choice.topK() : 0);
     if (choice == null) return;
-    to.set(JAVA_FLOAT, at + 4, choice.temperature());
-    to.set(JAVA_FLOAT, at + 8, choice.topP());
-    to.set(JAVA_FLOAT, at + 12, choice.minP());
-    to.set(JAVA_FLOAT, at + 16, choice.random(position + 1));
+    to.set(JAVA_FLOAT, at + TEMPERATURE, choice.temperature());
+    to.set(JAVA_FLOAT, at + TOP_P, choice.topP());
+    to.set(JAVA_FLOAT, at + MIN_P, choice.minP());
+    to.set(JAVA_FLOAT, at + RANDOM, choice.random(position + 1));
   }
 }

@@ -13,6 +13,6 @@ public record Footprint(long fixedBytes, long pageBytes) {
 
   /** Returns how many pages fit beside the rest, which is negative if the rest does not. */
   public long pagesIn(long room) {
-    return Math.floorDiv(room - fixedBytes, pageBytes);
+    return Math.floorDiv(room - fixedBytes, Math.max(1, pageBytes));
   }
 }

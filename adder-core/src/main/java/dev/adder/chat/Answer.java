@@ -1,8 +1,9 @@
 package dev.adder.chat;
 
+import dev.adder.engine.Engine;
 import dev.adder.engine.Job;
-import dev.adder.engine.Output;
-import dev.adder.engine.Output.End;
+import dev.adder.engine.JobOutput;
+import dev.adder.engine.JobOutput.End;
 import dev.adder.text.TextStream;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -21,7 +22,7 @@ public final class Answer {
   private final @Nullable Job job;
   private final TextStream decoder;
   private final StringBuilder text = new StringBuilder();
-  private final List<Output.Token> tokens = new ArrayList<>();
+  private final List<JobOutput.Token> tokens = new ArrayList<>();
   private final long began = System.nanoTime();
   private Predicate<String> isInCallAfter = _ -> false;
   private int steps;
@@ -104,12 +105,12 @@ public final class Answer {
   }
 
   /** Returns the tokens so far. */
-  public List<Output.Token> tokens() {
+  public List<JobOutput.Token> tokens() {
     return Collections.unmodifiableList(tokens);
   }
 
   public int[] ids() {
-    return tokens.stream().mapToInt(Output.Token::id).toArray();
+    return tokens.stream().mapToInt(JobOutput.Token::id).toArray();
   }
 
   public Duration timeToFirstToken() {
@@ -124,11 +125,11 @@ public final class Answer {
   /** Waits for a token or the end, and returns the text that is then certain. */
   String advance(BooleanSupplier readerIsGone) {
     String piece = "";
-    Output output = job == null ? End.TOKEN_LIMIT : job.next(readerIsGone);
-    if (steps == 0 || output instanceof Output.Token) lastNanos = System.nanoTime() - began;
+    JobOutput output = job == null ? End.TOKEN_LIMIT : job.next(readerIsGone);
+    if (steps == 0 || output instanceof JobOutput.Token) lastNanos = System.nanoTime() - began;
     if (steps == 0) firstNanos = lastNanos;
     switch (output) {
-      case Output.Token token -> {
+      case JobOutput.Token token -> {
         tokens.add(token);
         piece = decoder.accept(token.id());
         if (steps++ == 0
@@ -144,7 +145,8 @@ public final class Answer {
         end = why;
         piece = decoder.finish();
       }
-      case Output.Failure failure -> {
+      case JobOutput.Pooled _ -> throw Engine.givesNoText();
+      case JobOutput.Failure failure -> {
         end = End.CANCELLED;
         throw failure.unchecked();
       }

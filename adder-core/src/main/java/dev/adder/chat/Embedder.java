@@ -5,8 +5,11 @@ import dev.adder.EmbeddingOptions;
 import dev.adder.Status;
 import dev.adder.backend.Sampler;
 import dev.adder.engine.Engine;
+import dev.adder.engine.Job;
+import dev.adder.engine.JobOutput;
 import dev.adder.text.Text;
 import dev.adder.text.Tokenizer;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -21,6 +24,9 @@ import java.util.stream.Stream;
  */
 public final class Embedder {
 
+  // A long list joins the queue a part at a time, so that it does not hold others up.
+  private static final int STARTED_TOGETHER = 256;
+
   /** A text's tokens without those around them, and whether it had more. */
   public record Input(int[] tokens, boolean cut) {}
 
@@ -33,7 +39,6 @@ public final class Embedder {
   private final EncoderProfile profile;
   private final int[] opening;
   private final int[] closing;
-  private final EncoderQueue queue;
 
   Embedder(Engine engine, Tokenizer tokenizer, EncoderProfile profile) {
     this.engine = engine;
@@ -41,7 +46,6 @@ public final class Embedder {
     this.profile = profile;
     opening = tokenizer.opening();
     closing = tokenizer.closing();
-    queue = new EncoderQueue(engine::encode);
   }
 
   /** Returns the most tokens that are read together, with those around them. */
@@ -89,20 +93,28 @@ public final class Embedder {
     var windows = new ArrayList<Window>();
     for (int text = 0; text < inputs.size(); text++)
       addWindows(text, inputs.get(text).tokens, windows);
-    List<int[]> all = windows.stream().map(Window::tokens).toList();
+    var jobs = new ArrayDeque<Job>();
     var results = new ArrayList<Embedding>();
     double[] sum = new double[width()];
     int tokens = 0;
-    for (int done = 0; done < all.size(); ) {
-      if (readerIsGone.getAsBoolean())
-        throw Status.CANCELLED.error("The work was interrupted before all texts were embedded.");
-      for (float[][] states : queue.encode(all.subList(done, all.size()))) {
+    try {
+      for (int done = 0, started = 0; done < windows.size(); ) {
+        if (jobs.size() < STARTED_TOGETHER && started < windows.size()) {
+          jobs.addAll(
+              engine.encode(
+                  windows
+                      .subList(started, Math.min(windows.size(), started + STARTED_TOGETHER))
+                      .stream()
+                      .map(Window::tokens)
+                      .toList()));
+          started = done + jobs.size();
+        }
+        float[] vector = unit(await(jobs.removeFirst(), readerIsGone));
         Window window = windows.get(done++);
-        float[] vector = pool(states);
         for (int i = 0; i < sum.length; i++)
           sum[i] += (double) Math.max(1, window.length) * vector[i];
         tokens += window.tokens.length;
-        if (done < all.size() && windows.get(done).text == window.text) continue;
+        if (done < windows.size() && windows.get(done).text == window.text) continue;
         results.add(
             new Result(
                 tokens == window.tokens.length ? vector : unit(sum),
@@ -111,8 +123,19 @@ public final class Embedder {
         Arrays.fill(sum, 0);
         tokens = 0;
       }
+    } finally {
+      jobs.forEach(Job::cancel);
     }
     return List.copyOf(results);
+  }
+
+  private static double[] await(Job job, BooleanSupplier readerIsGone) {
+    return switch (job.next(readerIsGone)) {
+      case JobOutput.Pooled pooled -> pooled.values();
+      case JobOutput.Failure failure -> throw failure.unchecked();
+      default ->
+          throw Status.CANCELLED.error("The work was interrupted before all texts were embedded.");
+    };
   }
 
   private void addWindows(int text, int[] tokens, List<Window> windows) {
@@ -128,15 +151,7 @@ public final class Embedder {
   }
 
   public int width() {
-    return engine.program().vocabulary();
-  }
-
-  private float[] pool(float[][] states) {
-    double[] sums = new double[states[0].length];
-    for (int row = 0; row < (profile.poolsFirstToken() ? 1 : states.length); row++) {
-      for (int i = 0; i < sums.length; i++) sums[i] += states[row][i];
-    }
-    return unit(sums);
+    return engine.program().outputRows().getFirst().width();
   }
 
   private static float[] unit(double[] sums) {

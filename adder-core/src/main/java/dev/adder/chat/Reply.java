@@ -1,6 +1,6 @@
 package dev.adder.chat;
 
-import dev.adder.engine.Output;
+import dev.adder.engine.JobOutput;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
@@ -43,7 +43,7 @@ public final class Reply {
   public boolean isCutShort() {
     return answer
         .end()
-        .filter(end -> end != Output.End.FINISHED && end != Output.End.STOP_STRING)
+        .filter(end -> end != JobOutput.End.FINISHED && end != JobOutput.End.STOP_STRING)
         .isPresent();
   }
 

@@ -8,14 +8,13 @@ import java.util.Map;
 import java.util.SplittableRandom;
 
 /** Fills in what a caller left unset from the model's advice, and failing that with mild values. */
-record SamplingDefaults(Metadata advice, boolean nanbeige) {
+record SamplingDefaults(Metadata advice) {
   Choice choice(Sampling asked) {
-    // Nanbeige's advice is on its model card, and not in every copy of its files.
-    double temperature =
-        advice.flag("do_sample", true) ? advised("temperature", nanbeige ? 0.6 : 0.7, 100) : 0;
+
+    double temperature = advice.flag("do_sample", true) ? advised("temperature", 0.7, 100) : 0;
     return new Choice(
         (float) asked.temperature().orElse(temperature),
-        asked.topK().orElse((int) advised("top_k", nanbeige ? 20 : 40, Integer.MAX_VALUE)),
+        asked.topK().orElse((int) advised("top_k", 40, Integer.MAX_VALUE)),
         (float) asked.topP().orElse(advised("top_p", 0.95, 1)),
         (float) asked.minP().orElse(advised("min_p", 0, 1)),
         asked.seed().orElseGet(() -> new SplittableRandom().nextLong()));

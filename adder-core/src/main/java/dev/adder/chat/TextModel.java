@@ -60,9 +60,7 @@ public final class TextModel implements Model {
     this.engine = engine;
     listener = settings.listener();
     profile = TextProfile.of(Engine.textFiles(checkpoint, settings));
-    defaults =
-        new SamplingDefaults(
-            profile.sampling(), new Config(checkpoint).architecture().equals("nanbeige"));
+    defaults = new SamplingDefaults(new Config(checkpoint).advice(profile.sampling()));
     embedder =
         engine.program().isCausal()
             ? Optional.empty()

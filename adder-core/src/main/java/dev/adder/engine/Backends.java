@@ -8,9 +8,8 @@ import dev.adder.backend.Device;
 import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.reference.ReferenceBackend;
-import dev.adder.io.Sizes;
-import dev.adder.program.Cut;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.quantise.Budget;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -21,7 +20,7 @@ import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Predicate;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /** Finds the device that the settings name. */
@@ -33,27 +32,16 @@ public final class Backends {
       return new Budget(backend, backend.budget(device, settings).room(), settings);
     }
 
-    /** Loads a program, and gives the CPU its first layers if the device cannot hold them all. */
+    /** Loads a program, unless the back end names a step that it cannot run there. */
     Runner load(Program program, Settings settings) {
-      if (!program.isCausal() && !backend.runsEncoders())
-        throw Status.UNSUPPORTED.error("Encoders do not run there.");
-      try {
-        return backend.load(program, device, settings);
-      } catch (AdderException refusal) {
-        if (backend.isHost() || refusal.status() != Status.OUT_OF_MEMORY) throw refusal;
-        Cut cut = SplitRunner.cutFor(program, this, settings).orElseThrow(() -> refusal);
-        settings
-            .listener()
-            .notice(
-                "The model does not fit on "
-                    + device.name()
-                    + ", so the CPU runs its first layers: "
-                    + Sizes.megabytes(cut.before(1).weightBytes())
-                    + " of "
-                    + Sizes.megabytes(program.weightBytes())
-                    + ".");
-        return SplitRunner.load(cut, this, settings);
+      for (Step step : program.steps()) {
+        Optional<String> reason = backend.whyNot(step, program, device, settings);
+        if (reason.isPresent())
+          throw Status.UNSUPPORTED.error(
+              "%s cannot run the model's %s: %s. Use --device cpu.",
+              device.name(), step.label(), reason.get());
       }
+      return backend.load(program, device, settings);
     }
   }
 
@@ -108,29 +96,56 @@ public final class Backends {
         .toList();
   }
 
-  /** Picks a device for a program. It takes the CPU where the device has no kernels for it. */
-  public static Target choose(Settings settings, Program program) {
-    return chooseOrCpu(
-        settings, backend -> program.isCausal() || backend.runsEncoders(), "Encoders");
+  /**
+   * Returns the other cards that "auto" may add to one. Another back end's would be the same cards
+   * again.
+   */
+  static List<Target> spares(Target first, Settings settings) {
+    return !settings.device().equals("auto") || first.backend.isHost()
+        ? List.of()
+        : targets(first.backend)
+            .filter(
+                each ->
+                    each.device.present()
+                        && each.device.usable()
+                        && !each.device.name().equals(first.device.name()))
+            .toList();
   }
 
-  /** Does the same for a program over views. */
+  /** Returns the memory that a model may take on some devices together. */
+  public static Budget budget(List<Target> targets, Settings settings) {
+    return targets.size() == 1
+        ? targets.getFirst().budget(settings)
+        : new Budget(
+            targets.getLast().backend,
+            LongStream.of(Placement.rooms(targets, settings)).sum(),
+            settings);
+  }
+
+  /**
+   * Picks a device for a program over views. It takes the CPU where the device has no kernels for
+   * it.
+   */
   public static Target chooseForImages(Settings settings) {
-    return chooseOrCpu(settings, Backend::takesImages, "Image models");
-  }
-
-  private static Target chooseOrCpu(Settings settings, Predicate<Backend> suits, String kind) {
-    Target target = choose(settings);
-    if (suits.test(target.backend)) return target;
+    Target target = choose(settings).getLast();
+    if (target.backend.takesImages()) return target;
     settings
         .listener()
-        .notice(kind + " do not run on " + target.device.name() + ", so this one uses the CPU.");
-    return choose(settings.withDevice("cpu"));
+        .notice(
+            "Image models do not run on " + target.device.name() + ", so this one uses the CPU.");
+    return choose("cpu", settings);
   }
 
-  /** Picks a device. It never passes over hardware in silence. */
-  public static Target choose(Settings settings) {
-    String name = settings.device();
+  /** Picks a device for each name in the settings. It never passes over hardware in silence. */
+  public static List<Target> choose(Settings settings) {
+    List<String> names = List.of(settings.device().split("\\s*,\\s*", -1));
+    if (names.size() > 1 && names.contains("auto"))
+      throw Status.INVALID_ARGUMENT.error(
+          "A list of devices cannot hold auto. Name each, as in cuda:0,cuda:1.");
+    return names.stream().map(name -> choose(name, settings)).toList();
+  }
+
+  private static Target choose(String name, Settings settings) {
     var passed = new ArrayList<Device>();
     for (Backend backend :
         backends()

@@ -63,9 +63,10 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
 
   private static boolean hasEnded(Job job) {
     return switch (job.next(() -> false)) {
-      case Output.Token _ -> false;
-      case Output.End _ -> true;
-      case Output.Failure failure -> throw failure.unchecked();
+      case JobOutput.Token _ -> false;
+      case JobOutput.End _ -> true;
+      case JobOutput.Pooled _ -> throw Engine.givesNoText();
+      case JobOutput.Failure failure -> throw failure.unchecked();
     };
   }
 

@@ -48,7 +48,7 @@ public final class Engine implements AutoCloseable {
   private final Worker worker = new Worker(this::step);
   private final Sampler sampler = new Sampler();
   private final float[] logits;
-  private final boolean causal;
+
   private final Deque<String> notices = new ConcurrentLinkedDeque<>();
   private @Nullable Drafter drafter;
   private @Nullable Generator generator;
@@ -77,7 +77,6 @@ public final class Engine implements AutoCloseable {
     this.settings = settings;
     loader = new Loader(checkpoint, settings, part);
     logits = new float[program().vocabulary()];
-    causal = program().isCausal();
   }
 
   /** Finds the tokenizer that the settings name, or else the checkpoint's own. */
@@ -225,9 +224,17 @@ public final class Engine implements AutoCloseable {
         });
   }
 
-  /** Runs an encoder on the first of some texts, and on as many more as fit the batch. */
-  public List<float[][]> encode(List<int[]> texts) {
-    return locked(() -> announced().encode(texts, () -> closed));
+  /**
+   * Starts a job for each of some texts, which gives the vector that an encoder pools them into.
+   */
+  public List<Job> encode(List<int[]> texts) {
+    loader.files().check();
+    load();
+    texts.forEach(tokens -> check(tokens, 0, tokens.length));
+    List<Job> jobs =
+        texts.stream().map(tokens -> new Job(Task.encoding(tokens), null, worker::submit)).toList();
+    worker.submitAll(jobs);
+    return jobs;
   }
 
   /** Measures how many bytes a second the device can read; zero if it has no way to. */
@@ -337,7 +344,7 @@ public final class Engine implements AutoCloseable {
   }
 
   private Loaded ready(Sequence sequence, int[] tokens, int count, int firstOutput) {
-    if (!causal) throw givesNoText();
+    if (!program().givesLogits()) throw givesNoText();
     sequence.keepCommon(tokens, firstOutput);
     check(tokens, sequence.length(), count);
     Loaded device = announced();
@@ -364,7 +371,7 @@ public final class Engine implements AutoCloseable {
                 else settings.listener().notice(message);
               }
             });
-    if (drafter == null && causal)
+    if (drafter == null && program().givesLogits())
       drafter = settings.draft().map(loader::drafterNamed).orElse(null);
     Runner runner = loader.load(drafter == null ? held : drafter.leftOf(held), notices);
     // A draft's first check would otherwise wait for kernels.

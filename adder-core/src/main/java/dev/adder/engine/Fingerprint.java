@@ -23,7 +23,8 @@ final class Fingerprint {
         UserCache.folder(System.getenv())
             .resolve("hashes-v1")
             .resolve(Digests.nameFor(checkpoint.identity()));
-    Optional<String> known = UserCache.recall(note).filter(text -> text.matches("\\p{XDigit}{64}"));
+    Optional<String> known =
+        UserCache.readNote(note).filter(text -> text.matches("\\p{XDigit}{64}"));
     if (known.isPresent()) return known.get();
     MessageDigest digest = Digests.named("SHA-256");
     if (checkpoint.kind() == Checkpoint.Kind.SAFETENSORS)
@@ -41,7 +42,7 @@ final class Fingerprint {
     }
     checkpoint.checkUnchanged();
     String hash = HexFormat.of().formatHex(digest.digest());
-    UserCache.remember(note, hash);
+    UserCache.writeNote(note, hash);
     return hash;
   }
 }

@@ -2,12 +2,14 @@ package dev.adder.engine;
 
 import dev.adder.backend.Batch;
 import dev.adder.grammar.Constraint;
+import dev.adder.program.Output;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** Runs jobs on a loaded model, a step at a time, under the engine's lock. */
 final class Generator {
@@ -20,6 +22,8 @@ final class Generator {
   private final Loaded device;
   private final Scheduler scheduler;
   private final Picker picker;
+  private final @Nullable Pooler pooler;
+  private final boolean causal;
   private final ChunkSizer brief;
   private final Optional<Stores> store;
   private final LinkedHashSet<PageKey> unsaved = new LinkedHashSet<>();
@@ -46,6 +50,11 @@ final class Generator {
             parallel,
             store.isPresent() ? store.get() : (_, _) -> false);
     picker = new Picker(device.program().vocabulary());
+    pooler =
+        device.program().outputs().getFirst() instanceof Output.Rows rows
+            ? new Pooler(rows, device.capacity().rows())
+            : null;
+    causal = device.program().isCausal();
     brief =
         new ChunkSizer(
             device.program().work() / device.runner().slowestRate(),
@@ -68,9 +77,11 @@ final class Generator {
     try {
       int decoding = Math.min(jobs.size(), device.capacity().outputs());
       slices =
-          scheduler.plan(
-              Math.max(decoding, device.chunks().rows()),
-              Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)));
+          !causal
+              ? scheduler.planWhole(device.chunks().rows())
+              : scheduler.plan(
+                  Math.max(decoding, device.chunks().rows()),
+                  Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)));
       if (slices.isEmpty()) fail(jobs.getFirst(), Loaded.noRoom());
       else run(slices);
     } catch (RuntimeException | Error e) {
@@ -116,6 +127,23 @@ final class Generator {
     files.glance();
     brief.record(batch.rows(), nanos);
     if (decoding) speculator.ifPresent(it -> it.record(batch.rows(), nanos));
+    if (pooler != null) pool(slices, pooler);
+    else generate(slices, drafts);
+  }
+
+  private void pool(List<Scheduler.Slice> slices, Pooler rows) {
+    rows.read(device.runner());
+    files.check();
+    int first = 0;
+    for (Scheduler.Slice slice : slices) {
+      finish(slice.job());
+      slice.job().emit(rows.pool(first, slice.end()));
+      slice.job().emit(JobOutput.End.FINISHED);
+      first += slice.end();
+    }
+  }
+
+  private void generate(List<Scheduler.Slice> slices, Map<Job, int[]> drafts) {
     int output = 0;
     for (Scheduler.Slice slice : slices) {
       Job job = slice.job();
@@ -137,17 +165,18 @@ final class Generator {
     Job job = slice.job();
     int taken = 0;
     for (int at = job.sequence.length(); at < slice.end() + draft.length; at++) {
+      boolean wantsLogits = pooler == null && at >= job.count - 1;
       batch.add(
           at < job.count ? job.tokens[at] : draft[at - job.count],
           at,
           job.sequence.pages(),
-          at >= job.count - 1);
-      if (at >= job.count - 1) leaveToDevice(job, batch);
+          wantsLogits);
+      if (wantsLogits) leaveToDevice(job, batch);
       if (at == job.sequence.length()) batch.startFrom(device.states().current(job.sequence));
-      boolean checkpoint =
+      boolean keepsState =
           at + 1 < slice.end() && taken < spare && scheduler.wantsState(job, at + 1);
-      if (checkpoint) taken++;
-      if (checkpoint || at + 1 >= slice.end())
+      if (keepsState) taken++;
+      if (keepsState || at + 1 >= slice.end())
         batch.keep(device.states().take(job.sequence, at + 1));
     }
     return taken;
@@ -173,17 +202,17 @@ final class Generator {
   private boolean goesOnAfter(Job job, int output) {
     Task task = job.task;
     if (job.generated() == 0 && task.sharing().storable()) noteForSaving(job);
-    Output.Token token = picker.pick(job, device.runner(), output);
+    JobOutput.Token token = picker.pick(job, device.runner(), output);
     if (task.endTokens().contains(token.id())) {
-      end(job, Output.End.FINISHED);
+      end(job, JobOutput.End.FINISHED);
       return false;
     }
     job.emit(token);
     Constraint constraint = task.constraint();
     if (constraint != null) constraint.accept(token.id());
-    if (constraint != null && constraint.isComplete()) end(job, Output.End.FINISHED);
-    else if (job.generated() >= task.maxTokens()) end(job, Output.End.TOKEN_LIMIT);
-    else if (job.count > device.capacity().context()) end(job, Output.End.CONTEXT_FULL);
+    if (constraint != null && constraint.isComplete()) end(job, JobOutput.End.FINISHED);
+    else if (job.generated() >= task.maxTokens()) end(job, JobOutput.End.TOKEN_LIMIT);
+    else if (job.count > device.capacity().context()) end(job, JobOutput.End.CONTEXT_FULL);
     else return true;
     return false;
   }
@@ -203,12 +232,12 @@ final class Generator {
 
   private void fail(Job job, Throwable cause) {
     finish(job);
-    job.emit(new Output.Failure(files.causeOf(cause)));
+    job.emit(new JobOutput.Failure(files.causeOf(cause)));
   }
 
-  private void end(Job job, Output last) {
+  private void end(Job job, JobOutput last) {
     finish(job);
-    job.emit(files.failure().<Output>map(Output.Failure::new).orElse(last));
+    job.emit(files.failure().<JobOutput>map(JobOutput.Failure::new).orElse(last));
   }
 
   private void finish(Job job) {

@@ -35,7 +35,7 @@ public final class Job {
 
   final long ticket = TICKETS.incrementAndGet();
   private final Consumer<Job> resume;
-  private final BlockingQueue<Output> outputs = new LinkedBlockingQueue<>();
+  private final BlockingQueue<JobOutput> outputs = new LinkedBlockingQueue<>();
   private final AtomicBoolean paused = new AtomicBoolean();
   private final List<PageKey> keys = new ArrayList<>();
   private volatile boolean cancelled;
@@ -56,10 +56,10 @@ public final class Job {
   /**
    * Waits for the next output. The job is cancelled if meanwhile its reader is found to be gone.
    */
-  public Output next(BooleanSupplier readerIsGone) {
+  public JobOutput next(BooleanSupplier readerIsGone) {
     try {
       while (!cancelled) {
-        Output output = outputs.poll(POLL_MILLIS, TimeUnit.MILLISECONDS);
+        JobOutput output = outputs.poll(POLL_MILLIS, TimeUnit.MILLISECONDS);
         if (outputs.size() <= MOST_UNREAD / 2) wake();
         if (readerIsGone.getAsBoolean()) cancel();
         // A step that is cancelled fails, and may say so before the cancellation itself does.
@@ -69,13 +69,13 @@ public final class Job {
       Thread.currentThread().interrupt();
       cancel();
     }
-    return Output.End.CANCELLED;
+    return JobOutput.End.CANCELLED;
   }
 
   /** Ends the job, from any thread. */
   public void cancel() {
     cancelled = true;
-    outputs.add(Output.End.CANCELLED);
+    outputs.add(JobOutput.End.CANCELLED);
     wake();
   }
 
@@ -113,8 +113,8 @@ public final class Job {
     return keys.get(page);
   }
 
-  void emit(Output output) {
-    if (output instanceof Output.Token token) {
+  void emit(JobOutput output) {
+    if (output instanceof JobOutput.Token token) {
       if (count == tokens.length) tokens = Arrays.copyOf(tokens, 2 * count);
       tokens[count++] = token.id();
     }

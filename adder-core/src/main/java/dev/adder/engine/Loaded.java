@@ -8,9 +8,6 @@ import dev.adder.backend.Capacity;
 import dev.adder.backend.Choice;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
-import java.util.ArrayList;
-import java.util.LinkedHashSet;
-import java.util.List;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntConsumer;
@@ -36,7 +33,7 @@ record Loaded(
         new Batch(capacity),
         new PagePool(
             capacity.pages(),
-            (int) (USUALLY_KEPT_BYTES / Batch.PAGE / program.cacheBytesPerPosition())),
+            (int) (USUALLY_KEPT_BYTES / Batch.PAGE / Math.max(1, program.cacheBytesPerPosition()))),
         new StatePool(capacity.states()),
         new ChunkSizer(
             program.work() / runner.slowestRate(),
@@ -109,32 +106,6 @@ record Loaded(
   void release(Sequence sequence) {
     pages.release(sequence);
     states.release(sequence);
-  }
-
-  /** Runs an encoder on as many of some texts as one batch holds, and returns each one's rows. */
-  List<float[][]> encode(List<int[]> texts, BooleanSupplier cancelled) {
-    var taken = new LinkedHashSet<Sequence>();
-    try {
-      batch.reset(cancelled);
-      for (int[] tokens : texts) {
-        var sequence = new Sequence();
-        if (batch.rows() + tokens.length > capacity().rows()
-            || !pages.reserve(sequence, tokens.length, taken)) break;
-        taken.add(sequence);
-        for (int at = 0; at < tokens.length; at++)
-          batch.add(tokens[at], at, sequence.pages(), true);
-      }
-      if (taken.isEmpty()) throw noRoom();
-      run();
-      var results = new ArrayList<float[][]>();
-      for (int output = 0; results.size() < taken.size(); ) {
-        results.add(new float[texts.get(results.size()).length][program.vocabulary()]);
-        for (float[] row : results.getLast()) runner.logits(output++, row);
-      }
-      return results;
-    } finally {
-      taken.forEach(pages::release);
-    }
   }
 
   static AdderException noRoom() {

@@ -66,10 +66,12 @@ final class Loader implements AutoCloseable {
   /** Loads on the best device that takes the model. What a refused one said is dropped. */
   Runner load(Settings held, Deque<String> notices) {
     var refusals = new ArrayList<String>();
+    List<Backends.Target> named = Backends.choose(held);
+    if (named.size() > 1) return loadOn(named, held, notices);
     return Backends.onFirstThatTakes(
-        Backends.choose(held, program),
+        named.getFirst(),
         settings,
-        target -> loadOn(target, held, notices),
+        target -> loadOn(List.of(target), held, notices),
         refusal -> {
           refusals.add(refusal);
           notices.clear();
@@ -77,19 +79,19 @@ final class Loader implements AutoCloseable {
         });
   }
 
-  private Runner loadOn(Backends.Target target, Settings held, Deque<String> notices) {
+  private Runner loadOn(List<Backends.Target> targets, Settings held, Deque<String> notices) {
     if (!running.mapping().equals(checkpoint.mapping()) && running.mapping().scope().isAlive())
       running.close();
     running =
         precision.apply(
             checkpoint,
             () -> Engine.textFiles(checkpoint, settings),
-            () -> target.budget(held),
+            () -> Backends.budget(targets, held),
             notices::add);
     files.check();
     files.watch(running.files().isEmpty() ? checkpoint : running);
     program = part.apply(precision.programOf(running));
-    return target.load(program, held);
+    return Placement.load(program, targets, () -> Backends.spares(targets.getFirst(), held), held);
   }
 
   /** Returns where prompts are kept on disk, if they are. */

@@ -10,11 +10,14 @@ import dev.adder.io.Metadata;
 import dev.adder.io.TextFile;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,6 +33,7 @@ public record Machine(
     String description,
     @Nullable Backend backend,
     long room,
+    int devices,
     double bandwidth,
     long onChipBytes,
     double onChipBandwidth,
@@ -39,14 +43,28 @@ public record Machine(
   private static final long RUNTIME_BYTES = 112 << 20;
 
   public static Machine here(Settings settings) {
-    Backends.Target target = Backends.choose(settings);
+    var targets = new ArrayList<>(Backends.choose(settings));
+    Backends.Target target = targets.getLast();
+    targets.addAll(0, Backends.spares(target, settings));
+    long[] rooms = Placement.rooms(targets, settings);
+    // Devices take turns, each for a share of the weights that follows its room.
+    double seconds =
+        IntStream.range(0, rooms.length)
+            .mapToDouble(
+                i ->
+                    Math.max(1, rooms[i])
+                        / targets.get(i).backend().bandwidth(targets.get(i).device(), settings))
+            .sum();
     boolean host = target.backend().isHost();
     return new Machine(
-        target.device().name(),
-        "this machine's " + (host ? "CPU" : target.device().description()),
+        targets.stream().map(each -> each.device().name()).collect(Collectors.joining(",")),
+        targets.stream()
+            .map(each -> each.backend().isHost() ? "CPU" : each.device().description())
+            .collect(Collectors.joining(" and ", "this machine's ", "")),
         target.backend(),
-        target.budget(settings).room(),
-        target.backend().bandwidth(target.device(), settings),
+        LongStream.of(rooms).sum(),
+        rooms.length,
+        LongStream.of(rooms).map(room -> Math.max(1, room)).sum() / seconds,
         0,
         0,
         host,
@@ -76,6 +94,7 @@ public record Machine(
         target.text("description"),
         Backends.named(target.text("backend")).orElse(null),
         Math.min(free, settings.maxMemoryMb().orElse(free)) << 20,
+        1,
         1e9 * target.number("bandwidth_gb_s", 0),
         (long) target.number("on_chip_mb", 0) << 20,
         1e9 * target.number("on_chip_gb_s", 0),
@@ -84,8 +103,13 @@ public record Machine(
   }
 
   public Footprint footprint(Program program, Settings settings) {
-    if (backend != null) return backend.footprint(program, settings);
-    return new Footprint(program.weightBytes(), Batch.PAGE * program.cacheBytesPerPosition());
+    if (backend == null)
+      return new Footprint(program.weightBytes(), Batch.PAGE * program.cacheBytesPerPosition());
+    Footprint one = backend.footprint(program, settings);
+    // Each further device has working buffers of its own.
+    return new Footprint(
+        one.fixedBytes() + (devices - 1) * Math.max(0, one.fixedBytes() - program.weightBytes()),
+        one.pageBytes());
   }
 
   /** Returns what the process takes of the same memory, besides the model. */

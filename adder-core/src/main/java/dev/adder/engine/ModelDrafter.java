@@ -60,6 +60,7 @@ final class ModelDrafter implements Drafter {
       megabytes =
           1
               + (Backends.choose(lossless)
+                      .getLast()
                       .backend()
                       .footprint(program, lossless)
                       .bytes(context + Batch.PAGE)

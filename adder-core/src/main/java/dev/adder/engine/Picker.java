@@ -32,7 +32,7 @@ final class Picker {
    * Most tokens that a model wants are allowed, so the constraint is asked only about the one
    * drawn.
    */
-  Output.Token pick(Job job, Runner runner, int output) {
+  JobOutput.Token pick(Job job, Runner runner, int output) {
     Task task = job.task;
     Constraint constraint = task.constraint();
     int token = leavesToDevice(task) ? runner.token(output) : -1;
@@ -50,13 +50,13 @@ final class Picker {
       if (constraint != null && !constraint.allows(token))
         token = pickAllowed(constraint, task.choice(), -job.count);
     }
-    if (task.alternatives() < 0) return new Output.Token(token, Double.NaN, List.of());
+    if (task.alternatives() < 0) return new JobOutput.Token(token, Double.NaN, List.of());
     double total = Divergence.logTotal(raw);
-    return new Output.Token(
+    return new JobOutput.Token(
         token,
         raw[token] - total,
         IntStream.of(sampler.likeliest(raw, task.alternatives()))
-            .mapToObj(id -> new Output.Token(id, raw[id] - total, List.of()))
+            .mapToObj(id -> new JobOutput.Token(id, raw[id] - total, List.of()))
             .toList());
   }
 

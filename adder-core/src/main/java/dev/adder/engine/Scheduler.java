@@ -37,7 +37,7 @@ final class Scheduler {
   }
 
   private final PagePool pool;
-  private final Checkpoints checkpoints;
+  private final StateCachePolicy statePolicy;
   private final int parallel;
   private final Restorer restorer;
   private final TreeSet<Job> jobs = new TreeSet<>(Comparator.comparingLong(job -> job.ticket));
@@ -45,7 +45,7 @@ final class Scheduler {
   private long preemptions;
 
   Scheduler(PagePool pool, StatePool states, int parallel, Restorer restorer) {
-    checkpoints = new Checkpoints(pool, states, restorer);
+    statePolicy = new StateCachePolicy(pool, states, restorer);
     this.pool = pool;
     this.parallel = parallel;
     this.restorer = restorer;
@@ -62,7 +62,7 @@ final class Scheduler {
 
   void finish(Job job) {
     jobs.remove(job);
-    checkpoints.finish(job);
+    statePolicy.finish(job);
     if (!job.keepsSequence) pool.release(job.sequence);
   }
 
@@ -72,12 +72,12 @@ final class Scheduler {
 
   /** Says whether the recurrent state after a job's first tokens is worth keeping for others. */
   boolean wantsState(Job job, int length) {
-    return checkpoints.wants(job, length);
+    return statePolicy.wants(job, length);
   }
 
-  /** Returns the states that the planned step leaves for guesses and checkpoints. */
+  /** Returns the states that the planned step leaves for guesses and for reuse. */
   int spareStates() {
-    return checkpoints.areNeeded() ? checkpoints.states().size() - 2 * running : Integer.MAX_VALUE;
+    return statePolicy.areNeeded() ? statePolicy.states().size() - 2 * running : Integer.MAX_VALUE;
   }
 
   Engine.Load load() {
@@ -108,12 +108,31 @@ final class Scheduler {
     for (Job job : admitted) {
       int done = job.sequence.length();
       if (job.missing() == 1 || left <= 0) continue;
-      if (checkpoints.areNeeded()
-          ? checkpoints.waits(job, admitted.subList(0, admitted.indexOf(job)))
+      if (statePolicy.areNeeded()
+          ? statePolicy.waits(job, admitted.subList(0, admitted.indexOf(job)))
           : hasWholePage(job) && !underWay.add(job.key(done / Batch.PAGE))) continue;
       slices.add(new Slice(job, Math.min(job.count, done + left)));
       left -= job.missing();
     }
+    return slices;
+  }
+
+  /**
+   * Plans a step where attention looks ahead: the oldest jobs, each whole and sharing nothing, in
+   * some rows or the first one's.
+   */
+  List<Slice> planWhole(int rows) {
+    var slices = new ArrayList<Slice>();
+    var busy = new HashSet<Sequence>();
+    int left = Math.max(rows, jobs.first().count);
+    for (Job job : jobs) {
+      left -= job.count;
+      if (left < 0 || slices.size() == parallel || !pool.reserve(job.sequence, job.count, busy))
+        break;
+      busy.add(job.sequence);
+      slices.add(new Slice(job, job.count));
+    }
+    running = slices.size();
     return slices;
   }
 
@@ -134,7 +153,7 @@ final class Scheduler {
     for (int page = from / Batch.PAGE; page < slice.end / Batch.PAGE; page++) {
       pool.seal(job.sequence.pages()[page], job.key(page));
       if (wantsState(job, (page + 1) * Batch.PAGE))
-        checkpoints.states().seal(job.sequence, (page + 1) * Batch.PAGE, job.key(page));
+        statePolicy.states().seal(job.sequence, (page + 1) * Batch.PAGE, job.key(page));
     }
   }
 
@@ -142,12 +161,12 @@ final class Scheduler {
     var candidates = new ArrayList<>(jobs.stream().limit(parallel).toList());
     Set<Sequence> busy =
         candidates.stream().map(job -> job.sequence).collect(Collectors.toCollection(HashSet::new));
-    checkpoints.states().unpin();
+    statePolicy.states().unpin();
     for (int i = 0; i < candidates.size(); i++) {
       Job job = candidates.get(i);
       if (!job.started) pool.rewind(job.sequence, job.tokens, job.count - 1);
       job.started = true;
-      int reach = checkpoints.reach(job);
+      int reach = statePolicy.reach(job);
       while (mayTakePage(job, reach) && pool.share(job.sequence, nextKey(job))) takePage(job);
       do {
         // A whole prompt is reserved at once, or a preempted job would come back only to be
@@ -156,10 +175,10 @@ final class Scheduler {
           preempt(candidates.removeLast());
         while (i < candidates.size()
             && mayTakePage(job, reach)
-            && (restore(job) || checkpoints.areNeeded() && pool.share(job.sequence, nextKey(job))))
+            && (restore(job) || statePolicy.areNeeded() && pool.share(job.sequence, nextKey(job))))
           takePage(job);
         reach = 0;
-      } while (!checkpoints.resume(job));
+      } while (!statePolicy.resume(job));
     }
     return candidates;
   }
@@ -171,7 +190,7 @@ final class Scheduler {
   private void preempt(Job job) {
     if (job.generated() > 0 && job.missing() == 1) preemptions++;
     pool.release(job.sequence);
-    checkpoints.states().release(job.sequence);
+    statePolicy.states().release(job.sequence);
   }
 
   private boolean restore(Job job) {

@@ -2,6 +2,7 @@ package dev.adder.engine;
 
 import dev.adder.backend.Choice;
 import dev.adder.grammar.Constraint;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -26,5 +27,9 @@ public record Task(
   static Task plain(int[] prompt, int maxTokens, Choice choice, Penalties penalties) {
     return new Task(
         prompt, maxTokens, Set.of(), choice, penalties, null, -1, Set.of(), Sharing.OPEN);
+  }
+
+  static Task encoding(int[] tokens) {
+    return plain(tokens, 0, new Choice(0, 0, 1, 0, 0), new Penalties(1, 0, 0, 0, Map.of()));
   }
 }

@@ -1,5 +1,6 @@
 package dev.adder.engine;
 
+import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -24,8 +25,12 @@ final class Worker {
   }
 
   void submit(Job job) {
-    arrivals.add(job);
-    if (stopped) drain(late -> late.emit(new Output.Failure(Engine.closed())));
+    submitAll(List.of(job));
+  }
+
+  void submitAll(List<Job> jobs) {
+    arrivals.addAll(jobs);
+    if (stopped) drain(late -> late.emit(new JobOutput.Failure(Engine.closed())));
     else if (started.compareAndSet(false, true)) thread.start();
     else LockSupport.unpark(thread);
   }
@@ -36,7 +41,7 @@ final class Worker {
 
   void stop() {
     stopped = true;
-    drain(job -> job.emit(new Output.Failure(Engine.closed())));
+    drain(job -> job.emit(new JobOutput.Failure(Engine.closed())));
     LockSupport.unpark(thread);
   }
 

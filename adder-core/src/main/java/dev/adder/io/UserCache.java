@@ -23,7 +23,7 @@ public final class UserCache {
   }
 
   /** Reads a short note, unless it is absent or unreadable. */
-  public static Optional<String> recall(Path file) {
+  public static Optional<String> readNote(Path file) {
     try {
       return Optional.of(Files.readString(file));
     } catch (IOException absent) {
@@ -32,7 +32,7 @@ public final class UserCache {
   }
 
   /** Keeps a short note if it can. */
-  public static void remember(Path file, String note) {
+  public static void writeNote(Path file, String note) {
     try {
       Files.createDirectories(file.resolveSibling(""));
       AtomicFile.scribble(file, ByteBuffer.wrap(note.getBytes(UTF_8)));

@@ -1,14 +1,35 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.GgufRotary.NONE;
+import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+
+import dev.adder.Status;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
+import dev.adder.program.Output;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
+import java.util.List;
+import java.util.Map;
 
 /** BERT and RoBERTa as encoders: attention in both directions, and a layer norm after each add. */
 final class Bert implements Architecture {
+  private static final Family ROBERTA = family("roberta");
+  static final List<Family> FAMILIES = List.of(family("bert"), ROBERTA);
+  // A whole text goes through in one batch.
+  private static final int MAX_POSITIONS = 2048;
+  private static final int GGUF_MEAN = 1;
+  private static final int GGUF_FIRST = 2;
+
+  private static Family family(String name) {
+    return Family.of(new Bert(), NONE, IF_SWITCHED_ON, name)
+        .withDefaults(Map.of("layer_norm_eps", 1e-12));
+  }
+
   @Override
   public Program describe(Config config, Weights weights) {
     if (!config.keys().text("position_embedding_type", "absolute").equals("absolute"))
@@ -29,7 +50,30 @@ final class Bert implements Architecture {
               .asResidual();
       x = x.plus(x.plain().feedForward(block.ffn())).norm(block.ffnNorm()).asResidual();
     }
-    return program.states(x, positions.rows());
+    return program.rows(x, pooling(config, weights.stored().checkpoint()), positions.rows());
+  }
+
+  private static Output.Pooling pooling(Config config, Checkpoint checkpoint) {
+    Metadata stated = checkpoint.sidecars().json("1_Pooling/config.json");
+    int type = config.keys().integer("pooling_type", 0, 99, GGUF_MEAN);
+    List<String> modes =
+        stated.keys().stream()
+            .filter(key -> key.startsWith("pooling_mode_") && stated.flag(key, false))
+            .toList();
+    String mode =
+        stated.text(
+            "pooling_mode",
+            modes.isEmpty()
+                ? "mean"
+                : String.join("+", modes)
+                    .replace("pooling_mode_", "")
+                    .replaceFirst("_tokens?$", ""));
+    if (type > GGUF_FIRST || !List.of("mean", "cls").contains(mode))
+      throw Status.UNSUPPORTED.error(
+          "%s pools its tokens neither by their mean nor by the first. Use another embedding"
+              + " model.",
+          checkpoint.path());
+    return type == GGUF_FIRST || mode.equals("cls") ? Output.Pooling.FIRST : Output.Pooling.MEAN;
   }
 
   private record Parts(Config config, Weights weights) {
@@ -76,7 +120,7 @@ final class Bert implements Architecture {
       Tensor stored = table("position_embd", "position_embeddings");
       float[] type = table("token_types", "token_type_embeddings").values();
       int first =
-          config.architecture().equals("roberta")
+          config.family().equals(ROBERTA)
               ? config.keys().integer("pad_token_id", 0, stored.rows() - 2, 1) + 1
               : 0;
       int rows = Math.min(stored.rows() - first, MAX_POSITIONS);
@@ -112,7 +156,4 @@ final class Bert implements Architecture {
               + inTransformers);
     }
   }
-
-  // A whole text goes through in one batch.
-  private static final int MAX_POSITIONS = 2048;
 }

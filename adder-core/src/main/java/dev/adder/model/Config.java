@@ -6,8 +6,10 @@ import dev.adder.format.Checkpoint;
 import dev.adder.io.Metadata;
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -18,6 +20,7 @@ public final class Config {
   private final boolean gguf;
   private final Checkpoint.Kind kind;
   private final String architecture;
+  private final @Nullable Family family;
   private final Metadata keys;
 
   public Config(Checkpoint checkpoint) {
@@ -30,20 +33,32 @@ public final class Config {
         all.text(gguf ? "general.architecture" : "model_type")
             .toLowerCase(Locale.ROOT)
             .replaceFirst("_text$", "");
+    family = Families.named(architecture).orElse(null);
     keys =
         gguf
             ? all.under(architecture + ".")
-            : Defaults.fill(
-                architecture,
-                text.has("tie_word_embeddings")
-                    ? text
-                    : text.with("tie_word_embeddings", all.get("tie_word_embeddings")));
+            : filled(
+                filled(
+                    text,
+                    Collections.singletonMap(
+                        "tie_word_embeddings", all.get("tie_word_embeddings"))),
+                family == null ? Map.of() : family.defaults());
+  }
+
+  private static Metadata filled(
+      Metadata stated, Map<String, ? extends @Nullable Object> defaults) {
+    Metadata keys = stated;
+    for (var entry : defaults.entrySet()) {
+      if (!keys.has(entry.getKey())) keys = keys.with(entry.getKey(), entry.getValue());
+    }
+    return keys;
   }
 
   private Config(Config other, Metadata keys) {
     gguf = other.gguf;
     kind = other.kind;
     architecture = other.architecture;
+    family = other.family;
     this.keys = keys;
   }
 
@@ -52,9 +67,18 @@ public final class Config {
     return value == null ? this : new Config(this, keys.with(key, value));
   }
 
-  /** Says whether the architecture's name starts in one of some ways. */
-  boolean isAny(String... starts) {
-    return Stream.of(starts).anyMatch(architecture::startsWith);
+  Family family() {
+    if (family == null) throw Families.unknown(keys.source(), architecture);
+    return family;
+  }
+
+  boolean has(Family.Quirk quirk) {
+    return family().quirks().contains(quirk);
+  }
+
+  /** Returns a model's advice on sampling, with its family's for what that leaves out. */
+  public Metadata advice(Metadata stated) {
+    return filled(stated, family().advice());
   }
 
   public String architecture() {
@@ -67,7 +91,7 @@ public final class Config {
 
   /** Says whether matrices have one row for each input, as transformers keeps GPT-2's. */
   boolean storesInputsAsRows() {
-    return kind == Checkpoint.Kind.SAFETENSORS && architecture.equals("gpt2");
+    return kind == Checkpoint.Kind.SAFETENSORS && has(Family.Quirk.INPUTS_AS_ROWS);
   }
 
   Metadata keys() {
@@ -91,7 +115,7 @@ public final class Config {
 
   int inner() {
     return keys.integer(
-        key("feed_forward_length", architecture.equals("gpt2") ? "n_inner" : "intermediate_size"),
+        key("feed_forward_length", has(Family.Quirk.N_INNER) ? "n_inner" : "intermediate_size"),
         1,
         MAX_WIDTH,
         4 * hidden());
@@ -108,7 +132,7 @@ public final class Config {
 
   /** Says whether GGUF's converter reorders queries and keys into neighbouring pairs. */
   boolean interleavesInGguf() {
-    return !isAny("qwen", "phi3", "gemma", "lfm2", "gpt");
+    return family().ggufRotary() == Family.GgufRotary.NEIGHBOURS;
   }
 
   int statedPositions() {
@@ -126,12 +150,11 @@ public final class Config {
             "layer_norm_epsilon",
             "layer_norm_eps",
             "norm_eps");
-    return (float) keys.positive(name, architecture.equals("gpt2") ? 1e-5 : 1e-6);
+    return (float) keys.positive(name, 1e-6);
   }
 
   boolean hasTiedHead() {
-    return gguf
-        || keys.flag("tie_word_embeddings", List.of("gpt2", "smollm3").contains(architecture));
+    return gguf || keys.flag("tie_word_embeddings", false);
   }
 
   Activation activation(String fallback) {
@@ -174,19 +197,7 @@ public final class Config {
 
   /** Says whether a layer has the model's window, if that has one. */
   boolean slides(int layer) {
-    if (isAny("mistral", "mixtral", "phi3")) return true;
-    List<String> types = keys.list("layer_types", String.class);
-    if (layer < types.size()) return types.get(layer).equals("sliding_attention");
-    if (isAny("gemma", "gpt-oss", "gpt_oss")) {
-      String pattern = key("attention.sliding_window_pattern", "sliding_window_pattern");
-      if (keys.get(pattern) instanceof List<?> each && layer < each.size())
-        return Boolean.TRUE.equals(each.get(layer));
-      return (layer + 1) % keys.integer(pattern, 1, 1024, isAny("gemma") ? 6 : 2) != 0
-          && keys.has(key("attention.sliding_window", "sliding_window"));
-    }
-    return gguf
-        || keys.flag("use_sliding_window", false)
-            && layer >= keys.integer("max_window_layers", 0, 1024, 28);
+    return family().window().slides(this, layer);
   }
 
   private int window(int layer) {

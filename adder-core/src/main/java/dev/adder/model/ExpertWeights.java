@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
 import dev.adder.program.Projection;
@@ -21,7 +23,9 @@ record ExpertWeights(Config config, Weights weights) {
   }
 
   boolean areIn(int layer) {
-    return count() > 0 && (isMixtral() || weights.stored().has(routerName(layer) + ".weight"));
+    return count() > 0
+        && config.family().experts() != null
+        && weights.stored().has(routerName(layer) + ".weight");
   }
 
   Projection router(int layer) {
@@ -31,7 +35,9 @@ record ExpertWeights(Config config, Weights weights) {
   /** Returns a mixture of Mixtral or Qwen3. */
   Mixture mixture(int layer) {
     boolean renormalised =
-        config.isGguf() || isMixtral() || config.keys().flag("norm_topk_prob", false);
+        config.isGguf()
+            || config.has(Family.Quirk.RENORMALISED_ROUTING)
+            || config.keys().flag("norm_topk_prob", false);
     return mixture(
         layer,
         Mixture.Routing.softmax(renormalised),
@@ -65,27 +71,22 @@ record ExpertWeights(Config config, Weights weights) {
         upActivation);
   }
 
-  private boolean isMixtral() {
-    return config.isAny("llama", "mistral", "mixtral");
+  private Family.ExpertNames names() {
+    return requireNonNull(config.family().experts());
   }
 
   private String block(int layer) {
-    return weights.prefix(layer)
-        + (isMixtral()
-            ? "block_sparse_moe."
-            : config.isAny("lfm2") ? "feed_forward." : config.isAny("gemma") ? "" : "mlp.");
+    return weights.prefix(layer) + names().block();
   }
 
   private String routerName(int layer) {
-    return weights.name(
-        weights.prefix(layer) + "ffn_gate_inp",
-        block(layer)
-            + (config.isAny("gemma") ? "router.proj" : config.isAny("gpt") ? "router" : "gate"));
+    return weights.name(weights.prefix(layer) + "ffn_gate_inp", block(layer) + names().router());
   }
 
   private Mixture.Expert expert(int layer, int index, int inner) {
     int hidden = config.hidden();
-    if (config.isAny("gpt_oss")) return alternating(block(layer) + "experts.", index, inner);
+    if (!config.isGguf() && names().layout() == Family.ExpertNames.Layout.ALTERNATING)
+      return alternating(block(layer) + "experts.", index, inner);
     String joined =
         weights.name(
             weights.prefix(layer) + "ffn_gate_up_exps.weight",
@@ -116,7 +117,9 @@ record ExpertWeights(Config config, Weights weights) {
                     + "experts."
                     + index
                     + "."
-                    + (config.isAny("qwen") ? role + "_proj" : numbered))
+                    + (names().layout() == Family.ExpertNames.Layout.NAMED
+                        ? role + "_proj"
+                        : numbered))
             + ".weight";
     if (!config.isGguf() || stored.has(single))
       return new Projection(stored.get(single, rows, columns), null);
@@ -129,7 +132,7 @@ record ExpertWeights(Config config, Weights weights) {
   // OpenAI alternates the rows of gate and up. Unless they are MXFP4, its matrices have a row for
   // each input.
   private Mixture.Expert alternating(String at, int index, int inner) {
-    Tensor both = upright(at + "gate_up_proj", index, 2 * inner, config.hidden());
+    Tensor both = outputMajor(at + "gate_up_proj", index, 2 * inner, config.hidden());
     Tensor biases = stacked(at + "gate_up_proj_bias", index, 1, 2 * inner);
     IntFunction<Projection> half =
         which ->
@@ -148,12 +151,12 @@ record ExpertWeights(Config config, Weights weights) {
         half.apply(0),
         half.apply(1),
         new Projection(
-            upright(at + "down_proj", index, config.hidden(), inner),
+            outputMajor(at + "down_proj", index, config.hidden(), inner),
             stacked(at + "down_proj_bias", index, 1, config.hidden())));
   }
 
   @SuppressWarnings("ArgumentSelectionDefectChecker")
-  private Tensor upright(String name, int index, int outputs, int inputs) {
+  private Tensor outputMajor(String name, int index, int outputs, int inputs) {
     return weights.stored().isQuantised(name)
         ? stacked(name, index, outputs, inputs)
         : stacked(name, index, inputs, outputs).transposed();

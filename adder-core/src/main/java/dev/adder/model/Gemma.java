@@ -1,5 +1,9 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.ExpertNames.Layout.NUMBERED;
+import static dev.adder.model.Family.GgufRotary.HALVES;
+import static dev.adder.model.Family.Quirk.NORMS_LESS_ONE;
+
 import dev.adder.program.Activation;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -8,6 +12,8 @@ import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +22,32 @@ import org.jspecify.annotations.Nullable;
  * beside the feed-forward block, and give each layer an embedding.
  */
 final class Gemma implements Architecture {
+  static final Family THIRD = family("gemma3").with(NORMS_LESS_ONE);
+  static final List<Family> FAMILIES = List.of(THIRD, family("gemma4", "gemma4_unified"));
+
+  private static Family family(String... names) {
+    return Family.of(new Gemma(), HALVES, Family.Window.allButEvery(6), names)
+        .withExperts("", "router.proj", NUMBERED)
+        .withDefaults(
+            Map.of(
+                "num_attention_heads",
+                8L,
+                "num_key_value_heads",
+                4L,
+                "head_dim",
+                256L,
+                "query_pre_attn_scalar",
+                256L,
+                "max_position_embeddings",
+                131_072L,
+                "rope_theta",
+                1e6,
+                "sliding_window",
+                4096L,
+                "tie_word_embeddings",
+                true));
+  }
+
   @Override
   public Program describe(Config config, Weights weights) {
     var program = Program.builder();

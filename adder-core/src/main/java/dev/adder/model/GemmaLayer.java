@@ -102,7 +102,7 @@ record GemmaLayer(Config config, Weights weights, int layer) {
   }
 
   private boolean isFourth() {
-    return config.architecture().startsWith("gemma4");
+    return !config.family().equals(Gemma.THIRD);
   }
 
   private Projection query(Heads heads) {

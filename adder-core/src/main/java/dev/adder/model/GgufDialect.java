@@ -6,6 +6,7 @@ import dev.adder.format.GgufHeader;
 import dev.adder.format.Sidecars;
 import dev.adder.io.Metadata;
 import dev.adder.program.Heads;
+import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
@@ -17,6 +18,7 @@ import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.function.IntToDoubleFunction;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
@@ -26,21 +28,22 @@ public final class GgufDialect {
   private final Config config;
   private final Program program;
   private final GgufHeader header;
-  private final String architecture;
+  private final Family.Export export;
 
   private GgufDialect(Checkpoint source, GgufHeader header) {
     this.header = header;
     config = new Config(source);
     program = Architecture.programOf(source, matrix -> matrix);
-    architecture = config.architecture().replace("mistral", "llama");
-  }
-
-  /** Translates an {@link Upright} checkpoint, adding its keys to a header. */
-  public static Checkpoint of(Checkpoint source, GgufHeader header) {
-    if (new Config(source).isAny("gemma", "lfm2", "qwen3_5"))
+    Family.Export known = config.family().export();
+    if (known == null)
       throw Status.UNSUPPORTED.error(
           "Adder does not write this architecture as GGUF. Convert %s to .safetensors.",
           source.path());
+    export = known;
+  }
+
+  /** Translates an {@link CanonicalCheckpoint} checkpoint, adding its keys to a header. */
+  public static Checkpoint of(Checkpoint source, GgufHeader header) {
     var dialect = new GgufDialect(source, header);
     var tensors =
         new ArrayList<>(source.tensors().values().stream().map(dialect::translate).toList());
@@ -77,8 +80,8 @@ public final class GgufDialect {
 
   private void describe(List<Tensor> tensors) {
     Heads heads = config.heads(0);
-    Metadata keys = config.keys();
-    header.put("general.architecture", architecture);
+    Norm norm = program.linears().getLast().norm();
+    header.put("general.architecture", export.name());
     put("block_count", config.layers());
     put("context_length", config.maxPositions());
     put("embedding_length", config.hidden());
@@ -89,28 +92,12 @@ public final class GgufDialect {
     put("attention.key_length", heads.size());
     put("attention.value_length", heads.size());
     put(
-        architecture.equals("gpt2")
+        norm != null && norm.centred()
             ? "attention.layer_norm_epsilon"
             : "attention.layer_norm_rms_epsilon",
         config.epsilon());
     if (heads.window() != Heads.NO_WINDOW) put("attention.sliding_window", heads.window());
-    switch (architecture) {
-      case "nanbeige" -> {
-        put("num_loops", program.attentions().size() / config.layers());
-        put("skip_loop_final_norm", keys.flag("skip_loop_final_norm", false));
-      }
-      // llama.cpp demands a window of Phi, with zero for none.
-      case "phi3" -> {
-        if (heads.window() == Heads.NO_WINDOW) put("attention.sliding_window", 0);
-      }
-      case "granite" -> {
-        put("attention.scale", heads.scale());
-        put("embedding_scale", (float) keys.positive("embedding_multiplier", 1));
-        put("residual_scale", (float) keys.positive("residual_multiplier", 1));
-        put("logit_scale", (float) keys.positive("logits_scaling", 1));
-      }
-      default -> {}
-    }
+    new TreeMap<>(export.keys().apply(config, program)).forEach(this::put);
     if (!program.rotaries().isEmpty()) describe(program.rotaries().getFirst(), tensors);
   }
 
@@ -140,7 +127,7 @@ public final class GgufDialect {
   }
 
   private void put(String key, Object value) {
-    header.put(architecture + "." + key, value);
+    header.put(export.name() + "." + key, value);
   }
 
   private static Tensor vector(String name, int length, IntToDoubleFunction value) {

@@ -1,5 +1,9 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.GgufRotary.NONE;
+import static dev.adder.model.Family.Quirk.INPUTS_AS_ROWS;
+import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -7,10 +11,19 @@ import dev.adder.program.ProgramBuilder.AttentionBlock;
 import dev.adder.program.ProgramBuilder.FeedForward;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
+import java.util.List;
+import java.util.Map;
 import java.util.function.IntFunction;
 
 /** GPT-2: learned positions, layer norms, biases everywhere and an ungated GELU. */
 final class Gpt2 implements Architecture {
+  static final List<Family> FAMILIES =
+      List.of(
+          Family.of(new Gpt2(), NONE, IF_SWITCHED_ON, "gpt2")
+              .with(INPUTS_AS_ROWS, Family.Quirk.N_INNER)
+              .withDefaults(Map.of("layer_norm_epsilon", 1e-5, "tie_word_embeddings", true))
+              .exportedAs("gpt2"));
+
   @Override
   public Program describe(Config config, Weights weights) {
     if (config.keys().flag("scale_attn_by_inverse_layer_idx", false)

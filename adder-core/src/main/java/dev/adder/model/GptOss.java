@@ -1,16 +1,30 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.ExpertNames.Layout.ALTERNATING;
+import static dev.adder.model.Family.GgufRotary.HALVES;
+import static dev.adder.model.Family.Quirk.UNTRUNCATED_YARN;
+
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.tensor.Tensor;
+import java.util.List;
+import java.util.Map;
 
 /**
  * gpt-oss: experts with biases and limits in every layer, sinks in attention, and every other layer
  * windowed.
  */
 final class GptOss implements Architecture {
+  static final List<Family> FAMILIES =
+      List.of(
+          Family.of(new GptOss(), HALVES, Family.Window.allButEvery(2), "gpt-oss", "gpt_oss")
+              .with(UNTRUNCATED_YARN)
+              .withExperts("mlp.", "router", ALTERNATING)
+              .withDefaults(
+                  Map.of("rope_theta", 150_000.0, "head_dim", 64L, "rms_norm_eps", 1e-5)));
+
   @Override
   public Program describe(Config config, Weights weights) {
     if (config.keys().number("swiglu_limit", 7) != 7

@@ -1,5 +1,9 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.ExpertNames.Layout.NUMBERED;
+import static dev.adder.model.Family.GgufRotary.HALVES;
+import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Mixture;
@@ -9,12 +13,20 @@ import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
 import java.util.List;
+import java.util.Map;
 
 /**
  * LFM2: most layers mix tokens with a short convolution rather than attention. Later ones may have
  * experts.
  */
 final class Lfm2 implements Architecture {
+  static final List<Family> FAMILIES =
+      List.of(
+          Family.of(new Lfm2(), HALVES, IF_SWITCHED_ON, "lfm2", "lfm2moe", "lfm2_moe")
+              .withExperts("feed_forward.", "gate", NUMBERED)
+              .withDefaults(
+                  Map.of("rope_theta", 1e6, "norm_eps", 1e-5, "tie_word_embeddings", true)));
+
   @Override
   public Program describe(Config config, Weights weights) {
     var program = Program.builder();

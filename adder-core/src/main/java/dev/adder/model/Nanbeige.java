@@ -1,11 +1,27 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.GgufRotary.NEIGHBOURS;
+import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+
 import dev.adder.io.Metadata;
 import dev.adder.program.Program;
 import java.util.List;
+import java.util.Map;
 
 /** Nanbeige4.2: a Llama-style stack run several times, each pass with KV slots of its own. */
 final class Nanbeige implements Architecture {
+  static final List<Family> FAMILIES =
+      List.of(
+          Family.of(new Nanbeige(), NEIGHBOURS, IF_SWITCHED_ON, "nanbeige")
+              .withAdvice(Map.of("temperature", 0.6, "top_k", 20L))
+              .exportedAs(
+                  "nanbeige",
+                  (config, _) ->
+                      Map.of(
+                          "num_loops",
+                          loops(config.keys()),
+                          "skip_loop_final_norm",
+                          config.keys().flag("skip_loop_final_norm", false))));
   private static final List<String> OTHER_DESIGNS =
       List.of(
           "enable_double_loop_split",

@@ -1,13 +1,31 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.GgufRotary.HALVES;
+import static dev.adder.model.Family.Quirk.LONG_ROPE;
+import static dev.adder.model.Family.Quirk.PARTIAL_ROTARY;
+import static dev.adder.model.Family.Window.EVERY_LAYER;
+
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import java.util.List;
+import java.util.Map;
 
 /** Phi-3 and Phi-4: Llama with Q, K and V in one tensor, and the gate and up in another. */
 final class Phi3 implements Architecture {
+  // llama.cpp demands a window of Phi, with zero for none.
+  static final List<Family> FAMILIES =
+      List.of(
+          Family.of(new Phi3(), HALVES, EVERY_LAYER, "phi3")
+              .with(PARTIAL_ROTARY, LONG_ROPE)
+              .exportedAs(
+                  "phi3",
+                  (config, _) ->
+                      config.heads(0).window() == Heads.NO_WINDOW
+                          ? Map.of("attention.sliding_window", 0)
+                          : Map.of()));
+
   @Override
   public Program describe(Config config, Weights weights) {
     var program = Program.builder();

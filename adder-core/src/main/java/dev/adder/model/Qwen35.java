@@ -1,5 +1,12 @@
 package dev.adder.model;
 
+import static dev.adder.model.Family.ExpertNames.Layout.NAMED;
+import static dev.adder.model.Family.GgufRotary.HALVES;
+import static dev.adder.model.Family.Quirk.HEAD_NORMS;
+import static dev.adder.model.Family.Quirk.NORMS_LESS_ONE;
+import static dev.adder.model.Family.Quirk.PARTIAL_ROTARY;
+import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+
 import dev.adder.io.Metadata;
 import dev.adder.program.Activation;
 import dev.adder.program.DeltaRule;
@@ -14,6 +21,7 @@ import dev.adder.program.Projection;
 import dev.adder.program.Rotary;
 import dev.adder.tensor.Tensor;
 import java.util.List;
+import java.util.Map;
 import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.IntFunction;
@@ -23,6 +31,20 @@ import java.util.function.IntFunction;
  * one more expert, which every token uses.
  */
 final class Qwen35 implements Architecture {
+  static final List<Family> FAMILIES =
+      List.of(
+          Family.of(
+                  new Qwen35(),
+                  HALVES,
+                  IF_SWITCHED_ON,
+                  "qwen35",
+                  "qwen35moe",
+                  "qwen3_5",
+                  "qwen3_5_moe")
+              .with(HEAD_NORMS, NORMS_LESS_ONE, PARTIAL_ROTARY)
+              .withExperts("mlp.", "gate", NAMED)
+              .withDefaults(Map.of("partial_rotary_factor", 0.25, "head_dim", 256L)));
+
   @Override
   public Program describe(Config config, Weights weights) {
     var program = Program.builder();

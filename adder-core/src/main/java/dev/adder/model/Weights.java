@@ -98,7 +98,7 @@ public final class Weights {
     int hidden = config.hidden();
     int queries = heads.queries() * heads.size();
     int keys = heads.keys() * heads.size();
-    boolean normsHeads = config.architecture().startsWith("qwen3");
+    boolean normsHeads = config.has(Family.Quirk.HEAD_NORMS);
     return new AttentionBlock(
         query,
         projection(at + name("attn_k", "self_attn.k_proj"), keys, hidden),
@@ -197,10 +197,9 @@ public final class Weights {
         stored.has(name + ".bias") ? stored.get(name + ".bias", 1, rows) : null);
   }
 
-  // Some models' own files hold each weight less one.
   Norm norm(String name, int width) {
     Tensor weight = vector(name + ".weight", width);
-    boolean shifted = !config.isGguf() && config.isAny("gemma3", "qwen3_5");
+    boolean shifted = !config.isGguf() && config.has(Family.Quirk.NORMS_LESS_ONE);
     return Norm.rms(shifted ? weight.mapped(value -> value + 1) : weight, config.epsilon());
   }
 }

@@ -19,15 +19,7 @@ public final class ArenaPlan {
 
   /** Plans the arena, given the room that each buffer takes. */
   public ArenaPlan(Program program, ToLongFunction<Buffer> room) {
-    this(
-        program.steps().stream()
-            .map(
-                step ->
-                    step.buffers().stream()
-                        .filter(buffer -> !buffer.equals(program.logits()))
-                        .toList())
-            .toList(),
-        room);
+    this(program.uses(), room);
   }
 
   /** Does the same from the buffers that each of some steps uses. */

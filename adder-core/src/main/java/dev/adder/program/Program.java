@@ -9,44 +9,89 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A model from tokens to logits, or an encoder from tokens to states.
+ * Steps from some inputs to some outputs: either logits, or any number of buffers.
  *
- * @param logits the buffer that the last step writes
  * @param maxPositions the longest sequence that the model was made for
  * @param roundedCache Q8_0 or Q4_0 if keys and values are rounded, and otherwise null
  */
 public record Program(
-    List<Step> steps, Buffer logits, int maxPositions, @Nullable WeightFormat roundedCache) {
+    List<Input> inputs,
+    List<Step> steps,
+    List<Output> outputs,
+    int maxPositions,
+    @Nullable WeightFormat roundedCache) {
   public Program withRoundedCache(@Nullable WeightFormat type) {
-    return new Program(steps, logits, maxPositions, type);
+    return new Program(inputs, steps, outputs, maxPositions, type);
+  }
+
+  public Program withMaxPositions(int most) {
+    return new Program(inputs, steps, outputs, most, roundedCache);
   }
 
   public static ProgramBuilder builder() {
     return new ProgramBuilder();
   }
 
-  public int vocabulary() {
-    return logits.width();
+  public boolean givesLogits() {
+    return outputs.getFirst() instanceof Output.Logits;
   }
 
+  public boolean isLogits(Buffer buffer) {
+    return givesLogits() && outputs.getFirst().buffer().equals(buffer);
+  }
+
+  /** Returns the width of the logits, which is zero if there are none. */
+  public int vocabulary() {
+    return givesLogits() ? outputs.getFirst().buffer().width() : 0;
+  }
+
+  /** Returns the buffers that are filled before the first step. */
+  public List<Buffer> inputRows() {
+    return inputs.stream()
+        .flatMap(
+            input ->
+                input instanceof Input.Rows(Buffer buffer) ? Stream.of(buffer) : Stream.empty())
+        .toList();
+  }
+
+  /** Returns the buffers that are read after the last step. */
+  public List<Buffer> outputRows() {
+    return givesLogits() ? List.of() : outputs.stream().map(Output::buffer).toList();
+  }
+
+  /** Returns the width of the residual stream. */
+  public int hiddenSize() {
+    return uses().getFirst().getFirst().width();
+  }
+
+  /** Says whether each row sees only earlier ones, so that a sequence may come in parts. */
   public boolean isCausal() {
     return steps.stream()
         .noneMatch(step -> step instanceof Step.Attention it && !it.heads().causal());
   }
 
-  /** Returns the rows of the embedding. */
+  /** Returns how many different tokens the program takes. */
   public int tokens() {
-    return ((Step.Embed) steps.getFirst()).tokens().rows();
+    return inputs.stream()
+        .mapToInt(input -> input instanceof Input.Tokens(int count) ? count : 0)
+        .sum();
   }
 
-  /** Returns the attention step that fills each KV slot. */
+  public <T extends Step> List<T> stepsOf(Class<T> kind) {
+    return steps.stream().filter(kind::isInstance).map(kind::cast).toList();
+  }
+
+  /** Returns the first attention step that fills each KV slot. */
   public List<Step.Attention> slots() {
-    return attentions().stream().filter(step -> !step.borrows()).toList();
+    var seen = new HashSet<Integer>();
+    return attentions().stream().filter(step -> seen.add(step.slot())).toList();
   }
 
   /** Returns where a step's state starts in a sequence's, in floats. */
@@ -71,10 +116,7 @@ public record Program(
   }
 
   public List<Step.Attention> attentions() {
-    return steps.stream()
-        .filter(Step.Attention.class::isInstance)
-        .map(Step.Attention.class::cast)
-        .toList();
+    return stepsOf(Step.Attention.class);
   }
 
   /** Returns the distinct rotary embeddings, in the order of their first use. */
@@ -87,10 +129,7 @@ public record Program(
   }
 
   public List<Step.Linear> linears() {
-    return steps.stream()
-        .filter(Step.Linear.class::isInstance)
-        .map(Step.Linear.class::cast)
-        .toList();
+    return stepsOf(Step.Linear.class);
   }
 
   public List<Step.Product> products() {
@@ -98,10 +137,7 @@ public record Program(
   }
 
   public List<Mixture> mixtures() {
-    return steps.stream()
-        .filter(Step.Experts.class::isInstance)
-        .map(step -> ((Step.Experts) step).mixture())
-        .toList();
+    return stepsOf(Step.Experts.class).stream().map(Step.Experts::mixture).toList();
   }
 
   public List<Mixture.Expert> experts() {
@@ -113,39 +149,90 @@ public record Program(
     return products().stream().flatMap(product -> product.matrices().stream()).toList();
   }
 
-  /** Returns the last step that reads or writes each buffer. */
-  public Map<Buffer, Integer> lastUses() {
-    return ArenaPlan.lastUses(steps.stream().map(Step::buffers).toList());
+  /**
+   * Returns the buffers that each step uses, with the inputs at the first and the outputs at the
+   * last.
+   */
+  public List<List<Buffer>> uses() {
+    return uses(Step::buffers);
   }
 
-  /** Returns the first step after which rows no longer affect each other or later tokens. */
-  public int lastMixer() {
+  /** Does the same, given what a back end uses for a step. */
+  public List<List<Buffer>> uses(Function<Step, List<Buffer>> ofStep) {
+    return IntStream.range(0, steps.size())
+        .mapToObj(
+            i ->
+                Stream.of(
+                        i == 0 ? inputRows() : List.<Buffer>of(),
+                        ofStep.apply(steps.get(i)),
+                        i == steps.size() - 1 ? outputRows() : List.<Buffer>of())
+                    .flatMap(List::stream)
+                    .filter(buffer -> !isLogits(buffer))
+                    .toList())
+        .toList();
+  }
+
+  /** Returns the last step that reads or writes each buffer. */
+  public Map<Buffer, Integer> lastUses() {
+    return ArenaPlan.lastUses(uses());
+  }
+
+  /** Returns the last step that is needed for a row which asks for no logits. */
+  public int lastStepOfAllRows() {
     int index = steps.size() - 1;
-    while (index > 0
-        && !(steps.get(index) instanceof Step.Attention)
-        && steps.get(index).stateFloats() == 0) index--;
+    while (givesLogits() && index > 0 && !steps.get(index).mixesRows()) index--;
     return index;
   }
 
   /** Returns the buffers that carry values from a step or before it to the steps after it. */
   public List<Buffer> liveAfter(int step) {
+    List<List<Buffer>> uses = uses();
     Set<Buffer> earlier =
-        steps.stream()
-            .limit(step + 1)
-            .flatMap(each -> each.buffers().stream())
-            .collect(Collectors.toSet());
-    return steps.stream()
+        uses.stream().limit(step + 1).flatMap(List::stream).collect(Collectors.toSet());
+    return uses.stream()
         .skip(step + 1)
-        .flatMap(each -> each.buffers().stream())
+        .flatMap(List::stream)
         .distinct()
         .filter(earlier::contains)
         .toList();
   }
 
+  /**
+   * Returns the steps before which only the residual stream passes, so that another device can go
+   * on from there.
+   */
+  public List<Integer> cuts() {
+    Map<Buffer, Integer> lastUses = lastUses();
+    List<List<Buffer>> uses = uses();
+    var live = new HashSet<Buffer>();
+    var cuts = new ArrayList<Integer>();
+    for (int step = 0; step + 1 < steps.size(); step++) {
+      int done = step;
+      live.addAll(uses.get(step));
+      live.removeIf(buffer -> lastUses.getOrDefault(buffer, done) == done);
+      if (live.size() == 1) cuts.add(step + 1);
+    }
+    return cuts;
+  }
+
+  /** Returns some of the steps, which take and give whatever passes between them and the others. */
+  public Program segment(int from, int to) {
+    return new Program(
+        from == 0 ? inputs : liveAfter(from - 1).stream().<Input>map(Input.Rows::new).toList(),
+        steps.subList(from, to),
+        to == steps.size()
+            ? outputs
+            : liveAfter(to - 1).stream()
+                .<Output>map(buffer -> new Output.Rows(buffer, Output.Pooling.NONE))
+                .toList(),
+        maxPositions,
+        roundedCache);
+  }
+
   /** Returns the steps up to where weights are first used again, and then the head. */
   public Optional<Program> firstLoop() {
     var seen = new HashSet<Tensor>();
-    Buffer residual = steps.getFirst().buffers().getFirst();
+    Buffer residual = steps.getFirst().writes().getFirst();
     int end = 0;
     for (int i = 0; i < steps.size(); i++) {
       if (!(steps.get(i) instanceof Step.Linear linear)) continue;
@@ -153,7 +240,8 @@ public record Program(
       if (!seen.add(product.projection().weight()) && steps.getLast() instanceof Step.Linear head) {
         var some = new ArrayList<>(steps.subList(0, end));
         some.add(new Step.Linear(residual, head.norm(), head.products()));
-        return Optional.of(new Program(List.copyOf(some), logits, maxPositions, roundedCache));
+        return Optional.of(
+            new Program(inputs, List.copyOf(some), outputs, maxPositions, roundedCache));
       }
       if (product.accumulate()) {
         residual = product.output();

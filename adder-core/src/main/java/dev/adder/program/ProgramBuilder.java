@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 /** Writes a program in the words of a paper, and fuses the steps as it goes. */
 public final class ProgramBuilder {
   private final List<Step> steps = new ArrayList<>();
+  private final List<Input> inputs = new ArrayList<>();
   private int buffers;
   private int slots;
 
@@ -59,18 +60,27 @@ public final class ProgramBuilder {
 
   public Residual embed(Tensor tokens, @Nullable Tensor positions, float scale) {
     Buffer output = buffer(tokens.columns());
+    if (inputs.stream().noneMatch(Input.Tokens.class::isInstance))
+      inputs.add(new Input.Tokens(tokens.rows()));
     steps.add(new Step.Embed(tokens, positions, scale, output));
     return new Residual(output);
   }
 
+  /** Starts from values that are given for each row. */
+  public Residual input(int width) {
+    Buffer given = buffer(width);
+    inputs.add(new Input.Rows(given));
+    return new Residual(given);
+  }
+
   /** Ends the program with the projection to the vocabulary. */
   public Program logits(Normed x, Tensor head, float scale, int maxPositions) {
-    return states(x.project(new Projection(head, null), Activation.IDENTITY, scale), maxPositions);
+    return logits(x.project(new Projection(head, null), Activation.IDENTITY, scale), maxPositions);
   }
 
   /** Does the same with {@code cap * tanh(logit / cap)}. The division is left to the norm. */
   public Program cappedLogits(Residual x, Norm norm, Tensor head, float cap, int maxPositions) {
-    return states(
+    return logits(
         x.norm(norm.times(1 / cap)).project(new Projection(head, null), Activation.TANH, cap),
         maxPositions);
   }
@@ -92,13 +102,22 @@ public final class ProgramBuilder {
 
   /** Multiplies what goes into a block's last projection by some columns of other values. */
   public Branch gated(Branch branch, Residual factors, int from) {
-    steps.add(new Step.Blend(factors.buffer, null, 1, from, branch.input));
+    steps.add(new Step.Elementwise(factors.buffer, null, 1, from, branch.input));
     return branch;
   }
 
-  /** Ends an encoder with its last norm. */
-  public Program states(Residual x, int maxPositions) {
-    return new Program(List.copyOf(steps), x.buffer, maxPositions, null);
+  /** Ends the program with some values of every row. */
+  public Program rows(Residual x, Output.Pooling pooling, int maxPositions) {
+    return finish(new Output.Rows(x.buffer, pooling), maxPositions);
+  }
+
+  private Program logits(Residual x, int maxPositions) {
+    return finish(new Output.Logits(x.buffer), maxPositions);
+  }
+
+  private Program finish(Output output, int maxPositions) {
+    return new Program(
+        List.copyOf(inputs), List.copyOf(steps), List.of(output), maxPositions, null);
   }
 
   private Buffer buffer(int width) {
@@ -147,7 +166,7 @@ public final class ProgramBuilder {
 
     /** Adds other values after normalising them, and scales the sum, in place. */
     public Residual plus(Residual other, Norm norm, float scale) {
-      steps.add(new Step.Blend(other.buffer, norm, scale, 0, buffer));
+      steps.add(new Step.Elementwise(other.buffer, norm, scale, 0, buffer));
       return this;
     }
 
@@ -209,7 +228,7 @@ public final class ProgramBuilder {
               block.valueNorm,
               rotary,
               block.sinks,
-              slots++,
+              block.heads.causal() ? slots++ : slots,
               false,
               output));
       return new Branch(output, block.output, 1);

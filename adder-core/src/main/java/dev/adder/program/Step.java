@@ -9,41 +9,44 @@ import org.jspecify.annotations.Nullable;
 
 /** One fused operation on every row of a batch. */
 public sealed interface Step {
-  /** Returns every buffer that the step reads or writes. */
-  List<Buffer> buffers();
+  /** Returns the buffers whose values the step needs, its main input first. */
+  List<Buffer> reads();
+
+  List<Buffer> writes();
 
   /** Returns the step's matrices and vectors. */
-  default List<Tensor> tensors() {
-    Stream<@Nullable Tensor> all =
-        switch (this) {
-          case Embed embed -> Stream.of(embed.tokens, embed.positions);
-          case Normalise normalise -> tensorsOf(normalise.norm);
-          case Blend blend -> tensorsOf(blend.norm);
-          case Convolve convolve -> Stream.of(convolve.taps);
-          case Delta delta ->
-              Stream.of(delta.rule.rates(), delta.rule.biases(), delta.rule.norm().weight());
-          case Experts experts -> Stream.concat(tensorsOf(experts.norm), experts.mixture.tensors());
-          case Attention attention ->
-              Stream.concat(
-                  Stream.of(attention.queryNorm, attention.keyNorm, attention.valueNorm)
-                      .flatMap(Step::tensorsOf),
-                  Stream.of(attention.sinks));
-          case Linear linear ->
-              Stream.concat(
-                  tensorsOf(linear.norm),
-                  linear.products.stream()
-                      .flatMap(
-                          product ->
-                              Stream.of(
-                                  product.projection.weight(),
-                                  product.projection.bias(),
-                                  product.factor)));
-        };
-    return all.filter(Objects::nonNull).toList();
+  List<Tensor> tensors();
+
+  /** Names the step in a profile, alike for steps that do the same work. */
+  String label();
+
+  default List<Buffer> buffers() {
+    return Stream.concat(reads().stream(), writes().stream()).distinct().toList();
   }
 
-  private static Stream<@Nullable Tensor> tensorsOf(@Nullable Norm norm) {
-    return norm == null ? Stream.empty() : Stream.of(norm.weight(), norm.bias());
+  /** Says whether a row's result depends on other rows. */
+  default boolean mixesRows() {
+    return stateFloats() > 0;
+  }
+
+  private static List<Tensor> present(Stream<@Nullable Tensor> tensors, @Nullable Norm... norms) {
+    return Stream.concat(
+            Stream.of(norms)
+                .filter(Objects::nonNull)
+                .flatMap(norm -> Stream.of(norm.weight(), norm.bias())),
+            tensors)
+        .filter(Objects::nonNull)
+        .toList();
+  }
+
+  /** A step that writes one buffer. */
+  sealed interface WithOutput extends Step {
+    Buffer output();
+
+    @Override
+    default List<Buffer> writes() {
+      return List.of(output());
+    }
   }
 
   /** Returns how many values the step carries from one position of a sequence to the next. */
@@ -51,43 +54,40 @@ public sealed interface Step {
     return 0;
   }
 
-  /** Names the step in a profile, alike for steps that do the same work. */
-  default String label() {
-    return switch (this) {
-      case Embed _ -> "embed";
-      case Normalise _ -> "norm";
-      case Attention _ -> "attention";
-      case Experts _ -> "experts";
-      case Blend _ -> "blend";
-      case Convolve _ -> "convolution";
-      case Delta _ -> "delta rule";
-      case Linear linear -> {
-        List<Tensor> matrices =
-            linear.products.stream().flatMap(product -> product.matrices().stream()).toList();
-        yield "linear "
-            + linear.input.width()
-            + " to "
-            + matrices.stream()
-                .map(matrix -> Integer.toString(matrix.rows()))
-                .collect(Collectors.joining("+"));
-      }
-    };
-  }
-
   /** Looks up each token's row, scales it, and adds its position's row if there is such a table. */
   record Embed(Tensor tokens, @Nullable Tensor positions, float scale, Buffer output)
-      implements Step {
+      implements WithOutput {
     @Override
-    public List<Buffer> buffers() {
-      return List.of(output);
+    public List<Buffer> reads() {
+      return List.of();
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return present(Stream.of(tokens, positions));
+    }
+
+    @Override
+    public String label() {
+      return "embed";
     }
   }
 
   /** Normalises a buffer into another. */
-  record Normalise(Buffer input, Norm norm, Buffer output) implements Step {
+  record Normalise(Buffer input, Norm norm, Buffer output) implements WithOutput {
     @Override
-    public List<Buffer> buffers() {
-      return List.of(input, output);
+    public List<Buffer> reads() {
+      return List.of(input);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return present(Stream.empty(), norm);
+    }
+
+    @Override
+    public String label() {
+      return "norm";
     }
   }
 
@@ -98,14 +98,40 @@ public sealed interface Step {
     }
 
     @Override
-    public List<Buffer> buffers() {
-      return Stream.concat(Stream.of(input), products.stream().map(Product::output)).toList();
+    public List<Buffer> reads() {
+      return Stream.concat(
+              Stream.of(input), products.stream().filter(Product::accumulate).map(Product::output))
+          .toList();
+    }
+
+    @Override
+    public List<Buffer> writes() {
+      return products.stream().map(Product::output).toList();
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return present(
+          products.stream()
+              .flatMap(
+                  product ->
+                      Stream.of(
+                          product.projection.weight(), product.projection.bias(), product.factor)),
+          norm);
+    }
+
+    @Override
+    public String label() {
+      return matrices().stream()
+          .map(matrix -> Integer.toString(matrix.rows()))
+          .collect(Collectors.joining("+", "linear " + input.width() + " to ", ""));
     }
   }
 
   /**
    * Attends. Each head is normalised, and queries and keys are rotated, which may overwrite them;
-   * then keys and values join those of earlier positions in the KV slot.
+   * then keys and values join those of earlier positions in the KV slot. Where attention is not
+   * causal, nothing in the slot outlasts the step, so all steps name the same.
    *
    * @param sinks for each query head, a score that takes a share of the softmax and adds no value
    * @param borrows whether an earlier step has put the same keys and values in the slot
@@ -123,19 +149,44 @@ public sealed interface Step {
       int slot,
       boolean borrows,
       Buffer output)
-      implements Step {
+      implements WithOutput {
     @Override
-    public List<Buffer> buffers() {
-      return List.of(queries, keys, values, output);
+    public List<Buffer> reads() {
+      return List.of(queries, keys, values);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return present(Stream.of(sinks), queryNorm, keyNorm, valueNorm);
+    }
+
+    @Override
+    public String label() {
+      return "attention";
+    }
+
+    @Override
+    public boolean mixesRows() {
+      return true;
     }
   }
 
   /** Stores or adds what the experts that a router's scores pick make of a normalised input. */
   record Experts(Buffer input, Norm norm, Buffer scores, Mixture mixture, Buffer output)
-      implements Step {
+      implements WithOutput {
     @Override
-    public List<Buffer> buffers() {
-      return List.of(input, scores, output);
+    public List<Buffer> reads() {
+      return List.of(input, scores);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return present(mixture.tensors(), norm);
+    }
+
+    @Override
+    public String label() {
+      return "experts";
     }
 
     public boolean accumulates() {
@@ -148,11 +199,21 @@ public sealed interface Step {
    * wide as it, the output becomes {@code (output + norm(input)) * scale}. With none, it is
    * multiplied by the input's columns from {@code from} on, or by its only one.
    */
-  record Blend(Buffer input, @Nullable Norm norm, float scale, int from, Buffer output)
-      implements Step {
+  record Elementwise(Buffer input, @Nullable Norm norm, float scale, int from, Buffer output)
+      implements WithOutput {
     @Override
-    public List<Buffer> buffers() {
+    public List<Buffer> reads() {
       return List.of(input, output);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return present(Stream.empty(), norm);
+    }
+
+    @Override
+    public String label() {
+      return "elementwise";
     }
   }
 
@@ -169,12 +230,22 @@ public sealed interface Step {
       Tensor taps,
       Activation activation,
       Buffer output)
-      implements Step {
+      implements WithOutput {
     public static final int MOST_TAPS = 4;
 
     @Override
-    public List<Buffer> buffers() {
-      return Stream.of(input, before, after, output).filter(Objects::nonNull).toList();
+    public List<Buffer> reads() {
+      return Stream.of(input, before, after).filter(Objects::nonNull).toList();
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return List.of(taps);
+    }
+
+    @Override
+    public String label() {
+      return "convolution";
     }
 
     public int length() {
@@ -195,10 +266,20 @@ public sealed interface Step {
    */
   record Delta(
       Buffer heads, Buffer strengths, Buffer decays, Buffer gates, DeltaRule rule, Buffer output)
-      implements Step {
+      implements WithOutput {
     @Override
-    public List<Buffer> buffers() {
-      return List.of(heads, strengths, decays, gates, output);
+    public List<Buffer> reads() {
+      return List.of(heads, strengths, decays, gates);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return List.of(rule.rates(), rule.biases(), rule.norm().weight());
+    }
+
+    @Override
+    public String label() {
+      return "delta rule";
     }
 
     @Override

@@ -35,7 +35,7 @@ public record Budget(Backend backend, long room, Settings settings) {
    * Returns what a model needs in some formats; never less than its file, though a back end may
    * leave some of that on disk.
    */
-  long needed(Subject model, Map<String, WeightFormat> formats, int context) {
+  long needed(SourceModel model, Map<String, WeightFormat> formats, int context) {
     return Math.max(model.bytesIn(formats), footprint(model.programIn(formats)).bytes(context));
   }
 

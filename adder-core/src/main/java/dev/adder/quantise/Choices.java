@@ -13,7 +13,7 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** Chooses each tensor's format for "auto". */
-record Choices(Subject model, Container container, Budget budget, Trials trials) {
+record Choices(SourceModel model, Container container, Budget budget, Trials trials) {
   /** Returns the formats with the least measured error that fit; the stored ones, if those do. */
   Map<String, WeightFormat> best(Supplier<Calibration> calibration) {
     var options = new HashMap<String, List<WeightFormat>>();

@@ -35,7 +35,7 @@ public sealed interface Container permits GgufContainer, SafetensorsContainer, V
   void check(Mix mix);
 
   /** Returns the model under the names that the file will have. */
-  Subject translate(Checkpoint source);
+  SourceModel translate(Checkpoint source);
 
   /** Returns the format that the file has for a tensor which is wanted in another. */
   WeightFormat stored(Tensor tensor, WeightFormat wanted);

@@ -38,7 +38,7 @@ public final class Conversion {
   private final TextFiles text;
   private final Container container;
   private final Settings settings;
-  private final Subject model;
+  private final SourceModel model;
   private final Trials trials;
   private Optional<String> calibrationText = Optional.of(Trials.builtIn("calibration.txt"));
   private @Nullable Calibration calibration;

@@ -56,16 +56,16 @@ final class GgufContainer implements Container {
   }
 
   @Override
-  public Subject translate(Checkpoint source) {
-    var model = new Subject(source);
+  public SourceModel translate(Checkpoint source) {
+    var model = new SourceModel(source);
     return source.hasGgufNames()
         ? model
-        : new Subject(GgufDialect.of(model.checkpoint(), new GgufHeader()));
+        : new SourceModel(GgufDialect.of(model.checkpoint(), new GgufHeader()));
   }
 
   @Override
   public WeightFormat stored(Tensor tensor, WeightFormat wanted) {
-    if (!Subject.isRoundable(tensor)) return WeightFormat.F32;
+    if (!SourceModel.isRoundable(tensor)) return WeightFormat.F32;
     if (!GgufLayout.holds(wanted))
       throw Status.INVALID_ARGUMENT.error(
           "GGUF has no type %s, which %s has. Name another with --weights; F32 loses nothing.",

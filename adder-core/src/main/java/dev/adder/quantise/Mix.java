@@ -59,16 +59,16 @@ public enum Mix {
   }
 
   /** Returns the format of each tensor that the type decides. */
-  public Map<String, WeightFormat> formats(Subject model) {
+  public Map<String, WeightFormat> formats(SourceModel model) {
     var formats = new HashMap<String, WeightFormat>();
     for (Tensor tensor : model.tensors()) {
-      if (this == F32 || Subject.isRoundable(tensor))
+      if (this == F32 || SourceModel.isRoundable(tensor))
         formats.put(tensor.name(), fitted(wanted(model, tensor), tensor));
     }
     return formats;
   }
 
-  private WeightFormat wanted(Subject model, Tensor tensor) {
+  private WeightFormat wanted(SourceModel model, Tensor tensor) {
     String role = GgufNames.role(tensor.name());
     if (!body().isQuantised() || this == Q8_0) return body();
     // A token reads one row of an embedding that is not the head, so more bits there cost no speed.

@@ -73,13 +73,13 @@ record RoundedModels(Path root, Checkpoint source) {
 
   Quality measurement(String request, Supplier<Quality> measure) {
     Path file = file(request, ".json");
-    return UserCache.recall(file)
+    return UserCache.readNote(file)
         .flatMap(Quality::parse)
         .orElseGet(
             () -> {
               Quality quality = measure.get();
               source.checkUnchanged();
-              UserCache.remember(file, Json.write(quality.asJson()));
+              UserCache.writeNote(file, Json.write(quality.asJson()));
               return quality;
             });
   }

@@ -43,8 +43,8 @@ final class SafetensorsContainer implements Container {
   public void check(Mix mix) {}
 
   @Override
-  public Subject translate(Checkpoint source) {
-    return new Subject(source);
+  public SourceModel translate(Checkpoint source) {
+    return new SourceModel(source);
   }
 
   @Override

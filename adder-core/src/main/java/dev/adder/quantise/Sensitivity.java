@@ -28,7 +28,7 @@ final class Sensitivity {
    * every pass. Other formats cost more or less by the error in the outputs of a sample of rows.
    */
   static Map<String, Map<WeightFormat, Double>> measure(
-      Subject model,
+      SourceModel model,
       Map<String, List<WeightFormat>> choices,
       Calibration calibration,
       Trials trials) {
@@ -67,7 +67,8 @@ final class Sensitivity {
     return costs;
   }
 
-  private static List<List<Tensor>> probes(Subject model, Map<String, List<WeightFormat>> choices) {
+  private static List<List<Tensor>> probes(
+      SourceModel model, Map<String, List<WeightFormat>> choices) {
     var roles = new LinkedHashMap<String, List<Tensor>>();
     for (Tensor tensor : model.tensors()) {
       if (choices.getOrDefault(tensor.name(), List.of()).size() > 1)

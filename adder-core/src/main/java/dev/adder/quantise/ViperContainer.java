@@ -49,8 +49,8 @@ final class ViperContainer implements Container {
   }
 
   @Override
-  public Subject translate(Checkpoint source) {
-    var model = new Subject(source);
+  public SourceModel translate(Checkpoint source) {
+    var model = new SourceModel(source);
     if (!fits(new Config(source), model.program()))
       throw Status.UNSUPPORTED.error(
           "A .viper file holds only a Nanbeige with Nanbeige4.2's norms and rotation, and rows in"
@@ -59,7 +59,7 @@ final class ViperContainer implements Container {
     Tensor embedding = model.tensors().getFirst();
     if (!model.isHead(embedding)) return model;
     Tensor head = embedding.named(source.hasGgufNames() ? "output.weight" : "lm_head.weight");
-    return new Subject(
+    return new SourceModel(
         model
             .checkpoint()
             .with(

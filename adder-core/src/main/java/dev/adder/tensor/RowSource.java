@@ -15,11 +15,6 @@ public interface RowSource {
     return false;
   }
 
-  /** Says whether the rows are new for each batch, so that a copy of them must be too. */
-  default boolean changes() {
-    return false;
-  }
-
   /** Lets the system drop these rows from resident memory. They can still be read. */
   default void release(int first, int count) {}
 

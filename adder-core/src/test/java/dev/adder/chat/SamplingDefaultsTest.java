@@ -12,8 +12,7 @@ class SamplingDefaultsTest {
   @Test
   void theModelsAdviceFillsInWhatTheCallerLeavesUnset() {
     var defaults =
-        new SamplingDefaults(
-            new Metadata("advice", Map.of("temperature", 0.25, "top_k", 7L)), false);
+        new SamplingDefaults(new Metadata("advice", Map.of("temperature", 0.25, "top_k", 7L)));
     assertThat(defaults.choice(Sampling.defaults().withSeed(1).withTopK(3)))
         .isEqualTo(new Choice(0.25f, 3, 0.95f, 0, 1));
   }

@@ -127,7 +127,7 @@ class EngineTest {
       Conversation chat = model.conversation(null);
       Answer answer = chat.say("Hi", SHORT.withMaxTokens(100), null);
       answer.pieces().forEach(_ -> chat.cancel());
-      assertThat(answer.end()).contains(Output.End.CANCELLED);
+      assertThat(answer.end()).contains(JobOutput.End.CANCELLED);
       assertThat(answer.ids()).hasSizeBetween(1, 10);
       assertThat(chat.say("Hi", SHORT, null).promptTokens())
           .isGreaterThanOrEqualTo(2 * answer.promptTokens() - 1 + answer.text().length());
@@ -160,7 +160,7 @@ class EngineTest {
       Answer answer = model.continuation(Text.foreign("Hi"), SHORT, null);
       all(answer.pieces());
       assertThat(answer.ids()).containsExactly(Arrays.copyOf(tokens, 3));
-      assertThat(answer.end()).contains(Output.End.FINISHED);
+      assertThat(answer.end()).contains(JobOutput.End.FINISHED);
     }
   }
 

@@ -43,7 +43,7 @@ class SchedulerTest {
     List<Job> jobs = Stream.generate(() -> job(tokens(1, 3 * PAGE + 5))).limit(3).toList();
     jobs.forEach(scheduler::add);
     scheduler.plan(512, 512).forEach(scheduler::advance);
-    jobs.getFirst().emit(new Output.Token(1, 0, List.of()));
+    jobs.getFirst().emit(new JobOutput.Token(1, 0, List.of()));
     scheduler.plan(512, 512).forEach(scheduler::advance);
     assertThat(jobs).extracting(Job::cachedTokens).containsExactly(0, 3 * PAGE, 3 * PAGE);
     assertThat(scheduler.load().usedPages()).isEqualTo(6);
@@ -81,7 +81,7 @@ class SchedulerTest {
                         at -> memory[job.sequence.pages()[at / PAGE]][at % PAGE] == job.tokens[at]))
             .isTrue();
         scheduler.advance(slice);
-        if (job.missing() == 0) job.emit(new Output.Token(random.nextInt(1000), 0, List.of()));
+        if (job.missing() == 0) job.emit(new JobOutput.Token(random.nextInt(1000), 0, List.of()));
         if (job.count > lengths.get(job) || random.nextInt(500) == 0) {
           scheduler.finish(job);
           lengths.remove(job);
@@ -113,13 +113,13 @@ class SchedulerTest {
   @Test
   void aCancelledJobEndsAsCancelledWhateverItHasQueued() {
     Job job = job(1);
-    job.emit(Output.End.FINISHED);
+    job.emit(JobOutput.End.FINISHED);
     assertThat(
             job.next(
                 () -> {
                   job.cancel();
                   return false;
                 }))
-        .isEqualTo(Output.End.CANCELLED);
+        .isEqualTo(JobOutput.End.CANCELLED);
   }
 }

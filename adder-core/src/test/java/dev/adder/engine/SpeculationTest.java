@@ -43,12 +43,12 @@ class SpeculationTest {
 
   static List<Integer> read(Job job) {
     return Stream.generate(() -> job.next(() -> false))
-        .takeWhile(output -> !(output instanceof Output.End))
+        .takeWhile(output -> !(output instanceof JobOutput.End))
         .map(
             output -> {
-              if (output instanceof Output.Failure failure)
+              if (output instanceof JobOutput.Failure failure)
                 throw new AssertionError(failure.cause());
-              return ((Output.Token) output).id();
+              return ((JobOutput.Token) output).id();
             })
         .toList();
   }

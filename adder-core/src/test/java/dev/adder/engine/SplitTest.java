@@ -13,25 +13,33 @@ import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
+import dev.adder.model.SyntheticModel;
 import dev.adder.program.Program;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Runs;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class SplitTest {
   /** The CPU, posing as a card that has room for so many bytes of weights. */
-  private record SmallCard(long room, List<Program> loaded) implements Backend {
-    @Override
-    public String name() {
-      return "card";
+  private record SmallCard(String name, long room, List<Program> loaded) implements Backend {
+    SmallCard(long room, List<Program> loaded) {
+      this("card", room, loaded);
+    }
+
+    Backends.Target target() {
+      return new Backends.Target(this, devices().getFirst());
     }
 
     @Override
     public List<Device> devices() {
-      return List.of(new Device("card:0", "a small card", null, true));
+      return List.of(new Device(name + ":0", "a small card", null, true));
     }
 
     @Override
@@ -58,8 +66,7 @@ class SplitTest {
     }
 
     Runner take(Program program, Settings settings) {
-      return new Backends.Target(this, devices().getFirst())
-          .load(program, settings.withContext(64));
+      return Placement.load(program, List.of(target()), List::of, settings.withContext(64));
     }
   }
 
@@ -90,8 +97,40 @@ class SplitTest {
       assertThat(notices)
           .anyMatch(
               notice ->
-                  notice.startsWith(
-                      "The model does not fit on card:0, so the CPU runs its first layers"));
+                  notice.startsWith("The model does not fit on card:0")
+                      && notice.contains("on the CPU, then"));
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"2, 6, true, 3, 9, 0", "0.7, 0.7, false, 4, 8, 0", "0.3, 0.3, true, 3, 3, 1"})
+  void layersFollowTheCardsMemoryAndTheCpuTakesWhatIsLeft(
+      double firstShare,
+      double lastShare,
+      boolean bothNamed,
+      int firstLayers,
+      int lastLayers,
+      int onCpu) {
+    try (Checkpoint checkpoint =
+        new SyntheticModel("llama", 64, 96, 12, 4, 2, 16, 67, false, 1).checkpoint("F32")) {
+      Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+      var first =
+          new SmallCard("a", (long) (firstShare * program.weightBytes()), new ArrayList<>());
+      var last = new SmallCard("b", (long) (lastShare * program.weightBytes()), new ArrayList<>());
+      try (Runner runner =
+          Placement.load(
+              program,
+              bothNamed ? List.of(first.target(), last.target()) : List.of(last.target()),
+              () -> bothNamed ? List.of() : List.of(first.target()),
+              Fixtures.quiet().withThreads(1).withContext(256))) {
+        assertThat(runner.description().split("then", -1)).hasSize(2 + onCpu);
+        assertThat(
+                Fixtures.worstError(
+                    Runs.outputs(runner, program, 9, 1, 8), Runs.onReference(program, 9)))
+            .isLessThan(1e-4);
+      }
+      assertThat(Stream.of(first, last).map(card -> card.loaded.getFirst().attentions().size()))
+          .containsExactly(firstLayers, lastLayers);
     }
   }
 
@@ -116,7 +155,10 @@ class SplitTest {
       Function<Settings, Runner> load =
           settings ->
               Backends.onFirstThatTakes(
-                  target, settings, each -> each.load(program, settings), notices::add);
+                  target,
+                  settings,
+                  each -> Placement.load(program, List.of(each), List::of, settings),
+                  notices::add);
       try (Runner runner = load.apply(Fixtures.quiet())) {
         assertThat(runner.description()).startsWith("cpu");
       }

@@ -217,7 +217,7 @@ class ConversionTest {
     var cpu = new CpuBackend();
     long room;
     try (Checkpoint uniform = Checkpoint.open(round(source, "q5.gguf", Mix.Q5_K_M))) {
-      room = cpu.footprint(new Subject(uniform).program(), settings).bytes(64);
+      room = cpu.footprint(new SourceModel(uniform).program(), settings).bytes(64);
     }
     try (Checkpoint fitted =
         Checkpoint.open(
@@ -227,7 +227,7 @@ class ConversionTest {
                 settings,
                 conversion ->
                     conversion.fit(new dev.adder.quantise.Budget(cpu, room, settings))))) {
-      assertThat(cpu.footprint(new Subject(fitted).program(), settings).bytes(64))
+      assertThat(cpu.footprint(new SourceModel(fitted).program(), settings).bytes(64))
           .isBetween(room - 10_000, room);
     }
     assertFails(

@@ -9,22 +9,24 @@ import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Device;
 import dev.adder.backend.Runner;
+import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.reference.ReferenceBackend;
 import dev.adder.engine.Backends;
-import dev.adder.engine.SplitRunner;
+import dev.adder.engine.Placement;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
-import dev.adder.program.Cut;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.tensor.SeededWeights;
+import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.FloatBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -116,6 +118,42 @@ public abstract class Conformance {
     return usable;
   }
 
+  /** Returns the sizes of batch that a step's case takes in turn. */
+  protected int[] stepBatches() {
+    return length() < Batch.PAGE
+        ? new int[] {1, 3, length() - 4}
+        : new int[] {1, 3, 7, 1, 29, 200, 2, 1};
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> everyStepMatchesTheReference() {
+    int length = IntStream.of(stepBatches()).sum();
+    return onEachDevice(
+        StepCases.all(length() < Batch.PAGE ? List.of() : formats()),
+        (device, each) -> {
+          Program program = each.program();
+          try (Runner runner =
+              backend().load(program, device, Fixtures.quiet().withThreads(threads()))) {
+            new Routes(program, length)
+                .assertClose(
+                    StepCases.added(
+                        program,
+                        Runs.outputs(
+                            runner,
+                            program,
+                            length,
+                            program.isCausal() ? stepBatches() : new int[] {length})),
+                    StepCases.added(program, Runs.onReference(program, length)),
+                    each.format() == WeightFormat.F32
+                        ? (program.attentions().isEmpty() ? 1e-4 : fp32Tolerance())
+                        : each.format() == WeightFormat.F16
+                            ? 0.004
+                            : each.format().isQuantised() ? 0.03 : 0.02,
+                    each.toString());
+          }
+        });
+  }
+
   @TestFactory
   public Stream<DynamicTest> everyArchitectureGivesTheLogitsOfTransformers() {
     return onEachDevice(
@@ -130,36 +168,25 @@ public abstract class Conformance {
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
             Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+            var routes = new Routes(program, length());
             for (int step : new int[] {1, 29}) {
               List<float[]> logits = run(backend(), device, program, step, threads());
               boolean quantised = model.endsWith("viper") || model.contains("mxfp4");
-              double tolerance = quantised ? 0.03 : fp32Tolerance();
-              assertThat(error(program, logits, Fixtures.expectedLogits(model), tolerance))
-                  .as("%d at a time", step)
-                  .isLessThan(tolerance);
+              routes.assertClose(
+                  logits,
+                  Fixtures.expectedLogits(model),
+                  quantised ? 0.03 : fp32Tolerance(),
+                  step + " at a time");
               // llama.cpp keeps keys and values in F16.
               if (model.endsWith(".gguf") && HYBRIDS.contains(model.replace(".gguf", "")))
-                assertThat(
-                        error(
-                            program,
-                            logits,
-                            Fixtures.logitsIn(model.replace(".gguf", ".llama.logits")),
-                            0.03))
-                    .as("against llama.cpp")
-                    .isLessThan(0.03);
+                routes.assertClose(
+                    logits,
+                    Fixtures.logitsIn(model.replace(".gguf", ".llama.logits")),
+                    0.03,
+                    "against llama.cpp");
             }
           }
         });
-  }
-
-  /**
-   * Where values are rounded, a close choice of experts may fall the other way at a few positions.
-   */
-  protected static double error(
-      Program program, List<float[]> actual, List<float[]> expected, double tolerance) {
-    return !program.mixtures().isEmpty() && tolerance > 1e-3
-        ? Fixtures.usualError(actual, expected)
-        : Fixtures.worstError(actual, expected.subList(0, actual.size()));
   }
 
   @TestFactory
@@ -171,19 +198,41 @@ public abstract class Conformance {
           try (Checkpoint checkpoint =
               Checkpoint.open(Fixtures.MODELS.resolve(name.replaceFirst(" .*", ".gguf")))) {
             Program program =
-                Architecture.programOf(Fixtures.rounded(checkpoint, format), matrix -> matrix);
+                Architecture.programOf(
+                    Fixtures.rounded(tamed(checkpoint), format), matrix -> matrix);
             List<float[]> expected = run(new ReferenceBackend(), device, program, 29, 1);
+            var routes = new Routes(program, length());
             for (int step : batchSizes())
-              assertThat(
-                      Fixtures.usualError(
-                          run(backend(), device, program, step, threads()), expected))
-                  .as("%d at a time", step)
-                  .isLessThan(
-                      format.isQuantised() || name.contains("mxfp4")
-                          ? 0.08
-                          : name.startsWith("gemma") ? 0.04 : 0.01);
+              routes.assertClose(
+                  run(backend(), device, program, step, threads()),
+                  expected,
+                  format.isQuantised() || name.contains("mxfp4") ? 0.06 : 0.01,
+                  name + ", " + step + " at a time");
           }
         });
+  }
+
+  // The fixtures' weights are large, so that a wrong program shows. They would magnify 8-bit
+  // inputs' rounding tenfold.
+  private static Checkpoint tamed(Checkpoint source) {
+    return source.with(
+        source.kind(),
+        source.tensors().values().stream()
+            .map(
+                tensor -> {
+                  if (tensor.format().isQuantised()
+                      || !tensor
+                          .name()
+                          .matches(
+                              "blk.*(attn_(q|qkv|q_norm|output)|ssm_out|out_proj|ffn_down.*|proj|post_.*norm)\\.weight"))
+                    return tensor;
+                  var values = FloatBuffer.allocate(tensor.rows() * tensor.columns());
+                  for (int row = 0; row < tensor.rows(); row++) {
+                    for (float value : tensor.slice(row, 1).values()) values.put(value / 4);
+                  }
+                  return Tensor.ofFloats(tensor.name(), tensor.rows(), values.array());
+                })
+            .toList());
   }
 
   @TestFactory
@@ -230,7 +279,7 @@ public abstract class Conformance {
                   batch.keep(3 + s);
                 }
                 runner.run(batch);
-                assertThat(Fixtures.worstError(outputs(runner, batch, program), wanted))
+                assertThat(Fixtures.worstError(Runs.outputs(runner, batch, program), wanted))
                     .as("%d rows each", rows)
                     .isLessThan(name.endsWith("F32") ? fp32Tolerance() : 0.02);
               }
@@ -241,7 +290,7 @@ public abstract class Conformance {
 
   @TestFactory
   public Stream<DynamicTest>
-      aProgramSplitWithTheCpuGivesTheSameLogitsAlsoFromACopiedPageAndState() {
+      aProgramOnSeveralDevicesGivesTheSameLogitsAlsoFromACopiedPageAndState() {
     return onEachDevice(
         List.of("qwen3moe", "gemma3", "nanbeige", "lfm2"),
         (device, name) -> {
@@ -252,22 +301,29 @@ public abstract class Conformance {
                 name.equals("lfm2")
                     ? convolutionsAndAttentions()
                     : Architecture.programOf(checkpoint, matrix -> matrix);
-            List<Cut> cuts = Cut.all(program);
+            var own = new Backends.Target(backend(), device);
+            var cpu = new Backends.Target(new CpuBackend(), new CpuBackend().devices().getFirst());
             List<float[]> expected =
                 name.equals("lfm2")
                     ? run(new ReferenceBackend(), device, program, 13, Fixtures.quiet(), 13)
                     : Fixtures.expectedLogits(name);
             try (Runner runner =
-                SplitRunner.load(
-                    cuts.get((cuts.size() - 1) / 2),
-                    new Backends.Target(backend(), device),
+                Placement.load(
+                    program,
+                    switch (name) {
+                      case "gemma3" -> List.of(own, cpu, own);
+                      case "qwen3moe" -> List.of(cpu, own);
+                      default -> List.of(own, own);
+                    },
+                    List::of,
                     Fixtures.quiet().withThreads(threads()).withContext(128))) {
+              assertThat(runner.description()).contains(", then ");
               var batch = new Batch(runner.capacity());
               int[] first = {0};
               for (int at = 0; at < 12; at++) batch.add(Fixtures.IDS[at], at, first, at > 9);
               batch.keep(0);
               runner.run(batch);
-              List<float[]> logits = new ArrayList<>(outputs(runner, batch, program));
+              List<float[]> logits = new ArrayList<>(Runs.outputs(runner, batch, program));
               int[] copied = runner.pageBytes() > 0 ? new int[] {1} : first;
               MemorySegment page = arena.allocate(runner.pageBytes(), 64);
               MemorySegment state = arena.allocate(program.stateBytes(), 64);
@@ -280,7 +336,7 @@ public abstract class Conformance {
               batch.startFrom(2);
               batch.keep(1);
               runner.run(batch);
-              logits.addAll(outputs(runner, batch, program));
+              logits.addAll(Runs.outputs(runner, batch, program));
               assertThat(Fixtures.worstError(logits, expected.subList(10, 13)))
                   .isLessThan(fp32Tolerance());
             }
@@ -291,7 +347,7 @@ public abstract class Conformance {
   @TestFactory
   public Stream<DynamicTest> encodersGiveTheStatesOfTransformers() {
     return onEachDevice(
-        backend().runsEncoders() ? List.of("bert", "roberta") : List.of(),
+        List.of("bert", "roberta"),
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model));
               Runner runner =
@@ -303,16 +359,17 @@ public abstract class Conformance {
             var batch = new Batch(runner.capacity());
             int[] other = {0};
             int[] pages = {2, 1};
-            for (int at = 0; at < 5; at++) batch.add(at, at, other, true);
+            for (int at = 0; at < 5; at++) batch.add(at, at, other, false);
             for (int at = 0; at < Fixtures.IDS.length; at++)
-              batch.add(Fixtures.IDS[at], at, pages, true);
+              batch.add(Fixtures.IDS[at], at, pages, false);
             runner.run(batch);
             assertThat(
                     Fixtures.worstError(
-                        outputs(runner, batch, Architecture.programOf(checkpoint, matrix -> matrix))
+                        Runs.outputs(
+                                runner, batch, Architecture.programOf(checkpoint, matrix -> matrix))
                             .subList(5, batch.rows()),
                         Fixtures.expectedLogits(model)))
-                .isLessThan(fp32Tolerance());
+                .isLessThan(1e-4);
           }
         });
   }
@@ -395,7 +452,7 @@ public abstract class Conformance {
               runner.run(batch);
               assertThat(
                       Fixtures.worstError(
-                          outputs(runner, batch, program),
+                          Runs.outputs(runner, batch, program),
                           List.of(alone.get(done[0] - 1), alone.get(done[2] - 1))))
                   .isLessThan(fp32Tolerance());
             }
@@ -445,7 +502,7 @@ public abstract class Conformance {
               runner.run(batch);
               assertThat(
                       Fixtures.worstError(
-                          outputs(runner, batch, program),
+                          Runs.outputs(runner, batch, program),
                           alone.subList(Batch.PAGE, Batch.PAGE + round + 1).reversed()))
                   .as("round %d", round)
                   .isLessThan(0.04);
@@ -560,28 +617,8 @@ public abstract class Conformance {
 
   private List<float[]> run(
       Backend backend, Device device, Program program, int step, Settings settings, int length) {
-    var rows = new ArrayList<float[]>();
     try (Runner runner = backend.load(program, device, settings.withContext(128))) {
-      var batch = new Batch(runner.capacity());
-      int[] pages = {2, 0};
-      for (int done = 0; done < length; done += step) {
-        batch.reset(() -> false);
-        for (int at = done; at < Math.min(length, done + step); at++) {
-          batch.add(Fixtures.IDS[at], at, pages, true);
-          if (at == done && at > 0) batch.startFrom(done / step % 2);
-        }
-        batch.keep(1 - done / step % 2);
-        runner.run(batch);
-        rows.addAll(outputs(runner, batch, program));
-      }
+      return Runs.outputs(runner, program, length, step);
     }
-    return rows;
-  }
-
-  private static List<float[]> outputs(Runner runner, Batch batch, Program program) {
-    List<float[]> rows =
-        Stream.generate(() -> new float[program.vocabulary()]).limit(batch.outputs()).toList();
-    for (int i = 0; i < rows.size(); i++) runner.logits(i, rows.get(i));
-    return rows;
   }
 }

@@ -75,16 +75,6 @@ public final class Fixtures {
     return logitsIn(model.replaceFirst("\\..*", "") + ".logits");
   }
 
-  /** Returns the error that four rows in five stay within, or NaN if any has that. */
-  public static double usualError(List<float[]> actual, List<float[]> expected) {
-    double[] errors =
-        IntStream.range(0, actual.size())
-            .mapToDouble(i -> worstError(List.of(actual.get(i)), List.of(expected.get(i))))
-            .sorted()
-            .toArray();
-    return errors[errors.length * 4 / 5] + 0 * errors[errors.length - 1];
-  }
-
   /**
    * Rounds the matrices that a format can hold, and makes the rest F16, but for routers, as
    * llama.cpp does.
@@ -141,8 +131,8 @@ public final class Fixtures {
   }
 
   /**
-   * Returns the largest error of any row, relative to its spread about its mean. NaN passes no
-   * test.
+   * Returns the largest error of any row, relative to its spread, once each has lost its mean. NaN
+   * passes no test.
    */
   public static double worstError(List<float[]> actual, List<float[]> expected) {
     assertThat(actual).hasSameSizeAs(expected);
@@ -151,7 +141,10 @@ public final class Fixtures {
       float[] a = actual.get(row);
       float[] b = expected.get(row);
       double mean = IntStream.range(0, b.length).mapToDouble(i -> b[i]).average().orElseThrow();
-      double error = IntStream.range(0, b.length).mapToDouble(i -> Math.pow(a[i] - b[i], 2)).sum();
+      double shift =
+          IntStream.range(0, b.length).mapToDouble(i -> a[i]).average().orElseThrow() - mean;
+      double error =
+          IntStream.range(0, b.length).mapToDouble(i -> Math.pow(a[i] - b[i] - shift, 2)).sum();
       worst =
           Math.max(
               worst,

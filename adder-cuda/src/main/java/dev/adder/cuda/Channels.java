@@ -63,22 +63,29 @@ final class Channels {
         entered instanceof Step.Linear
             || entered instanceof Step.Experts
             || entered instanceof Step.Normalise;
-    List<Buffer> written =
-        entered instanceof Step.Linear linear
-            ? linear.products().stream().map(Step.Product::output).toList()
-            : List.of(entered.buffers().getLast());
+    List<Buffer> written = entered.writes();
     for (Buffer buffer : entered.buffers()) {
       Value input = latest.get(buffer);
       if (input == null) continue;
-      // What is only added to is not waited for, and a blend may use a part of its factors.
+      // What is only added to is not waited for, and an elementwise step may use a part of its
+      // factors.
       boolean awaited = !(entered instanceof Step.Linear && written.contains(buffer));
       boolean partly =
-          entered instanceof Step.Blend blend
-              && blend.input().equals(buffer)
-              && buffer.width() > blend.output().width();
+          entered instanceof Step.Elementwise elementwise
+              && elementwise.input().equals(buffer)
+              && buffer.width() > elementwise.output().width();
       if (awaited) whole.or(readsWholeRows ? input.provenByAll : input.provenByAny);
       if (awaited) behind.or(partly ? input.provenByAny : input.provenByAll);
     }
+    note(written, behind);
+  }
+
+  /** Starts the phase that receives one of the program's inputs, before any step. */
+  void enterInput(Buffer input) {
+    note(List.of(input), new BitSet());
+  }
+
+  private void note(List<Buffer> written, BitSet behind) {
     outputs = new ArrayList<>();
     for (Buffer buffer : written) {
       var value = new Value(values++, whole, (BitSet) behind.clone());

@@ -11,6 +11,7 @@ import dev.adder.backend.Runner;
 import dev.adder.backend.ViewRunner;
 import dev.adder.io.Sizes;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.program.ViewProgram;
 import java.util.List;
 import java.util.Optional;
@@ -48,8 +49,8 @@ public final class CudaBackend implements Backend {
   }
 
   @Override
-  public boolean runsEncoders() {
-    return false;
+  public Optional<String> whyNot(Step step, Program program, Device device, Settings settings) {
+    return Support.whyNot(step, program, settings.exact());
   }
 
   @Override

@@ -11,6 +11,7 @@ import dev.adder.backend.Capacity;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
@@ -33,7 +34,14 @@ final class CudaRunner implements Runner {
   static final long UNPLANNED_BYTES = 256 << 20;
 
   /** What the two ways of running share. */
-  record Parts(Gpu gpu, Layout layout, long arena, long logits, Pages pages, Watchdog watchdog) {}
+  record Parts(
+      Gpu gpu,
+      Layout layout,
+      long arena,
+      long logits,
+      Pages pages,
+      Transfers transfers,
+      Watchdog watchdog) {}
 
   private final boolean exact;
   private final Capacity capacity;
@@ -41,10 +49,11 @@ final class CudaRunner implements Runner {
   private final @Nullable Megakernel single;
   private final Optional<DecodeShape> severalShape;
   private final @Nullable Stepper stepper;
-  private final Upload upload;
+  private final List<Buffer> inputs;
   private final Gpu.Kernel readAll;
   private final MemorySegment logitsRow;
   private @Nullable Megakernel several;
+  private int lastRows;
 
   CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
     var layout = new Layout(program);
@@ -53,24 +62,26 @@ final class CudaRunner implements Runner {
     severalShape =
         DecodeShape.of(layout, gpu.card(), tuning, WIDEST_LAUNCH)
             .or(() -> DecodeShape.of(layout, gpu.card(), tuning, 2));
-    StepPlan plan = exact || StepPlan.suits(layout) ? new StepPlan(layout, exact) : null;
+    StepPlan plan =
+        exact || !program.isCausal() || StepPlan.suits(layout) ? new StepPlan(layout, exact) : null;
     if (shape.isEmpty() && plan == null)
       throw Status.UNSUPPORTED.error(
           "The model's layers are too wide for the shared memory of the %s. Use --device cpu.",
           gpu.card().name());
     gpu.bind();
     MemoryBudget budget = budget(gpu, settings);
-    int outputs = outputs(settings);
-    int fewest = Math.max(FEWEST_ROWS, outputs);
+    int outputs = outputs(program, settings);
+    int fewest = fewestRows(program, settings);
+    inputs = program.inputRows();
     long fixed = footprint(layout, null, 0, settings).fixedBytes();
     int rows =
         plan == null || exact
             ? fewest
             : Math.clamp(
                 (long) settings.context().orElse(program.maxPositions())
-                    * settings.parallel().orElse(1),
+                    * settings.parallel().orElse(program.isCausal() ? 1 : outputs),
                 fewest,
-                ROWS);
+                Math.max(fewest, ROWS));
     while (plan != null
         && rows >= 2 * fewest
         && (plan.bytes(rows) > (budget.room() - fixed) / 5
@@ -84,17 +95,24 @@ final class CudaRunner implements Runner {
             gpu.allocate(layout.bytes()),
             gpu.allocate(logitsBytes(program, outputs)),
             new Pages(gpu, budget, capacity, layout.pageBytes(), program.stateBytes()),
+            new Transfers(gpu, program, plan == null ? rows : MOST_DECODED_ROWS),
             new Watchdog(gpu, settings, outputs));
-    logitsRow = gpu.allocateHost(4L * program.vocabulary());
+    logitsRow = gpu.allocateHost(logitsBytes(program, 1));
     long loader = gpu.module(Upload.source(layout));
     readAll = gpu.kernel(loader, "read_all", 0);
-    upload = new Upload(gpu, loader, layout, parts.arena);
-    upload.all();
-    single = shape.map(it -> new Megakernel(parts, new DecodePlan(layout, it))).orElse(null);
+    new Upload(gpu, loader, layout, parts.arena).all();
+    single =
+        shape
+            .map(it -> new Megakernel(parts, new DecodePlan(layout, it, parts.transfers)))
+            .orElse(null);
     stepper =
         plan == null
             ? null
-            : exact ? new ExactSteps(parts, plan, rows) : new Prefill(parts, plan, rows, tuning);
+            : exact
+                ? new ExactSteps(parts, plan, rows)
+                : !program.isCausal()
+                    ? new EncoderSteps(parts, plan, rows)
+                    : new Prefill(parts, plan, rows, tuning);
   }
 
   static MemoryBudget budget(Gpu gpu, Settings settings) {
@@ -104,10 +122,7 @@ final class CudaRunner implements Runner {
   static Footprint leastFootprint(Program program, Settings settings) {
     var layout = new Layout(program);
     return footprint(
-        layout,
-        new StepPlan(layout, settings.exact()),
-        Math.max(FEWEST_ROWS, outputs(settings)),
-        settings);
+        layout, new StepPlan(layout, settings.exact()), fewestRows(program, settings), settings);
   }
 
   private static Footprint footprint(
@@ -115,7 +130,7 @@ final class CudaRunner implements Runner {
     return new Footprint(
         layout.bytes()
             + MemoryBudget.leastStateBytes(layout.program(), settings)
-            + logitsBytes(layout.program(), outputs(settings))
+            + logitsBytes(layout.program(), outputs(layout.program(), settings))
             + layout.pageBytes()
             + UNPLANNED_BYTES
             + (plan == null ? 0 : plan.bytes(rows)),
@@ -123,11 +138,15 @@ final class CudaRunner implements Runner {
   }
 
   private static long logitsBytes(Program program, int outputs) {
-    return 4L * Layout.stride(program.vocabulary()) * outputs;
+    return 4L * Layout.stride(Math.max(1, program.vocabulary())) * outputs;
   }
 
-  private static int outputs(Settings settings) {
-    return Math.max(OUTPUTS, settings.parallel().orElse(0));
+  private static int outputs(Program program, Settings settings) {
+    return Capacity.outputsFor(program, settings, OUTPUTS);
+  }
+
+  private static int fewestRows(Program program, Settings settings) {
+    return Math.max(FEWEST_ROWS, Capacity.fewestRows(program, outputs(program, settings)));
   }
 
   @Override
@@ -148,21 +167,42 @@ final class CudaRunner implements Runner {
   @Override
   public void run(Batch batch) {
     parts.gpu.bind();
-    boolean decodes = single != null && (stepper == null || batch.rows() <= MOST_DECODED_ROWS);
+    lastRows = batch.rows();
+    boolean decodes = decodes();
     // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
     if (decodes && batch.rows() > 1) warmUp();
     parts.watchdog.start();
-    parts.pages.prepare(batch);
-    upload.refresh(batch);
+    if (!(stepper instanceof EncoderSteps)) parts.pages.prepare(batch);
+    for (int i = 0; i < inputs.size(); i++)
+      parts.transfers.upload(batch.input(i), inputs.get(i), lastRows, address(inputs.get(i)));
     if (decodes) decode(batch, requireNonNull(single));
     else requireNonNull(stepper).run(batch);
+  }
+
+  private boolean decodes() {
+    return single != null && (stepper == null || lastRows <= MOST_DECODED_ROWS);
+  }
+
+  // Where the latest batch has one of the program's inputs or outputs.
+  private long address(Buffer buffer) {
+    return decodes()
+        ? parts.transfers.base() + parts.transfers.offset(buffer)
+        : requireNonNull(stepper).address(buffer, 0);
+  }
+
+  @Override
+  public void readRows(int output, MemorySegment into) {
+    Buffer buffer = parts.layout.program().outputRows().get(output);
+    parts.gpu.bind();
+    parts.transfers.download(address(buffer), buffer, lastRows, into);
   }
 
   @Override
   public void warmUp() {
     if (single == null || several != null || severalShape.isEmpty()) return;
     parts.gpu.bind();
-    several = new Megakernel(parts, new DecodePlan(parts.layout, severalShape.get()));
+    several =
+        new Megakernel(parts, new DecodePlan(parts.layout, severalShape.get(), parts.transfers));
   }
 
   @Override

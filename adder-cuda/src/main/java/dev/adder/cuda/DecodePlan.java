@@ -1,6 +1,12 @@
 package dev.adder.cuda;
 
 import dev.adder.backend.ExpertStacks;
+import dev.adder.cuda.PhaseWords.Attention;
+import dev.adder.cuda.PhaseWords.Common;
+import dev.adder.cuda.PhaseWords.Convolve;
+import dev.adder.cuda.PhaseWords.Delta;
+import dev.adder.cuda.PhaseWords.Experts;
+import dev.adder.cuda.PhaseWords.Product;
 import dev.adder.program.Buffer;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.Heads;
@@ -13,7 +19,6 @@ import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.IntSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -21,65 +26,86 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A program as the megakernel's phases. Each distinct kind of phase becomes specialised code, and
- * each phase 32 words that say where its weights and buffers are, in the order the kernels name
- * them.
+ * each phase its {@link PhaseWords}.
  */
 final class DecodePlan {
-  static final int WORDS = 32;
   private static final int SPARE_PHASES = 1;
-  private static final int PRODUCT_WORDS = 8;
   private static final int RELAYED_WORDS = 10;
-  private static final IntSupplier UNUSED = place(0);
+
+  /** A phase, with the number of its kind. */
+  private record Phase(int kind, PhaseWords words) {}
 
   private final Layout layout;
   private final DecodeShape shape;
   private final Channels channels;
   private final List<String> kinds = new ArrayList<>();
   private final List<String> labels = new ArrayList<>();
-  private final List<List<IntSupplier>> phases = new ArrayList<>();
+  private final List<Phase> phases = new ArrayList<>();
   // The next linear step's input, once a phase has rounded it.
   private @Nullable Buffer rounded;
 
-  DecodePlan(Layout layout, DecodeShape shape) {
+  DecodePlan(Layout layout, DecodeShape shape, Transfers transfers) {
     this.layout = layout;
     this.shape = shape;
     Program program = layout.program();
     channels = new Channels(program, shape.rows());
+    for (Buffer input : program.inputRows()) {
+      channels.enterInput(input);
+      add(
+          "input",
+          template("Receive", input.width()),
+          new PhaseWords()
+              .put(Common.OUTPUT, channels.write(input))
+              .at(PhaseWords.Transfer.ROWS_AT, transfers.offset(input)));
+    }
     for (int i = 0; i < program.steps().size(); i++) {
       Step step = program.steps().get(i);
       channels.enter(i, step);
       switch (step) {
         case Step.Experts experts -> addExperts(experts);
-        case Step.Blend blend -> addBlend(blend);
+        case Step.Elementwise elementwise -> addElementwise(elementwise);
         case Step.Convolve convolve -> addConvolution(convolve);
         case Step.Delta delta -> addDelta(delta);
-        case Step.Embed embed ->
+        case Step.Embed embed -> addEmbed(embed);
+        case Step.Normalise normalise ->
             add(
                 step.label(),
-                template(
-                    "Embed",
-                    embed.output().width(),
-                    format(embed.tokens()),
-                    format(embed.positions())),
-                List.of(
-                    place(layout.matrix(embed.tokens())),
-                    place(layout.matrix(embed.positions())),
-                    number(embed.scale()),
-                    UNUSED,
-                    channels.write(embed.output())));
-        case Step.Normalise normalise -> {
-          List<IntSupplier> words = inputWords(normalise.input(), normalise.norm());
-          words.add(channels.write(normalise.output()));
-          add(
-              step.label(),
-              template("Normalise", normalise.input().width(), normKind(normalise.norm())),
-              words);
-        }
+                template("Normalise", normalise.input().width(), normKind(normalise.norm())),
+                inputWords(normalise.input(), normalise.norm())
+                    .put(Common.OUTPUT, channels.write(normalise.output())));
         case Step.Linear linear -> addLinear(linear);
-        case Step.Attention attention -> addAttention(attention, program.steps().get(i + 1));
+        case Step.Attention attention ->
+            addAttention(
+                attention, program.steps().get(Math.min(i + 1, program.steps().size() - 1)));
       }
     }
-    add("choose", template("Choose", program.vocabulary()), List.of());
+    for (Buffer output : program.outputRows())
+      add(
+          "output",
+          template("Send", output.width()),
+          new PhaseWords()
+              .put(Common.INPUT, channels.read(output))
+              .at(PhaseWords.Transfer.ROWS_AT, transfers.offset(output)));
+    if (program.givesLogits())
+      add("choose", template("Choose", program.vocabulary()), new PhaseWords());
+  }
+
+  /**
+   * Returns how many phases run for rows that want no logits. The head and the choice come last.
+   */
+  int bodyPhases() {
+    return phases.size() - (layout.program().givesLogits() ? 2 : 0);
+  }
+
+  private void addEmbed(Step.Embed step) {
+    add(
+        step.label(),
+        template("Embed", step.output().width(), format(step.tokens()), format(step.positions())),
+        new PhaseWords()
+            .at(PhaseWords.Embed.TOKEN_TABLE, layout.matrix(step.tokens()))
+            .at(PhaseWords.Embed.POSITION_TABLE, layout.matrix(step.positions()))
+            .number(PhaseWords.Embed.TABLE_SCALE, step.scale())
+            .put(Common.OUTPUT, channels.write(step.output())));
   }
 
   DecodeShape shape() {
@@ -131,10 +157,10 @@ final class DecodePlan {
   }
 
   int[] words() {
-    int[] words = new int[WORDS * (phases.size() + SPARE_PHASES)];
-    for (int phase = 0; phase < phases.size(); phase++) {
-      for (int i = 0; i < phases.get(phase).size(); i++)
-        words[WORDS * phase + i] = phases.get(phase).get(i).getAsInt();
+    int[] words = new int[PhaseWords.COUNT * (phases.size() + SPARE_PHASES)];
+    for (int i = 0; i < phases.size(); i++) {
+      words[PhaseWords.COUNT * i] = phases.get(i).kind;
+      phases.get(i).words.write(words, PhaseWords.COUNT * i);
     }
     return words;
   }
@@ -144,26 +170,24 @@ final class DecodePlan {
     int relayed = relayedGroups(step);
     if (relayed > 0 && rounded == null) {
       rounded = roundedBuffer(relayed);
-      List<IntSupplier> relay = inputWords(step.input(), null);
-      relay.add(channels.write(rounded));
+      PhaseWords relay = inputWords(step.input(), null).put(Common.OUTPUT, channels.write(rounded));
       add(step.label() + ", rounding", template("Relay", columns, relayed), relay);
     }
-    List<IntSupplier> words =
-        inputWords(Objects.requireNonNullElse(rounded, step.input()), step.norm());
+    PhaseWords words = inputWords(Objects.requireNonNullElse(rounded, step.input()), step.norm());
     rounded = null;
     var products = new ArrayList<String>();
     int firstPanel = 0;
     for (Step.Product product : step.products()) {
       Projection projection = product.projection();
-      boolean isLogits = product.output().equals(layout.program().logits());
-      while (words.size() + 1 < PRODUCT_WORDS * (products.size() + 1)) words.add(UNUSED);
-      words.addAll(
-          List.of(
-              place(layout.matrix(projection.weight())),
-              place(layout.matrix(product.factor())),
-              place(layout.vector(projection.bias())),
-              isLogits ? UNUSED : channels.write(product.output()),
-              number(product.scale())));
+      boolean isLogits = layout.program().isLogits(product.output());
+      words.addProduct(
+          products.size(),
+          new PhaseWords()
+              .at(Product.WEIGHT, layout.matrix(projection.weight()))
+              .at(Product.FACTOR, layout.matrix(product.factor()))
+              .at(Product.BIAS, layout.vector(projection.bias()))
+              .put(Product.DESTINATION, isLogits ? () -> 0 : channels.write(product.output()))
+              .number(Product.SCALE, product.scale()));
       products.add(
           template(
               "Product",
@@ -199,7 +223,7 @@ final class DecodePlan {
             && shape.rows() * step.input().width() >= shape.tuning().relayedValues()
             && step.norm() == null
             && step.matrices().stream().allMatch(matrix -> matrix.format().isQuantised())
-            && !step.buffers().contains(layout.program().logits());
+            && step.writes().stream().noneMatch(layout.program()::isLogits);
     int groups = step.matrices().stream().mapToInt(Layout::groups).max().orElseThrow();
     return gains ? Math.ceilDiv(groups, 16) * 16 : 0;
   }
@@ -220,21 +244,24 @@ final class DecodePlan {
         new Buffer(
             -1 - step.output().id(),
             heads.queries() * shape.scratch().splits(kind) * (kind.padded() + 4));
-    List<IntSupplier> words =
-        List.of(
-            channels.read(step.queries()),
-            channels.read(step.keys()),
-            channels.read(step.values()),
-            channels.write(partials),
-            channels.write(Objects.requireNonNullElse(rounded, step.output())),
-            () -> layout.slot(step),
-            heads::window,
-            number(heads.scale()),
-            place(layout.normWeight(step.queryNorm())),
-            place(layout.normWeight(step.keyNorm())),
-            number(step.queryNorm() == null ? 0 : step.queryNorm().epsilon()),
-            place(layout.normWeight(step.valueNorm())),
-            place(layout.vector(step.sinks())));
+    PhaseWords words =
+        new PhaseWords()
+            .put(Attention.QUERIES, channels.read(step.queries()))
+            .put(Attention.KEYS, channels.read(step.keys()))
+            .put(Attention.VALUES, channels.read(step.values()))
+            .put(Attention.PARTIALS, channels.write(partials))
+            .put(
+                Attention.ATTENDED,
+                channels.write(Objects.requireNonNullElse(rounded, step.output())))
+            .put(Attention.KV_SLOT, () -> layout.slot(step))
+            .put(Attention.WINDOW, heads::window)
+            .number(Attention.SCORE_SCALE, heads.scale())
+            .at(Attention.QUERY_NORM, layout.normWeight(step.queryNorm()))
+            .at(Attention.KEY_NORM, layout.normWeight(step.keyNorm()))
+            .number(
+                Attention.HEAD_EPSILON, step.queryNorm() == null ? 0 : step.queryNorm().epsilon())
+            .at(Attention.VALUE_NORM, layout.normWeight(step.valueNorm()))
+            .at(Attention.SINK_SCORES, layout.vector(step.sinks()));
     add("attention", namespace(kind) + "::Attend", words);
     add("attention, combining", namespace(kind) + "::" + template("Combine", rounds), words);
   }
@@ -247,15 +274,19 @@ final class DecodePlan {
         new Buffer(
             -1 - step.scores().id(),
             mixture.used() * Layout.panels(mixture.inner()) * Layout.PANEL);
-    List<IntSupplier> words = inputWords(step.input(), step.norm());
-    words.addAll(
-        List.of(
-            channels.write(step.output()), channels.read(step.scores()), channels.write(inners)));
-    stacks.all().forEach(stack -> words.add(place(layout.matrix(stack.weight()))));
-    stacks.all().forEach(stack -> words.add(place(layout.vector(stack.bias()))));
-    words.addAll(
-        List.of(
-            place(layout.vector(routing.preferences())), place(layout.vector(routing.gains()))));
+    PhaseWords words =
+        inputWords(step.input(), step.norm())
+            .put(Common.OUTPUT, channels.write(step.output()))
+            .put(Experts.SCORES, channels.read(step.scores()))
+            .put(Experts.INNERS, channels.write(inners))
+            .at(Experts.GATES, layout.matrix(stacks.gates().weight()))
+            .at(Experts.UPS, layout.matrix(stacks.ups().weight()))
+            .at(Experts.DOWNS, layout.matrix(stacks.downs().weight()))
+            .at(Experts.GATE_BIASES, layout.vector(stacks.gates().bias()))
+            .at(Experts.UP_BIASES, layout.vector(stacks.ups().bias()))
+            .at(Experts.DOWN_BIASES, layout.vector(stacks.downs().bias()))
+            .at(Experts.PREFERENCES, layout.vector(routing.preferences()))
+            .at(Experts.GAINS, layout.vector(routing.gains()));
     add(
         step.label(),
         template(
@@ -276,12 +307,14 @@ final class DecodePlan {
         words);
   }
 
-  private void addBlend(Step.Blend step) {
+  private void addElementwise(Step.Elementwise step) {
     Norm norm = step.norm();
-    List<IntSupplier> words = inputWords(step.input(), norm);
-    IntSupplier previous = channels.read(step.output());
-    words.addAll(
-        List.of(channels.write(step.output()), previous, number(step.scale()), step::from));
+    PhaseWords words =
+        inputWords(step.input(), norm)
+            .put(PhaseWords.Elementwise.PREVIOUS, channels.read(step.output()))
+            .put(Common.OUTPUT, channels.write(step.output()))
+            .number(PhaseWords.Elementwise.SUM_SCALE, step.scale())
+            .put(PhaseWords.Elementwise.FACTORS_FROM, step::from);
     add(
         step.label(),
         norm == null
@@ -299,13 +332,12 @@ final class DecodePlan {
             step.length(),
             step.activation(),
             step.before() != null),
-        List.of(
-            channels.read(step.input()),
-            step.before() == null ? UNUSED : channels.read(step.before()),
-            step.after() == null ? UNUSED : channels.read(step.after()),
-            place(layout.vector(step.taps())),
-            channels.write(step.output()),
-            () -> layout.stateOffset(step)));
+        inputWords(step.input(), null)
+            .put(Convolve.BEFORE, step.before() == null ? () -> 0 : channels.read(step.before()))
+            .put(Convolve.AFTER, step.after() == null ? () -> 0 : channels.read(step.after()))
+            .at(Convolve.WEIGHTS, layout.vector(step.taps()))
+            .put(Common.OUTPUT, channels.write(step.output()))
+            .put(Convolve.STATE, () -> layout.stateOffset(step)));
   }
 
   private void addDelta(Step.Delta step) {
@@ -313,34 +345,27 @@ final class DecodePlan {
     add(
         step.label(),
         template("Delta", Recurrences.shape(rule)),
-        List.of(
-            channels.read(step.heads()),
-            channels.read(step.strengths()),
-            channels.read(step.decays()),
-            channels.read(step.gates()),
-            channels.write(step.output()),
-            () -> layout.stateOffset(step),
-            place(layout.vector(rule.rates())),
-            place(layout.vector(rule.biases())),
-            place(layout.normWeight(rule.norm())),
-            number(rule.norm().epsilon())));
+        inputWords(step.heads(), rule.norm())
+            .put(Delta.STRENGTHS, channels.read(step.strengths()))
+            .put(Delta.DECAYS, channels.read(step.decays()))
+            .put(Delta.GATES, channels.read(step.gates()))
+            .put(Common.OUTPUT, channels.write(step.output()))
+            .put(Delta.STATE, () -> layout.stateOffset(step))
+            .at(Delta.RATES, layout.vector(rule.rates()))
+            .at(Delta.BIASES, layout.vector(rule.biases())));
   }
 
-  private List<IntSupplier> inputWords(Buffer input, @Nullable Norm norm) {
-    return new ArrayList<>(
-        List.of(
-            channels.read(input),
-            place(layout.normWeight(norm)),
-            place(layout.vector(norm == null ? null : norm.bias())),
-            number(norm == null ? 0 : norm.epsilon())));
+  private PhaseWords inputWords(Buffer input, @Nullable Norm norm) {
+    return new PhaseWords()
+        .put(Common.INPUT, channels.read(input))
+        .at(Common.NORM_WEIGHT, layout.normWeight(norm))
+        .at(Common.NORM_BIAS, layout.vector(norm == null ? null : norm.bias()))
+        .number(Common.EPSILON, norm == null ? 0 : norm.epsilon());
   }
 
-  private void add(String label, String kind, List<IntSupplier> words) {
+  private void add(String label, String kind, PhaseWords words) {
     if (!kinds.contains(kind)) kinds.add(kind);
-    int number = kinds.indexOf(kind);
-    var phase = new ArrayList<>(words);
-    phase.addFirst(() -> number);
-    phases.add(phase);
+    phases.add(new Phase(kinds.indexOf(kind), words));
     labels.add(label);
   }
 
@@ -356,13 +381,5 @@ final class DecodePlan {
 
   private static String normKind(@Nullable Norm norm) {
     return norm == null ? "NO_NORM" : norm.centred() ? "LAYER_NORM" : "RMS_NORM";
-  }
-
-  private static IntSupplier place(long offset) {
-    return () -> (int) (offset / Layout.ALIGNMENT);
-  }
-
-  private static IntSupplier number(float value) {
-    return () -> Float.floatToRawIntBits(value);
   }
 }

@@ -13,15 +13,13 @@ record DecodeShape(Scratch scratch, int scratchBytes, int slots, Tuning tuning) 
   /** Returns the shape, unless the rows' inputs leave too little shared memory for weights. */
   static Optional<DecodeShape> of(Layout layout, Gpu.Card card, Tuning tuning, int rows) {
     Program program = layout.program();
+    if (!program.isCausal()) return Optional.empty();
     // Every block must write part of the stream, and of what experts exchange.
     int grid =
         program.mixtures().stream()
             .mapToInt(mixture -> mixture.used() * Layout.panels(mixture.inner()))
             .reduce(
-                Math.min(
-                    card.multiprocessors(),
-                    Layout.panels(program.steps().getFirst().buffers().getFirst().width())),
-                Math::min);
+                Math.min(card.multiprocessors(), Layout.panels(program.hiddenSize())), Math::min);
     int slotBytes =
         Stream.concat(
                 program.matrices().stream(),

@@ -2,7 +2,6 @@ package dev.adder.cuda;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
@@ -79,15 +78,6 @@ final class ExactSteps extends Stepper {
     return "embed";
   }
 
-  @Override
-  void runOther(Step step, int rows) {
-    throw Status.UNSUPPORTED.error("Exact mode has no %s. Leave out --exact.", step.label());
-  }
-
-  // The host's sampler is part of what is exact.
-  @Override
-  void choose(Batch batch, long choices) {}
-
   private void project(Step.Product product, long input, int rows, long output) {
     Tensor weight = product.projection().weight();
     gpu.launch(
@@ -109,8 +99,8 @@ final class ExactSteps extends Stepper {
 
   private void attend(Step.Attention step, Batch batch, int row, int rows) {
     Heads heads = step.heads();
-    remember(
-        kernel("remember"),
+    appendKv(
+        kernel("append_kv"),
         step,
         row,
         rows,

@@ -15,7 +15,7 @@ interface Gpu extends AutoCloseable {
    */
   record Kernel(long handle, int sharedBytes, boolean eager) {}
 
-  /** Where a matrix product goes, in the order of gemm.cuh. */
+  /** Where a matrix product goes. */
   enum Output {
     TO_HALVES,
     TO_FLOATS,
@@ -61,7 +61,7 @@ interface Gpu extends AutoCloseable {
     launchWith(kernel, blocksX, blocksY, threads, List.of(), parameters);
   }
 
-  /** Does the same where some structures, of eight bytes for each field, come first. */
+  /** Does the same where some structures come first. */
   void launchWith(
       Kernel kernel,
       int blocksX,

@@ -2,8 +2,6 @@ package dev.adder.cuda;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.adder.AdderException;
-import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.ExpertStacks;
 import dev.adder.program.Buffer;
@@ -48,7 +46,10 @@ final class Layout {
     bf16 =
         program.denseType() == WeightFormat.BF16
             || program.steps().stream()
-                    .anyMatch(step -> step instanceof Step.Blend blend && blend.norm() != null)
+                    .anyMatch(
+                        step ->
+                            step instanceof Step.Elementwise elementwise
+                                && elementwise.norm() != null)
                 && program.matrices().stream()
                     .noneMatch(matrix -> matrix.format() == WeightFormat.F16)
                 && program.denseType() != WeightFormat.F32;
@@ -76,13 +77,8 @@ final class Layout {
           linear.products().forEach(product -> product.matrices().forEach(this::placeMatrix));
       case Step.Attention attention -> placeSlot(attention);
       case Step.Convolve _, Step.Delta _ ->
-          stateOffsets.put(step.buffers().getLast(), Math.toIntExact(program.stateOffset(step)));
-      case Step.Blend blend -> {
-        Norm norm = blend.norm();
-        if (norm != null && norm.weight().columns() % PANEL != 0)
-          throw unsupported("rows of a multiple of 8 in this model", norm.weight().columns());
-      }
-      case Step.Normalise _ -> {}
+          stateOffsets.put(step.writes().getFirst(), Math.toIntExact(program.stateOffset(step)));
+      case Step.Elementwise _, Step.Normalise _ -> {}
     }
     step.tensors().stream()
         .filter(tensor -> !matrices.containsKey(tensor))
@@ -95,9 +91,7 @@ final class Layout {
   }
 
   private void placeSlot(Step.Attention step) {
-    if (step.heads().size() % 2 != 0)
-      throw unsupported("heads of an even size", step.heads().size());
-    if (step.borrows()) return;
+    if (slots.containsKey(step.slot())) return;
     slots.put(step.slot(), pageBytes);
     int scaleBits = cacheBits() == 16 ? 0 : 4 * cacheBits();
     pageBytes +=
@@ -108,11 +102,6 @@ final class Layout {
             / 32
             * (32 * cacheBits() + scaleBits)
             / 8;
-  }
-
-  private static AdderException unsupported(String need, int found) {
-    return Status.UNSUPPORTED.error(
-        "The CUDA kernels need %s, not %d. Use --device cpu.", need, found);
   }
 
   private void placeMatrix(@Nullable Tensor matrix) {
@@ -184,7 +173,7 @@ final class Layout {
   }
 
   int stateOffset(Step step) {
-    return requireNonNull(stateOffsets.get(step.buffers().getLast()));
+    return requireNonNull(stateOffsets.get(step.writes().getFirst()));
   }
 
   /** Returns the bits of a cached key's or value's dimension, not counting scales. */

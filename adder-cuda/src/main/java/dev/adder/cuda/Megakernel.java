@@ -15,9 +15,19 @@ import java.util.Map;
 
 /** Launches the persistent kernel for up to some number of rows. */
 final class Megakernel {
-  private static final int LAUNCH_BYTES = 72;
-  private static final int ROW_BYTES = 64;
-  private static final int EPOCH = 56;
+  private static final int EPOCH = Abi.LAUNCH.offset("epoch");
+  private static final int FIRST_PHASE = Abi.LAUNCH.offset("first_phase");
+  private static final int END_PHASE = Abi.LAUNCH.offset("end_phase");
+  private static final int LIVE_ROWS = Abi.LAUNCH.offset("live_rows");
+  private static final int FIRST_BATCH_ROW = Abi.LAUNCH.offset("first_batch_row");
+  private static final int PAGES = Abi.ROW.offset("pages");
+  private static final int TOKEN = Abi.ROW.offset("token");
+  private static final int POSITION = Abi.ROW.offset("position");
+  private static final int FIRST_ROW = Abi.ROW.offset("first_row");
+  private static final int OUTPUT = Abi.ROW.offset("output");
+  private static final int CHOICE = Abi.ROW.offset("choice");
+  private static final int STATE_BEFORE = Abi.ROW.offset("state_before");
+  private static final int STATE_AFTER = Abi.ROW.offset("state_after");
   private static final List<String> MARKS =
       List.of(": waiting for input", ": preparing input", ": products", ": writing output");
 
@@ -27,7 +37,7 @@ final class Megakernel {
   private final long exchange;
   private final long tally;
   private final long timeline;
-  // The structure Launch of exchange.cuh.
+
   private final MemorySegment launch;
   private int epoch;
   private long unprofiledSteps;
@@ -44,17 +54,25 @@ final class Megakernel {
     exchange = gpu.allocate(plan.exchangeBytes());
     tally = gpu.allocate(4L * (1 + shape.rows() * shape.grid()));
     timeline = gpu.allocate(4L * MARKS.size() * plan.phaseCount() * shape.grid());
-    launch = Arena.ofAuto().allocate(LAUNCH_BYTES + (long) ROW_BYTES * shape.rows(), 8);
-    long[] addresses = {
-      parts.arena(),
-      phases,
-      exchange,
-      parts.logits(),
-      parts.watchdog().signals().address(),
-      timeline,
-      tally
-    };
-    MemorySegment.copy(addresses, 0, launch, JAVA_LONG, 0, addresses.length);
+    launch =
+        Arena.ofAuto()
+            .allocate(rowAt(shape.rows()), 8)
+            .copyFrom(
+                Abi.LAUNCH
+                    .create()
+                    .set("arena", parts.arena())
+                    .set("phases", phases)
+                    .set("exchange", exchange)
+                    .set("logits", parts.logits())
+                    .set("transfers", parts.transfers().base())
+                    .set("host", parts.watchdog().signals().address())
+                    .set("stamps", timeline)
+                    .set("tally", tally)
+                    .bytes());
+  }
+
+  private static long rowAt(int place) {
+    return Abi.LAUNCH.bytes() + (long) Abi.ROW.bytes() * place;
   }
 
   int rows() {
@@ -72,9 +90,10 @@ final class Megakernel {
           batch, row, place, batch.sequenceStart(row, from) - from, output, from + place >= to);
       writeStates(batch, from, place, to);
     }
-    launch.set(JAVA_INT, EPOCH + 12, to - from);
-    // The head and the choice come last, and share memory within a launch.
-    int head = plan.phaseCount() - 2;
+    launch.set(JAVA_INT, LIVE_ROWS, to - from);
+    launch.set(JAVA_INT, FIRST_BATCH_ROW, from);
+    // The head and the choice share memory within a launch.
+    int head = plan.bodyPhases();
     int first = 0;
     for (; plan.shape().tuning().stepwise() && first < head; first++) launch(first, first + 1);
     launch(first, hasOutput ? plan.phaseCount() : head);
@@ -84,22 +103,23 @@ final class Megakernel {
 
   private void launch(int firstPhase, int endPhase) {
     launch.set(JAVA_INT, EPOCH, epoch);
-    launch.set(JAVA_INT, EPOCH + 4, firstPhase);
-    launch.set(JAVA_INT, EPOCH + 8, endPhase);
+    launch.set(JAVA_INT, FIRST_PHASE, firstPhase);
+    launch.set(JAVA_INT, END_PHASE, endPhase);
     parts.gpu().launchCooperative(kernel, plan.shape().grid(), plan.shape().threads(), launch);
   }
 
   private void writeRow(
       Batch batch, int row, int place, int firstPlace, int output, boolean spare) {
-    long at = LAUNCH_BYTES + (long) ROW_BYTES * place;
+    long at = rowAt(place);
     Choice choice = output < 0 ? null : batch.choice(output);
     // A spare row is a sequence of its own, at the start of a page that nothing else reads.
-    launch.set(JAVA_LONG, at, spare ? parts.pages().spareTable() : parts.pages().table(row));
-    launch.set(JAVA_INT, at + 8, batch.token(row));
-    launch.set(JAVA_INT, at + 12, spare ? 0 : batch.position(row));
-    launch.set(JAVA_INT, at + 16, spare ? place : firstPlace);
-    launch.set(JAVA_INT, at + 20, output);
-    DeviceChoices.write(choice, batch.position(row), launch, at + 24);
+    launch.set(
+        JAVA_LONG, at + PAGES, spare ? parts.pages().spareTable() : parts.pages().table(row));
+    launch.set(JAVA_INT, at + TOKEN, batch.token(row));
+    launch.set(JAVA_INT, at + POSITION, spare ? 0 : batch.position(row));
+    launch.set(JAVA_INT, at + FIRST_ROW, spare ? place : firstPlace);
+    launch.set(JAVA_INT, at + OUTPUT, output);
+    DeviceChoices.write(choice, batch.position(row), launch, at + CHOICE);
   }
 
   // Between launches, a sequence's state waits where its last row will leave it.
@@ -112,9 +132,9 @@ final class Megakernel {
       else if (place == 0) before = resting(batch, row - 1);
       after = row == to - 1 ? resting(batch, row) : batch.stateAfter(row);
     }
-    long at = LAUNCH_BYTES + (long) ROW_BYTES * place;
-    launch.set(JAVA_LONG, at + 48, parts.pages().state(before));
-    launch.set(JAVA_LONG, at + 56, parts.pages().state(after));
+    long at = rowAt(place);
+    launch.set(JAVA_LONG, at + STATE_BEFORE, parts.pages().state(before));
+    launch.set(JAVA_LONG, at + STATE_AFTER, parts.pages().state(after));
   }
 
   private static int resting(Batch batch, int row) {

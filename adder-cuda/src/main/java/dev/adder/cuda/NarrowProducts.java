@@ -1,5 +1,6 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Struct;
 import dev.adder.program.Activation;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
@@ -13,11 +14,12 @@ final class NarrowProducts {
 
   static final int BLOCK_ROWS = 128;
   static final int BLOCK_TOKENS = 64;
-  private static final int STAGES = 4;
+  static final int STAGES = 4;
   static final int SHARED_BYTES = STAGES * 16 * (8 * BLOCK_TOKENS + 8 + 8 * BLOCK_ROWS);
   private static final int BLOCKS_A_MULTIPROCESSOR = 2;
   private static final int MOST_SPLITS = 16;
-  private static final long[] NOTHING = new long[17];
+  static final long[] NOTHING = Abi.GATHER.create().longs();
+  private static final List<String> GATHERED = List.of("a", "b", "c");
 
   private final Stepper owner;
   private final long partials;
@@ -42,7 +44,7 @@ final class NarrowProducts {
 
   /** Gathers the sums, for a kernel that cannot. */
   void gatherNow() {
-    if (owed[0] > 0)
+    if (!Arrays.equals(owed, NOTHING))
       owner.gpu.launch(owner.eagerKernel("gather", 0), owedBlocks, owedRows, 128, handOver());
   }
 
@@ -132,24 +134,26 @@ final class NarrowProducts {
       int splits) {
     Step.Product first = products.getFirst();
     boolean gated = first.factor() != null;
-    owed =
-        Arrays.copyOf(
-            new long[] {
-              splits,
-              rows,
-              width,
-              first.activation().code(),
-              kind.code(),
-              gated ? 1 : 0,
-              Stepper.bits(first.scale()),
-              partials
-            },
-            NOTHING.length);
-    for (int i = 0; i < products.size(); i++) {
-      owed[8 + 3 * i] = outputs[i];
-      owed[9 + 3 * i] = owner.vector(products.get(i).projection().bias());
-      owed[10 + 3 * i] = Layout.stride(products.get(i).output().width());
-    }
+    Struct.Value gather =
+        Abi.GATHER
+            .create()
+            .set("splits", splits)
+            .set("tokens", rows)
+            .set("width", width)
+            .set("activation", first.activation().code())
+            .set("output", kind.code())
+            .set("gated", gated)
+            .setFloat("scale", first.scale())
+            .set("partials", partials);
+    for (int i = 0; i < products.size(); i++)
+      gather.set(
+          GATHERED.get(i),
+          Abi.GATHERED
+              .create()
+              .set("out", outputs[i])
+              .set("bias", owner.vector(products.get(i).projection().bias()))
+              .set("stride", Layout.stride(products.get(i).output().width())));
+    owed = gather.longs();
     owedBlocks = Math.ceilDiv(width / (gated ? 8 : 4), 128);
     owedRows = rows;
   }

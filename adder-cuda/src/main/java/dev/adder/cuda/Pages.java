@@ -29,7 +29,7 @@ final class Pages {
     this.gpu = gpu;
     this.budget = budget;
     this.pageBytes = pageBytes;
-    slabPages = (int) Math.max(1, SLAB_BYTES / pageBytes);
+    slabPages = (int) Math.max(1, SLAB_BYTES / Math.max(1, pageBytes));
     addresses = new long[capacity.pages()];
     uploaded = new long[capacity.tableEntries()];
     tables = gpu.allocate(8L * uploaded.length);
@@ -74,7 +74,7 @@ final class Pages {
 
   /** Returns where a page is, giving it memory if it has none. */
   long address(int page) {
-    if (addresses[page] == 0) {
+    if (addresses[page] == 0 && pageBytes > 0) {
       int first = page / slabPages * slabPages;
       int count = Math.min(slabPages, addresses.length - first);
       long slab = grow(count * pageBytes);

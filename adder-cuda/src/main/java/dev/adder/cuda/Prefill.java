@@ -29,7 +29,7 @@ final class Prefill extends Stepper {
   private final Map<HeadKind, HeadKernels> headKernels = new HashMap<>();
 
   private record HeadKernels(
-      Gpu.Kernel remember, Gpu.Kernel rows, Gpu.Kernel flash, Gpu.Kernel unmix) {}
+      Gpu.Kernel appendKv, Gpu.Kernel rows, Gpu.Kernel flash, Gpu.Kernel unmix) {}
 
   Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning) {
     super(parts, plan, capacity);
@@ -37,10 +37,7 @@ final class Prefill extends Stepper {
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
     narrow = new NarrowProducts(this, expanded, plan.expandedBytes());
-    mixtures =
-        Mixtures.first(layout.program())
-            .map(step -> new Mixtures(this, step, capacity))
-            .orElse(null);
+    mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity);
     recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
     for (HeadKind kind : layout.headKinds()) {
       int span = kind.flashSpan(tuning.sharedBytes(gpu.card()));
@@ -53,16 +50,11 @@ final class Prefill extends Stepper {
       headKernels.put(
           kind,
           new HeadKernels(
-              eager(gpu.kernel(module, "remember", 0)),
+              eager(gpu.kernel(module, "append_kv", 0)),
               eager(gpu.kernel(module, "attend_rows", 0)),
               gpu.kernel(module, "flash", kind.flashSharedBytes(span)),
               gpu.kernel(module, "unmix", 0)));
     }
-  }
-
-  @Override
-  String nameFor(Step.Embed step) {
-    return "embed_" + step.tokens().format();
   }
 
   @Override
@@ -73,12 +65,12 @@ final class Prefill extends Stepper {
     switch (step) {
       case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
-      case Step.Delta delta -> requireNonNull(recurrences).recall(delta);
-      default -> blend((Step.Blend) step, rows);
+      case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
+      default -> elementwise((Step.Elementwise) step, rows);
     }
   }
 
-  private void blend(Step.Blend step, int rows) {
+  private void elementwise(Step.Elementwise step, int rows) {
     Norm norm = step.norm();
     int width = step.output().width();
     if (norm == null) {
@@ -115,7 +107,7 @@ final class Prefill extends Stepper {
     Output kind =
         first.accumulate()
             ? Output.ADD_TO_FLOATS
-            : first.output().equals(layout.program().logits()) || plan.holdsFloats(first.output())
+            : layout.program().isLogits(first.output()) || plan.holdsFloats(first.output())
                 ? Output.TO_FLOATS
                 : Output.TO_HALVES;
     narrow.gatherNow();
@@ -237,21 +229,16 @@ final class Prefill extends Stepper {
       int rows,
       long output,
       boolean isResidual) {
-    gpu.launch(
+    normalise(
         eagerKernel("normalise", 0),
+        input,
+        norm,
+        chosenRows,
         rows,
-        1,
         rows > NarrowProducts.MOST_TOKENS ? THREADS : 2 * THREADS,
-        joined(
-            narrow.handOver(),
-            address(input, 0),
-            chosenRows,
-            norm == null ? 0 : vector(norm.weight()),
-            norm == null ? 0 : vector(norm.bias()),
-            output,
-            input.width(),
-            (isResidual ? Output.TO_FLOATS : Output.TO_HALVES).code(),
-            bits(norm == null ? 0 : norm.epsilon())));
+        output,
+        isResidual ? Output.TO_FLOATS : Output.TO_HALVES,
+        narrow.handOver());
   }
 
   // Sequences of one row share a launch, if they come first.
@@ -260,8 +247,8 @@ final class Prefill extends Stepper {
     Heads heads = step.heads();
     HeadKind kind = HeadKind.of(step);
     HeadKernels kernels = requireNonNull(headKernels.get(kind));
-    remember(
-        kernels.remember,
+    appendKv(
+        kernels.appendKv,
         step,
         0,
         batch.rows(),
@@ -294,8 +281,9 @@ final class Prefill extends Stepper {
   }
 
   @Override
-  void choose(Batch batch, long choices) {
+  void finish(Batch batch, long choices) {
     narrow.gatherNow();
+    if (batch.outputs() == 0) return;
     gpu.launch(
         kernel("pick"),
         batch.outputs(),

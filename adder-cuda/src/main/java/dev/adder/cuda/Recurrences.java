@@ -2,17 +2,28 @@ package dev.adder.cuda;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
 import dev.adder.program.DeltaRule;
-import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.Map;
 
-/** Launches recurrent.cuh's kernels. A program's delta rules differ only in their weights. */
+/** Launches recurrent.cuh's kernels. */
 final class Recurrences {
-  static final int ROW_BYTES = 32;
+  private static final int ROW_BYTES = Abi.CARRIED.bytes();
+  private static final int BEFORE = Abi.CARRIED.offset("before");
+  private static final int AFTER = Abi.CARRIED.offset("after");
+  private static final int FIRST = Abi.CARRIED.offset("first");
+  private static final int END = Abi.CARRIED.offset("end");
+  private static final int FIRST_OF_NTH = Abi.CARRIED.offset("first_of_nth");
+
+  private final Gpu.Kernel convolve;
+  private final Map<DeltaRule, Gpu.Kernel> deltas = new IdentityHashMap<>();
 
   private final Prefill owner;
   private final MemorySegment listed;
@@ -23,14 +34,18 @@ final class Recurrences {
     this.owner = owner;
     listed = Arena.ofAuto().allocate((long) ROW_BYTES * rows, 8);
     carried = owner.gpu.allocate(listed.byteSize());
+    convolve = load(Sources.of(owner.layout), "convolve");
+    var byShape = new HashMap<String, Gpu.Kernel>();
+    for (Step.Delta step : owner.layout.program().stepsOf(Step.Delta.class))
+      deltas.put(
+          step.rule(),
+          byShape.computeIfAbsent(
+              shape(step.rule()),
+              shape -> load(Sources.of(owner.layout).define("DELTA_SHAPE", shape), "delta")));
   }
 
-  static void includeIn(Sources source, Program program) {
-    program.steps().stream()
-        .filter(Step.Delta.class::isInstance)
-        .findFirst()
-        .ifPresent(step -> source.define("DELTA_SHAPE", shape(((Step.Delta) step).rule())));
-    source.include("recurrent.cuh");
+  private Gpu.Kernel load(Sources source, String name) {
+    return owner.gpu.kernel(owner.gpu.module(source.include("recurrent.cuh").toString()), name, 0);
   }
 
   /** Returns the arguments of delta.cuh's template. */
@@ -44,13 +59,13 @@ final class Recurrences {
     sequences = 0;
     for (int first = 0, end; first < batch.rows(); first = end) {
       end = batch.sequenceEnd(first);
-      listed.set(JAVA_INT, (long) ROW_BYTES * sequences++ + 24, first);
+      listed.set(JAVA_INT, (long) ROW_BYTES * sequences++ + FIRST_OF_NTH, first);
       for (int row = first; row < end; row++) {
         long at = (long) ROW_BYTES * row;
-        listed.set(JAVA_LONG, at, pages.state(batch.stateBefore(first)));
-        listed.set(JAVA_LONG, at + 8, pages.state(batch.stateAfter(row)));
-        listed.set(JAVA_INT, at + 16, first);
-        listed.set(JAVA_INT, at + 20, end);
+        listed.set(JAVA_LONG, at + BEFORE, pages.state(batch.stateBefore(first)));
+        listed.set(JAVA_LONG, at + AFTER, pages.state(batch.stateAfter(row)));
+        listed.set(JAVA_INT, at + FIRST, first);
+        listed.set(JAVA_INT, at + END, end);
       }
     }
     owner.gpu.upload(carried, listed.asSlice(0, (long) ROW_BYTES * batch.rows()));
@@ -59,7 +74,7 @@ final class Recurrences {
   void convolve(Step.Convolve step, int rows) {
     int width = step.input().width();
     owner.gpu.launch(
-        owner.kernel("convolve"),
+        convolve,
         Math.ceilDiv(width, Stepper.THREADS),
         rows,
         Stepper.THREADS,
@@ -75,10 +90,10 @@ final class Recurrences {
         step.activation().code());
   }
 
-  void recall(Step.Delta step) {
+  void deltaRule(Step.Delta step) {
     DeltaRule rule = step.rule();
     owner.gpu.launch(
-        owner.kernel("delta"),
+        requireNonNull(deltas.get(rule)),
         rule.values(),
         sequences,
         256,

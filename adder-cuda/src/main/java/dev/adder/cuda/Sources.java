@@ -66,6 +66,7 @@ final class Sources {
   }
 
   private static String read(String name) {
+    if (name.equals("abi.cuh")) return Abi.header();
     try (InputStream in = requireNonNull(Sources.class.getResourceAsStream(name), name)) {
       return new String(in.readAllBytes(), UTF_8);
     } catch (IOException e) {

@@ -9,6 +9,7 @@ import dev.adder.tensor.WeightFormat;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 
 /** The memory and the source of the kernels that run step by step: a prefill's, or exact mode's. */
@@ -25,15 +26,19 @@ final class StepPlan {
   private final Set<Buffer> floats = new HashSet<>();
   private final ArenaPlan buffers;
   private final boolean exact;
+  private final boolean allFloats;
 
   StepPlan(Layout layout, boolean exact) {
     this.layout = layout;
     this.exact = exact;
+    floats.addAll(layout.program().inputRows());
+    floats.addAll(layout.program().outputRows());
+    allFloats = exact || !layout.program().isCausal();
     for (Step step : layout.program().steps()) {
       if (step instanceof Step.Embed embed) floats.add(embed.output());
       if (step instanceof Step.Normalise
           || step instanceof Step.Experts
-          || step instanceof Step.Blend blend && blend.norm() != null)
+          || step instanceof Step.Elementwise elementwise && elementwise.norm() != null)
         floats.addAll(step.buffers());
     }
     buffers = new ArenaPlan(layout.program(), this::rowBytes);
@@ -64,7 +69,7 @@ final class StepPlan {
    * be.
    */
   boolean holdsFloats(Buffer buffer) {
-    return exact || floats.contains(buffer);
+    return allFloats || floats.contains(buffer);
   }
 
   static int expandedRows(Tensor matrix) {
@@ -89,7 +94,7 @@ final class StepPlan {
 
   long normedRowBytes() {
     return floats.stream()
-        .mapToLong(buffer -> rowBytes(buffer) / (exact ? 1 : 2))
+        .mapToLong(buffer -> rowBytes(buffer) / (allFloats ? 1 : 2))
         .max()
         .orElseThrow();
   }
@@ -104,7 +109,10 @@ final class StepPlan {
 
   long expandedBytes() {
     return layout.program().matrices().stream()
-        .mapToLong(matrix -> 2L * expandedRows(matrix) * Layout.stride(matrix.columns()))
+        .mapToLong(
+            matrix ->
+                (layout.program().isCausal() ? 2L * expandedRows(matrix) : 4L * matrix.rows())
+                    * Layout.stride(matrix.columns()))
         .reduce(LEAST_EXPANDED_BYTES, Math::max);
   }
 
@@ -113,8 +121,8 @@ final class StepPlan {
             * (buffersRowBytes()
                 + normedRowBytes()
                 + factorRowBytes()
-                + Recurrences.ROW_BYTES
-                + Mixtures.first(layout.program()).map(Mixtures::rowBytes).orElse(0L))
+                + Abi.CARRIED.bytes()
+                + Mixtures.rowBytes(layout.program()))
         + expandedBytes()
         + CublasLt.WORKSPACE_BYTES;
   }
@@ -122,24 +130,22 @@ final class StepPlan {
   String source() {
     Program program = layout.program();
     Sources source = Sources.of(layout);
-    List<Step.Embed> embeds =
-        program.steps().stream()
-            .filter(Step.Embed.class::isInstance)
-            .map(Step.Embed.class::cast)
-            .toList();
+    List<Step.Embed> embeds = program.stepsOf(Step.Embed.class);
     if (exact) {
       HeadKind widest =
           layout.headKinds().stream()
               .max(Comparator.comparing(kind -> kind.rotary() != null))
               .orElseThrow();
+      Optional<Step.Embed> embed = embeds.stream().findFirst();
       return widest
           .declareIn(source)
-          .define("TOKEN_FORMAT", DecodePlan.format(embeds.getFirst().tokens()))
-          .define("POSITION_FORMAT", DecodePlan.format(embeds.getFirst().positions()))
+          .define("TOKEN_FORMAT", embed.map(it -> it.tokens().format()).orElse(WeightFormat.BF16))
+          .define(
+              "POSITION_FORMAT", DecodePlan.format(embed.map(Step.Embed::positions).orElse(null)))
           .include("exact.cu")
           .toString();
     }
-    source.include("prefill.cu");
+    source.include(program.isCausal() ? "prefill.cu" : "encoder.cu");
     embeds.stream()
         .map(
             embed ->
@@ -160,9 +166,10 @@ final class StepPlan {
                     "EXPAND("
                         + format
                         + ")"
-                        + (format == WeightFormat.F32 ? "" : " NARROW(" + format + ")")));
-    Mixtures.first(program).ifPresent(step -> Mixtures.includeIn(source, step.mixture(), layout));
-    if (program.stateBytes() > 0) Recurrences.includeIn(source, program);
+                        + (format == WeightFormat.F32 || !program.isCausal()
+                            ? ""
+                            : " NARROW(" + format + ")")));
+
     return source.toString();
   }
 }

@@ -18,7 +18,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Runs a batch as one or more launches for each step of the program. */
-abstract sealed class Stepper permits Prefill, ExactSteps {
+abstract sealed class Stepper permits Prefill, ExactSteps, EncoderSteps {
   static final int THREADS = 256;
   // A full queue of launches would block the thread that watches for a timeout.
   private static final int STEPS_BETWEEN_WAITS = 48;
@@ -68,13 +68,19 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
 
   abstract void attend(Step.Attention step, Batch batch);
 
-  abstract String nameFor(Step.Embed step);
+  String nameFor(Step.Embed step) {
+    return "embed_" + step.tokens().format();
+  }
 
-  /** Runs a step of a kind that exact mode lacks. */
-  abstract void runOther(Step step, int rows);
+  /** Runs a step of a kind that only a prefill has. */
+  void runOther(Step step, int rows) {
+    throw new IllegalStateException("Support let " + step.label() + " pass");
+  }
 
-  /** Chooses tokens by the choices at an address, or leaves them to the host. */
-  abstract void choose(Batch batch, long choices);
+  /**
+   * Ends a program: chooses tokens by the choices at an address, unless that is left to the host.
+   */
+  void finish(Batch batch, long choices) {}
 
   /** Says whether each of a batch's steps takes few launches, and little time. */
   boolean isShort(Batch batch) {
@@ -85,10 +91,10 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     uploadRows(batch);
     int between = isShort(batch) ? SHORT_STEPS_BETWEEN_WAITS : STEPS_BETWEEN_WAITS;
     List<Step> steps = layout.program().steps();
-    int end = batch.outputs() == 0 ? layout.program().lastMixer() + 1 : steps.size();
+    int end = batch.outputs() == 0 ? layout.program().lastStepOfAllRows() + 1 : steps.size();
     for (int i = 0; i < end; i++) {
       switch (steps.get(i)) {
-        case Step.Experts _, Step.Blend _, Step.Convolve _, Step.Delta _ ->
+        case Step.Experts _, Step.Elementwise _, Step.Convolve _, Step.Delta _ ->
             runOther(steps.get(i), batch.rows());
         case Step.Embed embed ->
             gpu.launch(
@@ -104,11 +110,12 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
                 bits(embed.scale()));
         case Step.Normalise step ->
             normalise(step.input(), step.norm(), 0, batch.rows(), address(step.output(), 0), true);
-        case Step.Linear linear -> linear(linear, batch, i == steps.size() - 1);
+        case Step.Linear linear ->
+            linear(linear, batch, layout.program().isLogits(linear.writes().getFirst()));
         case Step.Attention attention -> attend(attention, batch);
       }
       if (i + 1 == steps.size())
-        choose(batch, list(batch) + 8L * batch.rows() + 4L * batch.outputs());
+        finish(batch, list(batch) + 8L * batch.rows() + 4L * batch.outputs());
       if ((i + 1) % between == 0 || i + 1 == end) parts.watchdog().await(batch);
     }
   }
@@ -158,8 +165,36 @@ abstract sealed class Stepper permits Prefill, ExactSteps {
     project(step, staged ? normed : address(step.input(), 0), rows, outputs);
   }
 
+  /** Launches the norm of stream.cuh, which first adds up any sums that are owed. */
+  final void normalise(
+      Gpu.Kernel kernel,
+      Buffer input,
+      @Nullable Norm norm,
+      long chosenRows,
+      int rows,
+      int threads,
+      long output,
+      Gpu.Output kind,
+      long[] owed) {
+    gpu.launch(
+        kernel,
+        rows,
+        1,
+        threads,
+        joined(
+            owed,
+            address(input, 0),
+            chosenRows,
+            norm == null ? 0 : vector(norm.weight()),
+            norm == null ? 0 : vector(norm.bias()),
+            output,
+            input.width(),
+            kind.code(),
+            bits(norm == null ? 0 : norm.epsilon())));
+  }
+
   /** Launches the kernel that prepares heads and stores keys and values; both files have one. */
-  final void remember(
+  final void appendKv(
       Gpu.Kernel kernel,
       Step.Attention step,
       int row,

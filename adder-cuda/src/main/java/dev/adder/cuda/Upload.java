@@ -1,8 +1,6 @@
 package dev.adder.cuda;
 
-import dev.adder.backend.Batch;
 import dev.adder.program.Rotary;
-import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -46,22 +44,13 @@ final class Upload {
     }
     for (Tensor vector : layout.vectors())
       gpu.upload(arena + layout.vector(vector), MemorySegment.ofArray(vector.values()));
-    layout.matrices().forEach(matrix -> firstRows(matrix, matrix.rows()));
-    if (embedding().source().changes()) return;
+    layout.matrices().forEach(this::upload);
     gpu.free(staging);
     gpu.free(host.address());
   }
 
-  /** Brings an embedding that is new for each batch up to date. */
-  void refresh(Batch batch) {
-    if (embedding().source().changes()) firstRows(embedding(), batch.rows());
-  }
-
-  private Tensor embedding() {
-    return ((Step.Embed) layout.program().steps().getFirst()).tokens();
-  }
-
-  private void firstRows(Tensor matrix, int rows) {
+  private void upload(Tensor matrix) {
+    int rows = matrix.rows();
     Gpu.Kernel pack = gpu.kernel(module, "pack_" + matrix.format(), 0);
     int pieceRows = (int) (host.byteSize() / matrix.rowBytes());
     for (int first = 0; first < rows; first += pieceRows) {

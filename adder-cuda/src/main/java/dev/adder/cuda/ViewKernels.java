@@ -67,7 +67,12 @@ final class ViewKernels {
   }
 
   static long[] values(long address, boolean halves, int stride) {
-    return new long[] {address, halves ? 1 : 0, stride};
+    return Abi.VALUES
+        .create()
+        .set("at", address)
+        .set("are_halves", halves)
+        .set("stride", stride)
+        .longs();
   }
 
   void launch(

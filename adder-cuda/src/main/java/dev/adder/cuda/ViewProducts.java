@@ -94,6 +94,7 @@ final class ViewProducts {
     int depth = Layout.stride(matrix.columns()) / taps;
     long weights = requireNonNull(matrices.get(matrix));
     long[] input = kernels.values(in, chunk.input());
+    long inputAt = chunk.input();
     long[] ending = ending(step, chunk);
     if (step.precise()) {
       kernels.launch(
@@ -116,6 +117,7 @@ final class ViewProducts {
       long[] halves = ViewKernels.values(inputs, true, in.stride());
       cells.normalise(List.of(input, halves), step.norm(), rows);
       input = halves;
+      inputAt = inputs;
     }
     long to = kernels.holdsHalves(out) ? chunk.output() : sums;
     if (taps == 1
@@ -123,7 +125,7 @@ final class ViewProducts {
         && kernels.gpu.multiply(
             new Gpu.Product(
                 rows, out.stride(), depth, in.stride(), out.stride(), true, Gpu.Output.TO_HALVES),
-            input[0],
+            inputAt,
             weights,
             to,
             1)) {
@@ -151,16 +153,17 @@ final class ViewProducts {
         depth);
   }
 
-  // The structure Ending of values.cuh.
   private long[] ending(ViewStep.Project step, ViewRunner.Chunk chunk) {
     ViewStep.Blend blend = step.blend();
-    return Stepper.joined(
-        new long[] {
-          kernels.vector(step.projection().bias()),
-          blend == null ? 0 : kernels.vector(blend.keep()),
-          blend == null ? 0 : kernels.vector(blend.gain()),
-          step.activation().code()
-        },
-        kernels.values(step.output(), chunk.output()));
+    return Abi.ENDING
+        .create()
+        .set("out.at", chunk.output())
+        .set("out.are_halves", kernels.holdsHalves(step.output()))
+        .set("out.stride", step.output().stride())
+        .set("bias", kernels.vector(step.projection().bias()))
+        .set("keep", blend == null ? 0 : kernels.vector(blend.keep()))
+        .set("gain", blend == null ? 0 : kernels.vector(blend.gain()))
+        .set("activation", step.activation().code())
+        .longs();
   }
 }

@@ -7,21 +7,7 @@
 #include "linear.cuh"
 #include "strips.cuh"
 
-enum {
-  QUERIES = 1,
-  KEYS,
-  VALUES,
-  PARTIALS,
-  ATTENDED,
-  KV_SLOT,
-  WINDOW,
-  SCORE_SCALE,
-  QUERY_NORM,
-  KEY_NORM,
-  HEAD_EPSILON,
-  VALUE_NORM,
-  SINK_SCORES
-};
+enum { WORDS_OF_ATTENTION };
 
 __shared__ float2 turns[ROWS][most(1, ROTARY_PAIRS)];
 

@@ -29,10 +29,10 @@ extern "C" __global__ void unmix(uint16_t* outputs) {
 // One block of 16 warps a row: normalises and rotates its queries in place, and stores its keys and
 // values. Without frequencies nothing is rotated.
 extern "C" __global__ void __launch_bounds__(512, 2)
-    remember(uint16_t* queries, const uint16_t* keys, const uint16_t* values,
-             uint8_t* const* const* tables, const float* frequencies, const float* query_norm,
-             const float* key_norm, const int2* rows, int slot, float epsilon,
-             const float* value_norm, Gather owed) {
+    append_kv(uint16_t* queries, const uint16_t* keys, const uint16_t* values,
+              uint8_t* const* const* tables, const float* frequencies, const float* query_norm,
+              const float* key_norm, const int2* rows, int slot, float epsilon,
+              const float* value_norm, Gather owed) {
   __shared__ float2 turns[DIMENSIONS / 2];
   __shared__ float heads[16][DIMENSIONS];
   let_next_start();

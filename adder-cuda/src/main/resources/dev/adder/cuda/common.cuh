@@ -13,22 +13,12 @@ typedef unsigned long long uint64_t;
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-constexpr int PAGE = 64, GROUP = 32;
+#include "abi.cuh"
+
+constexpr int GROUP = 32;
 constexpr uint32_t ALL_LANES = ~0u;
 constexpr float LOWEST = -1e30f, LOG2_E = 1.44269504f;
 
-enum Activation {
-  IDENTITY,
-  SILU,
-  GELU_TANH,
-  GELU,
-  RELU,
-  SIGMOID,
-  TANH,
-  LIMITED_SILU,
-  LIMITED_PLUS_ONE
-};
-enum Output { TO_HALVES, TO_FLOATS, ADD_TO_FLOATS };
 enum NormKind { NO_NORM, RMS_NORM, LAYER_NORM };
 
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }

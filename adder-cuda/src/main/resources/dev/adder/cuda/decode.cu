@@ -2,12 +2,14 @@
 // ROWS rows. DecodePlan.java puts the model's sizes and PHASE_KINDS, its distinct kinds of phase,
 // before this text, and lists the phases in device memory. WARPS warps of each block compute;
 // PRODUCERS more load weights ahead of them.
-#include "blend.cuh"
+#include "elementwise.cuh"
 #include "choose.cuh"
 #include "experts.cuh"
 #include "recur.cuh"
+#include "transfer.cuh"
 
 // Each warp has its own copy of this phase's words and the next one's. The list has a spare entry.
+static_assert(PHASE_WORDS == 32, "a word for each lane");
 __shared__ __align__(16) uint32_t phase_words[WARPS + PRODUCERS][2][32];
 
 INLINE const uint32_t* listed_word(int index) { return launch.phases + 32 * index + lane_id(); }

@@ -45,7 +45,7 @@ struct DeltaHead {
 
   // What the key and the query find in each part of the state. Positions take turns at two.
   struct Sums {
-    float4 known[PARTS][QUADS], recalled[PARTS][QUADS];
+    float4 known[PARTS][QUADS], outputs[PARTS][QUADS];
   };
 
   int quad = thread_id() % QUADS, part = thread_id() / QUADS;
@@ -68,10 +68,10 @@ struct DeltaHead {
                       Emit emit) {
     const float *key = (const float*)at.key + part % PARTS * OWN,
                 *query = (const float*)at.query + part % PARTS * OWN;
-    float4 known = {}, recalled = {};
+    float4 known = {}, outputs = {};
     UNROLL for (int i = 0; i < OWN; i++) known = plus_times(known, cells[i], key[i]),
-                                         recalled = plus_times(recalled, cells[i], query[i]);
-    if (part < PARTS) sums.known[part][quad] = known, sums.recalled[part][quad] = recalled;
+                                         outputs = plus_times(outputs, cells[i], query[i]);
+    if (part < PARTS) sums.known[part][quad] = known, sums.outputs[part][quad] = outputs;
     sync();
     float4 change = at.value[quad];
     UNROLL for (int i = 0; i < PARTS; i++) change =
@@ -79,7 +79,7 @@ struct DeltaHead {
     change = times(change, at.strength);
     if (thread_id() / 32 == emitter) {
       float4 y = times(change, at.overlap), gain = at.gain[quad];
-      UNROLL for (int i = 0; i < PARTS; i++) y = plus_times(y, sums.recalled[i][quad], at.decay);
+      UNROLL for (int i = 0; i < PARTS; i++) y = plus_times(y, sums.outputs[i][quad], at.decay);
       y = times(y, rsqrtf(lane_sum<1, QUADS>(dot(y, y)) / SIZE + epsilon));
       if (lane_id() < QUADS) emit(float4{y.x * gain.x, y.y * gain.y, y.z * gain.z, y.w * gain.w});
     }

@@ -3,8 +3,7 @@
 #include "common.cuh"
 
 struct Choice {
-  int top_k;  // 0 to leave the choice to the host
-  float temperature, top_p, min_p, random;
+  CHOICE_FIELDS;
 };
 
 // Takes the candidates' weights in falling order, and returns the place of the one that is drawn.

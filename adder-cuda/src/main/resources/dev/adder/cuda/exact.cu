@@ -87,10 +87,10 @@ constexpr int QUERY_STRIDE = round_up(QUERY_HEADS * HEAD_SIZE, 32),
               KEY_STRIDE = round_up(KEY_HEADS * HEAD_SIZE, 32);
 
 // One block for each head of a row's queries, then of its keys. The turns come from the host.
-extern "C" __global__ void remember(float* queries, float* keys, const float* values,
-                                    uint8_t* const* pages, const float* turns,
-                                    const float* query_norm, const float* key_norm,
-                                    int first_position, int slot, float epsilon) {
+extern "C" __global__ void append_kv(float* queries, float* keys, const float* values,
+                                     uint8_t* const* pages, const float* turns,
+                                     const float* query_norm, const float* key_norm,
+                                     int first_position, int slot, float epsilon) {
   int row = blockIdx.x, key_head = (int)blockIdx.y - QUERY_HEADS, i = threadIdx.x;
   float* head = key_head < 0 ? queries + row * QUERY_STRIDE + blockIdx.y * HEAD_SIZE
                              : keys + row * KEY_STRIDE + key_head * HEAD_SIZE;

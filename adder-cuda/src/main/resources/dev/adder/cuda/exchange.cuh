@@ -9,28 +9,12 @@
 
 constexpr int THREADS = 32 * WARPS, MARKS = 4;
 
-// These two are as Megakernel.java writes them.
 struct Row {
-  uint8_t* const* pages;
-  int token, position;
-  int first_row;  // of this sequence in the launch; its earlier positions are in the cache
-  int output;     // which row of logits to write, or -1
-  Choice choice;
-  const float* state_before;  // of its sequence, if this is that one's first row; null for zeros
-  float* state_after;         // or null
+  ROW_FIELDS;
 };
 
 struct Launch {
-  const uint8_t* arena;
-  const uint32_t* phases;
-  uint32_t* exchange;
-  float* logits;
-  volatile int* host;  // the abort flag, then each output's token
-  uint32_t* stamps;
-  uint32_t* tally;  // blocks that have finished, then each row's largest logit in each block
-  uint32_t epoch;
-  int first_phase, end_phase;
-  int live_rows;  // the rest are spare
+  LAUNCH_FIELDS;
   Row rows[ROWS];
 };
 
@@ -78,7 +62,7 @@ INLINE float4 value_of(const uint4& bits) {
   return {value_of(bits.x), value_of(bits.y), value_of(bits.z), value_of(bits.w)};
 }
 
-// A phase's 32 words, in shared memory; DecodePlan.java writes them.
+// A phase's words, in shared memory; PhaseWords.java names them.
 struct Phase {
   uint32_t address;
 

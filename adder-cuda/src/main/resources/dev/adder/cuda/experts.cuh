@@ -13,18 +13,7 @@ template <int WIDTH, int INNER, int COUNT, int USED, bool SIGMOIDS, bool RENORMA
           int OUTWARD, int ACTIVATION, int UP_ACTIVATION, bool BIASED, bool ACCUMULATES,
           int SECTION_PACKETS>
 struct Experts {
-  enum {
-    SCORES = OUTPUT + 1,
-    INNERS,
-    GATES,
-    UPS,
-    DOWNS,
-    GATE_BIASES,
-    UP_BIASES,
-    DOWN_BIASES,
-    PREFERENCES,
-    GAINS
-  };
+  enum { WORDS_OF_EXPERTS };
   using In = Matrix<INWARD, WIDTH>;
   using Out = Matrix<OUTWARD, INNER>;
   using Input = InputRow<WIDTH, GROUP * In::GROUPS, RMS_NORM>;

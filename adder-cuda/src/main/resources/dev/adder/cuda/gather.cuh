@@ -4,19 +4,12 @@
 #pragma once
 #include "fragments.cuh"
 
-constexpr int NARROW_ROWS = 128;  // as in NarrowProducts.java
+struct Gathered {
+  GATHERED_FIELDS;
+};
 
-// The host gives eight bytes for each field. With no splits, nothing is owed.
 struct Gather {
-  struct Product {
-    void* out;
-    const float* bias;
-    int stride;
-  };
-  alignas(8) int splits, tokens, width, activation, output, gated;
-  alignas(8) float scale;
-  const float* partials;
-  Product a, b, c;
+  GATHER_FIELDS;
 
   INLINE float4 sum_of_splits(int row, int at) const {
     constexpr int TOGETHER = 6;
@@ -39,8 +32,8 @@ struct Gather {
                   : at < third ? second
                                : third);
     auto of = [&](auto x, auto y, auto z) { return at < second ? x : at < third ? y : z; };
-    Product own = {of(a.out, b.out, c.out), of(a.bias, b.bias, c.bias),
-                   of(a.stride, b.stride, c.stride)};
+    Gathered own = {of(a.out, b.out, c.out), of(a.bias, b.bias, c.bias),
+                    of(a.stride, b.stride, c.stride)};
     if (i >= own.stride) return;
     uint64_t quad = ((uint64_t)row * own.stride + i) / 4;
     float4 before = output == ADD_TO_FLOATS ? ((float4*)own.out)[quad] : float4{},
@@ -63,5 +56,3 @@ struct Gather {
     __syncthreads();
   }
 };
-
-static_assert(sizeof(Gather) == 8 * 17);

@@ -6,7 +6,7 @@
 #include "route.cuh"
 
 struct Group {
-  int expert, first, end;
+  GROUP_FIELDS;
 };
 
 // One warp for each row.

@@ -66,8 +66,7 @@ INLINE float block_sum(Worker& me, float value) {
   return total_of(warp_sums[ROWS]);
 }
 
-// Words of a phase that reads a whole buffer.
-enum { INPUT = 1, NORM_WEIGHT, NORM_BIAS, EPSILON, OUTPUT };
+enum { WORDS_OF_COMMON };
 
 // The floats between the rows of a buffer in the exchange. Writers fill it to a multiple of 8.
 constexpr int row_stride(int width) { return round_up(width, 32); }

@@ -3,8 +3,7 @@
 #pragma once
 #include "sections.cuh"
 
-// Words of product p, from PRODUCT_WORDS * (p + 1).
-enum { WEIGHT, FACTOR, BIAS, DESTINATION, SCALE, PRODUCT_WORDS = 8 };
+enum { WORDS_OF_PRODUCT };
 enum Destination { STORE, ACCUMULATE, LOGITS };
 
 // FIRST is its first panel among the step's.
@@ -208,7 +207,7 @@ struct WideLinear {
 
 template <int WIDTH, int TOKENS, int POSITIONS>
 struct Embed : NoWeights {
-  enum { TOKEN_TABLE = 1, POSITION_TABLE, TABLE_SCALE };
+  enum { WORDS_OF_EMBED };
 
   static INLINE void run(Worker& me, const Phase& phase) {
     const uint8_t *tokens = phase.weights(TOKEN_TABLE), *positions = phase.weights(POSITION_TABLE);

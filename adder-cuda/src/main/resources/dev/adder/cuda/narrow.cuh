@@ -6,8 +6,6 @@
 #include "gather.cuh"
 #include "tiles.cuh"
 
-constexpr int NARROW_TOKENS = 64, NARROW_STAGES = 4;  // as in NarrowProducts.java
-
 // One block's work: 4 warps, each with 4 panels.
 template <int F>
 struct Narrow {

@@ -6,7 +6,7 @@
 
 template <int WIDTH, int TAPS, int ACTIVATION, bool GATED>
 struct Convolve : NoWeights {
-  enum { BEFORE = 2, AFTER, WEIGHTS, RESULT, STATE };
+  enum { WORDS_OF_CONVOLVE };
 
   static INLINE void run(Worker& me, const Phase& phase) {
     for (int first = (me.warp * GRID + block_id()) * 32; first < WIDTH; first += GRID * THREADS) {
@@ -32,7 +32,7 @@ struct Convolve : NoWeights {
         seen[TAPS - 1] = GATED ? x * value_of(before[0]) : x;
         UNROLL for (int i = 0; i < TAPS; i++) sum += taps[i] * seen[i];
         if (present)
-          phase.channel(RESULT).publish(
+          phase.channel(OUTPUT).publish(
               at, activate(ACTIVATION, sum) * (GATED ? value_of(after[0]) : 1));
         UNROLL for (int i = 1; i < TAPS; i++) if (present && about.state_after)
             about.state_after[own + (i - 1) * WIDTH] = seen[i];
@@ -44,7 +44,7 @@ struct Convolve : NoWeights {
 // One block takes a head of a sequence, and has its state before the inputs come.
 template <int KEYS, int VALUES, int SIZE, bool TILED>
 struct Delta {
-  enum { STRENGTHS = 2, DECAYS, GATES, RESULT, STATE, RATES, BIASES, GAINS, SMALL };
+  enum { WORDS_OF_DELTA };
   using Head = DeltaHead<KEYS, VALUES, SIZE, TILED>;
   struct Shared {
     typename Head::Sums sums[2];
@@ -70,7 +70,7 @@ struct Delta {
                              typename Head::Position& to) {
     int lane = lane_id();
     bool present = lane < Head::QUADS;
-    float4 weight = present ? __ldg((const float4*)phase.vector(GAINS) + lane) : float4{};
+    float4 weight = present ? __ldg((const float4*)phase.vector(NORM_WEIGHT) + lane) : float4{};
     float rate = __ldg(phase.vector(RATES) + head), bias = __ldg(phase.vector(BIASES) + head);
     float score = me.take(phase.channel(STRENGTHS), row * row_stride(VALUES) + head);
     float decay = me.take(phase.channel(DECAYS), row * row_stride(VALUES) + head);
@@ -99,9 +99,9 @@ struct Delta {
       me.sync();
       me.mark(0);
       for (int row = first; row < ROWS && launch.rows[row].first_row == first; row++) {
-        own.advance(shared.positions[row], shared.sums[row % 2], phase.number(SMALL), 0,
+        own.advance(shared.positions[row], shared.sums[row % 2], phase.number(EPSILON), 0,
                     Worker::sync, [&](float4 y) {
-                      phase.channel(RESULT).publish(
+                      phase.channel(OUTPUT).publish(
                           row * row_stride(Head::WIDTH) + head * SIZE + 4 * lane_id(), y);
                     });
         if (float* after = launch.rows[row].state_after) own.store(after + offset(phase, head));

@@ -3,12 +3,8 @@
 #pragma once
 #include "delta.cuh"
 
-// One for each row, as Recurrences.java writes it.
 struct Carried {
-  const float* before;       // its sequence's; null for zeros
-  float* after;              // or null
-  int first, end;            // its sequence's rows
-  int first_of_nth, unused;  // the first row of the sequence that has this entry's number
+  CARRIED_FIELDS;
 };
 
 // One thread for each row and channel.

@@ -3,8 +3,7 @@
 #include "common.cuh"
 
 struct Pick {
-  int expert;
-  float weight;
+  PICK_FIELDS;
 };
 
 // Lane l brings the scores of experts l, l + 32 and so on. The first USED lanes get their picks.

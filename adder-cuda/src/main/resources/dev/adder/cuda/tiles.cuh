@@ -5,7 +5,7 @@
 #pragma once
 #include "common.cuh"
 
-constexpr int PANEL = 8, TILE_BLOCKS = 4, WIDE_OFFSET = 0;
+constexpr int TILE_BLOCKS = 4, WIDE_OFFSET = 0;
 
 typedef float vfloat;
 typedef int32_t vint;

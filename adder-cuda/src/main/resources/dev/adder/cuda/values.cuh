@@ -2,10 +2,8 @@
 #pragma once
 #include "common.cuh"
 
-// The host gives eight bytes for each field, here and in Ending.
 struct Values {
-  void* at;
-  alignas(8) int are_halves, stride;
+  VALUES_FIELDS;
 
   INLINE void load(uint64_t row, int column, float (&x)[8]) const {
     uint64_t eight = (row * stride + column) / 8;
@@ -32,9 +30,7 @@ INLINE void load_vector(const float* vector, uint64_t from, float (&x)[8]) {
 
 // Vectors are padded with zeros. With a gain, the result is blended into the output.
 struct Ending {
-  Values out;
-  const float *bias, *keep, *gain;
-  alignas(8) int activation;
+  ENDING_FIELDS;
 
   INLINE void finish(uint64_t row, int column, float (&x)[8]) const {
     float b[8] = {}, k[8], g[8];
@@ -51,5 +47,3 @@ struct Ending {
         x[i];
   }
 };
-
-static_assert(sizeof(Values) == 8 * 3 && sizeof(Ending) == 8 * 7);

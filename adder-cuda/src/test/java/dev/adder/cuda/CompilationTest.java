@@ -12,6 +12,7 @@ import dev.adder.program.Program;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.StepCases;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -68,6 +69,24 @@ class CompilationTest {
   @CsvSource({"Gemma-4-31B, Q4_K_M, 89", "Mixtral-8x7B, F16, 120"})
   void phasesThatAreCutIntoPassesCompile(String model, String format, int architecture) {
     compile(PublishedShapes.program(model, format), Fixtures.quiet(), architecture, 4);
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "attention that looks ahead in Q8_0",
+        "two kinds of mixture in F16",
+        "two kinds of delta rule in F16"
+      })
+  void programsOfRowsCompile(String name) {
+    compile(
+        StepCases.all(List.of()).stream()
+            .filter(each -> each.toString().equals(name))
+            .findFirst()
+            .orElseThrow()
+            .program(),
+        Fixtures.quiet(),
+        86);
   }
 
   @ParameterizedTest

@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.adder.chat.Answer;
 import dev.adder.chat.Reply;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.Output;
+import dev.adder.engine.JobOutput;
 import dev.adder.io.Json;
 import java.util.List;
 import java.util.Map;
@@ -30,9 +30,9 @@ final class Choices {
   }
 
   /** Returns the tokens of a reply that no earlier call gave. */
-  List<Output.Token> newTokens(int index) {
-    List<Output.Token> all = work.replies().get(index).answer().tokens();
-    List<Output.Token> fresh = all.subList(reported[index], all.size());
+  List<JobOutput.Token> newTokens(int index) {
+    List<JobOutput.Token> all = work.replies().get(index).answer().tokens();
+    List<JobOutput.Token> fresh = all.subList(reported[index], all.size());
     reported[index] = all.size();
     return fresh;
   }
@@ -64,7 +64,7 @@ final class Choices {
   }
 
   /** Describes tokens with their log probabilities, as chats and responses do. */
-  static List<?> logProbabilities(TextModel model, List<Output.Token> tokens) {
+  static List<?> logProbabilities(TextModel model, List<JobOutput.Token> tokens) {
     return tokens.stream()
         .map(
             token -> {
@@ -78,12 +78,12 @@ final class Choices {
   }
 
   /** Returns a token's text, which for a control token is its name. */
-  static byte[] spelling(TextModel model, Output.Token token) {
+  static byte[] spelling(TextModel model, JobOutput.Token token) {
     byte[] bytes = model.bytes(token.id(), false);
     return bytes.length > 0 ? bytes : model.profile().tokenizer().piece(token.id()).getBytes(UTF_8);
   }
 
-  private static Map<String, @Nullable Object> describe(TextModel model, Output.Token token) {
+  private static Map<String, @Nullable Object> describe(TextModel model, JobOutput.Token token) {
     byte[] bytes = spelling(model, token);
     return Json.object(
         "token",

@@ -6,7 +6,7 @@ import dev.adder.chat.Event;
 import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.Output;
+import dev.adder.engine.JobOutput;
 import dev.adder.io.Json;
 import dev.adder.text.Text;
 import java.io.ByteArrayOutputStream;
@@ -105,10 +105,10 @@ final class Completions {
   }
 
   private Object logProbabilities(int index) {
-    List<Output.Token> tokens = choices.newTokens(index);
+    List<JobOutput.Token> tokens = choices.newTokens(index);
     var starts = new ArrayList<Integer>();
     var tops = new ArrayList<Map<String, Double>>();
-    for (Output.Token token : tokens) {
+    for (JobOutput.Token token : tokens) {
       starts.add(offsets[index]);
       offsets[index] += text(token).length();
       var top = new LinkedHashMap<String, Double>();
@@ -120,14 +120,14 @@ final class Completions {
         "tokens",
         tokens.stream().map(this::text).toList(),
         "token_logprobs",
-        tokens.stream().map(Output.Token::logProbability).toList(),
+        tokens.stream().map(JobOutput.Token::logProbability).toList(),
         "top_logprobs",
         tops,
         "text_offset",
         starts);
   }
 
-  private String text(Output.Token token) {
+  private String text(JobOutput.Token token) {
     return new String(Choices.spelling(work.model(), token), UTF_8);
   }
 }

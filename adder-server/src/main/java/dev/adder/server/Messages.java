@@ -5,7 +5,7 @@ import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Options;
 import dev.adder.chat.Reply;
-import dev.adder.engine.Output;
+import dev.adder.engine.JobOutput;
 import dev.adder.io.Json;
 import java.util.List;
 import java.util.Map;
@@ -131,7 +131,7 @@ final class Messages implements Block.Writer {
   }
 
   private String reason(Reply reply) {
-    if (reply.answer().end().equals(Optional.of(Output.End.CONTEXT_FULL)))
+    if (reply.answer().end().equals(Optional.of(JobOutput.End.CONTEXT_FULL)))
       return "model_context_window_exceeded";
     if (onlyCaches || reply.isCutShort()) return "max_tokens";
     return reply.message().calls().isEmpty() ? "end_turn" : "tool_use";

@@ -7,7 +7,7 @@ import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.Output;
+import dev.adder.engine.JobOutput;
 import dev.adder.io.Json;
 import java.util.ArrayList;
 import java.util.List;
@@ -186,12 +186,12 @@ final class Responses implements Block.Writer {
         + block.index();
   }
 
-  private List<?> logProbabilities(List<Output.Token> some) {
+  private List<?> logProbabilities(List<JobOutput.Token> some) {
     return reportsTokens ? Choices.logProbabilities(work.model(), some) : List.of();
   }
 
   private List<?> logProbabilities(Block block) {
-    List<Output.Token> all = reply().answer().tokens();
+    List<JobOutput.Token> all = reply().answer().tokens();
     return block.kind() != Block.Kind.TEXT || block.text().isEmpty()
         ? List.of()
         : logProbabilities(all.subList(reply().reasoningTokens(), all.size()));

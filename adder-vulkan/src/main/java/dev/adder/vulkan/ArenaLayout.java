@@ -1,6 +1,7 @@
 package dev.adder.vulkan;
 
 import dev.adder.backend.Capacity;
+import dev.adder.backend.Struct;
 import dev.adder.program.ArenaPlan;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
@@ -9,6 +10,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The arena: a batch's description, the logits, attention's partial sums, and then the activations,
@@ -30,7 +32,7 @@ final class ArenaLayout {
   ArenaLayout(Program program, Capacity capacity) {
     this.program = program;
     logits = DESCRIPTION + aligned(Description.bytes(program, capacity));
-    partials = logits + aligned(4L * Job.Rows.padded(program.vocabulary()) * capacity.outputs());
+    partials = logits + aligned(4L * Rows.padded(program.vocabulary()) * capacity.outputs());
     activations =
         partials
             + aligned(
@@ -41,8 +43,10 @@ final class ArenaLayout {
                     .orElse(0));
     plan =
         new ArenaPlan(
-            program.steps().stream().map(this::buffersOf).toList(),
-            buffer -> aligned(4L * Job.Rows.padded(buffer.width()) * capacity.rows()));
+            program.uses(this::buffersOf).stream()
+                .map(used -> used.stream().map(buffer -> columnOf(buffer).whole).toList())
+                .toList(),
+            buffer -> aligned(4L * Rows.padded(buffer.width()) * capacity.rows()));
   }
 
   static long aligned(long bytes) {
@@ -57,11 +61,16 @@ final class ArenaLayout {
     return partials;
   }
 
-  Job.Rows rows(Buffer buffer) {
-    if (buffer.equals(program.logits())) return Job.Rows.of(logits, buffer.width());
+  Rows rows(Buffer buffer) {
+    if (program.isLogits(buffer)) return Rows.of(logits, buffer.width());
     Column column = columnOf(buffer);
-    return Job.Rows.of(activations + plan.offset(column.whole), column.whole.width())
+    return Rows.of(activations + plan.offset(column.whole), column.whole.width())
         .columns(column.first, buffer.width());
+  }
+
+  /** Returns a buffer as a kernel's job names it. */
+  Struct.Value value(@Nullable Buffer buffer) {
+    return (buffer == null ? Rows.NONE : rows(buffer)).value();
   }
 
   /** Returns room for a step's input once it is staged. */
@@ -96,9 +105,6 @@ final class ArenaLayout {
               new Column(scratch(fused.first().output(), 3, fused.column(count)), fused.column(i)));
       }
     }
-    return buffers.stream()
-        .filter(buffer -> !buffer.equals(program.logits()))
-        .map(buffer -> columnOf(buffer).whole)
-        .toList();
+    return buffers;
   }
 }

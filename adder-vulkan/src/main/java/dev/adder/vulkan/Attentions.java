@@ -3,13 +3,13 @@ package dev.adder.vulkan;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.Struct;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
 import java.util.List;
-import java.util.stream.Stream;
 
 /** Turns attention steps into dispatches. */
 record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Command> commands) {
@@ -26,7 +26,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
   }
 
   static int bundled(Heads heads) {
-    return Math.min(8, 2048 / Job.Rows.padded(heads.size()));
+    return Math.min(8, 2048 / Rows.padded(heads.size()));
   }
 
   /** Says whether a batch's sequences have enough queries for flash.slang. */
@@ -45,9 +45,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
   static long partialBytes(Program program, Heads heads, int rows) {
     long queries = (long) rows * heads.queries();
     long split = Math.min(queries * MOST_SPLITS, (long) WANTED_GROUPS * LARGEST_BUNDLE);
-    return 4
-        * (Job.Rows.padded(heads.size()) + 4L)
-        * Math.max(split, isMixed(program) ? queries : 0);
+    return 4 * (Rows.padded(heads.size()) + 4L) * Math.max(split, isMixed(program) ? queries : 0);
   }
 
   private static boolean isMixed(Program program) {
@@ -57,7 +55,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
   /** Adds a step; or with {@code attends} false, only its keys and values to the cache. */
   void add(Step.Attention step, long turns, boolean attends) {
     boolean fused = attends && isFusable(step);
-    if (!fused) remember(step, turns);
+    if (!fused) appendKv(step, turns);
     if (attends) attend(step, turns, fused);
   }
 
@@ -74,24 +72,29 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
         && (step.rotary() == null || step.rotary().pairs() % 4 == 0);
   }
 
-  private Job addTurns(Job job, Step.Attention step, long turns) {
+  // Both kinds of job have these fields.
+  private Struct.Value withHeads(Struct job, Step.Attention step, long turns) {
     Rotary rotary = step.rotary();
-    return job.add(shape.places(), turns, rotary == null ? 0 : rotary.pairs())
-        .flag(rotary != null && rotary.interleaved());
+    ArenaLayout layout = parts.layout();
+    return job.create()
+        .set("queries", layout.value(step.queries()))
+        .set("keys", layout.value(step.keys()))
+        .set("values", layout.value(step.values()))
+        .set("places", shape.places())
+        .set("turns", turns)
+        .set("pairs", rotary == null ? 0 : rotary.pairs())
+        .set("interleaved", rotary != null && rotary.interleaved());
   }
 
-  private void remember(Step.Attention step, long turns) {
-    ArenaLayout layout = parts.layout();
-    Job job =
-        new Job()
-            .add(layout.rows(step.queries()))
-            .add(layout.rows(step.keys()))
-            .add(layout.rows(step.values()));
-    Stream.of(step.queryNorm(), step.keyNorm(), step.valueNorm())
-        .forEach(norm -> parts.vectors().add(job, norm));
-    addTurns(job, step, turns);
+  private void appendKv(Step.Attention step, long turns) {
+    Vectors vectors = parts.vectors();
+    Struct.Value job =
+        withHeads(Abi.HEADS, step, turns)
+            .set("queryNorm", vectors.norm(step.queryNorm()))
+            .set("keyNorm", vectors.norm(step.keyNorm()))
+            .set("valueNorm", vectors.norm(step.valueNorm()));
     Heads heads = step.heads();
-    int together = THREADS / (Job.Rows.padded(heads.size()) / 8);
+    int together = THREADS / (Rows.padded(heads.size()) / 8);
     commands.add(new Command.Barrier("attention: heads"));
     commands.add(
         new Command.Dispatch(
@@ -104,26 +107,24 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             0));
   }
 
-  private void attend(Step.Attention step, long turns, boolean remembers) {
+  private void attend(Step.Attention step, long turns, boolean appends) {
     Heads heads = step.heads();
     Description.Bundles bundles = requireNonNull(shape.bundles().get(heads));
     boolean merges = bundles.splits() > 1 || isMixed(parts.program());
-    Job job =
-        new Job()
-            .add(parts.layout().rows(step.queries()))
-            .add(parts.layout().rows(step.output()))
-            .add(bundles.at(), bundles.splits(), heads.window())
-            .real(heads.scale())
-            .add(merges ? parts.layout().partials() : 0, parts.vectors().offset(step.sinks()));
-    addTurns(
-        job.add(parts.layout().rows(step.keys())).add(parts.layout().rows(step.values())),
-        step,
-        turns);
+    Struct.Value job =
+        withHeads(Abi.ATTENTION, step, turns)
+            .set("output", parts.layout().value(step.output()))
+            .set("bundles", bundles.at())
+            .set("splits", bundles.splits())
+            .set("window", heads.window())
+            .setFloat("scale", heads.scale())
+            .set("partials", merges ? parts.layout().partials() : 0)
+            .set("sinks", parts.vectors().offset(step.sinks()));
     Command.Kernel kernel =
         bundles.flash()
             ? kernel(parts.traits().withTiles("flash", parts.cacheType()), heads, 0)
             : kernel(
-                remembers ? "attend-remembering" : parts.traits().widest("attend"),
+                appends ? "attend-appending" : parts.traits().widest("attend"),
                 heads,
                 bundles.queries());
     Gpu.Storage slot = cache.of(step);

@@ -44,7 +44,7 @@ final class Bandwidth {
             new Command.Dispatch(
                 new Command.Kernel("read", List.of()),
                 buffer,
-                new Job().add(buffer.bytes() / 16),
+                Abi.READ.create().set("pieces", buffer.bytes() / 16),
                 (int) Math.ceilDiv(buffer.bytes(), 16 * 16 * 128),
                 1,
                 1,

@@ -42,7 +42,7 @@ final class Cache {
     this.budget = budget;
     this.mostPages = mostPages;
     shares = shares(program).toArray();
-    firstSlot = program.slots().getFirst().slot();
+    firstSlot = program.slots().stream().mapToInt(Step.Attention::slot).min().orElse(0);
     slots = new Gpu.Storage[shares.length];
   }
 
@@ -56,7 +56,7 @@ final class Cache {
                 2L
                     * Batch.PAGE
                     * heads.keys()
-                    * (Job.Rows.padded(heads.size()) * bits / 8
+                    * (Rows.padded(heads.size()) * bits / 8
                         + (bits > 8 ? 0 : 4 * Math.ceilDiv(heads.size(), 64))));
   }
 
@@ -79,7 +79,7 @@ final class Cache {
 
   /** Returns how many pages have memory. The last slot grows last. */
   int backed() {
-    return pagesOf(slots.length - 1);
+    return slots.length == 0 ? mostPages : pagesOf(slots.length - 1);
   }
 
   /** Gives memory to the pages up to one. Recordings must be made again afterwards. */

@@ -1,5 +1,6 @@
 package dev.adder.vulkan;
 
+import dev.adder.backend.Struct;
 import java.util.List;
 
 /** One entry of a command buffer. */
@@ -22,9 +23,10 @@ sealed interface Command {
   /**
    * Runs a kernel.
    *
-   * @param subject the first of its three buffers
+   * @param operand the first of its three buffers
    * @param work the multiplications that it does, roughly
    */
-  record Dispatch(Kernel kernel, Gpu.Storage subject, Job job, int x, int y, int z, long work)
+  record Dispatch(
+      Kernel kernel, Gpu.Storage operand, Struct.Value job, int x, int y, int z, long work)
       implements Command {}
 }

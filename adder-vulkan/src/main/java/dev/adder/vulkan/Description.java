@@ -19,7 +19,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Writes what the kernels need to know of a batch, to be copied to the start of the arena. */
 final class Description {
-  private static final int BUNDLE_BYTES = 32;
+  static final int BUNDLE_BYTES = Math.ceilDiv(Abi.BUNDLE.bytes(), 16) * 16;
+  private static final long CARRIED_BYTES = Abi.CARRIED.bytes();
+  private static final int BEFORE = Abi.CARRIED.offset("before");
+  private static final int AFTER = Abi.CARRIED.offset("after");
+  private static final int FIRST_ROW = Abi.CARRIED.offset("first");
+  private static final int END_ROW = Abi.CARRIED.offset("end");
+  private static final int FIRST = Abi.BUNDLE.offset("first");
+  private static final int COUNT = Abi.BUNDLE.offset("count");
+  private static final int POSITION = Abi.BUNDLE.offset("position");
+  private static final int TABLE = Abi.BUNDLE.offset("table");
+  private static final int AHEAD = Abi.BUNDLE.offset("ahead");
 
   /**
    * The bundles of attention.slang, for the steps that have the same heads.
@@ -71,7 +81,7 @@ final class Description {
 
   static long bytes(Program program, Capacity capacity) {
     long perRow =
-        (program.stateBytes() > 0 ? 20 : 0)
+        (program.stateBytes() > 0 ? CARRIED_BYTES + 4 : 0)
             + 4
             + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
             + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
@@ -124,15 +134,17 @@ final class Description {
 
   private Carried writeStates(Batch batch, List<Stretch> stretches) {
     var carried =
-        new Carried(take(16L * batch.rows()), take(4L * stretches.size()), stretches.size());
+        new Carried(
+            take(CARRIED_BYTES * batch.rows()), take(4L * stretches.size()), stretches.size());
     for (int i = 0; i < stretches.size(); i++) {
       Stretch stretch = stretches.get(i);
       put(carried.firstRows + 4L * i, stretch.first);
       for (int row = stretch.first; row < stretch.end; row++) {
-        put(carried.rows + 16L * row, batch.stateBefore(stretch.first));
-        put(carried.rows + 16L * row + 4, batch.stateAfter(row));
-        put(carried.rows + 16L * row + 8, stretch.first);
-        put(carried.rows + 16L * row + 12, stretch.end);
+        long at = carried.rows + CARRIED_BYTES * row;
+        put(at + BEFORE, batch.stateBefore(stretch.first));
+        put(at + AFTER, batch.stateAfter(row));
+        put(at + FIRST_ROW, stretch.first);
+        put(at + END_ROW, stretch.end);
       }
     }
     return carried;
@@ -141,7 +153,7 @@ final class Description {
   // Vulkan promises only 11 bits of a sine, and none of a large angle's.
   private long writeTurns(Batch batch, Rotary rotary) {
     long start = take(8L * rotary.pairs() * batch.rows());
-    Embeddings.inShares(
+    HostRows.inShares(
         batch.rows(),
         (_, from, until) -> {
           float[] turns = new float[2 * rotary.pairs()];
@@ -190,11 +202,11 @@ final class Description {
       for (int until = stretch.end * group; until > stretch.first * group; until -= size, count++) {
         int first = Math.max(stretch.first * group, until - size);
         long at = take(BUNDLE_BYTES);
-        put(at, first);
-        put(at + 4, until - first);
-        put(at + 8, batch.position(first / group));
-        put(at + 12, (int) stretch.table);
-        put(at + 16, each.causal() ? 0 : last);
+        put(at + FIRST, first);
+        put(at + COUNT, until - first);
+        put(at + POSITION, batch.position(first / group));
+        put(at + TABLE, (int) stretch.table);
+        put(at + AHEAD, each.causal() ? 0 : last);
       }
     }
     return new Bundles(

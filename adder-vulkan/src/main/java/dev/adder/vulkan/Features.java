@@ -110,7 +110,7 @@ record Features(VkPhysicalDevice handle, Set<String> extensions, MemoryStack sta
               .vulkanMemoryModel(true)
               .vulkanMemoryModelDeviceScope(true));
     }
-    if (traits.brainTiles()) {
+    if (traits.bf16Tiles()) {
       wanted.add(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
       info.pNext(
           VkPhysicalDeviceShaderBfloat16FeaturesKHR.calloc(stack)
@@ -124,17 +124,17 @@ record Features(VkPhysicalDevice handle, Set<String> extensions, MemoryStack sta
   }
 
   private boolean multiplies(int tile, int type) {
-    boolean brain = type == VK_COMPONENT_TYPE_BFLOAT16_KHR;
+    boolean bf16 = type == VK_COMPONENT_TYPE_BFLOAT16_KHR;
     if (tile == 0
         || !extensions.contains(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)
-        || brain && !extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) return false;
+        || bf16 && !extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) return false;
     var matrices = VkPhysicalDeviceCooperativeMatrixFeaturesKHR.calloc(stack).sType$Default();
     var halves = VkPhysicalDeviceVulkan12Features.calloc(stack).sType$Default();
     var brains = VkPhysicalDeviceShaderBfloat16FeaturesKHR.calloc(stack).sType$Default();
     var all = VkPhysicalDeviceFeatures2.calloc(stack).sType$Default().pNext(matrices).pNext(halves);
-    vkGetPhysicalDeviceFeatures2(handle, brain ? all.pNext(brains) : all);
+    vkGetPhysicalDeviceFeatures2(handle, bf16 ? all.pNext(brains) : all);
     if (!matrices.cooperativeMatrix()
-        || !(brain ? brains.shaderBFloat16CooperativeMatrix() : halves.shaderFloat16()))
+        || !(bf16 ? brains.shaderBFloat16CooperativeMatrix() : halves.shaderFloat16()))
       return false;
     VkCooperativeMatrixPropertiesKHR.Buffer shapes =
         VkCooperativeMatrixPropertiesKHR.calloc(128, stack);

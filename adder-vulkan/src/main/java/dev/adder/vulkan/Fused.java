@@ -31,8 +31,7 @@ record Fused(List<Step.Product> products) {
     }
 
     int panels() {
-      return matrices.stream().mapToInt(matrix -> Job.Rows.padded(matrix.rows())).sum()
-          / Packing.PANEL;
+      return matrices.stream().mapToInt(matrix -> Rows.padded(matrix.rows())).sum() / Packing.PANEL;
     }
 
     int units() {
@@ -78,7 +77,7 @@ record Fused(List<Step.Product> products) {
   int column(int product) {
     return products.stream()
         .limit(product)
-        .mapToInt(each -> Job.Rows.padded(each.output().width()))
+        .mapToInt(each -> Rows.padded(each.output().width()))
         .sum();
   }
 

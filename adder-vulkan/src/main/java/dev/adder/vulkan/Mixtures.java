@@ -1,6 +1,7 @@
 package dev.adder.vulkan;
 
 import dev.adder.backend.ExpertStacks;
+import dev.adder.backend.Struct;
 import dev.adder.program.Activation;
 import dev.adder.program.Buffer;
 import dev.adder.program.Mixture;
@@ -22,12 +23,12 @@ record Mixtures(
     static Room of(Step.Experts step) {
       Mixture mixture = step.mixture();
       int used = mixture.used();
-      int inner = used * Job.Rows.padded(mixture.inner());
+      int inner = used * Rows.padded(mixture.inner());
       int[] widths = {
         4 * used,
         used,
         4 * (used + Math.ceilDiv(mixture.experts().size(), 64)),
-        used * Job.Rows.padded(step.input().width()),
+        used * Rows.padded(step.input().width()),
         inner,
         inner
       };
@@ -62,16 +63,23 @@ record Mixtures(
             sorted,
             parts.vectors().offset(stacks.ups().bias()),
             mixture.upActivation());
-    Job.Rows input = parts.layout().rows(step.input());
-    Job.Rows outer = Job.Rows.of(at(room.outer), input.width());
-    Job.Rows inner = Job.Rows.of(at(room.inner), mixture.inner());
-    Job.Rows staged = Job.Rows.of(at(room.staged), mixture.inner());
+    Rows input = parts.layout().rows(step.input());
+    Rows outer = Rows.of(at(room.outer), input.width());
+    Rows inner = Rows.of(at(room.inner), mixture.inner());
+    Rows staged = Rows.of(at(room.staged), mixture.inner());
 
     route(room);
     if (sorted) {
       dispatch(
           "sort",
-          new Job().add(at(room.pairs), pairs, mixture.used(), at(room.sources), groups.at(), side),
+          Abi.SORT
+              .create()
+              .set("pairs", at(room.pairs))
+              .set("count", pairs)
+              .set("used", mixture.used())
+              .set("sources", at(room.sources))
+              .set("groups", groups.at())
+              .set("side", side),
           mixture.experts().size(),
           1);
       products.stageFor(both.getFirst(), input, step.norm(), at(room.sources), outer, pairs);
@@ -95,11 +103,13 @@ record Mixtures(
         pairs);
     dispatch(
         "join",
-        new Job()
-            .add(outer)
-            .add(parts.layout().rows(step.output()))
-            .add(at(room.pairs), mixture.used())
-            .flag(step.accumulates()),
+        Abi.JOIN
+            .create()
+            .set("results", outer.value())
+            .set("output", parts.layout().value(step.output()))
+            .set("pairs", at(room.pairs))
+            .set("used", mixture.used())
+            .set("accumulates", step.accumulates()),
         Math.ceilDiv(input.width(), 512),
         rows);
   }
@@ -108,16 +118,16 @@ record Mixtures(
     Mixture.Routing routing = step.mixture().routing();
     dispatch(
         "route",
-        new Job()
-            .add(parts.layout().rows(step.scores()))
-            .add(step.mixture().used())
-            .flag(routing.sigmoid())
-            .flag(routing.renormalised())
-            .add(
-                parts.vectors().offset(routing.preferences()),
-                parts.vectors().offset(routing.gains()),
-                at(room.pairs),
-                at(room.groups)),
+        Abi.ROUTE
+            .create()
+            .set("scores", parts.layout().value(step.scores()))
+            .set("used", step.mixture().used())
+            .set("sigmoids", routing.sigmoid())
+            .set("renormalised", routing.renormalised())
+            .set("preferences", parts.vectors().offset(routing.preferences()))
+            .set("gains", parts.vectors().offset(routing.gains()))
+            .set("pairs", at(room.pairs))
+            .set("groups", at(room.groups)),
         rows,
         1);
   }
@@ -130,7 +140,7 @@ record Mixtures(
     return parts.layout().rows(buffer).at();
   }
 
-  private void dispatch(String kernel, Job job, int x, int y) {
+  private void dispatch(String kernel, Struct.Value job, int x, int y) {
     commands.add(new Command.Barrier("experts: " + kernel));
     commands.add(
         new Command.Dispatch(

@@ -2,6 +2,7 @@ package dev.adder.vulkan;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
+import dev.adder.backend.Struct;
 import dev.adder.tensor.BlockLayout;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -73,8 +74,8 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
   }
 
   /** Writes where a block keeps each number, and adds the rest of its description to a job. */
-  Job describe(MemorySegment table, Job job) {
-    if (!format.isQuantised()) return job;
+  void describe(MemorySegment table, Struct.Value job) {
+    if (!format.isQuantised()) return;
     BlockLayout layout = BlockLayout.of(format);
     write(layout.codes(), table, 0);
     write(layout.subScales(), table, SUB_SCALES);
@@ -82,13 +83,12 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
     BlockLayout.Code code = layout.codes().getFirst();
     BlockLayout.Code sub = layout.subScales().isEmpty() ? code : layout.subScales().getFirst();
     // Codes of eight bits become signed bytes.
-    return job.add(
-            lowBits == 8 ? code.flip() ^ code.offset() : code.flip(),
-            sub.flip(),
-            sub.offset(),
-            layout.scaleAt(),
-            layout.biasAt())
-        .flag(layout.scaleType() == BlockLayout.ScaleType.EXPONENT);
+    job.set("flip", lowBits == 8 ? code.flip() ^ code.offset() : code.flip())
+        .set("subFlip", sub.flip())
+        .set("subOffset", sub.offset())
+        .set("scaleAt", layout.scaleAt())
+        .set("biasAt", layout.biasAt())
+        .set("exponentScale", layout.scaleType() == BlockLayout.ScaleType.EXPONENT);
   }
 
   private static void write(List<BlockLayout.Code> codes, MemorySegment table, long first) {

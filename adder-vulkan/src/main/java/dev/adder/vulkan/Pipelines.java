@@ -1,5 +1,6 @@
 package dev.adder.vulkan;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.util.Objects.requireNonNull;
 import static org.lwjgl.vulkan.VK10.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
 import static org.lwjgl.vulkan.VK10.VK_NULL_HANDLE;
@@ -109,7 +110,7 @@ final class Pipelines {
                         .pPushConstantRanges(
                             VkPushConstantRange.calloc(1, stack)
                                 .stageFlags(VK_SHADER_STAGE_COMPUTE_BIT)
-                                .size(Job.BYTES)),
+                                .size(Abi.JOB_BYTES)),
                     null,
                     out),
             handle -> vkDestroyPipelineLayout(device, handle, null));
@@ -125,17 +126,18 @@ final class Pipelines {
         VK_PIPELINE_BIND_POINT_COMPUTE,
         layout,
         0,
-        new long[] {sets.computeIfAbsent(dispatch.subject(), this::bind)},
+        new long[] {sets.computeIfAbsent(dispatch.operand(), this::bind)},
         null);
-    vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch.job().words());
+    vkCmdPushConstants(
+        commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, dispatch.job().bytes().toArray(JAVA_INT));
     vkCmdDispatch(commands, dispatch.x(), dispatch.y(), dispatch.z());
   }
 
-  /** Frees a subject. Recordings that use it must not be run again. */
-  void free(Gpu.Storage subject) {
-    Long set = sets.remove(subject);
+  /** Frees an operand. Recordings that use it must not be run again. */
+  void free(Gpu.Storage operand) {
+    Long set = sets.remove(operand);
     if (set != null) spareSets.push(set);
-    gpu.free(subject);
+    gpu.free(operand);
   }
 
   private long compile(Command.Kernel kernel) {
@@ -199,11 +201,11 @@ final class Pipelines {
     }
   }
 
-  private long bind(Gpu.Storage subject) {
+  private long bind(Gpu.Storage operand) {
     long set = spareSets.isEmpty() ? newSet() : spareSets.pop();
     try (MemoryStack stack = MemoryStack.stackPush()) {
       VkDescriptorBufferInfo.Buffer buffers = VkDescriptorBufferInfo.calloc(BINDINGS, stack);
-      for (Gpu.Storage storage : List.of(subject, arena, vectors))
+      for (Gpu.Storage storage : List.of(operand, arena, vectors))
         buffers.get().set(storage.buffer(), 0, VK_WHOLE_SIZE);
       vkUpdateDescriptorSets(
           device,

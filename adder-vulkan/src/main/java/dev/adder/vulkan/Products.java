@@ -1,9 +1,11 @@
 package dev.adder.vulkan;
 
+import dev.adder.backend.Struct;
 import dev.adder.program.Activation;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
+import dev.adder.vulkan.Abi.Form;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -20,20 +22,6 @@ record Products(Parts parts, List<Command> commands) {
   private static final int MOST_TEAMS = 8;
   private static final int WANTED_GROUPS = 256;
 
-  /** What stage.slang writes, by its number there. */
-  private enum Form {
-    FLOATS(0),
-    HALVES(1),
-    BRAIN_HALVES(2),
-    BYTES(3);
-
-    final int code;
-
-    Form(int code) {
-      this.code = code;
-    }
-  }
-
   /**
    * One stack's product, with the ending of ending.slang.
    *
@@ -41,18 +29,21 @@ record Products(Parts parts, List<Command> commands) {
    */
   private record Target(
       Fused.Stack stack,
-      Job.Rows output,
+      Rows output,
       long bias,
       Step.@Nullable Product product,
       @Nullable Groups groups) {
-    Target(Fused.Stack stack, Job.Rows output, long bias, Step.@Nullable Product product) {
+    Target(Fused.Stack stack, Rows output, long bias, Step.@Nullable Product product) {
       this(stack, output, bias, product, null);
     }
 
-    Job addEnding(Job job, int column) {
-      job.add(output.columns(column, output.width() - column))
-          .add(bias == 0 ? 0 : bias + 4L * column, groups == null ? 0 : groups.upBias);
-      return job.real(product == null ? 1 : product.scale());
+    Struct.Value ending(int column) {
+      return Abi.ENDING
+          .create()
+          .set("output", output.columns(column, output.width() - column).value())
+          .set("bias", bias == 0 ? 0 : bias + 4L * column)
+          .set("factorBias", groups == null ? 0 : groups.upBias)
+          .setFloat("scale", product == null ? 1 : product.scale());
     }
 
     Command.Kernel kernel(String name, int... more) {
@@ -77,12 +68,7 @@ record Products(Parts parts, List<Command> commands) {
 
   /** Stages the rows that a list names, or else all in order, for a product of sorted groups. */
   void stageFor(
-      Fused.Stack stack,
-      Job.Rows input,
-      @Nullable Norm norm,
-      long picks,
-      Job.Rows staged,
-      int rows) {
+      Fused.Stack stack, Rows input, @Nullable Norm norm, long picks, Rows staged, int rows) {
     stage("stage", input, norm, picks, staged, formFor(stack.format()), rows);
   }
 
@@ -90,9 +76,9 @@ record Products(Parts parts, List<Command> commands) {
       Fused.Stack stack,
       Step.Product product,
       Groups groups,
-      Job.Rows input,
+      Rows input,
       @Nullable Norm norm,
-      Job.Rows output,
+      Rows output,
       int pairs) {
     commands.add(new Command.Barrier(stack.gated() ? "experts: gate and up" : "experts: down"));
     multiply(
@@ -118,7 +104,7 @@ record Products(Parts parts, List<Command> commands) {
   /** Adds a step for some rows, which are the first or else those that a list picks. */
   void project(Step.Linear step, int rows, long picks) {
     List<Fused> all = Fused.of(step);
-    Job.Rows input = parts.layout().rows(step.input());
+    Rows input = parts.layout().rows(step.input());
     Norm norm = step.norm();
     boolean few = rows <= FEW;
     boolean direct = picks == 0 && (norm == null || few && !norm.centred() && norm.bias() == null);
@@ -133,7 +119,7 @@ record Products(Parts parts, List<Command> commands) {
     byForm.forEach(
         (form, targets) -> {
           boolean staged = !direct || form != Form.FLOATS;
-          Job.Rows source = staged ? parts.layout().rows(ArenaLayout.staged(step)) : input;
+          Rows source = staged ? parts.layout().rows(ArenaLayout.staged(step)) : input;
           if (staged) stage("stage", input, norm, picks, source, form, rows);
           commands.add(new Command.Barrier(step.label()));
           for (Target target : targets) multiply(target, source, staged ? null : norm, form, rows);
@@ -155,7 +141,7 @@ record Products(Parts parts, List<Command> commands) {
         fused.first());
   }
 
-  private Job.Rows half(Fused fused, int which) {
+  private Rows half(Fused fused, int which) {
     return parts
         .layout()
         .rows(ArenaLayout.apart(fused))
@@ -163,7 +149,12 @@ record Products(Parts parts, List<Command> commands) {
   }
 
   private void gate(Fused fused, int rows) {
-    Job job = whole(fused).addEnding(new Job().add(half(fused, 0)).add(half(fused, 1)), 0);
+    Struct.Value job =
+        Abi.GATE
+            .create()
+            .set("gate", half(fused, 0).value())
+            .set("up", half(fused, 1).value())
+            .set("ending", whole(fused).ending(0));
     commands.add(new Command.Barrier("gate"));
     commands.add(
         new Command.Dispatch(
@@ -178,7 +169,7 @@ record Products(Parts parts, List<Command> commands) {
 
   private Form formFor(WeightFormat format) {
     if (parts.traits().hasTilesFor(format))
-      return format == WeightFormat.BF16 ? Form.BRAIN_HALVES : Form.HALVES;
+      return format == WeightFormat.BF16 ? Form.BF16_HALVES : Form.HALVES;
     return usesDots(format) ? Form.BYTES : Form.FLOATS;
   }
 
@@ -187,18 +178,18 @@ record Products(Parts parts, List<Command> commands) {
   }
 
   private void stage(
-      String label,
-      Job.Rows input,
-      @Nullable Norm norm,
-      long picks,
-      Job.Rows output,
-      Form form,
-      int rows) {
-    Job job = parts.vectors().add(new Job().add(input).add(output), norm).add(picks);
+      String label, Rows input, @Nullable Norm norm, long picks, Rows output, Form form, int rows) {
+    Struct.Value job =
+        Abi.STAGE
+            .create()
+            .set("input", input.value())
+            .set("output", output.value())
+            .set("norm", parts.vectors().norm(norm))
+            .set("picks", picks);
     commands.add(new Command.Barrier(label));
     commands.add(
         new Command.Dispatch(
-            new Command.Kernel("stage", List.of(form.code)),
+            new Command.Kernel("stage", List.of(form.code())),
             parts.slabs().getFirst(),
             job,
             rows,
@@ -207,18 +198,24 @@ record Products(Parts parts, List<Command> commands) {
             0));
   }
 
-  private void multiply(Target target, Job.Rows input, @Nullable Norm norm, Form form, int rows) {
+  private void multiply(Target target, Rows input, @Nullable Norm norm, Form form, int rows) {
     Fused.Stack stack = target.stack;
     int gated = stack.gated() ? 1 : 0;
     for (WeightPlan.Piece piece : parts.weights().pieces(stack)) {
       Groups groups = target.groups;
-      Job job =
-          target
-              .addEnding(
-                  new Job().add(piece.at(), stack.units(), piece.panels()),
-                  groups != null ? 0 : piece.firstPanel() * Packing.PANEL >> gated)
-              .add(input)
-              .add(rows, groups == null ? 0 : groups.at, stack.expertPanels(), piece.firstPanel());
+      Struct.Value job =
+          Abi.PRODUCT
+              .create()
+              .set("matrix", piece.value(stack))
+              .set(
+                  "ending",
+                  target.ending(groups != null ? 0 : piece.firstPanel() * Packing.PANEL >> gated))
+              .set("input", input.value())
+              .set("rows", rows)
+              .set("grouping.groups", groups == null ? 0 : groups.at)
+              .set("grouping.expertPanels", stack.expertPanels())
+              .set("grouping.firstPanel", piece.firstPanel())
+              .set("norm", parts.vectors().norm(norm));
       int panels = groups == null ? piece.panels() : stack.expertPanels();
       Tiling tiling =
           groups != null
@@ -228,7 +225,7 @@ record Products(Parts parts, List<Command> commands) {
           new Command.Dispatch(
               tiling.kernel,
               parts.slabs().get(piece.slab()),
-              parts.vectors().add(job, norm),
+              job,
               groups == null ? Math.ceilDiv(rows, tiling.rows) : groups.count,
               Math.ceilDiv(panels, tiling.panels),
               1,
@@ -241,7 +238,7 @@ record Products(Parts parts, List<Command> commands) {
 
   private Tiling many(Target target, Form form) {
     Fused.Stack stack = target.stack;
-    boolean cooperative = form == Form.HALVES || form == Form.BRAIN_HALVES;
+    boolean cooperative = form == Form.HALVES || form == Form.BF16_HALVES;
     String name =
         cooperative
             ? parts.traits().withTiles("cooperative", stack.format())

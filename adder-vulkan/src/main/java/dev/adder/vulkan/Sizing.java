@@ -37,8 +37,7 @@ final class Sizing {
     weights = new WeightPlan(program, traits.range());
     vectors = new Vectors(program, weights);
     context = Math.min(program.maxPositions(), settings.context().orElse(program.maxPositions()));
-    // An encoder takes each text whole, and gives a row for every token.
-    outputs = Math.max(program.isCausal() ? OUTPUTS : context, settings.parallel().orElse(0));
+    outputs = Capacity.outputsFor(program, settings, OUTPUTS);
   }
 
   Footprint leastFootprint() {
@@ -49,7 +48,7 @@ final class Sizing {
   Capacity fit(MemoryBudget budget) {
     int rows =
         Math.clamp(
-            (long) context * settings.parallel().orElse(1),
+            (long) context * settings.parallel().orElse(program.isCausal() ? 1 : outputs),
             fewestRows(),
             Math.max(fewestRows(), traits.tile() > 0 ? MOST_ROWS : MOST_ROWS_WITHOUT_MATRICES));
     while (rows > fewestRows() && !(isWithinLimits(rows) && isAffordable(rows, budget.room())))
@@ -90,25 +89,29 @@ final class Sizing {
   }
 
   /** Returns where a batch's embeddings start in the staging buffer, after its description. */
-  long embeddingsAt(Capacity capacity) {
+  long hostRowsAt(Capacity capacity) {
     return ArenaLayout.aligned(Description.bytes(program, capacity));
   }
 
   long stagingBytes(Capacity capacity) {
-    long batch = embeddingsAt(capacity) + Embeddings.bytes(program, capacity.rows());
+    long batch = hostRowsAt(capacity) + HostRows.bytes(program, capacity.rows());
     return LongStream.of(
             batch,
             Upload.bytes(weights, traits.range()),
             vectors.bytes(),
             program.stateBytes(),
             Cache.shares(program).sum(),
-            4L * Job.Rows.padded(program.vocabulary()))
+            4L
+                * program.outputs().stream()
+                    .mapToLong(output -> Rows.padded(output.buffer().width()))
+                    .sum()
+                * (program.givesLogits() ? 1 : capacity.rows()))
         .max()
         .orElseThrow();
   }
 
   private int fewestRows() {
-    return Math.max(FEWEST_ROWS, outputs);
+    return Math.max(FEWEST_ROWS, Capacity.fewestRows(program, outputs));
   }
 
   private boolean isWithinLimits(int rows) {
@@ -136,7 +139,7 @@ final class Sizing {
   }
 
   private long largestShare() {
-    return Cache.shares(program).max().orElseThrow();
+    return Cache.shares(program).max().orElse(1);
   }
 
   // While a slot moves to a larger buffer, it has both.

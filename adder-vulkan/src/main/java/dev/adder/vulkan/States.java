@@ -2,16 +2,14 @@ package dev.adder.vulkan;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.backend.Struct;
 import dev.adder.program.Activation;
-import dev.adder.program.Buffer;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.Step;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The recurrent states, in a buffer for each step that has any, and the dispatches that move them
@@ -19,7 +17,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class States {
   private static final int THREADS = 128;
-  private static final Job.Rows NONE = new Job.Rows(0, 0, 0);
 
   private final Parts parts;
   private final Map<Step, Gpu.Storage> buffers = new LinkedHashMap<>();
@@ -48,13 +45,18 @@ final class States {
   }
 
   List<Command> convolve(Step.Convolve step, Description.Shape shape) {
-    Job job =
-        withRows(Stream.of(step.input(), step.before(), step.after(), step.output()))
-            .add(
-                requireNonNull(shape.carried()).rows(),
-                parts.vectors().offset(step.taps()),
-                step.length())
-            .flag(step.activation() == Activation.SILU);
+    ArenaLayout layout = parts.layout();
+    Struct.Value job =
+        Abi.CONVOLVE
+            .create()
+            .set("input", layout.value(step.input()))
+            .set("before", layout.value(step.before()))
+            .set("after", layout.value(step.after()))
+            .set("output", layout.value(step.output()))
+            .set("carried", requireNonNull(shape.carried()).rows())
+            .set("taps", parts.vectors().offset(step.taps()))
+            .set("length", step.length())
+            .set("activates", step.activation() == Activation.SILU);
     return dispatch(
         step,
         new Command.Kernel("convolve", List.of()),
@@ -64,33 +66,36 @@ final class States {
         0);
   }
 
-  List<Command> recall(Step.Delta step, Description.Shape shape) {
+  List<Command> deltaRule(Step.Delta step, Description.Shape shape) {
     DeltaRule rule = step.rule();
     Description.Carried carried = requireNonNull(shape.carried());
-    Job job =
-        withRows(
-                Stream.of(
-                    step.heads(), step.strengths(), step.decays(), step.gates(), step.output()))
-            .add(carried.rows(), carried.firstRows(), rule.keys())
-            .flag(rule.tiled())
-            .add(parts.vectors().offset(rule.rates()), parts.vectors().offset(rule.biases()));
+    ArenaLayout layout = parts.layout();
+    Struct.Value job =
+        Abi.DELTA
+            .create()
+            .set("heads", layout.value(step.heads()))
+            .set("strengths", layout.value(step.strengths()))
+            .set("decays", layout.value(step.decays()))
+            .set("gates", layout.value(step.gates()))
+            .set("output", layout.value(step.output()))
+            .set("carried", carried.rows())
+            .set("sequences", carried.firstRows())
+            .set("keys", rule.keys())
+            .set("tiled", rule.tiled())
+            .set("rates", parts.vectors().offset(rule.rates()))
+            .set("biases", parts.vectors().offset(rule.biases()))
+            .set("norm", parts.vectors().norm(rule.norm()));
     return dispatch(
         step,
         new Command.Kernel("delta", List.of(rule.size() / 4)),
-        parts.vectors().add(job, rule.norm()),
+        job,
         rule.values(),
         carried.sequences(),
         8L * shape.rows() * step.stateFloats());
   }
 
-  private Job withRows(Stream<@Nullable Buffer> all) {
-    var job = new Job();
-    all.forEach(buffer -> job.add(buffer == null ? NONE : parts.layout().rows(buffer)));
-    return job;
-  }
-
   private List<Command> dispatch(
-      Step step, Command.Kernel kernel, Job job, int x, int y, long work) {
+      Step step, Command.Kernel kernel, Struct.Value job, int x, int y, long work) {
     return List.of(
         new Command.Barrier(step.label()),
         new Command.Dispatch(kernel, requireNonNull(buffers.get(step)), job, x, y, 1, work));

@@ -10,11 +10,11 @@ import dev.adder.tensor.WeightFormat;
  *     promises
  * @param dots whether quantised weights are multiplied by integer dot products
  * @param tile the side of a cooperative matrix of F16, or zero
- * @param brainTiles whether there are such matrices of BF16 too
+ * @param bf16Tiles whether there are such matrices of BF16 too
  * @param slowestRate the multiplications a nanosecond that even a slow device of its kind does
  */
 record Traits(
-    long range, int subgroup, boolean dots, int tile, boolean brainTiles, double slowestRate) {
+    long range, int subgroup, boolean dots, int tile, boolean bf16Tiles, double slowestRate) {
   /** Offsets stay positive in Java's integers. */
   static final long WIDEST_RANGE = (1L << 31) - 256;
 
@@ -52,11 +52,11 @@ record Traits(
    * F16.
    */
   boolean hasTilesFor(WeightFormat format) {
-    return tile > 0 && format != WeightFormat.F32 && (format != WeightFormat.BF16 || brainTiles);
+    return tile > 0 && format != WeightFormat.F32 && (format != WeightFormat.BF16 || bf16Tiles);
   }
 
   String withTiles(String kernel, WeightFormat format) {
-    return kernel + "-" + tile + (format == WeightFormat.BF16 ? "-brain" : "");
+    return kernel + "-" + tile + (format == WeightFormat.BF16 ? "-bf16" : "");
   }
 
   String summary() {

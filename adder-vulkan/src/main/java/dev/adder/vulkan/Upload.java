@@ -1,5 +1,6 @@
 package dev.adder.vulkan;
 
+import dev.adder.backend.Struct;
 import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -14,7 +15,7 @@ record Upload(Parts parts, Submitter submitter) {
     long largest =
         weights.stacks().stream()
             .flatMap(stack -> stack.matrices().stream())
-            .mapToLong(matrix -> (long) Job.Rows.padded(matrix.rows()) * matrix.rowBytes())
+            .mapToLong(matrix -> (long) Rows.padded(matrix.rows()) * matrix.rowBytes())
             .max()
             .orElse(0);
     return ArenaLayout.aligned(
@@ -34,14 +35,14 @@ record Upload(Parts parts, Submitter submitter) {
         Tensor matrix = stack.matrices().get(i);
         upload(stack, matrix, stack.gated() ? i : start, room);
         matrix.source().release(0, matrix.rows());
-        start += Job.Rows.padded(matrix.rows()) / Packing.PANEL;
+        start += Rows.padded(matrix.rows()) / Packing.PANEL;
       }
     }
   }
 
   private void upload(Fused.Stack stack, Tensor matrix, int start, long room) {
     int step = stack.gated() ? 2 : 1;
-    int panels = Job.Rows.padded(matrix.rows()) / Packing.PANEL;
+    int panels = Rows.padded(matrix.rows()) / Packing.PANEL;
     long most =
         Math.min(
             room / matrix.rowBytes() / Packing.PANEL,
@@ -52,28 +53,29 @@ record Upload(Parts parts, Submitter submitter) {
           panel < until;
           panel += count) {
         count = (int) Math.min(most, until - panel);
-        var job =
-            new Job()
-                .add(
-                    piece.at(),
-                    stack.units(),
-                    piece.panels(),
-                    start + (long) panel * step - piece.firstPanel(),
-                    step,
-                    4L * count);
+        Struct.Value job =
+            Abi.PACK
+                .create()
+                .set("matrix", piece.value(stack))
+                .set("firstPanel", start + (long) panel * step - piece.firstPanel())
+                .set("panelStep", step)
+                .set("pairs", 4L * count);
         pack(matrix, panel * Packing.PANEL, count, job, parts.slabs().get(piece.slab()));
       }
     }
   }
 
-  private void pack(Tensor matrix, int firstRow, int panels, Job job, Gpu.Storage slab) {
+  private void pack(Tensor matrix, int firstRow, int panels, Struct.Value job, Gpu.Storage slab) {
     int rows = Math.clamp(matrix.rows() - firstRow, 0, panels * Packing.PANEL);
     MemorySegment host = parts.staging().bytes();
     if (rows > 0) matrix.moveRows(firstRow, rows, host.asSlice(Packing.TABLE_BYTES));
     Packing packing = Packing.of(matrix.format());
     packing.describe(
         host,
-        job.add(Packing.TABLE_BYTES, rows, matrix.rowBytes(), matrix.format().blockBytes(), 0));
+        job.set("source", Packing.TABLE_BYTES)
+            .set("rows", rows)
+            .set("rowBytes", matrix.rowBytes())
+            .set("blockBytes", matrix.format().blockBytes()));
     int groups = Math.ceilDiv(4 * panels * Math.ceilDiv(matrix.columns(), Packing.UNIT), THREADS);
     submitter.runOnce(
         List.of(

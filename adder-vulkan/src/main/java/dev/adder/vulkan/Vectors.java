@@ -2,6 +2,7 @@ package dev.adder.vulkan;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
+import dev.adder.backend.Struct;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
@@ -35,22 +36,28 @@ final class Vectors {
               .forEach(this::offset);
         }
         case Step.Linear it -> {
-          add(new Job(), it.norm());
+          norm(it.norm());
           Fused.of(it).forEach(this::bias);
         }
-        case Step.Normalise _, Step.Attention _, Step.Blend _, Step.Convolve _, Step.Delta _ ->
+        case Step.Normalise _,
+            Step.Attention _,
+            Step.Elementwise _,
+            Step.Convolve _,
+            Step.Delta _ ->
             step.tensors().forEach(this::offset);
       }
     }
   }
 
-  /** Adds the structure Norm of common.slang to a job. */
-  Job add(Job job, @Nullable Norm norm) {
+  Struct.Value norm(@Nullable Norm norm) {
+    Struct.Value value = Abi.NORM.create();
     return norm == null
-        ? job.add(0, 0, 0, 0)
-        : job.add(offset(norm.weight()), offset(norm.bias()))
-            .flag(norm.centred())
-            .real(norm.epsilon());
+        ? value
+        : value
+            .set("weight", offset(norm.weight()))
+            .set("bias", offset(norm.bias()))
+            .set("centred", norm.centred())
+            .setFloat("epsilon", norm.epsilon());
   }
 
   long bias(Fused fused) {
@@ -72,7 +79,7 @@ final class Vectors {
           for (Part part : parts) {
             if (part.vector != null)
               MemorySegment.copy(part.vector.values(), 0, to, JAVA_FLOAT, at, part.width);
-            at += 4L * Job.Rows.padded(part.width);
+            at += 4L * Rows.padded(part.width);
           }
         });
   }
@@ -87,7 +94,7 @@ final class Vectors {
         parts,
         _ -> {
           long start = bytes;
-          bytes += parts.stream().mapToLong(part -> 4L * Job.Rows.padded(part.width)).sum();
+          bytes += parts.stream().mapToLong(part -> 4L * Rows.padded(part.width)).sum();
           return start;
         });
   }

@@ -2,7 +2,6 @@ package dev.adder.vulkan;
 
 import dev.adder.AdderException;
 import dev.adder.Settings;
-import dev.adder.Status;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Device;
@@ -11,9 +10,11 @@ import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.io.Sizes;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -80,10 +81,22 @@ public final class VulkanBackend implements Backend {
   }
 
   @Override
-  public Runner load(Program program, Device device, Settings settings) {
+  public Optional<String> whyNot(Step step, Program program, Device device, Settings settings) {
     if (settings.exact())
-      throw Status.UNSUPPORTED.error(
-          "Vulkan does not promise the rounding that --exact needs. Use --device cpu or cuda.");
+      return Optional.of("Vulkan does not promise the rounding that --exact needs");
+    long range = card(device).traits().range();
+    return step.tensors().stream()
+        .filter(
+            tensor ->
+                tensor.rows() > 1
+                    && !(step instanceof Step.Embed)
+                    && !WeightPlan.hasRoomForRows(tensor, range))
+        .findFirst()
+        .map(matrix -> "the rows of " + matrix.name() + " are too long for this GPU's buffers");
+  }
+
+  @Override
+  public Runner load(Program program, Device device, Settings settings) {
     Card card = card(device);
     MemoryBudget budget = budget(device, settings);
     var sizing = new Sizing(program, card.traits(), settings);

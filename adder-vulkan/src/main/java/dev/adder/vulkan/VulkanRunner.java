@@ -33,12 +33,13 @@ final class VulkanRunner implements Runner {
   private final Cache cache;
   private final States states;
   private final Description description;
-  private final Embeddings embeddings;
+  private final HostRows hostRows;
   private final Lowering lowering;
   private final MemorySegment tokens;
   private final LinkedHashMap<Description.Shape, Recorder.Recording> recordings =
       new LinkedHashMap<>(16, 0.75f, true);
   private final Map<String, Long> profile = new LinkedHashMap<>();
+  private int rows;
   private int outputs;
   // The outputs whose logits are in the staging buffer.
   private int firstStaged;
@@ -68,12 +69,12 @@ final class VulkanRunner implements Runner {
     cache = new Cache(program, capacity.pages(), budget, gpu, pipelines, submitter);
     Gpu.Mapped chosen = gpu.map(4L * capacity.outputs());
     tokens = chosen.bytes();
-    long embeddingsAt = sizing.embeddingsAt(capacity);
+    long hostRowsAt = sizing.hostRowsAt(capacity);
     description =
-        new Description(program, parts.traits(), parts.staging().bytes().asSlice(0, embeddingsAt));
-    embeddings = new Embeddings(program, capacity.rows(), parts.staging().bytes(), embeddingsAt);
+        new Description(program, parts.traits(), parts.staging().bytes().asSlice(0, hostRowsAt));
+    hostRows = new HostRows(program, capacity.rows(), parts.staging().bytes(), hostRowsAt);
     states = new States(parts, gpu, capacity.states());
-    lowering = new Lowering(parts, cache, states, chosen.storage(), embeddings);
+    lowering = new Lowering(parts, cache, states, chosen.storage(), hostRows);
     new Upload(parts, submitter).run(vectors);
   }
 
@@ -106,13 +107,14 @@ final class VulkanRunner implements Runner {
     outputs = 0;
     stagedOutputs = 0;
     tokens.fill((byte) -1);
-    embeddings.write(batch);
+    hostRows.write(batch);
     // Kernels are compiled as they are first recorded, before the clock starts.
     Recorder.Recording recording = recording(description.write(batch));
     deadline.start();
     submitter.run(recording, () -> deadline.check(batch));
     recorder.addTimes(recording, profile);
     outputs = batch.outputs();
+    rows = batch.rows();
   }
 
   @Override
@@ -122,13 +124,14 @@ final class VulkanRunner implements Runner {
   }
 
   // Recording a batch compiles its kernels, and runs nothing.
-  private void compileFor(int rows) {
+  private void compileFor(int count) {
     back(0);
     stagedOutputs = 0;
     var batch = new Batch(capacity);
     int[] pages = {0};
-    for (int row = 0; row < rows; row++) batch.add(0, row, pages, true);
-    batch.choose(new Choice(0, 0, 1, 0, 0));
+    boolean chooses = parts.program().givesLogits();
+    for (int row = 0; row < count; row++) batch.add(0, row, pages, chooses);
+    if (chooses) batch.choose(new Choice(0, 0, 1, 0, 0));
     recording(description.write(batch));
   }
 
@@ -142,8 +145,39 @@ final class VulkanRunner implements Runner {
     Shutdown.waitsUntilDone(() -> fetch(output, into));
   }
 
+  @Override
+  public void readRows(int output, MemorySegment into) {
+    Rows all = parts.layout().rows(parts.program().outputRows().get(output));
+    long bytes = 4L * all.width();
+    Shutdown.waitsUntilDone(
+        () -> {
+          // The rows may be columns of a wider buffer, so they come as many at a time as there is
+          // room for.
+          int most =
+              (int) Math.min(rows, (parts.staging().bytes().byteSize() - bytes) / all.stride() + 1);
+          for (int first = 0; first < rows; first += most) {
+            int count = Math.min(most, rows - first);
+            download(all.at() + (long) first * all.stride(), (count - 1L) * all.stride() + bytes);
+            for (int row = 0; row < count; row++)
+              MemorySegment.copy(
+                  parts.staging().bytes(),
+                  (long) row * all.stride(),
+                  into,
+                  (first + row) * bytes,
+                  bytes);
+          }
+        });
+  }
+
+  private void download(long at, long bytes) {
+    submitter.runOnce(
+        List.of(
+            new Command.Barrier("output"),
+            new Command.Copy(parts.arena(), at, parts.staging().storage(), 0, bytes)));
+  }
+
   private void fetch(int output, float[] into) {
-    Job.Rows logits = parts.layout().rows(parts.program().logits());
+    Rows logits = parts.layout().rows(parts.program().outputs().getFirst().buffer());
     if (Objects.checkIndex(output, outputs) < firstStaged
         || output >= firstStaged + stagedOutputs) {
       int count =
@@ -151,15 +185,7 @@ final class VulkanRunner implements Runner {
               Math.min(READ_AHEAD_BYTES, parts.staging().bytes().byteSize()) / logits.stride(),
               1,
               outputs - output);
-      submitter.runOnce(
-          List.of(
-              new Command.Barrier("logits"),
-              new Command.Copy(
-                  parts.arena(),
-                  logits.at() + (long) output * logits.stride(),
-                  parts.staging().storage(),
-                  0,
-                  (long) count * logits.stride())));
+      download(logits.at() + (long) output * logits.stride(), (long) count * logits.stride());
       firstStaged = output;
       stagedOutputs = count;
     }

@@ -4,9 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import dev.adder.Status;
 import dev.adder.backend.ExpertStacks;
+import dev.adder.backend.Struct;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -21,7 +23,11 @@ final class WeightPlan {
   private static final int PANELS_TOGETHER = 16;
 
   /** Some panels of a stack. */
-  record Piece(int slab, long at, int firstPanel, int panels) {}
+  record Piece(int slab, long at, int firstPanel, int panels) {
+    Struct.Value value(Fused.Stack stack) {
+      return Abi.MATRIX.create().set("at", at).set("units", stack.units()).set("panels", panels);
+    }
+  }
 
   private final Map<Fused.Stack, List<Piece>> pieces = new LinkedHashMap<>();
   private final Map<Buffer, ExpertStacks> experts = new HashMap<>();
@@ -36,12 +42,16 @@ final class WeightPlan {
                 stack ->
                     pieces.computeIfAbsent(stack, _ -> place(stack, Math.min(range, SLAB_BYTES))));
     }
-    for (Step step : program.steps()) {
-      if (!(step instanceof Step.Experts mixed)) continue;
+    for (Step.Experts mixed : program.stepsOf(Step.Experts.class)) {
       experts.put(mixed.scores(), ExpertStacks.of(mixed.mixture()));
       Fused.Stack.of(experts(mixed), mixed.mixture().experts().size())
           .forEach(stack -> pieces.put(stack, place(stack, Math.min(range, SLAB_BYTES))));
     }
+  }
+
+  static boolean hasRoomForRows(Tensor matrix, long range) {
+    return (long) PANELS_TOGETHER * Packing.PANEL * matrix.rowBytes()
+        <= Math.min(range, SLAB_BYTES);
   }
 
   ExpertStacks experts(Step.Experts step) {

@@ -10,6 +10,7 @@ import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Runner;
 import dev.adder.engine.Backends;
+import dev.adder.engine.Placement;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GpuConformance;
 import java.time.Duration;
@@ -117,14 +118,23 @@ class GuardsTest {
 
   @Test
   void exactModeIsRefused() {
-    assertFails(Status.UNSUPPORTED, "--exact", () -> load(settings.withExact(true)));
+    assertFails(
+        Status.UNSUPPORTED,
+        "--exact",
+        () ->
+            Placement.load(
+                Devices.small("F16"),
+                List.of(new Backends.Target(backend, Devices.first())),
+                List::of,
+                settings.withExact(true)));
   }
 
   @Test
   void autoNeverTakesASoftwareRasteriser() {
     assumeTrue(Devices.isSoftware(), "skipped: there is a GPU");
-    assertThat(Backends.choose(settings.withDevice("auto")).device().name()).startsWith("cpu");
-    assertThat(Backends.choose(settings.withDevice("Vulkan")).device().name())
+    assertThat(Backends.choose(settings.withDevice("auto")).getFirst().device().name())
+        .startsWith("cpu");
+    assertThat(Backends.choose(settings.withDevice("Vulkan")).getFirst().device().name())
         .isEqualTo("vulkan:0");
   }
 }

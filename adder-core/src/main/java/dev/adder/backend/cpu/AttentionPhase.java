@@ -56,7 +56,7 @@ final class AttentionPhase implements Phase {
     Team team = parts.team();
     int pairs = rows * heads.keys();
     for (int i = team.shareStart(thread, pairs); i < team.shareStart(thread + 1, pairs); i++)
-      remember(batch, i / heads.keys(), i % heads.keys());
+      appendKv(batch, i / heads.keys(), i % heads.keys());
     team.barrier();
     // A group of heads is split only when there would be too few items to go round.
     int splits =
@@ -81,7 +81,7 @@ final class AttentionPhase implements Phase {
     }
   }
 
-  private void remember(Batch batch, int row, int keyHead) {
+  private void appendKv(Batch batch, int row, int keyHead) {
     long inRow = row * keyRowBytes + 4L * keyHead * heads.size();
     prepare(
         queries + row * queryRowBytes + 4L * keyHead * heads.group() * heads.size(),
@@ -94,7 +94,7 @@ final class AttentionPhase implements Phase {
     long page = parts.positions().page(batch, row) + slotOffset + keyHead * headBytes;
     parts
         .kernels()
-        .remember(
+        .appendKv(
             shape.type(),
             heads.size(),
             keys + inRow,

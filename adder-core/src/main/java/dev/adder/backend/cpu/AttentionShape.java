@@ -1,8 +1,7 @@
 package dev.adder.backend.cpu;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import dev.adder.backend.Batch;
+import dev.adder.backend.Struct;
 import dev.adder.program.Heads;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -17,17 +16,24 @@ record AttentionShape(WeightFormat type, Heads heads, int stride, long address) 
   /** The most queries in one call. */
   static final int MAX_QUERIES = 32;
 
+  static final Struct STRUCT =
+      new Struct(
+          "AttentionShape",
+          "word type, head_size, window, scale_bits, query_stride, output_stride");
+
   static AttentionShape of(WeightFormat type, Heads heads, int stride, Allocations memory) {
-    long[] words = {
-      type.code(),
-      heads.size(),
-      heads.window(),
-      Float.floatToRawIntBits(heads.scale()),
-      stride,
-      stride
-    };
-    long address = memory.small(8L * words.length);
-    MemorySegment.copy(words, 0, Allocations.ALL, JAVA_LONG, address, words.length);
+    MemorySegment bytes =
+        STRUCT
+            .create()
+            .set("type", type.code())
+            .set("head_size", heads.size())
+            .set("window", heads.window())
+            .setFloat("scale_bits", heads.scale())
+            .set("query_stride", stride)
+            .set("output_stride", stride)
+            .bytes();
+    long address = memory.small(bytes.byteSize());
+    Allocations.ALL.asSlice(address).copyFrom(bytes);
     return new AttentionShape(type, heads, stride, address);
   }
 

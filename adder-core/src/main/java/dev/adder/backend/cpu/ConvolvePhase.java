@@ -43,7 +43,7 @@ final class ConvolvePhase implements Phase {
       if (row > kept) kept = positions.nextKept(row);
       long state = positions.stateAfter(kept, offset);
       if (before.address() != 0)
-        kernels.blend(before.at(row, first), 1, input.at(row, first), width, false, 1);
+        kernels.elementwise(before.at(row, first), 1, input.at(row, first), width, false, 1);
       kernels.convolve(
           input.at(row, first),
           taps + 4L * first,
@@ -55,7 +55,7 @@ final class ConvolvePhase implements Phase {
           step.activation(),
           output.at(row, first));
       if (after.address() != 0)
-        kernels.blend(after.at(row, first), 1, output.at(row, first), width, false, 1);
+        kernels.elementwise(after.at(row, first), 1, output.at(row, first), width, false, 1);
       earlier = state;
     }
   }

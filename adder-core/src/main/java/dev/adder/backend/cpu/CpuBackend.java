@@ -84,7 +84,7 @@ public final class CpuBackend implements Backend {
         PackedWeights.bytes(program.matrices())
             + ExpertCache.wholeBytes(program)
             + MemoryBudget.leastStateBytes(program, settings),
-        outputs(program, settings),
+        Capacity.fewestRows(program, outputs(program, settings)),
         outputs(program, settings),
         threads(settings));
   }
@@ -101,15 +101,7 @@ public final class CpuBackend implements Backend {
 
   @Override
   public Runner load(Program program, Device device, Settings settings) {
-    return load(program, device, settings, false);
-  }
 
-  /** Loads the steps before a cut, after which every row of a batch is an output. */
-  public Runner loadFirstSteps(Program program, Device device, Settings settings) {
-    return load(program, device, settings, true);
-  }
-
-  private Runner load(Program program, Device device, Settings settings, boolean everyRow) {
     Kernels kernels = kernels(device, settings);
     long weights =
         PackedWeights.bytes(program.matrices())
@@ -118,14 +110,15 @@ public final class CpuBackend implements Backend {
     long spare = budget(device, settings).room() - weights;
     // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
     int outputs = outputs(program, settings);
-    int rows = Math.max(ROWS, outputs);
-    while (rows / 2 >= outputs
+    int fewest = Capacity.fewestRows(program, outputs);
+    int rows = Math.max(ROWS, fewest);
+    while (rows / 2 >= fewest
         && !isAffordable(
             program,
             settings,
             footprint(program, kernels, 0, rows, outputs, threads(settings)),
             spare)) rows /= 2;
-    return load(program, device, settings, rows, everyRow ? rows : outputs, null);
+    return load(program, device, settings, rows, outputs, null);
   }
 
   /**
@@ -163,10 +156,8 @@ public final class CpuBackend implements Backend {
         : Math.max(ExpertCache.leastBytes(program), left - Math.min(left / 8, READING_BYTES));
   }
 
-  // An encoder takes each text whole, and gives a row for every token.
   private static int outputs(Program program, Settings settings) {
-    return Math.max(
-        program.isCausal() ? OUTPUTS : program.maxPositions(), settings.parallel().orElse(0));
+    return Capacity.outputsFor(program, settings, OUTPUTS);
   }
 
   private static boolean isAffordable(
@@ -203,13 +194,11 @@ public final class CpuBackend implements Backend {
     long experts =
         expertBytes(program, footprint(program, kernels, weights, rows, outputs, threads), budget);
     Capacity capacity =
-        budget
-            .fit(
-                program,
-                footprint(program, kernels, weights + experts, rows, outputs, threads),
-                rows,
-                Math.min(outputs, outputs(program, settings)))
-            .withOutputs(outputs);
+        budget.fit(
+            program,
+            footprint(program, kernels, weights + experts, rows, outputs, threads),
+            rows,
+            outputs);
     if (experts < ExpertCache.wholeBytes(program))
       settings
           .listener()

@@ -9,6 +9,7 @@ import dev.adder.backend.Deadline;
 import dev.adder.backend.EmbeddingRows;
 import dev.adder.backend.InputWatcher;
 import dev.adder.backend.Runner;
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.lang.foreign.MemorySegment;
@@ -39,8 +40,9 @@ final class CpuRunner implements Runner {
   private final Capacity capacity;
   private final Parts parts;
   private final Phase[] phases;
+  private final List<Buffer> inputs;
   private final long[] nanos;
-  private final int lastMixer;
+  private final int lastStepOfAllRows;
   private final BoundRows[] keptAfterMixers;
   private final IntConsumer job = this::runSteps;
   private Batch batch;
@@ -55,9 +57,10 @@ final class CpuRunner implements Runner {
             .map(step -> bind(step, program, capacity, parts))
             .toArray(Phase[]::new);
     nanos = new long[phases.length];
-    lastMixer = program.lastMixer();
+    inputs = program.inputRows();
+    lastStepOfAllRows = program.lastStepOfAllRows();
     keptAfterMixers =
-        program.liveAfter(lastMixer).stream()
+        program.liveAfter(lastStepOfAllRows).stream()
             .map(buffer -> BoundRows.of(buffer, parts.workspace))
             .toArray(BoundRows[]::new);
   }
@@ -71,7 +74,7 @@ final class CpuRunner implements Runner {
               : new WatchedPhase(linear, parts, parts.watcher);
       case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
-      case Step.Blend blend -> new BlendPhase(blend, parts);
+      case Step.Elementwise elementwise -> new ElementwisePhase(elementwise, parts);
       case Step.Convolve convolve -> new ConvolvePhase(convolve, program, parts);
       case Step.Delta delta -> new DeltaPhase(delta, program, parts);
       case Step.Embed embed -> {
@@ -123,6 +126,10 @@ final class CpuRunner implements Runner {
     batch = next;
     parts.deadline.start();
     parts.positions.prepare(next);
+    for (int i = 0; i < inputs.size(); i++) {
+      for (int row = 0; row < next.rows(); row++)
+        row(inputs.get(i), row).copyFrom(dense(next.input(i), inputs.get(i), row));
+    }
     parts.team.run(job);
   }
 
@@ -132,7 +139,7 @@ final class CpuRunner implements Runner {
     for (int i = 0; i < phases.length && rows > 0; i++) {
       phases[i].run(thread, batch, rows);
       parts.team.barrier();
-      if (i == lastMixer && batch.outputs() < rows) {
+      if (i == lastStepOfAllRows && batch.outputs() < rows) {
         rows = batch.outputs();
         if (thread == 0) keepOutputRows();
         parts.team.barrier();
@@ -162,10 +169,29 @@ final class CpuRunner implements Runner {
 
   @Override
   public void logits(int output, float[] into) {
-    long row =
-        parts.workspace.address(program.logits())
-            + Objects.checkIndex(output, capacity.outputs()) * Workspace.rowBytes(program.logits());
-    MemorySegment.copy(Allocations.ALL, JAVA_FLOAT, row, into, 0, program.vocabulary());
+    MemorySegment.copy(
+        row(program.outputs().getFirst().buffer(), Objects.checkIndex(output, capacity.outputs())),
+        JAVA_FLOAT,
+        0,
+        into,
+        0,
+        program.vocabulary());
+  }
+
+  @Override
+  public void readRows(int output, MemorySegment into) {
+    Buffer buffer = program.outputRows().get(output);
+    for (int row = 0; row < batch.rows(); row++)
+      dense(into, buffer, row).copyFrom(row(buffer, row));
+  }
+
+  private MemorySegment row(Buffer buffer, int row) {
+    return Allocations.ALL.asSlice(
+        parts.workspace.address(buffer) + row * Workspace.rowBytes(buffer), 4L * buffer.width());
+  }
+
+  private static MemorySegment dense(MemorySegment rows, Buffer buffer, int row) {
+    return rows.asSlice(4L * buffer.width() * row, 4L * buffer.width());
   }
 
   @Override

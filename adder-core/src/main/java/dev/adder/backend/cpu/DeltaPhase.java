@@ -78,7 +78,7 @@ final class DeltaPhase implements Phase {
     keyNorm.apply(heads.at(row, (rule.keys() + rule.keyHead(head)) * size), key);
     parts
         .kernels()
-        .recall(
+        .deltaRule(
             earlier,
             state,
             size,
@@ -89,6 +89,6 @@ final class DeltaPhase implements Phase {
             Activation.SIGMOID.apply(PlainKernels.get(strengths.at(row, 0), head)),
             out);
     outputNorm.apply(out, out);
-    parts.kernels().blend(gates.at(row, head * size), 1, out, size, false, 1);
+    parts.kernels().elementwise(gates.at(row, head * size), 1, out, size, false, 1);
   }
 }

@@ -8,6 +8,7 @@ enum Encoding {
   /** What INT8 rounds away. */
   INT8_REST(16, 48);
 
+  // So many groups make a tile of 16 KB of weights.
   private final int chunkGroups;
   private final int groupBytes;
 

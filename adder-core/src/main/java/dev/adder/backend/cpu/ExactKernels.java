@@ -55,8 +55,8 @@ record ExactKernels(Kernels usual) implements Kernels {
   }
 
   @Override
-  public void remember(WeightFormat type, int size, long key, long value, long page, int position) {
-    usual.remember(type, size, key, value, page, position);
+  public void appendKv(WeightFormat type, int size, long key, long value, long page, int position) {
+    usual.appendKv(type, size, key, value, page, position);
   }
 
   @Override

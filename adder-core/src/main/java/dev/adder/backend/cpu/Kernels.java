@@ -41,7 +41,7 @@ interface Kernels {
   void rotate(long heads, int count, int size, long turns, Rotary rotary);
 
   /** Stores one head's key and value at a position of that head's part of a page. */
-  void remember(WeightFormat type, int size, long key, long value, long page, int position);
+  void appendKv(WeightFormat type, int size, long key, long value, long page, int position);
 
   /**
    * Attends for neighbouring query heads of consecutive tokens, the first at {@code position}. They
@@ -64,8 +64,8 @@ interface Kernels {
    * Adds an input to an output or multiplies it in, and scales that. A step of zero repeats one
    * input.
    */
-  default void blend(long input, int step, long out, int width, boolean adds, float scale) {
-    PlainKernels.blend(input, step, out, width, adds, scale);
+  default void elementwise(long input, int step, long out, int width, boolean adds, float scale) {
+    PlainKernels.elementwise(input, step, out, width, adds, scale);
   }
 
   /**
@@ -86,7 +86,7 @@ interface Kernels {
   }
 
   /** Takes one head of a delta rule on by one position, with its states as in {@link #convolve}. */
-  default void recall(
+  default void deltaRule(
       long earlier,
       long state,
       int size,
@@ -96,6 +96,6 @@ interface Kernels {
       float decay,
       float strength,
       long out) {
-    PlainKernels.recall(earlier, state, size, query, key, value, decay, strength, out);
+    PlainKernels.deltaRule(earlier, state, size, query, key, value, decay, strength, out);
   }
 }

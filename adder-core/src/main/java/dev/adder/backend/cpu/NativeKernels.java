@@ -19,11 +19,11 @@ final class NativeKernels implements Kernels {
   private final long multiply;
   private final long finish;
   private final long rotate;
-  private final long remember;
+  private final long appendKv;
   private final long attend;
-  private final long blend;
+  private final long elementwise;
   private final long convolve;
-  private final long recall;
+  private final long deltaRule;
 
   private NativeKernels(NativeCalls library, String name) {
     this.library = library;
@@ -35,11 +35,11 @@ final class NativeKernels implements Kernels {
     multiply = library.find("adder_multiply_" + name);
     finish = library.find("adder_finish_" + name);
     rotate = library.find("adder_rotate_" + name);
-    remember = library.find("adder_remember_" + name);
+    appendKv = library.find("adder_append_kv_" + name);
     attend = library.find("adder_attend_" + name);
-    blend = library.find("adder_blend_" + name);
+    elementwise = library.find("adder_elementwise_" + name);
     convolve = library.find("adder_convolve_" + name);
-    recall = library.find("adder_recall_" + name);
+    deltaRule = library.find("adder_delta_rule_" + name);
   }
 
   /**
@@ -142,8 +142,8 @@ final class NativeKernels implements Kernels {
   }
 
   @Override
-  public void remember(WeightFormat type, int size, long key, long value, long page, int position) {
-    library.call(remember, type.code(), size, key, value, page, position, 0, 0, 0);
+  public void appendKv(WeightFormat type, int size, long key, long value, long page, int position) {
+    library.call(appendKv, type.code(), size, key, value, page, position, 0, 0, 0);
   }
 
   @Override
@@ -172,9 +172,18 @@ final class NativeKernels implements Kernels {
   }
 
   @Override
-  public void blend(long input, int step, long out, int width, boolean adds, float scale) {
+  public void elementwise(long input, int step, long out, int width, boolean adds, float scale) {
     library.call(
-        blend, input, step, out, width, adds ? 1 : 0, Float.floatToRawIntBits(scale), 0, 0, 0);
+        elementwise,
+        input,
+        step,
+        out,
+        width,
+        adds ? 1 : 0,
+        Float.floatToRawIntBits(scale),
+        0,
+        0,
+        0);
   }
 
   @Override
@@ -193,7 +202,7 @@ final class NativeKernels implements Kernels {
   }
 
   @Override
-  public void recall(
+  public void deltaRule(
       long earlier,
       long state,
       int size,
@@ -204,7 +213,7 @@ final class NativeKernels implements Kernels {
       float strength,
       long out) {
     library.call(
-        recall,
+        deltaRule,
         earlier,
         state,
         size,

@@ -9,7 +9,7 @@ import dev.adder.program.Activation;
 final class PlainKernels {
   private PlainKernels() {}
 
-  static void blend(long input, int step, long out, int width, boolean adds, float scale) {
+  static void elementwise(long input, int step, long out, int width, boolean adds, float scale) {
     for (int i = 0; i < width; i++) {
       float x = get(input, i * step);
       set(out, i, (adds ? get(out, i) + x : get(out, i) * x) * scale);
@@ -38,7 +38,7 @@ final class PlainKernels {
     }
   }
 
-  static void recall(
+  static void deltaRule(
       long earlier,
       long state,
       int size,

@@ -123,7 +123,7 @@ final class Positions {
   }
 
   private long page(int id) {
-    if (pages[id] == 0) pages[id] = grow(pageBytes);
+    if (pages[id] == 0 && pageBytes > 0) pages[id] = grow(pageBytes);
     return pages[id];
   }
 

@@ -139,7 +139,7 @@ final class VectorKernels implements Kernels {
   }
 
   @Override
-  public void remember(WeightFormat type, int size, long key, long value, long page, int position) {
+  public void appendKv(WeightFormat type, int size, long key, long value, long page, int position) {
     if (type.isQuantised()) {
       new RoundedPage(type, size, page).store(key, value, position);
       return;

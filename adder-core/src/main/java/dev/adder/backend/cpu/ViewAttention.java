@@ -87,7 +87,7 @@ final class ViewAttention {
             long page =
                 firstPage(grid, step.acrossViews(), index / grid.rows(), head)
                     + position / Batch.PAGE;
-            kernels.remember(
+            kernels.appendKv(
                 WeightFormat.F32,
                 HEAD,
                 row + 4L * (heads + head) * HEAD,

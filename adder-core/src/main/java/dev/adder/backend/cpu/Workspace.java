@@ -24,7 +24,7 @@ final class Workspace {
     plan = plan(program);
     widest = widestInput(program);
     activations = memory.large(plan.size() * rows);
-    logits = memory.large(rowBytes(program.logits()) * capacity.outputs());
+    logits = memory.large(logitsBytes(program, capacity.outputs()));
     for (Encoding encoding : encodings(program, kernels))
       inputs[encoding.code()] = memory.large(encoding.bytes(widest, rows));
     scratch = new long[threads];
@@ -39,7 +39,7 @@ final class Workspace {
             .mapToLong(encoding -> encoding.bytes(widest, rows))
             .sum();
     return plan(program).size() * rows
-        + rowBytes(program.logits()) * outputs
+        + logitsBytes(program, outputs)
         + inputs
         + threads * scratchBytes(widest, rows);
   }
@@ -56,7 +56,7 @@ final class Workspace {
   }
 
   long address(Buffer buffer) {
-    return buffer.equals(program.logits()) ? logits : activations + plan.offset(buffer) * rows;
+    return program.isLogits(buffer) ? logits : activations + plan.offset(buffer) * rows;
   }
 
   /** Returns room for one panel's sums, for the projection (0) or its factor (1). */
@@ -76,6 +76,10 @@ final class Workspace {
         : row(thread) + (1 + encoding.code()) * oneRow(widest);
   }
 
+  private static long logitsBytes(Program program, int outputs) {
+    return rowBytes(new Buffer(0, program.vocabulary())) * outputs;
+  }
+
   private static long oneRow(int columns) {
     return Math.max(Encoding.F32.bytes(columns, 1), Encoding.INT8.bytes(columns, 1));
   }
@@ -89,7 +93,8 @@ final class Workspace {
   }
 
   private static int widestInput(Program program) {
-    // A thread's own row also holds what a blend, a convolution or a delta rule works on.
+    // A thread's own row also holds what an elementwise step, a convolution or a delta rule works
+    // on.
     return Math.max(
         3 * DeltaRule.MAX_SIZE,
         program.steps().stream()

@@ -32,7 +32,7 @@ final class ReferenceAttention {
     this.arithmetic = arithmetic;
   }
 
-  void remember(Step.Attention step, float[] keys, float[] values, int position, int[] pages) {
+  void appendKv(Step.Attention step, float[] keys, float[] values, int position, int[] pages) {
     cache.put(
         place(step, pages, position),
         new Entry(

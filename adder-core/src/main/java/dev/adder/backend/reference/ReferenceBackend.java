@@ -46,10 +46,14 @@ public final class ReferenceBackend implements Backend {
 
   @Override
   public Runner load(Program program, Device device, Settings settings) {
-    int rows =
-        Math.max(program.isCausal() ? ROWS : program.maxPositions(), settings.parallel().orElse(0));
+    int outputs = Capacity.outputsFor(program, settings, ROWS);
     Capacity capacity =
-        budget(device, settings).fit(program, footprint(program, settings), rows, rows);
+        budget(device, settings)
+            .fit(
+                program,
+                footprint(program, settings),
+                Capacity.fewestRows(program, outputs),
+                outputs);
     return new ReferenceRunner(
         program,
         capacity,

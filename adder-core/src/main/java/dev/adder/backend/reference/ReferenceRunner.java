@@ -1,5 +1,6 @@
 package dev.adder.backend.reference;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
@@ -62,6 +63,14 @@ final class ReferenceRunner implements Runner {
   public void run(Batch batch) {
     deadline.start();
     buffers.clear();
+    for (int i = 0; i < program.inputRows().size(); i++) {
+      MemorySegment given = batch.input(i);
+      long bytes = 4L * program.inputRows().get(i).width();
+      fill(
+          program.inputRows().get(i),
+          batch,
+          row -> given.asSlice(row * bytes, bytes).toArray(JAVA_FLOAT));
+    }
     for (Step step : program.steps()) {
       deadline.check(batch);
       switch (step) {
@@ -79,11 +88,15 @@ final class ReferenceRunner implements Runner {
                 row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
         case Step.Experts experts -> mix(experts, batch);
-        case Step.Blend blend ->
+        case Step.Elementwise elementwise ->
             fill(
-                blend.output(),
+                elementwise.output(),
                 batch,
-                row -> blend(blend, rows(blend.input())[row], rows(blend.output())[row]));
+                row ->
+                    elementwise(
+                        elementwise,
+                        rows(elementwise.input())[row],
+                        rows(elementwise.output())[row]));
         case Step.Convolve it ->
             recur(
                 it,
@@ -101,12 +114,20 @@ final class ReferenceRunner implements Runner {
     }
     logits.clear();
     for (int i = 0; i < batch.outputs(); i++)
-      logits.add(rows(program.logits())[batch.outputRow(i)]);
+      logits.add(rows(program.outputs().getFirst().buffer())[batch.outputRow(i)]);
   }
 
   @Override
   public void logits(int output, float[] into) {
     System.arraycopy(logits.get(output), 0, into, 0, program.vocabulary());
+  }
+
+  @Override
+  public void readRows(int output, MemorySegment into) {
+    float[][] rows = rows(program.outputRows().get(output));
+    for (int row = 0; row < rows.length; row++)
+      MemorySegment.copy(
+          rows[row], 0, into, JAVA_FLOAT, 4L * row * rows[row].length, rows[row].length);
   }
 
   @Override
@@ -126,7 +147,7 @@ final class ReferenceRunner implements Runner {
 
   private void attend(Step.Attention step, Batch batch) {
     for (int row = 0; row < batch.rows(); row++)
-      attention.remember(
+      attention.appendKv(
           step,
           rows(step.keys())[row],
           rows(step.values())[row],
@@ -175,7 +196,7 @@ final class ReferenceRunner implements Runner {
     buffers.put(output, states.run(step, batch, advance));
   }
 
-  private float[] blend(Step.Blend step, float[] input, float[] output) {
+  private float[] elementwise(Step.Elementwise step, float[] input, float[] output) {
     Norm norm = step.norm();
     if (norm == null) {
       for (int i = 0; i < output.length; i++)

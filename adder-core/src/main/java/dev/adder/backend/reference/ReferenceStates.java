@@ -72,7 +72,7 @@ final class ReferenceStates {
               rule.rates().values()[head],
               row.apply(step.decays())[head] + rule.biases().values()[head]);
       float strength = Activation.SIGMOID.apply(row.apply(step.strengths())[head]);
-      float[] recalled = new float[size];
+      float[] outputs = new float[size];
       for (int v = 0; v < size; v++) {
         int column = head * size * size + v;
         double change = heads[(2 * rule.keys() + head) * size + v];
@@ -80,10 +80,10 @@ final class ReferenceStates {
         for (int k = 0; k < size; k++) {
           state[column + k * size] =
               (float) (decay * state[column + k * size] + key[k] * change * strength);
-          recalled[v] += (float) (query[k] * state[column + k * size] / Math.sqrt(size));
+          outputs[v] += (float) (query[k] * state[column + k * size] / Math.sqrt(size));
         }
       }
-      float[] normed = Arithmetic.TEXTBOOK.normalise(recalled, rule.norm());
+      float[] normed = Arithmetic.TEXTBOOK.normalise(outputs, rule.norm());
       for (int v = 0; v < size; v++) output[head * size + v] *= normed[v];
     }
     return output;

@@ -11,8 +11,8 @@ import java.util.List;
 /**
  * Strips a checkpoint to the tensors that its program uses, each matrix with a row for each output.
  */
-public final class Upright {
-  private Upright() {}
+public final class CanonicalCheckpoint {
+  private CanonicalCheckpoint() {}
 
   public static Checkpoint of(Checkpoint source) {
     var used = new LinkedHashSet<Tensor>();

@@ -2,7 +2,7 @@
 #pragma once
 #include "linear.cuh"
 
-enum { PREVIOUS = OUTPUT + 1, BLEND_SCALE, BLEND_FROM };
+enum { WORDS_OF_ELEMENTWISE };
 
 // One block takes each run of a row.
 template <int WIDTH, int RUN>
@@ -17,7 +17,7 @@ struct AddNormed : NoWeights {
       me.receive(phase.channel(PREVIOUS), bits, place);
       in.receive(me, phase, 0, start);
       me.sync();
-      float factor = in.rms_factor(0, phase.number(EPSILON)), scale = phase.number(BLEND_SCALE);
+      float factor = in.rms_factor(0, phase.number(EPSILON)), scale = phase.number(SUM_SCALE);
       UNROLL for (int i = 0; i < Input::QUADS; i++) {
         float4 x = value_of(bits[i]), y = in.x[i];
         if (place(i) >= 0)
@@ -37,10 +37,10 @@ struct Multiply : NoWeights {
          first += GRID * THREADS) {
       int row = first / row_stride(WIDTH), column = first % row_stride(WIDTH) + lane_id();
       bool present = column < WIDTH;
-      float factor = me.take(
-          phase.channel(INPUT),
-          present ? row * row_stride(FACTORS) + (FACTORS == 1 ? 0 : phase.word(BLEND_FROM) + column)
-                  : -1);
+      float factor = me.take(phase.channel(INPUT),
+                             present ? row * row_stride(FACTORS) +
+                                           (FACTORS == 1 ? 0 : phase.word(FACTORS_FROM) + column)
+                                     : -1);
       // The padding is awaited too, or its writer could come after this one.
       int own = column < round_up(WIDTH, PANEL) ? first + lane_id() : -1;
       float x = me.take(phase.channel(PREVIOUS), own);

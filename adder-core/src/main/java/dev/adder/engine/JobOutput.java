@@ -4,13 +4,16 @@ import dev.adder.AdderException;
 import dev.adder.Status;
 import java.util.List;
 
-/** What a job gives its reader: tokens, and then one of the others. */
-public sealed interface Output {
+/** What a job gives its reader: tokens, or an encoder's vector, and then an end or a failure. */
+public sealed interface JobOutput {
   /** A token; where the task asks, with its log probability and those of the likeliest. */
-  record Token(int id, double logProbability, List<Token> alternatives) implements Output {}
+  record Token(int id, double logProbability, List<Token> alternatives) implements JobOutput {}
+
+  /** The vector that a sequence's rows are pooled into. */
+  record Pooled(double[] values) implements JobOutput {}
 
   /** Why an answer ended. */
-  enum End implements Output {
+  enum End implements JobOutput {
     FINISHED,
     STOP_STRING,
     TOKEN_LIMIT,
@@ -18,7 +21,7 @@ public sealed interface Output {
     CANCELLED
   }
 
-  record Failure(Throwable cause) implements Output {
+  record Failure(Throwable cause) implements JobOutput {
     /** Returns a new exception, since several readers may be given the same failure. */
     public RuntimeException unchecked() {
       return (cause instanceof AdderException known

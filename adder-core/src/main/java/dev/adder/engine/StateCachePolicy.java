@@ -9,7 +9,7 @@ import java.util.List;
  * are large, so they are kept only near a prompt's end, where prompts part, and at an answer's last
  * whole page.
  */
-record Checkpoints(PagePool pages, StatePool states, Scheduler.Restorer disk) {
+record StateCachePolicy(PagePool pages, StatePool states, Scheduler.Restorer disk) {
   // The next turn may drop the few tokens that opened this answer.
   private static final int OPENING_TOKENS = 8;
 

@@ -2,8 +2,8 @@ package dev.adder.quantise;
 
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
+import dev.adder.model.CanonicalCheckpoint;
 import dev.adder.model.GgufNames;
-import dev.adder.model.Upright;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -15,12 +15,12 @@ import java.util.function.UnaryOperator;
  * A model as it is converted: the tensors that its program uses, each matrix with a row for each
  * output.
  */
-public final class Subject {
+public final class SourceModel {
   private final Checkpoint checkpoint;
   private final Program program;
 
-  public Subject(Checkpoint source) {
-    checkpoint = Upright.of(source);
+  public SourceModel(Checkpoint source) {
+    checkpoint = CanonicalCheckpoint.of(source);
     program = Architecture.programOf(checkpoint, matrix -> matrix);
   }
 

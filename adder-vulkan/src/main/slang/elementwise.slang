@@ -2,10 +2,7 @@
 #include "summed.slang"
 
 struct Job {
-  Rows input, output;
-  Norm norm;
-  uint run, from;
-  float scale;
+  ELEMENTWISE_JOB_FIELDS;
 };
 PARAMETERS(Job);
 

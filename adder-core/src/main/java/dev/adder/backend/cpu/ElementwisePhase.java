@@ -5,14 +5,14 @@ import dev.adder.program.Step;
 import org.jspecify.annotations.Nullable;
 
 /** Blends one buffer into another, sharing out the rows. */
-record BlendPhase(
-    Step.Blend step,
+record ElementwisePhase(
+    Step.Elementwise step,
     CpuRunner.Parts parts,
     @Nullable BoundNorm norm,
     BoundRows input,
     BoundRows output)
     implements Phase {
-  BlendPhase(Step.Blend step, CpuRunner.Parts parts) {
+  ElementwisePhase(Step.Elementwise step, CpuRunner.Parts parts) {
     this(
         step,
         parts,
@@ -35,7 +35,7 @@ record BlendPhase(
         }
         parts
             .kernels()
-            .blend(
+            .elementwise(
                 values,
                 step.input().width() == 1 ? 0 : 1,
                 output.at(row, at),

@@ -1,0 +1,242 @@
+package dev.adder.engine;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
+import dev.adder.Settings;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.Choice;
+import dev.adder.backend.Runner;
+import dev.adder.program.Program;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.Map;
+import java.util.function.BiConsumer;
+import java.util.function.ToIntFunction;
+import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
+
+/**
+ * Runs a program's segments one after another, each on its own device. A page or a state is each
+ * one's part of it in turn.
+ */
+final class PipelineRunner implements Runner {
+  /**
+   * A segment on its device.
+   *
+   * @param given the memory for its input rows, which the stage before it fills
+   */
+  private record Stage(
+      Program program, Runner runner, Batch batch, long stateBytes, List<MemorySegment> given) {}
+
+  private final List<Stage> stages = new ArrayList<>();
+  private final Runner last;
+  private final Capacity capacity;
+
+  private PipelineRunner(List<Program> segments, List<Runner> runners) {
+    last = runners.getLast();
+    List<Capacity> all = runners.stream().map(Runner::capacity).toList();
+    ToIntFunction<ToIntFunction<Capacity>> least =
+        size -> all.stream().mapToInt(size).filter(count -> count > 0).min().orElse(0);
+    capacity =
+        new Capacity(
+            least.applyAsInt(Capacity::context),
+            least.applyAsInt(Capacity::pages),
+            least.applyAsInt(Capacity::rows),
+            least.applyAsInt(Capacity::outputs),
+            least.applyAsInt(Capacity::states));
+    for (int i = 0; i < segments.size(); i++) {
+      Program segment = segments.get(i);
+      List<MemorySegment> given =
+          segment.inputRows().stream()
+              .map(
+                  buffer ->
+                      Arena.ofAuto().allocate(JAVA_FLOAT, (long) capacity.rows() * buffer.width()))
+              .toList();
+      stages.add(
+          new Stage(segment, runners.get(i), new Batch(all.get(i)), segment.stateBytes(), given));
+      stages.getLast().batch.give(given);
+    }
+  }
+
+  /**
+   * Loads the last segment first, so that the CPU plans for no longer a context than the cards
+   * hold.
+   */
+  static Runner load(List<Placement.Segment> segments, Settings settings) {
+    var runners = new ArrayList<Runner>();
+    try {
+      for (Placement.Segment segment : segments.reversed()) {
+        Program program = segment.program();
+        runners.addFirst(
+            segment
+                .target()
+                .load(
+                    runners.isEmpty()
+                        ? program
+                        : program.withMaxPositions(runners.getFirst().capacity().context()),
+                    settings));
+      }
+      return runners.size() == 1
+          ? runners.getFirst()
+          : new PipelineRunner(segments.stream().map(Placement.Segment::program).toList(), runners);
+    } catch (RuntimeException | Error e) {
+      runners.forEach(Runner::close);
+      throw e;
+    }
+  }
+
+  @Override
+  public String description() {
+    return stages.stream()
+        .map(stage -> stage.runner.description())
+        .collect(Collectors.joining(", then "));
+  }
+
+  @Override
+  public Capacity capacity() {
+    return capacity;
+  }
+
+  @Override
+  public double slowestRate() {
+    return stages.stream().mapToLong(stage -> stage.program.work()).sum()
+        / stages.stream()
+            .mapToDouble(stage -> stage.program.work() / stage.runner.slowestRate())
+            .sum();
+  }
+
+  @Override
+  public void run(Batch batch) {
+    for (int index = 0; index < stages.size(); index++) {
+      Stage stage = stages.get(index);
+      for (int i = 0; i < stage.given.size(); i++) {
+        if (index > 0) stages.get(index - 1).runner.readRows(i, stage.given.get(i));
+        else
+          stage
+              .given
+              .get(i)
+              .copyFrom(
+                  batch
+                      .input(i)
+                      .asSlice(0, 4L * batch.rows() * stage.program.inputRows().get(i).width()));
+      }
+      copyRows(batch, stage);
+      stage.runner.run(stage.batch);
+    }
+  }
+
+  private static void copyRows(Batch from, Stage to) {
+    to.batch.reset(from::isCancelled);
+    for (int row = 0; row < from.rows(); row++) {
+      int output = to.program.givesLogits() ? from.outputOf(row) : -1;
+      to.batch.add(from.token(row), from.position(row), from.pages(row), output >= 0);
+      Choice choice = output < 0 ? null : from.choice(output);
+      if (choice != null) to.batch.choose(choice);
+      if (to.stateBytes == 0) continue;
+      to.batch.startFrom(from.stateBefore(row));
+      to.batch.keep(from.stateAfter(row));
+    }
+  }
+
+  @Override
+  public void logits(int output, float[] into) {
+    last.logits(output, into);
+  }
+
+  @Override
+  public void readRows(int output, MemorySegment into) {
+    last.readRows(output, into);
+  }
+
+  @Override
+  public int token(int output) {
+    return last.token(output);
+  }
+
+  @Override
+  public void warmUp() {
+    stages.forEach(stage -> stage.runner.warmUp());
+  }
+
+  @Override
+  public long pageBytes() {
+    LongSummaryStatistics sizes =
+        stages.stream().mapToLong(stage -> stage.runner.pageBytes()).summaryStatistics();
+    return sizes.getMin() == 0 ? 0 : sizes.getSum();
+  }
+
+  @Override
+  public String pageLayout() {
+    return stages.subList(0, stages.size() - 1).stream()
+        .map(
+            stage ->
+                stage.runner.pageLayout() + " for " + stage.program.steps().size() + " steps, ")
+        .collect(Collectors.joining("", "", last.pageLayout()));
+  }
+
+  @Override
+  public void readPage(int page, MemorySegment into) {
+    share(into, stage -> stage.runner.pageBytes(), (runner, own) -> runner.readPage(page, own));
+  }
+
+  @Override
+  public void writePage(int page, MemorySegment from) {
+    share(from, stage -> stage.runner.pageBytes(), (runner, own) -> runner.writePage(page, own));
+  }
+
+  @Override
+  public void readState(int state, MemorySegment into) {
+    share(into, Stage::stateBytes, (runner, own) -> runner.readState(state, own));
+  }
+
+  @Override
+  public void writeState(int state, MemorySegment from) {
+    share(from, Stage::stateBytes, (runner, own) -> runner.writeState(state, own));
+  }
+
+  private void share(
+      MemorySegment whole, ToLongFunction<Stage> size, BiConsumer<Runner, MemorySegment> copy) {
+    long at = 0;
+    for (Stage stage : stages) {
+      long bytes = size.applyAsLong(stage);
+      if (bytes > 0) copy.accept(stage.runner, whole.asSlice(at, bytes));
+      at += bytes;
+    }
+  }
+
+  @Override
+  public int backedPages() {
+    return stages.stream().mapToInt(stage -> stage.runner.backedPages()).min().orElseThrow();
+  }
+
+  @Override
+  public Map<String, Long> takeProfile() {
+    var profile = new LinkedHashMap<String, Long>();
+    for (Stage stage : stages)
+      stage
+          .runner
+          .takeProfile()
+          .forEach(
+              (step, nanos) ->
+                  profile.merge(
+                      stage.runner.description().replaceFirst(" .*", ", ") + step,
+                      nanos,
+                      Long::sum));
+    return profile;
+  }
+
+  @Override
+  public double takeHitRate() {
+    return stages.getFirst().runner.takeHitRate();
+  }
+
+  @Override
+  public void close() {
+    stages.forEach(stage -> stage.runner.close());
+  }
+}

@@ -1,0 +1,163 @@
+package dev.adder.model;
+
+import dev.adder.io.Metadata;
+import dev.adder.program.Program;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BiFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * All that sets some models apart in their files. Each is declared beside its architecture, and
+ * shared code asks it rather than test a name.
+ *
+ * @param names its model_type in transformers, and its general.architecture in GGUF
+ * @param defaults what transformers assumes for keys that published configurations leave out
+ * @param experts how transformers names a mixture's tensors, if the family has any
+ * @param export how to write it as GGUF, if Adder can
+ * @param advice its makers' sampling, which not every copy of its files holds
+ */
+record Family(
+    List<String> names,
+    Architecture architecture,
+    GgufRotary ggufRotary,
+    Window window,
+    Set<Quirk> quirks,
+    Map<String, Object> defaults,
+    @Nullable ExpertNames experts,
+    @Nullable Export export,
+    Map<String, Object> advice) {
+
+  /** Which dimensions turn together in its GGUF files. In transformers' they are always halves. */
+  enum GgufRotary {
+    NEIGHBOURS,
+    HALVES,
+    NONE
+  }
+
+  /** Says whether a layer has the model's sliding window. */
+  interface Window {
+    Window EVERY_LAYER = (_, _) -> true;
+
+    /** In a GGUF every layer; otherwise as Qwen2's keys say. */
+    Window IF_SWITCHED_ON =
+        listedOr(
+            (config, layer) ->
+                config.isGguf()
+                    || config.keys().flag("use_sliding_window", false)
+                        && layer >= config.keys().integer("max_window_layers", 0, 1024, 28));
+
+    boolean slides(Config config, int layer);
+
+    /** Returns the rule that all layers slide but every n-th. */
+    static Window allButEvery(int usualPeriod) {
+      return listedOr(
+          (config, layer) -> {
+            Metadata keys = config.keys();
+            String pattern =
+                config.key("attention.sliding_window_pattern", "sliding_window_pattern");
+            if (keys.get(pattern) instanceof List<?> each && layer < each.size())
+              return Boolean.TRUE.equals(each.get(layer));
+            return (layer + 1) % keys.integer(pattern, 1, 1024, usualPeriod) != 0
+                && keys.has(config.key("attention.sliding_window", "sliding_window"));
+          });
+    }
+
+    private static Window listedOr(Window otherwise) {
+      return (config, layer) -> {
+        List<String> types = config.keys().list("layer_types", String.class);
+        return layer < types.size()
+            ? types.get(layer).equals("sliding_attention")
+            : otherwise.slides(config, layer);
+      };
+    }
+  }
+
+  enum Quirk {
+    /** Each query and key head has a norm. */
+    HEAD_NORMS,
+    /** Transformers' files hold each norm's weight less one. */
+    NORMS_LESS_ONE,
+    /** Transformers' files hold matrices with a row for each input. */
+    INPUTS_AS_ROWS,
+    /** Its feed-forward width is n_inner, whatever intermediate_size says. */
+    N_INNER,
+    /** It heeds partial_rotary_factor. */
+    PARTIAL_ROTARY,
+    /** Its stretched contexts use LongRoPE, whatever the configuration calls that. */
+    LONG_ROPE,
+    /** Its YaRN ramp does not start and end at whole pairs, which GGUF has no key for. */
+    UNTRUNCATED_YARN,
+    /** Its experts' weights always sum to one. */
+    RENORMALISED_ROUTING
+  }
+
+  /** Takes the names within a layer. */
+  record ExpertNames(String block, String router, Layout layout) {
+    /** How an expert's matrices are named, unless all experts' are stacked in two tensors. */
+    enum Layout {
+      /** w1, w3 and w2. */
+      NUMBERED,
+      /** gate_proj, up_proj and down_proj. */
+      NAMED,
+      /** Stacked, with the rows of gate and up in turn. */
+      ALTERNATING
+    }
+  }
+
+  /** The name that llama.cpp knows the family by, and the keys that it has besides everyone's. */
+  record Export(String name, BiFunction<Config, Program, Map<String, Object>> keys) {}
+
+  /** Starts a family from what has no safe default. */
+  static Family of(
+      Architecture architecture, GgufRotary ggufRotary, Window window, String... names) {
+    return new Family(
+        List.of(names), architecture, ggufRotary, window, Set.of(), Map.of(), null, null, Map.of());
+  }
+
+  Family with(Quirk... all) {
+    return new Family(
+        names, architecture, ggufRotary, window, Set.of(all), defaults, experts, export, advice);
+  }
+
+  Family withDefaults(Map<String, Object> values) {
+    return new Family(
+        names, architecture, ggufRotary, window, quirks, values, experts, export, advice);
+  }
+
+  Family withExperts(String block, String router, ExpertNames.Layout layout) {
+    return new Family(
+        names,
+        architecture,
+        ggufRotary,
+        window,
+        quirks,
+        defaults,
+        new ExpertNames(block, router, layout),
+        export,
+        advice);
+  }
+
+  Family exportedAs(String name) {
+    return exportedAs(name, (_, _) -> Map.of());
+  }
+
+  Family exportedAs(String name, BiFunction<Config, Program, Map<String, Object>> keys) {
+    return new Family(
+        names,
+        architecture,
+        ggufRotary,
+        window,
+        quirks,
+        defaults,
+        experts,
+        new Export(name, keys),
+        advice);
+  }
+
+  Family withAdvice(Map<String, Object> sampling) {
+    return new Family(
+        names, architecture, ggufRotary, window, quirks, defaults, experts, export, sampling);
+  }
+}

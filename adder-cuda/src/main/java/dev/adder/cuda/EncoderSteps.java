@@ -1,0 +1,134 @@
+package dev.adder.cuda;
+
+import dev.adder.backend.Batch;
+import dev.adder.program.Activation;
+import dev.adder.program.Buffer;
+import dev.adder.program.Heads;
+import dev.adder.program.Norm;
+import dev.adder.program.Projection;
+import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs an encoder's batch in FP32, with the kernels of encoder.cu. Its attention needs no pages.
+ */
+final class EncoderSteps extends Stepper {
+  private static final int TILE_ROWS = 128;
+  private static final int TILE_OUTPUTS = 64;
+
+  private final long expanded;
+  private final long factors;
+  // For each row, the row after its sequence's last.
+  private final long ends;
+
+  EncoderSteps(CudaRunner.Parts parts, StepPlan plan, int capacity) {
+    super(parts, plan, capacity);
+    expanded = gpu.allocate(plan.expandedBytes());
+    factors = gpu.allocate(plan.factorRowBytes() * capacity);
+    ends = gpu.allocate(4L * capacity);
+  }
+
+  @Override
+  void run(Batch batch) {
+    int[] all = new int[batch.rows()];
+    for (int row = 0; row < all.length; row = all[row]) {
+      int end = batch.sequenceEnd(row);
+      Arrays.fill(all, row, end, end);
+    }
+    gpu.upload(ends, MemorySegment.ofArray(all));
+    super.run(batch);
+  }
+
+  @Override
+  void normalise(
+      Buffer input,
+      @Nullable Norm norm,
+      long chosenRows,
+      int rows,
+      long output,
+      boolean isResidual) {
+    normalise(
+        kernel("normalise"),
+        input,
+        norm,
+        chosenRows,
+        rows,
+        THREADS,
+        output,
+        Gpu.Output.TO_FLOATS,
+        NarrowProducts.NOTHING);
+  }
+
+  @Override
+  void project(Step.Linear step, long input, int rows, long[] outputs) {
+    for (int i = 0; i < outputs.length; i++) {
+      Step.Product product = step.products().get(i);
+      Tensor factor = product.factor();
+      if (factor != null)
+        multiply(
+            new Step.Product(
+                new Projection(factor, null),
+                Activation.IDENTITY,
+                1,
+                null,
+                false,
+                product.output()),
+            input,
+            rows,
+            factors);
+      multiply(product, input, rows, outputs[i]);
+    }
+  }
+
+  private void multiply(Step.Product product, long input, int rows, long output) {
+    Tensor matrix = product.projection().weight();
+    gpu.launch(
+        kernel("expand_" + matrix.format()),
+        Layout.panels(matrix.rows()),
+        Layout.tiles(matrix),
+        32,
+        matrix(matrix),
+        expanded,
+        matrix.columns(),
+        matrix.rows());
+    gpu.launch(
+        kernel("multiply"),
+        Math.ceilDiv(rows, TILE_ROWS),
+        Math.ceilDiv(matrix.rows(), TILE_OUTPUTS),
+        THREADS,
+        input,
+        expanded,
+        vector(product.projection().bias()),
+        product.factor() == null ? 0 : factors,
+        output,
+        rows,
+        matrix.rows(),
+        Layout.stride(matrix.columns()),
+        product.activation().code(),
+        product.accumulate() ? 1 : 0,
+        bits(product.scale()));
+  }
+
+  @Override
+  void attend(Step.Attention step, Batch batch) {
+    Heads heads = step.heads();
+    gpu.launch(
+        kernel("attend"),
+        Math.ceilDiv(batch.rows(), THREADS / 32),
+        heads.queries(),
+        THREADS,
+        address(step.queries(), 0),
+        address(step.keys(), 0),
+        address(step.values(), 0),
+        address(step.output(), 0),
+        list(batch),
+        ends,
+        batch.rows(),
+        heads.group(),
+        heads.size(),
+        bits(heads.scale()));
+  }
+}

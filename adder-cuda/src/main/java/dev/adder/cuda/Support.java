@@ -1,0 +1,32 @@
+package dev.adder.cuda;
+
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import java.util.Optional;
+
+/** Says which steps the kernels cannot run, on any card. */
+final class Support {
+  private Support() {}
+
+  static Optional<String> whyNot(Step step, Program program, boolean exact) {
+    boolean needsFloats =
+        step instanceof Step.Experts || step instanceof Step.Elementwise || step.stateFloats() > 0;
+    if (needsFloats && !program.isCausal()) return Optional.of("encoders have no kernel for it");
+    return Optional.ofNullable(
+        switch (step) {
+          case Step.Attention it when it.heads().size() % 2 != 0 ->
+              "its heads must have an even size";
+          case Step.Attention it when !it.heads().causal() && exact ->
+              "exact mode has only causal attention";
+          case Step.Attention it
+              when !it.heads().causal() && (it.rotary() != null || !it.tensors().isEmpty()) ->
+              "in encoders it takes no rotation, norms or sinks";
+          case Step.Linear it when it.products().size() > PhaseWords.MOST_PRODUCTS ->
+              "it has more than " + PhaseWords.MOST_PRODUCTS + " products";
+          case Step.Elementwise it
+              when it.norm() != null && it.norm().weight().columns() % Layout.PANEL != 0 ->
+              "its norm must be a multiple of " + Layout.PANEL + " wide";
+          default -> null;
+        });
+  }
+}

@@ -1,0 +1,64 @@
+// The kernels that write the FP32 residual stream, a block for each row.
+#pragma once
+#include "gather.cuh"
+#include "tiles.cuh"
+
+// Each row is a token and a position.
+template <int TOKENS, int POSITIONS>
+INLINE void embed(const uint8_t* tokens, const uint8_t* positions, int2 row, float* out, int width,
+                  float scale) {
+  int stride = round_up(width, 32);
+  for (int i = threadIdx.x; i < stride; i += blockDim.x)
+    out[(uint64_t)blockIdx.x * stride + i] =
+        i < width ? embedding<TOKENS, POSITIONS>(tokens, positions, width, scale, row.x, row.y, i)
+                  : 0;
+}
+
+#define EMBED(F, P)                                                                            \
+  extern "C" __global__ void embed_##F(const uint8_t* tokens, const uint8_t* positions,        \
+                                       const int2* rows, float* out, int width, float scale) { \
+    embed<F, P>(tokens, positions, rows[blockIdx.x], out, width, scale);                       \
+  }
+
+INLINE float sum_of_block(float value) {
+  __shared__ float sums[32];
+  value = lane_sum(value);
+  __syncthreads();
+  if (lane_id() == 0) sums[threadIdx.x / 32] = value;
+  __syncthreads();
+  return lane_sum(lane_id() < blockDim.x / 32 ? sums[lane_id()] : 0);
+}
+
+// One block a row. With a list, it takes only those rows. A centred norm has a bias, and
+// without weights the values are only converted.
+extern "C" __global__ void __launch_bounds__(512, 2)
+    normalise(const float* in, const int* list, const float4* weight, const float4* bias, void* out,
+              int width, int output, float epsilon, Gather owed) {
+  let_next_start(), await_previous();
+  int quads = round_up(width, 32) / 4, row = list ? list[blockIdx.x] : blockIdx.x;
+  owed.finish_row(row);
+  const float4* x = (const float4*)in + (uint64_t)row * quads;
+  float mean = 0, squares = 0;
+  if (bias) {
+    for (int i = threadIdx.x; i < quads; i += blockDim.x) mean += x[i].x + x[i].y + x[i].z + x[i].w;
+    mean = sum_of_block(mean) / width;
+  }
+  for (int i = threadIdx.x; i < quads; i += blockDim.x) {
+    float4 v = x[i];
+    auto square = [&](float value, int k) {
+      return 4 * i + k < width ? (value - mean) * (value - mean) : 0;
+    };
+    squares += square(v.x, 0) + square(v.y, 1) + square(v.z, 2) + square(v.w, 3);
+  }
+  float factor = weight ? rsqrtf(sum_of_block(squares) / width + epsilon) : 1;
+  for (int i = threadIdx.x; i < quads; i += blockDim.x) {
+    float4 v = x[i], w = weight ? weight[i] : float4{1, 1, 1, 1}, b = bias ? bias[i] : float4{};
+    v = {(v.x - mean) * factor * w.x + b.x, (v.y - mean) * factor * w.y + b.y,
+         (v.z - mean) * factor * w.z + b.z, (v.w - mean) * factor * w.w + b.w};
+    uint64_t at = (uint64_t)blockIdx.x * quads + i;
+    if (output == TO_HALVES)
+      ((uint2*)out)[at] = {pack_half(v.x, v.y), pack_half(v.z, v.w)};
+    else
+      ((float4*)out)[at] = v;
+  }
+}

@@ -1,0 +1,117 @@
+package dev.adder.vulkan;
+
+import dev.adder.backend.DeviceChoices;
+import dev.adder.backend.Struct;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * The structures that Java and the kernels share, from which abi.slang is made. A job is a kernel's
+ * push constants.
+ */
+final class Abi {
+  /** The most bytes of push constants that every device takes. */
+  static final int JOB_BYTES = 128;
+
+  /** What stage.slang writes. */
+  enum Form {
+    FLOATS,
+    HALVES,
+    BF16_HALVES,
+    BYTES;
+
+    @SuppressWarnings("EnumOrdinal")
+    int code() {
+      return ordinal();
+    }
+  }
+
+  static final List<Struct> ALL = new ArrayList<>(List.of(DeviceChoices.CHOICE));
+
+  static final Struct ROWS = define("Rows", "uint at, stride, width");
+  static final Struct NORM = define("Norm", "uint weight, bias, centred", "float epsilon");
+  static final Struct MATRIX = define("Matrix", "uint at, units, panels");
+  static final Struct ENDING =
+      define("Ending", "Rows output", "uint bias, factorBias", "float scale");
+  static final Struct GROUPING = define("Grouping", "uint groups, expertPanels, firstPanel");
+  static final Struct CARRIED = define("Carried", "uint before, after, first, end");
+
+  /**
+   * Queries that read the same keys. In an encoder, ahead is their sequence's last position, and
+   * otherwise zero.
+   */
+  static final Struct BUNDLE = define("ListedBundle", "uint first, count, position, table, ahead");
+
+  /**
+   * Each split leaves its sums, peak and total at partials; without those, they are the output.
+   * With the keys and what follows them, attend.slang can do the work of heads.slang too.
+   */
+  static final Struct ATTENTION =
+      define(
+          "AttentionJob",
+          "Rows queries, output",
+          "uint bundles, splits, window",
+          "float scale",
+          "uint partials, sinks",
+          "Rows keys, values",
+          "uint places, turns, pairs, interleaved");
+
+  /** At places is each row's page times 64, plus its position there. */
+  static final Struct HEADS =
+      define(
+          "HeadsJob",
+          "Rows queries, keys, values",
+          "Norm queryNorm, keyNorm, valueNorm",
+          "uint places, turns, pairs, interleaved");
+
+  /** At picks are the numbers of the wanted rows. */
+  static final Struct STAGE = define("StageJob", "Rows input, output", "Norm norm", "uint picks");
+
+  static final Struct PRODUCT =
+      define(
+          "ProductJob",
+          "Matrix matrix",
+          "Ending ending",
+          "Rows input",
+          "uint rows",
+          "Grouping grouping",
+          "Norm norm");
+  static final Struct GATE = define("GateJob", "Rows gate, up", "Ending ending");
+  static final Struct ELEMENTWISE =
+      define("ElementwiseJob", "Rows input, output", "Norm norm", "uint run, from", "float scale");
+  static final Struct CHOOSE = define("ChooseJob", "Rows logits", "uint choices");
+  static final Struct CONVOLVE =
+      define(
+          "ConvolveJob",
+          "Rows input, before, after, output",
+          "uint carried, taps, length, activates");
+  static final Struct DELTA =
+      define(
+          "DeltaJob",
+          "Rows heads, strengths, decays, gates, output",
+          "uint carried, sequences, keys, tiled, rates, biases",
+          "Norm norm");
+  static final Struct ROUTE =
+      define(
+          "RouteJob",
+          "Rows scores",
+          "uint used, sigmoids, renormalised, preferences, gains, pairs, groups");
+  static final Struct SORT = define("SortJob", "uint pairs, count, used, sources, groups, side");
+  static final Struct JOIN =
+      define("JoinJob", "Rows results, output", "uint pairs, used, accumulates");
+  static final Struct READ = define("ReadJob", "uint pieces");
+  static final Struct PACK =
+      define(
+          "PackJob",
+          "Matrix matrix",
+          "uint firstPanel, panelStep, pairs",
+          "uint source, rows, rowBytes, blockBytes",
+          "uint table, flip, subFlip, subOffset, scaleAt, biasAt, exponentScale");
+
+  private Abi() {}
+
+  private static Struct define(String name, String... declarations) {
+    ALL.add(new Struct(name, ALL, declarations));
+    return ALL.getLast();
+  }
+}

@@ -1,0 +1,114 @@
+package dev.adder.vulkan;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.backend.Batch;
+import dev.adder.backend.EmbeddingRows;
+import dev.adder.io.Parallel;
+import dev.adder.program.Buffer;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/**
+ * Stages the rows that come from the host: a program's inputs, and its embeddings, whose table so
+ * takes none of the device's memory.
+ */
+final class HostRows {
+  private static final int FEWEST_SHARED_ROWS = 64;
+  private static final int SHARES = Math.min(8, Runtime.getRuntime().availableProcessors());
+
+  /** Work on some of a batch's rows. */
+  interface Share {
+    void run(int share, int from, int until);
+  }
+
+  private record Table(Buffer output, List<EmbeddingRows> readers) {}
+
+  private final List<Table> tables;
+  private final List<Buffer> inputs;
+  private final Map<Buffer, Long> places = new HashMap<>();
+  private final MemorySegment to;
+
+  /** Takes the staging buffer, and where the rows start in it. */
+  HostRows(Program program, int rows, MemorySegment to, long start) {
+    this.to = to;
+    inputs = program.inputRows();
+    tables =
+        program.stepsOf(Step.Embed.class).stream()
+            .map(
+                step ->
+                    new Table(
+                        step.output(),
+                        Stream.generate(() -> new EmbeddingRows(step, false))
+                            .limit(SHARES)
+                            .toList()))
+            .toList();
+    long at = start;
+    for (Buffer buffer : buffers(program)) {
+      places.put(buffer, at);
+      at += rows * rowBytes(buffer);
+    }
+  }
+
+  static long bytes(Program program, int rows) {
+    return rows * buffers(program).stream().mapToLong(HostRows::rowBytes).sum();
+  }
+
+  private static List<Buffer> buffers(Program program) {
+    return Stream.concat(
+            program.inputRows().stream(),
+            program.stepsOf(Step.Embed.class).stream().map(Step.Embed::output))
+        .toList();
+  }
+
+  private static long rowBytes(Buffer buffer) {
+    return 4L * Rows.padded(buffer.width());
+  }
+
+  long at(Buffer buffer) {
+    return requireNonNull(places.get(buffer));
+  }
+
+  /** Divides a prompt's rows among some threads, since the device waits meanwhile. */
+  static void inShares(int rows, Share work) {
+    int shares = Math.clamp(rows / FEWEST_SHARED_ROWS, 1, SHARES);
+    if (shares == 1) work.run(0, 0, rows);
+    else
+      Parallel.forEach(
+          shares, shares, i -> work.run(i, i * rows / shares, (i + 1) * rows / shares));
+  }
+
+  void write(Batch batch) {
+    inShares(
+        batch.rows(),
+        (share, from, until) -> {
+          for (int row = from; row < until; row++) {
+            for (int i = 0; i < inputs.size(); i++) {
+              long bytes = 4L * inputs.get(i).width();
+              MemorySegment.copy(
+                  batch.input(i),
+                  row * bytes,
+                  to,
+                  at(inputs.get(i)) + rowBytes(inputs.get(i)) * row,
+                  bytes);
+            }
+            for (Table table : tables) {
+              float[] values = table.readers.get(share).get(batch.token(row), batch.position(row));
+              MemorySegment.copy(
+                  values,
+                  0,
+                  to,
+                  JAVA_FLOAT,
+                  at(table.output) + rowBytes(table.output) * row,
+                  values.length);
+            }
+          }
+        });
+  }
+}

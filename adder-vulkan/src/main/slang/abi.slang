@@ -1,0 +1,28 @@
+// Made from Java's definitions by AbiTest, with -Dadder.generate=true.
+// clang-format off
+#pragma once
+#define CHOICE_FIELDS int top_k; float temperature, top_p, min_p, random
+#define ROWS_FIELDS uint at, stride, width
+#define NORM_FIELDS uint weight, bias, centred; float epsilon
+#define MATRIX_FIELDS uint at, units, panels
+#define ENDING_FIELDS Rows output; uint bias, factorBias; float scale
+#define GROUPING_FIELDS uint groups, expertPanels, firstPanel
+#define CARRIED_FIELDS uint before, after, first, end
+#define LISTED_BUNDLE_FIELDS uint first, count, position, table, ahead
+#define ATTENTION_JOB_FIELDS Rows queries, output; uint bundles, splits, window; float scale; uint partials, sinks; Rows keys, values; uint places, turns, pairs, interleaved
+#define HEADS_JOB_FIELDS Rows queries, keys, values; Norm queryNorm, keyNorm, valueNorm; uint places, turns, pairs, interleaved
+#define STAGE_JOB_FIELDS Rows input, output; Norm norm; uint picks
+#define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows; Grouping grouping; Norm norm
+#define GATE_JOB_FIELDS Rows gate, up; Ending ending
+#define ELEMENTWISE_JOB_FIELDS Rows input, output; Norm norm; uint run, from; float scale
+#define CHOOSE_JOB_FIELDS Rows logits; uint choices
+#define CONVOLVE_JOB_FIELDS Rows input, before, after, output; uint carried, taps, length, activates
+#define DELTA_JOB_FIELDS Rows heads, strengths, decays, gates, output; uint carried, sequences, keys, tiled, rates, biases; Norm norm
+#define ROUTE_JOB_FIELDS Rows scores; uint used, sigmoids, renormalised, preferences, gains, pairs, groups
+#define SORT_JOB_FIELDS uint pairs, count, used, sources, groups, side
+#define JOIN_JOB_FIELDS Rows results, output; uint pairs, used, accumulates
+#define READ_JOB_FIELDS uint pieces
+#define PACK_JOB_FIELDS Matrix matrix; uint firstPanel, panelStep, pairs; uint source, rows, rowBytes, blockBytes; uint table, flip, subFlip, subOffset, scaleAt, biasAt, exponentScale
+static const uint IDENTITY = 0, SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4, SIGMOID = 5, TANH = 6, LIMITED_SILU = 7, LIMITED_PLUS_ONE = 8;
+static const uint FLOATS = 0, HALVES = 1, BF16_HALVES = 2, BYTES = 3;
+static const uint CHOICE_BYTES = 20, CARRIED_BYTES = 16, BUNDLE_BYTES = 32;
