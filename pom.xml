@@ -110,7 +110,10 @@
             <useModulePath>false</useModulePath>
             <argLine>-Duser.language=tr -Duser.country=TR --add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED -Xmx2g</argLine>
             <systemPropertyVariables>
-              <adder.root>${maven.multiModuleProjectDirectory}</adder.root>
+                            <adder.root>${maven.multiModuleProjectDirectory}</adder.root>
+              <!-- Only tests that ask for it: those on GPUs, which mostly wait for a compiler. -->
+              <junit.jupiter.execution.parallel.enabled>true</junit.jupiter.execution.parallel.enabled>
+
             </systemPropertyVariables>
             <environmentVariables>
               <ADDER_CACHE>${project.build.directory}/cache</ADDER_CACHE>

@@ -9,22 +9,17 @@ defaults:
   run:
     shell: bash
 jobs:
-  test:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v5
-      - run: grep -qxF "  <version>${GITHUB_REF_NAME#v}</version>" pom.xml
-      - uses: actions/setup-java@v5
-        with: { distribution: temurin, java-version: 25 }
-      - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run
+    test:
+    uses: ./.github/workflows/check.yml
+
   package:
     strategy:
       matrix:
         system: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
     runs-on: ${{ matrix.system }}
     steps:
-      - uses: actions/checkout@v5
+            - uses: actions/checkout@v5
+      - run: grep -qxF "  <version>${GITHUB_REF_NAME#v}</version>" <(tr -d '\r' <pom.xml)
       - uses: actions/setup-java@v5
         with: { distribution: temurin, java-version: 25 }
       - uses: actions/setup-python@v6

@@ -7,31 +7,31 @@
 #pragma once
 
 // clang-format off
-//  format  bytes groups offset       range   halves biased
-#define QUANTISED_FORMATS(X)                                \
-  X(Q4_G64,  34,  2,     8,           NIBBLE, 1,     0)     \
-  X(Q5_G64,  42,  2,     16,          NARROW, 1,     0)     \
-  X(Q6_G64,  50,  2,     32,          NARROW, 1,     0)     \
-  X(W8_G32,  34,  1,     WIDE_OFFSET, WIDE,   1,     0)     \
-  X(Q4_0,    18,  1,     8,           NIBBLE, 1,     0)     \
-  X(Q4_1,    20,  1,     0,           NIBBLE, 1,     1)     \
-  X(Q5_0,    22,  1,     16,          NARROW, 1,     0)     \
-  X(Q5_1,    24,  1,     0,           NARROW, 1,     1)     \
-  X(Q8_0,    34,  1,     WIDE_OFFSET, WIDE,   1,     0)     \
-  X(Q2_K,    84,  8,     0,           NIBBLE, 2,     1)     \
-  X(Q3_K,   110,  8,     4,           NIBBLE, 2,     0)     \
-  X(Q4_K,   144,  8,     0,           NIBBLE, 1,     1)     \
-  X(Q5_K,   176,  8,     0,           NARROW, 1,     1)     \
-  X(Q6_K,   210,  8,     32,          NARROW, 2,     0)     \
-  X(IQ4_NL,  18,  1,     WIDE_OFFSET, WIDE,   1,     0)     \
-  X(IQ4_XS, 136,  8,     WIDE_OFFSET, WIDE,   1,     0)     \
-  X(MXFP4,   17,  1,     16,          NARROW, 1,     0)
+//  format  bytes groups offset       range   halves biased scale_at
+#define QUANTISED_FORMATS(X)                                     \
+  X(Q4_G64,  34,  2,     8,           NIBBLE, 1,     0,     0)   \
+  X(Q5_G64,  42,  2,     16,          NARROW, 1,     0,     0)   \
+  X(Q6_G64,  50,  2,     32,          NARROW, 1,     0,     0)   \
+  X(W8_G32,  34,  1,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
+  X(Q4_0,    18,  1,     8,           NIBBLE, 1,     0,     0)   \
+  X(Q4_1,    20,  1,     0,           NIBBLE, 1,     1,     0)   \
+  X(Q5_0,    22,  1,     16,          NARROW, 1,     0,     0)   \
+  X(Q5_1,    24,  1,     0,           NARROW, 1,     1,     0)   \
+  X(Q8_0,    34,  1,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
+  X(Q2_K,    84,  8,     0,           NIBBLE, 2,     1,     80)  \
+  X(Q3_K,   110,  8,     4,           NIBBLE, 2,     0,     108) \
+  X(Q4_K,   144,  8,     0,           NIBBLE, 1,     1,     0)   \
+  X(Q5_K,   176,  8,     0,           NARROW, 1,     1,     0)   \
+  X(Q6_K,   210,  8,     32,          NARROW, 2,     0,     208) \
+  X(IQ4_NL,  18,  1,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
+  X(IQ4_XS, 136,  8,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
+  X(MXFP4,   17,  1,     16,          NARROW, 1,     0,     0)
 // clang-format on
 
 typedef struct {
   int bytes, groups, offset;
   code_range range;
-  int halves, biased;
+  int halves, biased, scale_at;
 } traits;
 
 typedef struct {

@@ -10,30 +10,30 @@ module dev.adder {
   requires static transitive org.jspecify;
 
   exports dev.adder;
+
+  // What a back end builds on.
   exports dev.adder.backend to
-      dev.adder.scene,
-      dev.adder.cuda,
-      dev.adder.vulkan;
-  exports dev.adder.io to
-      dev.adder.scene,
       dev.adder.cuda,
       dev.adder.vulkan;
   exports dev.adder.program to
-      dev.adder.scene,
       dev.adder.cuda,
       dev.adder.vulkan;
   exports dev.adder.tensor to
+      dev.adder.cuda,
+      dev.adder.vulkan;
+
+  // The server's way in is chat.TextModel, and the scenes' is vision.SceneNetwork.
+  exports dev.adder.chat to
+      dev.adder.server;
+  exports dev.adder.job to
+      dev.adder.server;
+  exports dev.adder.vision to
+      dev.adder.scene;
+  exports dev.adder.io to
+      dev.adder.server,
       dev.adder.scene,
       dev.adder.cuda,
       dev.adder.vulkan;
-  exports dev.adder.engine to
-      dev.adder.scene;
-  exports dev.adder.format to
-      dev.adder.scene;
-  exports dev.adder.hub to
-      dev.adder.scene;
-  exports dev.adder.model to
-      dev.adder.scene;
 
   uses dev.adder.backend.Backend;
 }

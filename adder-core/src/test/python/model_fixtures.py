@@ -91,6 +91,7 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "gpt2": ("gpt2", {"n_ctx": 256}),
 }
+ENCODERS = ("bert", "roberta")
 # These models have no tokenizer, so the converter is told to write only how many tokens they have.
 CONVERT = """
 import runpy, sys
@@ -150,24 +151,28 @@ def bf16() -> None:
     save_logits(load(OUT / "bf16", dtype="auto", attn_implementation="eager"), OUT / "bf16.logits")
 
 
+def encoder(kind: str, **settings: Any) -> Any:
+    torch.manual_seed(1)
+    sizes = {**SIZES, "vocab_size": 62, "pad_token_id": 61, **settings}
+    del sizes["num_key_value_heads"]
+    config = transformers.AutoConfig.for_model(kind, **sizes)
+    model = transformers.AutoModel.from_config(config, add_pooling_layer=False).eval()
+    for name, weight in model.named_parameters():
+        weight.copy_(torch.randn_like(weight) * 0.2 + name.endswith("LayerNorm.weight"))
+    return model
+
+
 def encoders() -> None:
     """BERT and RoBERTa, with their last states in place of logits. No token is padding."""
-    for kind in ("bert", "roberta"):
-        torch.manual_seed(1)
-        sizes = {**SIZES, "vocab_size": 62, "pad_token_id": 61}
-        del sizes["num_key_value_heads"]
-        config = transformers.AutoConfig.for_model(kind, **sizes)
-        model = transformers.AutoModel.from_config(config, add_pooling_layer=False).eval()
-        for name, weight in model.named_parameters():
-            weight.copy_(torch.randn_like(weight) * 0.2 + name.endswith("LayerNorm.weight"))
+    for kind in ENCODERS:
+        model = encoder(kind)
         model.save_pretrained(OUT / kind)
         states = model(torch.tensor([IDS])).last_hidden_state[0]
         (OUT / f"{kind}.logits").write_bytes(states.numpy().tobytes())
 
 
-def nanbeige() -> None:
-    model, tensors = looped(head_dim=16)
-    folder = OUT / "nanbeige"
+def save_nanbeige(folder: Path, **settings: Any) -> Any:
+    model, tensors = looped(head_dim=16, **settings)
     folder.mkdir()
     names = {k: f"model-0000{i % 2 + 1}-of-00002.safetensors" for i, k in enumerate(tensors)}
     for shard in set(names.values()):
@@ -181,10 +186,15 @@ def nanbeige() -> None:
         "num_loops": 2,
         "rope_theta": 7e7,
         "rms_norm_eps": 1e-5,
+        **settings,
     }
     (folder / "config.json").write_text(json.dumps(config, indent=1))
-    save_logits(model, OUT / "nanbeige.logits")
-    convert(folder)
+    return model
+
+
+def nanbeige() -> None:
+    save_logits(save_nanbeige(OUT / "nanbeige"), OUT / "nanbeige.logits")
+    convert(OUT / "nanbeige")
 
 
 def viper() -> None:

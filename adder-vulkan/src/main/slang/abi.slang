@@ -22,7 +22,10 @@
 #define SORT_JOB_FIELDS uint pairs, count, used, sources, groups, side
 #define JOIN_JOB_FIELDS Rows results, output; uint pairs, used, accumulates
 #define READ_JOB_FIELDS uint pieces
+#define CELLS_JOB_FIELDS Rows input, output; uint count, firstRow; uint inLeading, inLines, inColumns, outLeading, outLines, outColumns; uint a, b, c; float x, y
+#define SPANS_JOB_FIELDS Rows packed; uint keysAt, queries, keys
 #define PACK_JOB_FIELDS Matrix matrix; uint firstPanel, panelStep, pairs; uint source, rows, rowBytes, blockBytes; uint table, flip, subFlip, subOffset, scaleAt, biasAt, exponentScale
 static const uint IDENTITY = 0, SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4, SIGMOID = 5, TANH = 6, LIMITED_SILU = 7, LIMITED_PLUS_ONE = 8;
 static const uint FLOATS = 0, HALVES = 1, BF16_HALVES = 2, BYTES = 3;
+static const uint UNFOLD = 0, FINISH = 1, PREPEND = 2, PIXEL_SHUFFLE = 3, RESIZE = 4, LINE_SUMS = 5, ADD_SUMS = 6, GROUP_NORM = 7, PREPARE_HEADS = 8;
 static const uint CHOICE_BYTES = 20, CARRIED_BYTES = 16, BUNDLE_BYTES = 32;

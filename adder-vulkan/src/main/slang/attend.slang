@@ -83,8 +83,8 @@ void appendKv(Bundle bundle, uint chunk, bool isValue) {
   EACH(h, 2)
     x[h] = isValue ? loadOfHead(job.values.place(row, column), 8 * chunk + 4 * h)
                    : rotated(job.keys.place(row, column), row, 8 * chunk + 4 * h);
-  rememberUnrounded(chunkAt(sheetAt(place / PAGE, bundle.keyHead, isValue), place % PAGE, chunk),
-                    x[0], x[1]);
+  appendUnrounded(chunkAt(sheetAt(place / PAGE, bundle.keyHead, isValue), place % PAGE, chunk),
+                  x[0], x[1]);
 }
 #endif
 

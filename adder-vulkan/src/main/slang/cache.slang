@@ -60,7 +60,7 @@ struct Eight {
   return Eight((raisedBytes(codes.x) - zero) * scale, (raisedBytes(codes.y) - zero) * scale);
 }
 #ifdef APPENDS
-void rememberUnrounded(uint at, float4 low, float4 high) {
+void appendUnrounded(uint at, float4 low, float4 high) {
   if (CACHE_BITS == 32) cache.Store<float4>(at + 16, high, 16);
   cache.Store<uint4>(at, CACHE_BITS == 32 ? asuint(low) : toHalves(low, high, CACHE_IS_BF16 != 0),
                      16);

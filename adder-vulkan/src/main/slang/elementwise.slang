@@ -1,4 +1,4 @@
-// Changes rows in place, as Step.Blend says. A workgroup owns one run of a row.
+// Changes rows in place, as Step.Elementwise says. A workgroup owns one run of a row.
 #include "summed.slang"
 
 struct Job {

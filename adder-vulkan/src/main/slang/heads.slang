@@ -55,7 +55,7 @@ float scaleOf(uint first) {
 void appendKv(uint sheet, uint position, uint head, uint chunk, float4 low, float4 high) {
   uint at = chunkAt(sheet, position, chunk);
   if (CACHE_BITS > 8) {
-    rememberUnrounded(at, low, high);
+    appendUnrounded(at, low, high);
   } else {
     float scale = scaleOf(head + chunk / 4 * 32), inverse = scale == 0 ? 0 : 1 / scale,
           zero = 1u << CACHE_BITS - 1;

@@ -51,6 +51,12 @@ public interface Model extends AutoCloseable {
    */
   int context();
 
+  /**
+   * Counts the tokens of a request's prompt, with its template, tools and schema, even if the
+   * context has no room for them.
+   */
+  int countTokens(Request request);
+
   /** Frees the model's memory. An answer in progress ends with {@link Status#CANCELLED}. */
   @Override
   void close();

@@ -18,19 +18,22 @@ class LayersTest {
 
   @ParameterizedTest
   @CsvSource({
-    "io, io tensor format hub text template model backend quantise grammar typed engine chat",
+    "io, io tensor format hub text template model backend quantise grammar typed engine chat"
+        + " vision",
+    "job, job engine chat",
+    "vision, vision",
     "typed, typed chat",
     "tensor, tensor format program model backend quantise engine",
-    "format, format text model quantise engine chat",
-    "program, program model backend quantise engine chat",
-    "model, model quantise engine chat",
-    "backend, backend quantise engine chat",
+    "format, format text model quantise engine chat vision",
+    "program, program model backend quantise engine chat vision",
+    "model, model quantise engine chat vision",
+    "backend, backend quantise engine chat vision",
     "text, text template quantise engine chat",
     "template, template chat",
     "quantise, quantise engine",
     "grammar, grammar engine chat",
-    "hub, hub engine chat",
-    "engine, engine chat"
+    "hub, hub engine chat vision",
+    "engine, engine chat vision"
   })
   void importsFlowOneWay(String layer, String users) {
     String[] packages =

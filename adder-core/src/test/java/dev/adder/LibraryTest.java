@@ -59,6 +59,16 @@ class LibraryTest {
   }
 
   @Test
+  void tokensAreCountedAsAnAnswerCountsThemAndPastTheContext() {
+    Request request = Request.empty().plusSystem("Be brief.").plusUser("Hi").withSampling(SHORT);
+    Response response = model.answer(request);
+    assertThat(response.text()).isNotEmpty();
+    assertThat(model.countTokens(request)).isEqualTo(response.promptTokens());
+    assertThat(model.countTokens(Request.of("Hi there. ".repeat(model.context()))))
+        .isGreaterThan(model.context());
+  }
+
+  @Test
   void aRequestIsAnsweredAsAChatIs() {
     try (Chat chat = model.chat("Be brief.")) {
       Response response =

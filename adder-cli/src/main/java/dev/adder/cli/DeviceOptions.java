@@ -10,7 +10,9 @@ sealed class DeviceOptions permits ModelOptions {
   @Option(
       names = "--device",
       paramLabel = "NAME",
-      description = "auto (the default), or a device that `adder devices` lists.")
+      description =
+          "auto (the default), a device that `adder devices` lists, or several, as in"
+              + " cuda:0,cuda:1.")
   String device = "auto";
 
   @Option(

@@ -1,11 +1,8 @@
 package dev.adder.backend;
 
-import dev.adder.AdderException;
 import dev.adder.Settings;
-import dev.adder.Status;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
-import dev.adder.program.ViewProgram;
 import java.util.List;
 import java.util.Optional;
 import java.util.ServiceLoader;
@@ -28,11 +25,6 @@ public interface Backend {
     return true;
   }
 
-  /** Says whether it runs programs over views. */
-  default boolean takesImages() {
-    return false;
-  }
-
   /** Says why it cannot run one of a program's steps on a device, without loading anything. */
   default Optional<String> whyNot(Step step, Program program, Device device, Settings settings) {
     return Optional.empty();
@@ -51,18 +43,4 @@ public interface Backend {
 
   /** Plans memory, checks it against the guards, and takes the program's weights. */
   Runner load(Program program, Device device, Settings settings);
-
-  /** Returns the memory that a program over some views takes on a device. */
-  default long viewBytes(ViewProgram program, int views, Settings settings) {
-    throw takesNoImages();
-  }
-
-  /** Takes a program's weights, and all its memory, which the caller has found to fit. */
-  default ViewRunner load(ViewProgram program, int views, Device device, Settings settings) {
-    throw takesNoImages();
-  }
-
-  private AdderException takesNoImages() {
-    return Status.UNSUPPORTED.error("The %s back end takes no images. Use --device cpu.", name());
-  }
 }

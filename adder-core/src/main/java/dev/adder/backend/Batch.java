@@ -4,6 +4,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.BooleanSupplier;
+import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +27,8 @@ public final class Batch {
   private final int[] outputRows;
   private final @Nullable Choice[] choices;
   private List<MemorySegment> inputs = List.of();
+  private List<MemorySegment> results = List.of();
+  private IntConsumer progress = _ -> {};
   private int rows;
   private int outputs;
   private BooleanSupplier cancelled = () -> false;
@@ -58,13 +61,30 @@ public final class Batch {
     pages[rows++] = pageTable;
   }
 
-  /** Gives the values of the program's {@code inputRows}: FP32, outside the heap, row after row. */
-  public void give(List<MemorySegment> values) {
-    inputs = values;
+  /**
+   * Names the memory, outside the heap, that holds the program's {@code inputRows} and takes its
+   * {@code outputRows}, as {@code Buffer} lays them out.
+   */
+  public void exchange(List<MemorySegment> given, List<MemorySegment> taken) {
+    inputs = given;
+    results = taken;
   }
 
-  public MemorySegment input(int index) {
-    return inputs.get(index);
+  public List<MemorySegment> inputs() {
+    return inputs;
+  }
+
+  public List<MemorySegment> results() {
+    return results;
+  }
+
+  /** Names who hears how many thousandths of a run are done. */
+  public void onProgress(IntConsumer listener) {
+    progress = listener;
+  }
+
+  public void reportProgress(int done, int total) {
+    progress.accept((int) (1000L * done / total));
   }
 
   /** Names the recurrent state that the last row, the first of its sequence, goes on from. */

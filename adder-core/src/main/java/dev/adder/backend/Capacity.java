@@ -24,15 +24,19 @@ public record Capacity(int context, int pages, int rows, int outputs, int states
    * answers.
    */
   public static int outputsFor(Program program, Settings settings, int usual) {
-    return Math.max(program.isCausal() ? usual : TEXTS_TO_ENCODE, settings.parallel().orElse(0));
+    return program.hasGrids()
+        ? 1
+        : Math.max(program.isCausal() ? usual : TEXTS_TO_ENCODE, settings.parallel().orElse(0));
   }
 
   /**
-   * Returns the fewest rows that a batch must hold: where attention looks ahead, a whole
-   * sequence's.
+   * Returns the rows of a batch, given those that a device would like. Where attention looks ahead,
+   * a whole sequence must fit.
    */
-  public static int fewestRows(Program program, int outputs) {
-    return Math.max(outputs, program.isCausal() ? 1 : program.maxPositions());
+  public static int rowsFor(Program program, int outputs, int wanted) {
+    return program.hasGrids()
+        ? program.maxPositions()
+        : Math.max(Math.max(outputs, wanted), program.isCausal() ? 1 : program.maxPositions());
   }
 
   /** Returns the most sequences in a batch. Each reads one state and writes another. */

@@ -24,7 +24,7 @@ public final class Deadline {
 
   /** Throws if the step is out of time or its batch is cancelled. */
   public void check(Batch batch) {
-    if (batch.isCancelled()) throw Status.CANCELLED.error("The answer was stopped.");
+    if (batch.isCancelled()) throw Status.CANCELLED.error("The work was stopped.");
     if (hasPassed()) throw missed();
   }
 

@@ -24,12 +24,6 @@ public interface Runner extends AutoCloseable {
   void logits(int output, float[] into);
 
   /**
-   * Copies one of the program's {@code outputRows} for the whole of the last batch, as {@link
-   * Batch#give} takes them.
-   */
-  void readRows(int output, MemorySegment into);
-
-  /**
    * Returns the token that the back end chose for an output, or -1 if it left that to the caller.
    */
   default int token(int output) {

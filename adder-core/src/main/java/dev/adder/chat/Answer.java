@@ -2,8 +2,8 @@ package dev.adder.chat;
 
 import dev.adder.engine.Engine;
 import dev.adder.engine.Job;
-import dev.adder.engine.JobOutput;
-import dev.adder.engine.JobOutput.End;
+import dev.adder.job.JobOutput;
+import dev.adder.job.JobOutput.End;
 import dev.adder.text.TextStream;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -6,7 +6,7 @@ import dev.adder.Status;
 import dev.adder.backend.Sampler;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Job;
-import dev.adder.engine.JobOutput;
+import dev.adder.job.JobOutput;
 import dev.adder.text.Text;
 import dev.adder.text.Tokenizer;
 import java.util.ArrayDeque;

@@ -1,7 +1,7 @@
 package dev.adder.chat;
 
 import dev.adder.Sampling;
-import dev.adder.engine.Sharing;
+import dev.adder.job.Sharing;
 import java.util.Map;
 
 /**

@@ -8,6 +8,7 @@ import dev.adder.ToolCall;
 import dev.adder.grammar.JsonRules;
 import dev.adder.io.Json;
 import dev.adder.text.Text;
+import dev.adder.text.Tokenizer;
 import dev.adder.typed.RecordSchema;
 import java.util.ArrayList;
 import java.util.List;
@@ -108,17 +109,25 @@ public final class Question implements Request {
 
   Answer start(TextModel model) {
     if (plain != null) return model.continuation(Text.foreign(plain), sampling, schema);
+    return model.answer(model.prompt(asChat(), ChatRequest.today()), Options.of(sampling), null);
+  }
+
+  int count(TextModel model) {
+    return plain != null
+        ? model.count(Text.foreign(plain), Tokenizer.Frame.WHOLE)
+        : model.count(asChat(), ChatRequest.today());
+  }
+
+  private ChatRequest asChat() {
     var messages = new ArrayList<Message>();
     for (History at = history; at != null; at = at.earlier) messages.add(at.last);
-    var request =
-        new ChatRequest(
-            messages.reversed(),
-            Action.offer(tools, callRequired),
-            schema,
-            variables,
-            Integer.MAX_VALUE,
-            false);
-    return model.answer(model.prompt(request, ChatRequest.today()), Options.of(sampling), null);
+    return new ChatRequest(
+        messages.reversed(),
+        Action.offer(tools, callRequired),
+        schema,
+        variables,
+        Integer.MAX_VALUE,
+        false);
   }
 
   private Request plus(Message message) {

@@ -1,6 +1,6 @@
 package dev.adder.chat;
 
-import dev.adder.engine.JobOutput;
+import dev.adder.job.JobOutput;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;

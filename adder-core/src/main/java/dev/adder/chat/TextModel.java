@@ -22,6 +22,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.grammar.Constraint;
 import dev.adder.grammar.Lexicon;
 import dev.adder.io.Json;
+import dev.adder.job.Occupancy;
 import dev.adder.model.Config;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
@@ -117,6 +118,38 @@ public final class TextModel implements Model {
     return engine;
   }
 
+  public Occupancy occupancy() {
+    return engine.currentLoad();
+  }
+
+  /** Returns how many answers run at once. */
+  public int parallel() {
+    return engine.parallel();
+  }
+
+  /** Returns why the model can no longer be used, if its files have changed. */
+  public Optional<AdderException> damage() {
+    return engine.damage();
+  }
+
+  public boolean hasChatTemplate() {
+    return profile.template() != null;
+  }
+
+  /** Returns a token's text, which for a control token is its name. */
+  public byte[] spelling(int token) {
+    byte[] bytes = bytes(token, false);
+    return bytes.length > 0 ? bytes : profile.tokenizer().piece(token).getBytes(UTF_8);
+  }
+
+  /**
+   * Returns the tokens of a prompt that the caller has formatted, in which control tokens count as
+   * such.
+   */
+  public int[] formattedTokens(String text) {
+    return tokens(Text.trusted(text));
+  }
+
   Listener listener() {
     return listener;
   }
@@ -152,10 +185,17 @@ public final class TextModel implements Model {
 
   @Override
   public Response answer(Request request) {
-    if (!(request instanceof Question question))
-      throw Status.INVALID_ARGUMENT.error(
-          "The request is not Adder's own. Make it with Request.of.");
-    return new Reading(question.start(this));
+    return new Reading(question(request).start(this));
+  }
+
+  @Override
+  public int countTokens(Request request) {
+    return question(request).count(this);
+  }
+
+  private static Question question(Request request) {
+    if (request instanceof Question question) return question;
+    throw Status.INVALID_ARGUMENT.error("The request is not Adder's own. Make it with Request.of.");
   }
 
   @Override
@@ -207,23 +247,7 @@ public final class TextModel implements Model {
    * Renders a conversation. A schema is shown to the model too, unless it would crowd out the rest.
    */
   public Prompt prompt(ChatRequest request, LocalDateTime now) {
-    ChatRequest shown = request;
-    String schema = Json.write(request.schema());
-    if (request.schema() != null
-        && schema.length() < engine.context() / 2
-        && !request.continues()) {
-      // Small models would copy a schema that says no more than this.
-      String wish =
-          Map.of("type", "object").equals(request.schema())
-              ? "Answer in JSON."
-              : "Answer in JSON that follows this schema: " + schema;
-      // It stays beside the question, whatever calls and results have come since.
-      var messages = new ArrayList<>(request.messages());
-      int question = messages.stream().map(Message::role).toList().lastIndexOf("user");
-      messages.add(question + 1, Message.of("user", wish));
-      if (question >= 0) shown = request.withMessages(messages);
-    }
-    Text text = format().render(shown, now);
+    Text text = format().render(withSchemaShown(request), now);
     checkPlausible(text.length());
     return new Prompt(
         encode(text, Tokenizer.Frame.CHAT),
@@ -235,6 +259,24 @@ public final class TextModel implements Model {
         format().rule(request, text),
         request.schema() != null || request.tools().required(),
         request.thinkingBudget());
+  }
+
+  private ChatRequest withSchemaShown(ChatRequest request) {
+    String schema = Json.write(request.schema());
+    var messages = new ArrayList<>(request.messages());
+    int question = messages.stream().map(Message::role).toList().lastIndexOf("user");
+    if (request.schema() == null
+        || schema.length() >= engine.context() / 2
+        || request.continues()
+        || question < 0) return request;
+    // Small models would copy a schema that says no more than this.
+    String wish =
+        Map.of("type", "object").equals(request.schema())
+            ? "Answer in JSON."
+            : "Answer in JSON that follows this schema: " + schema;
+    // It stays beside the question, whatever calls and results have come since.
+    messages.add(question + 1, Message.of("user", wish));
+    return request.withMessages(messages);
   }
 
   /** Returns a prompt, unless it has more than some tokens. */
@@ -260,10 +302,12 @@ public final class TextModel implements Model {
 
   /** Counts a conversation's tokens, even if they are more than the context holds. */
   public int count(ChatRequest request, LocalDateTime now) {
+    return count(format().render(withSchemaShown(request), now), Tokenizer.Frame.CHAT);
+  }
+
+  int count(Text text, Tokenizer.Frame frame) {
     var count = new AtomicInteger();
-    profile
-        .tokenizer()
-        .encode(format().render(request, now), Tokenizer.Frame.CHAT, _ -> count.incrementAndGet());
+    profile.tokenizer().encode(text, frame, _ -> count.incrementAndGet());
     return count.get();
   }
 

@@ -32,8 +32,13 @@ public final class Backends {
       return new Budget(backend, backend.budget(device, settings).room(), settings);
     }
 
-    /** Loads a program, unless the back end names a step that it cannot run there. */
-    Runner load(Program program, Settings settings) {
+    public Runner load(Program program, Settings settings) {
+      check(program, settings);
+      return backend.load(program, device, settings);
+    }
+
+    /** Throws if the back end names a step that it cannot run there. */
+    public void check(Program program, Settings settings) {
       for (Step step : program.steps()) {
         Optional<String> reason = backend.whyNot(step, program, device, settings);
         if (reason.isPresent())
@@ -41,7 +46,6 @@ public final class Backends {
               "%s cannot run the model's %s: %s. Use --device cpu.",
               device.name(), step.label(), reason.get());
       }
-      return backend.load(program, device, settings);
     }
   }
 
@@ -120,20 +124,6 @@ public final class Backends {
             targets.getLast().backend,
             LongStream.of(Placement.rooms(targets, settings)).sum(),
             settings);
-  }
-
-  /**
-   * Picks a device for a program over views. It takes the CPU where the device has no kernels for
-   * it.
-   */
-  public static Target chooseForImages(Settings settings) {
-    Target target = choose(settings).getLast();
-    if (target.backend.takesImages()) return target;
-    settings
-        .listener()
-        .notice(
-            "Image models do not run on " + target.device.name() + ", so this one uses the CPU.");
-    return choose("cpu", settings);
   }
 
   /** Picks a device for each name in the settings. It never passes over hardware in silence. */

@@ -1,6 +1,7 @@
 package dev.adder.engine;
 
 import dev.adder.backend.Choice;
+import dev.adder.job.JobOutput;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;

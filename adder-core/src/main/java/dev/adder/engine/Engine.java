@@ -10,6 +10,7 @@ import dev.adder.backend.Sampler;
 import dev.adder.format.Checkpoint;
 import dev.adder.hub.Hub;
 import dev.adder.io.Parallel;
+import dev.adder.job.Occupancy;
 import dev.adder.program.Program;
 import dev.adder.text.TextFiles;
 import java.io.DataInputStream;
@@ -35,12 +36,6 @@ import org.jspecify.annotations.Nullable;
  * any time.
  */
 public final class Engine implements AutoCloseable {
-  /**
-   * How busy an engine is; the three counts of pages are of those in use, kept for reuse, and
-   * possible.
-   */
-  public record Load(
-      int running, int waiting, int usedPages, int cachedPages, int pages, long preemptions) {}
 
   private final Loader loader;
   private final Settings settings;
@@ -53,7 +48,7 @@ public final class Engine implements AutoCloseable {
   private @Nullable Drafter drafter;
   private @Nullable Generator generator;
   private volatile @Nullable Loaded loaded;
-  private volatile Load load = new Load(0, 0, 0, 0, 0, 0);
+  private volatile Occupancy load = new Occupancy(0, 0, 0, 0, 0, 0);
   private volatile boolean closed;
 
   /**
@@ -132,7 +127,7 @@ public final class Engine implements AutoCloseable {
     return settings.parallel().orElseGet(() -> locked(this::loaded).capacity().sequences());
   }
 
-  public Load currentLoad() {
+  public Occupancy currentLoad() {
     return load;
   }
 

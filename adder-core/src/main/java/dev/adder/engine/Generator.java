@@ -2,6 +2,7 @@ package dev.adder.engine;
 
 import dev.adder.backend.Batch;
 import dev.adder.grammar.Constraint;
+import dev.adder.job.JobOutput;
 import dev.adder.program.Output;
 import java.time.Duration;
 import java.util.LinkedHashSet;
@@ -52,7 +53,7 @@ final class Generator {
     picker = new Picker(device.program().vocabulary());
     pooler =
         device.program().outputs().getFirst() instanceof Output.Rows rows
-            ? new Pooler(rows, device.capacity().rows())
+            ? new Pooler(rows, device.capacity().rows(), device.batch())
             : null;
     causal = device.program().isCausal();
     brief =
@@ -132,7 +133,7 @@ final class Generator {
   }
 
   private void pool(List<Scheduler.Slice> slices, Pooler rows) {
-    rows.read(device.runner());
+
     files.check();
     int first = 0;
     for (Scheduler.Slice slice : slices) {

@@ -1,6 +1,7 @@
 package dev.adder.engine;
 
 import dev.adder.backend.Batch;
+import dev.adder.job.JobOutput;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;

@@ -5,6 +5,7 @@ import dev.adder.backend.Choice;
 import dev.adder.backend.Runner;
 import dev.adder.backend.Sampler;
 import dev.adder.grammar.Constraint;
+import dev.adder.job.JobOutput;
 import dev.adder.quantise.Divergence;
 import java.util.List;
 import java.util.stream.IntStream;

@@ -25,13 +25,9 @@ import java.util.stream.Collectors;
  * one's part of it in turn.
  */
 final class PipelineRunner implements Runner {
-  /**
-   * A segment on its device.
-   *
-   * @param given the memory for its input rows, which the stage before it fills
-   */
+  /** A segment on its device. */
   private record Stage(
-      Program program, Runner runner, Batch batch, long stateBytes, List<MemorySegment> given) {}
+      Program program, Runner runner, Batch batch, long stateBytes, List<MemorySegment> results) {}
 
   private final List<Stage> stages = new ArrayList<>();
   private final Runner last;
@@ -51,15 +47,16 @@ final class PipelineRunner implements Runner {
             least.applyAsInt(Capacity::states));
     for (int i = 0; i < segments.size(); i++) {
       Program segment = segments.get(i);
-      List<MemorySegment> given =
-          segment.inputRows().stream()
-              .map(
-                  buffer ->
-                      Arena.ofAuto().allocate(JAVA_FLOAT, (long) capacity.rows() * buffer.width()))
-              .toList();
+      List<MemorySegment> results =
+          i == segments.size() - 1
+              ? List.of()
+              : segment.outputRows().stream()
+                  .map(
+                      buffer ->
+                          Arena.ofAuto().allocate(JAVA_FLOAT, capacity.rows() * buffer.size()))
+                  .toList();
       stages.add(
-          new Stage(segment, runners.get(i), new Batch(all.get(i)), segment.stateBytes(), given));
-      stages.getLast().batch.give(given);
+          new Stage(segment, runners.get(i), new Batch(all.get(i)), segment.stateBytes(), results));
     }
   }
 
@@ -114,17 +111,9 @@ final class PipelineRunner implements Runner {
   public void run(Batch batch) {
     for (int index = 0; index < stages.size(); index++) {
       Stage stage = stages.get(index);
-      for (int i = 0; i < stage.given.size(); i++) {
-        if (index > 0) stages.get(index - 1).runner.readRows(i, stage.given.get(i));
-        else
-          stage
-              .given
-              .get(i)
-              .copyFrom(
-                  batch
-                      .input(i)
-                      .asSlice(0, 4L * batch.rows() * stage.program.inputRows().get(i).width()));
-      }
+      stage.batch.exchange(
+          index == 0 ? batch.inputs() : stages.get(index - 1).results,
+          index == stages.size() - 1 ? batch.results() : stage.results);
       copyRows(batch, stage);
       stage.runner.run(stage.batch);
     }
@@ -146,11 +135,6 @@ final class PipelineRunner implements Runner {
   @Override
   public void logits(int output, float[] into) {
     last.logits(output, into);
-  }
-
-  @Override
-  public void readRows(int output, MemorySegment into) {
-    last.readRows(output, into);
   }
 
   @Override

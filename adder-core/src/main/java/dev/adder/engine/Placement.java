@@ -78,6 +78,7 @@ public final class Placement {
       if (named.getLast().backend().isHost() || e.status() != Status.OUT_OF_MEMORY) throw e;
       refusal = e;
     }
+
     List<Segment> segments =
         new Placement(
                 program, Stream.concat(spare.get().stream(), named.stream()).toList(), settings)

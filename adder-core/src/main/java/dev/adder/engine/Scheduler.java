@@ -1,6 +1,7 @@
 package dev.adder.engine;
 
 import dev.adder.backend.Batch;
+import dev.adder.job.Occupancy;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
@@ -80,9 +81,9 @@ final class Scheduler {
     return statePolicy.areNeeded() ? statePolicy.states().size() - 2 * running : Integer.MAX_VALUE;
   }
 
-  Engine.Load load() {
+  Occupancy load() {
     int busy = Math.min(running, jobs.size());
-    return new Engine.Load(
+    return new Occupancy(
         busy, jobs.size() - busy, pool.held(), pool.unused(), pool.size(), preemptions);
   }
 

@@ -2,6 +2,7 @@ package dev.adder.engine;
 
 import dev.adder.backend.Choice;
 import dev.adder.grammar.Constraint;
+import dev.adder.job.Sharing;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;

@@ -1,5 +1,6 @@
 package dev.adder.engine;
 
+import dev.adder.job.JobOutput;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;

@@ -39,7 +39,14 @@ public final class TextFile {
 
   /** Reads one of Adder's own files, which lies beside a class. */
   public static String resource(Class<?> beside, String name) {
-    try (InputStream in = requireNonNull(beside.getResourceAsStream(name), name)) {
+    // On the module path, a class finds only its own module's resources, and its loader the
+    // others'.
+    try (InputStream in =
+        requireNonNull(
+            name.startsWith("/")
+                ? beside.getClassLoader().getResourceAsStream(name.substring(1))
+                : beside.getResourceAsStream(name),
+            name)) {
       return read(in, name);
     } catch (IOException e) {
       throw new UncheckedIOException(e);

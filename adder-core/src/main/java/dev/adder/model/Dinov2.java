@@ -1,9 +1,9 @@
 package dev.adder.model;
 
-import dev.adder.program.Grid;
+import dev.adder.io.Resampling;
+import dev.adder.program.Buffer;
+import dev.adder.program.GridBuilder;
 import dev.adder.program.Norm;
-import dev.adder.program.ViewBuilder;
-import dev.adder.tensor.Resampling;
 import dev.adder.tensor.Tensor;
 import java.util.Arrays;
 import java.util.function.IntFunction;
@@ -19,8 +19,8 @@ public record Dinov2(int width, int layers, int registers) {
   private static final int TRAINED_SIDE = 37;
 
   /** Encodes the builder's input, by the weights whose names start with a prefix. */
-  public Grid encode(ViewBuilder program, VisionWeights weights, String at) {
-    Grid patches =
+  public Buffer encode(GridBuilder program, VisionWeights weights, String at) {
+    Buffer patches =
         program.project(
             program.input(), 0, weights.linear(at + "patch_embed.proj", width, PATCH_VALUES));
     float[] positions = weights.values(at + "pos_embed", (1 + TRAINED_SIDE * TRAINED_SIDE) * width);
@@ -32,7 +32,7 @@ public record Dinov2(int width, int layers, int registers) {
             registers == 0
                 ? new float[0]
                 : weights.values(at + "register_tokens", registers * width));
-    Grid x = program.lead(patches, resized(positions, patches), leading, leading);
+    Buffer x = program.prepend(patches, resized(positions, patches), leading, leading);
     for (int layer = 0; layer < layers; layer++)
       program.transform(
           x, weights.block(at + "blocks." + layer, width, 1e-6f, false, true), null, false);
@@ -40,7 +40,7 @@ public record Dinov2(int width, int layers, int registers) {
         x, new Norm(VisionWeights.filled(width, 1), VisionWeights.filled(width, 0), 1e-5f, true));
   }
 
-  private Tensor resized(float[] positions, Grid grid) {
+  private Tensor resized(float[] positions, Buffer grid) {
     Resampling down = Resampling.cubic(TRAINED_SIDE, grid.lines());
     Resampling across = Resampling.cubic(TRAINED_SIDE, grid.columns());
     IntFunction<float[]> lines =

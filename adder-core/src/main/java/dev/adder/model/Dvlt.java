@@ -3,11 +3,12 @@ package dev.adder.model;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.program.Activation;
-import dev.adder.program.Grid;
+import dev.adder.program.Buffer;
+import dev.adder.program.GridBuilder;
+import dev.adder.program.GridStep;
+import dev.adder.program.Program;
 import dev.adder.program.Rotary;
-import dev.adder.program.ViewBuilder;
-import dev.adder.program.ViewProgram;
-import dev.adder.program.ViewStep;
+import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.Arrays;
 import java.util.List;
@@ -40,7 +41,7 @@ public record Dvlt(Dinov2 encoder, int decoderWidth, List<Integer> stages) {
             .mapToObj(i -> length.applyAsInt("depth_decoder.upsample_blocks." + i + ".0.0.bias"))
             .toList();
     if (IntStream.of(width, decoder)
-            .anyMatch(each -> each < 1 || each > 1024 || each % ViewStep.HEAD != 0)
+            .anyMatch(each -> each < 1 || each > 1024 || each % GridStep.HEAD != 0)
         || !List.of(32, 64, 128, 256).containsAll(stages))
       throw Status.UNSUPPORTED.error(
           "%s has layers of other widths than Adder runs. Use NVIDIA's own checkpoint.",
@@ -52,13 +53,13 @@ public record Dvlt(Dinov2 encoder, int decoderWidth, List<Integer> stages) {
   }
 
   /** Writes the program for views of some patches, and a number of loop steps. */
-  public ViewProgram describe(VisionWeights weights, int lines, int columns, int steps) {
-    var program = new ViewBuilder(lines, columns, Dinov2.PATCH_VALUES);
+  public Program describe(VisionWeights weights, int lines, int columns, int steps) {
+    var program = new GridBuilder(lines, columns, Dinov2.PATCH_VALUES);
     int width = encoder.width();
     float[] cameras = weights.values("camera_token", 2 * width);
     float[] registers = weights.values("register_token", REGISTERS * width);
-    Grid x =
-        program.lead(
+    Buffer x =
+        program.prepend(
             encoder.encode(program, weights, ENCODER),
             null,
             VisionWeights.joined(Arrays.copyOf(cameras, width), registers),
@@ -70,7 +71,7 @@ public record Dvlt(Dinov2 encoder, int decoderWidth, List<Integer> stages) {
       program.transform(x, within.at(step, steps), rotary, false);
       program.transform(x, across.at(step, steps), null, true);
     }
-    Grid rays =
+    Buffer rays =
         program.projectPrecisely(
             decode(program, weights, "ray_decoder", x, rotary),
             0,
@@ -81,9 +82,9 @@ public record Dvlt(Dinov2 encoder, int decoderWidth, List<Integer> stages) {
         rays, depth(program, weights, decode(program, weights, "depth_decoder", x, rotary)));
   }
 
-  private Grid decode(
-      ViewBuilder program, VisionWeights weights, String name, Grid tokens, Rotary rotary) {
-    Grid x =
+  private Buffer decode(
+      GridBuilder program, VisionWeights weights, String name, Buffer tokens, Rotary rotary) {
+    Buffer x =
         program.project(tokens, 0, weights.linear(name + ".proj_in", decoderWidth, tokens.width()));
     for (int layer = 0; layer < DECODER_LAYERS; layer++)
       program.transform(
@@ -94,13 +95,15 @@ public record Dvlt(Dinov2 encoder, int decoderWidth, List<Integer> stages) {
     return program.normalise(x, weights.norm(name + ".norm", decoderWidth, EPSILON));
   }
 
-  private Grid depth(ViewBuilder program, VisionWeights weights, Grid tokens) {
-    Grid x = tokens;
+  private Buffer depth(GridBuilder program, VisionWeights weights, Buffer tokens) {
+    Buffer x = tokens;
     for (int stage = 0; stage < stages.size(); stage++) {
       String at = "depth_decoder.upsample_blocks." + stage;
       int channels = stages.get(stage);
       x = program.resize(x, x.lines(), x.columns());
-      x = program.spread(program.project(x, 0, weights.doubling(at + ".0.0", channels, x.width())));
+      x =
+          program.pixelShuffle(
+              program.project(x, 0, weights.doubling(at + ".0.0", channels, x.width())));
       x = program.project(x, 1, weights.convolution(at + ".0.1", channels, x));
       refine(program, weights, at + ".1.layers.", x);
       refine(program, weights, at + ".2.layers.", x);
@@ -119,18 +122,18 @@ public record Dvlt(Dinov2 encoder, int decoderWidth, List<Integer> stages) {
         Activation.IDENTITY);
   }
 
-  private static void refine(ViewBuilder program, VisionWeights weights, String at, Grid x) {
+  private static void refine(GridBuilder program, VisionWeights weights, String at, Buffer x) {
     int wide = 2 * x.width();
-    Grid y = program.normaliseGroups(x, weights.norm(at + 0, x.width(), EPSILON), 1);
+    Buffer y = program.groupNorm(x, weights.norm(at + 0, x.width(), EPSILON), 1);
     y = program.project(y, 1, weights.convolution(at + 2, wide, y));
-    y = program.normaliseGroups(y, weights.norm(at + 3, wide, EPSILON), wide / GROUP_CHANNELS);
+    y = program.groupNorm(y, weights.norm(at + 3, wide, EPSILON), wide / GROUP_CHANNELS);
     Tensor ones = VisionWeights.filled(x.width(), 1);
-    program.blend(
-        x, y, 1, weights.convolution(at + 5, x.width(), y), new ViewStep.Blend(ones, ones));
+    program.addScaled(
+        x, y, 1, weights.convolution(at + 5, x.width(), y), new Step.LayerScale(ones, ones));
   }
 
   private static Rotary rotary() {
-    float[] frequencies = new float[ViewStep.HEAD / 4];
+    float[] frequencies = new float[GridStep.HEAD / 4];
     for (int i = 0; i < frequencies.length; i++)
       frequencies[i] = (float) StrictMath.pow(100, (double) -i / frequencies.length);
     return new Rotary(frequencies, false, 1);

@@ -3,14 +3,14 @@ package dev.adder.model;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.program.Activation;
+import dev.adder.program.GridBuilder;
 import dev.adder.program.Projection;
-import dev.adder.program.ViewBuilder;
-import dev.adder.program.ViewStep;
+import dev.adder.program.Step;
 import dev.adder.tensor.RowDecoder;
 
 /** DVLT's looped block. Its gates depend only on how far the loop is, so they are computed here. */
 record GatedBlock(
-    ViewBuilder.Block block, float[] frequencies, Projection inner, Projection outer) {
+    GridBuilder.Block block, float[] frequencies, Projection inner, Projection outer) {
   private static final int FREQUENCIES = 32;
   private static final int HIDDEN = 64;
 
@@ -23,7 +23,7 @@ record GatedBlock(
   }
 
   /** Returns the block with one step's gates: on attention, on the FFN, and on the result. */
-  ViewBuilder.Block at(int step, int steps) {
+  GridBuilder.Block at(int step, int steps) {
     double[] times = {
       step / Math.max(1.0, steps - 1), Math.min(1, (step + 1) / Math.max(1.0, steps - 1))
     };
@@ -43,9 +43,9 @@ record GatedBlock(
       attended[i] *= 1 + gates[i];
       fed[i] *= (1 + gates[kept.length + i]) * kept[i];
     }
-    return block.blended(
-        new ViewStep.Blend(block.attended().keep(), VisionWeights.joined(attended)),
-        new ViewStep.Blend(VisionWeights.joined(kept), VisionWeights.joined(fed)));
+    return block.withScales(
+        new Step.LayerScale(block.attended().keep(), VisionWeights.joined(attended)),
+        new Step.LayerScale(VisionWeights.joined(kept), VisionWeights.joined(fed)));
   }
 
   private static float[] project(Projection projection, float[] x) {

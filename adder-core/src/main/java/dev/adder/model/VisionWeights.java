@@ -2,11 +2,12 @@ package dev.adder.model;
 
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
-import dev.adder.program.Grid;
+import dev.adder.program.Buffer;
+import dev.adder.program.GridBuilder;
+import dev.adder.program.GridStep;
 import dev.adder.program.Norm;
 import dev.adder.program.Projection;
-import dev.adder.program.ViewBuilder;
-import dev.adder.program.ViewStep;
+import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -72,7 +73,7 @@ public final class VisionWeights {
   }
 
   /** Reads a 3 x 3 convolution of a grid. */
-  Projection convolution(String name, int outputs, Grid input) {
+  Projection convolution(String name, int outputs, Buffer input) {
     float[] stored = values(name + ".weight", outputs * input.width() * 9);
     float[] ordered = new float[outputs * 9 * input.stride()];
     for (int i = 0; i < stored.length; i++)
@@ -93,20 +94,20 @@ public final class VisionWeights {
   }
 
   /** Reads a pre-norm block as DINOv2 names it. */
-  ViewBuilder.Block block(
+  GridBuilder.Block block(
       String at, int width, float epsilon, boolean normalisesHeads, boolean scaled) {
     Tensor ones = filled(width, 1);
-    return new ViewBuilder.Block(
+    return new GridBuilder.Block(
         norm(at + ".norm1", width, epsilon),
         linear(at + ".attn.qkv", 3 * width, width),
-        normalisesHeads ? norm(at + ".attn.q_norm", ViewStep.HEAD, epsilon) : null,
-        normalisesHeads ? norm(at + ".attn.k_norm", ViewStep.HEAD, epsilon) : null,
+        normalisesHeads ? norm(at + ".attn.q_norm", GridStep.HEAD, epsilon) : null,
+        normalisesHeads ? norm(at + ".attn.k_norm", GridStep.HEAD, epsilon) : null,
         linear(at + ".attn.proj", width, width),
-        new ViewStep.Blend(ones, scaled ? vector(at + ".ls1.gamma", width) : ones),
+        new Step.LayerScale(ones, scaled ? vector(at + ".ls1.gamma", width) : ones),
         norm(at + ".norm2", width, epsilon),
         linear(at + ".mlp.fc1", 4 * width, width),
         linear(at + ".mlp.fc2", width, 4 * width),
-        new ViewStep.Blend(ones, scaled ? vector(at + ".ls2.gamma", width) : ones));
+        new Step.LayerScale(ones, scaled ? vector(at + ".ls2.gamma", width) : ones));
   }
 
   static Tensor filled(int count, float value) {

@@ -8,33 +8,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.ToLongFunction;
 
-/**
- * Places a program's buffers, but for its logits, in one arena: those never alive together overlap.
- */
-public final class ArenaPlan {
+/** Places buffers in one arena, where those that are never alive together overlap. */
+final class ArenaPlan {
   private record Placed(long start, long end, int lastStep) {}
 
   private final Map<Buffer, Long> offsets = new HashMap<>();
   private long size;
 
-  /** Plans the arena, given the room that each buffer takes. */
-  public ArenaPlan(Program program, ToLongFunction<Buffer> room) {
-    this(program.uses(), room);
-  }
-
-  /** Does the same from the buffers that each of some steps uses. */
-  public ArenaPlan(List<List<Buffer>> steps, ToLongFunction<Buffer> room) {
+  /** Takes the buffers that each of some steps uses, and the room that each takes. */
+  ArenaPlan(List<List<Buffer>> steps, ToLongFunction<Buffer> room) {
     Map<Buffer, Integer> lastUse = lastUses(steps);
     var alive = new ArrayList<Placed>();
     for (int i = 0; i < steps.size(); i++) {
       int now = i;
       alive.removeIf(placed -> placed.lastStep < now);
-      for (Buffer buffer : steps.get(i)) {
-        if (!offsets.containsKey(buffer)) {
-          offsets.put(
-              buffer, place(alive, room.applyAsLong(buffer), lastUse.getOrDefault(buffer, now)));
-        }
-      }
+      for (Buffer buffer : steps.get(i))
+        offsets.computeIfAbsent(
+            buffer, _ -> place(alive, room.applyAsLong(buffer), lastUse.getOrDefault(buffer, now)));
     }
   }
 
@@ -58,11 +48,11 @@ public final class ArenaPlan {
     return start;
   }
 
-  public long offset(Buffer buffer) {
+  long offset(Buffer buffer) {
     return requireNonNull(offsets.get(buffer));
   }
 
-  public long size() {
+  long size() {
     return size;
   }
 }

@@ -1,6 +1,9 @@
 package dev.adder.program;
 
 import dev.adder.tensor.Tensor;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** RMS normalisation of a row, or layer normalisation if it is {@code centred} on its mean. */
@@ -16,5 +19,14 @@ public record Norm(Tensor weight, @Nullable Tensor bias, float epsilon, boolean 
   /** Returns an RMS norm whose results are some times this one's. */
   public Norm times(float factor) {
     return rms(weight.mapped(value -> value * factor), epsilon);
+  }
+
+  /** Returns the weights and biases of those norms that are there. */
+  static List<Tensor> tensorsOf(@Nullable Norm... norms) {
+    return Stream.of(norms)
+        .filter(Objects::nonNull)
+        .flatMap(norm -> Stream.of(norm.weight(), norm.bias()))
+        .filter(Objects::nonNull)
+        .toList();
   }
 }

@@ -74,7 +74,17 @@ public record Program(
   /** Says whether each row sees only earlier ones, so that a sequence may come in parts. */
   public boolean isCausal() {
     return steps.stream()
-        .noneMatch(step -> step instanceof Step.Attention it && !it.heads().causal());
+        .noneMatch(
+            step ->
+                step instanceof Step.Attention it && !it.heads().causal()
+                    || step instanceof GridStep.Attend);
+  }
+
+  /**
+   * Says whether each row of a batch is an image. A sequence is then {@link #maxPositions} views.
+   */
+  public boolean hasGrids() {
+    return inputs.getFirst() instanceof Input.Rows(Buffer buffer) && buffer.rows() > 1;
   }
 
   /** Returns how many different tokens the program takes. */
@@ -133,7 +143,7 @@ public record Program(
   }
 
   public List<Step.Product> products() {
-    return linears().stream().flatMap(step -> step.products().stream()).toList();
+    return steps.stream().flatMap(step -> step.products().stream()).toList();
   }
 
   public List<Mixture> mixtures() {
@@ -259,6 +269,11 @@ public record Program(
   /** Returns every tensor that the steps use, each once. */
   public List<Tensor> tensors() {
     return steps.stream().flatMap(step -> step.tensors().stream()).distinct().toList();
+  }
+
+  /** Returns those of the tensors that are one row. */
+  public List<Tensor> vectors() {
+    return tensors().stream().filter(tensor -> tensor.rows() == 1).toList();
   }
 
   /** Returns the type of unrounded keys and values: a dense checkpoint's own, or else F16. */

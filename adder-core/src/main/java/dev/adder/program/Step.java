@@ -24,23 +24,22 @@ public sealed interface Step {
     return Stream.concat(reads().stream(), writes().stream()).distinct().toList();
   }
 
+  default List<Product> products() {
+    return List.of();
+  }
+
   /** Says whether a row's result depends on other rows. */
   default boolean mixesRows() {
     return stateFloats() > 0;
   }
 
   private static List<Tensor> present(Stream<@Nullable Tensor> tensors, @Nullable Norm... norms) {
-    return Stream.concat(
-            Stream.of(norms)
-                .filter(Objects::nonNull)
-                .flatMap(norm -> Stream.of(norm.weight(), norm.bias())),
-            tensors)
-        .filter(Objects::nonNull)
-        .toList();
+    return Stream.concat(Norm.tensorsOf(norms).stream(), tensors).filter(Objects::nonNull).toList();
   }
 
   /** A step that writes one buffer. */
-  sealed interface WithOutput extends Step {
+  sealed interface WithOutput extends Step
+      permits Embed, Normalise, Attention, Experts, Elementwise, Convolve, Delta, GridStep {
     Buffer output();
 
     @Override
@@ -111,13 +110,7 @@ public sealed interface Step {
 
     @Override
     public List<Tensor> tensors() {
-      return present(
-          products.stream()
-              .flatMap(
-                  product ->
-                      Stream.of(
-                          product.projection.weight(), product.projection.bias(), product.factor)),
-          norm);
+      return present(products.stream().flatMap(product -> product.tensors().stream()), norm);
     }
 
     @Override
@@ -291,6 +284,9 @@ public sealed interface Step {
   /**
    * One output of a {@link Linear} step: {@code activation(projection(x)) * scale * factor(x)},
    * stored or added to the output. A gated FFN's gate is the projection, and its up the factor.
+   *
+   * @param layerScale over grids, how it is added
+   * @param precise over grids, whether it must not be computed in 16 bits
    */
   record Product(
       Projection projection,
@@ -298,10 +294,32 @@ public sealed interface Step {
       float scale,
       @Nullable Tensor factor,
       boolean accumulate,
-      Buffer output) {
+      Buffer output,
+      @Nullable LayerScale layerScale,
+      boolean precise) {
+    public Product(
+        Projection projection,
+        Activation activation,
+        float scale,
+        @Nullable Tensor factor,
+        boolean accumulate,
+        Buffer output) {
+      this(projection, activation, scale, factor, accumulate, output, null, false);
+    }
+
+    List<Tensor> tensors() {
+      return present(
+          Stream.concat(
+              Stream.of(projection.weight(), projection.bias(), factor),
+              layerScale == null ? Stream.empty() : Stream.of(layerScale.keep, layerScale.gain)));
+    }
+
     /** Returns the one or two matrices that are multiplied. */
     public List<Tensor> matrices() {
       return factor == null ? List.of(projection.weight()) : List.of(projection.weight(), factor);
     }
   }
+
+  /** Makes a product's output {@code keep * output + gain * result}, channel by channel. */
+  record LayerScale(Tensor keep, Tensor gain) {}
 }

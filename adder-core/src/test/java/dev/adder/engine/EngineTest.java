@@ -17,6 +17,7 @@ import dev.adder.chat.Answer;
 import dev.adder.chat.Conversation;
 import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
+import dev.adder.job.JobOutput;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.text.Text;

@@ -9,10 +9,12 @@ import dev.adder.Sampling;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.RealModels;
 import java.util.stream.Collectors;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The expected texts are the greedy output of transformers in FP32. */
 @RealModels.Needed
+@Tag("slow")
 class RealModelTest {
   private static final Sampling GREEDY = Sampling.defaults().withTemperature(0).withMaxTokens(12);
 

@@ -3,6 +3,7 @@ package dev.adder.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.backend.Batch;
+import dev.adder.job.JobOutput;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Set;

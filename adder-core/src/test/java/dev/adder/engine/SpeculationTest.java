@@ -8,6 +8,7 @@ import dev.adder.Status;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Choice;
 import dev.adder.format.Checkpoint;
+import dev.adder.job.JobOutput;
 import dev.adder.program.Program;
 import dev.adder.testing.Fixtures;
 import java.util.Arrays;

@@ -7,6 +7,8 @@ import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.io.IOException;
+import java.io.InputStream;
+import java.lang.module.ModuleDescriptor;
 import java.lang.reflect.Executable;
 import java.lang.reflect.Field;
 import java.lang.reflect.Member;
@@ -37,6 +39,30 @@ public final class Api {
     assertThat(now).as("Released signatures must stay").isNotEmpty().containsAll(recorded);
     if (Boolean.getBoolean("adder.api.record")) Files.write(file, now, UTF_8);
     else assertThat(recorded).as("Record additions with -Dadder.api.record=true").containsAll(now);
+  }
+
+  /** Fails if a module uses a package of core that core's module-info does not export to it. */
+  public static void assertUsesOnlyExports(String module) throws IOException {
+    ModuleDescriptor core;
+    try (InputStream in =
+        Files.newInputStream(Path.of("../adder-core/target/classes/module-info.class"))) {
+      core = ModuleDescriptor.read(in);
+    }
+    assertThat(
+            new ClassFileImporter()
+                    .withImportOption(new ImportOption.DoNotIncludeTests())
+                    .importPackages(module)
+                    .stream()
+                    .flatMap(type -> type.getDirectDependenciesFromSelf().stream())
+                    .map(dependency -> dependency.getTargetClass().getPackageName())
+                    .filter(name -> name.startsWith("dev.adder") && !name.equals(module))
+                    .distinct())
+        .isNotEmpty()
+        .isSubsetOf(
+            core.exports().stream()
+                .filter(each -> !each.isQualified() || each.targets().contains(module))
+                .map(ModuleDescriptor.Exports::source)
+                .toList());
   }
 
   private static boolean isVisible(Class<?> type) {

@@ -21,6 +21,7 @@ import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
+import dev.adder.program.Step;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -125,6 +126,14 @@ public abstract class Conformance {
         : new int[] {1, 3, 7, 1, 29, 200, 2, 1};
   }
 
+  private double toleranceOf(WeightFormat format, Program program) {
+    if (format == WeightFormat.F32) return program.attentions().isEmpty() ? 1e-4 : fp32Tolerance();
+    // GPUs round a delta rule's heads and gates to F16, and its state carries that from row to row.
+    if (format == WeightFormat.F16)
+      return program.steps().stream().anyMatch(Step.Delta.class::isInstance) ? 0.008 : 0.004;
+    return format.isQuantised() ? 0.03 : 0.02;
+  }
+
   @TestFactory
   public Stream<DynamicTest> everyStepMatchesTheReference() {
     int length = IntStream.of(stepBatches()).sum();
@@ -144,11 +153,7 @@ public abstract class Conformance {
                             length,
                             program.isCausal() ? stepBatches() : new int[] {length})),
                     StepCases.added(program, Runs.onReference(program, length)),
-                    each.format() == WeightFormat.F32
-                        ? (program.attentions().isEmpty() ? 1e-4 : fp32Tolerance())
-                        : each.format() == WeightFormat.F16
-                            ? 0.004
-                            : each.format().isQuantised() ? 0.03 : 0.02,
+                    toleranceOf(each.format(), program),
                     each.toString());
           }
         });
@@ -362,6 +367,7 @@ public abstract class Conformance {
             for (int at = 0; at < 5; at++) batch.add(at, at, other, false);
             for (int at = 0; at < Fixtures.IDS.length; at++)
               batch.add(Fixtures.IDS[at], at, pages, false);
+            Runs.makeRoom(batch, Architecture.programOf(checkpoint, matrix -> matrix));
             runner.run(batch);
             assertThat(
                     Fixtures.worstError(

@@ -44,22 +44,33 @@ public final class Runs {
         if (at == done && at > 0) batch.startFrom(round % 2);
       }
       batch.keep(1 - round % 2);
-      batch.give(program.inputRows().stream().map(buffer -> inputs(buffer, batch)).toList());
+      makeRoom(batch, program);
       runner.run(batch);
       all.addAll(outputs(runner, batch, program));
     }
     return all;
   }
 
+  /** Gives a batch that has its rows their inputs, and memory for their results. */
+  public static void makeRoom(Batch batch, Program program) {
+    batch.exchange(
+        program.inputRows().stream().map(buffer -> inputs(buffer, batch)).toList(),
+        program.outputRows().stream().map(buffer -> room(buffer, batch)).toList());
+  }
+
+  private static MemorySegment room(Buffer buffer, Batch batch) {
+    return Arena.ofAuto().allocate(JAVA_FLOAT, batch.rows() * buffer.size());
+  }
+
   private static MemorySegment inputs(Buffer buffer, Batch batch) {
-    MemorySegment rows = Arena.ofAuto().allocate(JAVA_FLOAT, (long) batch.rows() * buffer.width());
+    MemorySegment rows = room(buffer, batch);
     for (int row = 0; row < batch.rows(); row++)
       MemorySegment.copy(
           input(buffer, batch.position(row)),
           0,
           rows,
           JAVA_FLOAT,
-          4L * row * buffer.width(),
+          4L * row * buffer.size(),
           buffer.width());
     return rows;
   }
@@ -74,11 +85,15 @@ public final class Runs {
             .toList();
     for (int i = 0; i < batch.outputs(); i++) runner.logits(i, rows.get(i));
     for (int i = 0, at = 0; i < buffers.size(); at += buffers.get(i++).width()) {
-      int own = buffers.get(i).width();
-      MemorySegment values = Arena.ofAuto().allocate(JAVA_FLOAT, (long) batch.rows() * own);
-      runner.readRows(i, values);
+      Buffer own = buffers.get(i);
       for (int row = 0; row < rows.size(); row++)
-        MemorySegment.copy(values, JAVA_FLOAT, 4L * row * own, rows.get(row), at, own);
+        MemorySegment.copy(
+            batch.results().get(i),
+            JAVA_FLOAT,
+            4L * row * own.size(),
+            rows.get(row),
+            at,
+            own.width());
     }
     return rows;
   }

@@ -8,14 +8,11 @@ import dev.adder.backend.Device;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
-import dev.adder.backend.ViewRunner;
 import dev.adder.io.Sizes;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
-import dev.adder.program.ViewProgram;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /** NVIDIA GPUs of compute capability 8.0 and later, as "cuda:0" and so on. */
@@ -41,11 +38,6 @@ public final class CudaBackend implements Backend {
   @Override
   public boolean isHost() {
     return false;
-  }
-
-  @Override
-  public boolean takesImages() {
-    return true;
   }
 
   @Override
@@ -110,27 +102,9 @@ public final class CudaBackend implements Backend {
     return Integer.parseInt(device.name().substring("cuda:".length()));
   }
 
-  @Override
-  public long viewBytes(ViewProgram program, int views, Settings settings) {
-    return CudaViewRunner.bytes(program, views);
-  }
-
-  @Override
-  public ViewRunner load(ViewProgram program, int views, Device device, Settings settings) {
-    return load(open(device), program, views, settings);
-  }
-
-  ViewRunner load(Gpu gpu, ViewProgram program, int views, Settings settings) {
-    return loading(gpu, () -> new CudaViewRunner(gpu, program, views, settings, tuning));
-  }
-
   Runner load(Gpu gpu, Program program, Settings settings) {
-    return loading(gpu, () -> new CudaRunner(gpu, program, settings, tuning));
-  }
-
-  private static <T> T loading(Gpu gpu, Supplier<T> runner) {
     try {
-      return runner.get();
+      return new CudaRunner(gpu, program, settings, tuning);
     } catch (RuntimeException | Error e) {
       gpu.close();
       if (e instanceof AdderException refusal && refusal.status() == Status.OUT_OF_MEMORY)

@@ -11,7 +11,6 @@ import dev.adder.backend.Capacity;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
-import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
@@ -44,38 +43,41 @@ final class CudaRunner implements Runner {
       Watchdog watchdog) {}
 
   private final boolean exact;
+  private final boolean causal;
   private final Capacity capacity;
   private final Parts parts;
   private final @Nullable Megakernel single;
   private final Optional<DecodeShape> severalShape;
   private final @Nullable Stepper stepper;
-  private final List<Buffer> inputs;
+
   private final Gpu.Kernel readAll;
   private final MemorySegment logitsRow;
   private @Nullable Megakernel several;
-  private int lastRows;
 
   CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
     var layout = new Layout(program);
-    exact = settings.exact();
+    exact = settings.exact() && !program.hasGrids();
     Optional<DecodeShape> shape = DecodeShape.of(layout, gpu.card(), tuning, 1).filter(_ -> !exact);
     severalShape =
         DecodeShape.of(layout, gpu.card(), tuning, WIDEST_LAUNCH)
             .or(() -> DecodeShape.of(layout, gpu.card(), tuning, 2));
     StepPlan plan =
-        exact || !program.isCausal() || StepPlan.suits(layout) ? new StepPlan(layout, exact) : null;
+        exact || !program.isCausal() || StepPlan.suits(layout)
+            ? new StepPlan(layout, exact, tuning)
+            : null;
     if (shape.isEmpty() && plan == null)
       throw Status.UNSUPPORTED.error(
           "The model's layers are too wide for the shared memory of the %s. Use --device cpu.",
           gpu.card().name());
+    causal = program.isCausal();
     gpu.bind();
     MemoryBudget budget = budget(gpu, settings);
     int outputs = outputs(program, settings);
     int fewest = fewestRows(program, settings);
-    inputs = program.inputRows();
+
     long fixed = footprint(layout, null, 0, settings).fixedBytes();
     int rows =
-        plan == null || exact
+        plan == null || exact || program.hasGrids()
             ? fewest
             : Math.clamp(
                 (long) settings.context().orElse(program.maxPositions())
@@ -95,7 +97,8 @@ final class CudaRunner implements Runner {
             gpu.allocate(layout.bytes()),
             gpu.allocate(logitsBytes(program, outputs)),
             new Pages(gpu, budget, capacity, layout.pageBytes(), program.stateBytes()),
-            new Transfers(gpu, program, plan == null ? rows : MOST_DECODED_ROWS),
+            new Transfers(
+                gpu, program, shape.isEmpty() ? 0 : plan == null ? rows : MOST_DECODED_ROWS),
             new Watchdog(gpu, settings, outputs));
     logitsRow = gpu.allocateHost(logitsBytes(program, 1));
     long loader = gpu.module(Upload.source(layout));
@@ -105,14 +108,16 @@ final class CudaRunner implements Runner {
         shape
             .map(it -> new Megakernel(parts, new DecodePlan(layout, it, parts.transfers)))
             .orElse(null);
-    stepper =
-        plan == null
-            ? null
-            : exact
-                ? new ExactSteps(parts, plan, rows)
-                : !program.isCausal()
-                    ? new EncoderSteps(parts, plan, rows)
-                    : new Prefill(parts, plan, rows, tuning);
+    stepper = plan == null ? null : stepper(plan, tuning);
+  }
+
+  private Stepper stepper(StepPlan plan, Tuning tuning) {
+    Program program = parts.layout.program();
+    if (program.hasGrids()) return new GridSteps(parts, plan, capacity.rows(), tuning);
+    if (exact) return new ExactSteps(parts, plan, capacity.rows());
+    return program.isCausal()
+        ? new Prefill(parts, plan, capacity.rows(), tuning)
+        : new EncoderSteps(parts, plan, capacity.rows());
   }
 
   static MemoryBudget budget(Gpu gpu, Settings settings) {
@@ -122,7 +127,10 @@ final class CudaRunner implements Runner {
   static Footprint leastFootprint(Program program, Settings settings) {
     var layout = new Layout(program);
     return footprint(
-        layout, new StepPlan(layout, settings.exact()), fewestRows(program, settings), settings);
+        layout,
+        new StepPlan(layout, settings.exact(), Tuning.fromProperties()),
+        fewestRows(program, settings),
+        settings);
   }
 
   private static Footprint footprint(
@@ -146,12 +154,14 @@ final class CudaRunner implements Runner {
   }
 
   private static int fewestRows(Program program, Settings settings) {
-    return Math.max(FEWEST_ROWS, Capacity.fewestRows(program, outputs(program, settings)));
+    return Capacity.rowsFor(program, outputs(program, settings), FEWEST_ROWS);
   }
 
   @Override
   public String description() {
-    return "cuda " + parts.gpu.card().name() + (exact ? " exact" : "");
+    return "cuda "
+        + parts.gpu.card().name()
+        + (exact ? " exact" : stepper instanceof GridSteps ? ", BF16" : "");
   }
 
   @Override
@@ -167,34 +177,13 @@ final class CudaRunner implements Runner {
   @Override
   public void run(Batch batch) {
     parts.gpu.bind();
-    lastRows = batch.rows();
-    boolean decodes = decodes();
+    boolean decodes = single != null && (stepper == null || batch.rows() <= MOST_DECODED_ROWS);
     // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
     if (decodes && batch.rows() > 1) warmUp();
     parts.watchdog.start();
-    if (!(stepper instanceof EncoderSteps)) parts.pages.prepare(batch);
-    for (int i = 0; i < inputs.size(); i++)
-      parts.transfers.upload(batch.input(i), inputs.get(i), lastRows, address(inputs.get(i)));
+    if (causal) parts.pages.prepare(batch);
     if (decodes) decode(batch, requireNonNull(single));
     else requireNonNull(stepper).run(batch);
-  }
-
-  private boolean decodes() {
-    return single != null && (stepper == null || lastRows <= MOST_DECODED_ROWS);
-  }
-
-  // Where the latest batch has one of the program's inputs or outputs.
-  private long address(Buffer buffer) {
-    return decodes()
-        ? parts.transfers.base() + parts.transfers.offset(buffer)
-        : requireNonNull(stepper).address(buffer, 0);
-  }
-
-  @Override
-  public void readRows(int output, MemorySegment into) {
-    Buffer buffer = parts.layout.program().outputRows().get(output);
-    parts.gpu.bind();
-    parts.transfers.download(address(buffer), buffer, lastRows, into);
   }
 
   @Override
@@ -245,6 +234,7 @@ final class CudaRunner implements Runner {
   }
 
   private void decode(Batch batch, Megakernel narrow) {
+    parts.transfers.upload(batch, 0, batch.rows(), parts.transfers::address);
     try {
       for (int from = 0; from < batch.rows(); ) {
         Megakernel kernel = several == null || from == batch.rows() - 1 ? narrow : several;
@@ -253,6 +243,7 @@ final class CudaRunner implements Runner {
         from = to;
       }
       parts.watchdog.await(batch);
+      parts.transfers.download(batch, 0, batch.rows(), parts.transfers::address);
     } catch (AdderException e) {
       if (e.status() != Status.DEVICE_ERROR) kernels().forEach(Megakernel::reset);
       throw e;

@@ -9,6 +9,7 @@ import dev.adder.cuda.PhaseWords.Experts;
 import dev.adder.cuda.PhaseWords.Product;
 import dev.adder.program.Buffer;
 import dev.adder.program.DeltaRule;
+import dev.adder.program.GridStep;
 import dev.adder.program.Heads;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
@@ -67,6 +68,7 @@ final class DecodePlan {
         case Step.Convolve convolve -> addConvolution(convolve);
         case Step.Delta delta -> addDelta(delta);
         case Step.Embed embed -> addEmbed(embed);
+        case GridStep _ -> throw new IllegalStateException("grids are not decoded");
         case Step.Normalise normalise ->
             add(
                 step.label(),

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Runs an encoder's batch in FP32, with the kernels of encoder.cu. Its attention needs no pages.
  */
-final class EncoderSteps extends Stepper {
+final class EncoderSteps extends TokenStepper {
   private static final int TILE_ROWS = 128;
   private static final int TILE_OUTPUTS = 64;
 
@@ -32,14 +32,14 @@ final class EncoderSteps extends Stepper {
   }
 
   @Override
-  void run(Batch batch) {
+  void runSteps(Batch batch) {
     int[] all = new int[batch.rows()];
     for (int row = 0; row < all.length; row = all[row]) {
       int end = batch.sequenceEnd(row);
       Arrays.fill(all, row, end, end);
     }
     gpu.upload(ends, MemorySegment.ofArray(all));
-    super.run(batch);
+    super.runSteps(batch);
   }
 
   @Override

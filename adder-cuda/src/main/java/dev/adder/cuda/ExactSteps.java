@@ -13,7 +13,7 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** Runs a batch in exact mode, with the kernels of exact.cu. */
-final class ExactSteps extends Stepper {
+final class ExactSteps extends TokenStepper {
   private static final int OUTPUTS_PER_BLOCK = 32;
 
   private final long turns;
@@ -25,7 +25,7 @@ final class ExactSteps extends Stepper {
 
   // The device's own sines would differ from the host's in their last bits.
   @Override
-  void run(Batch batch) {
+  void runSteps(Batch batch) {
     for (Rotary rotary : layout.program().rotaries()) {
       float[] one = new float[2 * rotary.pairs()];
       float[] all = new float[one.length * batch.rows()];
@@ -35,7 +35,7 @@ final class ExactSteps extends Stepper {
       }
       gpu.upload(turns, MemorySegment.ofArray(all));
     }
-    super.run(batch);
+    super.runSteps(batch);
   }
 
   @Override

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.adder.backend.Batch;
 import dev.adder.backend.ExpertStacks;
 import dev.adder.program.Buffer;
+import dev.adder.program.GridStep;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -44,7 +45,8 @@ final class Layout {
     rotaries = program.rotaries();
     // Models that normalise each block's output let values grow past F16's range before that.
     bf16 =
-        program.denseType() == WeightFormat.BF16
+        program.hasGrids()
+            || program.denseType() == WeightFormat.BF16
             || program.steps().stream()
                     .anyMatch(
                         step ->
@@ -73,16 +75,30 @@ final class Layout {
       }
       case Step.Embed embed ->
           Stream.of(embed.tokens(), embed.positions()).forEach(this::placeMatrix);
-      case Step.Linear linear ->
-          linear.products().forEach(product -> product.matrices().forEach(this::placeMatrix));
+      case Step.Linear _, GridStep _ -> step.products().forEach(this::place);
       case Step.Attention attention -> placeSlot(attention);
-      case Step.Convolve _, Step.Delta _ ->
-          stateOffsets.put(step.writes().getFirst(), Math.toIntExact(program.stateOffset(step)));
-      case Step.Elementwise _, Step.Normalise _ -> {}
+      default -> {}
     }
+    if (step.stateFloats() > 0)
+      stateOffsets.put(step.writes().getFirst(), Math.toIntExact(program.stateOffset(step)));
     step.tensors().stream()
         .filter(tensor -> !matrices.containsKey(tensor))
         .forEach(this::placeVector);
+  }
+
+  // Grids have so many rows that their matrices lie ready for the tensor cores, or else as FP32.
+  private void place(Step.Product product) {
+    for (Tensor matrix : product.matrices()) {
+      if (program.hasGrids())
+        matrices.computeIfAbsent(
+            matrix,
+            _ ->
+                take(
+                    (product.precise() ? 4L : 2L)
+                        * stride(matrix.rows())
+                        * stride(matrix.columns())));
+      else placeMatrix(matrix);
+    }
   }
 
   private void place(Projection projection) {
@@ -188,8 +204,8 @@ final class Layout {
     return bf16;
   }
 
-  Set<Tensor> matrices() {
-    return matrices.keySet();
+  Set<Tensor> tiledMatrices() {
+    return program.hasGrids() ? Set.of() : matrices.keySet();
   }
 
   Set<Tensor> vectors() {

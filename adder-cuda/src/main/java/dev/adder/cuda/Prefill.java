@@ -16,7 +16,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Runs many rows on the tensor cores: a long chunk, or a token of each of many sequences. */
-final class Prefill extends Stepper {
+final class Prefill extends TokenStepper {
   private static final int GEMM_SIDE = 128;
   private static final int GEMM_SHARED_BYTES = 4 * 2 * GEMM_SIDE * 40 * 2;
 
@@ -66,7 +66,8 @@ final class Prefill extends Stepper {
       case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
       case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
-      default -> elementwise((Step.Elementwise) step, rows);
+      case Step.Elementwise elementwise -> elementwise(elementwise, rows);
+      default -> throw new IllegalStateException("no kernel for " + step.label());
     }
   }
 
@@ -301,11 +302,11 @@ final class Prefill extends Stepper {
   }
 
   @Override
-  void run(Batch batch) {
+  void runSteps(Batch batch) {
     // A run that was given up may have left sums behind.
     long[] _ = narrow.handOver();
     if (recurrences != null) recurrences.prepare(batch);
-    super.run(batch);
+    super.runSteps(batch);
   }
 
   private void flash(Step.Attention step, Batch batch, int row, int rows) {

@@ -11,7 +11,6 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
-import java.util.Map;
 
 /** Launches recurrent.cuh's kernels. */
 final class Recurrences {
@@ -23,7 +22,7 @@ final class Recurrences {
   private static final int FIRST_OF_NTH = Abi.CARRIED.offset("first_of_nth");
 
   private final Gpu.Kernel convolve;
-  private final Map<DeltaRule, Gpu.Kernel> deltas = new IdentityHashMap<>();
+  private final IdentityHashMap<DeltaRule, Gpu.Kernel> deltas = new IdentityHashMap<>();
 
   private final Prefill owner;
   private final MemorySegment listed;

@@ -20,10 +20,6 @@ final class Sources {
   private final StringBuilder text = new StringBuilder();
   private final Set<String> included = new HashSet<>();
 
-  static Sources ofBf16() {
-    return new Sources().define("HALF_IS_BF16", true);
-  }
-
   /** Starts with what every kernel needs to know of the model's halves and cache. */
   static Sources of(Layout layout) {
     return new Sources()

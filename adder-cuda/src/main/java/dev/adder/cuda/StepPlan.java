@@ -1,7 +1,8 @@
 package dev.adder.cuda;
 
-import dev.adder.program.ArenaPlan;
 import dev.adder.program.Buffer;
+import dev.adder.program.GridStep;
+import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
@@ -21,27 +22,38 @@ final class StepPlan {
   private static final long LEAST_EXPANDED_BYTES = 32 << 20;
 
   private static final int WIDEST_ROUTER = 512;
+  private static final MemoryPlan.Limits VIEWS = new MemoryPlan.Limits(64, 16);
 
   private final Layout layout;
   private final Set<Buffer> floats = new HashSet<>();
-  private final ArenaPlan buffers;
+  private final boolean plainCopies;
   private final boolean exact;
   private final boolean allFloats;
 
-  StepPlan(Layout layout, boolean exact) {
+  StepPlan(Layout layout, boolean exact, Tuning tuning) {
+    plainCopies = tuning.plainCopies();
     this.layout = layout;
     this.exact = exact;
     floats.addAll(layout.program().inputRows());
     floats.addAll(layout.program().outputRows());
-    allFloats = exact || !layout.program().isCausal();
-    for (Step step : layout.program().steps()) {
-      if (step instanceof Step.Embed embed) floats.add(embed.output());
-      if (step instanceof Step.Normalise
-          || step instanceof Step.Experts
-          || step instanceof Step.Elementwise elementwise && elementwise.norm() != null)
-        floats.addAll(step.buffers());
-    }
-    buffers = new ArenaPlan(layout.program(), this::rowBytes);
+    boolean grids = layout.program().hasGrids();
+    allFloats = !grids && (exact || !layout.program().isCausal());
+    for (Step step : layout.program().steps())
+      floats.addAll(grids ? floatsOverGrids(step) : floatsOf(step));
+  }
+
+  private static List<Buffer> floatsOf(Step step) {
+    return switch (step) {
+      case Step.Embed _, Step.Normalise _, Step.Experts _ -> step.buffers();
+      case Step.Elementwise it when it.norm() != null -> step.buffers();
+      default -> List.of();
+    };
+  }
+
+  private static List<Buffer> floatsOverGrids(Step step) {
+    if (step instanceof GridStep.Prepend) return step.reads();
+    if (step.products().stream().anyMatch(Step.Product::precise)) return step.buffers();
+    return step.products().stream().anyMatch(Step.Product::accumulate) ? step.writes() : List.of();
   }
 
   /**
@@ -80,16 +92,11 @@ final class StepPlan {
   }
 
   long rowBytes(Buffer buffer) {
-    return (holdsFloats(buffer) ? 4L : 2L) * Layout.stride(buffer.width());
+    return (holdsFloats(buffer) ? 4L : 2L) * buffer.size();
   }
 
-  /** Returns where a buffer starts, for each row that the arena has room for. */
-  long offset(Buffer buffer) {
-    return buffers.offset(buffer);
-  }
-
-  long buffersRowBytes() {
-    return buffers.size();
+  MemoryPlan memory(int rows) {
+    return new MemoryPlan(layout.program(), rows, layout.program().uses(), this::rowBytes, VIEWS);
   }
 
   long normedRowBytes() {
@@ -117,9 +124,12 @@ final class StepPlan {
   }
 
   long bytes(int rows) {
-    return rows
-            * (buffersRowBytes()
-                + normedRowBytes()
+    MemoryPlan memory = memory(rows);
+    if (layout.program().hasGrids())
+      return memory.bytes() + GridSteps.bytes(layout.program(), memory) + CublasLt.WORKSPACE_BYTES;
+    return memory.bytes()
+        + rows
+            * (normedRowBytes()
                 + factorRowBytes()
                 + Abi.CARRIED.bytes()
                 + Mixtures.rowBytes(layout.program()))
@@ -130,6 +140,8 @@ final class StepPlan {
   String source() {
     Program program = layout.program();
     Sources source = Sources.of(layout);
+    if (program.hasGrids())
+      return source.define("PLAIN_COPIES", plainCopies ? 1 : 0).include("views.cu").toString();
     List<Step.Embed> embeds = program.stepsOf(Step.Embed.class);
     if (exact) {
       HeadKind widest =

@@ -1,235 +1,59 @@
 package dev.adder.cuda;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import dev.adder.backend.Batch;
-import dev.adder.backend.DeviceChoices;
 import dev.adder.program.Buffer;
-import dev.adder.program.Norm;
-import dev.adder.program.Step;
+import dev.adder.program.MemoryPlan;
 import dev.adder.tensor.Tensor;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Runs a batch as one or more launches for each step of the program. */
-abstract sealed class Stepper permits Prefill, ExactSteps, EncoderSteps {
+abstract sealed class Stepper permits TokenStepper, GridSteps {
   static final int THREADS = 256;
-  // A full queue of launches would block the thread that watches for a timeout.
-  private static final int STEPS_BETWEEN_WAITS = 48;
-  private static final int SHORT_STEPS_BETWEEN_WAITS = 256;
 
   final CudaRunner.Parts parts;
   final Gpu gpu;
   final Layout layout;
-
-  /** Room for the normalised input of a linear step. */
-  final long normed;
-
   final StepPlan plan;
-  private final int capacity;
+  final MemoryPlan memory;
   private final long module;
   private final Map<String, Gpu.Kernel> kernels = new HashMap<>();
   private final long buffers;
-  private final MemorySegment listed;
-
-  /** Each row's page table; after those, at {@link #list}, more about the rows. */
-  final long tables;
+  private MemoryPlan.Chunk chunk;
 
   Stepper(CudaRunner.Parts parts, StepPlan plan, int capacity) {
     this.parts = parts;
     this.plan = plan;
-    this.capacity = capacity;
     gpu = parts.gpu();
     layout = parts.layout();
     module = gpu.module(plan.source());
-    buffers = gpu.allocate(plan.buffersRowBytes() * capacity);
-    normed = gpu.allocate(plan.normedRowBytes() * capacity);
-    listed = Arena.ofAuto().allocate((20L + DeviceChoices.BYTES) * capacity, 8);
-    tables = gpu.allocate(listed.byteSize());
+    memory = plan.memory(capacity);
+    buffers = gpu.allocate(memory.bytes());
+    chunk = memory.chunks().getFirst();
   }
 
-  /** Normalises some rows: those in a list on the device, or with none the first. */
-  abstract void normalise(
-      Buffer input,
-      @Nullable Norm norm,
-      long chosenRows,
-      int rows,
-      long output,
-      boolean isResidual);
+  /** Runs the steps of the current chunk, and waits for them. */
+  abstract void runSteps(Batch batch);
 
-  /** Multiplies an input by each of a step's products, whose outputs are at some addresses. */
-  abstract void project(Step.Linear step, long input, int rows, long[] outputs);
-
-  abstract void attend(Step.Attention step, Batch batch);
-
-  String nameFor(Step.Embed step) {
-    return "embed_" + step.tokens().format();
-  }
-
-  /** Runs a step of a kind that only a prefill has. */
-  void runOther(Step step, int rows) {
-    throw new IllegalStateException("Support let " + step.label() + " pass");
-  }
-
-  /**
-   * Ends a program: chooses tokens by the choices at an address, unless that is left to the host.
-   */
-  void finish(Batch batch, long choices) {}
-
-  /** Says whether each of a batch's steps takes few launches, and little time. */
-  boolean isShort(Batch batch) {
-    return false;
-  }
-
-  void run(Batch batch) {
-    uploadRows(batch);
-    int between = isShort(batch) ? SHORT_STEPS_BETWEEN_WAITS : STEPS_BETWEEN_WAITS;
-    List<Step> steps = layout.program().steps();
-    int end = batch.outputs() == 0 ? layout.program().lastStepOfAllRows() + 1 : steps.size();
-    for (int i = 0; i < end; i++) {
-      switch (steps.get(i)) {
-        case Step.Experts _, Step.Elementwise _, Step.Convolve _, Step.Delta _ ->
-            runOther(steps.get(i), batch.rows());
-        case Step.Embed embed ->
-            gpu.launch(
-                kernel(nameFor(embed)),
-                batch.rows(),
-                1,
-                THREADS,
-                matrix(embed.tokens()),
-                matrix(embed.positions()),
-                list(batch),
-                address(embed.output(), 0),
-                embed.output().width(),
-                bits(embed.scale()));
-        case Step.Normalise step ->
-            normalise(step.input(), step.norm(), 0, batch.rows(), address(step.output(), 0), true);
-        case Step.Linear linear ->
-            linear(linear, batch, layout.program().isLogits(linear.writes().getFirst()));
-        case Step.Attention attention -> attend(attention, batch);
-      }
-      if (i + 1 == steps.size())
-        finish(batch, list(batch) + 8L * batch.rows() + 4L * batch.outputs());
-      if ((i + 1) % between == 0 || i + 1 == end) parts.watchdog().await(batch);
+  final void run(Batch batch) {
+    List<MemoryPlan.Chunk> chunks = memory.chunks();
+    for (int index = 0; index < chunks.size(); index++) {
+      chunk = chunks.get(index);
+      batch.reportProgress(index, chunks.size());
+      if (index > 0) parts.watchdog().start();
+      int rows = chunk.rowsOf(batch.rows());
+      if (chunk.from() == 0)
+        parts.transfers().upload(batch, chunk.first(), rows, buffer -> address(buffer, 0));
+      runSteps(batch);
+      if (chunk.to() == layout.program().steps().size())
+        parts.transfers().download(batch, chunk.first(), rows, buffer -> address(buffer, 0));
     }
   }
 
-  /**
-   * Returns where each row's token and position are; then come the rows that want logits, and their
-   * choices.
-   */
-  final long list(Batch batch) {
-    return tables + 8L * batch.rows();
-  }
-
-  private void uploadRows(Batch batch) {
-    long rows = batch.rows();
-    for (int row = 0; row < rows; row++) {
-      listed.setAtIndex(JAVA_LONG, row, parts.pages().table(row));
-      listed.setAtIndex(JAVA_INT, 2 * (rows + row), batch.token(row));
-      listed.setAtIndex(JAVA_INT, 2 * (rows + row) + 1, batch.position(row));
-    }
-    long choices = 16 * rows + 4L * batch.outputs();
-    for (int i = 0; i < batch.outputs(); i++) {
-      listed.setAtIndex(JAVA_INT, 4 * rows + i, batch.outputRow(i));
-      DeviceChoices.write(
-          batch.choice(i),
-          batch.position(batch.outputRow(i)),
-          listed,
-          choices + (long) DeviceChoices.BYTES * i);
-    }
-    gpu.upload(tables, listed.asSlice(0, choices + (long) DeviceChoices.BYTES * batch.outputs()));
-  }
-
-  private void linear(Step.Linear step, Batch batch, boolean isHead) {
-    int rows = isHead ? batch.outputs() : batch.rows();
-
-    boolean staged = step.norm() != null || takesHalves() && plan.holdsFloats(step.input());
-    if (staged)
-      normalise(
-          step.input(),
-          step.norm(),
-          isHead ? list(batch) + 8L * batch.rows() : 0,
-          rows,
-          normed,
-          false);
-    long[] outputs = new long[step.products().size()];
-    for (int i = 0; i < outputs.length; i++)
-      outputs[i] = isHead ? parts.logits() : address(step.products().get(i).output(), 0);
-    project(step, staged ? normed : address(step.input(), 0), rows, outputs);
-  }
-
-  /** Launches the norm of stream.cuh, which first adds up any sums that are owed. */
-  final void normalise(
-      Gpu.Kernel kernel,
-      Buffer input,
-      @Nullable Norm norm,
-      long chosenRows,
-      int rows,
-      int threads,
-      long output,
-      Gpu.Output kind,
-      long[] owed) {
-    gpu.launch(
-        kernel,
-        rows,
-        1,
-        threads,
-        joined(
-            owed,
-            address(input, 0),
-            chosenRows,
-            norm == null ? 0 : vector(norm.weight()),
-            norm == null ? 0 : vector(norm.bias()),
-            output,
-            input.width(),
-            kind.code(),
-            bits(norm == null ? 0 : norm.epsilon())));
-  }
-
-  /** Launches the kernel that prepares heads and stores keys and values; both files have one. */
-  final void appendKv(
-      Gpu.Kernel kernel,
-      Step.Attention step,
-      int row,
-      int rows,
-      int blocksY,
-      int threads,
-      long rotations,
-      long pages,
-      long positions,
-      long... more) {
-    Norm queryNorm = step.queryNorm();
-    gpu.launch(
-        kernel,
-        rows,
-        blocksY,
-        threads,
-        joined(
-            more,
-            address(step.queries(), row),
-            address(step.keys(), row),
-            address(step.values(), row),
-            pages,
-            step.rotary() == null ? 0 : rotations,
-            parts.arena() + layout.normWeight(queryNorm),
-            parts.arena() + layout.normWeight(step.keyNorm()),
-            positions,
-            layout.slot(step),
-            bits(queryNorm == null ? 0 : queryNorm.epsilon())));
-  }
-
-  /** Returns some parameters, and after them the fields of a structure. */
-  static long[] joined(long[] last, long... first) {
-    long[] all = Arrays.copyOf(first, first.length + last.length);
-    System.arraycopy(last, 0, all, first.length, last.length);
-    return all;
+  final MemoryPlan.Chunk chunk() {
+    return chunk;
   }
 
   final Gpu.Kernel kernel(String name) {
@@ -249,8 +73,9 @@ abstract sealed class Stepper permits Prefill, ExactSteps, EncoderSteps {
     return new Gpu.Kernel(kernel.handle(), kernel.sharedBytes(), gpu.card().architecture() >= 90);
   }
 
+  /** Returns where a buffer has one of the current chunk's rows. */
   final long address(Buffer buffer, int row) {
-    return buffers + plan.offset(buffer) * capacity + row * plan.rowBytes(buffer);
+    return buffers + memory.offset(buffer, chunk) + row * plan.rowBytes(buffer);
   }
 
   final long matrix(@Nullable Tensor matrix) {
@@ -263,10 +88,5 @@ abstract sealed class Stepper permits Prefill, ExactSteps, EncoderSteps {
 
   static int bits(float value) {
     return Float.floatToRawIntBits(value);
-  }
-
-  /** Says whether products need their inputs as halves, as the tensor cores do. */
-  boolean takesHalves() {
-    return false;
   }
 }

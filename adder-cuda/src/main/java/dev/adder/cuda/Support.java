@@ -9,9 +9,9 @@ final class Support {
   private Support() {}
 
   static Optional<String> whyNot(Step step, Program program, boolean exact) {
-    boolean needsFloats =
+    boolean onlyInPrefill =
         step instanceof Step.Experts || step instanceof Step.Elementwise || step.stateFloats() > 0;
-    if (needsFloats && !program.isCausal()) return Optional.of("encoders have no kernel for it");
+    if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {
           case Step.Attention it when it.heads().size() % 2 != 0 ->

@@ -2,45 +2,34 @@ package dev.adder.cuda;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.backend.Batch;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 
-/**
- * Moves a program's input and output rows between the host, where they are dense, and the device,
- * where they are padded.
- */
+/** Moves a program's input and output rows between the host and the device. */
 final class Transfers {
   private final Gpu gpu;
+  private final List<Buffer> inputs;
+  private final List<Buffer> outputs;
   private final Map<Buffer, Long> offsets = new HashMap<>();
   private final long base;
 
-  /**
-   * Makes room of its own for a batch's rows, which the megakernel uses; a stepper has its buffers.
-   */
+  /** Makes room of its own for some rows, which the megakernel uses; a stepper has its buffers. */
   Transfers(Gpu gpu, Program program, int rows) {
     this.gpu = gpu;
+    inputs = program.inputRows();
+    outputs = program.outputRows();
     long bytes = 0;
-    for (Buffer buffer : buffers(program)) {
+    for (Buffer buffer : Stream.concat(inputs.stream(), outputs.stream()).distinct().toList()) {
       offsets.put(buffer, bytes);
-      bytes += Layout.aligned(rows * rowBytes(buffer));
+      bytes += Layout.aligned(4 * buffer.size() * rows);
     }
     base = bytes == 0 ? 0 : gpu.allocate(bytes);
-  }
-
-  private static List<Buffer> buffers(Program program) {
-    return Stream.concat(program.inputRows().stream(), program.outputRows().stream())
-        .distinct()
-        .toList();
-  }
-
-  private static long rowBytes(Buffer buffer) {
-    return 4L * Layout.stride(buffer.width());
   }
 
   long base() {
@@ -51,29 +40,21 @@ final class Transfers {
     return requireNonNull(offsets.get(buffer));
   }
 
-  void upload(MemorySegment dense, Buffer buffer, int rows, long to) {
-    long width = 4L * buffer.width();
-    try (Arena arena = Arena.ofConfined()) {
-      MemorySegment padded =
-          width == rowBytes(buffer)
-              ? dense.asSlice(0, rows * width)
-              : arena.allocate(rows * rowBytes(buffer));
-      for (int row = 0; width != rowBytes(buffer) && row < rows; row++)
-        MemorySegment.copy(dense, row * width, padded, row * rowBytes(buffer), width);
-      gpu.upload(to, padded);
-    }
+  long address(Buffer buffer) {
+    return base + offset(buffer);
   }
 
-  void download(long from, Buffer buffer, int rows, MemorySegment dense) {
-    long width = 4L * buffer.width();
-    try (Arena arena = Arena.ofConfined()) {
-      MemorySegment padded =
-          width == rowBytes(buffer)
-              ? dense.asSlice(0, rows * width)
-              : arena.allocate(rows * rowBytes(buffer));
-      gpu.download(padded, from);
-      for (int row = 0; width != rowBytes(buffer) && row < rows; row++)
-        MemorySegment.copy(padded, row * rowBytes(buffer), dense, row * width, width);
-    }
+  void upload(Batch batch, int first, int count, ToLongFunction<Buffer> address) {
+    for (int i = 0; i < inputs.size(); i++)
+      gpu.upload(
+          address.applyAsLong(inputs.get(i)),
+          inputs.get(i).slice(batch.inputs().get(i), first, count));
+  }
+
+  void download(Batch batch, int first, int count, ToLongFunction<Buffer> address) {
+    for (int i = 0; i < outputs.size(); i++)
+      gpu.download(
+          outputs.get(i).slice(batch.results().get(i), first, count),
+          address.applyAsLong(outputs.get(i)));
   }
 }

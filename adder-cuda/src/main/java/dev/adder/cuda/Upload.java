@@ -22,13 +22,15 @@ final class Upload {
     this.module = module;
     this.layout = layout;
     this.arena = arena;
-    host = gpu.allocateHost(Math.min(PIECE_BYTES, layout.bytes()));
+    host =
+        gpu.allocateHost(
+            Math.min(PIECE_BYTES, layout.tiledMatrices().isEmpty() ? 1 : layout.bytes()));
     staging = gpu.allocate(host.byteSize());
   }
 
   static String source(Layout layout) {
     Sources source = new Sources().define("HALF_IS_BF16", false).include("load.cu");
-    layout.matrices().stream()
+    layout.tiledMatrices().stream()
         .map(Tensor::format)
         .distinct()
         .sorted()
@@ -44,7 +46,7 @@ final class Upload {
     }
     for (Tensor vector : layout.vectors())
       gpu.upload(arena + layout.vector(vector), MemorySegment.ofArray(vector.values()));
-    layout.matrices().forEach(this::upload);
+    layout.tiledMatrices().forEach(this::upload);
     gpu.free(staging);
     gpu.free(host.address());
   }

@@ -67,7 +67,7 @@ constexpr traits traits_of(int f) {
   if (f == name) return {__VA_ARGS__};
   QUANTISED_FORMATS(TRAITS)
 #undef TRAITS
-  return {f == F32 ? 128 : 64, 1, 0, WIDE, 1, 0};
+  return {f == F32 ? 128 : 64, 1, 0, WIDE, 1, 0, 0};
 }
 
 template <int F>
@@ -77,12 +77,9 @@ struct Format {
                        OFFSET = traits_of(F).offset;
   static constexpr int HALVES = traits_of(F).halves, BIASED = traits_of(F).biased;
   static constexpr int TILE_BYTES = 32 * BYTES, TILE_GROUPS = TILE_BLOCKS * GROUPS;
-  static constexpr int NARROW_BYTES = !QUANTISED              ? 0
-                                      : F == MXFP4            ? 1
-                                      : BIASED || F == IQ4_XS ? 4
-                                                              : 2;
-  static constexpr int NARROW_START =
-      F == Q2_K || F == Q3_K || F == Q6_K ? BYTES - NARROW_BYTES : 0;
+  // The scales, and with them whatever leaves the rest of a block in whole words.
+  static constexpr int NARROW_BYTES = QUANTISED ? (BYTES - 1) % 4 + 1 : 0;
+  static constexpr int NARROW_START = traits_of(F).scale_at;
 
   static constexpr int tiles(int columns) { return ceil_div(columns, TILE_GROUPS * GROUP); }
   static INLINE slice block(const uint8_t* tile, int lane, int first_lane = 0,

@@ -17,11 +17,13 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Compiles the kernels for every supported card, which needs NVRTC but no GPU. */
+@Tag("slow")
 class CompilationTest {
   private static void compile(Program program, Settings settings, int architecture, int... rows) {
     Optional<Nvrtc> compiler = Libraries.here().toolkit("nvrtc", 13).map(Nvrtc::new);

@@ -1,7 +1,6 @@
 package dev.adder.scene;
 
-import dev.adder.model.Dinov2;
-import dev.adder.model.Dvlt;
+import dev.adder.vision.SceneNetwork;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -95,14 +94,14 @@ final class CameraFit {
 
   // One for each patch, from the first pixel to the last.
   private static double[] samples(int pixels) {
-    int count = pixels / Dinov2.PATCH;
+    int count = pixels / SceneNetwork.PATCH;
     return IntStream.range(0, count)
         .mapToDouble(i -> count == 1 ? (pixels - 1) / 2.0 : (pixels - 1.0) * i / (count - 1))
         .toArray();
   }
 
   private static double[] sample(Rays rays, double x, double y) {
-    double[] ray = new double[Dvlt.RAY_CHANNELS];
+    double[] ray = new double[SceneNetwork.RAY_CHANNELS];
     for (int corner = 0; corner < 4; corner++) {
       double weight = (corner % 2 == 0 ? 1 - x % 1 : x % 1) * (corner / 2 == 0 ? 1 - y % 1 : y % 1);
       for (int i = 0; weight > 0 && i < ray.length; i++)

@@ -1,7 +1,7 @@
 package dev.adder.scene;
 
 import dev.adder.Status;
-import dev.adder.model.Dinov2;
+import dev.adder.vision.SceneNetwork;
 
 /** How a photo is scaled, cropped to whole patches, and padded to the size of the largest. */
 record Framing(int scaledWidth, int scaledHeight) {
@@ -13,16 +13,16 @@ record Framing(int scaledWidth, int scaledHeight) {
     if (Math.min(framing.width(), framing.height()) == 0)
       throw Status.INVALID_ARGUMENT.error(
           "%s would be under %d pixels on its shorter side. Raise --size, or leave it out.",
-          photo.source(), Dinov2.PATCH);
+          photo.source(), SceneNetwork.PATCH);
     return framing;
   }
 
   int width() {
-    return scaledWidth - scaledWidth % Dinov2.PATCH;
+    return scaledWidth - scaledWidth % SceneNetwork.PATCH;
   }
 
   int height() {
-    return scaledHeight - scaledHeight % Dinov2.PATCH;
+    return scaledHeight - scaledHeight % SceneNetwork.PATCH;
   }
 
   int cropLeft() {

@@ -2,13 +2,13 @@ package dev.adder.scene;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
-import dev.adder.model.Dinov2;
-import dev.adder.program.Grid;
+import dev.adder.vision.Cells;
+import dev.adder.vision.SceneNetwork;
 import java.lang.foreign.MemorySegment;
 
 /** One view as the model takes it. */
-record Patches(Grid grid, MemorySegment values) {
-  private static final int PATCH = Dinov2.PATCH;
+record Patches(Cells grid) {
+  private static final int PATCH = SceneNetwork.PATCH;
   private static final float[] MEANS = {0.485f, 0.456f, 0.406f};
   private static final float[] DEVIATIONS = {0.229f, 0.224f, 0.225f};
 
@@ -27,7 +27,8 @@ record Patches(Grid grid, MemorySegment values) {
       int top = cell / grid.columns() * PATCH - framing.padTop(height());
       for (int line = 0; line < 3 * PATCH; line++)
         fillLine(patch, line, scaled, framing, left, top + line % PATCH);
-      MemorySegment.copy(patch, 0, values, JAVA_FLOAT, 4L * cell * patch.length, patch.length);
+      MemorySegment.copy(
+          patch, 0, grid.values(), JAVA_FLOAT, 4L * cell * patch.length, patch.length);
     }
   }
 
@@ -45,12 +46,12 @@ record Patches(Grid grid, MemorySegment values) {
 
   /** Returns a pixel's channel, from 0 to 1. */
   float colour(int x, int y, int channel) {
-    return values.getAtIndex(JAVA_FLOAT, index(grid, x, y, channel)) * DEVIATIONS[channel]
+    return grid.values().getAtIndex(JAVA_FLOAT, index(grid, x, y, channel)) * DEVIATIONS[channel]
         + MEANS[channel];
   }
 
   /** Returns where a pixel's channel is in a grid of patches. */
-  static long index(Grid grid, int x, int y, int channel) {
+  static long index(Cells grid, int x, int y, int channel) {
     long row = grid.leading() + (long) (y / PATCH) * grid.columns() + x / PATCH;
     return row * grid.stride() + ((long) channel * PATCH + y % PATCH) * PATCH + x % PATCH;
   }

@@ -1,6 +1,6 @@
 package dev.adder.scene;
 
-import dev.adder.tensor.Resampling;
+import dev.adder.io.Resampling;
 import java.awt.image.BufferedImage;
 import java.nio.FloatBuffer;
 

@@ -3,7 +3,7 @@ package dev.adder.scene;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.Status;
-import dev.adder.program.Grid;
+import dev.adder.vision.Cells;
 import java.lang.foreign.MemorySegment;
 
 /** What the model gives for one view, in the pixels of the padded image. */
@@ -11,14 +11,14 @@ final class Prediction {
   private static final double LARGEST_LOGARITHM = 15;
 
   final Patches image;
-  private final Grid rayGrid;
-  private final MemorySegment rays;
+
+  private final Cells rays;
   private final MemorySegment depths;
   private final Camera camera;
 
-  Prediction(Patches image, Grid rayGrid, MemorySegment rays, MemorySegment depths) {
+  Prediction(Patches image, Cells rays, MemorySegment depths) {
     this.image = image;
-    this.rayGrid = rayGrid;
+
     this.rays = rays;
     this.depths = depths;
     camera = CameraFit.of(this::ray, width(), height());
@@ -38,7 +38,7 @@ final class Prediction {
 
   /** Returns a channel of a pixel's ray: three of its direction, and then three of its origin. */
   float ray(int x, int y, int channel) {
-    return finite(rays.getAtIndex(JAVA_FLOAT, Patches.index(rayGrid, x, y, channel)));
+    return finite(rays.values().getAtIndex(JAVA_FLOAT, Patches.index(rays, x, y, channel)));
   }
 
   float depth(int x, int y) {

@@ -2,6 +2,7 @@ package dev.adder.scene;
 
 import dev.adder.Settings;
 import dev.adder.io.Outputs;
+import dev.adder.vision.DvltFile;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -52,7 +53,7 @@ public final class Scene {
    * Says whether a reconstruction would download the weights, and so needs their licence accepted.
    */
   public static boolean needsLicense(SceneOptions options) {
-    return DvltFile.needsDownload(options);
+    return DvltFile.needsDownload(options.model());
   }
 
   /** Throws if {@link #write} would replace files in a folder that are no earlier scene's. */

@@ -9,4 +9,9 @@ class ApiTest {
   void theReleasedApiIsKept() throws IOException {
     Api.assertKept("dev.adder.scene");
   }
+
+  @Test
+  void onlyWhatCoreExportsIsUsed() throws IOException {
+    Api.assertUsesOnlyExports("dev.adder.scene");
+  }
 }

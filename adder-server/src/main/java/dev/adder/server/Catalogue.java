@@ -31,7 +31,7 @@ final class Catalogue {
   /** Throws if a model can no longer answer. */
   void checkHealth() {
     for (Entry entry : entries) {
-      Optional<AdderException> damage = entry.model.engine().damage();
+      Optional<AdderException> damage = entry.model.damage();
       if (damage.isPresent()) throw new Refusal(503, String.valueOf(damage.get().getMessage()));
     }
   }
@@ -80,7 +80,7 @@ final class Catalogue {
     String use =
         entry.model.embedder().isPresent()
             ? "embeddings"
-            : entry.model.profile().template() == null ? "completions" : "chat";
+            : !entry.model.hasChatTemplate() ? "completions" : "chat";
     return Json.object(
         "id",
         entry.id,

@@ -5,8 +5,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.adder.chat.Answer;
 import dev.adder.chat.Reply;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.JobOutput;
 import dev.adder.io.Json;
+import dev.adder.job.JobOutput;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntFunction;
@@ -77,14 +77,8 @@ final class Choices {
         .toList();
   }
 
-  /** Returns a token's text, which for a control token is its name. */
-  static byte[] spelling(TextModel model, JobOutput.Token token) {
-    byte[] bytes = model.bytes(token.id(), false);
-    return bytes.length > 0 ? bytes : model.profile().tokenizer().piece(token.id()).getBytes(UTF_8);
-  }
-
   private static Map<String, @Nullable Object> describe(TextModel model, JobOutput.Token token) {
-    byte[] bytes = spelling(model, token);
+    byte[] bytes = model.spelling(token.id());
     return Json.object(
         "token",
         new String(bytes, UTF_8),

@@ -6,9 +6,8 @@ import dev.adder.chat.Event;
 import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.JobOutput;
 import dev.adder.io.Json;
-import dev.adder.text.Text;
+import dev.adder.job.JobOutput;
 import java.io.ByteArrayOutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -58,8 +57,7 @@ final class Completions {
     Object schema = Requests.schema(body, body.object("response_format"));
     TextModel model = work.model();
     int most = Requests.MAX_ANSWERS / count;
-    for (int[] tokens :
-        body.inputs("prompt", most, text -> model.tokens(Text.trusted(text)), ids -> ids))
+    for (int[] tokens : body.inputs("prompt", most, model::formattedTokens, ids -> ids))
       work.start(Prompt.plain(tokens, schema), options, count);
     List<String> prompts = body.inputs("prompt", most, text -> text, ids -> decode(model, ids));
     var writer = new Completions(work, alternatives >= 0, count);
@@ -128,6 +126,6 @@ final class Completions {
   }
 
   private String text(JobOutput.Token token) {
-    return new String(Choices.spelling(work.model(), token), UTF_8);
+    return new String(work.model().spelling(token.id()), UTF_8);
   }
 }

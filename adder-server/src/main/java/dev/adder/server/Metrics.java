@@ -1,7 +1,7 @@
 package dev.adder.server;
 
 import dev.adder.chat.Answer;
-import dev.adder.engine.Engine;
+import dev.adder.job.Occupancy;
 import io.prometheus.metrics.core.metrics.Counter;
 import io.prometheus.metrics.core.metrics.CounterWithCallback;
 import io.prometheus.metrics.core.metrics.GaugeWithCallback;
@@ -37,14 +37,14 @@ final class Metrics {
 
   Metrics(Catalogue catalogue) {
     this.catalogue = catalogue;
-    gauge("answers_running", "Answers being computed.", Engine.Load::running);
-    gauge("answers_waiting", "Answers waiting for a place or for pages.", Engine.Load::waiting);
-    gauge("kv_pages_used", "Pages of 64 positions that answers hold.", Engine.Load::usedPages);
+    gauge("answers_running", "Answers being computed.", Occupancy::running);
+    gauge("answers_waiting", "Answers waiting for a place or for pages.", Occupancy::waiting);
+    gauge("kv_pages_used", "Pages of 64 positions that answers hold.", Occupancy::usedPages);
     gauge(
         "kv_pages_cached",
         "Pages that are kept in case a prompt starts alike.",
-        Engine.Load::cachedPages);
-    gauge("kv_pages_limit", "Pages that memory allows.", Engine.Load::pages);
+        Occupancy::cachedPages);
+    gauge("kv_pages_limit", "Pages that memory allows.", Occupancy::pages);
     CounterWithCallback.builder()
         .name("adder_preemptions")
         .help("Answers that gave up their pages to older ones.")
@@ -55,9 +55,7 @@ final class Metrics {
                     .entries()
                     .forEach(
                         entry ->
-                            out.call(
-                                (double) entry.model().engine().currentLoad().preemptions(),
-                                entry.id())))
+                            out.call((double) entry.model().occupancy().preemptions(), entry.id())))
         .register(registry);
     for (Catalogue.Entry entry : catalogue.entries())
       Stream.of(promptTokens, cachedTokens, generatedTokens)
@@ -99,7 +97,7 @@ final class Metrics {
         .register(registry);
   }
 
-  private void gauge(String name, String help, ToIntFunction<Engine.Load> value) {
+  private void gauge(String name, String help, ToIntFunction<Occupancy> value) {
     GaugeWithCallback.builder()
         .name("adder_" + name)
         .help(help)
@@ -109,10 +107,7 @@ final class Metrics {
                 catalogue
                     .entries()
                     .forEach(
-                        entry ->
-                            out.call(
-                                value.applyAsInt(entry.model().engine().currentLoad()),
-                                entry.id())))
+                        entry -> out.call(value.applyAsInt(entry.model().occupancy()), entry.id())))
         .register(registry);
   }
 }

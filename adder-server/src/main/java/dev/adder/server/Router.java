@@ -57,9 +57,7 @@ final class Router extends Handler.Abstract {
                 + catalogue.entries().stream()
                     .mapToInt(
                         entry ->
-                            entry.model().embedder().isPresent()
-                                ? 1
-                                : entry.model().engine().parallel())
+                            entry.model().embedder().isPresent() ? 1 : entry.model().parallel())
                     .sum());
     open.put(
         "/health",

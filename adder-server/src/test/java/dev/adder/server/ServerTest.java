@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.adder.Listener;
 import dev.adder.Status;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.Engine;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
+import dev.adder.job.Occupancy;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import java.io.IOException;
@@ -117,7 +117,7 @@ class ServerTest {
     return socket;
   }
 
-  private void await(Predicate<Engine.Load> condition) throws InterruptedException {
+  private void await(Predicate<Occupancy> condition) throws InterruptedException {
     while (!condition.test(model.engine().currentLoad())) Thread.sleep(5);
   }
 

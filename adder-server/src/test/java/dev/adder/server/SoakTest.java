@@ -26,11 +26,13 @@ import java.util.concurrent.Future;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Ten thousand requests from many clients at once, on a toy model with too few pages for them. */
+@Tag("slow")
 class SoakTest {
   private static final int CLIENTS = 16;
   private static final int TEXTS = 240;

@@ -26,6 +26,24 @@ final class Abi {
     }
   }
 
+  /** What cells.slang does. */
+  enum Operation {
+    UNFOLD,
+    FINISH,
+    PREPEND,
+    PIXEL_SHUFFLE,
+    RESIZE,
+    LINE_SUMS,
+    ADD_SUMS,
+    GROUP_NORM,
+    PREPARE_HEADS;
+
+    @SuppressWarnings("EnumOrdinal")
+    int code() {
+      return ordinal();
+    }
+  }
+
   static final List<Struct> ALL = new ArrayList<>(List.of(DeviceChoices.CHOICE));
 
   static final Struct ROWS = define("Rows", "uint at, stride, width");
@@ -100,6 +118,20 @@ final class Abi {
   static final Struct JOIN =
       define("JoinJob", "Rows results, output", "uint pairs, used, accumulates");
   static final Struct READ = define("ReadJob", "uint pieces");
+
+  /** The rows are a band of a grid's, from firstRow on; the rest means what each operation says. */
+  static final Struct CELLS =
+      define(
+          "CellsJob",
+          "Rows input, output",
+          "uint count, firstRow",
+          "uint inLeading, inLines, inColumns, outLeading, outLines, outColumns",
+          "uint a, b, c",
+          "float x, y");
+
+  /** The keys' rows start at keysAt, and each group of queries sees so many of them. */
+  static final Struct SPANS = define("SpansJob", "Rows packed", "uint keysAt, queries, keys");
+
   static final Struct PACK =
       define(
           "PackJob",

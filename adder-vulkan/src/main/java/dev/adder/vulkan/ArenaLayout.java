@@ -2,8 +2,8 @@ package dev.adder.vulkan;
 
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Struct;
-import dev.adder.program.ArenaPlan;
 import dev.adder.program.Buffer;
+import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.util.ArrayList;
@@ -20,11 +20,14 @@ final class ArenaLayout {
   /** Where the description starts. Nothing lies before it, so an offset of zero can mean "none". */
   static final long DESCRIPTION = 256;
 
+  private static final MemoryPlan.Limits VIEWS = new MemoryPlan.Limits(8, 4);
+
   private record Column(Buffer whole, int first) {}
 
   private final Program program;
   private final Map<Buffer, Column> columns = new HashMap<>();
-  private final ArenaPlan plan;
+  private final MemoryPlan plan;
+  private final long scratchBytes;
   private final long logits;
   private final long partials;
   private final long activations;
@@ -42,11 +45,15 @@ final class ArenaLayout {
                     .max()
                     .orElse(0));
     plan =
-        new ArenaPlan(
+        new MemoryPlan(
+            program,
+            capacity.rows(),
             program.uses(this::buffersOf).stream()
                 .map(used -> used.stream().map(buffer -> columnOf(buffer).whole).toList())
                 .toList(),
-            buffer -> aligned(4L * Rows.padded(buffer.width()) * capacity.rows()));
+            buffer -> 4 * buffer.size(),
+            VIEWS);
+    scratchBytes = program.hasGrids() ? Grids.scratchBytes(program, plan) : 0;
   }
 
   static long aligned(long bytes) {
@@ -54,17 +61,34 @@ final class ArenaLayout {
   }
 
   long bytes() {
-    return activations + plan.size();
+    return scratch(2);
+  }
+
+  MemoryPlan plan() {
+    return plan;
+  }
+
+  /** Returns where one of the two buffers is that steps over grids work through. */
+  long scratch(int which) {
+    return activations + plan.bytes() + which * scratchBytes;
   }
 
   long partials() {
     return partials;
   }
 
+  /** Returns a buffer of a program of tokens, which has one chunk. */
   Rows rows(Buffer buffer) {
+    return rows(buffer, plan.chunks().getFirst());
+  }
+
+  Rows rows(Buffer buffer, MemoryPlan.Chunk chunk) {
     if (program.isLogits(buffer)) return Rows.of(logits, buffer.width());
     Column column = columnOf(buffer);
-    return Rows.of(activations + plan.offset(column.whole), column.whole.width())
+    return new Rows(
+            activations + plan.offset(column.whole, chunk),
+            4 * column.whole.stride(),
+            column.whole.width())
         .columns(column.first, buffer.width());
   }
 
@@ -94,7 +118,7 @@ final class ArenaLayout {
   private List<Buffer> buffersOf(Step step) {
     var buffers = new ArrayList<>(step.buffers());
     if (step instanceof Step.Experts experts) buffers.addAll(Mixtures.Room.of(experts).all());
-    if (step instanceof Step.Linear linear) {
+    if (step instanceof Step.Linear linear && !program.hasGrids()) {
       buffers.add(staged(linear));
       for (Fused fused : Fused.of(linear)) {
         int count = fused.products().size();

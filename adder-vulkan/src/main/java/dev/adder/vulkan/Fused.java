@@ -43,7 +43,7 @@ record Fused(List<Step.Product> products) {
     }
   }
 
-  static List<Fused> of(Step.Linear step) {
+  static List<Fused> of(Step step) {
     var groups = new ArrayList<List<Step.Product>>();
     for (Step.Product product : step.products()) {
       if (groups.isEmpty() || !areAlike(groups.getLast().getLast(), product))

@@ -7,6 +7,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.EmbeddingRows;
 import dev.adder.io.Parallel;
 import dev.adder.program.Buffer;
+import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.lang.foreign.MemorySegment;
@@ -68,7 +69,7 @@ final class HostRows {
   }
 
   private static long rowBytes(Buffer buffer) {
-    return 4L * Rows.padded(buffer.width());
+    return 4 * buffer.size();
   }
 
   long at(Buffer buffer) {
@@ -84,20 +85,17 @@ final class HostRows {
           shares, shares, i -> work.run(i, i * rows / shares, (i + 1) * rows / shares));
   }
 
-  void write(Batch batch) {
+  /** Stages a chunk's rows. */
+  void write(Batch batch, MemoryPlan.Chunk chunk) {
+    int rows = chunk.rowsOf(batch.rows());
+    for (int i = 0; i < inputs.size(); i++)
+      to.asSlice(at(inputs.get(i)))
+          .copyFrom(inputs.get(i).slice(batch.inputs().get(i), chunk.first(), rows));
     inShares(
-        batch.rows(),
+        rows,
         (share, from, until) -> {
           for (int row = from; row < until; row++) {
-            for (int i = 0; i < inputs.size(); i++) {
-              long bytes = 4L * inputs.get(i).width();
-              MemorySegment.copy(
-                  batch.input(i),
-                  row * bytes,
-                  to,
-                  at(inputs.get(i)) + rowBytes(inputs.get(i)) * row,
-                  bytes);
-            }
+
             for (Table table : tables) {
               float[] values = table.readers.get(share).get(batch.token(row), batch.position(row));
               MemorySegment.copy(

@@ -2,6 +2,8 @@ package dev.adder.vulkan;
 
 import dev.adder.backend.Struct;
 import dev.adder.program.Buffer;
+import dev.adder.program.GridStep;
+import dev.adder.program.MemoryPlan;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
@@ -11,6 +13,25 @@ import java.util.List;
 
 /** Writes the commands that run a whole program on a batch of some shape. */
 record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, HostRows hostRows) {
+  /** Returns the commands for a chunk of views. */
+  List<Command> commands(MemoryPlan.Chunk chunk) {
+    var commands = new ArrayList<Command>(List.of(new Command.Barrier("input")));
+    for (Buffer input : chunk.from() == 0 ? parts.program().inputRows() : List.<Buffer>of())
+      commands.add(
+          new Command.Copy(
+              parts.staging().storage(),
+              hostRows.at(input),
+              parts.arena(),
+              parts.layout().rows(input, chunk).at(),
+              4 * input.size() * chunk.count()));
+    parts
+        .program()
+        .steps()
+        .subList(chunk.from(), chunk.to())
+        .forEach(new Grids(parts, chunk, commands)::add);
+    return commands;
+  }
+
   List<Command> commands(Description.Shape shape) {
     Program program = parts.program();
     var commands = new ArrayList<Command>();
@@ -37,6 +58,7 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
           if (i > 0) commands.add(new Command.Barrier(step.label()));
           commands.add(receive(step.output(), shape));
         }
+        case GridStep _ -> throw new IllegalStateException("grids come in chunks");
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Linear step -> products.project(step, rows, picks);
         case Step.Attention step ->

@@ -101,6 +101,27 @@ record Products(Parts parts, List<Command> commands) {
         rows);
   }
 
+  void normalise(Rows input, @Nullable Norm norm, Rows output, int rows) {
+    stage("norm", input, norm, 0, output, Form.FLOATS, rows);
+  }
+
+  /** Stores one product of FP32 weights, with its bias and activation. */
+  void multiply(Step.Product product, Rows input, Rows output, int rows) {
+    var fused = new Fused(List.of(product));
+    commands.add(new Command.Barrier("product"));
+    multiply(
+        new Target(
+            fused.stacks().getFirst(),
+            output,
+            parts.vectors().bias(fused),
+            new Step.Product(
+                product.projection(), product.activation(), 1, null, false, product.output())),
+        input,
+        null,
+        Form.FLOATS,
+        rows);
+  }
+
   /** Adds a step for some rows, which are the first or else those that a list picks. */
   void project(Step.Linear step, int rows, long picks) {
     List<Fused> all = Fused.of(step);

@@ -15,6 +15,10 @@ record Rows(long at, int stride, int width) {
     return new Rows(at, 4 * padded(width), width);
   }
 
+  Rows from(int row) {
+    return new Rows(at + (long) row * stride, stride, width);
+  }
+
   Rows columns(int first, int count) {
     return new Rows(at + 4L * first, stride, count);
   }

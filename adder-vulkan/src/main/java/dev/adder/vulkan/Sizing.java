@@ -50,13 +50,17 @@ final class Sizing {
         Math.clamp(
             (long) context * settings.parallel().orElse(program.isCausal() ? 1 : outputs),
             fewestRows(),
-            Math.max(fewestRows(), traits.tile() > 0 ? MOST_ROWS : MOST_ROWS_WITHOUT_MATRICES));
+            Math.max(
+                fewestRows(),
+                program.hasGrids()
+                    ? 0
+                    : traits.tile() > 0 ? MOST_ROWS : MOST_ROWS_WITHOUT_MATRICES));
     while (rows > fewestRows() && !(isWithinLimits(rows) && isAffordable(rows, budget.room())))
       rows = Math.max(fewestRows(), rows / 2);
     if (!isWithinLimits(rows))
       throw Status.UNSUPPORTED.error(
           "This GPU's buffers hold at most %s, which is too little for %,d rows at a time. Lower"
-              + " --parallel or --context, or use --device cpu.",
+              + " --parallel, --context or --size, or use --device cpu.",
           Sizes.megabytes(traits.range()), rows);
     Capacity capacity = budget.fit(program, footprint(rows), rows, outputs);
     int pages =
@@ -93,8 +97,15 @@ final class Sizing {
     return ArenaLayout.aligned(Description.bytes(program, capacity));
   }
 
+  /** Returns the most rows that enter together. */
+  int stagedRows(Capacity capacity) {
+    return program.hasGrids()
+        ? new ArenaLayout(program, capacity).plan().chunks().getFirst().count()
+        : capacity.rows();
+  }
+
   long stagingBytes(Capacity capacity) {
-    long batch = hostRowsAt(capacity) + HostRows.bytes(program, capacity.rows());
+    long batch = hostRowsAt(capacity) + HostRows.bytes(program, stagedRows(capacity));
     return LongStream.of(
             batch,
             Upload.bytes(weights, traits.range()),
@@ -102,16 +113,14 @@ final class Sizing {
             program.stateBytes(),
             Cache.shares(program).sum(),
             4L
-                * program.outputs().stream()
-                    .mapToLong(output -> Rows.padded(output.buffer().width()))
-                    .sum()
-                * (program.givesLogits() ? 1 : capacity.rows()))
+                * program.outputs().stream().mapToLong(output -> output.buffer().size()).sum()
+                * (program.givesLogits() ? 1 : stagedRows(capacity)))
         .max()
         .orElseThrow();
   }
 
   private int fewestRows() {
-    return Math.max(FEWEST_ROWS, Capacity.fewestRows(program, outputs));
+    return Capacity.rowsFor(program, outputs, FEWEST_ROWS);
   }
 
   private boolean isWithinLimits(int rows) {

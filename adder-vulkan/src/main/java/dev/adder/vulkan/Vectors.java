@@ -3,6 +3,7 @@ package dev.adder.vulkan;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.backend.Struct;
+import dev.adder.program.GridStep;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
@@ -11,6 +12,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -35,16 +37,16 @@ final class Vectors {
                   it.mixture().routing().gains())
               .forEach(this::offset);
         }
-        case Step.Linear it -> {
-          norm(it.norm());
-          Fused.of(it).forEach(this::bias);
+        case Step.Linear _, GridStep.Convolve2d _ -> {
+          norm(step instanceof Step.Linear it ? it.norm() : null);
+          Fused.of(step).forEach(this::bias);
+          step.products().stream()
+              .map(Step.Product::layerScale)
+              .filter(Objects::nonNull)
+              .flatMap(scale -> Stream.of(scale.keep(), scale.gain()))
+              .forEach(this::offset);
         }
-        case Step.Normalise _,
-            Step.Attention _,
-            Step.Elementwise _,
-            Step.Convolve _,
-            Step.Delta _ ->
-            step.tensors().forEach(this::offset);
+        default -> step.tensors().forEach(this::offset);
       }
     }
   }

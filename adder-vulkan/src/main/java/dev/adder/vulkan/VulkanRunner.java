@@ -9,6 +9,8 @@ import dev.adder.backend.Choice;
 import dev.adder.backend.Deadline;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
+import dev.adder.program.Buffer;
+import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
@@ -36,10 +38,11 @@ final class VulkanRunner implements Runner {
   private final HostRows hostRows;
   private final Lowering lowering;
   private final MemorySegment tokens;
+  private final List<Buffer> results;
   private final LinkedHashMap<Description.Shape, Recorder.Recording> recordings =
       new LinkedHashMap<>(16, 0.75f, true);
   private final Map<String, Long> profile = new LinkedHashMap<>();
-  private int rows;
+
   private int outputs;
   // The outputs whose logits are in the staging buffer.
   private int firstStaged;
@@ -69,10 +72,12 @@ final class VulkanRunner implements Runner {
     cache = new Cache(program, capacity.pages(), budget, gpu, pipelines, submitter);
     Gpu.Mapped chosen = gpu.map(4L * capacity.outputs());
     tokens = chosen.bytes();
+    results = program.outputRows();
     long hostRowsAt = sizing.hostRowsAt(capacity);
     description =
         new Description(program, parts.traits(), parts.staging().bytes().asSlice(0, hostRowsAt));
-    hostRows = new HostRows(program, capacity.rows(), parts.staging().bytes(), hostRowsAt);
+    hostRows =
+        new HostRows(program, sizing.stagedRows(capacity), parts.staging().bytes(), hostRowsAt);
     states = new States(parts, gpu, capacity.states());
     lowering = new Lowering(parts, cache, states, chosen.storage(), hostRows);
     new Upload(parts, submitter).run(vectors);
@@ -95,11 +100,40 @@ final class VulkanRunner implements Runner {
 
   @Override
   public void run(Batch batch) {
-    Shutdown.waitsUntilDone(() -> submit(batch));
+    List<MemoryPlan.Chunk> chunks = parts.layout().plan().chunks();
+    for (int index = 0; index < chunks.size(); index++) {
+      MemoryPlan.Chunk chunk = chunks.get(index);
+      batch.reportProgress(index, chunks.size());
+      Shutdown.waitsUntilDone(
+          () -> {
+            submitter.requireReady();
+            if (chunk.from() == 0) hostRows.write(batch, chunk);
+            if (parts.program().hasGrids()) submit(batch, chunk);
+            else submit(batch);
+            for (int i = 0; chunk.to() == parts.program().steps().size() && i < results.size(); i++)
+              download(results.get(i), chunk, chunk.rowsOf(batch.rows()), batch.results().get(i));
+          });
+    }
+  }
+
+  // A chunk of views is long, and runs once, so its recording is not kept.
+  private void submit(Batch batch, MemoryPlan.Chunk chunk) {
+    Recorder.Recording recording =
+        recorder.record(lowering.commands(chunk), (long) (PART_NANOS * slowestRate()));
+    try {
+      run(recording, batch);
+    } finally {
+      recorder.free(recording);
+    }
+  }
+
+  private void run(Recorder.Recording recording, Batch batch) {
+    deadline.start();
+    submitter.run(recording, () -> deadline.check(batch));
+    recorder.addTimes(recording, profile);
   }
 
   private void submit(Batch batch) {
-    submitter.requireReady();
     int highest = 0;
     for (int row = 0; row < batch.rows(); row++)
       highest = Math.max(highest, batch.pages(row)[batch.position(row) / Batch.PAGE]);
@@ -107,14 +141,10 @@ final class VulkanRunner implements Runner {
     outputs = 0;
     stagedOutputs = 0;
     tokens.fill((byte) -1);
-    hostRows.write(batch);
+
     // Kernels are compiled as they are first recorded, before the clock starts.
-    Recorder.Recording recording = recording(description.write(batch));
-    deadline.start();
-    submitter.run(recording, () -> deadline.check(batch));
-    recorder.addTimes(recording, profile);
+    run(recording(description.write(batch)), batch);
     outputs = batch.outputs();
-    rows = batch.rows();
   }
 
   @Override
@@ -145,28 +175,22 @@ final class VulkanRunner implements Runner {
     Shutdown.waitsUntilDone(() -> fetch(output, into));
   }
 
-  @Override
-  public void readRows(int output, MemorySegment into) {
-    Rows all = parts.layout().rows(parts.program().outputRows().get(output));
-    long bytes = 4L * all.width();
-    Shutdown.waitsUntilDone(
-        () -> {
-          // The rows may be columns of a wider buffer, so they come as many at a time as there is
-          // room for.
-          int most =
-              (int) Math.min(rows, (parts.staging().bytes().byteSize() - bytes) / all.stride() + 1);
-          for (int first = 0; first < rows; first += most) {
-            int count = Math.min(most, rows - first);
-            download(all.at() + (long) first * all.stride(), (count - 1L) * all.stride() + bytes);
-            for (int row = 0; row < count; row++)
-              MemorySegment.copy(
-                  parts.staging().bytes(),
-                  (long) row * all.stride(),
-                  into,
-                  (first + row) * bytes,
-                  bytes);
-          }
-        });
+  // A token's values may be columns of a wider buffer, so rows come as many at a time as there is
+  // room for.
+  private void download(Buffer buffer, MemoryPlan.Chunk chunk, int rows, MemorySegment into) {
+    Rows all = parts.layout().rows(buffer, chunk);
+    MemorySegment staged = parts.staging().bytes();
+    long pitch = (long) all.stride() * buffer.rows();
+    long bytes = buffer.rows() > 1 ? pitch : 4L * buffer.width();
+    int most = (int) Math.min(rows, (staged.byteSize() - bytes) / pitch + 1);
+    for (int first = 0; first < rows; first += most) {
+      int count = Math.min(most, rows - first);
+      download(all.at() + first * pitch, (count - 1) * pitch + bytes);
+      for (int row = 0; row < count; row++)
+        buffer
+            .slice(into, chunk.first() + first + row, 1)
+            .copyFrom(staged.asSlice(row * pitch, bytes));
+    }
   }
 
   private void download(long at, long bytes) {

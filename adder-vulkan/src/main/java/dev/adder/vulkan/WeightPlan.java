@@ -34,7 +34,7 @@ final class WeightPlan {
   private final List<Long> slabs = new ArrayList<>();
 
   WeightPlan(Program program, long range) {
-    for (Step.Linear step : program.linears()) {
+    for (Step step : program.steps()) {
       for (Fused fused : Fused.of(step))
         fused
             .stacks()

@@ -20,6 +20,7 @@ class AbiTest {
         Abi.ALL.stream().map(Struct::macro).collect(Collectors.joining()),
         "static const uint " + Struct.constants("", 0, Activation.values()) + ";",
         "static const uint " + Struct.constants("", 0, Abi.Form.values()) + ";",
+        "static const uint " + Struct.constants("", 0, Abi.Operation.values()) + ";",
         "static const uint CHOICE_BYTES = "
             + DeviceChoices.BYTES
             + ", CARRIED_BYTES = "

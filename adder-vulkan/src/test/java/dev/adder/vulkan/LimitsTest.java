@@ -24,9 +24,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The least limits that Vulkan allows, and smaller ones that a small model reaches. */
+@Tag("slow")
 class LimitsTest {
   private static final long LEAST_RANGE = 128 << 20;
 

@@ -11,9 +11,11 @@ import dev.adder.testing.RealModels;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 @RealModels.Needed
+@Tag("slow")
 class RealModelTest {
   private static final String NAME = "HuggingFaceTB/SmolLM2-135M-Instruct";
 

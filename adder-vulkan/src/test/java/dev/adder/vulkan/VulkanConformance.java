@@ -10,9 +10,14 @@ import dev.adder.testing.GpuConformance;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestInfo;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 
 /** The conformance suite, on the kernels that some traits choose. It skips without a device. */
+@Tag("slow")
+@Execution(ExecutionMode.CONCURRENT)
 abstract class VulkanConformance extends GpuConformance {
   abstract Traits adjust(Traits traits);
 

@@ -11,10 +11,8 @@ import dev.adder.backend.HostMemory;
 import dev.adder.backend.InputWatcher;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
-import dev.adder.backend.ViewRunner;
 import dev.adder.io.Sizes;
 import dev.adder.program.Program;
-import dev.adder.program.ViewProgram;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -84,7 +82,7 @@ public final class CpuBackend implements Backend {
         PackedWeights.bytes(program.matrices())
             + ExpertCache.wholeBytes(program)
             + MemoryBudget.leastStateBytes(program, settings),
-        Capacity.fewestRows(program, outputs(program, settings)),
+        Capacity.rowsFor(program, outputs(program, settings), 1),
         outputs(program, settings),
         threads(settings));
   }
@@ -110,8 +108,8 @@ public final class CpuBackend implements Backend {
     long spare = budget(device, settings).room() - weights;
     // Where memory is tight, shorter chunks of a prompt leave more of it to the context.
     int outputs = outputs(program, settings);
-    int fewest = Capacity.fewestRows(program, outputs);
-    int rows = Math.max(ROWS, fewest);
+    int fewest = Capacity.rowsFor(program, outputs, 1);
+    int rows = Capacity.rowsFor(program, outputs, ROWS);
     while (rows / 2 >= fewest
         && !isAffordable(
             program,
@@ -174,7 +172,10 @@ public final class CpuBackend implements Backend {
     return new Footprint(
         weights
             + ExpertSpace.bytes(program, rows)
-            + Workspace.bytes(program, kernels, rows, outputs, threads),
+            + Workspace.bytes(program, kernels, rows, outputs, threads)
+            + (program.hasGrids()
+                ? GridPhases.bytes(program, Workspace.plan(program, rows, threads), threads)
+                : 0),
         Positions.slotOffset(program, Integer.MAX_VALUE));
   }
 
@@ -232,30 +233,6 @@ public final class CpuBackend implements Backend {
                       new ExpertCache(program, experts, kernels, memory, team),
                       memory),
               new Deadline(settings.timeout())));
-    } catch (RuntimeException | Error e) {
-      team.close();
-      memory.close();
-      throw e;
-    }
-  }
-
-  @Override
-  public boolean takesImages() {
-    return true;
-  }
-
-  @Override
-  public long viewBytes(ViewProgram program, int views, Settings settings) {
-    return CpuViewRunner.bytes(program, views, threads(settings));
-  }
-
-  @Override
-  public ViewRunner load(ViewProgram program, int views, Device device, Settings settings) {
-    Kernels kernels = kernelsOf(device.name());
-    var memory = new Allocations(kernels);
-    var team = new Team(threads(settings));
-    try {
-      return new CpuViewRunner(program, views, kernels, team, memory, settings);
     } catch (RuntimeException | Error e) {
       team.close();
       memory.close();

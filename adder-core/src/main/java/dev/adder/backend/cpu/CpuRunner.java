@@ -10,6 +10,8 @@ import dev.adder.backend.EmbeddingRows;
 import dev.adder.backend.InputWatcher;
 import dev.adder.backend.Runner;
 import dev.adder.program.Buffer;
+import dev.adder.program.GridStep;
+import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.lang.foreign.MemorySegment;
@@ -41,6 +43,8 @@ final class CpuRunner implements Runner {
   private final Parts parts;
   private final Phase[] phases;
   private final List<Buffer> inputs;
+  private final List<Buffer> results;
+  private final @Nullable GridPhases grids;
   private final long[] nanos;
   private final int lastStepOfAllRows;
   private final BoundRows[] keptAfterMixers;
@@ -52,22 +56,24 @@ final class CpuRunner implements Runner {
     this.capacity = capacity;
     this.parts = parts;
     batch = new Batch(capacity);
-    phases =
-        program.steps().stream()
-            .map(step -> bind(step, program, capacity, parts))
-            .toArray(Phase[]::new);
+    grids = program.hasGrids() ? new GridPhases(program, parts) : null;
+    results = program.outputRows();
+    phases = program.steps().stream().map(this::bind).toArray(Phase[]::new);
     nanos = new long[phases.length];
     inputs = program.inputRows();
     lastStepOfAllRows = program.lastStepOfAllRows();
     keptAfterMixers =
         program.liveAfter(lastStepOfAllRows).stream()
+            .filter(_ -> program.givesLogits())
             .map(buffer -> BoundRows.of(buffer, parts.workspace))
             .toArray(BoundRows[]::new);
   }
 
-  private static Phase bind(Step step, Program program, Capacity capacity, Parts parts) {
+  private Phase bind(Step step) {
     Team team = parts.team;
     return switch (step) {
+      case GridStep it -> requireNonNull(grids).bind(it);
+      case Step.Linear linear when grids != null -> grids.project(linear);
       case Step.Linear linear ->
           parts.watcher == null
               ? new LinearPhase(linear, parts)
@@ -93,11 +99,15 @@ final class CpuRunner implements Runner {
       case Step.Normalise normalise -> {
         BoundNorm norm =
             requireNonNull(BoundNorm.of(normalise.norm(), parts.kernels, parts.memory));
-        BoundRows in = BoundRows.of(normalise.input(), parts.workspace);
-        BoundRows out = BoundRows.of(normalise.output(), parts.workspace);
+        Buffer input = normalise.input();
+        long bytes = Workspace.rowBytes(input);
         yield (thread, _, rows) -> {
-          for (int row = thread; row < rows; row += team.size())
-            norm.apply(in.at(row, 0), out.at(row, 0));
+          long in = parts.workspace.address(input);
+          long out = parts.workspace.address(normalise.output());
+          int count = rows * input.rows();
+          for (int row = team.shareStart(thread, count);
+              row < team.shareStart(thread + 1, count);
+              row++) norm.apply(in + row * bytes, out + row * bytes);
         };
       }
     };
@@ -105,15 +115,8 @@ final class CpuRunner implements Runner {
 
   @Override
   public String description() {
-    return describe(parts.kernels, parts.team);
-  }
-
-  static String describe(Kernels kernels, Team team) {
-    return "cpu "
-        + kernels.name()
-        + ", "
-        + team.size()
-        + (team.size() == 1 ? " thread" : " threads");
+    int threads = parts.team.size();
+    return "cpu " + parts.kernels.name() + ", " + threads + (threads == 1 ? " thread" : " threads");
   }
 
   @Override
@@ -124,19 +127,39 @@ final class CpuRunner implements Runner {
   @Override
   public void run(Batch next) {
     batch = next;
-    parts.deadline.start();
     parts.positions.prepare(next);
-    for (int i = 0; i < inputs.size(); i++) {
-      for (int row = 0; row < next.rows(); row++)
-        row(inputs.get(i), row).copyFrom(dense(next.input(i), inputs.get(i), row));
+    List<MemoryPlan.Chunk> chunks = parts.workspace.plan().chunks();
+    for (int index = 0; index < chunks.size(); index++) {
+      MemoryPlan.Chunk chunk = chunks.get(index);
+      next.reportProgress(index, chunks.size());
+      parts.deadline.start();
+      parts.workspace.enter(chunk);
+      for (int i = 0; chunk.from() == 0 && i < inputs.size(); i++)
+        transfer(inputs.get(i), next.inputs().get(i), true);
+      parts.team.run(job);
+      for (int i = 0; chunk.to() == phases.length && i < results.size(); i++)
+        transfer(results.get(i), next.results().get(i), false);
     }
-    parts.team.run(job);
+  }
+
+  private void transfer(Buffer buffer, MemorySegment outside, boolean inward) {
+    MemoryPlan.Chunk chunk = parts.workspace.chunk();
+    long bytes = buffer.rows() > 1 ? 4 * buffer.size() : 4L * buffer.width();
+    for (int row = 0; row < chunk.rowsOf(batch.rows()); row++) {
+      MemorySegment theirs = buffer.slice(outside, chunk.first() + row, 1).asSlice(0, bytes);
+      MemorySegment ours =
+          Allocations.ALL.asSlice(
+              parts.workspace.address(buffer) + row * (buffer.rows() * Workspace.rowBytes(buffer)),
+              bytes);
+      (inward ? ours : theirs).copyFrom(inward ? theirs : ours);
+    }
   }
 
   private void runSteps(int thread) {
-    int rows = batch.rows();
+    MemoryPlan.Chunk chunk = parts.workspace.chunk();
+    int rows = chunk.rowsOf(batch.rows());
     long start = System.nanoTime();
-    for (int i = 0; i < phases.length && rows > 0; i++) {
+    for (int i = chunk.from(); i < chunk.to() && rows > 0; i++) {
       phases[i].run(thread, batch, rows);
       parts.team.barrier();
       if (i == lastStepOfAllRows && batch.outputs() < rows) {
@@ -169,29 +192,11 @@ final class CpuRunner implements Runner {
 
   @Override
   public void logits(int output, float[] into) {
-    MemorySegment.copy(
-        row(program.outputs().getFirst().buffer(), Objects.checkIndex(output, capacity.outputs())),
-        JAVA_FLOAT,
-        0,
-        into,
-        0,
-        program.vocabulary());
-  }
-
-  @Override
-  public void readRows(int output, MemorySegment into) {
-    Buffer buffer = program.outputRows().get(output);
-    for (int row = 0; row < batch.rows(); row++)
-      dense(into, buffer, row).copyFrom(row(buffer, row));
-  }
-
-  private MemorySegment row(Buffer buffer, int row) {
-    return Allocations.ALL.asSlice(
-        parts.workspace.address(buffer) + row * Workspace.rowBytes(buffer), 4L * buffer.width());
-  }
-
-  private static MemorySegment dense(MemorySegment rows, Buffer buffer, int row) {
-    return rows.asSlice(4L * buffer.width() * row, 4L * buffer.width());
+    Buffer logits = program.outputs().getFirst().buffer();
+    long row =
+        parts.workspace.address(logits)
+            + Objects.checkIndex(output, capacity.outputs()) * Workspace.rowBytes(logits);
+    MemorySegment.copy(Allocations.ALL, JAVA_FLOAT, row, into, 0, logits.width());
   }
 
   @Override

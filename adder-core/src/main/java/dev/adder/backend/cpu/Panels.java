@@ -1,5 +1,6 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.tensor.BlockLayout;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -17,16 +18,12 @@ record Panels(int blockBytes, int narrowStart, int narrowEnd, int narrowSize) {
   static final int GROUP = 32;
 
   static Panels of(WeightFormat format) {
-    int bytes = format.blockBytes();
-    return switch (format) {
-      case F32, BF16 -> new Panels(4, 0, 0, 4);
-      case F16, Q4_G64, Q5_G64, Q6_G64, W8_G32, Q4_0, Q5_0, Q8_0, IQ4_NL ->
-          new Panels(bytes, 0, 2, 2);
-      case Q4_1, Q5_1, Q4_K, Q5_K, IQ4_XS -> new Panels(bytes, 0, 4, 2);
-      case Q2_K -> new Panels(bytes, 80, bytes, 2);
-      case Q3_K, Q6_K -> new Panels(bytes, bytes - 2, bytes, 2);
-      case MXFP4 -> new Panels(bytes, 0, 1, 1);
-    };
+    if (!format.isQuantised())
+      return format == WeightFormat.F16 ? new Panels(2, 0, 2, 2) : new Panels(4, 0, 0, 4);
+    // The scales, and with them whatever leaves the rest of a block in whole words.
+    int narrow = (format.blockBytes() - 1) % 4 + 1;
+    int start = BlockLayout.of(format).scaleAt();
+    return new Panels(format.blockBytes(), start, start + narrow, Math.min(narrow, 2));
   }
 
   static int count(Tensor matrix) {

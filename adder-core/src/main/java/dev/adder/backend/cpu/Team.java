@@ -76,11 +76,13 @@ final class Team implements AutoCloseable {
 
   /** Shares some items out, as a job of its own. */
   void forEach(int items, Task task) {
-    run(
-        thread -> {
-          for (int item = take(thread, items); item >= 0; item = take(thread, items))
-            task.run(thread, item);
-        });
+    run(thread -> share(thread, items, task));
+  }
+
+  /** Does a thread's part of some items, within a job. A barrier must come before the next. */
+  void share(int thread, int items, Task task) {
+    for (int item = take(thread, items); item >= 0; item = take(thread, items))
+      task.run(thread, item);
   }
 
   /** Waits until every thread has come here, and starts a new round of {@link #take}. */

@@ -1,16 +1,16 @@
 package dev.adder.backend.cpu;
 
 import dev.adder.backend.Capacity;
-import dev.adder.program.ArenaPlan;
 import dev.adder.program.Buffer;
 import dev.adder.program.DeltaRule;
+import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
 import java.util.List;
 
 /** The working memory of a loaded program: activations, logits and encoded inputs. */
 final class Workspace {
   private final Program program;
-  private final ArenaPlan plan;
+  private final MemoryPlan plan;
   private final int rows;
   private final int widest;
   private final long activations;
@@ -18,12 +18,15 @@ final class Workspace {
   private final long[] scratch;
   private final long[] inputs = new long[Encoding.values().length];
 
+  private MemoryPlan.Chunk chunk;
+
   Workspace(Program program, Kernels kernels, Capacity capacity, int threads, Allocations memory) {
     this.program = program;
     rows = capacity.rows();
-    plan = plan(program);
+    plan = plan(program, rows, threads);
+    chunk = plan.chunks().getFirst();
     widest = widestInput(program);
-    activations = memory.large(plan.size() * rows);
+    activations = memory.large(plan.bytes());
     logits = memory.large(logitsBytes(program, capacity.outputs()));
     for (Encoding encoding : encodings(program, kernels))
       inputs[encoding.code()] = memory.large(encoding.bytes(widest, rows));
@@ -38,7 +41,7 @@ final class Workspace {
         encodings(program, kernels).stream()
             .mapToLong(encoding -> encoding.bytes(widest, rows))
             .sum();
-    return plan(program).size() * rows
+    return plan(program, rows, threads).bytes()
         + logitsBytes(program, outputs)
         + inputs
         + threads * scratchBytes(widest, rows);
@@ -48,15 +51,32 @@ final class Workspace {
    * Returns the floats between rows: whole panels, and a line more so that rows share no cache set.
    */
   static int stride(Buffer buffer) {
-    return Math.ceilDiv(buffer.width(), Panels.ROWS) * Panels.ROWS + 16;
+    return buffer.rows() > 1
+        ? buffer.stride()
+        : Math.ceilDiv(buffer.width(), Panels.ROWS) * Panels.ROWS + 16;
   }
 
   static long rowBytes(Buffer buffer) {
     return 4L * stride(buffer);
   }
 
+  MemoryPlan plan() {
+    return plan;
+  }
+
+  MemoryPlan.Chunk chunk() {
+    return chunk;
+  }
+
+  /**
+   * Goes on to a chunk. A program of tokens has only one, so its phases may keep their addresses.
+   */
+  void enter(MemoryPlan.Chunk next) {
+    chunk = next;
+  }
+
   long address(Buffer buffer) {
-    return program.isLogits(buffer) ? logits : activations + plan.offset(buffer) * rows;
+    return program.isLogits(buffer) ? logits : activations + plan.offset(buffer, chunk);
   }
 
   /** Returns room for one panel's sums, for the projection (0) or its factor (1). */
@@ -88,8 +108,13 @@ final class Workspace {
     return 8L * Panels.ROWS * rows + (1 + Encoding.values().length) * oneRow(columns);
   }
 
-  private static ArenaPlan plan(Program program) {
-    return new ArenaPlan(program, Workspace::rowBytes);
+  static MemoryPlan plan(Program program, int rows, int threads) {
+    return new MemoryPlan(
+        program,
+        rows,
+        program.uses(),
+        buffer -> buffer.rows() * rowBytes(buffer),
+        new MemoryPlan.Limits(1, Math.ceilDiv(threads, 4)));
   }
 
   private static int widestInput(Program program) {
@@ -105,6 +130,7 @@ final class Workspace {
 
   private static List<Encoding> encodings(Program program, Kernels kernels) {
     return program.linears().stream()
+        .filter(_ -> !program.hasGrids())
         .flatMap(step -> LinearPhase.encodings(step, kernels).stream())
         .distinct()
         .toList();

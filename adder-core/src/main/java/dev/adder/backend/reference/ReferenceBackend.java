@@ -11,8 +11,10 @@ import dev.adder.backend.HostMemory;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.List;
+import java.util.Optional;
 
 /** Runs programs slowly and plainly, on one thread, straight from the mapped files. */
 public final class ReferenceBackend implements Backend {
@@ -45,6 +47,11 @@ public final class ReferenceBackend implements Backend {
   }
 
   @Override
+  public Optional<String> whyNot(Step step, Program program, Device device, Settings settings) {
+    return Optional.of("it takes no images").filter(_ -> program.hasGrids());
+  }
+
+  @Override
   public Runner load(Program program, Device device, Settings settings) {
     int outputs = Capacity.outputsFor(program, settings, ROWS);
     Capacity capacity =
@@ -52,7 +59,7 @@ public final class ReferenceBackend implements Backend {
             .fit(
                 program,
                 footprint(program, settings),
-                Capacity.fewestRows(program, outputs),
+                Capacity.rowsFor(program, outputs, 1),
                 outputs);
     return new ReferenceRunner(
         program,

@@ -11,6 +11,7 @@ import dev.adder.backend.Router;
 import dev.adder.backend.Runner;
 import dev.adder.program.Activation;
 import dev.adder.program.Buffer;
+import dev.adder.program.GridStep;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -64,12 +65,12 @@ final class ReferenceRunner implements Runner {
     deadline.start();
     buffers.clear();
     for (int i = 0; i < program.inputRows().size(); i++) {
-      MemorySegment given = batch.input(i);
-      long bytes = 4L * program.inputRows().get(i).width();
+      MemorySegment given = batch.inputs().get(i);
+      Buffer input = program.inputRows().get(i);
       fill(
-          program.inputRows().get(i),
+          input,
           batch,
-          row -> given.asSlice(row * bytes, bytes).toArray(JAVA_FLOAT));
+          row -> input.slice(given, row, 1).asSlice(0, 4L * input.width()).toArray(JAVA_FLOAT));
     }
     for (Step step : program.steps()) {
       deadline.check(batch);
@@ -110,7 +111,15 @@ final class ReferenceRunner implements Runner {
                 batch,
                 (state, row) -> ReferenceStates.delta(it, state, buffer -> rows(buffer)[row]));
         case Step.Attention heads -> attend(heads, batch);
+        case GridStep _ -> throw new IllegalStateException("whyNot lets no grid pass");
       }
+    }
+    for (int i = 0; i < program.outputRows().size(); i++) {
+      Buffer output = program.outputRows().get(i);
+      for (int row = 0; row < batch.rows(); row++)
+        output
+            .slice(batch.results().get(i), row, 1)
+            .copyFrom(MemorySegment.ofArray(rows(output)[row]));
     }
     logits.clear();
     for (int i = 0; i < batch.outputs(); i++)
@@ -120,14 +129,6 @@ final class ReferenceRunner implements Runner {
   @Override
   public void logits(int output, float[] into) {
     System.arraycopy(logits.get(output), 0, into, 0, program.vocabulary());
-  }
-
-  @Override
-  public void readRows(int output, MemorySegment into) {
-    float[][] rows = rows(program.outputRows().get(output));
-    for (int row = 0; row < rows.length; row++)
-      MemorySegment.copy(
-          rows[row], 0, into, JAVA_FLOAT, 4L * row * rows[row].length, rows[row].length);
   }
 
   @Override

@@ -8,9 +8,11 @@ import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Runs the whole CPU suite with the Arm kernels in an emulator. */
+@Tag("slow")
 class ArmKernelsTest extends CpuBackendTest {
   private EmulatedLibrary library;
 

@@ -10,12 +10,12 @@ import dev.adder.format.Checkpoint;
 import dev.adder.hub.HubName;
 import dev.adder.model.Dinov2;
 import dev.adder.model.VisionWeights;
-import dev.adder.program.ViewBuilder;
-import dev.adder.program.ViewProgram;
+import dev.adder.program.GridBuilder;
+import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.RealModels;
-import dev.adder.testing.Views;
+import dev.adder.testing.SeededDvlt;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -33,20 +33,24 @@ class CpuViewsTest {
 
   @Test
   void threadsAndChunksChangeNoBitAndAllKernelsAgree() {
-    ViewProgram program = Views.seeded(2, 3);
-    List<float[]> expected = Views.run(cpu, devices.getFirst(), program, 3, 1);
-    assertThat(Views.run(cpu, devices.getFirst(), program, 3, 5))
+    Program program = SeededDvlt.seeded(2, 3);
+    List<float[]> expected = SeededDvlt.run(cpu, devices.getFirst(), program, 3, 1);
+    assertThat(SeededDvlt.run(cpu, devices.getFirst(), program, 3, 5))
         .containsExactlyElementsOf(expected);
     assertThat(devices)
-        .allMatch(device -> Views.distance(Views.run(cpu, device, program, 3, 2), expected) < 1e-4);
+        .allMatch(
+            device ->
+                SeededDvlt.distance(SeededDvlt.run(cpu, device, program, 3, 2), expected) < 1e-4);
   }
 
   @Test
   void memoryGrowsInStepWithTheViews() {
-    ViewProgram program = Views.seeded(9, 7);
+    Program program = SeededDvlt.seeded(9, 7);
     long[] bytes =
         IntStream.of(100, 200, 300)
-            .mapToLong(views -> cpu.viewBytes(program, views, Fixtures.quiet()))
+            .mapToLong(
+                views ->
+                    cpu.footprint(program.withMaxPositions(views), Fixtures.quiet()).fixedBytes())
             .toArray();
     assertThat((double) (bytes[2] - bytes[1]) / (bytes[1] - bytes[0])).isCloseTo(1, within(0.01));
   }
@@ -58,8 +62,8 @@ class CpuViewsTest {
         Fixtures.downloaded(
             hub -> hub.pullFile(HubName.of("facebook/dinov2-small"), "model.safetensors"));
     try (Checkpoint checkpoint = Checkpoint.openBare(file)) {
-      var builder = new ViewBuilder(37, 37, Dinov2.PATCH_VALUES);
-      ViewProgram program =
+      var builder = new GridBuilder(37, 37, Dinov2.PATCH_VALUES);
+      Program program =
           builder.finish(
               new Dinov2(384, 12, 0)
                   .encode(
@@ -75,13 +79,13 @@ class CpuViewsTest {
         input[(y / 14 * 37 + x / 14) * stride + (channel * 14 + y % 14) * 14 + x % 14] =
             (float) (Math.sin(x / 9.0 + channel) * Math.cos(x * y / 3000.0));
       }
-      float[] states = Views.run(cpu, devices.getFirst(), program, input, 2).getFirst();
+      float[] states = SeededDvlt.run(cpu, devices.getFirst(), program, input, 2).getFirst();
       float[] expected =
           MemorySegment.ofArray(Files.readAllBytes(Fixtures.MODELS.resolve("dinov2.states")))
               .toArray(JAVA_FLOAT_UNALIGNED);
       float[] actual = new float[expected.length];
       for (int i = 0; i < actual.length; i++) actual[i] = states[i / 384 * 137 * 384 + i % 384];
-      assertThat(Views.distance(List.of(actual), List.of(expected))).isLessThan(1e-4);
+      assertThat(SeededDvlt.distance(List.of(actual), List.of(expected))).isLessThan(1e-4);
     }
   }
 

@@ -1,4 +1,4 @@
-package dev.adder.scene;
+package dev.adder.vision;
 
 import dev.adder.AdderException;
 import dev.adder.Listener;
@@ -7,10 +7,11 @@ import dev.adder.hub.Hub;
 import dev.adder.hub.HubName;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
 
 /** Finds DVLT's weights. */
-final class DvltFile {
-  static final String LICENSE =
+public final class DvltFile {
+  public static final String LICENSE =
       """
       DVLT's weights are NVIDIA's, and are licensed for non-commercial research and evaluation only.
       Read the terms at https://huggingface.co/nvidia/dvlt and
@@ -21,22 +22,21 @@ final class DvltFile {
 
   private DvltFile() {}
 
-  static boolean needsDownload(SceneOptions options) {
-    return options.model().isEmpty()
+  public static boolean needsDownload(Optional<Path> model) {
+    return model.isEmpty()
         && new Hub(System.getenv(), new Listener() {}).cachedFile(REPOSITORY, FILE).isEmpty();
   }
 
-  static Path locate(SceneOptions options, Listener listener) {
+  public static Path locate(Optional<Path> model, boolean licenseAccepted, Listener listener) {
     var hub = new Hub(System.getenv(), listener);
-    return options
-        .model()
+    return model
         .map(path -> Files.isDirectory(path) ? path.resolve(FILE) : path)
         .or(() -> hub.cachedFile(REPOSITORY, FILE))
-        .orElseGet(() -> download(hub, options));
+        .orElseGet(() -> download(hub, licenseAccepted));
   }
 
-  private static Path download(Hub hub, SceneOptions options) {
-    if (!options.licenseAccepted())
+  private static Path download(Hub hub, boolean licenseAccepted) {
+    if (!licenseAccepted)
       throw Status.INVALID_ARGUMENT.error(
           "DVLT's weights have a non-commercial licence. Accept it with --accept-license to"
               + " download them, or name a file with --model.");

@@ -1,10 +1,10 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.backend.ViewRunner;
-import dev.adder.program.Grid;
+import dev.adder.backend.Views;
+import dev.adder.program.Buffer;
+import dev.adder.program.GridProduct;
+import dev.adder.program.Program;
 import dev.adder.program.Step;
-import dev.adder.program.ViewProgram;
-import dev.adder.program.ViewStep;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -14,7 +14,7 @@ import java.util.stream.LongStream;
  * Projections and convolutions. Rows are many, so each thread takes a tile of them through all
  * panels.
  */
-final class ViewProducts {
+final class GridProducts {
   // Whole register tiles, for every instruction set.
   private static final int FEWEST_ROWS = 24;
   private static final int MOST_ROWS = 144;
@@ -22,25 +22,26 @@ final class ViewProducts {
   private final Kernels kernels;
   private final Team team;
   private final Allocations memory;
-  private final PackedWeights weights;
+  private final PanelStore weights;
   private final long[] scratch;
   private final int widest;
 
-  ViewProducts(ViewProgram program, Kernels kernels, Team team, Allocations memory) {
+  GridProducts(
+      Program program, PanelStore weights, Kernels kernels, Team team, Allocations memory) {
     this.kernels = kernels;
     this.team = team;
     this.memory = memory;
-    weights = new PackedWeights(program.matrices(), kernels, memory, team);
+    this.weights = weights;
     widest = widest(program);
     scratch =
         LongStream.generate(() -> memory.large(scratchBytes(widest))).limit(team.size()).toArray();
   }
 
-  static long bytes(ViewProgram program, int threads) {
-    return PackedWeights.bytes(program.matrices()) + threads * scratchBytes(widest(program));
+  static long bytes(Program program, int threads) {
+    return threads * scratchBytes(widest(program));
   }
 
-  private static int widest(ViewProgram program) {
+  private static int widest(Program program) {
     return program.matrices().stream()
         .mapToInt(matrix -> Math.max(matrix.rows(), matrix.columns()))
         .max()
@@ -52,13 +53,14 @@ final class ViewProducts {
     return Encoding.F32.bytes(widest, 2 * MOST_ROWS + 1) + 4L * Panels.ROWS * MOST_ROWS;
   }
 
-  void project(ViewStep.Project step, ViewRunner.Chunk chunk) {
+  void project(int thread, GridProduct step, Views chunk) {
     int rows = chunk.count() * step.input().rows();
     int tile =
         Math.clamp(rows / (4L * team.size() * FEWEST_ROWS) * FEWEST_ROWS, FEWEST_ROWS, MOST_ROWS);
-    team.forEach(
+    team.share(
+        thread,
         Math.ceilDiv(rows, tile),
-        (thread, item) -> {
+        (_, item) -> {
           int first = item * tile;
           int count = Math.min(tile, rows - first);
           encode(step, chunk.input(), first, count, scratch[thread]);
@@ -67,7 +69,7 @@ final class ViewProducts {
         });
   }
 
-  private void encode(ViewStep.Project step, long input, int first, int count, long inputs) {
+  private void encode(GridProduct step, long input, int first, int count, long inputs) {
     BoundNorm norm = BoundNorm.of(step.norm(), kernels, memory);
     long own = inputs + Encoding.F32.bytes(widest, 2 * MOST_ROWS);
     for (int i = 0; i < count; i++) {
@@ -84,7 +86,7 @@ final class ViewProducts {
     }
   }
 
-  private static void gatherNeighbours(Grid grid, long centre, int index, long to) {
+  private static void gatherNeighbours(Buffer grid, long centre, int index, long to) {
     int line = index / grid.columns() % grid.lines();
     int column = index % grid.columns();
     long bytes = 4L * grid.stride();
@@ -100,16 +102,16 @@ final class ViewProducts {
     }
   }
 
-  private void multiply(ViewStep.Project step, long inputs, int count, long output) {
+  private void multiply(GridProduct step, long inputs, int count, long output) {
     Tensor matrix = step.projection().weight();
     long sums = inputs + Encoding.F32.bytes(widest, 2 * MOST_ROWS + 1);
     long bias = memory.vector(step.projection().bias());
     int stride = Panels.count(matrix) * Panels.ROWS;
-    boolean direct = step.blend() == null && stride == step.output().stride();
+    boolean direct = !step.product().accumulate() && stride == step.output().stride();
     long results = direct ? output : inputs + Encoding.F32.bytes(widest, MOST_ROWS);
     var product =
         new Step.Product(
-            step.projection(), step.activation(), 1, null, false, step.output().buffer());
+            step.projection(), step.product().activation(), 1, null, false, step.output());
     PanelStore.Panel panels = weights.panels(matrix);
     for (int panel = 0; panel < Panels.count(matrix); panel++) {
       long offset = 4L * Panels.ROWS * panel;
@@ -121,11 +123,10 @@ final class ViewProducts {
     if (!direct) store(step, results, stride, count, output);
   }
 
-  private static void store(
-      ViewStep.Project step, long results, int stride, int count, long output) {
+  private static void store(GridProduct step, long results, int stride, int count, long output) {
     float[] result = new float[step.output().stride()];
     float[] before = new float[result.length];
-    ViewStep.Blend blend = step.blend();
+    Step.LayerScale blend = step.product().layerScale();
     float[] keep = blend == null ? new float[0] : blend.keep().values();
     float[] gain = blend == null ? new float[0] : blend.gain().values();
     for (int row = 0; row < count; row++) {

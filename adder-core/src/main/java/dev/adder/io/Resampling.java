@@ -1,4 +1,4 @@
-package dev.adder.tensor;
+package dev.adder.io;
 
 import java.util.Arrays;
 import java.util.function.DoubleUnaryOperator;

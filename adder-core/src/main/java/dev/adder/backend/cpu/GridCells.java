@@ -1,46 +1,55 @@
 package dev.adder.backend.cpu;
 
-import static java.util.Objects.requireNonNull;
-
-import dev.adder.backend.ViewRunner;
-import dev.adder.program.Grid;
-import dev.adder.program.ViewStep;
+import dev.adder.backend.Views;
+import dev.adder.program.Buffer;
+import dev.adder.program.GridStep;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 
 /**
  * The steps over views that do little arithmetic. They work on arrays, which the JIT vectorises.
  */
-record ViewCells(Kernels kernels, Team team, Allocations memory) {
-  void normalise(ViewStep.Normalise step, ViewRunner.Chunk chunk) {
-    BoundNorm norm = requireNonNull(BoundNorm.of(step.norm(), kernels, memory));
-    long bytes = 4L * step.input().stride();
-    team.forEach(
-        chunk.count() * step.input().rows(),
-        (_, row) -> norm.apply(chunk.input() + row * bytes, chunk.output() + row * bytes));
+record GridCells(Kernels kernels, Team team, Allocations memory) {
+  /** What the threads of a group norm share: each line's sums, and then each view's factors. */
+  record Moments(float[][] sums, float[][] squares, float[][] scales, float[][] shifts) {
+    Moments(Buffer grid, int views) {
+      this(
+          new float[views * grid.lines()][grid.width()],
+          new float[views * grid.lines()][grid.width()],
+          new float[views][grid.width()],
+          new float[views][grid.width()]);
+    }
   }
 
-  void normaliseGroups(ViewStep.NormaliseGroups step, ViewRunner.Chunk chunk) {
-    Grid grid = step.input();
+  void groupNorm(int thread, GridStep.GroupNorm step, Moments moments, Views chunk) {
+    Buffer grid = step.input();
     int width = grid.width();
     long lineBytes = 4L * grid.columns() * width;
     // Lines are summed apart and then in order, so that threads change no bit.
-    float[][] sums = new float[chunk.count() * grid.lines()][width];
-    float[][] squares = new float[sums.length][width];
-    team.forEach(
-        sums.length,
+    float[][] sums = moments.sums;
+    float[][] squares = moments.squares;
+    float[][] scales = moments.scales;
+    float[][] shifts = moments.shifts;
+    int lines = chunk.count() * grid.lines();
+    team.share(
+        thread,
+        lines,
         (_, line) -> {
           float[] x = new float[width];
+          Arrays.fill(sums[line], 0);
+          Arrays.fill(squares[line], 0);
           for (long column = 0; column < grid.columns(); column++) {
             Allocations.read(chunk.input() + line * lineBytes + 4 * column * width, x);
             addMoments(sums[line], squares[line], x);
           }
         });
-    float[] weight = step.norm().weight().values();
-    float[] bias = requireNonNull(step.norm().bias()).values();
-    float[][] scales = new float[chunk.count()][width];
-    float[][] shifts = new float[chunk.count()][width];
+    team.barrier();
     int size = width / step.groups();
-    for (int view = 0; view < chunk.count(); view++) {
+    for (int view = thread; view < chunk.count(); view += team.size()) {
+      float[] weight = new float[width];
+      float[] bias = new float[width];
+      Allocations.read(memory.vector(step.norm().weight()), weight);
+      Allocations.read(memory.vector(step.norm().bias()), bias);
       for (int first = 0; first < width; first += size) {
         double mean = mean(sums, grid, view, first, size);
         double factor =
@@ -54,8 +63,10 @@ record ViewCells(Kernels kernels, Team team, Allocations memory) {
         }
       }
     }
-    team.forEach(
-        sums.length,
+    team.barrier();
+    team.share(
+        thread,
+        lines,
         (_, line) -> {
           float[] x = new float[width];
           for (long at = line * lineBytes; at < (line + 1) * lineBytes; at += 4L * width) {
@@ -78,7 +89,7 @@ record ViewCells(Kernels kernels, Team team, Allocations memory) {
     }
   }
 
-  private static double mean(float[][] sums, Grid grid, int view, int first, int size) {
+  private static double mean(float[][] sums, Buffer grid, int view, int first, int size) {
     double total = 0;
     for (int line = view * grid.lines(); line < (view + 1) * grid.lines(); line++) {
       for (int i = first; i < first + size; i++) total += sums[line][i];
@@ -86,11 +97,12 @@ record ViewCells(Kernels kernels, Team team, Allocations memory) {
     return total / grid.rows() / size;
   }
 
-  void lead(ViewStep.Lead step, ViewRunner.Chunk chunk) {
-    Grid in = step.input();
-    Grid out = step.output();
+  void prepend(int thread, GridStep.Prepend step, Views chunk) {
+    Buffer in = step.input();
+    Buffer out = step.output();
     long table = memory.vector(step.table());
-    team.forEach(
+    team.share(
+        thread,
         chunk.count() * out.rows(),
         (_, index) -> {
           int view = index / out.rows();
@@ -109,10 +121,11 @@ record ViewCells(Kernels kernels, Team team, Allocations memory) {
         });
   }
 
-  void spread(ViewStep.Spread step, ViewRunner.Chunk chunk) {
+  void pixelShuffle(int thread, GridStep.PixelShuffle step, Views chunk) {
     long columns = step.input().columns();
     long pair = 8L * step.output().width();
-    team.forEach(
+    team.share(
+        thread,
         chunk.count() * step.output().lines(),
         (_, line) -> {
           for (long column = 0; column < columns; column++)
@@ -125,10 +138,11 @@ record ViewCells(Kernels kernels, Team team, Allocations memory) {
         });
   }
 
-  void resize(ViewStep.Resize step, ViewRunner.Chunk chunk) {
-    Grid in = step.input();
-    Grid out = step.output();
-    team.forEach(
+  void resize(int thread, GridStep.Resize step, Views chunk) {
+    Buffer in = step.input();
+    Buffer out = step.output();
+    team.share(
+        thread,
         chunk.count() * out.lines(),
         (_, index) -> {
           int line = index % out.lines();

@@ -1,4 +1,4 @@
-package dev.adder.engine;
+package dev.adder.job;
 
 /**
  * Who may reuse a task's pages. Whether a page was cached shows in the usage and the time, and so

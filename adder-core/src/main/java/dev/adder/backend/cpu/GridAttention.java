@@ -4,20 +4,20 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
-import dev.adder.backend.ViewPlan;
-import dev.adder.backend.ViewRunner;
-import dev.adder.program.Grid;
+import dev.adder.backend.Views;
+import dev.adder.program.Buffer;
+import dev.adder.program.GridStep;
 import dev.adder.program.Heads;
+import dev.adder.program.MemoryPlan;
+import dev.adder.program.Program;
 import dev.adder.program.Rotary;
-import dev.adder.program.ViewProgram;
-import dev.adder.program.ViewStep;
 import dev.adder.tensor.WeightFormat;
 import java.util.HashMap;
 import java.util.Map;
 
 /** Attention within a view or across all, over pages that lie one after another for each head. */
-final class ViewAttention {
-  private static final int HEAD = ViewStep.HEAD;
+final class GridAttention {
+  private static final int HEAD = GridStep.HEAD;
   private static final long PAGE_BYTES = AttentionShape.headBytes(WeightFormat.F32, HEAD);
 
   private final Kernels kernels;
@@ -29,22 +29,20 @@ final class ViewAttention {
   private final long pages;
   private final long table;
   private final Map<Integer, AttentionShape> shapes = new HashMap<>();
-  private final Map<Rotary, Long> turns = new HashMap<>();
 
-  ViewAttention(
-      ViewProgram program, ViewPlan plan, Kernels kernels, Team team, Allocations memory) {
+  GridAttention(Program program, MemoryPlan plan, Kernels kernels, Team team, Allocations memory) {
     this.kernels = kernels;
     this.team = team;
     this.memory = memory;
-    views = plan.views();
+    views = plan.rows();
     firstShared = plan.pagesWithinViews(Batch.PAGE);
     long count = firstShared + plan.pagesAcrossViews(Batch.PAGE);
     pages = memory.large(count * PAGE_BYTES);
     table = memory.small(8 * count);
     for (long i = 0; i < count; i++)
       Allocations.ALL.set(JAVA_LONG, table + 8 * i, pages + i * PAGE_BYTES);
-    for (ViewStep.PrepareHeads step : program.stepsOf(ViewStep.PrepareHeads.class)) {
-      Grid grid = step.input();
+    for (GridStep.PrepareHeads step : program.stepsOf(GridStep.PrepareHeads.class)) {
+      Buffer grid = step.input();
       shapes.computeIfAbsent(
           grid.stride(),
           stride ->
@@ -53,22 +51,21 @@ final class ViewAttention {
                   new Heads(1, 1, HEAD, (float) (1 / Math.sqrt(HEAD)), Heads.NO_WINDOW, false),
                   stride,
                   memory));
-      if (step.rotary() != null)
-        turns.computeIfAbsent(
-            step.rotary(), rotary -> memory.vector(rotary.table(program.longestSide() + 1)));
     }
   }
 
-  static long bytes(ViewPlan plan) {
+  static long bytes(MemoryPlan plan) {
     return (plan.pagesWithinViews(Batch.PAGE) + plan.pagesAcrossViews(Batch.PAGE)) * PAGE_BYTES;
   }
 
-  void prepare(ViewStep.PrepareHeads step, ViewRunner.Chunk chunk) {
-    Grid grid = step.input();
-    int heads = grid.heads();
+  void prepare(int thread, GridStep.PrepareHeads step, Views chunk) {
+    Buffer grid = step.input();
+    int heads = GridStep.heads(grid);
+    long turns = memory.vector(step.turns());
     BoundNorm queryNorm = BoundNorm.of(step.queryNorm(), kernels, memory);
     BoundNorm keyNorm = BoundNorm.of(step.keyNorm(), kernels, memory);
-    team.forEach(
+    team.share(
+        thread,
         chunk.count() * grid.rows(),
         (_, index) -> {
           long row = chunk.input() + 4L * index * grid.stride();
@@ -78,8 +75,8 @@ final class ViewAttention {
           }
           int cell = index % grid.rows() - grid.leading();
           if (step.rotary() != null && cell >= 0) {
-            rotate(row, 2 * heads, step.rotary(), cell / grid.columns() + 1);
-            rotate(row + 2L * HEAD, 2 * heads, step.rotary(), cell % grid.columns() + 1);
+            rotate(row, 2 * heads, step.rotary(), turns, cell / grid.columns() + 1);
+            rotate(row + 2L * HEAD, 2 * heads, step.rotary(), turns, cell % grid.columns() + 1);
           }
           int position =
               step.acrossViews() ? chunk.first() * grid.rows() + index : index % grid.rows();
@@ -98,15 +95,16 @@ final class ViewAttention {
         });
   }
 
-  void attend(ViewStep.Attend step, ViewRunner.Chunk chunk) {
-    Grid grid = step.input();
+  void attend(int thread, GridStep.Attend step, Views chunk) {
+    Buffer grid = step.input();
     int tiles = Math.ceilDiv(grid.rows(), AttentionShape.MAX_QUERIES);
     AttentionShape shape = requireNonNull(shapes.get(grid.stride()));
-    team.forEach(
-        chunk.count() * grid.heads() * tiles,
+    team.share(
+        thread,
+        chunk.count() * GridStep.heads(grid) * tiles,
         (_, item) -> {
-          int view = item / tiles / grid.heads();
-          int head = item / tiles % grid.heads();
+          int view = item / tiles / GridStep.heads(grid);
+          int head = item / tiles % GridStep.heads(grid);
           int first = item % tiles * AttentionShape.MAX_QUERIES;
           long queries =
               chunk.input()
@@ -125,21 +123,16 @@ final class ViewAttention {
         });
   }
 
-  private void rotate(long first, int count, Rotary rotary, int position) {
-    kernels.rotate(
-        first,
-        count,
-        HEAD,
-        requireNonNull(turns.get(rotary)) + 8L * rotary.pairs() * position,
-        rotary);
+  private void rotate(long first, int count, Rotary rotary, long turns, int position) {
+    kernels.rotate(first, count, HEAD, turns + 8L * rotary.pairs() * position, rotary);
   }
 
-  private long firstPage(Grid grid, boolean acrossViews, int viewInChunk, int head) {
+  private long firstPage(Buffer grid, boolean acrossViews, int viewInChunk, int head) {
     long each = Math.ceilDiv(length(grid, acrossViews), Batch.PAGE);
-    return head * each + (acrossViews ? firstShared : each * viewInChunk * grid.heads());
+    return head * each + (acrossViews ? firstShared : each * viewInChunk * GridStep.heads(grid));
   }
 
-  private int length(Grid grid, boolean acrossViews) {
+  private int length(Buffer grid, boolean acrossViews) {
     return grid.rows() * (acrossViews ? views : 1);
   }
 }

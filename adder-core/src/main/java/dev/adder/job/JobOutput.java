@@ -1,4 +1,4 @@
-package dev.adder.engine;
+package dev.adder.job;
 
 import dev.adder.AdderException;
 import dev.adder.Status;

@@ -2,26 +2,26 @@ package dev.adder.testing;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
-import dev.adder.Listener;
 import dev.adder.backend.Backend;
+import dev.adder.backend.Batch;
 import dev.adder.backend.Device;
-import dev.adder.backend.ViewRunner;
+import dev.adder.backend.Runner;
 import dev.adder.model.Dinov2;
 import dev.adder.model.Dvlt;
 import dev.adder.model.VisionWeights;
-import dev.adder.program.ViewProgram;
+import dev.adder.program.Buffer;
+import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.SplittableRandom;
 
 /** Seeded programs over views, and a way to run them. */
-public final class Views {
-  private Views() {}
+public final class SeededDvlt {
+  private SeededDvlt() {}
 
   /** Returns a DVLT of two loop steps, with a stage of each width that the real one has. */
-  public static ViewProgram seeded(int lines, int columns) {
+  public static Program seeded(int lines, int columns) {
     var weights =
         new VisionWeights(
             (name, rows, width) -> {
@@ -39,26 +39,33 @@ public final class Views {
 
   /** Runs a program on seeded views, and returns its outputs. */
   public static List<float[]> run(
-      Backend backend, Device device, ViewProgram program, int views, int threads) {
-    float[] input = noise(1, (int) program.input().size() * views);
+      Backend backend, Device device, Program program, int views, int threads) {
+    Buffer patches = program.inputRows().getFirst();
+    float[] input = noise(1, (int) patches.size() * views);
     for (int i = 0; i < input.length; i++)
-      input[i] *= i % program.input().stride() < program.input().width() ? 1 : 0;
+      input[i] *= i % patches.stride() < patches.width() ? 1 : 0;
     return run(backend, device, program, input, threads);
   }
 
   public static List<float[]> run(
-      Backend backend, Device device, ViewProgram program, float[] input, int threads) {
-    int views = (int) (input.length / program.input().size());
-    try (Arena arena = Arena.ofConfined();
-        ViewRunner runner =
-            backend.load(program, views, device, Fixtures.quiet().withThreads(threads))) {
-      List<MemorySegment> outputs =
-          program.outputs().stream()
-              .map(grid -> arena.allocate(JAVA_FLOAT, grid.size() * views))
-              .toList();
-      runner.run(arena.allocateFrom(JAVA_FLOAT, input), outputs, new Listener() {});
-      return outputs.stream().map(output -> output.toArray(JAVA_FLOAT)).toList();
+      Backend backend, Device device, Program program, float[] input, int threads) {
+    int views = (int) (input.length / program.inputRows().getFirst().size());
+    try (Runner runner =
+        backend.load(
+            program.withMaxPositions(views), device, Fixtures.quiet().withThreads(threads))) {
+      Batch batch = batch(runner, program, views);
+      batch.inputs().getFirst().copyFrom(MemorySegment.ofArray(input));
+      runner.run(batch);
+      return batch.results().stream().map(output -> output.toArray(JAVA_FLOAT)).toList();
     }
+  }
+
+  public static Batch batch(Runner runner, Program program, int views) {
+    var batch = new Batch(runner.capacity());
+    int[] pages = new int[Math.ceilDiv(views, Batch.PAGE)];
+    for (int view = 0; view < views; view++) batch.add(0, view, pages, false);
+    Runs.makeRoom(batch, program);
+    return batch;
   }
 
   /** Returns the largest relative L2 distance among some outputs. */

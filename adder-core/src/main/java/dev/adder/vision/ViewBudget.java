@@ -1,4 +1,4 @@
-package dev.adder.scene;
+package dev.adder.vision;
 
 import dev.adder.Settings;
 import dev.adder.Status;
@@ -6,20 +6,26 @@ import dev.adder.backend.HostMemory;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.engine.Backends;
 import dev.adder.io.Sizes;
-import dev.adder.program.Grid;
-import dev.adder.program.ViewProgram;
+import dev.adder.program.Buffer;
+import dev.adder.program.Program;
 import java.util.function.IntPredicate;
 import java.util.function.IntToLongFunction;
+import java.util.stream.Stream;
 
 /** The memory guard of a reconstruction. */
-record ViewBudget(ViewProgram program, Backends.Target target, Settings settings) {
+record ViewBudget(Program program, Backends.Target target, Settings settings) {
   /** Throws, with the number that fits, unless the device and the host have room for some views. */
   void check(int views, MemoryBudget device) {
     boolean onHost = target.backend().isHost();
     long each =
-        4 * (program.input().size() + program.outputs().stream().mapToLong(Grid::size).sum());
+        4
+            * Stream.concat(program.inputRows().stream(), program.outputRows().stream())
+                .mapToLong(Buffer::size)
+                .sum();
     IntToLongFunction needed =
-        count -> target.backend().viewBytes(program, count, settings) + (onHost ? count * each : 0);
+        count ->
+            target.backend().footprint(program.withMaxPositions(count), settings).fixedBytes()
+                + (onHost ? count * each : 0);
     // Java allows as much outside its heap as in it.
     long hostRoom =
         Math.min(
