@@ -89,9 +89,12 @@ public final class Backends {
   }
 
   private static List<Target> alternativesTo(Target first) {
-    return backends()
-        .filter(Backend::mayHaveHardware)
-        .flatMap(Backends::targets)
+    return usableBesides(
+        first, backends().filter(Backend::mayHaveHardware).flatMap(Backends::targets));
+  }
+
+  private static List<Target> usableBesides(Target first, Stream<Target> targets) {
+    return targets
         .filter(
             each ->
                 each.device.present()
@@ -107,13 +110,7 @@ public final class Backends {
   static List<Target> spares(Target first, Settings settings) {
     return !settings.device().equals("auto") || first.backend.isHost()
         ? List.of()
-        : targets(first.backend)
-            .filter(
-                each ->
-                    each.device.present()
-                        && each.device.usable()
-                        && !each.device.name().equals(first.device.name()))
-            .toList();
+        : usableBesides(first, targets(first.backend));
   }
 
   /** Returns the memory that a model may take on some devices together. */
