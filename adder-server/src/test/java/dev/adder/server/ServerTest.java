@@ -31,6 +31,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.condition.DisabledOnOs;
@@ -376,9 +377,14 @@ class ServerTest {
   @ValueSource(booleans = {false, true})
   @Timeout(60)
   void clientsThatLeaveFreeTheirPagesAndTheirPlaces(boolean streams) throws Exception {
-    try (Socket _ = open("localhost", ENDLESS.formatted(streams));
-        Socket _ = open("localhost", ENDLESS.formatted(streams))) {
-      await(load -> load.waiting() == 2);
+    try (Socket first = open("localhost", ENDLESS.formatted(streams));
+        Socket second = open("localhost", ENDLESS.formatted(streams))) {
+      // A stream that nobody reads soon pauses, and then none waits.
+      if (streams)
+        assertThat(first.getInputStream().read())
+            .isEqualTo(second.getInputStream().read())
+            .isEqualTo('H');
+      else await(load -> load.waiting() == 2);
       HttpResponse<String> refused = post(CHAT, "{}");
       assertThat(refused.statusCode()).isEqualTo(429);
       assertThat(refused.headers().firstValue("Retry-After")).isPresent();
@@ -387,6 +393,7 @@ class ServerTest {
   }
 
   @Test
+  @Tag("slow")
   @Timeout(120)
   void aClientThatStopsReadingIsLetGo() throws Exception {
     try (Socket deaf = open("localhost", ENDLESS.formatted(true))) {
