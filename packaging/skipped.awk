@@ -5,6 +5,7 @@ function attribute(name,    value) {
   if (!match($0, " " name "=\"[^\"]*")) return ""
   value = substr($0, RSTART + length(name) + 3, RLENGTH - length(name) - 3)
   gsub(/&quot;|&apos;/, "'", value)
+  gsub(/&gt;/, ">", value)
   sub(/&#10;.*/, "", value)
   return value
 }
@@ -15,10 +16,21 @@ function attribute(name,    value) {
   sub(/.*\./, "", class)
 }
 
-/^skipped/ {
-  reason = attribute("message")
+function note(reason) {
   sub(/^(Assumption failed: )?(skipped: )?/, "", reason)
   count[class (reason == "" ? "" : ": " reason)]++
+}
+
+# A failed assumption has no message, and its reason heads the stack trace that follows.
+traced {
+  traced = 0
+  sub(/\n.*/, "")
+  note(sub(/^!\[CDATA\[[^ ]*Exception: /, "") ? $0 : "")
+}
+
+/^skipped/ {
+  if (attribute("message") == "") traced = 1
+  else note(attribute("message"))
 }
 
 END { for (each in count) printf "  %s (%d)\n", each, count[each] }
