@@ -19,7 +19,7 @@ import org.junit.jupiter.api.parallel.Isolated;
 /** Runs on a real GPU, which it keeps to itself, and skips where there is none. */
 @Isolated
 class StuckKernelTest {
-  private static final int FIRST_PHASE = 60;
+  private static final int FIRST_PHASE = Abi.LAUNCH.offset("first_phase");
 
   @Test
   void aMegakernelThatWaitsForEverIsEndedAndTheNextStepIsRight() {

@@ -86,7 +86,13 @@ class GuardsTest {
     try (Runner runner = load(settings)) {
       List<float[]> before = GpuConformance.chunks(runner, 1031, 3);
       int[] asked = {0};
-      assertFails(Status.CANCELLED, "stopped", () -> step(runner, 0, 8, () -> asked[0]++ > 0));
+      // A fast GPU may end the first step before it is asked a second time.
+      assertFails(
+          Status.CANCELLED,
+          "stopped",
+          () -> {
+            for (int i = 0; i < 2; i++) step(runner, 0, 8, () -> asked[0]++ > 0);
+          });
       assertThat(GpuConformance.chunks(runner, 1031, 3).getFirst()).isEqualTo(before.getFirst());
     }
   }
