@@ -65,7 +65,8 @@ public final class Fixtures {
     return new Listener() {
       @Override
       public void notice(String message) {
-        notices.add(message);
+        // Whether the build had a C compiler is not what these notices are collected for.
+        if (!message.contains("install gcc or clang")) notices.add(message);
       }
     };
   }
