@@ -158,6 +158,7 @@ class CommandTest {
   @Test
   @Timeout(60)
   void aServerTakesModelsOfDifferentContextsAndNamesOldPages() throws Exception {
+    Build.assumeNativeKernels();
     environment.put("ADDER_CACHE", folder.toString());
     Files.createFile(Files.createDirectory(folder.resolve("prefixes-v1")).resolve("page"));
     String longer =
@@ -211,6 +212,7 @@ class CommandTest {
 
   @Test
   void logitsAreWrittenAsANumPyArray() throws Exception {
+    Build.assumeNativeKernels();
     adder(
             "logits",
             Fixtures.MODELS.resolve("qwen3").toString(),
@@ -296,6 +298,7 @@ class CommandTest {
 
   @Test
   void aConvertedModelIsMeasuredAndEvaluated() throws Exception {
+    Build.assumeNativeKernels();
     adder("convert", model, "-o", "out.safetensors", "--weights", "q4_g64")
         .assertFailed(2, "--quality-lossy");
     adder("convert", model, "-o", model, "--quality-lossy").assertFailed(2, "Name another file");
@@ -324,6 +327,7 @@ class CommandTest {
 
   @Test
   void aSessionResumesAsIfTheChatHadGoneOn() throws Exception {
+    Build.assumeNativeKernels();
     Metadata first =
         adder("run", model, "x".repeat(70), "--session", "my chat", "--seed=1", "-n3", "--json")
             .json();
@@ -351,6 +355,7 @@ class CommandTest {
 
   @Test
   void planSaysWhatFits() throws Exception {
+    Build.assumeNativeKernels();
     Metadata plan =
         adder("plan", "--synthetic", "nanbeige3b", "--target", "rtx-3070-ti-laptop", "--json")
             .json();
@@ -401,6 +406,7 @@ class CommandTest {
 
   @Test
   void aGuardGetsOneLineAndStatusThree() throws Exception {
+    Build.assumeNativeKernels();
     adder("bench", "--synthetic", "nanbeige3b", "--max-memory", "1000")
         .assertFailed(3, "--max-memory allows 1,000 MB");
     adder("run", model, "x", "--device", "cpu", "--timeout", "0.000000001")

@@ -84,6 +84,7 @@ class ModulePathTest {
         "--illegal-native-access=deny|^This JVM denies .* --enable-native-access=dev.adder"
       })
   void itRunsOrNamesWhatItLacks(String flags, String expected) throws Exception {
+    Build.assumeNativeKernels();
     var command =
         new ArrayList<>(
             List.of(
