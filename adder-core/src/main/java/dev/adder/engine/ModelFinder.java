@@ -23,7 +23,11 @@ public final class ModelFinder implements Inspection {
 
   /** Returns a hub that refuses such models. */
   public static Hub hub(Listener listener) {
-    return new Hub(System.getenv(), listener).inspecting(new ModelFinder(false));
+    return hub(listener, false);
+  }
+
+  private static Hub hub(Listener listener, boolean readsText) {
+    return new Hub(System.getenv(), listener).inspecting(new ModelFinder(readsText));
   }
 
   public static Checkpoint open(String model, Listener listener) {
@@ -32,9 +36,8 @@ public final class ModelFinder implements Inspection {
 
   /** Opens a model whose own tokenizer is needed too, unless the settings name another. */
   public static Checkpoint openForText(String model, Settings settings) {
-    var finder = new ModelFinder(settings.tokenizer().isEmpty());
     return Checkpoint.open(
-        new Hub(System.getenv(), settings.listener()).inspecting(finder).locate(model, false));
+        hub(settings.listener(), settings.tokenizer().isEmpty()).locate(model, false));
   }
 
   @Override

@@ -1,6 +1,6 @@
 package dev.adder.quantise;
 
-import dev.adder.quantise.Group.Buffer;
+import dev.adder.quantise.Group.Grid;
 import dev.adder.tensor.BlockLayout;
 import dev.adder.tensor.Halves;
 import java.util.ArrayList;
@@ -31,8 +31,8 @@ final class BlockScales {
   }
 
   /** Returns each group's grid. */
-  List<Buffer> choose(List<Group> groups) {
-    List<Buffer> ideal = groups.stream().map(group -> group.search(biased)).toList();
+  List<Grid> choose(List<Group> groups) {
+    List<Grid> ideal = groups.stream().map(group -> group.search(biased)).toList();
     if (layout.subScales().isEmpty()) return List.of(plain(groups.getFirst(), ideal.getFirst()));
     BlockLayout.Code sub = layout.subScales().getFirst();
     int lowest = -sub.offset();
@@ -44,17 +44,17 @@ final class BlockScales {
             .orElseThrow();
     double outstanding =
         OUTSTANDING * Arrays.stream(weights).sorted().toArray()[weights.length / 2];
-    Buffer exact = weights[weightiest] > outstanding ? ideal.get(weightiest) : new Buffer(rows);
+    Grid exact = weights[weightiest] > outstanding ? ideal.get(weightiest) : new Grid(rows);
     float[] scaleUnits =
         storeHalves(
             layout.scaleAt(),
-            dividing(exact.scale(), units(ideal, Buffer::scale, lowest < 0 ? lowest : highest)));
+            dividing(exact.scale(), units(ideal, Grid::scale, lowest < 0 ? lowest : highest)));
     float[] biasUnits =
         biased
             ? storeHalves(
-                layout.biasAt(), dividing(exact.bias(), units(ideal, Buffer::bias, -highest)))
+                layout.biasAt(), dividing(exact.bias(), units(ideal, Grid::bias, -highest)))
             : new float[rows];
-    var grids = new ArrayList<Buffer>();
+    var grids = new ArrayList<Grid>();
     for (int g = 0; g < groups.size(); g++) {
       Group group = groups.get(g);
       int part = g * layout.subScales().size() / groups.size();
@@ -65,17 +65,16 @@ final class BlockScales {
           cheapest(
               reach,
               step -> multiples(wanted, scaleUnits, lowest, highest, step),
-              counts ->
-                  group.cost(new Buffer(times(counts, scaleUnits), times(biases, biasUnits))));
+              counts -> group.cost(new Grid(times(counts, scaleUnits), times(biases, biasUnits))));
       Lanes.store(layout.subScales().get(part), scales, bytes);
-      var grid = new Buffer(times(scales, scaleUnits), new float[rows]);
+      var grid = new Grid(times(scales, scaleUnits), new float[rows]);
       if (biased) {
         float[] wantedBias = ideal.get(g).bias();
         float[] chosen =
             cheapest(
                 reach,
                 step -> multiples(wantedBias, biasUnits, -highest, 0, step),
-                counts -> group.cost(new Buffer(grid.scale(), times(counts, biasUnits))));
+                counts -> group.cost(new Grid(grid.scale(), times(counts, biasUnits))));
         for (int i = 0; i < rows; i++) {
           grid.bias()[i] = chosen[i] * biasUnits[i];
           chosen[i] = -chosen[i];
@@ -87,10 +86,10 @@ final class BlockScales {
     return grids;
   }
 
-  private Buffer plain(Group group, Buffer ideal) {
+  private Grid plain(Group group, Grid ideal) {
     float[] bias = biased ? storeHalves(layout.biasAt(), ideal.bias()) : ideal.bias();
     if (layout.scaleType() == BlockLayout.ScaleType.F16 || group.levels().count <= 16)
-      return new Buffer(storeHalves(layout.scaleAt(), ideal.scale()), bias);
+      return new Grid(storeHalves(layout.scaleAt(), ideal.scale()), bias);
     // With many levels, BF16 is too coarse for the nearest scale to be the best.
     float[] scale =
         cheapest(
@@ -101,8 +100,8 @@ final class BlockScales {
                 near[i] = Halves.fromBf16(Halves.toBf16(ideal.scale()[i] * (1 + step / 192f)));
               return near;
             },
-            near -> group.cost(new Buffer(near, bias)));
-    return new Buffer(storeHalves(layout.scaleAt(), scale), bias);
+            near -> group.cost(new Grid(near, bias)));
+    return new Grid(storeHalves(layout.scaleAt(), scale), bias);
   }
 
   // For each row, the best of the nearest choice (0) and its neighbours within reach.
@@ -123,9 +122,9 @@ final class BlockScales {
   }
 
   // The unit that makes the largest of the groups' values a given count.
-  private float[] units(List<Buffer> grids, Function<Buffer, float[]> part, int count) {
+  private float[] units(List<Grid> grids, Function<Grid, float[]> part, int count) {
     float[] units = new float[rows];
-    for (Buffer grid : grids) {
+    for (Grid grid : grids) {
       float[] values = part.apply(grid);
       for (int i = 0; i < rows; i++) {
         if (Math.abs(values[i] / count) > Math.abs(units[i])) units[i] = values[i] / count;

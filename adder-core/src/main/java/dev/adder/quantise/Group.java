@@ -17,8 +17,8 @@ record Group(float[][] x, float[] importance, int first, int end, Levels levels)
   private static final float STEP = 0.3f;
 
   /** A scale and a bias for each row. */
-  record Buffer(float[] scale, float[] bias) {
-    Buffer(int rows) {
+  record Grid(float[] scale, float[] bias) {
+    Grid(int rows) {
       this(new float[rows], new float[rows]);
     }
   }
@@ -28,7 +28,7 @@ record Group(float[][] x, float[] importance, int first, int end, Levels levels)
   }
 
   /** Tries several spacings of the levels, and fits each by weighted least squares. */
-  Buffer search(boolean biased) {
+  Grid search(boolean biased) {
     int rows = x[first].length;
     float[] lows = new float[rows];
     float[] highs = new float[rows];
@@ -41,8 +41,8 @@ record Group(float[][] x, float[] importance, int first, int end, Levels levels)
       if (biased) Lanes.addProducts(sumX, importance[column], x[column], ones);
       total += importance[column];
     }
-    var best = new Buffer(rows);
-    var trial = new Buffer(rows);
+    var best = new Grid(rows);
+    var trial = new Grid(rows);
     double[] gains = new double[rows];
     float[] level = new float[rows];
     float[] sumL = new float[rows];
@@ -93,7 +93,7 @@ record Group(float[][] x, float[] importance, int first, int end, Levels levels)
   }
 
   /** Returns each row's weighted squared error on a grid. */
-  float[] cost(Buffer grid) {
+  float[] cost(Grid grid) {
     float[] inverse = Lanes.inverses(grid.scale);
     float[] costs = new float[inverse.length];
     float[] errors = new float[inverse.length];

@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
-import dev.adder.quantise.Group.Buffer;
+import dev.adder.quantise.Group.Grid;
 import dev.adder.tensor.BlockLayout;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.RowDecoder;
@@ -89,7 +89,7 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
     int block = format.blockWeights();
     int width = layout.groupWeights();
     int[][][] bytes = new int[x.length / block][format.blockBytes()][rows];
-    var grids = new ArrayList<Buffer>();
+    var grids = new ArrayList<Grid>();
     for (int first = 0; first < x.length; first += block) {
       var groups = new ArrayList<Group>();
       for (int at = first; at < first + block; at += width)
@@ -102,7 +102,7 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
     for (int place = 0; place < x.length; place++) {
       int column = feedback.order()[from + place] - from;
       float[] shares = feedback.shares()[from + place];
-      Buffer grid = grids.get(column / width);
+      Grid grid = grids.get(column / width);
       System.arraycopy(x[column], 0, level, 0, level.length);
       Lanes.addScaled(level, errors, shares, shares.length);
       levels.nearest(level, grid.bias(), inverses.get(column / width), level);
