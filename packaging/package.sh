@@ -45,7 +45,10 @@ three=$(echo "$work/$name"/app/lib/three-*.jar)
 mkdir three
 (cd three && "$JAVA_HOME/bin/jar" -tf "$three" | tr -d '\r' | grep -E '/(three\.(core|module)\.min\.js|OrbitControls\.js|[0-9.]+/LICENSE)$' |
   xargs "$JAVA_HOME/bin/jar" -xf "$three" && "$JAVA_HOME/bin/jar" -cMf "$three" .)
+# Adder opens no window.
 "$JAVA_HOME/bin/jlink" --output "$name/runtime" --no-header-files --no-man-pages --strip-java-debug-attributes \
+  --exclude-files '**/libsplashscreen.so,**/libawt_xawt.so,**/libjawt.so,**/libfontmanager.so' \
+
   --add-modules java.desktop,java.naming,java.net.http,java.sql,jdk.incubator.vector,jdk.management,jdk.unsupported 2>jlink.log ||
   { cat jlink.log >&2 && exit 1; }
 sh "$root/packaging/rehearse.sh" "$work/$name/runtime/bin/java" "$work/$name/app"

@@ -26,7 +26,7 @@ class LayersTest {
     "tensor, tensor format program model backend quantise engine",
     "format, format text model quantise engine chat vision",
     "program, program model backend quantise engine chat vision",
-    "model, model quantise engine chat vision",
+    "model, model text quantise engine chat vision",
     "backend, backend quantise engine chat vision",
     "text, text template quantise engine chat",
     "template, template chat",

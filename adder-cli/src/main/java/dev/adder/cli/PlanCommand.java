@@ -94,8 +94,8 @@ final class PlanCommand implements Runnable {
     else plan.accept(SyntheticModel.named(requireNonNull(shape)).checkpoint("BF16"));
   }
 
-  private void plan(SourceModel subject, Machine machine, Settings settings) {
-    int most = subject.program().maxPositions();
+  private void plan(SourceModel source, Machine machine, Settings settings) {
+    int most = source.program().maxPositions();
     if (settings.context().orElse(0) > most)
       throw MemoryBudget.beyondModel(most, settings.context().getAsInt());
     var programs = new LinkedHashMap<String, Program>();
@@ -103,12 +103,12 @@ final class PlanCommand implements Runnable {
         .weights()
         .filter(_ -> !Precision.isAuto(settings))
         .map(Mix::named)
-        .ifPresent(mix -> programs.put(mix.name(), subject.programIn(mix.formats(subject))));
-    programs.put(STORED, subject.program());
+        .ifPresent(mix -> programs.put(mix.name(), source.programIn(mix.formats(source))));
+    programs.put(STORED, source.program());
     for (Mix mix : TYPES) {
-      if (subject.program().mixtures().isEmpty()
-          && subject.bytesIn(mix.formats(subject)) < 0.98 * subject.bytesIn(Map.of()))
-        programs.put(mix.name(), subject.programIn(mix.formats(subject)));
+      if (source.program().mixtures().isEmpty()
+          && source.bytesIn(mix.formats(source)) < 0.98 * source.bytesIn(Map.of()))
+        programs.put(mix.name(), source.programIn(mix.formats(source)));
     }
     var rows = new ArrayList<Row>();
     programs.forEach(

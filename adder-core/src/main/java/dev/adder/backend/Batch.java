@@ -1,9 +1,11 @@
 package dev.adder.backend;
 
+import dev.adder.program.MemoryPlan;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -83,8 +85,13 @@ public final class Batch {
     progress = listener;
   }
 
-  public void reportProgress(int done, int total) {
-    progress.accept((int) (1000L * done / total));
+  /** Runs a plan's chunks in order, and reports the progress. */
+  public void forEachChunk(MemoryPlan plan, Consumer<MemoryPlan.Chunk> run) {
+    List<MemoryPlan.Chunk> chunks = plan.chunks();
+    for (int done = 0; done < chunks.size(); done++) {
+      progress.accept((int) (1000L * done / chunks.size()));
+      run.accept(chunks.get(done));
+    }
   }
 
   /** Names the recurrent state that the last row, the first of its sequence, goes on from. */

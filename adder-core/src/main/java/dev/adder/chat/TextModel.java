@@ -21,6 +21,7 @@ import dev.adder.engine.Task;
 import dev.adder.format.Checkpoint;
 import dev.adder.grammar.Constraint;
 import dev.adder.grammar.Lexicon;
+import dev.adder.io.Bisection;
 import dev.adder.io.Json;
 import dev.adder.job.Occupancy;
 import dev.adder.model.Config;
@@ -291,13 +292,8 @@ public final class TextModel implements Model {
 
   /** Returns the fewest of some turns without which a prompt is within some tokens, or else all. */
   public static int fewestDropped(int turns, int tokens, IntFunction<Prompt> without) {
-    int low = 0;
-    for (int high = turns; low < high; ) {
-      int middle = (low + high) / 2;
-      if (fitting(tokens, () -> without.apply(middle)).isPresent()) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    return Bisection.first(
+        0, turns, dropped -> fitting(tokens, () -> without.apply(dropped)).isPresent());
   }
 
   /** Counts a conversation's tokens, even if they are more than the context holds. */

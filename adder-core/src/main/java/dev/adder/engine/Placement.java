@@ -4,6 +4,7 @@ import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Runner;
+import dev.adder.io.Bisection;
 import dev.adder.io.Sizes;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
@@ -161,12 +162,10 @@ public final class Placement {
     for (int device = targets.size() - 1; device >= 0 && end > 0; device--) {
       var starts = new ArrayList<>(cutsBefore(end));
       if (device < targets.size() - 1) starts.addFirst(0);
-      int low = 0;
-      for (int high = starts.size(); low < high; ) {
-        int middle = (low + high) / 2;
-        if (fits(program.segment(starts.get(middle), end), device)) high = middle;
-        else low = middle + 1;
-      }
+      int until = end;
+      int own = device;
+      int low =
+          Bisection.first(0, starts.size(), i -> fits(program.segment(starts.get(i), until), own));
       if (low == starts.size()) continue;
       segments.addFirst(new Segment(program.segment(starts.get(low), end), targets.get(device)));
       end = starts.get(low);

@@ -72,7 +72,7 @@ public final class Config {
     return family;
   }
 
-  boolean has(Family.Quirk quirk) {
+  boolean has(Quirk quirk) {
     return family().quirks().contains(quirk);
   }
 
@@ -91,7 +91,7 @@ public final class Config {
 
   /** Says whether matrices have one row for each input, as transformers keeps GPT-2's. */
   boolean storesInputsAsRows() {
-    return kind == Checkpoint.Kind.SAFETENSORS && has(Family.Quirk.INPUTS_AS_ROWS);
+    return kind == Checkpoint.Kind.SAFETENSORS && has(Quirk.INPUTS_AS_ROWS);
   }
 
   Metadata keys() {
@@ -115,7 +115,7 @@ public final class Config {
 
   int inner() {
     return keys.integer(
-        key("feed_forward_length", has(Family.Quirk.N_INNER) ? "n_inner" : "intermediate_size"),
+        key("feed_forward_length", has(Quirk.N_INNER) ? "n_inner" : "intermediate_size"),
         1,
         MAX_WIDTH,
         4 * hidden());

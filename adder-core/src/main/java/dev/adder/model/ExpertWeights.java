@@ -36,7 +36,7 @@ record ExpertWeights(Config config, Weights weights) {
   Mixture mixture(int layer) {
     boolean renormalised =
         config.isGguf()
-            || config.has(Family.Quirk.RENORMALISED_ROUTING)
+            || config.has(Quirk.RENORMALISED_ROUTING)
             || config.keys().flag("norm_topk_prob", false);
     return mixture(
         layer,

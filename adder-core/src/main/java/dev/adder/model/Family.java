@@ -74,25 +74,6 @@ record Family(
     }
   }
 
-  enum Quirk {
-    /** Each query and key head has a norm. */
-    HEAD_NORMS,
-    /** Transformers' files hold each norm's weight less one. */
-    NORMS_LESS_ONE,
-    /** Transformers' files hold matrices with a row for each input. */
-    INPUTS_AS_ROWS,
-    /** Its feed-forward width is n_inner, whatever intermediate_size says. */
-    N_INNER,
-    /** It heeds partial_rotary_factor. */
-    PARTIAL_ROTARY,
-    /** Its stretched contexts use LongRoPE, whatever the configuration calls that. */
-    LONG_ROPE,
-    /** Its YaRN ramp does not start and end at whole pairs, which GGUF has no key for. */
-    UNTRUNCATED_YARN,
-    /** Its experts' weights always sum to one. */
-    RENORMALISED_ROUTING
-  }
-
   /** Takes the names within a layer. */
   record ExpertNames(String block, String router, Layout layout) {
     /** How an expert's matrices are named, unless all experts' are stacked in two tensors. */

@@ -2,7 +2,7 @@ package dev.adder.model;
 
 import static dev.adder.model.Family.ExpertNames.Layout.NUMBERED;
 import static dev.adder.model.Family.GgufRotary.HALVES;
-import static dev.adder.model.Family.Quirk.NORMS_LESS_ONE;
+import static dev.adder.model.Quirk.NORMS_LESS_ONE;
 
 import dev.adder.program.Activation;
 import dev.adder.program.Norm;

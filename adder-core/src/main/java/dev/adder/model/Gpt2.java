@@ -1,8 +1,8 @@
 package dev.adder.model;
 
 import static dev.adder.model.Family.GgufRotary.NONE;
-import static dev.adder.model.Family.Quirk.INPUTS_AS_ROWS;
 import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+import static dev.adder.model.Quirk.INPUTS_AS_ROWS;
 
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
@@ -20,7 +20,7 @@ final class Gpt2 implements Architecture {
   static final List<Family> FAMILIES =
       List.of(
           Family.of(new Gpt2(), NONE, IF_SWITCHED_ON, "gpt2")
-              .with(INPUTS_AS_ROWS, Family.Quirk.N_INNER)
+              .with(INPUTS_AS_ROWS, Quirk.N_INNER)
               .withDefaults(Map.of("layer_norm_epsilon", 1e-5, "tie_word_embeddings", true))
               .exportedAs("gpt2"));
 

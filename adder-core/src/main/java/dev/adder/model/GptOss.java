@@ -2,7 +2,7 @@ package dev.adder.model;
 
 import static dev.adder.model.Family.ExpertNames.Layout.ALTERNATING;
 import static dev.adder.model.Family.GgufRotary.HALVES;
-import static dev.adder.model.Family.Quirk.UNTRUNCATED_YARN;
+import static dev.adder.model.Quirk.UNTRUNCATED_YARN;
 
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;

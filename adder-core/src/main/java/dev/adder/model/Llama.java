@@ -4,10 +4,10 @@ import static dev.adder.model.Family.ExpertNames.Layout.NAMED;
 import static dev.adder.model.Family.ExpertNames.Layout.NUMBERED;
 import static dev.adder.model.Family.GgufRotary.HALVES;
 import static dev.adder.model.Family.GgufRotary.NEIGHBOURS;
-import static dev.adder.model.Family.Quirk.HEAD_NORMS;
-import static dev.adder.model.Family.Quirk.RENORMALISED_ROUTING;
 import static dev.adder.model.Family.Window.EVERY_LAYER;
 import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+import static dev.adder.model.Quirk.HEAD_NORMS;
+import static dev.adder.model.Quirk.RENORMALISED_ROUTING;
 
 import dev.adder.program.Program;
 import java.util.List;

@@ -13,6 +13,7 @@ final class Nanbeige implements Architecture {
   static final List<Family> FAMILIES =
       List.of(
           Family.of(new Nanbeige(), NEIGHBOURS, IF_SWITCHED_ON, "nanbeige")
+              .with(Quirk.OWN_SENTENCE_PIECE)
               .withAdvice(Map.of("temperature", 0.6, "top_k", 20L))
               .exportedAs(
                   "nanbeige",

@@ -1,9 +1,9 @@
 package dev.adder.model;
 
 import static dev.adder.model.Family.GgufRotary.HALVES;
-import static dev.adder.model.Family.Quirk.LONG_ROPE;
-import static dev.adder.model.Family.Quirk.PARTIAL_ROTARY;
 import static dev.adder.model.Family.Window.EVERY_LAYER;
+import static dev.adder.model.Quirk.LONG_ROPE;
+import static dev.adder.model.Quirk.PARTIAL_ROTARY;
 
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
@@ -18,7 +18,7 @@ final class Phi3 implements Architecture {
   static final List<Family> FAMILIES =
       List.of(
           Family.of(new Phi3(), HALVES, EVERY_LAYER, "phi3")
-              .with(PARTIAL_ROTARY, LONG_ROPE)
+              .with(PARTIAL_ROTARY, LONG_ROPE, Quirk.STRIPS_AFTER_SPECIAL_TOKENS)
               .exportedAs(
                   "phi3",
                   (config, _) ->

@@ -2,10 +2,10 @@ package dev.adder.model;
 
 import static dev.adder.model.Family.ExpertNames.Layout.NAMED;
 import static dev.adder.model.Family.GgufRotary.HALVES;
-import static dev.adder.model.Family.Quirk.HEAD_NORMS;
-import static dev.adder.model.Family.Quirk.NORMS_LESS_ONE;
-import static dev.adder.model.Family.Quirk.PARTIAL_ROTARY;
 import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
+import static dev.adder.model.Quirk.HEAD_NORMS;
+import static dev.adder.model.Quirk.NORMS_LESS_ONE;
+import static dev.adder.model.Quirk.PARTIAL_ROTARY;
 
 import dev.adder.io.Metadata;
 import dev.adder.program.Activation;

@@ -36,7 +36,7 @@ final class Rotaries {
 
   // GGUF has no key for LongRoPE, but only with it does Phi have a factor on its attention.
   static boolean isLong(Config config) {
-    return config.has(Family.Quirk.LONG_ROPE)
+    return config.has(Quirk.LONG_ROPE)
         && (config.isGguf()
             ? scaling(config).has("attn_factor")
             : List.of("longrope", "su", "yarn").contains(type(config)));
@@ -82,7 +82,7 @@ final class Rotaries {
     double theta = theta(config);
     int head = config.headSize();
     double share =
-        config.has(Family.Quirk.PARTIAL_ROTARY)
+        config.has(Quirk.PARTIAL_ROTARY)
             ? scaling.positive(
                 "partial_rotary_factor", config.keys().positive("partial_rotary_factor", 1))
             : 1;
@@ -126,7 +126,7 @@ final class Rotaries {
         boolean whole =
             scaling.flag(
                 config.key("yarn_truncate", "truncate"),
-                !(config.isGguf() && config.has(Family.Quirk.UNTRUNCATED_YARN)));
+                !(config.isGguf() && config.has(Quirk.UNTRUNCATED_YARN)));
         double fast =
             pairTurning(
                 scaling.positive(config.key("yarn_beta_fast", "beta_fast"), 32),

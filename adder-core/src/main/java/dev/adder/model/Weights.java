@@ -98,7 +98,7 @@ public final class Weights {
     int hidden = config.hidden();
     int queries = heads.queries() * heads.size();
     int keys = heads.keys() * heads.size();
-    boolean normsHeads = config.has(Family.Quirk.HEAD_NORMS);
+    boolean normsHeads = config.has(Quirk.HEAD_NORMS);
     return new AttentionBlock(
         query,
         projection(at + name("attn_k", "self_attn.k_proj"), keys, hidden),
@@ -199,7 +199,7 @@ public final class Weights {
 
   Norm norm(String name, int width) {
     Tensor weight = vector(name + ".weight", width);
-    boolean shifted = !config.isGguf() && config.has(Family.Quirk.NORMS_LESS_ONE);
+    boolean shifted = !config.isGguf() && config.has(Quirk.NORMS_LESS_ONE);
     return Norm.rms(shifted ? weight.mapped(value -> value + 1) : weight, config.epsilon());
   }
 }

@@ -21,7 +21,12 @@ public record Buffer(int id, int width, int leading, int lines, int columns) {
    * the width are zero.
    */
   public int stride() {
-    return rows() > 1 && width <= 8 ? width : Math.ceilDiv(width, 32) * 32;
+    return rows() > 1 && width <= 8 ? width : padded(width);
+  }
+
+  /** Returns how many values a row of some width has room for. */
+  public static int padded(int width) {
+    return Math.ceilDiv(width, 32) * 32;
   }
 
   /** Returns the values for one row of a batch. */

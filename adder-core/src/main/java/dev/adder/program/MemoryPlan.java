@@ -22,7 +22,11 @@ public final class MemoryPlan {
   public record Limits(int across, int otherwise) {}
 
   /** The steps from one number to before another, for some rows of a full batch. */
-  public record Chunk(int pass, int from, int to, int first, int count) {
+  public record Chunk(int pass, int from, int to, int first, int count, boolean givesOutputs) {
+    public boolean takesInputs() {
+      return from == 0;
+    }
+
     /** Returns how many of its rows a batch has. */
     public int rowsOf(int batchRows) {
       return Math.clamp(batchRows - first, 0, count);
@@ -82,7 +86,12 @@ public final class MemoryPlan {
       for (int first = 0; first < rows; first += most)
         chunks.add(
             new Chunk(
-                passes.size(), bounds[i - 1], bounds[i], first, Math.min(most, rows - first)));
+                passes.size(),
+                bounds[i - 1],
+                bounds[i],
+                first,
+                Math.min(most, rows - first),
+                i == bounds.length - 1));
       passes.add(new Pass(bounds[i - 1], bounds[i], Math.min(most, rows), passing));
     }
   }
@@ -106,10 +115,7 @@ public final class MemoryPlan {
     return rows;
   }
 
-  /**
-   * Returns the work in order. Inputs enter where a chunk starts with the first step, and outputs
-   * leave where it ends with the last.
-   */
+  /** Returns the work in order. */
   public List<Chunk> chunks() {
     return chunks;
   }

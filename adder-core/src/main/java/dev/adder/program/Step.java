@@ -307,6 +307,11 @@ public sealed interface Step {
       this(projection, activation, scale, factor, accumulate, output, null, false);
     }
 
+    /** Returns the projection and its activation alone, which replace the output. */
+    public Product plain() {
+      return new Product(projection, activation, 1, null, false, output);
+    }
+
     List<Tensor> tensors() {
       return present(
           Stream.concat(

@@ -2,6 +2,7 @@ package dev.adder.text;
 
 import dev.adder.Status;
 import dev.adder.io.Metadata;
+import dev.adder.model.Quirk;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -68,21 +69,21 @@ final class GgufTokenizer {
     float[] scores = new float[recipe.vocabulary.size()];
     for (int id = 0; id < Math.min(scores.length, list.size()); id++)
       scores[id] = list.get(id).floatValue();
-    // Nanbeige follows its publisher's tokenizer, from which llama.cpp differs.
+    String architecture = keys.text("general.architecture", "");
     recipe.leadingSpace =
-        keys.text("general.architecture", "").equals("nanbeige")
+        Quirk.OWN_SENTENCE_PIECE.isOf(architecture)
             ? LeadingSpace.START
             : keys.flag(PREFIX + "add_space_prefix", true)
                 ? LeadingSpace.EVERY_PART
                 : LeadingSpace.NEVER;
     recipe.stages.add(Stage.spacesAs(Spelling.SPACE_MARK));
     frame(true, id("bos", 1));
-    if (keys.text("general.architecture", "").equals("phi3")
+    // Some copies of Phi-3 are written as Llama, and only their name tells.
+    if (Quirk.STRIPS_AFTER_SPECIAL_TOKENS.isOf(architecture)
         || keys.text("general.name", "").matches("(?is).*phi-?3.*")) stripAfterSpecialTokens();
     return PairEncoding.byScore(recipe.vocabulary, scores);
   }
 
-  // Phi-3's own tokenizer does this, and GGUF has no key for it.
   private void stripAfterSpecialTokens() {
     Vocabulary vocabulary = recipe.vocabulary;
     IntStream.range(0, vocabulary.size())

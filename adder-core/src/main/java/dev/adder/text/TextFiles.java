@@ -6,6 +6,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.format.Sidecars;
 import dev.adder.io.Impostors;
 import dev.adder.io.Metadata;
+import dev.adder.model.Quirk;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -58,9 +59,9 @@ public record TextFiles(Sidecars files, String tokenizer) {
   }
 
   private static TextFiles among(Sidecars files, Metadata config) {
-    // Nanbeige's publisher uses the SentencePiece file, which treats a first space differently.
+
     List<String> names =
-        config.text("model_type", "").equals("nanbeige")
+        Quirk.OWN_SENTENCE_PIECE.isOf(config.text("model_type", ""))
             ? List.of(SENTENCE_PIECE, JSON)
             : List.of(JSON, SENTENCE_PIECE);
     Stream<String> packed =

@@ -159,7 +159,7 @@ public final class SceneNetwork implements AutoCloseable {
     long began = System.nanoTime();
     loaded.run(batch);
     Duration time = Duration.ofNanos(System.nanoTime() - began);
-    batch.reportProgress(1, 1);
+    settings.listener().working("reconstructing", 1000, 1000);
     return time;
   }
 

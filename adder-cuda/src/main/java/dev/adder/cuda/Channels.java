@@ -129,7 +129,7 @@ final class Channels {
       }
     }
     places.add(new Place(floats, buffer.width()));
-    floats += rows * Layout.stride(buffer.width());
+    floats += rows * Buffer.padded(buffer.width());
     return places.getLast();
   }
 }

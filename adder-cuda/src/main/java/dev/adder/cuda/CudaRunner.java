@@ -11,6 +11,7 @@ import dev.adder.backend.Capacity;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
@@ -146,7 +147,7 @@ final class CudaRunner implements Runner {
   }
 
   private static long logitsBytes(Program program, int outputs) {
-    return 4L * Layout.stride(Math.max(1, program.vocabulary())) * outputs;
+    return 4L * Buffer.padded(Math.max(1, program.vocabulary())) * outputs;
   }
 
   private static int outputs(Program program, Settings settings) {
@@ -262,7 +263,7 @@ final class CudaRunner implements Runner {
     parts.gpu.download(
         logitsRow,
         parts.logits
-            + 4L * Layout.stride(vocabulary) * Objects.checkIndex(output, capacity.outputs()));
+            + 4L * Buffer.padded(vocabulary) * Objects.checkIndex(output, capacity.outputs()));
     MemorySegment.copy(logitsRow, JAVA_FLOAT, 0, into, 0, vocabulary);
   }
 

@@ -106,7 +106,7 @@ final class EncoderSteps extends TokenStepper {
         output,
         rows,
         matrix.rows(),
-        Layout.stride(matrix.columns()),
+        Buffer.padded(matrix.columns()),
         product.activation().code(),
         product.accumulate() ? 1 : 0,
         bits(product.scale()));

@@ -33,7 +33,7 @@ final class GridProducts {
     for (GridProduct step : GridProduct.all(program)) {
       Tensor matrix = step.projection().weight();
       if (!placed.add(matrix)) continue;
-      int stride = Layout.stride(matrix.columns());
+      int stride = Buffer.padded(matrix.columns());
       gpu.upload(inputs, matrix.source().read(0, matrix.rows(), MemorySegment.NULL));
       owner.launchOver(
           "place_weights",
@@ -69,7 +69,7 @@ final class GridProducts {
     int rows = chunk.count() * in.rows();
     int taps = step.reach() == 0 ? 1 : 9;
     Tensor matrix = step.projection().weight();
-    int depth = Layout.stride(matrix.columns()) / taps;
+    int depth = Buffer.padded(matrix.columns()) / taps;
     long weights = owner.matrix(matrix);
     long[] input = owner.values(in, chunk.input());
     long inputAt = chunk.input();
@@ -132,15 +132,15 @@ final class GridProducts {
   }
 
   private long[] ending(GridProduct step, Views chunk) {
-    Step.LayerScale blend = step.product().layerScale();
+    Step.LayerScale layerScale = step.product().layerScale();
     return Abi.ENDING
         .create()
         .set("out.at", chunk.output())
         .set("out.are_halves", !owner.plan.holdsFloats(step.output()))
         .set("out.stride", step.output().stride())
         .set("bias", owner.vector(step.projection().bias()))
-        .set("keep", blend == null ? 0 : owner.vector(blend.keep()))
-        .set("gain", blend == null ? 0 : owner.vector(blend.gain()))
+        .set("keep", layerScale == null ? 0 : owner.vector(layerScale.keep()))
+        .set("gain", layerScale == null ? 0 : owner.vector(layerScale.gain()))
         .set("activation", step.product().activation().code())
         .longs();
   }

@@ -95,8 +95,8 @@ final class Layout {
             _ ->
                 take(
                     (product.precise() ? 4L : 2L)
-                        * stride(matrix.rows())
-                        * stride(matrix.columns())));
+                        * Buffer.padded(matrix.rows())
+                        * Buffer.padded(matrix.columns())));
       else placeMatrix(matrix);
     }
   }
@@ -128,7 +128,8 @@ final class Layout {
   }
 
   private void placeVector(@Nullable Tensor vector) {
-    if (vector != null) vectors.computeIfAbsent(vector, _ -> take(4L * stride(vector.columns())));
+    if (vector != null)
+      vectors.computeIfAbsent(vector, _ -> take(4L * Buffer.padded(vector.columns())));
   }
 
   private long take(long length) {
@@ -139,11 +140,6 @@ final class Layout {
 
   static long aligned(long length) {
     return Math.ceilDiv(length, ALIGNMENT) * ALIGNMENT;
-  }
-
-  /** Returns the values between the rows of an activation. */
-  static int stride(int width) {
-    return Math.ceilDiv(width, 32) * 32;
   }
 
   static int panels(int rows) {

@@ -61,11 +61,11 @@ final class Mixtures {
   }
 
   private static long innerBytes(Step.Experts step) {
-    return 2L * step.mixture().used() * Layout.stride(step.mixture().inner());
+    return 2L * step.mixture().used() * Buffer.padded(step.mixture().inner());
   }
 
   private static long outerBytes(Step.Experts step) {
-    return 4L * step.mixture().used() * Layout.stride(step.input().width());
+    return 4L * step.mixture().used() * Buffer.padded(step.input().width());
   }
 
   static long rowBytes(Program program) {
@@ -133,9 +133,9 @@ final class Mixtures {
         stacks.ups(),
         outer,
         inner,
-        Layout.stride(mixture.inner()),
+        Buffer.padded(mixture.inner()),
         most);
-    multiply(own.outward, stacks.downs(), null, inner, outer, Layout.stride(width), most);
+    multiply(own.outward, stacks.downs(), null, inner, outer, Buffer.padded(width), most);
     gpu.launch(
         own.join,
         rows,

@@ -2,6 +2,7 @@ package dev.adder.cuda;
 
 import dev.adder.backend.Struct;
 import dev.adder.program.Activation;
+import dev.adder.program.Buffer;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.ArrayList;
@@ -152,7 +153,7 @@ final class NarrowProducts {
               .create()
               .set("out", outputs[i])
               .set("bias", owner.vector(products.get(i).projection().bias()))
-              .set("stride", Layout.stride(products.get(i).output().width())));
+              .set("stride", Buffer.padded(products.get(i).output().width())));
     owed = gather.longs();
     owedBlocks = Math.ceilDiv(width / (gated ? 8 : 4), 128);
     owedRows = rows;

@@ -128,7 +128,7 @@ final class Prefill extends TokenStepper {
   // Expands one matrix at a time to halves.
   private void project(Step.Product product, long input, int rows, long output, Output kind) {
     long bias = vector(product.projection().bias());
-    int stride = Layout.stride(product.output().width());
+    int stride = Buffer.padded(product.output().width());
     int count = rows * stride;
     if (kind != Output.TO_HALVES) {
       boolean activates = product.activation() != Activation.IDENTITY;
@@ -181,15 +181,15 @@ final class Prefill extends TokenStepper {
 
   private void multiply(
       Tensor matrix, long input, int rows, long output, Output kind, float alpha) {
-    int stride = Layout.stride(matrix.rows());
+    int stride = Buffer.padded(matrix.rows());
     int warps = matrix.format().blockWeights() > 64 ? 2 : 8;
     for (int first = 0; first < stride; first += StepPlan.expandedRows(matrix)) {
       var product =
           new Gpu.Product(
               rows,
               Math.min(StepPlan.expandedRows(matrix), stride - first),
-              Layout.stride(matrix.columns()),
-              Layout.stride(matrix.columns()),
+              Buffer.padded(matrix.columns()),
+              Buffer.padded(matrix.columns()),
               stride,
               layout.isBf16(),
               kind);

@@ -86,9 +86,9 @@ final class StepPlan {
 
   static int expandedRows(Tensor matrix) {
     return Math.min(
-        Layout.stride(matrix.rows()),
+        Buffer.padded(matrix.rows()),
         Math.max(
-            32, (int) (MOST_EXPANDED_BYTES / 2 / Layout.stride(matrix.columns())) / 256 * 256));
+            32, (int) (MOST_EXPANDED_BYTES / 2 / Buffer.padded(matrix.columns())) / 256 * 256));
   }
 
   long rowBytes(Buffer buffer) {
@@ -119,7 +119,7 @@ final class StepPlan {
         .mapToLong(
             matrix ->
                 (layout.program().isCausal() ? 2L * expandedRows(matrix) : 4L * matrix.rows())
-                    * Layout.stride(matrix.columns()))
+                    * Buffer.padded(matrix.columns()))
         .reduce(LEAST_EXPANDED_BYTES, Math::max);
   }
 

@@ -5,7 +5,6 @@ import dev.adder.program.Buffer;
 import dev.adder.program.MemoryPlan;
 import dev.adder.tensor.Tensor;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -38,18 +37,18 @@ abstract sealed class Stepper permits TokenStepper, GridSteps {
   abstract void runSteps(Batch batch);
 
   final void run(Batch batch) {
-    List<MemoryPlan.Chunk> chunks = memory.chunks();
-    for (int index = 0; index < chunks.size(); index++) {
-      chunk = chunks.get(index);
-      batch.reportProgress(index, chunks.size());
-      if (index > 0) parts.watchdog().start();
-      int rows = chunk.rowsOf(batch.rows());
-      if (chunk.from() == 0)
-        parts.transfers().upload(batch, chunk.first(), rows, buffer -> address(buffer, 0));
-      runSteps(batch);
-      if (chunk.to() == layout.program().steps().size())
-        parts.transfers().download(batch, chunk.first(), rows, buffer -> address(buffer, 0));
-    }
+    batch.forEachChunk(memory, next -> run(batch, next));
+  }
+
+  private void run(Batch batch, MemoryPlan.Chunk next) {
+    chunk = next;
+    parts.watchdog().start();
+    int rows = chunk.rowsOf(batch.rows());
+    if (chunk.takesInputs())
+      parts.transfers().upload(batch, chunk.first(), rows, buffer -> address(buffer, 0));
+    runSteps(batch);
+    if (chunk.givesOutputs())
+      parts.transfers().download(batch, chunk.first(), rows, buffer -> address(buffer, 0));
   }
 
   final MemoryPlan.Chunk chunk() {

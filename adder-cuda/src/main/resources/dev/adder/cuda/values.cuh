@@ -28,7 +28,7 @@ INLINE void load_vector(const float* vector, uint64_t from, float (&x)[8]) {
   Values{(void*)(vector + from), false, 0}.load(0, 0, x);
 }
 
-// Vectors are padded with zeros. With a gain, the result is blended into the output.
+// Vectors are padded with zeros. A gain makes the product a LayerScale.
 struct Ending {
   ENDING_FIELDS;
 

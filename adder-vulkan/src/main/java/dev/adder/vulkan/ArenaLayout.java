@@ -35,7 +35,7 @@ final class ArenaLayout {
   ArenaLayout(Program program, Capacity capacity) {
     this.program = program;
     logits = DESCRIPTION + aligned(Description.bytes(program, capacity));
-    partials = logits + aligned(4L * Rows.padded(program.vocabulary()) * capacity.outputs());
+    partials = logits + aligned(4L * Buffer.padded(program.vocabulary()) * capacity.outputs());
     activations =
         partials
             + aligned(

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.Struct;
+import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
@@ -26,7 +27,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
   }
 
   static int bundled(Heads heads) {
-    return Math.min(8, 2048 / Rows.padded(heads.size()));
+    return Math.min(8, 2048 / Buffer.padded(heads.size()));
   }
 
   /** Says whether a batch's sequences have enough queries for flash.slang. */
@@ -45,7 +46,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
   static long partialBytes(Program program, Heads heads, int rows) {
     long queries = (long) rows * heads.queries();
     long split = Math.min(queries * MOST_SPLITS, (long) WANTED_GROUPS * LARGEST_BUNDLE);
-    return 4 * (Rows.padded(heads.size()) + 4L) * Math.max(split, isMixed(program) ? queries : 0);
+    return 4 * (Buffer.padded(heads.size()) + 4L) * Math.max(split, isMixed(program) ? queries : 0);
   }
 
   private static boolean isMixed(Program program) {
@@ -94,7 +95,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             .set("keyNorm", vectors.norm(step.keyNorm()))
             .set("valueNorm", vectors.norm(step.valueNorm()));
     Heads heads = step.heads();
-    int together = THREADS / (Rows.padded(heads.size()) / 8);
+    int together = THREADS / (Buffer.padded(heads.size()) / 8);
     commands.add(new Command.Barrier("attention: heads"));
     commands.add(
         new Command.Dispatch(

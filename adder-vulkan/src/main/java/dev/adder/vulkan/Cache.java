@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.MemoryBudget;
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
@@ -56,7 +57,7 @@ final class Cache {
                 2L
                     * Batch.PAGE
                     * heads.keys()
-                    * (Rows.padded(heads.size()) * bits / 8
+                    * (Buffer.padded(heads.size()) * bits / 8
                         + (bits > 8 ? 0 : 4 * Math.ceilDiv(heads.size(), 64))));
   }
 

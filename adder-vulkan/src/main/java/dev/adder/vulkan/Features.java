@@ -130,11 +130,11 @@ record Features(VkPhysicalDevice handle, Set<String> extensions, MemoryStack sta
         || bf16 && !extensions.contains(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) return false;
     var matrices = VkPhysicalDeviceCooperativeMatrixFeaturesKHR.calloc(stack).sType$Default();
     var halves = VkPhysicalDeviceVulkan12Features.calloc(stack).sType$Default();
-    var brains = VkPhysicalDeviceShaderBfloat16FeaturesKHR.calloc(stack).sType$Default();
+    var bfloats = VkPhysicalDeviceShaderBfloat16FeaturesKHR.calloc(stack).sType$Default();
     var all = VkPhysicalDeviceFeatures2.calloc(stack).sType$Default().pNext(matrices).pNext(halves);
-    vkGetPhysicalDeviceFeatures2(handle, bf16 ? all.pNext(brains) : all);
+    vkGetPhysicalDeviceFeatures2(handle, bf16 ? all.pNext(bfloats) : all);
     if (!matrices.cooperativeMatrix()
-        || !(bf16 ? brains.shaderBFloat16CooperativeMatrix() : halves.shaderFloat16()))
+        || !(bf16 ? bfloats.shaderBFloat16CooperativeMatrix() : halves.shaderFloat16()))
       return false;
     VkCooperativeMatrixPropertiesKHR.Buffer shapes =
         VkCooperativeMatrixPropertiesKHR.calloc(128, stack);

@@ -2,6 +2,7 @@ package dev.adder.vulkan;
 
 import dev.adder.backend.ExpertStacks;
 import dev.adder.program.Activation;
+import dev.adder.program.Buffer;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -31,7 +32,8 @@ record Fused(List<Step.Product> products) {
     }
 
     int panels() {
-      return matrices.stream().mapToInt(matrix -> Rows.padded(matrix.rows())).sum() / Packing.PANEL;
+      return matrices.stream().mapToInt(matrix -> Buffer.padded(matrix.rows())).sum()
+          / Packing.PANEL;
     }
 
     int units() {
@@ -77,7 +79,7 @@ record Fused(List<Step.Product> products) {
   int column(int product) {
     return products.stream()
         .limit(product)
-        .mapToInt(each -> Rows.padded(each.output().width()))
+        .mapToInt(each -> Buffer.padded(each.output().width()))
         .sum();
   }
 

@@ -32,7 +32,7 @@ record Grids(Parts parts, MemoryPlan.Chunk chunk, List<Command> commands) {
                   Tensor matrix = step.projection().weight();
                   return 4L
                       * Math.min(BAND, (long) plan.rows() * step.input().rows())
-                      * Rows.padded(Math.max(matrix.rows(), matrix.columns()));
+                      * Buffer.padded(Math.max(matrix.rows(), matrix.columns()));
                 })
             .max()
             .orElse(0);

@@ -23,12 +23,12 @@ record Mixtures(
     static Room of(Step.Experts step) {
       Mixture mixture = step.mixture();
       int used = mixture.used();
-      int inner = used * Rows.padded(mixture.inner());
+      int inner = used * Buffer.padded(mixture.inner());
       int[] widths = {
         4 * used,
         used,
         4 * (used + Math.ceilDiv(mixture.experts().size(), 64)),
-        used * Rows.padded(step.input().width()),
+        used * Buffer.padded(step.input().width()),
         inner,
         inner
       };

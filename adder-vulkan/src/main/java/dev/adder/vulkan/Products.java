@@ -110,12 +110,7 @@ record Products(Parts parts, List<Command> commands) {
     var fused = new Fused(List.of(product));
     commands.add(new Command.Barrier("product"));
     multiply(
-        new Target(
-            fused.stacks().getFirst(),
-            output,
-            parts.vectors().bias(fused),
-            new Step.Product(
-                product.projection(), product.activation(), 1, null, false, product.output())),
+        new Target(fused.stacks().getFirst(), output, parts.vectors().bias(fused), product.plain()),
         input,
         null,
         Form.FLOATS,

@@ -1,18 +1,14 @@
 package dev.adder.vulkan;
 
 import dev.adder.backend.Struct;
+import dev.adder.program.Buffer;
 
 /** Rows of FP32 values in the arena, a stride of bytes apart. */
 record Rows(long at, int stride, int width) {
   static final Rows NONE = new Rows(0, 0, 0);
 
-  /** Returns how many values a row of some width has room for. */
-  static int padded(int width) {
-    return Math.ceilDiv(width, 32) * 32;
-  }
-
   static Rows of(long at, int width) {
-    return new Rows(at, 4 * padded(width), width);
+    return new Rows(at, 4 * Buffer.padded(width), width);
   }
 
   Rows from(int row) {

@@ -1,6 +1,7 @@
 package dev.adder.vulkan;
 
 import dev.adder.backend.Struct;
+import dev.adder.program.Buffer;
 import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -15,7 +16,7 @@ record Upload(Parts parts, Submitter submitter) {
     long largest =
         weights.stacks().stream()
             .flatMap(stack -> stack.matrices().stream())
-            .mapToLong(matrix -> (long) Rows.padded(matrix.rows()) * matrix.rowBytes())
+            .mapToLong(matrix -> (long) Buffer.padded(matrix.rows()) * matrix.rowBytes())
             .max()
             .orElse(0);
     return ArenaLayout.aligned(
@@ -35,14 +36,14 @@ record Upload(Parts parts, Submitter submitter) {
         Tensor matrix = stack.matrices().get(i);
         upload(stack, matrix, stack.gated() ? i : start, room);
         matrix.source().release(0, matrix.rows());
-        start += Rows.padded(matrix.rows()) / Packing.PANEL;
+        start += Buffer.padded(matrix.rows()) / Packing.PANEL;
       }
     }
   }
 
   private void upload(Fused.Stack stack, Tensor matrix, int start, long room) {
     int step = stack.gated() ? 2 : 1;
-    int panels = Rows.padded(matrix.rows()) / Packing.PANEL;
+    int panels = Buffer.padded(matrix.rows()) / Packing.PANEL;
     long most =
         Math.min(
             room / matrix.rowBytes() / Packing.PANEL,

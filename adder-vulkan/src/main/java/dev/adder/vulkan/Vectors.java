@@ -3,6 +3,7 @@ package dev.adder.vulkan;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.backend.Struct;
+import dev.adder.program.Buffer;
 import dev.adder.program.GridStep;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -81,7 +82,7 @@ final class Vectors {
           for (Part part : parts) {
             if (part.vector != null)
               MemorySegment.copy(part.vector.values(), 0, to, JAVA_FLOAT, at, part.width);
-            at += 4L * Rows.padded(part.width);
+            at += 4L * Buffer.padded(part.width);
           }
         });
   }
@@ -96,7 +97,7 @@ final class Vectors {
         parts,
         _ -> {
           long start = bytes;
-          bytes += parts.stream().mapToLong(part -> 4L * Rows.padded(part.width)).sum();
+          bytes += parts.stream().mapToLong(part -> 4L * Buffer.padded(part.width)).sum();
           return start;
         });
   }

@@ -100,20 +100,17 @@ final class VulkanRunner implements Runner {
 
   @Override
   public void run(Batch batch) {
-    List<MemoryPlan.Chunk> chunks = parts.layout().plan().chunks();
-    for (int index = 0; index < chunks.size(); index++) {
-      MemoryPlan.Chunk chunk = chunks.get(index);
-      batch.reportProgress(index, chunks.size());
-      Shutdown.waitsUntilDone(
-          () -> {
-            submitter.requireReady();
-            if (chunk.from() == 0) hostRows.write(batch, chunk);
-            if (parts.program().hasGrids()) submit(batch, chunk);
-            else submit(batch);
-            for (int i = 0; chunk.to() == parts.program().steps().size() && i < results.size(); i++)
-              download(results.get(i), chunk, chunk.rowsOf(batch.rows()), batch.results().get(i));
-          });
-    }
+    batch.forEachChunk(
+        parts.layout().plan(), chunk -> Shutdown.waitsUntilDone(() -> run(batch, chunk)));
+  }
+
+  private void run(Batch batch, MemoryPlan.Chunk chunk) {
+    submitter.requireReady();
+    if (chunk.takesInputs()) hostRows.write(batch, chunk);
+    if (parts.program().hasGrids()) submit(batch, chunk);
+    else submit(batch);
+    for (int i = 0; chunk.givesOutputs() && i < results.size(); i++)
+      download(results.get(i), chunk, chunk.rowsOf(batch.rows()), batch.results().get(i));
   }
 
   // A chunk of views is long, and runs once, so its recording is not kept.

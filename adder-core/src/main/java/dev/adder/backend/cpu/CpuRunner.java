@@ -20,6 +20,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -49,6 +50,7 @@ final class CpuRunner implements Runner {
   private final int lastStepOfAllRows;
   private final BoundRows[] keptAfterMixers;
   private final IntConsumer job = this::runSteps;
+  private final Consumer<MemoryPlan.Chunk> eachChunk = this::run;
   private Batch batch;
 
   CpuRunner(Program program, Capacity capacity, Parts parts) {
@@ -128,18 +130,17 @@ final class CpuRunner implements Runner {
   public void run(Batch next) {
     batch = next;
     parts.positions.prepare(next);
-    List<MemoryPlan.Chunk> chunks = parts.workspace.plan().chunks();
-    for (int index = 0; index < chunks.size(); index++) {
-      MemoryPlan.Chunk chunk = chunks.get(index);
-      next.reportProgress(index, chunks.size());
-      parts.deadline.start();
-      parts.workspace.enter(chunk);
-      for (int i = 0; chunk.from() == 0 && i < inputs.size(); i++)
-        transfer(inputs.get(i), next.inputs().get(i), true);
-      parts.team.run(job);
-      for (int i = 0; chunk.to() == phases.length && i < results.size(); i++)
-        transfer(results.get(i), next.results().get(i), false);
-    }
+    next.forEachChunk(parts.workspace.plan(), eachChunk);
+  }
+
+  private void run(MemoryPlan.Chunk chunk) {
+    parts.deadline.start();
+    parts.workspace.enter(chunk);
+    for (int i = 0; chunk.takesInputs() && i < inputs.size(); i++)
+      transfer(inputs.get(i), batch.inputs().get(i), true);
+    parts.team.run(job);
+    for (int i = 0; chunk.givesOutputs() && i < results.size(); i++)
+      transfer(results.get(i), batch.results().get(i), false);
   }
 
   private void transfer(Buffer buffer, MemorySegment outside, boolean inward) {

@@ -4,7 +4,7 @@ import dev.adder.backend.Batch;
 import dev.adder.program.Step;
 import org.jspecify.annotations.Nullable;
 
-/** Blends one buffer into another, sharing out the rows. */
+/** Adds one buffer to another or multiplies it in, sharing out the rows. */
 record ElementwisePhase(
     Step.Elementwise step,
     CpuRunner.Parts parts,

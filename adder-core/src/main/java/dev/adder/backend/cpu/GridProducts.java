@@ -109,9 +109,7 @@ final class GridProducts {
     int stride = Panels.count(matrix) * Panels.ROWS;
     boolean direct = !step.product().accumulate() && stride == step.output().stride();
     long results = direct ? output : inputs + Encoding.F32.bytes(widest, MOST_ROWS);
-    var product =
-        new Step.Product(
-            step.projection(), step.product().activation(), 1, null, false, step.output());
+    Step.Product product = step.product().plain();
     PanelStore.Panel panels = weights.panels(matrix);
     for (int panel = 0; panel < Panels.count(matrix); panel++) {
       long offset = 4L * Panels.ROWS * panel;
@@ -126,12 +124,12 @@ final class GridProducts {
   private static void store(GridProduct step, long results, int stride, int count, long output) {
     float[] result = new float[step.output().stride()];
     float[] before = new float[result.length];
-    Step.LayerScale blend = step.product().layerScale();
-    float[] keep = blend == null ? new float[0] : blend.keep().values();
-    float[] gain = blend == null ? new float[0] : blend.gain().values();
+    Step.LayerScale layerScale = step.product().layerScale();
+    float[] keep = layerScale == null ? new float[0] : layerScale.keep().values();
+    float[] gain = layerScale == null ? new float[0] : layerScale.gain().values();
     for (int row = 0; row < count; row++) {
       Allocations.read(results + 4L * row * stride, result);
-      if (blend != null) Allocations.read(output + 4L * row * result.length, before);
+      if (layerScale != null) Allocations.read(output + 4L * row * result.length, before);
       for (int i = 0; i < keep.length; i++) result[i] = keep[i] * before[i] + gain[i] * result[i];
       Allocations.write(result, output + 4L * row * result.length);
     }
