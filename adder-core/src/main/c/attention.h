@@ -2,6 +2,7 @@
 // softmax is brought up to date after each page, which makes a query's result independent of the
 // queries beside it.
 #pragma once
+#include "amx_attention.h"
 #include "cache.h"
 
 enum { QUERY_TILE = 4 };
@@ -105,7 +106,8 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
   word stride = width > PAGE ? width : PAGE;
   float q[count * stride] __attribute__((aligned(64)));
   float out[count * stride] __attribute__((aligned(64)));
-  float scores[QUERY_TILE * stride] __attribute__((aligned(64)));
+  float scores[(is_paired(stored, width) ? count : QUERY_TILE) * stride]
+      __attribute__((aligned(64)));
   float widened[is_rounded(stored) ? 2 * PAGE * width : 1] __attribute__((aligned(64)));
   running_softmax softmax[MAX_QUERIES];
   word ends[MAX_QUERIES];
@@ -119,6 +121,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
     if (sinks) softmax[i] = (running_softmax){sinks[i % heads], {1}};
     ends[i] = length ? length : position + i / heads + 1;
   }
+  if (is_paired(stored, width)) start_paired(q, count, size, width, stride);
   word oldest = ends[0] > shape->window ? ends[0] - shape->window : 0;
   for (word start = oldest / PAGE * PAGE; start < ends[count - 1]; start += PAGE) {
     const uint8_t* keys = pages[start / PAGE] + offset;
@@ -128,6 +131,17 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
     const uint8_t* values = keys + PAGE * width * element_bytes(type);
     int more = !is_rounded(stored) && start + PAGE < ends[count - 1];
     const uint8_t* next = more ? pages[start / PAGE + 1] + offset : keys;
+    if (is_paired(stored, width)) {
+      lookahead ahead = {next, more ? next + 4 * PAGE * width : next};
+      paired_product(q, keys, PAGE, width, scores, stride, count, 0, &ahead);
+      for (word i = 0; i < count; i++) {
+        weigh_page(scores + i * stride, ends[i] - shape->window - start, ends[i] - start,
+                   softmax + i, out + i * stride, width);
+        narrow_row(scores + i * stride, PAGE);
+      }
+      paired_product(scores, values, width, PAGE, out, stride, count, 1, &ahead);
+      continue;
+    }
     for (word first = 0; first < count; first += QUERY_TILE) {
       word rows = smaller(QUERY_TILE, count - first),
            depth = smaller(PAGE, ends[first + rows - 1] - start);
@@ -140,6 +154,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       cached_product(type, next, scores, values, width, depth, out + first * stride, stride, rows);
     }
   }
+  if (is_paired(stored, width)) release_tiles();
   for (word i = 0; i < count; i++) {
     float* output = outputs + i / heads * shape->output_stride + i % heads * size;
     copy_scaled(out + i * stride, size, 1 / sum_lanes(softmax[i].total), output);

@@ -1,6 +1,8 @@
 // One KV head's part of a page: keys as [dimension][position], then values as
 // [position][dimension], so that both of attention's products run along lanes.
 //
+// For AMX, a BF16 cache has pairs of dimensions in the keys and pairs of positions in the values.
+//
 // A rounded cache (Q8_0 or Q4_0) has a byte of codes in place of each value; in Q4_0 a byte holds
 // dimensions i and i + 16 of a group. F16 scales follow, one for each group of 32: the keys' as
 // [group][position], then the values' as [position][group]. CacheRounding.java defines the codes.
@@ -11,6 +13,11 @@ INLINE int is_rounded(format type) { return type == Q8_0 || type == Q4_0; }
 INLINE word padded_head(format type, word size) {
   return is_rounded(type) ? (size + 31) / 32 * 32 : (size + 15) / 16 * 16;
 }
+#ifdef __AMX_BF16__
+INLINE int is_paired(format type, word width) { return type == BF16 && width % GROUP == 0; }
+#else
+INLINE int is_paired(format type, word width) { return (void)type, (void)width, 0; }
+#endif
 INLINE word element_bytes(format type) { return type == F32 ? 4 : 2; }
 INLINE word code_bytes(format type, word width) { return type == Q4_0 ? width / 2 : width; }
 
@@ -90,9 +97,16 @@ static void append_kv(format type, word size, const float* key, const float* val
                scales + (PAGE + position) * (width / GROUP), 1);
     return;
   }
-  convert_head(type, value, size, page + (PAGE + position) * width * element_bytes(type));
   uint32_t converted[MAX_HEAD];
   convert_head(type, key, size, converted);
+  if (is_paired(type, width)) {
+    for (word i = 0; i < width / 2; i++) ((uint32_t*)page)[i * PAGE + position] = converted[i];
+    convert_head(type, value, size, converted);
+    uint16_t* values = (uint16_t*)page + (PAGE + position / 2 * 2) * width + position % 2;
+    for (word i = 0; i < width; i++) values[2 * i] = ((uint16_t*)converted)[i];
+    return;
+  }
+  convert_head(type, value, size, page + (PAGE + position) * width * element_bytes(type));
   if (type == F32)
     for (word i = 0; i < size; i++) ((uint32_t*)page)[i * PAGE + position] = converted[i];
   else

@@ -4,6 +4,8 @@
 #else
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #endif
 
 #include "common.h"
@@ -11,6 +13,17 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 INLINE int has(unsigned flags, unsigned wanted) { return (flags & wanted) == wanted; }
+
+// Linux wants each process to ask.
+INLINE int may_use_tiles(void) {
+#ifdef __linux__
+  enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+#else
+  return 0;
+#endif
+}
+
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #else
@@ -23,7 +36,8 @@ enum { HUGE_PAGE = 2 << 20 };
 EXPORT word adder_level(void) {
 #if defined(__x86_64__)
   // Not every compiler's run-time library has __builtin_cpu_supports.
-  enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+  enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6, SAVES_TILES = 3 << 17 };
+  enum { AMX_BF16 = 1 << 22, AMX_TILE = 1 << 24 };
   unsigned a, b, c, d, saved;
   if (!__get_cpuid(1, &a, &b, &c, &d) || !has(c, bit_OSXSAVE | bit_FMA | bit_F16C)) return 0;
   __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
@@ -32,8 +46,9 @@ EXPORT word adder_level(void) {
   if (!has(saved, SAVES_ZMM) || !has(c, bit_AVX512VNNI) ||
       !has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512VL | bit_AVX512DQ))
     return 1;
+  int has_tiles = has(d, AMX_BF16 | AMX_TILE) && has(saved, SAVES_TILES);
   __get_cpuid_count(7, 1, &a, &b, &c, &d);
-  return a >> 5 & 1 ? 3 : 2;
+  return !(a >> 5 & 1) ? 2 : has_tiles && may_use_tiles() ? 4 : 3;
 #elif defined(__APPLE__)
   int i8mm = 0;
   size_t size = sizeof i8mm;

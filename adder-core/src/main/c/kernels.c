@@ -2,8 +2,12 @@
 // Kernels.java documents them.
 #include "attention.h"
 #include "dense.h"
-#include "quantised.h"
 #include "recurrent.h"
+#ifdef __AMX_BF16__
+#include "amx_products.h"
+#else
+#include "quantised.h"
+#endif
 
 #define JOIN(name, isa) adder_##name##_##isa
 #define NAMED(name, isa) JOIN(name, isa)
@@ -20,7 +24,8 @@ ENTRY(encode)(word kind, const float* row, word columns, void* out, word token, 
 }
 
 ENTRY(multiply)
-(word f, const uint8_t* panel, word columns, const void* input, word tokens, float* sums) {
+(word f, const uint8_t* panel, word columns, const void* input, word tokens, float* sums,
+ word panels) {
   word groups = (columns + GROUP - 1) / GROUP;
   switch ((format)f) {
     case F32:
@@ -28,10 +33,14 @@ ENTRY(multiply)
     case F16:
       return multiply_dense(F16, panel, groups, input, tokens, sums);
     case BF16:
+#ifdef __AMX_BF16__
+      return multiply_BF16(panel, panels, groups, input, tokens, sums);
+#else
       return multiply_dense(BF16, panel, groups, input, tokens, sums);
+#endif
 #define CASE(name, ...) \
   case name:            \
-    return multiply_##name(panel, groups, input, tokens, sums);
+    return multiply_##name(panel, panels, groups, input, tokens, sums);
       QUANTISED_FORMATS(CASE)
   }
 }

@@ -11,6 +11,7 @@ typedef struct {
 } slice;
 
 INLINE vuint word_at(slice s, int at) { return *(const vuint*)(s.block + at * PANEL + s.row * 4); }
+INLINE vuint nth_word(slice s, int at, int j) { return word_at(s, at + 4 * j); }
 INLINE const void* half_at(slice s, int at) { return s.block + at * PANEL + s.row * 2; }
 INLINE const void* byte_at(slice s) { return s.block + s.row; }
 

@@ -180,12 +180,13 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
   }
 }
 
-#define DEFINE_PRODUCT(name, ...)                                                                  \
-  __attribute__((noinline)) static void multiply_##name(const uint8_t* panel, word groups,         \
-                                                        const void* x, word tokens, float* sums) { \
-    if (tokens == 1)                                                                               \
-      multiply_one(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                           \
-    else                                                                                           \
-      multiply_many(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                  \
+#define DEFINE_PRODUCT(name, ...)                                                                \
+  __attribute__((noinline)) static void multiply_##name(                                         \
+      const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \
+    (void)panels;                                                                                \
+    if (tokens == 1)                                                                             \
+      multiply_one(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                         \
+    else                                                                                         \
+      multiply_many(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                \
   }
 QUANTISED_FORMATS(DEFINE_PRODUCT)

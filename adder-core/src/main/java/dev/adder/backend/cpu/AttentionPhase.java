@@ -33,7 +33,10 @@ final class AttentionPhase implements Phase {
     heads = step.heads();
     shape =
         AttentionShape.of(
-            program.cacheType(), heads, Workspace.stride(step.queries()), parts.memory());
+            parts.kernels().cacheType(program),
+            heads,
+            Workspace.stride(step.queries()),
+            parts.memory());
     queryNorm = BoundNorm.of(step.queryNorm(), parts.kernels(), parts.memory());
     keyNorm = BoundNorm.of(step.keyNorm(), parts.kernels(), parts.memory());
     valueNorm = BoundNorm.of(step.valueNorm(), parts.kernels(), parts.memory());

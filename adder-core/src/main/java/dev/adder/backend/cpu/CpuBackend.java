@@ -255,7 +255,7 @@ public final class CpuBackend implements Backend {
   private Kernels kernels(Device device, Settings settings) {
     // BF16 dot products sum two terms at a time, which is not the exact order.
     return settings.exact()
-        ? new ExactKernels(kernelsOf(device.name().replace("bf16", "")))
+        ? new ExactKernels(kernelsOf(device.name().replaceFirst("avx512bf16|amx.*", "avx512")))
         : kernelsOf(device.name());
   }
 

@@ -1,6 +1,7 @@
 package dev.adder.backend.cpu;
 
 import dev.adder.program.Activation;
+import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
@@ -11,6 +12,8 @@ import java.lang.foreign.MemorySegment;
  * something optional, and the caller has checked all sizes.
  */
 interface Kernels {
+  int WIDEST_SPAN = 8;
+
   String name();
 
   /** Returns zeroed memory aligned to a cache line, which must be freed. */
@@ -20,6 +23,11 @@ interface Kernels {
 
   /** Returns how {@link #multiply} wants its input for weights of a format. */
   Encoding encoding(WeightFormat format);
+
+  /** Returns the type of a program's keys and values, which has the size of the program's own. */
+  default WeightFormat cacheType(Program program) {
+    return program.cacheType();
+  }
 
   /** Interleaves up to a panel's rows, which are outside the heap, into zeroed memory. */
   void pack(long panel, MemorySegment source, int rows, int rowBytes, Panels layout);
@@ -32,6 +40,17 @@ interface Kernels {
 
   /** Multiplies one panel by every token's input, into {@code sums[token][row]}. */
   void multiply(WeightFormat format, long panel, int columns, long input, int tokens, long sums);
+
+  /** Returns how many neighbouring panels it pays to multiply at once, for many tokens. */
+  default int span(WeightFormat format) {
+    return 1;
+  }
+
+  /** Multiplies up to a {@link #span} of panels, into {@code sums[panel][token][row]}. */
+  default void multiplySpan(
+      WeightFormat format, long panel, int panels, int columns, long input, int tokens, long sums) {
+    multiply(format, panel, columns, input, tokens, sums);
+  }
 
   /** Turns one panel's sums into outputs, as the product says; the stride is in floats. */
   void finish(

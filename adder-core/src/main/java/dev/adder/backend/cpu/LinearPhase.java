@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** Normalises and encodes the input once, then shares out the panels of every product. */
 final class LinearPhase implements Phase {
   private static final int OUTLIER = 8;
+  private static final int FEWEST_ROWS_FOR_SPANS = 48;
 
   private record Matrix(WeightFormat format, Encoding encoding, PanelStore.Panel panels) {}
 
@@ -32,7 +33,7 @@ final class LinearPhase implements Phase {
   private final long inputRowBytes;
   private final Encoding[] encodings;
   private final Part[] products;
-  private final int panels;
+  private final int span;
   // Adds the product with what the first encoding rounded away, where there is such a second pass.
   private final Step.@Nullable Product rest;
 
@@ -50,7 +51,20 @@ final class LinearPhase implements Phase {
                 only.projection(), only.activation(), only.scale(), null, true, only.output())
             : null;
     products = step.products().stream().map(product -> bind(product, parts)).toArray(Part[]::new);
-    panels = Stream.of(products).mapToInt(Part::panels).sum();
+    int panels = Stream.of(products).mapToInt(Part::panels).sum();
+    int widest =
+        step.matrices().stream()
+            .mapToInt(matrix -> parts.kernels().span(matrix.format()))
+            .min()
+            .orElseThrow();
+    // Streamed panels are not neighbours, and a gate's sums take twice the cache.
+    span =
+        parts.weights() instanceof PackedWeights
+            ? Math.clamp(
+                Math.min(panels / parts.team().size(), only.factor() == null ? widest : widest / 2),
+                1,
+                widest)
+            : 1;
   }
 
   /** Returns the forms in which a step's input is multiplied. */
@@ -105,12 +119,17 @@ final class LinearPhase implements Phase {
         encode(thread, row, rows);
       team.barrier();
     }
-    for (int item = team.take(thread, panels); item >= 0; item = team.take(thread, panels)) {
+    int together = rows < FEWEST_ROWS_FOR_SPANS ? 1 : span;
+    int items = 0;
+    for (Part part : products) items += Math.ceilDiv(part.panels, together);
+    for (int item = team.take(thread, items); item >= 0; item = team.take(thread, items)) {
       if (rows > 1) parts.deadline().check(batch);
       int index = 0;
-      int panel = item;
-      while (panel >= products[index].panels) panel -= products[index++].panels;
-      project(thread, products[index], panel, rows);
+      int panel = item * together;
+      while (panel >= products[index].panels)
+        panel -= Math.ceilDiv(products[index++].panels, together) * together;
+      project(
+          thread, products[index], panel, Math.min(together, products[index].panels - panel), rows);
     }
   }
 
@@ -132,44 +151,48 @@ final class LinearPhase implements Phase {
               rows);
   }
 
-  private void project(int thread, Part part, int panel, int rows) {
-    long sums = multiply(thread, part.weight, part.weight.encoding, panel, rows, 0);
+  private void project(int thread, Part part, int first, int panels, int rows) {
+    long sums = multiply(thread, part.weight, part.weight.encoding, first, panels, rows, 0);
     long factors =
         part.factor == null
             ? 0
-            : multiply(thread, part.factor, part.factor.encoding, panel, rows, 1);
-    long offset = 4L * Panels.ROWS * panel;
-    parts
-        .kernels()
-        .finish(
-            sums,
-            factors,
-            part.bias == 0 ? 0 : part.bias + offset,
-            part.product,
-            part.output + offset,
-            part.stride,
-            rows);
-    if (rest != null)
+            : multiply(thread, part.factor, part.factor.encoding, first, panels, rows, 1);
+    for (int i = 0; i < panels; i++) {
+      long own = 4L * Panels.ROWS * rows * i;
+      long offset = 4L * Panels.ROWS * (first + i);
       parts
           .kernels()
           .finish(
-              multiply(thread, part.weight, Encoding.INT8_REST, panel, rows, 0),
-              0,
-              0,
-              rest,
+              sums + own,
+              factors == 0 ? 0 : factors + own,
+              part.bias == 0 ? 0 : part.bias + offset,
+              part.product,
               part.output + offset,
               part.stride,
               rows);
+      if (rest != null)
+        parts
+            .kernels()
+            .finish(
+                multiply(thread, part.weight, Encoding.INT8_REST, first + i, 1, rows, 1),
+                0,
+                0,
+                rest,
+                part.output + offset,
+                part.stride,
+                rows);
+    }
   }
 
   private long multiply(
-      int thread, Matrix matrix, Encoding encoding, int panel, int rows, int which) {
+      int thread, Matrix matrix, Encoding encoding, int first, int panels, int rows, int which) {
     long sums = parts.workspace().sums(thread, which);
     parts
         .kernels()
-        .multiply(
+        .multiplySpan(
             matrix.format,
-            matrix.panels.address(thread, panel),
+            matrix.panels.address(thread, first),
+            panels,
             columns,
             parts.workspace().input(thread, encoding, rows),
             rows,

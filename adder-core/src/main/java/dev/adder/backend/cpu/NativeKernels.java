@@ -1,8 +1,10 @@
 package dev.adder.backend.cpu;
 
 import dev.adder.program.Activation;
+import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -10,9 +12,17 @@ import java.util.List;
 
 /** The C kernels for one instruction set. */
 final class NativeKernels implements Kernels {
+  private static final String AMX = "amx";
+  // Widening quantised weights costs a third of the decoding speed, unless the cores wait for
+  // memory anyway.
+  private static final int FEWEST_CORES_TO_WIDEN = 8;
+
   private final NativeCalls library;
+  private final boolean widensQuantised;
+  private final long multiplyQuantised;
   private final String name;
   private final boolean hasBf16;
+  private final boolean hasTiles;
   private final long pack;
   private final long normalise;
   private final long encode;
@@ -25,10 +35,14 @@ final class NativeKernels implements Kernels {
   private final long convolve;
   private final long deltaRule;
 
-  private NativeKernels(NativeCalls library, String name) {
+  // Quantised weights may go to another instruction set's products.
+  private NativeKernels(NativeCalls library, String shownName, String name, String forQuantised) {
     this.library = library;
-    this.name = name;
-    hasBf16 = name.endsWith("bf16");
+    this.name = shownName;
+    hasTiles = name.equals(AMX);
+    hasBf16 = hasTiles || name.endsWith("bf16");
+    widensQuantised = forQuantised.equals(AMX);
+    multiplyQuantised = library.find("adder_multiply_" + forQuantised);
     pack = library.find("adder_pack");
     normalise = library.find("adder_normalise_" + name);
     encode = library.find("adder_encode_" + name);
@@ -49,8 +63,12 @@ final class NativeKernels implements Kernels {
     int level = (int) library.call(library.find("adder_level"), 0, 0, 0, 0, 0, 0, 0, 0, 0);
     var usable = new ArrayList<Kernels>();
     for (String name : instructionSets.subList(0, level)) {
-      if (library.find("adder_multiply_" + name) != 0)
-        usable.addFirst(new NativeKernels(library, name));
+      if (library.find("adder_multiply_" + name) == 0) continue;
+      usable.addFirst(new NativeKernels(library, name, name, name));
+      if (name.equals(AMX))
+        usable.add(
+            Cores.physical() < FEWEST_CORES_TO_WIDEN ? 0 : 1,
+            new NativeKernels(library, "amxvnni", AMX, usable.get(1).name()));
     }
     return usable;
   }
@@ -72,6 +90,7 @@ final class NativeKernels implements Kernels {
 
   @Override
   public Encoding encoding(WeightFormat format) {
+    if (runsOnTiles(format)) return Encoding.BF16;
     return format.isQuantised()
         ? Encoding.INT8
         : format == WeightFormat.BF16 && hasBf16 ? Encoding.BF16 : Encoding.F32;
@@ -116,7 +135,42 @@ final class NativeKernels implements Kernels {
   @Override
   public void multiply(
       WeightFormat format, long panel, int columns, long input, int tokens, long sums) {
-    library.call(multiply, format.code(), panel, columns, input, tokens, sums, 0, 0, 0);
+    multiplySpan(format, panel, 1, columns, input, tokens, sums);
+  }
+
+  private boolean runsOnTiles(WeightFormat format) {
+    return format.isQuantised() ? widensQuantised : hasTiles && format == WeightFormat.BF16;
+  }
+
+  @Override
+  public WeightFormat cacheType(Program program) {
+    boolean allBf16 =
+        program.matrices().stream().map(Tensor::format).anyMatch(this::runsOnTiles)
+            && program.matrices().stream().noneMatch(matrix -> matrix.format() == WeightFormat.F16);
+    return allBf16 && program.cacheType() == WeightFormat.F16
+        ? WeightFormat.BF16
+        : program.cacheType();
+  }
+
+  @Override
+  public int span(WeightFormat format) {
+    return runsOnTiles(format) ? WIDEST_SPAN : 1;
+  }
+
+  @Override
+  public void multiplySpan(
+      WeightFormat format, long panel, int panels, int columns, long input, int tokens, long sums) {
+    library.call(
+        format.isQuantised() ? multiplyQuantised : multiply,
+        format.code(),
+        panel,
+        columns,
+        input,
+        tokens,
+        sums,
+        panels,
+        0,
+        0);
   }
 
   @Override

@@ -58,7 +58,7 @@ final class NativeLibrary implements NativeCalls {
 
   /** Returns this kind of machine's instruction sets, oldest first. */
   static List<String> instructionSets() {
-    return ARM ? List.of("neon", "i8mm") : List.of("avx2", "avx512", "avx512bf16");
+    return ARM ? List.of("neon", "i8mm") : List.of("avx2", "avx512", "avx512bf16", "amx");
   }
 
   private static @Nullable NativeLibrary load() {

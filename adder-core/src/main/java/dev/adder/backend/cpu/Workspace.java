@@ -5,6 +5,7 @@ import dev.adder.program.Buffer;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
+import dev.adder.tensor.WeightFormat;
 import java.util.List;
 
 /** The working memory of a loaded program: activations, logits and encoded inputs. */
@@ -15,6 +16,7 @@ final class Workspace {
   private final int widest;
   private final long activations;
   private final long logits;
+  private final long sumsBytes;
   private final long[] scratch;
   private final long[] inputs = new long[Encoding.values().length];
 
@@ -30,9 +32,10 @@ final class Workspace {
     logits = memory.large(logitsBytes(program, capacity.outputs()));
     for (Encoding encoding : encodings(program, kernels))
       inputs[encoding.code()] = memory.large(encoding.bytes(widest, rows));
+    sumsBytes = sumsBytes(kernels, rows);
     scratch = new long[threads];
     for (int thread = 0; thread < threads; thread++)
-      scratch[thread] = memory.small(scratchBytes(widest, rows));
+      scratch[thread] = memory.small(scratchBytes(kernels, widest, rows));
   }
 
   static long bytes(Program program, Kernels kernels, int rows, int outputs, int threads) {
@@ -44,7 +47,7 @@ final class Workspace {
     return plan(program, rows, threads).bytes()
         + logitsBytes(program, outputs)
         + inputs
-        + threads * scratchBytes(widest, rows);
+        + threads * scratchBytes(kernels, widest, rows);
   }
 
   /**
@@ -79,9 +82,13 @@ final class Workspace {
     return program.isLogits(buffer) ? logits : activations + plan.offset(buffer, chunk);
   }
 
-  /** Returns room for one panel's sums, for the projection (0) or its factor (1). */
+  /** Returns room for a span's sums, for the projection (0) or its factor (1). */
   long sums(int thread, int which) {
-    return scratch[thread] + 4L * Panels.ROWS * rows * which;
+    return scratch[thread] + sumsBytes * which;
+  }
+
+  private static long sumsBytes(Kernels kernels, int rows) {
+    return 4L * Panels.ROWS * rows * kernels.span(WeightFormat.BF16);
   }
 
   /** Returns room for one normalised row. */
@@ -104,8 +111,8 @@ final class Workspace {
     return Math.max(Encoding.F32.bytes(columns, 1), Encoding.INT8.bytes(columns, 1));
   }
 
-  private static long scratchBytes(int columns, int rows) {
-    return 8L * Panels.ROWS * rows + (1 + Encoding.values().length) * oneRow(columns);
+  private static long scratchBytes(Kernels kernels, int columns, int rows) {
+    return 2 * sumsBytes(kernels, rows) + (1 + Encoding.values().length) * oneRow(columns);
   }
 
   static MemoryPlan plan(Program program, int rows, int threads) {
