@@ -54,7 +54,7 @@ INLINE vint field(slice s, int at, int index, int from, int width) {
 
 // Sixteen bytes whose low nibbles come first, then the high ones.
 INLINE vuint nibbles(slice s, int at, int j) {
-  return fields(word_at(s, at + j % 4 * 4), j / 4 * 4, 4, 0);
+  return fields(nth_word(s, at, j % 4), j / 4 * 4, 4, 0);
 }
 
 // Bits 4j to 4j + 3 of a word, as the fifth bit of each of four bytes.
@@ -92,7 +92,7 @@ INLINE vuint code_word(format f, slice s, int g, int j) {
              fields(word_at(s, 34 + 8 * g + j / 4 * 4), j % 4 * 2, 2, 4);
     case W8_G32:
     case Q8_0:
-      return word_at(s, 2 + 4 * j) ^ EACH_BYTE(f == Q8_0 ? WIDE_OFFSET : 128u - WIDE_OFFSET);
+      return nth_word(s, 2, j) ^ EACH_BYTE(f == Q8_0 ? WIDE_OFFSET : 128u - WIDE_OFFSET);
     case Q4_1:
       return nibbles(s, 4, j);
     case Q5_0:
@@ -100,18 +100,18 @@ INLINE vuint code_word(format f, slice s, int g, int j) {
     case Q5_1:
       return nibbles(s, 8, j) | spread_fifth_bits(word_at(s, 4), j);
     case Q2_K:
-      return fields(word_at(s, 16 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0);
+      return fields(nth_word(s, 16 + g / 4 * 32, j), g % 4 * 2, 2, 0);
     case Q3_K:
-      return fields(word_at(s, 32 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 0) |
-             fields(word_at(s, 4 * j), g, 1, 2);
+      return fields(nth_word(s, 32 + g / 4 * 32, j), g % 4 * 2, 2, 0) |
+             fields(nth_word(s, 0, j), g, 1, 2);
     case Q4_K:
-      return fields(word_at(s, 16 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0);
+      return fields(nth_word(s, 16 + g / 2 * 32, j), g % 2 * 4, 4, 0);
     case Q5_K:
-      return fields(word_at(s, 48 + g / 2 * 32 + 4 * j), g % 2 * 4, 4, 0) |
-             fields(word_at(s, 16 + 4 * j), g, 1, 4);
+      return fields(nth_word(s, 48 + g / 2 * 32, j), g % 2 * 4, 4, 0) |
+             fields(nth_word(s, 16, j), g, 1, 4);
     case Q6_K:
-      return fields(word_at(s, g / 4 * 64 + g % 2 * 32 + 4 * j), g % 4 / 2 * 4, 4, 0) |
-             fields(word_at(s, 128 + g / 4 * 32 + 4 * j), g % 4 * 2, 2, 4);
+      return fields(nth_word(s, g / 4 * 64 + g % 2 * 32, j), g % 4 / 2 * 4, 4, 0) |
+             fields(nth_word(s, 128 + g / 4 * 32, j), g % 4 * 2, 2, 4);
     case IQ4_NL:
       return non_linear(nibbles(s, 2, j));
     case IQ4_XS:

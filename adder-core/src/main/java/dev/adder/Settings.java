@@ -65,7 +65,7 @@ public final class Settings {
    * Sets how many answers are computed together, while others wait; by default 32, or 64 on a GPU.
    */
   public Settings withParallel(int answers) {
-    Range.check("The number of parallel answers", answers, 1, 256);
+    Range.check("The number of parallel answers", answers, 1, 1024);
     return change(copy -> copy.parallel = answers);
   }
 

@@ -1,5 +1,6 @@
 package dev.adder.cli;
 
+import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.HostMemory;
 import dev.adder.engine.Benchmark;
@@ -16,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.OptionalDouble;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -28,7 +30,7 @@ import picocli.CommandLine.Parameters;
     abbreviateSynopsis = true,
     description = "Measure prefill and decode speed, counted as llama-bench counts them.")
 final class BenchCommand implements Runnable {
-  private static final int MOST_SEQUENCES = 64;
+  private static final int MOST_SEQUENCES = 1024;
 
   @Parameters(arity = "0..1", paramLabel = "MODEL", description = ModelOptions.MODEL)
   @Nullable String model;
@@ -67,9 +69,11 @@ final class BenchCommand implements Runnable {
   @Option(
       names = "--sequences",
       paramLabel = "N",
+      split = ",",
       description =
-          "Decode this many sampled answers together, as a server does, and give their total.")
-  @Nullable Integer sequences;
+          "Decode this many sampled answers together, as a server does, and give their total."
+              + " Several numbers run in turn.")
+  List<Integer> sequences = new ArrayList<>();
 
   @Option(names = "--profile", description = "Give the time of each kind of step too.")
   boolean profile;
@@ -96,15 +100,19 @@ final class BenchCommand implements Runnable {
         || generated < 0
         || depth < 0
         || repeats < 1
-        || together() < 1
-        || together() > MOST_SEQUENCES)
+        || sequences.stream().anyMatch(count -> count < 1 || count > MOST_SEQUENCES))
       throw Status.INVALID_ARGUMENT.error(
           "-p, -n and --depth must not be negative, --repeat must be at least 1, and --sequences"
               + " from 1 to %d.",
           MOST_SEQUENCES);
     if (profile) System.setProperty("adder.profile", "true");
     long longest = (long) depth + Math.max(prompt, generated);
-    try (Engine engine = options.engine(checkpoint(), longest)) {
+    Checkpoint checkpoint = checkpoint();
+    Settings settings = options.settingsFor(checkpoint, longest);
+    try (var engine =
+        new Engine(
+            checkpoint,
+            sequences.isEmpty() ? settings : settings.withParallel(Collections.max(sequences)))) {
       engine.checkFits((int) Math.min(longest, Integer.MAX_VALUE));
       String backend = engine.load();
       var benchmark = new Benchmark(engine, depth, sample);
@@ -115,28 +123,35 @@ final class BenchCommand implements Runnable {
               prompt,
               benchmark.prefill(sequence, prompt, repeats),
               engine.takeProfile());
-      var decode =
-          new Result(
-              "decode",
-              generated,
-              sequences == null
-                  ? benchmark.decode(sequence, generated, repeats)
-                  : benchmark.decodeTogether(sequences, generated, repeats),
-              engine.takeProfile());
+      engine.release(sequence);
+      var decodes = new ArrayList<Result>();
+      if (sequences.isEmpty())
+        decodes.add(
+            new Result(
+                "decode",
+                generated,
+                benchmark.decode(sequence, generated, repeats),
+                engine.takeProfile()));
+      for (int count : sequences)
+        decodes.add(
+            new Result(
+                count + " decodes",
+                generated,
+                benchmark.decodeTogether(count, generated, repeats),
+                engine.takeProfile()));
       report(
           prefill,
-          decode,
-          engine.program().bytesRead(depth + generated / 2L) * decode.mean() / together() / 1e9,
+          decodes,
+          engine.program().bytesRead(depth + generated / 2L)
+              * decodes.getFirst().mean()
+              / (sequences.isEmpty() ? 1 : sequences.getFirst())
+              / 1e9,
           engine.measureBandwidth() / 1e9,
           engine.program().mixtures().isEmpty()
               ? OptionalDouble.empty()
               : OptionalDouble.of(engine.takeHitRate()),
           backend);
     }
-  }
-
-  private int together() {
-    return Objects.requireNonNullElse(sequences, 1);
   }
 
   private Checkpoint checkpoint() {
@@ -154,12 +169,13 @@ final class BenchCommand implements Runnable {
 
   private void report(
       Result prefill,
-      Result decode,
+      List<Result> decodes,
       double bandwidth,
       double ceiling,
       OptionalDouble hitRate,
       String backend) {
     long peak = HostMemory.peakResident();
+    Result decode = decodes.getFirst();
     if (json.wanted) {
       Map<String, @Nullable Object> figures =
           Json.object(
@@ -179,6 +195,8 @@ final class BenchCommand implements Runnable {
               prefill.speeds,
               "decode_runs",
               decode.speeds);
+      if (decodes.size() > 1)
+        figures.put("decode_tok_s_by_sequences", decodes.stream().map(Result::mean).toList());
       hitRate.ifPresent(rate -> figures.put("expert_hit_rate", rate));
       if (ceiling > 0) figures.put("device_bandwidth_gb_s", ceiling);
       if (profile)
@@ -191,7 +209,7 @@ final class BenchCommand implements Runnable {
     var rows =
         new ArrayList<>(
             List.of(List.of("back end", backend + (shape == null ? "" : "; synthetic weights"))));
-    for (Result result : List.of(prefill, decode)) {
+    for (Result result : Stream.concat(Stream.of(prefill), decodes.stream()).toList()) {
       if (result.tokens == 0) continue;
       rows.add(
           List.of(

@@ -67,11 +67,13 @@ final class ModelOptions extends DeviceOptions {
 
   /** Opens a model for a command that needs no text, and no longer a context than it names. */
   Engine engine(Checkpoint checkpoint, long neededContext) {
+    return new Engine(checkpoint, settingsFor(checkpoint, neededContext));
+  }
+
+  Settings settingsFor(Checkpoint checkpoint, long neededContext) {
     Settings settings = settings();
     int fitting = (int) Math.min(neededContext, new Config(checkpoint).maxPositions());
-    return new Engine(
-        checkpoint,
-        settings.context().isEmpty() ? settings.withContext(Math.max(1, fitting)) : settings);
+    return settings.context().isEmpty() ? settings.withContext(Math.max(1, fitting)) : settings;
   }
 
   static Checkpoint checkpoint(String model) {

@@ -81,7 +81,7 @@ final class ServeCommand implements Runnable {
   @Option(
       names = "--parallel",
       paramLabel = "N",
-      description = "The answers computed together. Default: 32, or 64 on a GPU.")
+      description = "The answers computed together. Default: 32, or 64 to 512 on a GPU.")
   @Nullable Integer parallel;
 
   @Option(

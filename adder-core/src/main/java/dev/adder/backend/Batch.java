@@ -27,7 +27,7 @@ public final class Batch {
   private final int[] statesBefore;
   private final int[] statesAfter;
   private final int[] outputRows;
-  private final @Nullable Choice[] choices;
+  private final @Nullable Draw[] draws;
   private List<MemorySegment> inputs = List.of();
   private List<MemorySegment> results = List.of();
   private IntConsumer progress = _ -> {};
@@ -42,14 +42,14 @@ public final class Batch {
     statesBefore = new int[capacity.rows()];
     statesAfter = new int[capacity.rows()];
     outputRows = new int[capacity.outputs()];
-    choices = new Choice[capacity.outputs()];
+    draws = new Draw[capacity.outputs()];
   }
 
   /** Empties the batch. A back end may give up on it once it is cancelled. */
   public void reset(BooleanSupplier whenCancelled) {
     rows = 0;
+    Arrays.fill(draws, 0, outputs, null);
     outputs = 0;
-    Arrays.fill(choices, null);
     cancelled = whenCancelled;
   }
 
@@ -113,12 +113,12 @@ public final class Batch {
   }
 
   /** Lets the back end choose the token of the last row that asked for logits, if it can. */
-  public void choose(Choice choice) {
-    choices[outputs - 1] = choice;
+  public void choose(Draw draw) {
+    draws[outputs - 1] = draw;
   }
 
-  public @Nullable Choice choice(int output) {
-    return choices[output];
+  public @Nullable Draw draw(int output) {
+    return draws[output];
   }
 
   public int rows() {

@@ -16,19 +16,18 @@ public final class DeviceChoices {
   private static final int TOP_P = CHOICE.offset("top_p");
   private static final int MIN_P = CHOICE.offset("min_p");
   private static final int RANDOM = CHOICE.offset("random");
-  private static final int MOST_TOP_K = 100;
 
   private DeviceChoices() {}
 
-  /** Writes how to choose the token after a position. */
+  /** Writes how to choose the token after a position, for a kernel that must rank the tokens. */
   public static void write(@Nullable Choice choice, int position, MemorySegment to, long at) {
-    to.set(
-        JAVA_INT,
-        at + TOP_K,
-        choice == null
-            ? 0
-            : choice.isGreedy() ? 1 : choice.topK() <= MOST_TOP_K ? choice.topK() : 0);
-    if (choice == null) return;
+    if (choice != null && choice.isRanked()) writeAny(choice, position, to, at);
+    else to.set(JAVA_INT, at + TOP_K, 0);
+  }
+
+  /** Does the same for a kernel to which a top-k of zero is no limit. */
+  public static void writeAny(Choice choice, int position, MemorySegment to, long at) {
+    to.set(JAVA_INT, at + TOP_K, choice.isGreedy() ? 1 : choice.topK());
     to.set(JAVA_FLOAT, at + TEMPERATURE, choice.temperature());
     to.set(JAVA_FLOAT, at + TOP_P, choice.topP());
     to.set(JAVA_FLOAT, at + MIN_P, choice.minP());

@@ -2,6 +2,7 @@ package dev.adder.backend;
 
 import java.lang.foreign.MemorySegment;
 import java.util.Map;
+import java.util.Optional;
 
 /** A program loaded on a device. One thread calls it at a time. */
 public interface Runner extends AutoCloseable {
@@ -17,6 +18,11 @@ public interface Runner extends AutoCloseable {
     return 1;
   }
 
+  /** Says whether a step's time jumps just past round numbers of rows. */
+  default boolean worksInTiles() {
+    return false;
+  }
+
   /** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
 
@@ -28,6 +34,11 @@ public interface Runner extends AutoCloseable {
    */
   default int token(int output) {
     return -1;
+  }
+
+  /** Returns the rest of what an output's draw asked for, if the back end found that. */
+  default Optional<Drawn> drawn(int output) {
+    return Optional.empty();
   }
 
   /** Does now whatever a first large batch would otherwise wait for. */

@@ -15,35 +15,63 @@ public final class Sampler {
   private int[] tokens = new int[64];
   private double[] weights = new double[64];
 
+  private final UnrankedTokens unranked = new UnrankedTokens();
+  // How many tokens were last ranked, if any were.
+  private int ranked;
+
   public Sampler() {}
 
   /** Picks the token at a position. Among equal logits the lowest token ranks first. */
   public int pick(float[] logits, Choice choice, int position) {
-    return pick(logits, choice, position, _ -> true);
+    weigh(logits, choice);
+    return draw(choice, position, 0);
   }
 
   /** Picks among the allowed tokens, asking only about those likely enough to matter. */
   public int pick(float[] logits, Choice choice, int position, IntPredicate allowed) {
-    int count =
+    weighRanked(logits, choice, allowed);
+    return draw(choice, position, 0);
+  }
+
+  /** Prepares for {@link #draw}. */
+  public void weigh(float[] logits, Choice choice) {
+    ranked = 0;
+    if (choice.isRanked()
+        || !Double.isFinite(
+            unranked.weigh(logits, choice.temperature(), choice.topK(), choice.minP())))
+      weighRanked(logits, choice, _ -> true);
+  }
+
+  private void weighRanked(float[] logits, Choice choice, IntPredicate allowed) {
+    ranked =
         rank(
             logits,
             choice.isGreedy() ? 1 : choice.topK() == 0 ? logits.length : choice.topK(),
             NEGLIGIBLE * choice.temperature() + 1,
             allowed);
-    double total = 0;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < ranked; i++)
       weights[i] =
           i == 0 ? 1 : Math.exp((logits[tokens[i]] - logits[tokens[0]]) / choice.temperature());
-      total += weights[i];
-    }
+  }
+
+  /** Draws from the logits that were last weighed. Attempts are independent of each other. */
+  public int draw(Choice choice, int position, int attempt) {
+    if (ranked == 0) return unranked.draw(choice, position, attempt);
+    double total = 0;
+    for (int i = 0; i < ranked; i++) total += weights[i];
     int kept = 1;
     double mass = 1;
-    while (kept < count && mass < choice.topP() * total && weights[kept] >= choice.minP())
+    while (kept < ranked && mass < choice.topP() * total && weights[kept] >= choice.minP())
       mass += weights[kept++];
-    double left = choice.random(position) * mass;
+    double left = choice.random(position, attempt, 0) * mass;
     int chosen = 0;
     while (chosen < kept - 1 && left >= weights[chosen]) left -= weights[chosen++];
     return tokens[chosen];
+  }
+
+  /** Returns what to take from a logit to get its log probability. */
+  public double logTotal(float[] logits) {
+    return unranked.weigh(logits, 1, 0, 0);
   }
 
   /** Returns some of the likeliest tokens, in order. */
@@ -85,7 +113,7 @@ public final class Sampler {
   }
 
   // Makes a float's bits sort as the float does, and back.
-  private static int ordered(int bits) {
+  static int ordered(int bits) {
     return bits ^ bits >> 31 & Integer.MAX_VALUE;
   }
 }

@@ -15,6 +15,7 @@ import java.util.stream.Stream;
  * @param sample whether each token is drawn from the logits and fed back, as in a real answer
  */
 public record Benchmark(Engine engine, int depth, boolean sample) {
+  private static final int WARM_UP_TOKENS = 16;
   private static final Choice USUAL = new Choice(0.6f, 20, 0.95f, 0, 1);
 
   /** Returns each repeat's speed, in tokens a second, for a prompt in one call. */
@@ -32,7 +33,7 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
     return measure(
         sequence,
         length,
-        Math.min(length, 16),
+        Math.min(length, WARM_UP_TOKENS),
         repeats,
         (tokens, end) -> {
           for (int count = depth + 1; count <= end; count++) {
@@ -52,13 +53,18 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
       for (int i = 0; i < sequences; i++) rewind(kept.get(i), prompts.get(i));
       if (repeat == 0) forgetWarmUp();
       long began = System.nanoTime();
-      var jobs = new ArrayList<Job>();
-      for (int i = 0; i < sequences; i++)
-        jobs.add(
-            engine.start(Task.plain(prompts.get(i), length, USUAL, Penalties.NONE), kept.get(i)));
+      int tokens = repeat < 0 ? Math.min(length, WARM_UP_TOKENS) : length;
+      var jobs =
+          new ArrayList<>(
+              engine.start(
+                  prompts.stream()
+                      .map(prompt -> Task.plain(prompt, tokens, USUAL, Penalties.NONE))
+                      .toList(),
+                  kept));
       while (!jobs.isEmpty()) jobs.removeIf(Benchmark::hasEnded);
       if (repeat >= 0) speeds.add(1e9 * sequences * length / (System.nanoTime() - began));
     }
+    kept.forEach(engine::release);
     return speeds;
   }
 

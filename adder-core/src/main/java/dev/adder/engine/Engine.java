@@ -29,6 +29,7 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -163,12 +164,7 @@ public final class Engine implements AutoCloseable {
    * @param kept a sequence to go on from and leave in memory, which no other job is using
    */
   public Job start(Task task, @Nullable Sequence kept) {
-    loader.files().check();
-    load();
-    check(task.prompt(), 0, task.prompt().length);
-    var job = new Job(task, kept, worker::submit);
-    worker.submit(job);
-    return job;
+    return startAll(List.of(new Job(task, kept, worker::submit))).getFirst();
   }
 
   /**
@@ -223,11 +219,24 @@ public final class Engine implements AutoCloseable {
    * Starts a job for each of some texts, which gives the vector that an encoder pools them into.
    */
   public List<Job> encode(List<int[]> texts) {
+    return startAll(
+        texts.stream()
+            .map(tokens -> new Job(Task.encoding(tokens), null, worker::submit))
+            .toList());
+  }
+
+  /** Starts a task on each of some kept sequences, all in the same step. */
+  List<Job> start(List<Task> tasks, List<Sequence> kept) {
+    return startAll(
+        IntStream.range(0, tasks.size())
+            .mapToObj(i -> new Job(tasks.get(i), kept.get(i), worker::submit))
+            .toList());
+  }
+
+  private List<Job> startAll(List<Job> jobs) {
     loader.files().check();
     load();
-    texts.forEach(tokens -> check(tokens, 0, tokens.length));
-    List<Job> jobs =
-        texts.stream().map(tokens -> new Job(Task.encoding(tokens), null, worker::submit)).toList();
+    jobs.forEach(job -> check(job.task.prompt(), 0, job.task.prompt().length));
     worker.submitAll(jobs);
     return jobs;
   }

@@ -9,6 +9,8 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -17,6 +19,10 @@ final class Generator {
   // Shorter prompts are computed about as fast as they are read back.
   private static final int FEWEST_STORED_PAGES = 8;
   private static final int FEWEST_ROWS_BESIDE_DECODING = 64;
+  private static final int MOST_READERS_WOKEN_IN_LINE = 1;
+  private static final Executor COURIER =
+      Executors.newSingleThreadExecutor(
+          Thread.ofPlatform().daemon().name("adder-courier").factory());
   private static final int[] NO_DRAFT = {};
   private static final Duration LONGEST_STALL = Duration.ofMillis(250);
 
@@ -26,6 +32,7 @@ final class Generator {
   private final @Nullable Pooler pooler;
   private final boolean causal;
   private final ChunkSizer brief;
+  private final BatchSizer together;
   private final Optional<Stores> store;
   private final LinkedHashSet<PageKey> unsaved = new LinkedHashSet<>();
   private final Optional<Speculator> speculator;
@@ -50,12 +57,13 @@ final class Generator {
             device.states(),
             parallel,
             store.isPresent() ? store.get() : (_, _) -> false);
-    picker = new Picker(device.program().vocabulary());
+    picker = new Picker(device.runner(), device.program().vocabulary());
     pooler =
         device.program().outputs().getFirst() instanceof Output.Rows rows
             ? new Pooler(rows, device.capacity().rows(), device.batch())
             : null;
     causal = device.program().isCausal();
+    together = new BatchSizer(device.capacity().outputs());
     brief =
         new ChunkSizer(
             device.program().work() / device.runner().slowestRate(),
@@ -84,13 +92,24 @@ final class Generator {
                   Math.max(decoding, device.chunks().rows()),
                   Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)));
       if (slices.isEmpty()) fail(jobs.getFirst(), Loaded.noRoom());
-      else run(slices);
+      else {
+        if (isSized(slices)) slices = together.choose(slices);
+        run(slices);
+      }
     } catch (RuntimeException | Error e) {
       if (!device.shrinksFor(e))
         (slices.isEmpty() ? jobs : slices.stream().map(Scheduler.Slice::job).toList())
             .forEach(job -> fail(job, e));
     }
     return true;
+  }
+
+  private static boolean isDecoding(List<Scheduler.Slice> slices) {
+    return slices.stream().allMatch(slice -> slice.job().missing() == 1);
+  }
+
+  private boolean isSized(List<Scheduler.Slice> slices) {
+    return causal && speculator.isEmpty() && device.runner().worksInTiles() && isDecoding(slices);
   }
 
   private boolean saveOne() {
@@ -101,7 +120,7 @@ final class Generator {
   }
 
   private void run(List<Scheduler.Slice> slices) {
-    boolean decoding = slices.stream().allMatch(slice -> slice.job().missing() == 1);
+    boolean decoding = isDecoding(slices);
     Map<Job, int[]> drafts =
         speculator
             .filter(_ -> decoding)
@@ -128,6 +147,7 @@ final class Generator {
     files.glance();
     brief.record(batch.rows(), nanos);
     if (decoding) speculator.ifPresent(it -> it.record(batch.rows(), nanos));
+    if (isSized(slices)) together.record(batch.rows(), nanos);
     if (pooler != null) pool(slices, pooler);
     else generate(slices, drafts);
   }
@@ -158,6 +178,10 @@ final class Generator {
       }
       output += 1 + draft.length;
     }
+    // Waking hundreds of readers takes milliseconds, which the device should not wait for.
+    Runnable wakeReaders = () -> slices.forEach(slice -> slice.job().wakeReader());
+    if (slices.size() <= MOST_READERS_WOKEN_IN_LINE) wakeReaders.run();
+    else COURIER.execute(wakeReaders);
   }
 
   // Returns how many of the spare states it took.
@@ -172,7 +196,7 @@ final class Generator {
           at,
           job.sequence.pages(),
           wantsLogits);
-      if (wantsLogits) leaveToDevice(job, batch);
+      if (wantsLogits) Picker.ask(job, batch, at >= job.count);
       if (at == job.sequence.length()) batch.startFrom(device.states().current(job.sequence));
       boolean keepsState =
           at + 1 < slice.end() && taken < spare && scheduler.wantsState(job, at + 1);
@@ -181,10 +205,6 @@ final class Generator {
         batch.keep(device.states().take(job.sequence, at + 1));
     }
     return taken;
-  }
-
-  private static void leaveToDevice(Job job, Batch batch) {
-    if (Picker.leavesToDevice(job.task)) batch.choose(job.task.choice());
   }
 
   // Each token is drawn just as it would be without a draft. Where it equals the guess, the next
@@ -203,7 +223,7 @@ final class Generator {
   private boolean goesOnAfter(Job job, int output) {
     Task task = job.task;
     if (job.generated() == 0 && task.sharing().storable()) noteForSaving(job);
-    JobOutput.Token token = picker.pick(job, device.runner(), output);
+    JobOutput.Token token = picker.pick(job, output);
     if (task.endTokens().contains(token.id())) {
       end(job, JobOutput.End.FINISHED);
       return false;

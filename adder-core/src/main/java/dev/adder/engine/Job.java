@@ -1,14 +1,16 @@
 package dev.adder.engine;
 
+import dev.adder.backend.Adjustments;
 import dev.adder.backend.Batch;
 import dev.adder.job.JobOutput;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Queue;
 import java.util.Set;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -36,20 +38,26 @@ public final class Job {
 
   final long ticket = TICKETS.incrementAndGet();
   private final Consumer<Job> resume;
-  private final BlockingQueue<JobOutput> outputs = new LinkedBlockingQueue<>();
+  private final Queue<JobOutput> outputs = new ConcurrentLinkedQueue<>();
+  private final Semaphore arrivals = new Semaphore(0);
   private final AtomicBoolean paused = new AtomicBoolean();
   private final List<PageKey> keys = new ArrayList<>();
+  private final Penalties.Tally tally;
   private volatile boolean cancelled;
   private final AtomicInteger computed = new AtomicInteger();
   int[] tokens;
   int count;
   boolean started;
 
+  /** Up to what count the constraint is expected to refuse tokens, because it lately has. */
+  int wayward;
+
   Job(Task task, @Nullable Sequence kept, Consumer<Job> resume) {
     this.task = task;
     this.resume = resume;
     sequence = kept == null ? new Sequence() : kept;
     keepsSequence = kept != null;
+    tally = task.penalties().new Tally();
     tokens = task.prompt();
     count = tokens.length;
   }
@@ -60,7 +68,9 @@ public final class Job {
   public JobOutput next(BooleanSupplier readerIsGone) {
     try {
       while (!cancelled) {
-        JobOutput output = outputs.poll(POLL_MILLIS, TimeUnit.MILLISECONDS);
+        arrivals.drainPermits();
+        boolean _ = arrivals.tryAcquire(outputs.isEmpty() ? POLL_MILLIS : 0, TimeUnit.MILLISECONDS);
+        JobOutput output = outputs.poll();
         if (outputs.size() <= MOST_UNREAD / 2) wake();
         if (readerIsGone.getAsBoolean()) cancel();
         // A step that is cancelled fails, and may say so before the cancellation itself does.
@@ -76,7 +86,7 @@ public final class Job {
   /** Ends the job, from any thread. */
   public void cancel() {
     cancelled = true;
-    outputs.add(JobOutput.End.CANCELLED);
+    emit(JobOutput.End.CANCELLED);
     wake();
   }
 
@@ -97,6 +107,10 @@ public final class Job {
     return count - task.prompt().length;
   }
 
+  Adjustments adjustments() {
+    return tally.after(tokens, count);
+  }
+
   int missing() {
     return count - sequence.length();
   }
@@ -114,12 +128,18 @@ public final class Job {
     return keys.get(page);
   }
 
+  /** Passes on an output. A token's reader sleeps on until it is woken. */
   void emit(JobOutput output) {
     if (output instanceof JobOutput.Token token) {
       if (count == tokens.length) tokens = Arrays.copyOf(tokens, 2 * count);
       tokens[count++] = token.id();
     }
     outputs.add(output);
+    if (!(output instanceof JobOutput.Token)) wakeReader();
+  }
+
+  void wakeReader() {
+    arrivals.release();
   }
 
   /** Says whether the job is now left to its reader, who will hand it back. */

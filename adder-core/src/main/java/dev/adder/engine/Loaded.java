@@ -6,6 +6,7 @@ import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Choice;
+import dev.adder.backend.Draw;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
 import java.util.Set;
@@ -91,7 +92,7 @@ record Loaded(
         if (at == start) batch.startFrom(states.current(sequence));
       }
       batch.keep(states.take(sequence, end));
-      if (choice != null && end == count) batch.choose(choice);
+      if (choice != null && end == count) batch.choose(Draw.of(choice));
       run();
       sequence.extend(tokens, end);
       for (int i = 0; i < batch.outputs(); i++) output.accept(i);

@@ -1,7 +1,9 @@
 package dev.adder.engine;
 
-import java.util.BitSet;
+import dev.adder.backend.Adjustments;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * Lowers the logits of tokens that have occurred. The repeat penalty covers the prompt too, as in
@@ -12,23 +14,31 @@ public record Penalties(
     float repeat, float presence, float frequency, int promptLength, Map<Integer, Float> bias) {
   static final Penalties NONE = new Penalties(1, 0, 0, 0, Map.of());
 
-  boolean isNone() {
-    return repeat == 1 && presence == 0 && frequency == 0 && bias.isEmpty();
+  boolean dependOnTokens() {
+    return repeat != 1 || presence != 0 || frequency != 0;
   }
 
-  void apply(float[] logits, int[] tokens, int count) {
-    if (isNone()) return;
-    var seen = new BitSet(logits.length);
-    for (int i = 0; i < count; i++) seen.set(tokens[i]);
-    seen.stream()
-        .forEach(
-            token ->
-                logits[token] =
-                    logits[token] > 0 ? logits[token] / repeat : logits[token] * repeat);
-    for (int i = promptLength; i < count; i++) {
-      logits[tokens[i]] -= frequency + (seen.get(tokens[i]) ? presence : 0);
-      seen.clear(tokens[i]);
+  /** Keeps one answer's adjustments up to date. */
+  final class Tally {
+    private final Adjustments adjustments = new Adjustments(repeat);
+    private final Set<Integer> answered = new HashSet<>();
+    private int counted;
+
+    Tally() {
+      bias.forEach(adjustments::add);
     }
-    bias.forEach((token, amount) -> logits[token] += amount);
+
+    /**
+     * Returns them for the position after some tokens, which must begin with those given before.
+     */
+    Adjustments after(int[] tokens, int count) {
+      for (; dependOnTokens() && counted < count; counted++) {
+        int token = tokens[counted];
+        if (repeat != 1) adjustments.markRepeated(token);
+        if (counted >= promptLength)
+          adjustments.add(token, -frequency - (answered.add(token) ? presence : 0));
+      }
+      return adjustments;
+    }
   }
 }

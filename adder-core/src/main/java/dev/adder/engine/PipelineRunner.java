@@ -5,7 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import dev.adder.Settings;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
-import dev.adder.backend.Choice;
+import dev.adder.backend.Draw;
+import dev.adder.backend.Drawn;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
 import java.lang.foreign.Arena;
@@ -15,6 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.LongSummaryStatistics;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.ToIntFunction;
 import java.util.function.ToLongFunction;
@@ -124,8 +126,8 @@ final class PipelineRunner implements Runner {
     for (int row = 0; row < from.rows(); row++) {
       int output = to.program.givesLogits() ? from.outputOf(row) : -1;
       to.batch.add(from.token(row), from.position(row), from.pages(row), output >= 0);
-      Choice choice = output < 0 ? null : from.choice(output);
-      if (choice != null) to.batch.choose(choice);
+      Draw draw = output < 0 ? null : from.draw(output);
+      if (draw != null) to.batch.choose(draw);
       if (to.stateBytes == 0) continue;
       to.batch.startFrom(from.stateBefore(row));
       to.batch.keep(from.stateAfter(row));
@@ -140,6 +142,11 @@ final class PipelineRunner implements Runner {
   @Override
   public int token(int output) {
     return last.token(output);
+  }
+
+  @Override
+  public Optional<Drawn> drawn(int output) {
+    return last.drawn(output);
   }
 
   @Override

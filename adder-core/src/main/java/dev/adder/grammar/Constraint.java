@@ -16,6 +16,8 @@ public final class Constraint {
   private final Set<Integer> endTokens;
   private Rule rule;
   private int patience;
+  private boolean hasSought;
+  private Optional<int[]> few = Optional.empty();
 
   /**
    * Starts an answer.
@@ -37,6 +39,12 @@ public final class Constraint {
 
   /** Lists the allowed tokens in order, unless they are many. */
   public Optional<int[]> few() {
+    if (!hasSought) few = findFew();
+    hasSought = true;
+    return few;
+  }
+
+  private Optional<int[]> findFew() {
     return lexicon
         .few(rule)
         .map(
@@ -50,6 +58,7 @@ public final class Constraint {
   /** Takes an allowed token that does not end the answer. */
   public void accept(int token) {
     rule = requireNonNull(rule.after(lexicon.bytes(token)));
+    hasSought = false;
     if (--patience <= 0 && rule instanceof Prose prose && prose.needed() && prose.matched() == 0) {
       rule = Rules.sequence(Rules.text(new String(prose.marker(), UTF_8)), prose.then());
       patience = Integer.MAX_VALUE;

@@ -1,22 +1,28 @@
 package dev.adder.grammar;
 
+import java.util.ArrayDeque;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.IntConsumer;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
-/**
- * Every token's bytes, and the tokens in the order of those, so that a rule can pass over many at
- * once.
- */
+/** Every token's bytes, and a trie of them, so that a rule can pass over many at once. */
 public final class Lexicon {
   // Past this many steps, so many tokens are allowed that testing the likeliest is quicker.
   private static final int MOST_STEPS = 3000;
 
+  private static final int SAMPLES = 32;
+  private static final int SAMPLES_THAT_MEAN_MANY = 4;
+
   private final byte[][] spellings;
   private final int[] ids;
-  private final byte[][] sorted;
+  // The trie's nodes, each before its children: its byte, the node after those children, and the
+  // first of the ids that end in it.
+  private final byte[] labels;
+  private final int[] ends;
+  private final int[] firstIds;
 
   public Lexicon(int size, IntFunction<byte[]> spelling) {
     spellings = IntStream.range(0, size).mapToObj(spelling).toArray(byte[][]::new);
@@ -26,7 +32,27 @@ public final class Lexicon {
             .sorted((a, b) -> Arrays.compareUnsigned(spellings[a], spellings[b]))
             .mapToInt(id -> id)
             .toArray();
-    sorted = IntStream.of(ids).mapToObj(id -> spellings[id]).toArray(byte[][]::new);
+    int nodes =
+        1 + IntStream.range(0, size).map(i -> spellings[ids[i]].length - sharedWithLast(i)).sum();
+    labels = new byte[nodes];
+    ends = new int[nodes];
+    firstIds = new int[nodes + 1];
+    firstIds[nodes] = size;
+    var path = new ArrayDeque<>(List.of(0));
+    for (int i = 0, node = 1; i < size; i++) {
+      for (int shared = sharedWithLast(i); path.size() > shared + 1; ) ends[path.pop()] = node;
+      for (byte[] word = spellings[ids[i]]; path.size() <= word.length; path.push(node++)) {
+        labels[node] = word[path.size() - 1];
+        firstIds[node] = i;
+      }
+    }
+    path.forEach(node -> ends[node] = nodes);
+  }
+
+  private int sharedWithLast(int place) {
+    int differs =
+        place == 0 ? 0 : Arrays.mismatch(spellings[ids[place - 1]], spellings[ids[place]]);
+    return differs < 0 ? spellings[ids[place]].length : differs;
   }
 
   boolean has(int token) {
@@ -39,23 +65,28 @@ public final class Lexicon {
 
   /** Lists the tokens with any bytes that a rule allows, unless they are many. */
   Optional<IntStream> few(Rule rule) {
+    if (ids.length > MOST_STEPS && allowsManySamples(rule)) return Optional.empty();
     IntStream.Builder found = IntStream.builder();
-    return walk(rule, 0, ids.length, 0, found, MOST_STEPS) < 0
-        ? Optional.empty()
-        : Optional.of(found.build());
+    return walk(rule, 0, found, MOST_STEPS) < 0 ? Optional.empty() : Optional.of(found.build());
+  }
+
+  private boolean allowsManySamples(Rule rule) {
+    int allowed = 0;
+    for (int i = 1; i <= SAMPLES && allowed < SAMPLES_THAT_MEAN_MANY; i++) {
+      byte[] sample = spellings[i * (ids.length / (SAMPLES + 1))];
+      if (sample.length > 0 && rule.after(sample) != null) allowed++;
+    }
+    return allowed == SAMPLES_THAT_MEAN_MANY;
   }
 
   // Returns the steps that are left.
-  private int walk(Rule rule, int first, int end, int depth, IntConsumer found, int steps) {
-    int from = firstAtLeast(sorted, first, end, depth, 0);
-    for (int i = first; i < from && depth > 0; i++) found.accept(ids[i]);
+  private int walk(Rule rule, int parent, IntConsumer found, int steps) {
     int left = steps;
-    while (from < end && --left >= 0) {
-      int b = sorted[from][depth] & 0xff;
-      int to = firstAtLeast(sorted, from, end, depth, b + 1);
-      Rule next = rule.next(b);
-      if (next != null) left = walk(next, from, to, depth + 1, found, left);
-      from = to;
+    for (int node = parent + 1; node < ends[parent] && --left >= 0; node = ends[node]) {
+      Rule next = rule.next(labels[node] & 0xff);
+      if (next == null) continue;
+      for (int i = firstIds[node]; i < firstIds[node + 1]; i++) found.accept(ids[i]);
+      left = walk(next, node, found, left);
     }
     return left;
   }

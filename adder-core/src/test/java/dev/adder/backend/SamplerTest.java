@@ -4,10 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.Status;
+import dev.adder.quantise.Divergence;
+import dev.adder.testing.Distributions;
 import dev.adder.testing.Fixtures;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SamplerTest {
   private static final float[] LOGITS = {log(0.05), log(0.5), log(0.15), log(0.3)};
@@ -35,6 +39,47 @@ class SamplerTest {
       shares[sampler.pick(LOGITS, new Choice(temperature, topK, topP, minP, 1), position)] +=
           1 / 40_000.0;
     assertThat(shares).containsExactly(new double[] {a, b, c, d}, within(0.008));
+  }
+
+  @ParameterizedTest
+  @ValueSource(doubles = {0.3, 3})
+  void everyChoiceFollowsItsDistributionOnFlatAndPeakedLogitsInEveryAttempt(double deviation) {
+    float[] logits = Distributions.logits(1501, deviation);
+    var sampler = new Sampler();
+    for (Choice choice : Distributions.CHOICES) {
+      sampler.weigh(logits, choice);
+      Distributions.assertFollow(
+          IntStream.range(0, 16_000).map(i -> sampler.draw(choice, i / 4, i % 4)).toArray(),
+          logits,
+          choice);
+    }
+  }
+
+  @Test
+  void topPKeepsTheLowestOfEqualTokens() {
+    var sampler = new Sampler();
+    assertThat(
+            IntStream.range(0, 500)
+                .map(at -> sampler.pick(new float[1000], new Choice(1, 0, 0.0035f, 0, 1), at))
+                .distinct())
+        .containsExactlyInAnyOrder(0, 1, 2, 3);
+  }
+
+  @Test
+  void theLogOfTheTotalIsExact() {
+    float[] logits = Distributions.logits(100_000, 3);
+    assertThat(new Sampler().logTotal(logits)).isCloseTo(Divergence.logTotal(logits), within(2e-6));
+  }
+
+  @Test
+  void tokensThatAreNotNumbersAreNeverDrawn() {
+    float[] logits = {Float.NaN, 0, -Float.NaN, 0, Float.intBitsToFloat(0xffc00000)};
+    var sampler = new Sampler();
+    assertThat(
+            IntStream.range(0, 99)
+                .map(at -> sampler.pick(logits, new Choice(1, 0, 0.9f, 0, 1), at))
+                .distinct())
+        .containsExactlyInAnyOrder(1, 3);
   }
 
   @Test

@@ -231,7 +231,9 @@ class EngineTest {
   @Test
   void penaltiesLowerTheTokensThatOccurred() {
     float[] logits = {4, -4, 4, 4};
-    new Penalties(2, 0.5f, 0.25f, 2, Map.of(3, 0.5f)).apply(logits, new int[] {0, 1, 2, 2, 3}, 4);
+    new Penalties(2, 0.5f, 0.25f, 2, Map.of(3, 0.5f)).new Tally()
+        .after(new int[] {0, 1, 2, 2, 3}, 4)
+        .apply(logits);
     assertThat(logits).containsExactly(2, -8, 1, 4.5f);
   }
 }

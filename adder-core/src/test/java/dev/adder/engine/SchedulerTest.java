@@ -19,7 +19,7 @@ class SchedulerTest {
   private static final int PAGE = Batch.PAGE;
 
   private static Job job(int... prompt) {
-    return new Job(Task.plain(prompt, 0, null, null), null, _ -> {});
+    return new Job(Task.plain(prompt, 0, null, Penalties.NONE), null, _ -> {});
   }
 
   private static int[] tokens(int seed, int count) {

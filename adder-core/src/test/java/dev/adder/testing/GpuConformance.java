@@ -1,10 +1,12 @@
 package dev.adder.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.adder.Settings;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Choice;
+import dev.adder.backend.Draw;
 import dev.adder.backend.Runner;
 import dev.adder.backend.Sampler;
 import dev.adder.backend.cpu.CpuBackend;
@@ -96,6 +98,36 @@ public abstract class GpuConformance extends Conformance {
   }
 
   @TestFactory
+  public Stream<DynamicTest> everyRowOfEveryWidthOfBatchMatchesTheCpu() {
+    return onEachDevice(
+        List.of("BF16", "Q4_K_M"),
+        (device, format) -> {
+          assumeTrue(fillsPages(), "skipped: too long for an emulator");
+          Program program = program(format);
+          Settings settings = Fixtures.quiet().withContext(1024).withThreads(2).withParallel(270);
+          var cpu = new CpuBackend();
+          try (Runner reference = cpu.load(program, cpu.devices().getFirst(), settings);
+              Runner runner = backend().load(program, device, settings)) {
+            List<float[]> expected = allRows(reference, program, 270);
+            for (int rows = 5; rows <= 270; rows += rows < 133 ? 8 : 137)
+              assertThat(
+                      Fixtures.worstError(
+                          allRows(runner, program, rows), expected.subList(0, rows)))
+                  .as("%d rows", rows)
+                  .isLessThan(0.04);
+          }
+        });
+  }
+
+  private static List<float[]> allRows(Runner runner, Program program, int rows) {
+    var batch = new Batch(runner.capacity());
+    int[] pages = {4, 3, 2, 1, 0};
+    for (int at = 0; at < rows; at++) batch.add(LONG_TEXT[at], at, pages, true);
+    runner.run(batch);
+    return Runs.outputs(runner, batch, program);
+  }
+
+  @TestFactory
   public Stream<DynamicTest> everyRunGivesTheSameBits() {
     return onEachDevice(
         List.of("BF16", "Q4_G64"),
@@ -144,7 +176,7 @@ public abstract class GpuConformance extends Conformance {
               batch.reset(() -> false);
               for (int at = done; at < done + rows; at++) {
                 batch.add(LONG_TEXT[at], at, pages, true);
-                batch.choose(choices.get(at % 3));
+                batch.choose(Draw.of(choices.get(at % 3)));
               }
               runner.run(batch);
               for (int i = 0; i < rows; i++) {

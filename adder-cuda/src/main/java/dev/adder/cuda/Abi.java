@@ -1,5 +1,6 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Adjustments;
 import dev.adder.backend.Batch;
 import dev.adder.backend.DeviceChoices;
 import dev.adder.backend.Struct;
@@ -66,8 +67,55 @@ final class Abi {
           List.of(GATHERED),
           "int splits, tokens, width, activation, output, gated",
           "float scale",
-          "const float* partials",
+          "float* partials",
           "Gathered a, b, c");
+
+  static final Struct MATRIX = new Struct("Matrix", "const uint8_t* at", "int format, rows");
+
+  /** Up to three matrices of one input. A pair is a gate and its factor, in one format. */
+  static final Struct PROJECTING =
+      new Struct(
+          "Projecting",
+          List.of(MATRIX),
+          "Matrix a, b, c",
+          "const uint16_t* input",
+          "int columns, paired");
+
+  static final Struct ATTENDING =
+      new Struct(
+          "Attending",
+          "uint16_t* queries",
+          "const uint16_t* keys",
+          "const uint16_t* values",
+          "uint16_t* outputs",
+          "uint8_t* const* const* tables",
+          "const int2* rows",
+          "const float* frequencies",
+          "const float* query_norm",
+          "const float* key_norm",
+          "const float* value_norm",
+          "const float* sinks",
+          "int slot, window",
+          "float epsilon, scale");
+
+  /**
+   * How to choose one row's token, unless there are no attempts. In logits go the log of the row's
+   * total, the first attempt's logit, and the likeliest tokens'. Each token of the list is replaced
+   * by its adjusted logit.
+   */
+  static final Struct PICKING =
+      new Struct(
+          "Picking",
+          List.of(DeviceChoices.CHOICE),
+          "Choice choice",
+          "uint32_t key",
+          "int attempts, alternatives, adjusted, listed",
+          "float repeat",
+          "Adjustment* adjustments",
+          "int* list",
+          "int* drawn",
+          "int* likeliest",
+          "float* logits");
 
   static final Struct GROUP = new Struct("Group", "int expert, first, end");
   static final Struct PICK = new Struct("Pick", "int expert", "float weight");
@@ -96,6 +144,11 @@ final class Abi {
                 CARRIED,
                 GATHERED,
                 GATHER,
+                MATRIX,
+                PROJECTING,
+                ATTENDING,
+                Adjustments.ENTRY,
+                PICKING,
                 GROUP,
                 PICK,
                 VALUES,
@@ -117,12 +170,8 @@ final class Abi {
         + Heads.MAX_SIZE
         + ", PANEL = "
         + Layout.PANEL
-        + ", NARROW_ROWS = "
-        + NarrowProducts.BLOCK_ROWS
-        + ", NARROW_TOKENS = "
-        + NarrowProducts.BLOCK_TOKENS
-        + ", NARROW_STAGES = "
-        + NarrowProducts.STAGES
+        + ", BATCHED_ROWS = "
+        + BatchedShape.ROWS
         + ";\n"
         + PhaseWords.header();
   }

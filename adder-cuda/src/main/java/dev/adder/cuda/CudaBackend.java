@@ -86,7 +86,7 @@ public final class CudaBackend implements Backend {
     return load(open(device), program, settings);
   }
 
-  private static Gpu open(Device device) {
+  static Gpu open(Device device) {
     Driver driver = driver();
     return new DriverGpu(
         driver,

@@ -8,6 +8,7 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
+import dev.adder.backend.Drawn;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
@@ -26,9 +27,12 @@ import org.jspecify.annotations.Nullable;
 final class CudaRunner implements Runner {
   private static final int ROWS = 4096;
   private static final int FEWEST_ROWS = 128;
-  private static final int OUTPUTS = 64;
+  private static final int FEWEST_OUTPUTS = 64;
+  private static final int MOST_OUTPUTS = 512;
+  // How many positions each answer must have room for, if more are to run together.
+  private static final int POSITIONS_AN_OUTPUT = 512;
   private static final int WIDEST_LAUNCH = 4;
-  private static final int MOST_DECODED_ROWS = 8;
+
   private static final long RESERVE_BYTES = 1L << 30;
   // Kernels' code and stacks, cuBLASLt's own needs, and the rounding of each allocation.
   static final long UNPLANNED_BYTES = 256 << 20;
@@ -41,7 +45,8 @@ final class CudaRunner implements Runner {
       long logits,
       Pages pages,
       Transfers transfers,
-      Watchdog watchdog) {}
+      Watchdog watchdog,
+      Picks picks) {}
 
   private final boolean exact;
   private final boolean causal;
@@ -73,10 +78,9 @@ final class CudaRunner implements Runner {
     causal = program.isCausal();
     gpu.bind();
     MemoryBudget budget = budget(gpu, settings);
-    int outputs = outputs(program, settings);
-    int fewest = fewestRows(program, settings);
-
-    long fixed = footprint(layout, null, 0, settings).fixedBytes();
+    int outputs = outputs(layout, settings, budget);
+    int fewest = Capacity.rowsFor(program, outputs, FEWEST_ROWS);
+    long fixed = footprint(layout, null, 0, outputs, settings).fixedBytes();
     int rows =
         plan == null || exact || program.hasGrids()
             ? fewest
@@ -88,28 +92,31 @@ final class CudaRunner implements Runner {
     while (plan != null
         && rows >= 2 * fewest
         && (plan.bytes(rows) > (budget.room() - fixed) / 5
-            || footprint(layout, plan, rows, settings).bytes(settings.context().orElse(0))
+            || footprint(layout, plan, rows, outputs, settings).bytes(settings.context().orElse(0))
                 > budget.room())) rows /= 2;
-    capacity = budget.fit(program, footprint(layout, plan, rows, settings), rows, outputs);
+    capacity = budget.fit(program, footprint(layout, plan, rows, outputs, settings), rows, outputs);
+    long logits = gpu.allocate(logitsBytes(program, outputs));
+    var watchdog = new Watchdog(gpu, settings, outputs);
     parts =
         new Parts(
             gpu,
             layout,
             gpu.allocate(layout.bytes()),
-            gpu.allocate(logitsBytes(program, outputs)),
+            logits,
             new Pages(gpu, budget, capacity, layout.pageBytes(), program.stateBytes()),
-            new Transfers(
-                gpu, program, shape.isEmpty() ? 0 : plan == null ? rows : MOST_DECODED_ROWS),
-            new Watchdog(gpu, settings, outputs));
+            new Transfers(gpu, program, shape.isEmpty() ? 0 : plan == null ? rows : WIDEST_LAUNCH),
+            watchdog,
+            new Picks(gpu, logits, program.vocabulary(), outputs, watchdog));
     logitsRow = gpu.allocateHost(logitsBytes(program, 1));
     long loader = gpu.module(Upload.source(layout));
     readAll = gpu.kernel(loader, "read_all", 0);
     new Upload(gpu, loader, layout, parts.arena).all();
+    stepper = plan == null ? null : stepper(plan, tuning);
     single =
         shape
             .map(it -> new Megakernel(parts, new DecodePlan(layout, it, parts.transfers)))
             .orElse(null);
-    stepper = plan == null ? null : stepper(plan, tuning);
+    gpu.awaitModules();
   }
 
   private Stepper stepper(StepPlan plan, Tuning tuning) {
@@ -127,19 +134,21 @@ final class CudaRunner implements Runner {
 
   static Footprint leastFootprint(Program program, Settings settings) {
     var layout = new Layout(program);
+    int outputs = Capacity.outputsFor(program, settings, FEWEST_OUTPUTS);
     return footprint(
         layout,
         new StepPlan(layout, settings.exact(), Tuning.fromProperties()),
-        fewestRows(program, settings),
+        Capacity.rowsFor(program, outputs, FEWEST_ROWS),
+        outputs,
         settings);
   }
 
   private static Footprint footprint(
-      Layout layout, @Nullable StepPlan plan, int rows, Settings settings) {
+      Layout layout, @Nullable StepPlan plan, int rows, int outputs, Settings settings) {
     return new Footprint(
         layout.bytes()
             + MemoryBudget.leastStateBytes(layout.program(), settings)
-            + logitsBytes(layout.program(), outputs(layout.program(), settings))
+            + logitsBytes(layout.program(), outputs)
             + layout.pageBytes()
             + UNPLANNED_BYTES
             + (plan == null ? 0 : plan.bytes(rows)),
@@ -150,12 +159,19 @@ final class CudaRunner implements Runner {
     return 4L * Buffer.padded(Math.max(1, program.vocabulary())) * outputs;
   }
 
-  private static int outputs(Program program, Settings settings) {
-    return Capacity.outputsFor(program, settings, OUTPUTS);
-  }
-
-  private static int fewestRows(Program program, Settings settings) {
-    return Capacity.rowsFor(program, outputs(program, settings), FEWEST_ROWS);
+  private static int outputs(Layout layout, Settings settings, MemoryBudget budget) {
+    Program program = layout.program();
+    long spare =
+        budget.room() - leastFootprint(program, settings).bytes(settings.context().orElse(0));
+    long each = layout.pageBytes() * (POSITIONS_AN_OUTPUT / Batch.PAGE) + logitsBytes(program, 1);
+    boolean chooses =
+        settings.parallel().isEmpty() && !settings.exact() && program.stateBytes() == 0;
+    return Capacity.outputsFor(
+        program,
+        settings,
+        chooses
+            ? Integer.highestOneBit(Math.clamp(spare / each, FEWEST_OUTPUTS, MOST_OUTPUTS))
+            : FEWEST_OUTPUTS);
   }
 
   @Override
@@ -176,11 +192,19 @@ final class CudaRunner implements Runner {
   }
 
   @Override
+  public boolean worksInTiles() {
+    return !exact;
+  }
+
+  @Override
   public void run(Batch batch) {
     parts.gpu.bind();
-    boolean decodes = single != null && (stepper == null || batch.rows() <= MOST_DECODED_ROWS);
+    boolean decodes =
+        single != null
+            && (stepper == null || batch.rows() <= severalShape.map(DecodeShape::rows).orElse(1));
     // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
-    if (decodes && batch.rows() > 1) warmUp();
+    if (decodes && batch.rows() > 1) compileSeveral();
+    parts.picks.clear();
     parts.watchdog.start();
     if (causal) parts.pages.prepare(batch);
     if (decodes) decode(batch, requireNonNull(single));
@@ -189,6 +213,12 @@ final class CudaRunner implements Runner {
 
   @Override
   public void warmUp() {
+    compileSeveral();
+    parts.gpu.bind();
+    if (stepper != null) stepper.warmUp();
+  }
+
+  private void compileSeveral() {
     if (single == null || several != null || severalShape.isEmpty()) return;
     parts.gpu.bind();
     several =
@@ -243,6 +273,7 @@ final class CudaRunner implements Runner {
         kernel.run(batch, from, to);
         from = to;
       }
+      parts.picks.launch(batch, true);
       parts.watchdog.await(batch);
       parts.transfers.download(batch, 0, batch.rows(), parts.transfers::address);
     } catch (AdderException e) {
@@ -254,6 +285,11 @@ final class CudaRunner implements Runner {
   @Override
   public int token(int output) {
     return parts.watchdog.token(output);
+  }
+
+  @Override
+  public Optional<Drawn> drawn(int output) {
+    return parts.picks.report(output);
   }
 
   @Override

@@ -5,13 +5,16 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.io.Parallel;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** A real device. */
@@ -20,7 +23,7 @@ final class DriverGpu implements Gpu {
   private static final int PORTABLE_AND_MAPPED = 3;
   private static final int MAX_DYNAMIC_SHARED_BYTES = 8;
   private static final int PROGRAMMATIC_STREAM_SERIALIZATION = 6;
-  private static final int MOST_PARAMETERS = 32;
+  private static final int MOST_PARAMETERS = 64;
 
   private final Driver driver;
   private final int device;
@@ -29,6 +32,8 @@ final class DriverGpu implements Gpu {
   private final long context;
   private final Optional<Thermometer> thermometer;
   private final Map<Long, String> releases = new HashMap<>();
+  private final List<CompletableFuture<byte[]>> compilations = new ArrayList<>();
+  private final Map<Long, Long> modules = new HashMap<>();
   // The addresses of a launch's parameters, then their values.
   private final MemorySegment parameters = Arena.ofAuto().allocate(JAVA_LONG, 2 * MOST_PARAMETERS);
   private final MemorySegment launch = launchConfiguration();
@@ -104,11 +109,24 @@ final class DriverGpu implements Gpu {
 
   @Override
   public long module(String source) {
-    byte[] code =
-        KernelCache.here()
-            .get(
-                compiler.version() + " " + card.architecture() + " " + source,
-                () -> compiler.compile(source, card.architecture()));
+    compilations.add(
+        Parallel.meanwhile(
+            () ->
+                KernelCache.here()
+                    .get(
+                        compiler.version() + " " + card.architecture() + " " + source,
+                        () -> compiler.compile(source, card.architecture()))));
+    return compilations.size() - 1;
+  }
+
+  @Override
+  public void awaitModules() {
+    for (long module = 0; module < compilations.size(); module++)
+      modules.computeIfAbsent(module, this::load);
+  }
+
+  private long load(long number) {
+    byte[] code = Parallel.await(compilations.get((int) number));
     bind();
     try (Arena arena = Arena.ofConfined()) {
       long module =
@@ -122,7 +140,8 @@ final class DriverGpu implements Gpu {
   }
 
   @Override
-  public Kernel kernel(long module, String name, int sharedBytes) {
+  public Kernel kernel(long number, String name, int sharedBytes) {
+    long module = modules.computeIfAbsent(number, this::load);
     try (Arena arena = Arena.ofConfined()) {
       long handle =
           NativeApi.result(
@@ -216,6 +235,8 @@ final class DriverGpu implements Gpu {
   // After a fault every call fails, and releasing the context is what frees the memory.
   @Override
   public void close() {
+    // The compiler crashes if the process ends under it.
+    compilations.forEach(compilation -> compilation.handle((_, _) -> true).join());
     driver.status("cuCtxSetCurrent", context);
     if (blas != null) blas.close();
     releases.forEach((handle, release) -> driver.status(release, handle));

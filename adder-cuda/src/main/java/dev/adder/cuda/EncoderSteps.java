@@ -59,7 +59,7 @@ final class EncoderSteps extends TokenStepper {
         THREADS,
         output,
         Gpu.Output.TO_FLOATS,
-        NarrowProducts.NOTHING);
+        BatchedProducts.NOTHING);
   }
 
   @Override

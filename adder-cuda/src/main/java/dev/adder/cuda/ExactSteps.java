@@ -99,16 +99,22 @@ final class ExactSteps extends TokenStepper {
 
   private void attend(Step.Attention step, Batch batch, int row, int rows) {
     Heads heads = step.heads();
-    appendKv(
+    Norm queryNorm = step.queryNorm();
+    gpu.launch(
         kernel("append_kv"),
-        step,
-        row,
         rows,
         heads.queries() + heads.keys(),
         THREADS,
-        turns + (step.rotary() == null ? 0 : 8L * step.rotary().pairs() * row),
+        address(step.queries(), row),
+        address(step.keys(), row),
+        address(step.values(), row),
         parts.pages().table(row),
-        batch.position(row));
+        step.rotary() == null ? 0 : turns + 8L * step.rotary().pairs() * row,
+        parts.arena() + layout.normWeight(queryNorm),
+        parts.arena() + layout.normWeight(step.keyNorm()),
+        batch.position(row),
+        layout.slot(step),
+        bits(queryNorm == null ? 0 : queryNorm.epsilon()));
     gpu.launch(
         kernel("attend"),
         rows,

@@ -13,7 +13,11 @@ interface Gpu extends AutoCloseable {
    * A kernel, and the dynamic shared memory that it is launched with; an eager one may start before
    * the last has ended.
    */
-  record Kernel(long handle, int sharedBytes, boolean eager) {}
+  record Kernel(long handle, int sharedBytes, boolean eager) {
+    Kernel eagerOn(Card card) {
+      return new Kernel(handle, sharedBytes, card.architecture() >= 90);
+    }
+  }
 
   /** Where a matrix product goes. */
   enum Output {
@@ -51,8 +55,13 @@ interface Gpu extends AutoCloseable {
 
   void download(MemorySegment to, long from);
 
-  /** Compiles source, or finds it compiled, and loads it. */
+  /**
+   * Starts to compile source, or to find it compiled. Asking for one of its kernels waits for that.
+   */
   long module(String source);
+
+  /** Waits for every module. */
+  default void awaitModules() {}
 
   Kernel kernel(long module, String name, int sharedBytes);
 

@@ -38,6 +38,15 @@ record HeadKind(
     return size > 256 ? 4 : 8;
   }
 
+  int setQueries() {
+    return Math.min(queries / keys, setHeads());
+  }
+
+  /** Returns the size of one warp's results for a set, as strips.cuh has them. */
+  int partialBytes() {
+    return 4 * setQueries() * (padded() + 4);
+  }
+
   int sets() {
     return keys * Math.ceilDiv(queries / keys, setHeads());
   }

@@ -111,7 +111,7 @@ final class Megakernel {
   private void writeRow(
       Batch batch, int row, int place, int firstPlace, int output, boolean spare) {
     long at = rowAt(place);
-    Choice choice = output < 0 ? null : batch.choice(output);
+    Choice choice = output < 0 ? null : Picks.simpleChoice(batch.draw(output));
     // A spare row is a sequence of its own, at the start of a page that nothing else reads.
     launch.set(
         JAVA_LONG, at + PAGES, spare ? parts.pages().spareTable() : parts.pages().table(row));

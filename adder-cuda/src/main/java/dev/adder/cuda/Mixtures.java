@@ -10,6 +10,7 @@ import dev.adder.program.Projection;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
@@ -17,16 +18,13 @@ import org.jspecify.annotations.Nullable;
 
 /** Launches grouped.cuh's kernels, for a mixture of experts on many rows. */
 final class Mixtures {
-  private record Kernels(
-      Gpu.Kernel route,
-      Gpu.Kernel sort,
-      Gpu.Kernel spread,
-      Gpu.Kernel inward,
-      Gpu.Kernel outward,
-      Gpu.Kernel join) {}
+  // Up to so many pairs for each expert, on average, small groups are quicker.
+  private static final int FEW_PAIRS_EACH = 24;
 
-  // By each step's scores.
-  private final Map<Buffer, Kernels> kernels = new HashMap<>();
+  private record Variant(BatchedShape shape, long module) {}
+
+  // For few pairs and for many, by each step's scores.
+  private final Map<Buffer, List<Variant>> variants = new HashMap<>();
 
   private final Prefill owner;
   private final long picks;
@@ -36,24 +34,35 @@ final class Mixtures {
   // Each pair's input, and later its result.
   private final long outer;
 
-  Mixtures(Prefill owner, int rows) {
+  Mixtures(Prefill owner, int rows, Tuning tuning) {
     this.owner = owner;
     Program program = owner.layout.program();
     Gpu gpu = owner.gpu;
     long pairs = rows * most(program, step -> step.mixture().used());
     picks = gpu.allocate(Abi.PICK.bytes() * pairs);
     places = gpu.allocate(4 * pairs);
+    List<BatchedShape> shapes =
+        List.of(
+            new BatchedShape(8, 32, gpu.card(), tuning),
+            new BatchedShape(8, BatchedShape.MOST_TOKENS, gpu.card(), tuning));
     groups =
         gpu.allocate(
-            Abi.GROUP.bytes() * most(program, step -> mostGroups(step.mixture(), (int) pairs)));
+            Abi.GROUP.bytes()
+                * most(
+                    program, step -> mostGroups(step.mixture(), (int) pairs, shapes.getFirst())));
     inner = gpu.allocate(rows * most(program, Mixtures::innerBytes));
     outer = gpu.allocate(rows * most(program, Mixtures::outerBytes));
-    var byKind = new HashMap<String, Kernels>();
+    var modules = new HashMap<String, Long>();
     for (Step.Experts step : program.stepsOf(Step.Experts.class))
-      kernels.put(
+      variants.put(
           step.scores(),
-          byKind.computeIfAbsent(
-              source(step.mixture()), source -> load(gpu.module(source), step.mixture())));
+          shapes.stream()
+              .map(
+                  shape ->
+                      new Variant(
+                          shape,
+                          modules.computeIfAbsent(source(step.mixture(), shape), gpu::module)))
+              .toList());
   }
 
   private static long most(Program program, ToLongFunction<Step.Experts> size) {
@@ -74,9 +83,10 @@ final class Mixtures {
         + most(program, Mixtures::outerBytes);
   }
 
-  private String source(Mixture mixture) {
+  private String source(Mixture mixture, BatchedShape shape) {
     Sources source =
-        Sources.of(owner.layout)
+        shape
+            .declareIn(Sources.of(owner.layout))
             .constant("EXPERTS", mixture.experts().size())
             .constant("USED", mixture.used())
             .constant("SIGMOIDS", mixture.routing().sigmoid())
@@ -91,33 +101,20 @@ final class Mixtures {
     return source.toString();
   }
 
-  private Kernels load(long module, Mixture mixture) {
-    Gpu gpu = owner.gpu;
-    Function<Projection, Gpu.Kernel> product =
-        projection ->
-            gpu.kernel(
-                module, "grouped_" + projection.weight().format(), NarrowProducts.SHARED_BYTES);
-    Mixture.Expert expert = mixture.experts().getFirst();
-    return new Kernels(
-        gpu.kernel(module, "route", 0),
-        gpu.kernel(module, "sort_pairs", 0),
-        gpu.kernel(module, "spread", 0),
-        product.apply(expert.gate()),
-        product.apply(expert.down()),
-        gpu.kernel(module, "join", 0));
-  }
-
   /** Runs a step whose input has been normalised. */
   void run(Step.Experts step, int rows) {
     Gpu gpu = owner.gpu;
     Mixture mixture = step.mixture();
     ExpertStacks stacks = owner.layout.stacks(step);
     int width = step.input().width();
-    Kernels own = requireNonNull(kernels.get(step.scores()));
     int pairs = rows * mixture.used();
-    int most = mostGroups(mixture, pairs);
+    Variant own =
+        requireNonNull(variants.get(step.scores()))
+            .get(pairs <= FEW_PAIRS_EACH * mixture.experts().size() ? 0 : 1);
+    Function<String, Gpu.Kernel> kernel = name -> owner.eagerKernel(own.module, name, 0);
+    int most = mostGroups(mixture, pairs, own.shape);
     gpu.launch(
-        own.route,
+        kernel.apply("route"),
         rows,
         1,
         32,
@@ -125,19 +122,12 @@ final class Mixtures {
         owner.vector(mixture.routing().preferences()),
         owner.vector(mixture.routing().gains()),
         picks);
-    gpu.launch(own.sort, 1, 1, 1024, picks, pairs, places, groups, most);
-    gpu.launch(own.spread, pairs, 1, 128, owner.normed, places, outer, width);
-    multiply(
-        own.inward,
-        stacks.gates(),
-        stacks.ups(),
-        outer,
-        inner,
-        Buffer.padded(mixture.inner()),
-        most);
-    multiply(own.outward, stacks.downs(), null, inner, outer, Buffer.padded(width), most);
+    gpu.launch(kernel.apply("sort_pairs"), 1, 1, 1024, picks, pairs, places, groups, most);
+    gpu.launch(kernel.apply("spread"), pairs, 1, 128, owner.normed, places, outer, width);
+    multiply(own, stacks.gates(), stacks.ups(), outer, inner, Buffer.padded(mixture.inner()), most);
+    multiply(own, stacks.downs(), null, inner, outer, Buffer.padded(width), most);
     gpu.launch(
-        own.join,
+        kernel.apply("join"),
         rows,
         1,
         Stepper.THREADS,
@@ -150,7 +140,7 @@ final class Mixtures {
   }
 
   private void multiply(
-      Gpu.Kernel kernel,
+      Variant variant,
       Projection stack,
       @Nullable Projection ups,
       long input,
@@ -158,10 +148,11 @@ final class Mixtures {
       int stride,
       int most) {
     owner.gpu.launch(
-        kernel,
-        Math.ceilDiv(stride * (ups == null ? 1 : 2), NarrowProducts.BLOCK_ROWS),
+        owner.eagerKernel(
+            variant.module, "grouped_" + stack.weight().format(), variant.shape.sharedBytes()),
+        Math.ceilDiv(stride * (ups == null ? 1 : 2), BatchedShape.ROWS),
         most,
-        128,
+        BatchedShape.THREADS,
         owner.matrix(stack.weight()),
         ups == null ? 0 : owner.matrix(ups.weight()),
         owner.vector(stack.bias()),
@@ -173,7 +164,7 @@ final class Mixtures {
         stride);
   }
 
-  private static int mostGroups(Mixture mixture, int pairs) {
-    return Math.min(pairs, mixture.experts().size() + pairs / NarrowProducts.BLOCK_TOKENS);
+  private static int mostGroups(Mixture mixture, int pairs, BatchedShape shape) {
+    return Math.min(pairs, mixture.experts().size() + pairs / shape.tokens());
   }
 }

@@ -6,62 +6,55 @@ import dev.adder.backend.Batch;
 import dev.adder.cuda.Gpu.Output;
 import dev.adder.program.Activation;
 import dev.adder.program.Buffer;
-import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
-import dev.adder.tensor.WeightFormat;
-import java.util.HashMap;
-import java.util.Map;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Runs many rows on the tensor cores: a long chunk, or a token of each of many sequences. */
 final class Prefill extends TokenStepper {
+  private static final int SHORT_ROWS = 512;
   private static final int GEMM_SIDE = 128;
   private static final int GEMM_SHARED_BYTES = 4 * 2 * GEMM_SIDE * 40 * 2;
 
   private final boolean cublas;
   private final long factors;
   private final long expanded;
-  private final NarrowProducts narrow;
+  private final BatchedProducts batched;
   private final @Nullable Mixtures mixtures;
   private final @Nullable Recurrences recurrences;
-  private final Map<HeadKind, HeadKernels> headKernels = new HashMap<>();
-
-  private record HeadKernels(
-      Gpu.Kernel appendKv, Gpu.Kernel rows, Gpu.Kernel flash, Gpu.Kernel unmix) {}
+  private final PagedAttention attention;
 
   Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning) {
     super(parts, plan, capacity);
     cublas = tuning.cublas();
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
-    narrow = new NarrowProducts(this, expanded, plan.expandedBytes());
-    mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity);
+    batched = new BatchedProducts(this, tuning, expanded, plan.expandedBytes());
+    attention = new PagedAttention(this, capacity, tuning);
+    mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity, tuning);
     recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
-    for (HeadKind kind : layout.headKinds()) {
-      int span = kind.flashSpan(tuning.sharedBytes(gpu.card()));
-      long module =
-          gpu.module(
-              kind.declareIn(Sources.of(layout))
-                  .constant("FLASH_SPAN", span)
-                  .include("attention.cu")
-                  .toString());
-      headKernels.put(
-          kind,
-          new HeadKernels(
-              eager(gpu.kernel(module, "append_kv", 0)),
-              eager(gpu.kernel(module, "attend_rows", 0)),
-              gpu.kernel(module, "flash", kind.flashSharedBytes(span)),
-              gpu.kernel(module, "unmix", 0)));
-    }
+  }
+
+  // cuBLASLt takes a second to load.
+  @Override
+  void warmUp() {
+    int side = 32;
+    if (cublas)
+      gpu.multiply(
+          new Gpu.Product(side, side, side, side, side, layout.isBf16(), Output.TO_HALVES),
+          expanded,
+          expanded,
+          expanded + 2 * side * side,
+          1);
   }
 
   @Override
   void runOther(Step step, int rows) {
     if (step instanceof Step.Experts experts)
       normalise(experts.input(), experts.norm(), 0, rows, normed, false);
-    narrow.gatherNow();
+    batched.gatherNow();
     switch (step) {
       case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
@@ -111,18 +104,19 @@ final class Prefill extends TokenStepper {
             : layout.program().isLogits(first.output()) || plan.holdsFloats(first.output())
                 ? Output.TO_FLOATS
                 : Output.TO_HALVES;
-    narrow.gatherNow();
-    // The narrow kernel takes no FP32. Its sums lie where matrices are expanded, so it comes last.
-    int narrowed = 0;
-    while (narrowed < outputs.length
-        && step.products().get(narrowed).matrices().stream()
-            .noneMatch(matrix -> matrix.format() == WeightFormat.F32)) narrowed++;
-    for (int i = narrowed; i < outputs.length; i++)
+    batched.gatherNow();
+    // The batched kernel takes no FP32. Its sums lie where matrices are expanded, so it comes last.
+    int stored = 0;
+    while (stored < outputs.length
+        && step.products().get(stored).matrices().stream()
+            .allMatch(matrix -> BatchedProducts.takes(matrix.format()))) stored++;
+    for (int i = stored; i < outputs.length; i++)
       project(step.products().get(i), input, rows, outputs[i], kind);
-    if (narrowed > 0
-        && narrow.project(step.products().subList(0, narrowed), input, rows, outputs, kind)) return;
-    for (int i = 0; i < narrowed; i++)
-      project(step.products().get(i), input, rows, outputs[i], kind);
+    if (stored > 0
+        && batched.project(
+            step.products().subList(0, stored), input, rows, Arrays.copyOf(outputs, stored), kind))
+      return;
+    for (int i = 0; i < stored; i++) project(step.products().get(i), input, rows, outputs[i], kind);
   }
 
   // Expands one matrix at a time to halves.
@@ -236,95 +230,35 @@ final class Prefill extends TokenStepper {
         norm,
         chosenRows,
         rows,
-        rows > NarrowProducts.MOST_TOKENS ? THREADS : 2 * THREADS,
+        rows > SHORT_ROWS ? THREADS : 2 * THREADS,
         output,
         isResidual ? Output.TO_FLOATS : Output.TO_HALVES,
-        narrow.handOver());
+        batched.handOver());
   }
 
-  // Sequences of one row share a launch, if they come first.
   @Override
   void attend(Step.Attention step, Batch batch) {
-    Heads heads = step.heads();
-    HeadKind kind = HeadKind.of(step);
-    HeadKernels kernels = requireNonNull(headKernels.get(kind));
-    appendKv(
-        kernels.appendKv,
-        step,
-        0,
-        batch.rows(),
-        1,
-        512,
-        parts.arena() + layout.frequencies(step.rotary()),
-        tables,
-        list(batch),
-        joined(narrow.handOver(), parts.arena() + layout.normWeight(step.valueNorm())));
-    int singles = 0;
-    while (singles < batch.rows() && batch.sequenceEnd(singles) == singles + 1) singles++;
-    if (singles > 0)
-      gpu.launch(
-          kernels.rows,
-          kind.sets(),
-          singles,
-          96,
-          address(step.queries(), 0),
-          address(step.output(), 0),
-          tables,
-          list(batch),
-          layout.slot(step),
-          heads.window(),
-          bits(heads.scale()),
-          vector(step.sinks()));
-    for (int row = singles; row < batch.rows(); row = batch.sequenceEnd(row))
-      flash(step, batch, row, batch.sequenceEnd(row) - row);
-    if (layout.cacheBits() == 4)
-      gpu.launch(kernels.unmix, batch.rows(), 1, THREADS, address(step.output(), 0));
+    attention.run(step, batch, batched);
   }
 
   @Override
-  void finish(Batch batch, long choices) {
-    narrow.gatherNow();
-    if (batch.outputs() == 0) return;
-    gpu.launch(
-        kernel("pick"),
-        batch.outputs(),
-        1,
-        1024,
-        parts.logits(),
-        choices,
-        parts.watchdog().signals().address() + 4,
-        layout.program().vocabulary());
+  void finish(Batch batch) {
+    batched.gatherNow();
+    parts.picks().launch(batch, false);
   }
 
   @Override
   boolean isShort(Batch batch) {
-    return batch.rows() <= NarrowProducts.MOST_TOKENS && batch.outputs() == batch.rows();
+    return batch.rows() <= SHORT_ROWS;
   }
 
   @Override
   void runSteps(Batch batch) {
     // A run that was given up may have left sums behind.
-    long[] _ = narrow.handOver();
+    long[] _ = batched.handOver();
     if (recurrences != null) recurrences.prepare(batch);
+    attention.prepare(batch);
     super.runSteps(batch);
-  }
-
-  private void flash(Step.Attention step, Batch batch, int row, int rows) {
-    Heads heads = step.heads();
-    gpu.launch(
-        requireNonNull(headKernels.get(HeadKind.of(step))).flash,
-        heads.queries() * Math.ceilDiv(heads.size(), 256),
-        Math.ceilDiv(rows, HeadKind.of(step).flashRows()),
-        128,
-        address(step.queries(), row),
-        address(step.output(), row),
-        parts.pages().table(row),
-        rows,
-        batch.position(row),
-        layout.slot(step),
-        heads.window(),
-        bits(heads.scale()),
-        vector(step.sinks()));
   }
 
   @Override

@@ -63,6 +63,7 @@ final class Sources {
 
   private static String read(String name) {
     if (name.equals("abi.cuh")) return Abi.header();
+    if (name.equals("widths.cuh")) return BatchedShape.widths();
     try (InputStream in = requireNonNull(Sources.class.getResourceAsStream(name), name)) {
       return new String(in.readAllBytes(), UTF_8);
     } catch (IOException e) {

@@ -172,15 +172,7 @@ final class StepPlan {
         .map(Tensor::format)
         .distinct()
         .sorted()
-        .forEach(
-            format ->
-                source.line(
-                    "EXPAND("
-                        + format
-                        + ")"
-                        + (format == WeightFormat.F32 || !program.isCausal()
-                            ? ""
-                            : " NARROW(" + format + ")")));
+        .forEach(format -> source.line("EXPAND(" + format + ")"));
 
     return source.toString();
   }

@@ -12,13 +12,15 @@ import org.jspecify.annotations.Nullable;
 abstract sealed class Stepper permits TokenStepper, GridSteps {
   static final int THREADS = 256;
 
+  private record Name(long module, String kernel) {}
+
   final CudaRunner.Parts parts;
   final Gpu gpu;
   final Layout layout;
   final StepPlan plan;
   final MemoryPlan memory;
   private final long module;
-  private final Map<String, Gpu.Kernel> kernels = new HashMap<>();
+  private final Map<Name, Gpu.Kernel> kernels = new HashMap<>();
   private final long buffers;
   private MemoryPlan.Chunk chunk;
 
@@ -60,17 +62,24 @@ abstract sealed class Stepper permits TokenStepper, GridSteps {
   }
 
   final Gpu.Kernel kernel(String name, int sharedBytes) {
-    return kernels.computeIfAbsent(name, _ -> gpu.kernel(module, name, sharedBytes));
+    return kernel(module, name, sharedBytes);
+  }
+
+  final Gpu.Kernel kernel(long from, String name, int sharedBytes) {
+    return kernels.computeIfAbsent(new Name(from, name), _ -> gpu.kernel(from, name, sharedBytes));
   }
 
   /** Returns a kernel that calls await_previous, and so may start early where the card allows. */
   final Gpu.Kernel eagerKernel(String name, int sharedBytes) {
-    return kernels.computeIfAbsent(name, _ -> eager(gpu.kernel(module, name, sharedBytes)));
+    return eagerKernel(module, name, sharedBytes);
   }
 
-  final Gpu.Kernel eager(Gpu.Kernel kernel) {
-    return new Gpu.Kernel(kernel.handle(), kernel.sharedBytes(), gpu.card().architecture() >= 90);
+  final Gpu.Kernel eagerKernel(long from, String name, int sharedBytes) {
+    return kernel(from, name, sharedBytes).eagerOn(gpu.card());
   }
+
+  /** Does now whatever the first large batch would wait for. */
+  void warmUp() {}
 
   /** Returns where a buffer has one of the current chunk's rows. */
   final long address(Buffer buffer, int row) {

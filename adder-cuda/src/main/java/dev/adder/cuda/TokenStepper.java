@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.adder.backend.Batch;
-import dev.adder.backend.DeviceChoices;
 import dev.adder.program.Buffer;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
@@ -16,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What the steppers for rows of tokens share. */
 abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, EncoderSteps {
+  private static final int EMBEDDING_THREADS = 1024;
   // A full queue of launches would block the thread that watches for a timeout.
   private static final int STEPS_BETWEEN_WAITS = 48;
   private static final int SHORT_STEPS_BETWEEN_WAITS = 256;
@@ -31,7 +31,7 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   TokenStepper(CudaRunner.Parts parts, StepPlan plan, int capacity) {
     super(parts, plan, capacity);
     normed = gpu.allocate(plan.normedRowBytes() * capacity);
-    listed = Arena.ofAuto().allocate((20L + DeviceChoices.BYTES) * capacity, 8);
+    listed = Arena.ofAuto().allocate(20L * capacity, 8);
     tables = gpu.allocate(listed.byteSize());
   }
 
@@ -58,10 +58,8 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
     throw new IllegalStateException("Support let " + step.label() + " pass");
   }
 
-  /**
-   * Ends a program: chooses tokens by the choices at an address, unless that is left to the host.
-   */
-  void finish(Batch batch, long choices) {}
+  /** Ends a program: chooses tokens, unless that is left to the host. */
+  void finish(Batch batch) {}
 
   /** Says whether each of a batch's steps takes few launches, and little time. */
   boolean isShort(Batch batch) {
@@ -81,7 +79,7 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
                 kernel(nameFor(embed)),
                 batch.rows(),
                 1,
-                THREADS,
+                EMBEDDING_THREADS,
                 matrix(embed.tokens()),
                 matrix(embed.positions()),
                 list(batch),
@@ -95,16 +93,12 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
         case Step.Attention attention -> attend(attention, batch);
         default -> runOther(steps.get(i), batch.rows());
       }
-      if (i + 1 == steps.size())
-        finish(batch, list(batch) + 8L * batch.rows() + 4L * batch.outputs());
+      if (i + 1 == steps.size()) finish(batch);
       if ((i + 1) % between == 0 || i + 1 == end) parts.watchdog().await(batch);
     }
   }
 
-  /**
-   * Returns where each row's token and position are; then come the rows that want logits, and their
-   * choices.
-   */
+  /** Returns where each row's token and position are; then come the rows that want logits. */
   final long list(Batch batch) {
     return tables + 8L * batch.rows();
   }
@@ -116,16 +110,9 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
       listed.setAtIndex(JAVA_INT, 2 * (rows + row), batch.token(row));
       listed.setAtIndex(JAVA_INT, 2 * (rows + row) + 1, batch.position(row));
     }
-    long choices = 16 * rows + 4L * batch.outputs();
-    for (int i = 0; i < batch.outputs(); i++) {
+    for (int i = 0; i < batch.outputs(); i++)
       listed.setAtIndex(JAVA_INT, 4 * rows + i, batch.outputRow(i));
-      DeviceChoices.write(
-          batch.choice(i),
-          batch.position(batch.outputRow(i)),
-          listed,
-          choices + (long) DeviceChoices.BYTES * i);
-    }
-    gpu.upload(tables, listed.asSlice(0, choices + (long) DeviceChoices.BYTES * batch.outputs()));
+    gpu.upload(tables, listed.asSlice(0, 16 * rows + 4L * batch.outputs()));
   }
 
   private void linear(Step.Linear step, Batch batch, boolean isHead) {
@@ -174,40 +161,8 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
             bits(norm == null ? 0 : norm.epsilon())));
   }
 
-  /** Launches the kernel that prepares heads and stores keys and values; both files have one. */
-  final void appendKv(
-      Gpu.Kernel kernel,
-      Step.Attention step,
-      int row,
-      int rows,
-      int blocksY,
-      int threads,
-      long rotations,
-      long pages,
-      long positions,
-      long... more) {
-    Norm queryNorm = step.queryNorm();
-    gpu.launch(
-        kernel,
-        rows,
-        blocksY,
-        threads,
-        joined(
-            more,
-            address(step.queries(), row),
-            address(step.keys(), row),
-            address(step.values(), row),
-            pages,
-            step.rotary() == null ? 0 : rotations,
-            parts.arena() + layout.normWeight(queryNorm),
-            parts.arena() + layout.normWeight(step.keyNorm()),
-            positions,
-            layout.slot(step),
-            bits(queryNorm == null ? 0 : queryNorm.epsilon())));
-  }
-
   /** Returns some parameters, and after them the fields of a structure. */
-  static long[] joined(long[] last, long... first) {
+  private static long[] joined(long[] last, long... first) {
     long[] all = Arrays.copyOf(first, first.length + last.length);
     System.arraycopy(last, 0, all, first.length, last.length);
     return all;

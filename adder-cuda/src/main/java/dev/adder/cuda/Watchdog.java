@@ -75,7 +75,7 @@ final class Watchdog {
   // the host asks of the device next is queued behind the step.
   private boolean tokensArrive(Batch batch) {
     int outputs = batch.outputs();
-    if (outputs == 0 || batch.outputRow(outputs - 1) != batch.rows() - 1 || batch.choice(0) == null)
+    if (outputs == 0 || batch.outputRow(outputs - 1) != batch.rows() - 1 || batch.draw(0) == null)
       return false;
     for (long since = System.nanoTime(); System.nanoTime() - since < LISTENING_NANOS; ) {
       VarHandle.acquireFence();

@@ -17,6 +17,7 @@ typedef unsigned long long uint64_t;
 
 constexpr int GROUP = 32;
 constexpr uint32_t ALL_LANES = ~0u;
+constexpr uint64_t EVICT_FIRST = 0x12f0000000000000;  // a policy for the L2 cache
 constexpr float LOWEST = -1e30f, LOG2_E = 1.44269504f;
 
 enum NormKind { NO_NORM, RMS_NORM, LAYER_NORM };
@@ -142,14 +143,10 @@ INLINE void copy_async(void* to, const void* from) {
                : "memory");
 }
 
-// The same for what is read once, and must not push activations out of the L2 cache.
-INLINE void copy_once(void* to, const void* from) {
-  uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  asm volatile(
-      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-      "l"(from), "l"(policy)
-      : "memory");
+INLINE void copy_or_clear(uint32_t to, const void* from, bool copies) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(copies ? 16 : 0)
+               : "memory");
 }
 
 // Hopper may start a kernel before the last has ended. Such a kernel first lets the next start too,

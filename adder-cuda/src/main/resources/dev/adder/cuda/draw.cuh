@@ -17,3 +17,12 @@ INLINE int draw(const float* weights, int candidates, const Choice& choice) {
   while (chosen < kept - 1 && left >= weights[chosen]) left -= weights[chosen++];
   return chosen;
 }
+
+// As Choice.java has it.
+INLINE float random_number(const Choice& choice, uint32_t key, int attempt, int round) {
+  if (attempt == 0 && round == 0) return choice.random;
+  uint32_t bits = key + ((attempt << 16) + round) * 0x9e3779b9;
+  bits = (bits ^ bits >> 16) * 0x85ebca6b;
+  bits = (bits ^ bits >> 13) * 0xc2b2ae35;
+  return ((bits ^ bits >> 16) >> 8) * 0x1p-24f;
+}

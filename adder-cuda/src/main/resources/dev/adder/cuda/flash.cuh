@@ -1,9 +1,9 @@
-// Flash attention for one sequence's part of a chunk. A block of 4 warps takes one query head of
+// Flash attention for sequences' parts of a chunk. A block of 4 warps takes one query head of
 // FLASH_ROWS rows through the positions that they see, FLASH_SPAN at a time, loading values while
 // it scores keys, and the next keys while it sums values. The widest heads take a block for each
 // part of their outputs.
 #pragma once
-#include "heads.cuh"
+#include "append.cuh"
 // This needs DIMENSIONS.
 #include "flash_warp.cuh"
 
@@ -20,18 +20,28 @@ INLINE void fetch_span(uint16_t* to, const uint8_t* rows) {
   commit_copies();
 }
 
+// Each sequence is its first row and its number of rows, and has as many blocks as the longest.
 extern "C" __global__ void __launch_bounds__(128)
-    flash(const uint16_t* queries, uint16_t* outputs, uint8_t* const* pages, int rows,
-          int first_position, int slot, int window, float scale, const float* sinks) {
+    flash(Attending step, const int2* sequences, int longest) {
   constexpr int WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32);
   uint16_t *keys = staged + FLASH_ROWS * FLASH_STRIDE, *values = keys + FLASH_SPAN * FLASH_STRIDE;
   // The last rows see the most, so they start first.
   int head = blockIdx.x % QUERY_HEADS,
       from = DIMENSIONS > FLASH_OUTPUTS ? blockIdx.x / QUERY_HEADS * FLASH_OUTPUTS : 0,
-      first_row = (gridDim.y - 1 - blockIdx.y) * FLASH_ROWS,
+      blocks = ceil_div(longest, FLASH_ROWS),
+      first_row = (blocks - 1 - blockIdx.y % blocks) * FLASH_ROWS,
       own = threadIdx.x / 32 * 16 * FLASH_TILES;
+  int2 sequence = sequences[blockIdx.y / blocks];
+  int rows = sequence.y, first_position = step.rows[sequence.x].y, slot = step.slot,
+      window = step.window;
   int position = first_position + first_row,
       end = first_position + min(rows, first_row + FLASH_ROWS);
+  uint8_t* const* pages = step.tables[sequence.x];
+  const uint16_t* queries = step.query_at(sequence.x, 0);
+  uint16_t* outputs = step.outputs + (uint64_t)sequence.x * STRIDE;
+  float scale = step.scale;
+  let_next_start(), await_previous();
+  if (first_row >= rows) return;
   for (int i = threadIdx.x; i < FLASH_ROWS * DIMENSIONS / 8; i += 128) {
     int row = i / (DIMENSIONS / 8), dimension = i % (DIMENSIONS / 8) * 8;
     const uint16_t* query =
@@ -61,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(128)
   }
   UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
     float inverse =
-        1 / (lane_sum<1, 4>(warp.total[r]) + sunk(sinks, head, warp.peak[r] * scale * LOG2_E));
+        1 / (lane_sum<1, 4>(warp.total[r]) + sunk(step.sinks, head, warp.peak[r] * scale * LOG2_E));
     int row = first_row + own + 8 * r + lane_id() / 4;
     if (row >= rows) continue;
     uint32_t* to = (uint32_t*)(outputs + (uint64_t)row * STRIDE + head * HEAD_SIZE + from);

@@ -2,7 +2,7 @@
 #pragma once
 #include "common.cuh"
 
-extern __shared__ __align__(128) uint16_t staged[];
+extern __shared__ __align__(1024) uint16_t staged[];
 
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 

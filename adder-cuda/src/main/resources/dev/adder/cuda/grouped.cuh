@@ -1,8 +1,8 @@
 // A mixture of experts for many rows. A pair is a row with one of its experts. Pairs are put in
-// order of their experts and cut into groups that narrow.cuh multiplies. Their order within an
+// order of their experts and cut into groups that batched.cuh multiplies. Their order within an
 // expert varies from run to run, but changes no sum.
 #pragma once
-#include "narrow.cuh"
+#include "batched.cuh"
 #include "route.cuh"
 
 struct Group {
@@ -14,6 +14,7 @@ extern "C" __global__ void route(const float* all, const float* preferences, con
                                  Pick* picks) {
   using Choice = Router<EXPERTS, USED, SIGMOIDS, RENORMALISED>;
   float scores[Choice::OWN];
+  let_next_start(), await_previous();
   UNROLL for (int i = 0; i < Choice::OWN; i++) scores[i] =
       all[blockIdx.x * round_up(EXPERTS, 32) + 32 * i + lane_id()];
   Pick pick = Choice(preferences).route(scores, gains);
@@ -25,15 +26,16 @@ extern "C" __global__ void __launch_bounds__(1024)
     sort_pairs(const Pick* picks, int pairs, int* places, Group* groups, int most_groups) {
   __shared__ int counts[EXPERTS], starts[EXPERTS];
   int own = threadIdx.x, first = 0, group = 0;
+  let_next_start(), await_previous();
   if (own < EXPERTS) counts[own] = 0;
   for (int i = own; i < most_groups; i += 1024) groups[i] = {};
   __syncthreads();
   for (int i = own; i < pairs; i += 1024) places[i] = atomicAdd(counts + picks[i].expert, 1);
   __syncthreads();
   if (own < EXPERTS) {
-    for (int i = 0; i < own; i++) first += counts[i], group += ceil_div(counts[i], NARROW_TOKENS);
+    for (int i = 0; i < own; i++) first += counts[i], group += ceil_div(counts[i], BLOCK_TOKENS);
     starts[own] = first;
-    for (int at = 0; at < counts[own]; at += NARROW_TOKENS)
+    for (int at = 0; at < counts[own]; at += BLOCK_TOKENS)
       groups[group++] = {own, first + at, first + counts[own]};
   }
   __syncthreads();
@@ -44,6 +46,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 extern "C" __global__ void spread(const uint4* normed, const int* places, uint4* inputs,
                                   int width) {
   uint64_t eights = round_up(width, 32) / 8;
+  await_previous(), let_next_start();
   for (int i = threadIdx.x; i < eights; i += blockDim.x)
     inputs[places[blockIdx.x] * eights + i] = normed[blockIdx.x / USED * eights + i];
 }
@@ -53,33 +56,38 @@ template <int F>
 INLINE void multiply_group(const uint8_t* matrix, const uint8_t* ups, const float* biases,
                            const float* up_biases, const Group* groups, const uint16_t* inputs,
                            void* out, int columns, int stride) {
+  // The groups are there, since `spread` waits for them before it lets the next kernel start.
   Group group = groups[blockIdx.y];
-  if (group.first == group.end) return;
-  Narrow<F> block;
-  int own = (blockIdx.x * NARROW_ROWS + 4 * block.warp * PANEL) / (ups ? 2 : 1),
-      base = group.expert * stride;
-  auto row_of = [&](int p) { return own + (ups ? p / 2 : p) * PANEL; };
-  UNROLL for (int p = 0; p < 4; p++)
-      block.aim(p, ups && p % 2 ? ups : matrix, base + stride, base + row_of(p), columns);
-  block.run(inputs, columns, group.first, group.end, 0, 1);
-  if (own >= stride) return;
-  float bias[4];
-  UNROLL for (int p = 0; p < 4; p++) bias[p] =
-      biases ? (ups && p % 2 ? up_biases : biases)[base + row_of(p) + block.lane / 4] : 0;
-  block.each_token([&](uint64_t pair, auto sum) {
-    UNROLL for (int p = 0; p < 4; p++) {
-      uint64_t at = pair * stride + row_of(p) + block.lane / 4;
-      if (!ups)
-        ((float*)out)[at] = sum(p) + bias[p];
-      else if (p % 2 == 0)
-        ((uint16_t*)out)[at] = to_half(activate(EXPERT_ACTIVATION, sum(p) + bias[p]) *
-                                       activate(UP_ACTIVATION, sum(p | 1) + bias[p | 1]));
+  if (group.first == group.end) return let_next_start(), await_previous();
+  bool paired = ups;
+  int first = blockIdx.x * (paired ? BATCHED_ROWS / 2 : BATCHED_ROWS), base = group.expert * stride,
+      count = min(BLOCK_TOKENS, group.end - group.first);
+  Batched<F>().run(paired && lane_id() >= 16 ? ups : matrix, base + stride,
+                   base + first + own_row(paired), columns,
+                   inputs + (uint64_t)group.first * round_up(columns, 32), count, 0, 1, paired);
+  each_sum(count, paired, [&](int token, int row, float4 x, float4 up) {
+    if (first + row >= stride) return;
+    auto biased = [&](float4 sum, const float* all) {
+      float4 bias = biases ? *(const float4*)(all + base + first + row) : float4{};
+      return float4{sum.x + bias.x, sum.y + bias.y, sum.z + bias.z, sum.w + bias.w};
+    };
+    auto gated = [](float gate, float up) {
+      return activate(EXPERT_ACTIVATION, gate) * activate(UP_ACTIVATION, up);
+    };
+    uint64_t quad = ((uint64_t)(group.first + token) * stride + first + row) / 4;
+    x = biased(x, biases);
+    if (paired) {
+      up = biased(up, up_biases);
+      ((uint2*)out)[quad] = {pack_half(gated(x.x, up.x), gated(x.y, up.y)),
+                             pack_half(gated(x.z, up.z), gated(x.w, up.w))};
+    } else {
+      ((float4*)out)[quad] = x;
     }
   });
 }
 
 #define GROUPED(F)                                                                            \
-  extern "C" __global__ void __launch_bounds__(128, 2) grouped_##F(                           \
+  extern "C" __global__ void __launch_bounds__(BATCHED_THREADS, 2) grouped_##F(               \
       const uint8_t* matrix, const uint8_t* ups, const float* biases, const float* up_biases, \
       const Group* groups, const uint16_t* inputs, void* out, int columns, int stride) {      \
     multiply_group<F>(matrix, ups, biases, up_biases, groups, inputs, out, columns, stride);  \
@@ -89,6 +97,7 @@ INLINE void multiply_group(const uint8_t* matrix, const uint8_t* ups, const floa
 extern "C" __global__ void join(const float4* results, const Pick* picks, const int* places,
                                 float4* out, int width, int accumulates) {
   uint64_t quads = round_up(width, 32) / 4;
+  let_next_start(), await_previous();
   for (int i = threadIdx.x; i < quads; i += blockDim.x) {
     float4 sum = accumulates ? out[blockIdx.x * quads + i] : float4{};
     UNROLL for (int rank = 0; rank < USED; rank++) {

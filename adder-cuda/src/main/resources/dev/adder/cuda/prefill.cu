@@ -1,8 +1,6 @@
 // The kernels for long chunks, launched one after another by Prefill.java. The residual stream and
 // the logits are FP32, and other activations halves. Rows are padded with zeros to 32 columns.
 #include "gemm.cuh"
-#include "narrow.cuh"
-#include "pick.cuh"
 #include "stream.cuh"
 
 // Expands rows of a matrix to halves for the matrix product: one warp a tile, through shared

@@ -78,12 +78,12 @@ struct Producer : Turns<PRODUCERS> {
       asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full), "r"(bytes)
                    : "memory");
       // Weights are read once, and should not push activations out of the L2 cache.
-      constexpr uint64_t EVICT_FIRST = 0x12f0000000000000;
-      asm volatile(
-          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
-          "[%1], %2, [%3], %4;" ::"r"(shared_address(to)),
-          "l"(from), "r"(bytes), "r"(full), "l"(EVICT_FIRST)
-          : "memory");
+
+      asm volatile("cp.async.bulk." OWN_SHARED
+                   ".global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], "
+                   "[%1], %2, [%3], %4;" ::"r"(shared_address(to)),
+                   "l"(from), "r"(bytes), "r"(full), "l"(EVICT_FIRST)
+                   : "memory");
     }
     __syncwarp();
 #else

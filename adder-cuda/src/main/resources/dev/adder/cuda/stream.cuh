@@ -15,8 +15,9 @@ INLINE void embed(const uint8_t* tokens, const uint8_t* positions, int2 row, flo
 }
 
 #define EMBED(F, P)                                                                            \
-  extern "C" __global__ void embed_##F(const uint8_t* tokens, const uint8_t* positions,        \
-                                       const int2* rows, float* out, int width, float scale) { \
+  extern "C" __global__ void __launch_bounds__(1024)                                           \
+      embed_##F(const uint8_t* tokens, const uint8_t* positions, const int2* rows, float* out, \
+                int width, float scale) {                                                      \
     embed<F, P>(tokens, positions, rows[blockIdx.x], out, width, scale);                       \
   }
 
@@ -34,25 +35,42 @@ INLINE float sum_of_block(float value) {
 extern "C" __global__ void __launch_bounds__(512, 2)
     normalise(const float* in, const int* list, const float4* weight, const float4* bias, void* out,
               int width, int output, float epsilon, Gather owed) {
-  let_next_start(), await_previous();
+  constexpr int KEPT = 2;
+  let_next_start();
   int quads = round_up(width, 32) / 4, row = list ? list[blockIdx.x] : blockIdx.x;
-  owed.finish_row(row);
+  auto gain = [&](int i) { return weight && i < quads ? weight[i] : float4{1, 1, 1, 1}; };
+  float4 gains[KEPT], kept[KEPT] = {};
+  UNROLL for (int k = 0; k < KEPT; k++) gains[k] = gain(threadIdx.x + k * blockDim.x);
+  await_previous();
+  // A thread's first values stay in registers, since each trip to the L2 cache shows.
   const float4* x = (const float4*)in + (uint64_t)row * quads;
+  bool is_owed = owed.splits > 0 && owed.a.out == in && owed.b.stride == 0;
+  if (!is_owed) owed.finish_row(row);
+  ROLLED for (int k = 0, i = threadIdx.x; i < quads; k++, i += blockDim.x) {
+    if (!is_owed && k == KEPT) break;
+    float4 v = is_owed ? owed.finish_four(row, 4 * i) : x[i];
+    UNROLL for (int place = 0; place < KEPT; place++) kept[place] = k == place ? v : kept[place];
+  }
+  auto each_quad = [&](auto visit) {
+    UNROLL for (int k = 0, i = threadIdx.x; k < KEPT; k++, i += blockDim.x) if (i < quads)
+        visit(i, kept[k], gains[k]);
+    for (int i = threadIdx.x + KEPT * blockDim.x; i < quads; i += blockDim.x)
+      visit(i, x[i], gain(i));
+  };
   float mean = 0, squares = 0;
   if (bias) {
-    for (int i = threadIdx.x; i < quads; i += blockDim.x) mean += x[i].x + x[i].y + x[i].z + x[i].w;
+    each_quad([&](int, float4 v, float4) { mean += v.x + v.y + v.z + v.w; });
     mean = sum_of_block(mean) / width;
   }
-  for (int i = threadIdx.x; i < quads; i += blockDim.x) {
-    float4 v = x[i];
+  each_quad([&](int i, float4 v, float4) {
     auto square = [&](float value, int k) {
       return 4 * i + k < width ? (value - mean) * (value - mean) : 0;
     };
     squares += square(v.x, 0) + square(v.y, 1) + square(v.z, 2) + square(v.w, 3);
-  }
+  });
   float factor = weight ? rsqrtf(sum_of_block(squares) / width + epsilon) : 1;
-  for (int i = threadIdx.x; i < quads; i += blockDim.x) {
-    float4 v = x[i], w = weight ? weight[i] : float4{1, 1, 1, 1}, b = bias ? bias[i] : float4{};
+  each_quad([&](int i, float4 v, float4 w) {
+    float4 b = bias ? bias[i] : float4{};
     v = {(v.x - mean) * factor * w.x + b.x, (v.y - mean) * factor * w.y + b.y,
          (v.z - mean) * factor * w.z + b.z, (v.w - mean) * factor * w.w + b.w};
     uint64_t at = (uint64_t)blockIdx.x * quads + i;
@@ -60,5 +78,5 @@ extern "C" __global__ void __launch_bounds__(512, 2)
       ((uint2*)out)[at] = {pack_half(v.x, v.y), pack_half(v.z, v.w)};
     else
       ((float4*)out)[at] = v;
-  }
+  });
 }

@@ -17,6 +17,9 @@ struct slice {
   int lane, bytes, narrow_start, narrow_bytes;
   int first_lane;  // a constant part of the lane's number
   bool by_words;   // whether lanes ask for different words of the block
+  bool by_pairs;   // whether they do so only for the bytes of an operand: see nth_word
+  int pair;
+  int lanes;  // how many blocks are interleaved
 };
 
 INLINE int wide_offset(slice s, int at) { return at < s.narrow_start ? at : at - s.narrow_bytes; }
@@ -26,9 +29,11 @@ INLINE bool in_quad(slice s, int wide) { return wide < (s.bytes - s.narrow_bytes
 INLINE const uint8_t* byte_address(slice s, int at) {
   if (at >= s.narrow_start && at < s.narrow_start + s.narrow_bytes)
     return s.tile + s.lane * s.narrow_bytes +
-           ((s.bytes - s.narrow_bytes) * 32 + s.first_lane * s.narrow_bytes + at - s.narrow_start);
+           ((s.bytes - s.narrow_bytes) * s.lanes + s.first_lane * s.narrow_bytes + at -
+            s.narrow_start);
   int wide = wide_offset(s, at), unit = in_quad(s, wide) ? 16 : 4;
-  return s.tile + (s.lane * unit + (wide & unit - 1)) + ((wide & -unit) * 32 + s.first_lane * unit);
+  return s.tile + (s.lane * unit + (wide & unit - 1)) +
+         ((wide & -unit) * s.lanes + s.first_lane * unit);
 }
 
 // What formats.h asks for.
@@ -38,6 +43,18 @@ INLINE vuint word_at(slice s, int at) {
   uint4 quad = ((const uint4*)s.tile)[wide / 16 * 32 + s.first_lane + s.lane];
   return part(quad, wide % 16 / 4);
 }
+// By pairs, the first or second pair of bytes of word j is interleaved with that of word j + 2.
+INLINE vuint nth_word(slice s, int at, int j) {
+  if (!s.by_pairs) return word_at(s, at + 4 * j);
+  // Only the lowest bit of j depends on the lane, which so has few addresses to keep.
+  auto word = [&](int even) {
+    const uint8_t *first = byte_address(s, at + 4 * even),
+                  *second = byte_address(s, at + 4 * even + 4);
+    return *(const uint32_t*)(first + (j & 1) * (int)(second - first));
+  };
+  return __byte_perm(word(j & ~1), word((j & ~1) + 2), 0x5140 + 0x2222 * s.pair);
+}
+
 INLINE const void* half_at(slice s, int at) { return byte_address(s, at); }
 INLINE const void* byte_at(slice s) { return half_at(s, 0); }
 INLINE vuint load_u8(const void* at) { return *(const uint8_t*)at; }
@@ -84,7 +101,13 @@ struct Format {
   static constexpr int tiles(int columns) { return ceil_div(columns, TILE_GROUPS * GROUP); }
   static INLINE slice block(const uint8_t* tile, int lane, int first_lane = 0,
                             bool by_words = false) {
-    return {tile, lane, BYTES, NARROW_START, NARROW_BYTES, first_lane, by_words};
+    return {tile, lane, BYTES, NARROW_START, NARROW_BYTES, first_lane, by_words, false, 0, 32};
+  }
+
+  // The same in a copy of some of a tile's lanes.
+  static INLINE slice copied_block(const uint8_t* copy, int lanes, int lane, int first_lane,
+                                   bool by_pairs, int pair) {
+    return {copy, lane, BYTES, NARROW_START, NARROW_BYTES, first_lane, true, by_pairs, pair, lanes};
   }
 
   static INLINE slice block(const uint8_t* matrix, int columns, int row, int index) {

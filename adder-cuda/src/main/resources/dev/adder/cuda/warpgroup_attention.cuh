@@ -4,6 +4,7 @@
 #pragma once
 #include "barriers.cuh"
 #include "fragments.cuh"
+#include "warp_groups.cuh"
 
 constexpr int WARP_GROUPS = 3, RING_TILES = 6, RING_SLACK = 2;  // as in ViewAttention.java
 
@@ -17,11 +18,6 @@ constexpr int WARP_GROUPS = 3, RING_TILES = 6, RING_SLACK = 2;  // as in ViewAtt
 #define NEXT_32                                                                                   \
   "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%" \
   "55,%56,%57,%58,%59,%60,%61,%62,%63"
-
-// Rows of 128 swizzled bytes, eight of them in every 1,024.
-INLINE uint64_t describe_rows(uint32_t address) {
-  return 1ull << 62 | 64ull << 32 | 64 << 16 | (address & 0x3ffff) >> 4;
-}
 
 // One thread's part of its group. Lane 4g + t holds rows g and g + 8 of its warp's sixteen.
 struct Group {

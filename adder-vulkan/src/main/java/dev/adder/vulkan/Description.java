@@ -5,7 +5,9 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
+import dev.adder.backend.Choice;
 import dev.adder.backend.DeviceChoices;
+import dev.adder.backend.Draw;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
@@ -106,13 +108,15 @@ final class Description {
     boolean chosen = false;
     for (int output = 0; output < batch.outputs(); output++) {
       put(picks + 4L * output, batch.outputRow(output));
+      Draw draw = batch.draw(output);
+      Choice choice = draw != null && draw.isPlain() ? draw.choice() : null;
       DeviceChoices.write(
-          batch.choice(output),
+          choice,
           batch.position(batch.outputRow(output)),
           to,
           choices - ArenaLayout.DESCRIPTION + (long) DeviceChoices.BYTES * output);
       picked |= batch.outputRow(output) != output;
-      chosen |= batch.choice(output) != null;
+      chosen |= choice != null;
     }
     var turns = new ArrayList<Long>();
     for (Rotary rotary : rotaries) turns.add(writeTurns(batch, rotary));

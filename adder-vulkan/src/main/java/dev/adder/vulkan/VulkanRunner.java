@@ -7,6 +7,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Choice;
 import dev.adder.backend.Deadline;
+import dev.adder.backend.Draw;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.program.Buffer;
@@ -99,6 +100,11 @@ final class VulkanRunner implements Runner {
   }
 
   @Override
+  public boolean worksInTiles() {
+    return true;
+  }
+
+  @Override
   public void run(Batch batch) {
     batch.forEachChunk(
         parts.layout().plan(), chunk -> Shutdown.waitsUntilDone(() -> run(batch, chunk)));
@@ -158,7 +164,7 @@ final class VulkanRunner implements Runner {
     int[] pages = {0};
     boolean chooses = parts.program().givesLogits();
     for (int row = 0; row < count; row++) batch.add(0, row, pages, chooses);
-    if (chooses) batch.choose(new Choice(0, 0, 1, 0, 0));
+    if (chooses) batch.choose(Draw.of(new Choice(0, 0, 1, 0, 0)));
     recording(description.write(batch));
   }
 

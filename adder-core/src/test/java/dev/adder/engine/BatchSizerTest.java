@@ -1,0 +1,46 @@
+package dev.adder.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.function.IntToLongFunction;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
+class BatchSizerTest {
+  private static final int STEPS = 2000;
+
+  // Returns how many tokens each answer got, and then the time of all steps.
+  private static long[] run(int answers, IntToLongFunction stepNanos) {
+    var sizer = new BatchSizer(512);
+    long[] totals = new long[answers + 1];
+    for (int step = 0; step < STEPS; step++) {
+      List<Integer> chosen = sizer.choose(IntStream.range(0, answers).boxed().toList());
+      chosen.forEach(answer -> totals[answer]++);
+      totals[answers] += stepNanos.applyAsLong(chosen.size());
+      sizer.record(chosen.size(), stepNanos.applyAsLong(chosen.size()));
+    }
+    return totals;
+  }
+
+  @Test
+  void oneMoreAnswerNeverLowersTheTotalMuchAndAllGetTheirTurn() {
+    double before = 0;
+    for (int answers : new int[] {127, 128, 129, 160, 255, 256, 257, 383, 384, 385}) {
+      long[] totals = run(answers, rows -> 1000 + 3000L * Math.ceilDiv(rows, 128));
+      LongSummaryStatistics tokens = LongStream.of(totals).limit(answers).summaryStatistics();
+      double rate = (double) tokens.getSum() / totals[answers];
+      assertThat(rate).as("%d answers", answers).isGreaterThan(0.98 * before);
+      assertThat(tokens.getMax() - tokens.getMin()).isLessThanOrEqualTo(1);
+      before = rate;
+    }
+  }
+
+  @Test
+  void whereRowsAreCheapHardlyAnySitsOut() {
+    assertThat(LongStream.of(run(100, rows -> 5000 + rows)).limit(100).min().orElseThrow())
+        .isGreaterThan(STEPS * 99 / 100);
+  }
+}

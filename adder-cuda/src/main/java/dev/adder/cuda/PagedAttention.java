@@ -1,0 +1,145 @@
+package dev.adder.cuda;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.backend.Batch;
+import dev.adder.program.Norm;
+import dev.adder.program.Step;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Launches attention.cu, for a batch that runs step by step. */
+final class PagedAttention {
+  /** The most warps that share one row's positions; their registers fill a multiprocessor. */
+  static final int ROW_WARPS = 12;
+
+  private static final int FEWEST_ROW_WARPS = 3;
+  private static final int POSITIONS_A_WARP = 16;
+  private static final int MOST_PARTIAL_BYTES = 64 << 10;
+
+  private record Compiled(long module, int flashBytes) {}
+
+  private final Prefill owner;
+  private final Map<HeadKind, Compiled> compiled = new HashMap<>();
+  private final MemorySegment listed;
+  private final long sequences;
+  // The batch: first its sequences of one row, and the most positions of those; then the others.
+  private int singles;
+  private int deepest;
+  private int others;
+  private int longest;
+
+  PagedAttention(Prefill owner, int capacity, Tuning tuning) {
+    this.owner = owner;
+    listed = Arena.ofAuto().allocate(JAVA_INT, 2L * capacity);
+    sequences = owner.gpu.allocate(listed.byteSize());
+    for (HeadKind kind : owner.layout.headKinds()) {
+      int span = kind.flashSpan(tuning.sharedBytes(owner.gpu.card()));
+      String source =
+          kind.declareIn(Sources.of(owner.layout))
+              .constant("FLASH_SPAN", span)
+              .constant("ROW_WARPS", ROW_WARPS)
+              .include("attention.cu")
+              .toString();
+      compiled.put(kind, new Compiled(owner.gpu.module(source), kind.flashSharedBytes(span)));
+    }
+  }
+
+  void prepare(Batch batch) {
+    singles = deepest = others = longest = 0;
+    for (; singles < batch.rows() && batch.sequenceEnd(singles) == singles + 1; singles++)
+      deepest = Math.max(deepest, batch.position(singles) + 1);
+    for (int row = singles, end; row < batch.rows(); row = end, others++) {
+      end = batch.sequenceEnd(row);
+      listed.setAtIndex(JAVA_INT, 2L * others, row);
+      listed.setAtIndex(JAVA_INT, 2L * others + 1, end - row);
+      longest = Math.max(longest, end - row);
+    }
+    if (others > 0) owner.gpu.upload(sequences, listed.asSlice(0, 8L * others));
+  }
+
+  void run(Step.Attention step, Batch batch, BatchedProducts products) {
+    Gpu gpu = owner.gpu;
+    HeadKind kind = HeadKind.of(step);
+    Compiled own = requireNonNull(compiled.get(kind));
+    long[] described = describe(step, batch);
+    List<long[]> withSums =
+        List.of(
+            described,
+            products.handOver(
+                owner.address(step.queries(), 0),
+                owner.address(step.keys(), 0),
+                owner.address(step.values(), 0)));
+    if (singles > 0) {
+      int warps = rowWarps(kind, Math.min(deepest, step.heads().window()));
+      Gpu.Kernel kernel = owner.eagerKernel(own.module, "attend_rows", MOST_PARTIAL_BYTES);
+      gpu.launchWith(
+          new Gpu.Kernel(kernel.handle(), warps * kind.partialBytes(), kernel.eager()),
+          kind.sets(),
+          singles,
+          32 * warps,
+          withSums);
+    }
+    if (others > 0) {
+      gpu.launchWith(
+          owner.eagerKernel(own.module, "append_kv", 0),
+          batch.rows() - singles,
+          1,
+          512,
+          withSums,
+          singles);
+      gpu.launchWith(
+          owner.eagerKernel(own.module, "flash", own.flashBytes),
+          kind.queries() * Math.ceilDiv(kind.size(), 256),
+          others * Math.ceilDiv(longest, kind.flashRows()),
+          128,
+          List.of(described),
+          sequences,
+          longest);
+    }
+    if (owner.layout.cacheBits() == 4)
+      gpu.launch(
+          owner.kernel(own.module, "unmix", 0),
+          batch.rows(),
+          1,
+          Stepper.THREADS,
+          owner.address(step.output(), 0));
+  }
+
+  // Few rows get more warps each, so that the card is still full.
+  private int rowWarps(HeadKind kind, int positions) {
+    int filling =
+        ROW_WARPS / Math.ceilDiv(kind.sets() * singles, owner.gpu.card().multiprocessors());
+    int useful = Math.max(Math.ceilDiv(positions, POSITIONS_A_WARP), kind.setQueries() + 2);
+    return Math.clamp(
+        Math.min(filling, useful), FEWEST_ROW_WARPS, MOST_PARTIAL_BYTES / kind.partialBytes());
+  }
+
+  private long[] describe(Step.Attention step, Batch batch) {
+    long arena = owner.parts.arena();
+    Layout layout = owner.layout;
+    Norm queryNorm = step.queryNorm();
+    return Abi.ATTENDING
+        .create()
+        .set("queries", owner.address(step.queries(), 0))
+        .set("keys", owner.address(step.keys(), 0))
+        .set("values", owner.address(step.values(), 0))
+        .set("outputs", owner.address(step.output(), 0))
+        .set("tables", owner.tables)
+        .set("rows", owner.list(batch))
+        .set("frequencies", step.rotary() == null ? 0 : arena + layout.frequencies(step.rotary()))
+        .set("query_norm", arena + layout.normWeight(queryNorm))
+        .set("key_norm", arena + layout.normWeight(step.keyNorm()))
+        .set("value_norm", arena + layout.normWeight(step.valueNorm()))
+        .set("sinks", owner.vector(step.sinks()))
+        .set("slot", layout.slot(step))
+        .set("window", step.heads().window())
+        .setFloat("epsilon", queryNorm == null ? 0 : queryNorm.epsilon())
+        .setFloat("scale", step.heads().scale())
+        .longs();
+  }
+}
