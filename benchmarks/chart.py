@@ -1,4 +1,4 @@
-"""Draw Adder's speed over each peer's, as speed.py measures it."""
+"""Draw what speed.py and batches.py measure."""
 
 import statistics
 from pathlib import Path
@@ -26,5 +26,30 @@ def draw(rows: list[dict[str, Any]], file: Path) -> None:
         plot.margins(y=0.01)
         plot.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    save(figure, file)
+
+
+def draw_batches(curves: dict[str, dict[str, dict[int, float]]], title: str, file: Path) -> None:
+    """Takes the total tok/s by weight type, program and number of sequences."""
+    figure = Figure(figsize=(4 * len(curves), 3.4), layout="constrained")
+    plots = figure.subplots(1, len(curves), sharey=True, squeeze=False)[0]
+    for plot, (weights, programs) in zip(plots, curves.items(), strict=True):
+        for name, speeds in programs.items():
+            colour = COLOURS.get(name, "#3a7d44")
+            plot.plot(list(speeds), list(speeds.values()), ".-", color=colour, label=name)
+        plot.set_xscale("log", base=2)
+        plot.set_yscale("log")
+        for axis in (plot.xaxis, plot.yaxis):
+            axis.set_major_formatter("{x:,.0f}")
+        plot.set(title=weights, xlabel="answers at once")
+        plot.grid(alpha=0.3)
+        plot.spines[["top", "right"]].set_visible(False)
+    plots[0].set_ylabel("tokens a second, in all")
+    plots[0].legend(frameon=False)
+    figure.suptitle(title)
+    save(figure, file)
+
+
+def save(figure: Figure, file: Path) -> None:
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "adder"}):
         figure.savefig(file, metadata={"Date": None})

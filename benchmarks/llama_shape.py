@@ -1,6 +1,8 @@
-"""Write GGUF files in Llama-3.2-1B's shape, with seeded weights of any type."""
+"""Write GGUF files of seeded weights of any type, shaped as Llama-3.2-1B or Llama-3.1-8B."""
 
-from functools import cache
+import random
+import string
+from functools import cache, lru_cache
 from typing import Any
 
 import gguf
@@ -27,6 +29,7 @@ CENTRES = {"Q4_1": -7.5, "Q5_1": -15.5, "Q2_K": 1.5, "Q4_K": 7.5, "Q5_K": 15.5}
 TYPES = ["F32", "F16", "BF16", *SCALES, "MXFP4"]
 LARGEST = 0.04
 BLOCKS = 100_003
+MOST_WEIGHTS = 128256 * 4096
 
 
 @cache
@@ -45,22 +48,47 @@ def blocks(name: str) -> np.ndarray:
     return data
 
 
+@lru_cache(2)
+def repeated(name: str) -> np.ndarray:
+    count = MOST_WEIGHTS // gguf.GGML_QUANT_SIZES[Kind[name]][0]
+    return np.tile(blocks(name).ravel(), count // BLOCKS + 2)
+
+
 class Llama(Model):
     """Q4_0 and Q4_K_M are mixed with Q6_K as llama-quantize mixes them. A `part` of 4 has a
     quarter of the layers and of the vocabulary."""
 
-    def __init__(self, name: str, part: int = 1) -> None:
-        self.name, self.layer, self.depth = name, 0, 16 // part
-        super().__init__("llama", self.depth, 2048, 128256 // part)
-        del self.tensors["output.weight"]
-        self.heads(32, 8, 64)
+    def __init__(self, name: str, part: int = 1, large: bool = False) -> None:
+        layers, hidden, inner = (32, 4096, 14336) if large else (16, 2048, 8192)
+        self.name, self.layer, self.depth = name, 0, layers // part
+        self.head = "output" if large else "token_embd"
+        super().__init__("llama", self.depth, hidden, 128256 // part)
+        if not large:
+            del self.tensors["output.weight"]
+        self.heads(32, 8, hidden // 32)
+
         for self.layer in self.layers():  # noqa: B020
             self.norms("attn_norm", "ffn_norm")
-            self.attention(32, 8, 64, norm=0)
-            self.feed_forward(8192)
+            self.attention(32, 8, hidden // 32, norm=0)
+            self.feed_forward(inner)
+
+    def write_tokenizer(self, writer: gguf.GGUFWriter) -> None:
+        """Seeded words of up to twelve letters, a tenth of them with punctuation."""
+        draw = random.Random(1)
+        words = dict.fromkeys(["<unk>", "<s>", "</s>", *(f"<0x{i:02X}>" for i in range(256))])
+        while len(words) < self.keys["vocab_size"]:
+            signs = string.ascii_lowercase if draw.random() < 0.9 else string.printable[:94]
+            length = round(draw.triangular(1, 12, 5))
+            words[draw.choice(["", "\u2581"]) + "".join(draw.choices(signs, k=length))] = None
+        kind = gguf.TokenType
+        kinds = [kind.UNKNOWN, kind.CONTROL, kind.CONTROL, *[kind.BYTE] * 256]
+        writer.add_tokenizer_model("llama")
+        writer.add_token_list(list(words))
+        writer.add_token_scores([0.0] * len(words))
+        writer.add_token_types(kinds + [kind.NORMAL] * (len(words) - len(kinds)))
 
     def type_of(self, matrix: str) -> str:
-        if matrix == "token_embd" and self.name in ("Q4_0", "Q4_K_M"):
+        if matrix == self.head and self.name in ("Q4_0", "Q4_K_M"):
             return "Q6_K"
         eighth = self.depth // 8
         favoured = not eighth <= self.layer < 7 * self.depth // 8 or (self.layer - eighth) % 3 == 2
@@ -70,6 +98,9 @@ class Llama(Model):
 
     def matrix(self, name: str, *shape: int, **_: Any) -> None:
         kind = Kind[self.type_of(name)]
-        pool = np.roll(blocks(kind.name), RANDOM.integers(BLOCKS), axis=0)
-        data = np.resize(pool, gguf.quant_shape_to_byte_shape(shape, kind))
+        # Matrices are views of one pool, which starts again after a prime number of blocks.
+        size = gguf.quant_shape_to_byte_shape(shape, kind)
+        start = RANDOM.integers(BLOCKS) * blocks(kind.name).shape[1]
+        data = repeated(kind.name)[start : start + np.prod(size)].reshape(size)
+
         self.tensors[f"{self.prefix}{name}.weight"] = data, kind

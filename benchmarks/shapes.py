@@ -91,12 +91,15 @@ class Model:
         self.tensors[f"{self.prefix}ffn_gate_inp.weight"] = router(experts, self.hidden), None
         self.feed_forward(inner, experts, suffix="_exps", **options)
 
+    def write_tokenizer(self, writer: gguf.GGUFWriter) -> None:
+        writer.add_tokenizer_model("none")
+
     def write(self, file: Path) -> None:
         writer = gguf.GGUFWriter(temporary := file.with_suffix(".tmp"), self.architecture)
         adders = {int: writer.add_uint32, float: writer.add_float32, list: writer.add_array}
         for key, value in self.keys.items():
             adders[type(value)](f"{self.architecture}.{key}", value)
-        writer.add_tokenizer_model("none")
+        self.write_tokenizer(writer)
         for name, (data, kind) in self.tensors.items():
             writer.add_tensor(name, data, raw_dtype=kind)
         writer.write_header_to_file()
