@@ -12,7 +12,7 @@
 #define ATTENTION_JOB_FIELDS Rows queries, output; uint bundles, splits, window; float scale; uint partials, sinks; Rows keys, values; uint places, turns, pairs, interleaved
 #define HEADS_JOB_FIELDS Rows queries, keys, values; Norm queryNorm, keyNorm, valueNorm; uint places, turns, pairs, interleaved
 #define STAGE_JOB_FIELDS Rows input, output; Norm norm; uint picks
-#define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows; Grouping grouping; Norm norm
+#define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows, splits, partials; Grouping grouping; Norm norm
 #define GATE_JOB_FIELDS Rows gate, up; Ending ending
 #define ELEMENTWISE_JOB_FIELDS Rows input, output; Norm norm; uint run, from; float scale
 #define CHOOSE_JOB_FIELDS Rows logits; uint choices
@@ -26,6 +26,6 @@
 #define SPANS_JOB_FIELDS Rows packed; uint keysAt, queries, keys
 #define PACK_JOB_FIELDS Matrix matrix; uint firstPanel, panelStep, pairs; uint source, rows, rowBytes, blockBytes; uint table, flip, subFlip, subOffset, scaleAt, biasAt, exponentScale
 static const uint IDENTITY = 0, SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4, SIGMOID = 5, TANH = 6, LIMITED_SILU = 7, LIMITED_PLUS_ONE = 8;
-static const uint FLOATS = 0, HALVES = 1, BF16_HALVES = 2, BYTES = 3;
+static const uint FLOATS = 0, HALVES = 1, BF16_HALVES = 2, SHUFFLED_HALVES = 3, BYTES = 4;
 static const uint UNFOLD = 0, FINISH = 1, PREPEND = 2, PIXEL_SHUFFLE = 3, RESIZE = 4, LINE_SUMS = 5, ADD_SUMS = 6, GROUP_NORM = 7, PREPARE_HEADS = 8;
 static const uint CHOICE_BYTES = 20, CARRIED_BYTES = 16, BUNDLE_BYTES = 32;

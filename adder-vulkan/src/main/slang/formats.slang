@@ -87,8 +87,8 @@ struct Unit {
            levelOf(codes >> 24) << 24;
   }
 
-  // Gives the scale and the bias that turn the codes of the first or second 16 weights into values.
-  float2 range(uint part, uint row) {
+  // Gives the scale and the bias of the first or second 16 weights.
+  float2 rawRange(uint part, uint row) {
     uint shift = row % 2 * 16, own = fine >> shift;
     float2 range = HAS_BIAS != 0 ? fromHalves(coarse, false)
                                  : float2(fromHalves(coarse >> shift, IS_BF16 != 0).x, 0);
@@ -96,7 +96,13 @@ struct Unit {
     if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
     if (FINE == TWO_OF_EACH)
       range *= float2(own >> 8 * part & 15, -float(own >> 8 * part + 4 & 15));
-    return float2(range.x, range.y - range.x * OFFSET);
+    return range;
+  }
+
+  // Gives those that turn the codes themselves into values.
+  float2 range(uint part, uint row) {
+    float2 raw = rawRange(part, row);
+    return float2(raw.x, raw.y - raw.x * OFFSET);
   }
 
   float4 values(uint quad, uint row) {

@@ -13,7 +13,9 @@ PARAMETERS(Job);
 void write(uint rowAt, uint runs, uint run, float4 x[4]) {
   if (FORM == FLOATS) {
     UNROLLED(i, 4) storeFour(rowAt + 64 * run + 16 * i, x[i]);
-  } else if (FORM <= BF16_HALVES) {
+  } else if (FORM != BYTES) {
+    if (FORM == SHUFFLED_HALVES)
+      UNROLLED(i, 4) x[i] = x[i].xzyw;
     UNROLLED(i, 2)
       arena.Store<uint4>(rowAt + 32 * run + 16 * i,
                          toHalves(x[2 * i], x[2 * i + 1], FORM == BF16_HALVES), 16);

@@ -18,7 +18,13 @@ final class Abi {
     FLOATS,
     HALVES,
     BF16_HALVES,
+    /** F16, with the middle two of every four exchanged. */
+    SHUFFLED_HALVES,
     BYTES;
+
+    boolean isForTiles() {
+      return this != FLOATS && this != BYTES;
+    }
 
     @SuppressWarnings("EnumOrdinal")
     int code() {
@@ -91,7 +97,7 @@ final class Abi {
           "Matrix matrix",
           "Ending ending",
           "Rows input",
-          "uint rows",
+          "uint rows, splits, partials",
           "Grouping grouping",
           "Norm norm");
   static final Struct GATE = define("GateJob", "Rows gate, up", "Ending ending");

@@ -13,8 +13,8 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The arena: a batch's description, the logits, attention's partial sums, and then the activations,
- * placed by their lifetimes.
+ * The arena: a batch's description, the logits, the partial sums of attention or of a product, and
+ * then the activations, placed by their lifetimes.
  */
 final class ArenaLayout {
   /** Where the description starts. Nothing lies before it, so an offset of zero can mean "none". */
@@ -42,8 +42,7 @@ final class ArenaLayout {
                 program.attentions().stream()
                     .mapToLong(
                         step -> Attentions.partialBytes(program, step.heads(), capacity.rows()))
-                    .max()
-                    .orElse(0));
+                    .reduce(Splits.bytes(program, capacity.rows()), Math::max));
     plan =
         new MemoryPlan(
             program,
@@ -75,6 +74,10 @@ final class ArenaLayout {
 
   long partials() {
     return partials;
+  }
+
+  long partialBytes() {
+    return activations - partials;
   }
 
   /** Returns a buffer of a program of tokens, which has one chunk. */

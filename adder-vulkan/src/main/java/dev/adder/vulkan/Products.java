@@ -19,6 +19,8 @@ record Products(Parts parts, List<Command> commands) {
   /** The most rows that few.slang takes. */
   static final int FEW = 16;
 
+  // Where there are cooperative matrices, they are quicker from fewer rows on.
+  private static final int FEW_BESIDE_TILES = 8;
   private static final int MOST_TEAMS = 8;
   private static final int WANTED_GROUPS = 256;
 
@@ -87,7 +89,8 @@ record Products(Parts parts, List<Command> commands) {
         input,
         norm,
         formFor(stack.format()),
-        pairs);
+        pairs,
+        null);
   }
 
   void normalise(Step.Normalise step, int rows, long picks) {
@@ -114,7 +117,8 @@ record Products(Parts parts, List<Command> commands) {
         input,
         null,
         Form.FLOATS,
-        rows);
+        rows,
+        null);
   }
 
   /** Adds a step for some rows, which are the first or else those that a list picks. */
@@ -122,7 +126,9 @@ record Products(Parts parts, List<Command> commands) {
     List<Fused> all = Fused.of(step);
     Rows input = parts.layout().rows(step.input());
     Norm norm = step.norm();
-    boolean few = rows <= FEW;
+    boolean tiles =
+        step.matrices().stream().allMatch(matrix -> parts.traits().hasTilesFor(matrix.format()));
+    boolean few = rows <= (tiles ? FEW_BESIDE_TILES : FEW);
     boolean direct = picks == 0 && (norm == null || few && !norm.centred() && norm.bias() == null);
     Map<Form, List<Target>> byForm =
         all.stream()
@@ -138,7 +144,10 @@ record Products(Parts parts, List<Command> commands) {
           Rows source = staged ? parts.layout().rows(ArenaLayout.staged(step)) : input;
           if (staged) stage("stage", input, norm, picks, source, form, rows);
           commands.add(new Command.Barrier(step.label()));
-          for (Target target : targets) multiply(target, source, staged ? null : norm, form, rows);
+          var splits = new Splits(parts.layout());
+          for (Target target : targets)
+            multiply(target, source, staged ? null : norm, form, rows, splits);
+          splits.gather(commands);
         });
     all.stream().filter(fused -> fused.stacks().size() > 1).forEach(fused -> gate(fused, rows));
   }
@@ -185,7 +194,9 @@ record Products(Parts parts, List<Command> commands) {
 
   private Form formFor(WeightFormat format) {
     if (parts.traits().hasTilesFor(format))
-      return format == WeightFormat.BF16 ? Form.BF16_HALVES : Form.HALVES;
+      return format == WeightFormat.BF16
+          ? Form.BF16_HALVES
+          : format.isQuantised() ? Form.SHUFFLED_HALVES : Form.HALVES;
     return usesDots(format) ? Form.BYTES : Form.FLOATS;
   }
 
@@ -214,7 +225,13 @@ record Products(Parts parts, List<Command> commands) {
             0));
   }
 
-  private void multiply(Target target, Rows input, @Nullable Norm norm, Form form, int rows) {
+  private void multiply(
+      Target target,
+      Rows input,
+      @Nullable Norm norm,
+      Form form,
+      int rows,
+      @Nullable Splits splits) {
     Fused.Stack stack = target.stack;
     int gated = stack.gated() ? 1 : 0;
     for (WeightPlan.Piece piece : parts.weights().pieces(stack)) {
@@ -228,6 +245,7 @@ record Products(Parts parts, List<Command> commands) {
                   target.ending(groups != null ? 0 : piece.firstPanel() * Packing.PANEL >> gated))
               .set("input", input.value())
               .set("rows", rows)
+              .set("splits", 1)
               .set("grouping.groups", groups == null ? 0 : groups.at)
               .set("grouping.expertPanels", stack.expertPanels())
               .set("grouping.firstPanel", piece.firstPanel())
@@ -235,32 +253,59 @@ record Products(Parts parts, List<Command> commands) {
       int panels = groups == null ? piece.panels() : stack.expertPanels();
       Tiling tiling =
           groups != null
-              ? (groups.sorted ? many(target, form) : few(target, panels * rows, 1, norm != null))
-              : rows <= FEW ? few(target, panels, rows, norm != null) : many(target, form);
+              ? (groups.sorted
+                  ? many(target, form, side(stack.format()))
+                  : few(target, panels * rows, 1, norm != null))
+              : rows <= FEW && !form.isForTiles()
+                  ? few(target, panels, rows, norm != null)
+                  : many(target, form, rows);
+      int across = groups == null ? Math.ceilDiv(rows, tiling.rows) : groups.count;
+      int down = Math.ceilDiv(panels, tiling.panels);
+      int deep =
+          splits == null || !form.isForTiles()
+              ? 1
+              : splits.share(job, across * down, stack.units(), 4L * rows * panels * Packing.PANEL);
+      Gpu.Storage slab = parts.slabs().get(piece.slab());
       commands.add(
           new Command.Dispatch(
               tiling.kernel,
-              parts.slabs().get(piece.slab()),
+              slab,
               job,
-              groups == null ? Math.ceilDiv(rows, tiling.rows) : groups.count,
-              Math.ceilDiv(panels, tiling.panels),
-              1,
+              across,
+              down,
+              deep,
               (long) rows * panels * Packing.PANEL * input.width()));
+      if (splits != null && deep > 1)
+        splits.owe(
+            new Command.Dispatch(
+                target.kernel("gather"),
+                slab,
+                job,
+                Math.ceilDiv(panels * Packing.PANEL >> gated, 512),
+                rows,
+                1,
+                0));
     }
   }
 
   /** A kernel, and the rows and panels of each of its workgroups. */
   private record Tiling(Command.Kernel kernel, int rows, int panels) {}
 
-  private Tiling many(Target target, Form form) {
+  private Tiling many(Target target, Form form, int rows) {
     Fused.Stack stack = target.stack;
-    boolean cooperative = form == Form.HALVES || form == Form.BF16_HALVES;
-    String name =
-        cooperative
-            ? parts.traits().withTiles("cooperative", stack.format())
-            : form == Form.BYTES ? "tiled-dots" : "tiled";
     int side = side(stack.format());
-    return new Tiling(target.kernel(name, stack.units() % 2), side, side / Packing.PANEL);
+    int odd = stack.units() % 2;
+    if (!form.isForTiles())
+      return new Tiling(
+          target.kernel(form == Form.BYTES ? "tiled-dots" : "tiled", odd),
+          side,
+          side / Packing.PANEL);
+    int twoTiles = 2 * parts.traits().tile();
+    int rowTiles = Math.min(Math.ceilDiv(rows, twoTiles), side / twoTiles);
+    return new Tiling(
+        target.kernel(parts.traits().withTiles("cooperative", stack.format()), odd, rowTiles),
+        rowTiles * twoTiles,
+        side / Packing.PANEL);
   }
 
   // Staging the input is costly, so a workgroup has as many teams as still leaves enough of them.

@@ -153,7 +153,10 @@ final class VulkanRunner implements Runner {
   @Override
   public void warmUp() {
     Shutdown.waitsUntilDone(
-        () -> IntStream.of(1, 2, 4, Products.FEW + 1).forEach(this::compileFor));
+        () ->
+            IntStream.of(1, 2, 4, 9, 17, 33, 49, 65, 97)
+                .filter(rows -> rows <= capacity.rows())
+                .forEach(this::compileFor));
   }
 
   // Recording a batch compiles its kernels, and runs nothing.
@@ -161,9 +164,10 @@ final class VulkanRunner implements Runner {
     back(0);
     stagedOutputs = 0;
     var batch = new Batch(capacity);
-    int[] pages = {0};
+    int[] pages = new int[Math.ceilDiv(count, Batch.PAGE)];
     boolean chooses = parts.program().givesLogits();
-    for (int row = 0; row < count; row++) batch.add(0, row, pages, chooses);
+    for (int row = 0; row < count; row++)
+      batch.add(0, row, pages, chooses && row < capacity.outputs());
     if (chooses) batch.choose(Draw.of(new Choice(0, 0, 1, 0, 0)));
     recording(description.write(batch));
   }
