@@ -1,7 +1,5 @@
 package dev.adder.backend;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
 
 import java.lang.foreign.MemorySegment;
@@ -113,15 +111,22 @@ public final class Struct {
   /** An instance of the structure. */
   public final class Value {
     private final long[] longs = new long[Math.ceilDiv(bytes, 8)];
-    private final MemorySegment memory = MemorySegment.ofArray(longs);
 
     private Value() {}
 
     public Value set(String path, long number) {
       Field field = field(path);
-      if (field.bytes == 8) memory.set(JAVA_LONG, field.offset, number);
-      else memory.set(JAVA_INT, field.offset, Math.toIntExact(number));
+      if (field.bytes == 8) longs[field.offset / 8] = number;
+      else setInt(field.offset, Math.toIntExact(number));
       return this;
+    }
+
+    // Plain arithmetic, since a segment is slow until the JIT has seen it, and a step fills
+    // hundreds of these.
+    private void setInt(int offset, int number) {
+      int shift = offset % 8 * Byte.SIZE;
+      longs[offset / 8] =
+          longs[offset / 8] & ~(0xffffffffL << shift) | Integer.toUnsignedLong(number) << shift;
     }
 
     public Value set(String path, boolean flag) {
@@ -129,7 +134,9 @@ public final class Struct {
     }
 
     public Value set(String path, Value nested) {
-      memory.asSlice(offset(path), field(path).bytes).copyFrom(nested.bytes());
+      Field field = field(path);
+      for (int at = 0; at < field.bytes; at += 4)
+        setInt(field.offset + at, (int) (nested.longs[at / 8] >> at % 8 * Byte.SIZE));
       return this;
     }
 
@@ -138,7 +145,7 @@ public final class Struct {
     }
 
     public MemorySegment bytes() {
-      return memory.asSlice(0, bytes);
+      return MemorySegment.ofArray(longs).asSlice(0, bytes);
     }
 
     /** Returns the same bytes, padded to whole longs. */

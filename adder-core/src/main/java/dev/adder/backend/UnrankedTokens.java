@@ -4,7 +4,7 @@ package dev.adder.backend;
 final class UnrankedTokens {
   private static final int RUN = 128;
   private static final int LOOP = 4096;
-  private static final float LOG2_E = 1.44269504f;
+  private static final float LOG2_E = (float) (1 / Math.log(2));
   // Adding this rounds a float to a whole number, and leaves that in its lowest bits.
   private static final float ROUNDER = 0x1.8p23f;
 
@@ -48,9 +48,9 @@ final class UnrankedTokens {
       float fraction =
           1
               + x
-                  * (0.69314718f
+                  * (0.6931472f
                       + x
-                          * (0.24022651f
+                          * (0.2402265f
                               + x
                                   * (0.05550411f
                                       + x * (0.00961813f + x * (0.00133336f + x * 0.00015404f)))));
@@ -97,8 +97,10 @@ final class UnrankedTokens {
   // Sums each run's tokens that beat a bar, and returns the sum of all.
   private double sum(int bar, float barWeight, float[] into) {
     double all = 0;
-    for (int run = 0; run < into.length; run++)
-      all += into[run] = sumOfRun(run * RUN, bar, barWeight);
+    for (int run = 0; run < into.length; run++) {
+      into[run] = sumOfRun(run * RUN, bar, barWeight);
+      all += into[run];
+    }
     return all;
   }
 

@@ -10,14 +10,17 @@ import java.util.List;
  * turns.
  */
 final class BatchSizer {
+  private static final int FEWEST = 4;
   private static final int GRAIN = 8;
   // How many steps a time is trusted for; sequences grow, and their steps with them.
   private static final int FRESH_STEPS = 96;
+  private static final int HOPELESS_STEPS = 4096;
+  private static final double HOPELESS = 0.9;
   private static final double LEAST_GAIN = 1.02;
 
   private final long[] nanos;
   private final long[] measuredAt;
-  private long steps = FRESH_STEPS;
+  private long steps = HOPELESS_STEPS;
   private int turn;
 
   BatchSizer(int mostRows) {
@@ -26,7 +29,7 @@ final class BatchSizer {
   }
 
   private static int grains(int rows) {
-    return Math.ceilDiv(rows, GRAIN);
+    return rows <= GRAIN ? rows : GRAIN - 1 + Math.ceilDiv(rows, GRAIN);
   }
 
   /** Returns those that should run now. */
@@ -40,18 +43,21 @@ final class BatchSizer {
   }
 
   private int rowsOf(int ready) {
-    if (ready <= GRAIN || isStale(ready)) return ready;
+    if (ready <= FEWEST || age(ready) >= FRESH_STEPS) return ready;
     int best = ready;
-    int power = Integer.highestOneBit(ready);
-    for (int rows = power; rows < ready && rows % GRAIN == 0; rows += power / 2) {
-      if (isStale(rows)) return rows;
+    for (int rows = FEWEST;
+        rows < ready;
+        rows += Math.max(Math.min(rows, GRAIN), Integer.highestOneBit(rows) / 2)) {
+      if (3 * rows < ready) continue;
+      boolean hopeless = nanos[grains(rows)] > 0 && rate(rows) < HOPELESS * rate(ready);
+      if (age(rows) >= (hopeless ? HOPELESS_STEPS : FRESH_STEPS)) return rows;
       if (rate(rows) > LEAST_GAIN * rate(best)) best = rows;
     }
     return best;
   }
 
-  private boolean isStale(int rows) {
-    return steps - measuredAt[grains(rows)] >= FRESH_STEPS;
+  private long age(int rows) {
+    return steps - measuredAt[grains(rows)];
   }
 
   private double rate(int rows) {
@@ -62,7 +68,9 @@ final class BatchSizer {
     int at = grains(rows);
     // Any step may be held up, as when it needs more pages, so a time only rises slowly.
     nanos[at] =
-        nanos[at] == 0 ? time : Math.min(time, nanos[at] + nanos[at] / (isStale(rows) ? 4 : 50));
+        nanos[at] == 0
+            ? time
+            : Math.min(time, nanos[at] + nanos[at] / (age(rows) >= FRESH_STEPS ? 4 : 50));
     measuredAt[at] = ++steps;
   }
 }

@@ -2,6 +2,7 @@ package dev.adder.engine;
 
 import dev.adder.backend.Choice;
 import dev.adder.job.JobOutput;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -16,6 +17,7 @@ import java.util.stream.Stream;
  */
 public record Benchmark(Engine engine, int depth, boolean sample) {
   private static final int WARM_UP_TOKENS = 16;
+  private static final Duration WARM_UP = Duration.ofMillis(500);
   private static final Choice USUAL = new Choice(0.6f, 20, 0.95f, 0, 1);
 
   /** Returns each repeat's speed, in tokens a second, for a prompt in one call. */
@@ -95,12 +97,19 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
       Sequence sequence, int length, int warmUp, int repeats, BiConsumer<int[], Integer> work) {
     var speeds = new ArrayList<Double>();
     int[] tokens = tokens(new SplittableRandom(1), depth + length + 1L);
-    for (int repeat = -1; repeat < repeats && length > 0; repeat++) {
+    // Work that takes milliseconds is repeated until the JIT has seen it, as it soon has in a
+    // server.
+    for (long began = System.nanoTime();
+        length > 0 && System.nanoTime() - began < WARM_UP.toNanos(); ) {
+      rewind(sequence, tokens);
+      work.accept(tokens, depth + warmUp);
+    }
+    for (int repeat = 0; repeat < repeats && length > 0; repeat++) {
       rewind(sequence, tokens);
       if (repeat == 0) forgetWarmUp();
       long began = System.nanoTime();
-      work.accept(tokens, depth + (repeat < 0 ? warmUp : length));
-      if (repeat >= 0) speeds.add(length * 1e9 / (System.nanoTime() - began));
+      work.accept(tokens, depth + length);
+      speeds.add(length * 1e9 / (System.nanoTime() - began));
     }
     return speeds;
   }

@@ -81,12 +81,6 @@ public record BlockLayout(
     return subBiases.isEmpty() ? bias : -bias * subBiases.get(part).read(bytes, block);
   }
 
-  /** Returns the integer that a weight's scale multiplies. */
-  public int level(byte[] bytes, int block, int weight) {
-    int code = codes.get(weight).read(bytes, block);
-    return levels.length == 0 ? code : levels[code];
-  }
-
   private static short half(byte[] bytes, int at) {
     return (short) (bytes[at] & 0xff | bytes[at + 1] << 8);
   }

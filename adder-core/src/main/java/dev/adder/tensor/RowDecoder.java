@@ -11,6 +11,11 @@ public final class RowDecoder {
   private final byte[] bytes;
   private final MemorySegment buffer;
   private final short[] halves;
+  // The layout, flattened for speed: the byte, mask and shift of each code's low and high bits, and
+  // what those bits stand for.
+  private int[] places = {};
+  private int[] levels = {};
+  private int lowBits;
 
   public RowDecoder(Tensor tensor) {
     this.tensor = tensor;
@@ -39,17 +44,44 @@ public final class RowDecoder {
     }
   }
 
+  private void flatten(BlockLayout layout) {
+    BlockLayout.Code code = layout.codes().getFirst();
+    lowBits = code.low().width();
+    levels = new int[code.count()];
+    for (int bits = 0; bits < levels.length; bits++) {
+      int level = (bits ^ code.flip()) - code.offset();
+      levels[bits] = layout.levels().length == 0 ? level : layout.levels()[level];
+    }
+    places = new int[2 * layout.codes().size()];
+    for (int i = 0; i < places.length; i++) {
+      BlockLayout.Bits bits =
+          i % 2 == 0 ? layout.codes().get(i / 2).low() : layout.codes().get(i / 2).high();
+      places[i] = bits.at() << 16 | ((1 << bits.width()) - 1) << 8 | bits.shift();
+    }
+  }
+
   private void decodeBlocks(WeightFormat format, float[] out) {
     BlockLayout layout = BlockLayout.of(format);
+    if (places.length == 0) flatten(layout);
     for (int block = 0, column = 0; block < bytes.length; block += format.blockBytes()) {
       for (int part = 0; part < format.blockWeights() / BlockLayout.SUB_BLOCK; part++) {
         float scale = layout.scale(bytes, block, part);
         float bias = layout.bias(bytes, block, part);
-        for (int i = 0; i < BlockLayout.SUB_BLOCK; i++) {
-          out[column++] =
-              scale * layout.level(bytes, block, part * BlockLayout.SUB_BLOCK + i) + bias;
-        }
+        decodePart(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
+        column += BlockLayout.SUB_BLOCK;
       }
     }
+  }
+
+  private void decodePart(int block, int first, float scale, float bias, float[] out, int column) {
+    for (int i = 0; i < BlockLayout.SUB_BLOCK; i++) {
+      int low = places[2 * (first + i)];
+      int high = places[2 * (first + i) + 1];
+      out[column + i] = scale * levels[read(block, low) | read(block, high) << lowBits] + bias;
+    }
+  }
+
+  private int read(int block, int place) {
+    return bytes[block + (place >> 16)] >> (place & 7) & place >> 8 & 0xff;
   }
 }

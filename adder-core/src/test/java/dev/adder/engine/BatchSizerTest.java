@@ -28,8 +28,9 @@ class BatchSizerTest {
   @Test
   void oneMoreAnswerNeverLowersTheTotalMuchAndAllGetTheirTurn() {
     double before = 0;
-    for (int answers : new int[] {127, 128, 129, 160, 255, 256, 257, 383, 384, 385}) {
-      long[] totals = run(answers, rows -> 1000 + 3000L * Math.ceilDiv(rows, 128));
+    for (int answers : new int[] {4, 5, 8, 9, 127, 128, 129, 160, 255, 256, 257, 383, 384, 385}) {
+      long[] totals =
+          run(answers, rows -> rows <= 4 ? 1500 : 1000 + 3000L * Math.ceilDiv(rows, 128));
       LongSummaryStatistics tokens = LongStream.of(totals).limit(answers).summaryStatistics();
       double rate = (double) tokens.getSum() / totals[answers];
       assertThat(rate).as("%d answers", answers).isGreaterThan(0.98 * before);

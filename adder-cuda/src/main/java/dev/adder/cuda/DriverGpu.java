@@ -1,7 +1,6 @@
 package dev.adder.cuda;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
 
@@ -23,7 +22,12 @@ final class DriverGpu implements Gpu {
   private static final int PORTABLE_AND_MAPPED = 3;
   private static final int MAX_DYNAMIC_SHARED_BYTES = 8;
   private static final int PROGRAMMATIC_STREAM_SERIALIZATION = 6;
-  private static final int MOST_PARAMETERS = 64;
+  // A launch in words: its configuration, its one attribute, its parameters' addresses, and their
+  // values.
+  private static final int ATTRIBUTE = 8;
+  private static final int ADDRESSES = 17;
+  private static final int VALUES = 50;
+  private static final int LAUNCH_WORDS = 114;
 
   private final Driver driver;
   private final int device;
@@ -34,9 +38,8 @@ final class DriverGpu implements Gpu {
   private final Map<Long, String> releases = new HashMap<>();
   private final List<CompletableFuture<byte[]>> compilations = new ArrayList<>();
   private final Map<Long, Long> modules = new HashMap<>();
-  // The addresses of a launch's parameters, then their values.
-  private final MemorySegment parameters = Arena.ofAuto().allocate(JAVA_LONG, 2 * MOST_PARAMETERS);
-  private final MemorySegment launch = launchConfiguration();
+  private final long[] words = new long[LAUNCH_WORDS];
+  private final MemorySegment parameters = Arena.ofAuto().allocate(JAVA_LONG, LAUNCH_WORDS);
   private boolean soughtBlas;
   private @Nullable CublasLt blas;
 
@@ -162,31 +165,29 @@ final class DriverGpu implements Gpu {
       int threads,
       List<long[]> structures,
       long... values) {
-    long at = MOST_PARAMETERS;
-    for (int i = 0; i < structures.size() + values.length; i++) {
-      parameters.setAtIndex(JAVA_LONG, i, parameters.address() + 8 * at);
-      if (i >= structures.size())
-        parameters.setAtIndex(JAVA_LONG, at++, values[i - structures.size()]);
-      else {
-        for (long field : structures.get(i)) parameters.setAtIndex(JAVA_LONG, at++, field);
-      }
+    long base = parameters.address();
+    int at = VALUES;
+    for (int i = 0; i < structures.size(); i++) {
+      words[ADDRESSES + i] = base + 8L * at;
+      System.arraycopy(structures.get(i), 0, words, at, structures.get(i).length);
+      at += structures.get(i).length;
     }
-    launch.set(JAVA_INT, 0, blocksX);
-    launch.set(JAVA_INT, 4, blocksY);
-    launch.set(JAVA_INT, 12, threads);
-    launch.set(JAVA_INT, 24, kernel.sharedBytes());
-    launch.set(JAVA_INT, 48, kernel.eager() ? 1 : 0);
-    driver.call("cuLaunchKernelEx", launch.address(), kernel.handle(), parameters.address(), 0);
-  }
-
-  // CUlaunchConfig: the grid's and a block's sizes, shared bytes, the stream, the attributes and
-  // their count. The one attribute follows it.
-  private static MemorySegment launchConfiguration() {
-    MemorySegment launch = Arena.ofAuto().allocate(64 + 72, 8);
-    for (int at : new int[] {8, 16, 20, 72}) launch.set(JAVA_INT, at, 1);
-    launch.set(JAVA_LONG, 40, launch.address() + 64);
-    launch.set(JAVA_INT, 64, PROGRAMMATIC_STREAM_SERIALIZATION);
-    return launch;
+    for (int i = 0; i < values.length; i++, at++) {
+      words[ADDRESSES + structures.size() + i] = base + 8L * at;
+      words[at] = values[i];
+    }
+    // CUlaunchConfig, in pairs of ints: the grid's and a block's sizes, shared bytes, the stream,
+    // the attributes and their count.
+    words[0] = blocksX | (long) blocksY << 32;
+    words[1] = 1 | (long) threads << 32;
+    words[2] = 1 | 1L << 32;
+    words[3] = kernel.sharedBytes();
+    words[5] = base + 8 * ATTRIBUTE;
+    words[6] = kernel.eager() ? 1 : 0;
+    words[ATTRIBUTE] = PROGRAMMATIC_STREAM_SERIALIZATION;
+    words[ATTRIBUTE + 1] = 1;
+    MemorySegment.copy(words, 0, parameters, JAVA_LONG, 0, at);
+    driver.call("cuLaunchKernelEx", base, kernel.handle(), base + 8 * ADDRESSES, 0);
   }
 
   @Override

@@ -50,7 +50,10 @@ final class PagedAttention {
   }
 
   void prepare(Batch batch) {
-    singles = deepest = others = longest = 0;
+    singles = 0;
+    deepest = 0;
+    others = 0;
+    longest = 0;
     for (; singles < batch.rows() && batch.sequenceEnd(singles) == singles + 1; singles++)
       deepest = Math.max(deepest, batch.position(singles) + 1);
     for (int row = singles, end; row < batch.rows(); row = end, others++) {

@@ -1,7 +1,6 @@
 package dev.adder.cuda;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.adder.backend.Batch;
 import dev.adder.program.Buffer;
@@ -23,7 +22,8 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   /** Room for the normalised input of a linear step. */
   final long normed;
 
-  private final MemorySegment listed;
+  private final int[] listed;
+  private final MemorySegment staging;
 
   /** Each row's page table; after those, at {@link #list}, more about the rows. */
   final long tables;
@@ -31,8 +31,9 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   TokenStepper(CudaRunner.Parts parts, StepPlan plan, int capacity) {
     super(parts, plan, capacity);
     normed = gpu.allocate(plan.normedRowBytes() * capacity);
-    listed = Arena.ofAuto().allocate(20L * capacity, 8);
-    tables = gpu.allocate(listed.byteSize());
+    listed = new int[5 * capacity];
+    staging = Arena.ofAuto().allocate(JAVA_INT, listed.length);
+    tables = gpu.allocate(staging.byteSize());
   }
 
   /** Normalises some rows: those in a list on the device, or with none the first. */
@@ -104,15 +105,17 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   }
 
   private void uploadRows(Batch batch) {
-    long rows = batch.rows();
+    int rows = batch.rows();
     for (int row = 0; row < rows; row++) {
-      listed.setAtIndex(JAVA_LONG, row, parts.pages().table(row));
-      listed.setAtIndex(JAVA_INT, 2 * (rows + row), batch.token(row));
-      listed.setAtIndex(JAVA_INT, 2 * (rows + row) + 1, batch.position(row));
+      listed[2 * row] = (int) parts.pages().table(row);
+      listed[2 * row + 1] = (int) (parts.pages().table(row) >> 32);
+      listed[2 * (rows + row)] = batch.token(row);
+      listed[2 * (rows + row) + 1] = batch.position(row);
     }
-    for (int i = 0; i < batch.outputs(); i++)
-      listed.setAtIndex(JAVA_INT, 4 * rows + i, batch.outputRow(i));
-    gpu.upload(tables, listed.asSlice(0, 16 * rows + 4L * batch.outputs()));
+    for (int i = 0; i < batch.outputs(); i++) listed[4 * rows + i] = batch.outputRow(i);
+    int count = 4 * rows + batch.outputs();
+    MemorySegment.copy(listed, 0, staging, JAVA_INT, 0, count);
+    gpu.upload(tables, staging.asSlice(0, 4L * count));
   }
 
   private void linear(Step.Linear step, Batch batch, boolean isHead) {

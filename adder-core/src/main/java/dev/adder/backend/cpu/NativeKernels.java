@@ -13,9 +13,6 @@ import java.util.List;
 /** The C kernels for one instruction set. */
 final class NativeKernels implements Kernels {
   private static final String AMX = "amx";
-  // Widening quantised weights costs a third of the decoding speed, unless the cores wait for
-  // memory anyway.
-  private static final int FEWEST_CORES_TO_WIDEN = 8;
 
   private final NativeCalls library;
   private final boolean widensQuantised;
@@ -65,10 +62,10 @@ final class NativeKernels implements Kernels {
     for (String name : instructionSets.subList(0, level)) {
       if (library.find("adder_multiply_" + name) == 0) continue;
       usable.addFirst(new NativeKernels(library, name, name, name));
+      // Widening quantised weights costs a lone answer a quarter of its speed, so it is not the
+      // default.
       if (name.equals(AMX))
-        usable.add(
-            Cores.physical() < FEWEST_CORES_TO_WIDEN ? 0 : 1,
-            new NativeKernels(library, "amxvnni", AMX, usable.get(1).name()));
+        usable.addFirst(new NativeKernels(library, "amxvnni", AMX, usable.get(1).name()));
     }
     return usable;
   }
