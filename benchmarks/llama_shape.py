@@ -54,6 +54,17 @@ def repeated(name: str) -> np.ndarray:
     return np.tile(blocks(name).ravel(), count // BLOCKS + 2)
 
 
+def seeded_words(count: int) -> list[str]:
+    """Three control tokens, the bytes, and words of up to twelve letters or, seldom, other signs."""
+    draw = random.Random(1)
+    words = dict.fromkeys(["<unk>", "<s>", "</s>", *(f"<0x{i:02X}>" for i in range(256))])
+    while len(words) < count:
+        signs = string.ascii_lowercase if draw.random() < 0.9 else string.printable[:94]
+        length = round(draw.triangular(1, 12, 5))
+        words[draw.choice(["", "\u2581"]) + "".join(draw.choices(signs, k=length))] = None
+    return list(words)
+
+
 class Llama(Model):
     """Q4_0 and Q4_K_M are mixed with Q6_K as llama-quantize mixes them. A `part` of 4 has a
     quarter of the layers and of the vocabulary."""
@@ -73,17 +84,11 @@ class Llama(Model):
             self.feed_forward(inner)
 
     def write_tokenizer(self, writer: gguf.GGUFWriter) -> None:
-        """Seeded words of up to twelve letters, a tenth of them with punctuation."""
-        draw = random.Random(1)
-        words = dict.fromkeys(["<unk>", "<s>", "</s>", *(f"<0x{i:02X}>" for i in range(256))])
-        while len(words) < self.keys["vocab_size"]:
-            signs = string.ascii_lowercase if draw.random() < 0.9 else string.printable[:94]
-            length = round(draw.triangular(1, 12, 5))
-            words[draw.choice(["", "\u2581"]) + "".join(draw.choices(signs, k=length))] = None
+        words = seeded_words(self.keys["vocab_size"])
         kind = gguf.TokenType
         kinds = [kind.UNKNOWN, kind.CONTROL, kind.CONTROL, *[kind.BYTE] * 256]
         writer.add_tokenizer_model("llama")
-        writer.add_token_list(list(words))
+        writer.add_token_list(words)
         writer.add_token_scores([0.0] * len(words))
         writer.add_token_types(kinds + [kind.NORMAL] * (len(words) - len(kinds)))
 

@@ -35,7 +35,8 @@ INLINE void widen_group(format f, traits t, const uint8_t* block, int g, uint8_t
                                           : _mm512_mask_shuffle_epi8(
                                                 raised[i], 0x2222222222222222, codes,
                                                 (__m512i)((vuint)lanes + EACH_BYTE(2 * pair + i)));
-          weights[i] = (__m512i)fused((vfloat)raised[i], scale[half], rest[half]);
+          weights[i] = (__m512i)(f == FP8 ? fp8_value((vuint)codes, 2 * pair + i) * scale[0]
+                                          : fused((vfloat)raised[i], scale[half], rest[half]));
         }
         *(__m512i*)(out + (2 * j + pair) * 4 * PANEL + 64 * s) = _mm512_mask_shuffle_epi8(
             weights[1], 0x3333333333333333, weights[0], (__m512i)((vuint)lanes + 0x0302));
@@ -136,4 +137,5 @@ INLINE void multiply_tiles(format f, traits t, const uint8_t* first_panel, word 
     multiply_tiles(name, (traits){__VA_ARGS__}, panel, panels, groups, x, tokens, sums);         \
   }
 QUANTISED_FORMATS(DEFINE_PRODUCT)
+DEFINE_PRODUCT(FP8, FP8_TRAITS)
 DEFINE_PRODUCT(BF16, .bytes = 2 * GROUP, .groups = 1)

@@ -1,15 +1,22 @@
-// F32, F16 and BF16 weights. A panel holds one F32 or F16 column after another, or one pair of
+// F32, F16, BF16 and FP8 weights. A panel holds one F32 or F16 column after another, or one pair of
 // BF16 columns after another. With BF16 dot products a step is such a pair; otherwise weights are
 // widened to F32, many tokens sharing a widened tile.
 #pragma once
 #include "panel.h"
 
 enum { TILE_STEPS = F32_CHUNK * GROUP, FEW_TOKENS = 2 * DENSE_TOKENS / SLICES };
+enum { FP8_COLUMNS = 2 * GROUP, FP8_BYTES = (4 + FP8_COLUMNS) * PANEL };  // of a block
 _Static_assert(TILE_STEPS == BF16_CHUNK * GROUP / 2, "a tile has as many steps in either encoding");
 
 INLINE vfloat widen(format f, const uint8_t* panel, word column, int row) {
   if (f == F32) return load((const float*)panel + column * PANEL + row);
   if (f == F16) return load_f16((const uint16_t*)panel + column * PANEL + row);
+  if (f == FP8) {
+    slice rows = {panel + column / FP8_COLUMNS * FP8_BYTES, row};
+    group w;
+    decode_scales(FP8, rows, 0, &w);
+    return fp8_value(code_word(FP8, rows, 0, column % FP8_COLUMNS / 4), column % 4) * w.scale[0];
+  }
   vuint pair = *(const vuint*)((const uint32_t*)panel + column / 2 * PANEL + row);
   return (vfloat)(column % 2 ? pair & 0xffff0000u : pair << 16);
 }
@@ -44,6 +51,23 @@ INLINE void dense_few(format f, int paired, const uint8_t* panel, word steps, co
       store(sums + t * PANEL + s * LANES, sum[t][s]);
 }
 
+// The same for one token of FP8.
+INLINE void fp8_one(const uint8_t* block, word columns, const float* x, float* sums) {
+  vfloat sum[SLICES] = {{0}};
+  for (const float* end = x + columns; x < end; block += FP8_BYTES) {
+    group w[SLICES];
+    UNROLL for (int s = 0; s < SLICES; s++) decode_scales(FP8, (slice){block, s * LANES}, 0, w + s);
+    for (int j = 0; j < FP8_COLUMNS / 4; j++, x += 4) {
+      UNROLL for (int i = 0; i < 4 * PANEL; i += CACHE_LINE)
+          prefetch_ahead(block + 4 * PANEL * j + i, FP8_BYTES);
+      UNROLL for (int i = 0; i < 4; i++) UNROLL for (int s = 0; s < SLICES; s++) sum[s] =
+          fused(fp8_value(code_word(FP8, (slice){block, s * LANES}, 0, j), i) * w[s].scale[0],
+                splat(x[i]), sum[s]);
+    }
+  }
+  memcpy(sums, sum, sizeof sum);
+}
+
 INLINE void dense_registers(int paired, const float* tile, word steps, const float* x, float* sums,
                             int count) {
   vfloat sum[DENSE_TOKENS][2];
@@ -61,7 +85,8 @@ INLINE void dense_registers(int paired, const float* tile, word steps, const flo
 INLINE void dense_many(format f, int paired, const uint8_t* panel, word steps, const float* x,
                        word tokens, float* sums) {
   float widened[TILE_STEPS * PANEL] __attribute__((aligned(CACHE_LINE)));
-  word tile_bytes = TILE_STEPS * (f == F32 ? 4 : 2) * PANEL;
+  word tile_bytes =
+      f == FP8 ? TILE_STEPS / FP8_COLUMNS * FP8_BYTES : TILE_STEPS * (f == F32 ? 4 : 2) * PANEL;
   memset(sums, 0, tokens * PANEL * sizeof(float));
   for (word first = 0; first < steps;
        first += TILE_STEPS, panel += tile_bytes, x += tokens * TILE_STEPS) {
@@ -90,8 +115,9 @@ INLINE void multiply_dense(format f, const uint8_t* panel, word groups, const fl
   if (f == BF16) paired = 1, f = F32;
 #endif
   word steps = groups * GROUP >> paired;
+  if (f == FP8 && tokens == 1) return fp8_one(panel, steps, x, sums);
   UNROLL for (int count = 1; count <= FEW_TOKENS; count++) {
-    if (tokens == count) {
+    if (tokens == count && f != FP8) {
       dense_few(f, paired, panel, steps, x, sums, count);
       return;
     }

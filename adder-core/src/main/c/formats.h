@@ -28,6 +28,9 @@
   X(MXFP4,   17,  1,     16,          NARROW, 1,     0,     0)
 // clang-format on
 
+// FP8 has such blocks too, but its codes are floats, so it goes the way of dense weights.
+#define FP8_TRAITS 68, 2, 0, WIDE, 1, 0, 0
+
 typedef struct {
   int bytes, groups, offset;
   code_range range;
@@ -116,6 +119,8 @@ INLINE vuint code_word(format f, slice s, int g, int j) {
       return non_linear(nibbles(s, 2, j));
     case IQ4_XS:
       return non_linear(nibbles(s, 8 + 16 * g, j));
+    case FP8:
+      return nth_word(s, 4 + 32 * g, j);
     case MXFP4:
       return look_up(fp4, nibbles(s, 1, j));
     default:
@@ -174,6 +179,9 @@ INLINE void decode_scales(format f, slice s, int g, group* out) {
       out->scale[0] = load_f16(half_at(s, 0)) * to_float(scale - 32);
       break;
     }
+    case FP8:
+      out->scale[0] = from_bits((vint)(load_u16(half_at(s, 0)) | load_u16(half_at(s, 2)) << 16));
+      break;
     case MXFP4: {
       vint exponent = (vint)load_u8(byte_at(s));
       out->scale[0] =

@@ -32,15 +32,18 @@ ENTRY(multiply)
       return multiply_dense(F32, panel, groups, input, tokens, sums);
     case F16:
       return multiply_dense(F16, panel, groups, input, tokens, sums);
-    case BF16:
-#ifdef __AMX_BF16__
-      return multiply_BF16(panel, panels, groups, input, tokens, sums);
-#else
-      return multiply_dense(BF16, panel, groups, input, tokens, sums);
-#endif
 #define CASE(name, ...) \
   case name:            \
     return multiply_##name(panel, panels, groups, input, tokens, sums);
+#ifdef __AMX_BF16__
+      CASE(BF16, )
+      CASE(FP8, )
+#else
+    case BF16:
+      return multiply_dense(BF16, panel, groups, input, tokens, sums);
+    case FP8:
+      return multiply_dense(FP8, panel, groups, input, tokens, sums);
+#endif
       QUANTISED_FORMATS(CASE)
   }
 }

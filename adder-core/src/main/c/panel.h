@@ -17,6 +17,15 @@ INLINE const void* byte_at(slice s) { return s.block + s.row; }
 
 #include "formats.h"
 
+// One byte of each lane as an 8-bit float. Doubling and taking away what the exponent gained gives
+// the smaller number just where the code is subnormal, and no slow subnormal arises on the way.
+INLINE vfloat fp8_value(vuint codes, int byte) {
+  vuint top = codes << (24 - 8 * byte);
+  vfloat normal = (vfloat)((top >> 4 & 0x07f00000) + (120 << 23));
+  return (vfloat)((vuint)minimum(normal, fused(normal, splat(2), splat(-0x1p-6f))) |
+                  (top & 0x80000000));
+}
+
 enum { SLICES = PANEL / LANES, CACHE_LINE = 64 };
 
 // Asks for a line some way ahead, into the L2 cache: requests for L1 soon fill its miss buffers and

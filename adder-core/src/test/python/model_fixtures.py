@@ -151,6 +151,32 @@ def bf16() -> None:
     save_logits(load(OUT / "bf16", dtype="auto", attn_implementation="eager"), OUT / "bf16.logits")
 
 
+def fp8() -> None:
+    """Matrices of 8-bit floats, scaled in each of the ways that publishers use."""
+    sizes = {"hidden_size": 64, "intermediate_size": 192, "num_hidden_layers": 1, "head_dim": 16}
+    model = seeded("llama", sizes)
+    model.config.quantization_config = {"quant_method": "fp8"}
+    model.config.save_pretrained(OUT / "fp8")
+    tensors = {name: weight.bfloat16() for name, weight in model.state_dict().items()}
+    for name, weight in model.state_dict().items():
+        if not name.endswith("proj.weight"):
+            continue
+        rows, columns = weight.shape
+        if "mlp" in name:
+            suffix, scales = "_scale_inv", torch.rand(-(-rows // 128), -(-columns // 128))
+            each = scales.repeat_interleave(128, 0).repeat_interleave(128, 1)[:rows, :columns]
+        else:
+            shape = {"q": (), "k": (rows, 1), "v": (rows,), "o": (1,)}[name.split(".")[-2][0]]
+            suffix, scales = "_scale", torch.rand(shape).bfloat16()
+            each = scales.reshape(-1, 1)
+            tensors[name.replace("weight", "input_scale")] = torch.ones(())
+        tensors[name + suffix], each = (scales + 1) / 1024, ((each + 1) / 1024).float()
+        tensors[name] = (weight * 400).clamp(-448, 448).to(torch.float8_e4m3fn)
+        weight.copy_(tensors[name].float() * each)
+    save_file(tensors, OUT / "fp8" / "model.safetensors")
+    save_logits(model, OUT / "fp8.logits")
+
+
 def encoder(kind: str, **settings: Any) -> Any:
     torch.manual_seed(1)
     sizes = {**SIZES, "vocab_size": 62, "pad_token_id": 61, **settings}
@@ -267,6 +293,7 @@ def main() -> None:
         if name != "mistral":
             convert(OUT / name)
     bf16()
+    fp8()
     encoders()
     nanbeige()
     viper()

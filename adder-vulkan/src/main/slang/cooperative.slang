@@ -24,10 +24,11 @@ static const uint QUARTER = 4, UNITS = 2 * SIDE / THREADS, PIECES = 8 * SIDE / T
 
 groupshared uint4 pieces[2 * INPUTS];
 
-// Eight weights. Quantised ones come in the order of SHUFFLED_HALVES, in which a mask puts two
+// Eight weights. Integer codes come in the order of SHUFFLED_HALVES, in which a mask puts two
 // codes into the mantissas of 1,024.
 uint4 halvesOf(Unit unit, uint eight, uint row) {
 #ifndef BF16_TILES
+  if (isFp8()) return toHalves(unit.values(2 * eight, row), unit.values(2 * eight + 1, row), false);
   if (!isDense()) {
     bool isSigned = LOW_BITS == 8 || LEVELS_0 != 0;
     float2 range = unit.rawRange(eight / 2, row);

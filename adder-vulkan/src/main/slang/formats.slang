@@ -11,7 +11,7 @@
 
 CONSTANT(1, LOW_BITS);
 CONSTANT(2, HIGH_BITS);
-CONSTANT(3, IS_BF16);  // whether 16-bit weights or scales are BF16
+CONSTANT(3, FLOAT_TYPE);  // of 16-bit weights or scales, or of 8-bit floats with an F32 scale
 CONSTANT(4, BLOCK_UNITS);
 CONSTANT(5, HAS_BIAS);
 CONSTANT(6, FINE);
@@ -22,6 +22,9 @@ CONSTANT(10, LEVELS_2);
 CONSTANT(11, LEVELS_3);
 
 static const uint TWO_SCALES = 1, SCALE_AND_BIAS = 2, TWO_OF_EACH = 3;
+static const uint BF16_TYPE = 1, FP8_TYPE = 2;
+
+bool isFp8() { return FLOAT_TYPE == FP8_TYPE; }
 
 bool isDense() { return LOW_BITS > 8; }
 
@@ -60,6 +63,14 @@ uint levelOf(uint code) {
   return ((code & 8) == 0 ? low : high) >> 8 * (code & 3) & 255;
 }
 
+// Doubling and taking away what the exponent gained gives the smaller number just where the code
+// is subnormal, which a GPU may otherwise flush to zero.
+float4 fromFp8(uint codes) {
+  uint4 top = uint4(codes << 24, codes << 16, codes << 8, codes);
+  float4 normal = asfloat((top >> 4 & 0x07f00000) + (120 << 23));
+  return asfloat(asuint(min(normal, 2 * normal - 1.0 / 64)) | top & 0x80000000);
+}
+
 struct Unit {
   uint4 low[8];
   uint2 high;
@@ -90,8 +101,9 @@ struct Unit {
   // Gives the scale and the bias of the first or second 16 weights.
   float2 rawRange(uint part, uint row) {
     uint shift = row % 2 * 16, own = fine >> shift;
-    float2 range = HAS_BIAS != 0 ? fromHalves(coarse, false)
-                                 : float2(fromHalves(coarse >> shift, IS_BF16 != 0).x, 0);
+    float2 range = HAS_BIAS != 0
+                       ? fromHalves(coarse, false)
+                       : float2(fromHalves(coarse >> shift, FLOAT_TYPE == BF16_TYPE).x, 0);
     if (FINE == TWO_SCALES) range.x *= int(own << 24 - 8 * part) >> 24;
     if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
     if (FINE == TWO_OF_EACH)
@@ -108,7 +120,9 @@ struct Unit {
   float4 values(uint quad, uint row) {
     if (LOW_BITS == 32) return asfloat(low[quad]);
     if (LOW_BITS == 16)
-      return fromHalves(quad % 2 == 0 ? low[quad / 2].xy : low[quad / 2].zw, IS_BF16 != 0);
+      return fromHalves(quad % 2 == 0 ? low[quad / 2].xy : low[quad / 2].zw,
+                        FLOAT_TYPE == BF16_TYPE);
+    if (isFp8()) return fromFp8(codes(quad)) * asfloat(coarse);
     float2 own = range(quad / 4, row);
     bool isSigned = LOW_BITS == 8 || LEVELS_0 != 0;
     return raisedBytes(codes(quad) ^ (isSigned ? 0x80808080 : 0)) * own.x +

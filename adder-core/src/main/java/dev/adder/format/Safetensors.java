@@ -27,6 +27,7 @@ final class Safetensors {
 
   private final TensorTable table = new TensorTable();
   private final Fp4Pairs pairs = new Fp4Pairs();
+  private final Fp8Pairs scaled = new Fp8Pairs();
   private final Map<String, MemorySegment> packed = new HashMap<>();
   private Metadata notes = new Metadata("", Map.of());
 
@@ -81,6 +82,7 @@ final class Safetensors {
     var reader = new Safetensors();
     for (Path file : files) reader.readTensors(ByteReader.map(file, mapping));
     reader.pairs.joinInto(reader.table);
+    reader.scaled.joinInto(reader.table);
     boolean own = reader.notes.has(SafetensorsLayout.VERSION);
     var sidecars = own ? new Sidecars(files.getFirst(), reader.packed) : Sidecars.in(folder);
     Metadata config;
@@ -129,7 +131,8 @@ final class Safetensors {
               .filter(known -> known.name().equals(type) && (own || !known.isQuantised()))
               .findAny();
       boolean isPair = !own && Fp4Pairs.takes(name, type);
-      if (format.isEmpty() && !isFile && !isPair) {
+      boolean isScaled = !own && type.equals(Fp8Pairs.TYPE) && entry.list("shape").size() == 2;
+      if (format.isEmpty() && !isFile && !isPair && !isScaled) {
         table.addUnreadable(file, name, type);
         continue;
       }
@@ -138,6 +141,10 @@ final class Safetensors {
       if (range.size() != 2 || range.get(0) < 0)
         throw file.corrupt(name + " has impossible offsets");
       long start = file.position() + range.get(0);
+      if (isScaled) {
+        scaled.add(file, name, shape, file.slice(name, start, range.get(1) - range.get(0)));
+        continue;
+      }
       if (isPair) {
         pairs.add(
             file,

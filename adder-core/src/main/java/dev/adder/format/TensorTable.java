@@ -13,6 +13,7 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 
 /** Collects the tensors that a model's files declare, checking each against its file. */
@@ -52,6 +53,10 @@ final class TensorTable {
     if (tensors.put(tensor.name(), tensor) != null)
       throw file.corrupt(tensor.name() + " occurs twice");
     checkCount(file);
+  }
+
+  Optional<Tensor> remove(String name) {
+    return Optional.ofNullable(tensors.remove(name));
   }
 
   void addUnreadable(ByteReader file, String name, String type) {

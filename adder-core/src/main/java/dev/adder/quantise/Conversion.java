@@ -171,7 +171,7 @@ public final class Conversion {
   Checkpoint rounded() {
     return model.with(
         tensor ->
-            format(tensor).isQuantised() && format(tensor) != tensor.format()
+            format(tensor).hasIntegerLevels() && format(tensor) != tensor.format()
                 ? calibration().round(tensor, format(tensor))
                 : Rounding.apply(tensor, format(tensor)));
   }

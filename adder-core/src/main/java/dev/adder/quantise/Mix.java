@@ -26,6 +26,7 @@ public enum Mix {
   Q4_K_M(15),
   Q4_0(2),
   IQ4_XS(30),
+  FP8(-1),
   W8_G32(-1),
   Q6_G64(-1),
   Q5_G64(-1),
@@ -38,7 +39,8 @@ public enum Mix {
   }
 
   public static Mix named(String name) {
-    String wanted = name.strip().toUpperCase(Locale.ROOT).replace("FP", "F");
+    String wanted =
+        name.strip().toUpperCase(Locale.ROOT).replace("FP32", "F32").replace("FP16", "F16");
     return Stream.of(values())
         .filter(mix -> mix.name().equals(wanted))
         .findAny()
@@ -71,6 +73,8 @@ public enum Mix {
   private WeightFormat wanted(SourceModel model, Tensor tensor) {
     String role = GgufNames.role(tensor.name());
     if (!body().isQuantised() || this == Q8_0) return body();
+    // A head loses twice as much to floats as to integers.
+    if (this == FP8 && model.isHead(tensor)) return WeightFormat.W8_G32;
     // A token reads one row of an embedding that is not the head, so more bits there cost no speed.
     if (ggufFileType < 0)
       return role.equals("token_embd") && !model.isHead(tensor) ? WeightFormat.W8_G32 : body();

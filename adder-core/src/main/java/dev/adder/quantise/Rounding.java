@@ -6,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import dev.adder.quantise.Group.Grid;
 import dev.adder.tensor.BlockLayout;
+import dev.adder.tensor.Fp8;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.RowDecoder;
 import dev.adder.tensor.RowSource;
@@ -51,8 +52,8 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
         Tensor piece = original.piece(first + done, Math.min(ROWS, count - done), arena);
         MemorySegment out = scratch.asSlice(done * rowBytes);
         int stretch = Math.max(STRETCH, feedback.span());
-        if (!format.isQuantised()) narrow(piece, out);
-        for (int from = 0; format.isQuantised() && from < piece.columns(); from += stretch)
+        if (!format.hasIntegerLevels()) narrow(piece, out);
+        for (int from = 0; format.hasIntegerLevels() && from < piece.columns(); from += stretch)
           quantise(columnsOf(piece, from, Math.min(stretch, piece.columns() - from)), from, out);
       }
     }
@@ -71,6 +72,10 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
     for (int row = 0; row < piece.rows(); row++) {
       decoder.decode(row, values);
       long at = row * format.bytes(values.length);
+      if (format == WeightFormat.FP8) {
+        Fp8.encodeRow(values, out.asSlice(at));
+        continue;
+      }
       if (format == WeightFormat.F32) {
         MemorySegment.copy(values, 0, out, JAVA_FLOAT_UNALIGNED, at, values.length);
         continue;

@@ -28,7 +28,9 @@ public record BlockLayout(
     F16,
     BF16,
     /** One byte e, meaning 2^(e - 128). */
-    EXPONENT
+    EXPONENT,
+    /** The F32 that multiplies 8-bit floats, whose levels are in smaller units. */
+    F32_OF_FP8
   }
 
   /** A field within one byte of the block. */
@@ -69,6 +71,11 @@ public record BlockLayout(
         switch (scaleType) {
           case F16 -> Float.float16ToFloat(half(bytes, block + scaleAt));
           case BF16 -> Halves.fromBf16(half(bytes, block + scaleAt));
+          case F32_OF_FP8 ->
+              Fp8.UNIT
+                  * Float.intBitsToFloat(
+                      (half(bytes, block + scaleAt) & 0xffff)
+                          | half(bytes, block + scaleAt + 2) << 16);
           case EXPONENT -> Math.scalb(1f, (bytes[block + scaleAt] & 0xff) - 128);
         };
     return subScales.isEmpty() ? scale : scale * subScales.get(part).read(bytes, block);

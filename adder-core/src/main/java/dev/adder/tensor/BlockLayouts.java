@@ -32,6 +32,8 @@ final class BlockLayouts {
       case Q4_1, Q5_1 -> plain(ScaleType.F16, 2, codes, LINEAR);
       case IQ4_NL -> plain(ScaleType.F16, -1, codes, NON_LINEAR);
       case MXFP4 -> plain(ScaleType.EXPONENT, -1, codes, TWICE_FP4);
+      case FP8 ->
+          plain(ScaleType.F32_OF_FP8, -1, codes, IntStream.range(0, 256).map(Fp8::units).toArray());
       case Q2_K ->
           new BlockLayout(
               ScaleType.F16,
@@ -117,6 +119,7 @@ final class BlockLayouts {
       case IQ4_NL -> whole(nibble(2, i), 0);
       case IQ4_XS -> whole(nibble(8, i), 0);
       case MXFP4 -> whole(nibble(1, i), 0);
+      case FP8 -> whole(new Bits(Fp8.SCALE_BYTES + i, 0, 8), 0);
       case F32, F16, BF16 -> whole(Bits.NONE, 0);
     };
   }

@@ -54,7 +54,12 @@ public final class SeededWeights {
   private MemorySegment pool(WeightFormat format) {
     var random = new SplittableRandom(seed);
     var bytes = ByteBuffer.allocate((int) format.bytes(poolWeights)).order(ByteOrder.LITTLE_ENDIAN);
-    if (format.isQuantised()) {
+    if (format == WeightFormat.FP8) {
+      float[] values = new float[poolWeights];
+      for (int i = 0; i < values.length; i++)
+        values[i] = (float) (random.nextGaussian() * DEVIATION);
+      Fp8.encodeRow(values, MemorySegment.ofArray(bytes.array()));
+    } else if (format.isQuantised()) {
       random.nextBytes(bytes.array());
       setScales(format, bytes, 1, random);
       setScales(format, bytes, (float) (DEVIATION / deviation(format, bytes.array())), random);
@@ -78,6 +83,7 @@ public final class SeededWeights {
       switch (layout.scaleType()) {
         case F16 -> bytes.putShort(at, Halves.toF16(scale));
         case BF16 -> bytes.putShort(at, Halves.toBf16(scale));
+        case F32_OF_FP8 -> throw new IllegalArgumentException("FP8 is rounded from floats");
         case EXPONENT -> bytes.put(at, (byte) (Math.getExponent(scale) + 128));
       }
       if (layout.biasAt() >= 0) {

@@ -25,7 +25,8 @@ public enum WeightFormat {
   Q6_K(256, 210),
   IQ4_NL(32, 18),
   IQ4_XS(256, 136),
-  MXFP4(32, 17);
+  MXFP4(32, 17),
+  FP8(64, 68);
 
   private final int blockWeights;
   private final int blockBytes;
@@ -62,6 +63,11 @@ public enum WeightFormat {
 
   public boolean isQuantised() {
     return blockWeights > 1;
+  }
+
+  /** Says whether the weights are small integers times a scale, which can meet 8-bit inputs. */
+  public boolean hasIntegerLevels() {
+    return isQuantised() && this != FP8;
   }
 
   /** Returns the size of a whole number of blocks' weights. */

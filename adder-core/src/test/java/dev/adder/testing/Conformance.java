@@ -78,7 +78,7 @@ public abstract class Conformance {
               Stream.of("gemma3", "gemma4", "gemma4moe", "gptoss", "gptoss-mxfp4"))
           .toList();
 
-  private static final List<String> LONG_ROPE = List.of("phi4", "phi4.gguf");
+  private static final List<String> OTHERS = List.of("phi4", "phi4.gguf", "fp8");
 
   protected abstract Backend backend();
 
@@ -105,6 +105,10 @@ public abstract class Conformance {
     return new int[] {1, 7, 29};
   }
 
+  protected boolean roundsInputsToFp8() {
+    return false;
+  }
+
   protected boolean hasExactMode() {
     return true;
   }
@@ -127,6 +131,9 @@ public abstract class Conformance {
   }
 
   private double toleranceOf(WeightFormat format, Program program) {
+    // A card that has FP8 inputs keeps four bits of each, which is an error of 2.7% in every
+    // product.
+    if (format == WeightFormat.FP8 && roundsInputsToFp8()) return 0.08;
     if (format == WeightFormat.F32) return program.attentions().isEmpty() ? 1e-4 : fp32Tolerance();
     // GPUs round a delta rule's heads and gates to F16, and its state carries that from row to row.
     if (format == WeightFormat.F16)
@@ -164,7 +171,7 @@ public abstract class Conformance {
     return onEachDevice(
         Stream.of(
                 CHECKPOINTS,
-                LONG_ROPE,
+                OTHERS,
                 MIXTURES,
                 HYBRIDS,
                 HYBRIDS.stream().map(name -> name + ".gguf").toList())
@@ -176,7 +183,7 @@ public abstract class Conformance {
             var routes = new Routes(program, length());
             for (int step : new int[] {1, 29}) {
               List<float[]> logits = run(backend(), device, program, step, threads());
-              boolean quantised = model.endsWith("viper") || model.contains("mxfp4");
+              boolean quantised = model.endsWith("viper") || model.contains("fp");
               routes.assertClose(
                   logits,
                   Fixtures.expectedLogits(model),

@@ -72,13 +72,17 @@ final class Abi {
 
   static final Struct MATRIX = new Struct("Matrix", "const uint8_t* at", "int format, rows");
 
-  /** Up to three matrices of one input. A pair is a gate and its factor, in one format. */
+  /**
+   * Up to three matrices of one input. A pair is a gate and its factor, in one format. FP8 inputs
+   * have a scale for each row, and their columns are counted in twos.
+   */
   static final Struct PROJECTING =
       new Struct(
           "Projecting",
           List.of(MATRIX),
           "Matrix a, b, c",
           "const uint16_t* input",
+          "const float* scales",
           "int columns, paired");
 
   static final Struct ATTENDING =

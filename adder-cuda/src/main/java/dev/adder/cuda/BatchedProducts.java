@@ -8,23 +8,27 @@ import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Launches project.cu, for batches too small to repay expanding the weights. */
 final class BatchedProducts {
   static final long[] NOTHING = Abi.GATHER.create().longs();
   private static final int MOST_ROWS = 512;
   private static final int MOST_ROWS_ON_WARP_GROUPS = 1536;
+  // Fewer rows wait for the weights, and would only lose by rounded inputs.
+  private static final int FEWEST_FP8_ROWS = 65;
   private static final int MOST_SPLITS = 16;
   private static final int LEAST_SPLIT_COLUMNS = 256;
   private static final List<String> PLACES = List.of("a", "b", "c");
 
-  private record Variant(BatchedShape shape, Supplier<Gpu.Kernel> kernel) {}
+  private record Variant(BatchedShape shape, long module) {}
 
   private final Stepper owner;
   private final List<Variant> variants;
+  private final @Nullable Variant forFp8;
+  private final long rounded;
   private final long partials;
   private final long room;
   // The structure Gather of gather.cuh, and what it is for.
@@ -33,7 +37,8 @@ final class BatchedProducts {
   private int owedBlocks;
   private int owedRows;
 
-  BatchedProducts(Stepper owner, Tuning tuning, long partials, long room) {
+  /** Takes the size of all inputs in FP8, which is zero if they stay halves. */
+  BatchedProducts(Stepper owner, Tuning tuning, long partials, long room, long fp8Bytes) {
     this.owner = owner;
     this.partials = partials;
     this.room = room;
@@ -46,6 +51,11 @@ final class BatchedProducts {
                 new BatchedShape(64, BatchedShape.MOST_TOKENS, card, tuning))
             .map(this::compile)
             .toList();
+    forFp8 =
+        fp8Bytes == 0
+            ? null
+            : compile(new BatchedShape(64, BatchedShape.MOST_TOKENS, true, card, tuning));
+    rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
   }
 
   private Variant compile(BatchedShape shape) {
@@ -61,11 +71,11 @@ final class BatchedProducts {
     long module =
         owner.gpu.module(
             shape
-                .declareIn(Sources.of(owner.layout))
-                .define("EACH_FORMAT(X)", formats)
+                .declareIn(Sources.forHalvesOf(owner.layout))
+                .define("EACH_FORMAT(X)", shape.fp8Inputs() ? "X(FP8_PAIRS)" : formats)
                 .include("project.cu")
                 .toString());
-    return new Variant(shape, () -> owner.eagerKernel(module, "project", shape.sharedBytes()));
+    return new Variant(shape, module);
   }
 
   static boolean takes(WeightFormat format) {
@@ -97,12 +107,11 @@ final class BatchedProducts {
    */
   boolean project(
       List<Step.Product> products, long input, int rows, long[] outputs, Gpu.Output kind) {
-    int index = 0;
-    while (index + 1 < variants.size() && rows > variants.get(index).shape.tokens()) index++;
-    BatchedShape shape = variants.get(index).shape;
-    if (rows > (shape.hasWarpGroups() ? MOST_ROWS_ON_WARP_GROUPS : MOST_ROWS)) return false;
     var matrices = new ArrayList<Tensor>(PLACES.size());
     products.forEach(product -> matrices.addAll(product.matrices()));
+    Variant variant = variantFor(matrices, rows, products.getFirst().output());
+    if (variant == null) return false;
+    BatchedShape shape = variant.shape;
     Tensor first = matrices.getFirst();
     boolean gated = products.getFirst().factor() != null;
     boolean paired = gated && matrices.getLast().format() == first.format();
@@ -141,8 +150,9 @@ final class BatchedProducts {
             .set("splits", splits)
             .set("partials", leavesSums ? partials : 0)
             .longs();
+    if (shape.fp8Inputs()) round(variant, input, rows, first.columns(), job);
     owner.gpu.launchWith(
-        variants.get(index).kernel.get(),
+        owner.eagerKernel(variant.module, "project", shape.sharedBytes()),
         blocks,
         splits,
         BatchedShape.THREADS,
@@ -154,6 +164,34 @@ final class BatchedProducts {
       owedRows = rows;
     }
     return true;
+  }
+
+  private @Nullable Variant variantFor(List<Tensor> matrices, int rows, Buffer output) {
+    boolean allFp8 =
+        forFp8 != null && rows >= FEWEST_FP8_ROWS && !owner.layout.program().isLogits(output);
+    for (Tensor matrix : matrices) allFp8 &= matrix.format() == WeightFormat.FP8;
+    if (allFp8) return forFp8;
+    for (Variant variant : variants) {
+      if (rows <= variant.shape.tokens()) return variant;
+    }
+    Variant widest = variants.getLast();
+    return rows <= (widest.shape.hasWarpGroups() ? MOST_ROWS_ON_WARP_GROUPS : MOST_ROWS)
+        ? widest
+        : null;
+  }
+
+  private void round(Variant variant, long input, int rows, int columns, Struct.Value job) {
+    long scales = rounded + (long) rows * columns;
+    owner.gpu.launch(
+        owner.eagerKernel(variant.module, "round_rows", 0),
+        rows,
+        1,
+        Stepper.THREADS,
+        input,
+        rounded,
+        scales,
+        columns / 8);
+    job.set("input", rounded).set("scales", scales).set("columns", columns / 2);
   }
 
   // Products that share a step differ only in their weights and biases.

@@ -10,8 +10,9 @@ import java.util.stream.IntStream;
  *
  * @param fewestTokens how many tokens a block multiplies even if it has fewer
  * @param tokens the most that it takes
+ * @param fp8Inputs whether it multiplies only FP8, and rounds its inputs to that
  */
-record BatchedShape(int fewestTokens, int tokens, Gpu.Card card, Tuning tuning) {
+record BatchedShape(int fewestTokens, int tokens, boolean fp8Inputs, Gpu.Card card, Tuning tuning) {
   static final int ROWS = 128;
   static final int THREADS = 256;
   static final int MOST_TOKENS = 128;
@@ -20,6 +21,10 @@ record BatchedShape(int fewestTokens, int tokens, Gpu.Card card, Tuning tuning) 
   private static final int OTHER_BYTES = 99 << 10;
   // Short launches start sooner with fewer copies under way.
   private static final int FEWEST_BYTES = 90 << 10;
+
+  BatchedShape(int fewestTokens, int tokens, Gpu.Card card, Tuning tuning) {
+    this(fewestTokens, tokens, false, card, tuning);
+  }
 
   boolean hasWarpGroups() {
     return card.architecture() == 90 && !tuning.plainCopies();
@@ -37,6 +42,7 @@ record BatchedShape(int fewestTokens, int tokens, Gpu.Card card, Tuning tuning) 
   Sources declareIn(Sources source) {
     return source
         .define("PLAIN_COPIES", tuning.plainCopies())
+        .define("FP8_INPUTS", fp8Inputs)
         .constant("BLOCK_TOKENS", tokens)
         .constant("FEWEST_EIGHTS", fewestTokens / 8)
         .constant("SHARED_BYTES", sharedBytes());
@@ -55,7 +61,7 @@ record BatchedShape(int fewestTokens, int tokens, Gpu.Card card, Tuning tuning) 
         Locale.ROOT,
 """
 template <> INLINE void start_product<%d>(uint4& w, uint64_t inputs, float (*sums)[4]) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n%dk16.f32." HALF_NAME "." HALF_NAME " {%s}, {%s}, %%%d, 1, 1, 1, 0;"
+  asm volatile("wgmma.mma_async.sync.aligned.m64n%d" OPERANDS " {%s}, {%s}, %%%d, 1, 1, 1" UNTRANSPOSED ";"
       : %s : "r"(w.x), "r"(w.y), "r"(w.z), "r"(w.w), "l"(inputs));
 }
 """,

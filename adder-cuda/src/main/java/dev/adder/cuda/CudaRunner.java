@@ -110,8 +110,8 @@ final class CudaRunner implements Runner {
     logitsRow = gpu.allocateHost(logitsBytes(program, 1));
     long loader = gpu.module(Upload.source(layout));
     readAll = gpu.kernel(loader, "read_all", 0);
-    new Upload(gpu, loader, layout, parts.arena).all();
-    stepper = plan == null ? null : stepper(plan, tuning);
+    boolean evenScales = new Upload(gpu, loader, layout, parts.arena).all();
+    stepper = plan == null ? null : stepper(plan, tuning, evenScales && gpu.multipliesFp8());
     single =
         shape
             .map(it -> new Megakernel(parts, new DecodePlan(layout, it, parts.transfers)))
@@ -119,12 +119,12 @@ final class CudaRunner implements Runner {
     gpu.awaitModules();
   }
 
-  private Stepper stepper(StepPlan plan, Tuning tuning) {
+  private Stepper stepper(StepPlan plan, Tuning tuning, boolean mayTakeFp8) {
     Program program = parts.layout.program();
     if (program.hasGrids()) return new GridSteps(parts, plan, capacity.rows(), tuning);
     if (exact) return new ExactSteps(parts, plan, capacity.rows());
     return program.isCausal()
-        ? new Prefill(parts, plan, capacity.rows(), tuning)
+        ? new Prefill(parts, plan, capacity.rows(), tuning, mayTakeFp8)
         : new EncoderSteps(parts, plan, capacity.rows());
   }
 

@@ -224,7 +224,7 @@ final class DecodePlan {
         shape.rows() > 1
             && shape.rows() * step.input().width() >= shape.tuning().relayedValues()
             && step.norm() == null
-            && step.matrices().stream().allMatch(matrix -> matrix.format().isQuantised())
+            && step.matrices().stream().allMatch(matrix -> matrix.format().hasIntegerLevels())
             && step.writes().stream().noneMatch(layout.program()::isLogits);
     int groups = step.matrices().stream().mapToInt(Layout::groups).max().orElseThrow();
     return gains ? Math.ceilDiv(groups, 16) * 16 : 0;

@@ -61,6 +61,11 @@ final class DriverGpu implements Gpu {
   }
 
   @Override
+  public boolean multipliesFp8() {
+    return Gpu.super.multipliesFp8() && compiler.isAtLeast(12, 4);
+  }
+
+  @Override
   public void bind() {
     driver.call("cuCtxSetCurrent", context);
   }

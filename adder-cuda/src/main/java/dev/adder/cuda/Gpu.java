@@ -36,6 +36,11 @@ interface Gpu extends AutoCloseable {
 
   Card card();
 
+  /** Says whether kernels can multiply 8-bit floats. */
+  default boolean multipliesFp8() {
+    return card().architecture() >= 89;
+  }
+
   /** Lets the calling thread use the device. */
   void bind();
 

@@ -86,7 +86,7 @@ final class Mixtures {
   private String source(Mixture mixture, BatchedShape shape) {
     Sources source =
         shape
-            .declareIn(Sources.of(owner.layout))
+            .declareIn(Sources.forHalvesOf(owner.layout))
             .constant("EXPERTS", mixture.experts().size())
             .constant("USED", mixture.used())
             .constant("SIGMOIDS", mixture.routing().sigmoid())

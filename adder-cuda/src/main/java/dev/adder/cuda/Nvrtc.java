@@ -34,6 +34,10 @@ final class Nvrtc {
     return NativeApi.result(both -> api.require("nvrtcVersion", both, both + 4));
   }
 
+  boolean isAtLeast(int major, int minor) {
+    return Long.rotateLeft(version(), 32) >= ((long) major << 32 | minor);
+  }
+
   /** Returns machine code for one architecture; for Hopper, with its own instructions. */
   byte[] compile(String source, int architecture) {
     try (Arena arena = Arena.ofConfined()) {

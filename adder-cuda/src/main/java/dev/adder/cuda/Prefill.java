@@ -26,12 +26,18 @@ final class Prefill extends TokenStepper {
   private final @Nullable Recurrences recurrences;
   private final PagedAttention attention;
 
-  Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning) {
+  Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning, boolean mayTakeFp8) {
     super(parts, plan, capacity);
     cublas = tuning.cublas();
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
-    batched = new BatchedProducts(this, tuning, expanded, plan.expandedBytes());
+    batched =
+        new BatchedProducts(
+            this,
+            tuning,
+            expanded,
+            plan.expandedBytes(),
+            mayTakeFp8 ? plan.fp8RowBytes() * capacity : 0);
     attention = new PagedAttention(this, capacity, tuning);
     mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity, tuning);
     recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
@@ -46,7 +52,7 @@ final class Prefill extends TokenStepper {
           new Gpu.Product(side, side, side, side, side, layout.isBf16(), Output.TO_HALVES),
           expanded,
           expanded,
-          expanded + 2 * side * side,
+          expanded + 2L * side * side,
           1);
   }
 

@@ -173,6 +173,8 @@ record Scratch(int rows, int grid, int slotBytes, int partialPackets, int room) 
   }
 
   private static int groupBytes(Tensor matrix) {
-    return matrix.format().isQuantised() ? 50 : matrix.format() == WeightFormat.BF16 ? 80 : 144;
+    return matrix.format().hasIntegerLevels()
+        ? 50
+        : matrix.format() == WeightFormat.BF16 ? 80 : 144;
   }
 }

@@ -22,9 +22,12 @@ final class Sources {
 
   /** Starts with what every kernel needs to know of the model's halves and cache. */
   static Sources of(Layout layout) {
-    return new Sources()
-        .define("HALF_IS_BF16", layout.isBf16())
-        .define("CACHE_BITS", layout.cacheBits());
+    return forHalvesOf(layout).define("CACHE_BITS", layout.cacheBits());
+  }
+
+  /** Starts with the halves alone, so that more models share what is compiled. */
+  static Sources forHalvesOf(Layout layout) {
+    return new Sources().define("HALF_IS_BF16", layout.isBf16());
   }
 
   Sources define(String name, Object value) {

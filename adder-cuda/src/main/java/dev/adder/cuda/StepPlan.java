@@ -114,6 +114,16 @@ final class StepPlan {
         .orElse(64);
   }
 
+  /** Returns the room for a row of inputs in FP8 and its scale, or zero if no weights are in it. */
+  long fp8RowBytes() {
+    return layout.program().products().stream()
+        .flatMap(product -> product.matrices().stream())
+        .filter(matrix -> matrix.format() == WeightFormat.FP8)
+        .mapToLong(matrix -> matrix.columns() + 4L)
+        .max()
+        .orElse(0);
+  }
+
   long expandedBytes() {
     return layout.program().matrices().stream()
         .mapToLong(
@@ -131,6 +141,7 @@ final class StepPlan {
         + rows
             * (normedRowBytes()
                 + factorRowBytes()
+                + fp8RowBytes()
                 + Abi.CARRIED.bytes()
                 + Mixtures.rowBytes(layout.program()))
         + expandedBytes()

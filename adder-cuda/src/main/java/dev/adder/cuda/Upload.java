@@ -1,7 +1,10 @@
 package dev.adder.cuda;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
 import dev.adder.program.Rotary;
 import dev.adder.tensor.Tensor;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
@@ -16,6 +19,7 @@ final class Upload {
   private final long arena;
   private final MemorySegment host;
   private final long staging;
+  private final long uneven;
 
   Upload(Gpu gpu, long module, Layout layout, long arena) {
     this.gpu = gpu;
@@ -25,7 +29,8 @@ final class Upload {
     host =
         gpu.allocateHost(
             Math.min(PIECE_BYTES, layout.tiledMatrices().isEmpty() ? 1 : layout.bytes()));
-    staging = gpu.allocate(host.byteSize());
+    staging = gpu.allocate(Layout.aligned(host.byteSize()) + 4);
+    uneven = staging + Layout.aligned(host.byteSize());
   }
 
   static String source(Layout layout) {
@@ -38,7 +43,8 @@ final class Upload {
     return source.toString();
   }
 
-  void all() {
+  /** Uploads everything, and says whether each row of FP8 has just one scale. */
+  boolean all() {
     for (Rotary rotary : layout.program().rotaries()) {
       float[] frequencies = Arrays.copyOf(rotary.frequencies(), rotary.pairs() + 1);
       frequencies[rotary.pairs()] = rotary.magnitude();
@@ -47,8 +53,15 @@ final class Upload {
     for (Tensor vector : layout.vectors())
       gpu.upload(arena + layout.vector(vector), MemorySegment.ofArray(vector.values()));
     layout.tiledMatrices().forEach(this::upload);
+    boolean even;
+    try (Arena temporary = Arena.ofConfined()) {
+      MemorySegment flag = temporary.allocate(JAVA_INT);
+      gpu.download(flag, uneven);
+      even = flag.get(JAVA_INT, 0) == 0;
+    }
     gpu.free(staging);
     gpu.free(host.address());
+    return even;
   }
 
   private void upload(Tensor matrix) {
@@ -71,7 +84,8 @@ final class Upload {
           matrix.columns(),
           first,
           matrix.rowBytes(),
-          bytes);
+          bytes,
+          uneven);
     }
     matrix.source().release(0, matrix.rows());
   }

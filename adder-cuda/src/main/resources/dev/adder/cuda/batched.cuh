@@ -73,7 +73,8 @@ struct Batched {
       UNROLL for (int half = 0; half < 2; half++) {
         uint4 x = load_matrices(staged + inputs / 2 + (8 * j + lane % 8) * CHUNK +
                                 (4 * half + lane / 8 ^ lane % 8) * 8);
-        mma(sums[j], weights[2 * half], x.x, x.y), mma(sums[j], weights[2 * half + 1], x.z, x.w);
+        add_product(sums[j], weights[2 * half], x.x, x.y),
+            add_product(sums[j], weights[2 * half + 1], x.z, x.w);
       }
     }
 #endif
@@ -86,9 +87,12 @@ struct Batched {
     first = all * split / splits, end = all * (split + 1) / splits;
     const uint8_t* own_slots =
         (uint8_t*)staged + (LEAD + 1) * STAGE_BYTES + threadIdx.x / 32 * S::BYTES;
-    slabs.aim(matrix + (uint64_t)(min(row, rows - 1) / PANEL) * Format<F>::tiles(columns) *
-                           Format<F>::TILE_BYTES,
-              shared_address(own_slots), lane);
+    const uint8_t* panel = matrix + (uint64_t)(min(row, rows - 1) / PANEL) *
+                                        Format<F>::tiles(columns) * Format<F>::TILE_BYTES;
+    slabs.aim(panel, shared_address(own_slots), lane);
+    float gain = row >= rows      ? 0
+                 : F == FP8_PAIRS ? ((const float*)(panel + 32 * Format<F>::BYTES))[lane % PANEL]
+                                  : 1;
     stride = round_up(columns, 32), count = tokens;
     aim_inputs(inputs);
     let_next_start();
@@ -115,14 +119,15 @@ struct Batched {
       }
     }
     await_copies<0>();
-    bool stored[] = {__shfl_sync(ALL_LANES, row, 0) < rows, __shfl_sync(ALL_LANES, row, 16) < rows};
+    float gains[] = {__shfl_sync(ALL_LANES, gain, lane / 4),
+                     __shfl_sync(ALL_LANES, gain, 16 + lane / 4)};
     float* to = (float*)staged + lane % 4 * 2 * SUMS_STRIDE +
                 threadIdx.x / 32 * (paired ? PANEL : 2 * PANEL) + lane / 4;
     UNROLL for (int j = 0; j < BLOCK_TOKENS / 8; j++) {
       if (8 * j >= count) break;
       UNROLL for (int i = 0; i < 4; i++)
           to[(8 * j + i % 2) * SUMS_STRIDE + i / 2 * (paired ? BATCHED_ROWS / 2 : PANEL)] =
-              stored[i / 2] ? sums[j][i] : 0;
+              gains[i / 2] * sums[j][i];
     }
     __syncthreads();
   }

@@ -95,6 +95,19 @@ INLINE float2 unpack_bf16(uint32_t pair) {
 }
 INLINE float2 unpack_f16(uint32_t pair) { return {from_f16(pair), from_f16(pair >> 16)}; }
 
+INLINE float2 unpack_fp8(uint16_t codes) {
+#if __CUDA_ARCH__ >= 890
+  uint32_t pair;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(codes));
+  return unpack_f16(pair);
+#else
+  // The same bits, one place lower, are an F16 that is 256 times smaller.
+  uint32_t raised = __byte_perm(codes, 0, 0x1404);
+  float2 pair = unpack_f16(raised >> 1 & 0x3f803f80 | raised & 0x80008000);
+  return {256 * pair.x, 256 * pair.y};
+#endif
+}
+
 #if HALF_IS_BF16
 #define HALF_NAME "bf16"
 INLINE uint32_t pack_small(float low, float high) { return pack_bf16(low, high); }

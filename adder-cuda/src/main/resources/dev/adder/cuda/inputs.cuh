@@ -6,7 +6,9 @@
 
 enum Encoding { AS_F32, AS_BF16, AS_INT8 };  // Scratch.java repeats their sizes
 
-constexpr int encoding_of(int f) { return f == BF16 ? AS_BF16 : f > BF16 ? AS_INT8 : AS_F32; }
+constexpr int encoding_of(int f) {
+  return f == BF16 ? AS_BF16 : f > BF16 && f != FP8 ? AS_INT8 : AS_F32;
+}
 constexpr int group_offset(int encoding, int g) {
   return encoding == AS_INT8 ? g * 48 + g / 8 * 16 : g * (encoding == AS_BF16 ? 80 : 144);
 }

@@ -1,21 +1,25 @@
 // The kernels that loading needs. The generated text after this names the formats in use.
 #include "tiles.cuh"
 
-// Moves rows as a file stores them into zeroed tiles, one thread for each byte.
+// Moves rows as a file stores them into zeroed tiles, one thread for each byte. It notes whether
+// any row of FP8 has several scales.
 template <int F>
 INLINE void pack(uint8_t* matrix, const uint8_t* source, int columns, int first_row, int row_bytes,
-                 int bytes) {
+                 int bytes, int* uneven) {
   int index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= bytes) return;
-  int at = index % row_bytes;
+  int at = index % row_bytes, in_block = at % Format<F>::BYTES;
+  if (F == FP8 && in_block < Format<F>::NARROW_BYTES &&
+      source[index] != source[index - at + in_block])
+    *uneven = 1;
   slice s = Format<F>::block(matrix, columns, first_row + index / row_bytes, at / Format<F>::BYTES);
-  *const_cast<uint8_t*>(byte_address(s, at % Format<F>::BYTES)) = source[index];
+  *const_cast<uint8_t*>(byte_address(s, in_block)) = source[index];
 }
 
-#define PACK(F)                                                                            \
-  extern "C" __global__ void pack_##F(uint8_t* matrix, const uint8_t* source, int columns, \
-                                      int first_row, int row_bytes, int bytes) {           \
-    pack<F>(matrix, source, columns, first_row, row_bytes, bytes);                         \
+#define PACK(F)                                                                               \
+  extern "C" __global__ void pack_##F(uint8_t* matrix, const uint8_t* source, int columns,    \
+                                      int first_row, int row_bytes, int bytes, int* uneven) { \
+    pack<F>(matrix, source, columns, first_row, row_bytes, bytes, uneven);                    \
   }
 
 // Reads memory as fast as the device can, to give benchmarks their ceiling.

@@ -36,9 +36,10 @@ INLINE void multiply_quantised(slice block, int g, const uint8_t* input, int row
 }
 
 template <int F, int COUNT>
-INLINE void multiply_dense(slice block, const uint8_t* input, int row_bytes, float (&sums)[COUNT]) {
+INLINE void multiply_dense(slice block, int g, const uint8_t* input, int row_bytes,
+                           float (&sums)[COUNT]) {
   float w[GROUP];
-  Format<F>::values(block, 0, w);
+  Format<F>::values(block, g, w);
   UNROLL for (int row = 0; row < COUNT; row++) {
     const uint4* x = (const uint4*)(input + row * row_bytes);
     float partial[4] = {};
@@ -93,10 +94,10 @@ struct Matrix {
       const uint8_t* x =
           tile_input(input + group_offset(ENCODING, lane / PANEL * T::GROUPS), packet, tile);
       UNROLL for (int g = 0; g < T::GROUPS; g++) {
-        if constexpr (T::QUANTISED)
+        if constexpr (T::INTEGER)
           multiply_quantised<F>(block, g, x + g * sizeof(Int8Group), row_bytes, sums);
         else
-          multiply_dense<F>(block, x, row_bytes, sums);
+          multiply_dense<F>(block, g, x + group_offset(ENCODING, g), row_bytes, sums);
       }
     }
   }

@@ -2,6 +2,9 @@
 // the model's formats. Blocks that share weights are neighbours, so that those are read once.
 #include "batched.cuh"
 #include "gather.cuh"
+#if FP8_INPUTS
+#include "round_rows.cuh"
+#endif
 
 struct Matrix {
   MATRIX_FIELDS;
@@ -24,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(BATCHED_THREADS, 2)
   auto of = [&](auto x, auto y, auto z) { return at < second ? x : at < third ? y : z; };
   const uint8_t* matrix =
       job.paired && lane_id() >= 16 ? job.b.at : of(job.a.at, job.b.at, job.c.at);
-  switch (of(job.a.format, job.b.format, job.c.format)) {
+  switch (FP8_INPUTS ? FP8_PAIRS : of(job.a.format, job.b.format, job.c.format)) {
 #define MULTIPLY(F)                                                                              \
   case F:                                                                                        \
     Batched<F>().run(matrix, of(job.a.rows, job.b.rows, job.c.rows),                             \
@@ -34,11 +37,20 @@ extern "C" __global__ void __launch_bounds__(BATCHED_THREADS, 2)
     break;
     EACH_FORMAT(MULTIPLY)
   }
+  auto each_scaled = [&](auto visit) {
+    each_sum(count, job.paired, [&](int token, int row, float4 x, float4 factor) {
+      float scale = FP8_INPUTS ? job.scales[first + token] : 1;
+      auto scaled = [&](float4 v) {
+        return float4{v.x * scale, v.y * scale, v.z * scale, v.w * scale};
+      };
+      visit(token, row, scaled(x), job.paired ? scaled(factor) : factor);
+    });
+  };
   if (!sums.partials)
-    return each_sum(count, job.paired, [&](int token, int row, float4 x, float4 factor) {
+    return each_scaled([&](int token, int row, float4 x, float4 factor) {
       sums.finish(first + token, at + row, x, factor);
     });
-  each_sum(count, job.paired, [&](int token, int row, float4 x, float4 factor) {
+  each_scaled([&](int token, int row, float4 x, float4 factor) {
     float4* to = (float4*)sums.partial(blockIdx.y, first + token, at + row);
     to[0] = x;
     if (job.paired) to[second / 4] = factor;

@@ -75,7 +75,7 @@ INLINE void multiply_packet(const Consumer& packets, int packet, const uint8_t* 
   using M = Matrix<F, COLUMNS>;
   using T = Format<F>;
   const uint8_t* tiles = packets.acquire();
-  if constexpr (COUNT > 1 && T::QUANTISED) {
+  if constexpr (COUNT > 1 && T::INTEGER) {
     uint32_t lane = lane_id();
     float sums[2] = {};
     UNROLL for (int tile = 0; tile < M::PACKET_TILES; tile++) {

@@ -36,8 +36,9 @@ template <int F>
 struct Scales {
   using T = Format<F>;
   // BF16 would round most formats' scales, so those are multiplied in FP32.
-  static constexpr bool IN_HALVES = !HALF_IS_BF16 || F == Q4_G64 || F == Q5_G64 || F == Q6_G64;
-  static constexpr bool SIGNED = traits_of(F).range == WIDE;
+  static constexpr bool IN_HALVES =
+      !HALF_IS_BF16 && T::INTEGER || F == Q4_G64 || F == Q5_G64 || F == Q6_G64;
+  static constexpr bool SIGNED = T::INTEGER && traits_of(F).range == WIDE;
   static constexpr int COUNT = T::HALVES * (1 + T::BIASED), OFFSET = SIGNED ? 128 : T::OFFSET;
   static constexpr int WORDS = IN_HALVES ? ceil_div(COUNT, 2) : COUNT;
   static constexpr uint32_t POWER = HALF_IS_BF16 ? 0x4300 : 0x6400,
@@ -86,7 +87,10 @@ struct Scales {
   // a power of two needs no conversion.
   INLINE uint32_t weigh(uint32_t codes, int pair, int half) const {
     if (SIGNED) codes ^= EACH_BYTE(128);
-    if constexpr (IN_HALVES) {
+    if constexpr (F == FP8) {
+      float2 values = unpack_fp8(__byte_perm(codes, 0, 0x20 + 0x11 * pair));
+      return pack_small(values.x * __uint_as_float(words[0]), values.y * __uint_as_float(words[0]));
+    } else if constexpr (IN_HALVES) {
       return weigh_raised(__byte_perm(codes, POWER, 0x5250 + 0x101 * pair), false, half);
     } else {
       float scale = __uint_as_float(words[half]),

@@ -78,22 +78,26 @@ INLINE vuint look_up(const Byte (&table)[16], vuint nibbles) {
 #include "formats.h"
 
 constexpr int NO_FORMAT = -1;
+// FP8 with one scale for each row, multiplied by FP8 inputs. It moves as halves do, two at a time.
+constexpr int FP8_PAIRS = -2;
 
 constexpr traits traits_of(int f) {
 #define TRAITS(name, ...) \
   if (f == name) return {__VA_ARGS__};
   QUANTISED_FORMATS(TRAITS)
 #undef TRAITS
+  if (f == FP8) return {FP8_TRAITS};
   return {f == F32 ? 128 : 64, 1, 0, WIDE, 1, 0, 0};
 }
 
 template <int F>
 struct Format {
-  static constexpr bool QUANTISED = F > BF16;
+  static constexpr bool QUANTISED = F > BF16, INTEGER = QUANTISED && F != FP8;
   static constexpr int BYTES = traits_of(F).bytes, GROUPS = traits_of(F).groups,
                        OFFSET = traits_of(F).offset;
   static constexpr int HALVES = traits_of(F).halves, BIASED = traits_of(F).biased;
-  static constexpr int TILE_BYTES = 32 * BYTES, TILE_GROUPS = TILE_BLOCKS * GROUPS;
+  static constexpr int TILE_BYTES = 32 * (F == FP8_PAIRS ? traits_of(FP8).bytes : BYTES),
+                       TILE_GROUPS = TILE_BLOCKS * GROUPS;
   // The scales, and with them whatever leaves the rest of a block in whole words.
   static constexpr int NARROW_BYTES = QUANTISED ? (BYTES - 1) % 4 + 1 : 0;
   static constexpr int NARROW_START = traits_of(F).scale_at;
@@ -117,7 +121,14 @@ struct Format {
 
   // The exact weights of group g, a constant, of a block.
   static INLINE void values(slice s, int g, float (&out)[GROUP]) {
-    if constexpr (QUANTISED) {
+    if constexpr (F == FP8) {
+      group w;
+      decode(FP8, s, g, &w);
+      UNROLL for (int i = 0; i < GROUP; i += 2) {
+        float2 pair = unpack_fp8(w.codes[i / 4] >> i % 4 * 8);
+        out[i] = pair.x * w.scale[0], out[i + 1] = pair.y * w.scale[0];
+      }
+    } else if constexpr (QUANTISED) {
       group w;
       decode((format)F, s, g, &w);
       UNROLL for (int i = 0; i < GROUP; i++) {

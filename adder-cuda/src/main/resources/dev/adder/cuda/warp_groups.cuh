@@ -13,7 +13,26 @@ INLINE uint64_t describe_rows(uint32_t address) {
 template <int EIGHTS>
 INLINE void start_product(uint4& weights, uint64_t inputs, float (*sums)[4]);
 
+#if FP8_INPUTS
+#define OPERANDS "k32.f32.e4m3.e4m3"
+#define UNTRANSPOSED ""
+#else
+#define OPERANDS "k16.f32." HALF_NAME "." HALF_NAME
+#define UNTRANSPOSED ", 0"
+#endif
 #include "widths.cuh"
+
+// What one warp does in their place on other cards.
+INLINE void add_product(float (&c)[4], const uint4& a, uint32_t b0, uint32_t b1) {
+#if FP8_INPUTS
+  asm("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+      "{%0,%1,%2,%3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+#else
+  mma(c, a, b0, b1);
+#endif
+}
 
 template <int LOW, int HIGH>
 INLINE void start_products(uint4 (&weights)[4], uint32_t inputs, float (*sums)[4], int eights) {

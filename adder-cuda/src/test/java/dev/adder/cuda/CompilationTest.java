@@ -97,7 +97,7 @@ class CompilationTest {
     // No format's code depends on the card, and each takes seconds to compile.
     List<WeightFormat> formats =
         architecture != 90
-            ? List.of(WeightFormat.F16, WeightFormat.Q4_K)
+            ? List.of(WeightFormat.F16, WeightFormat.Q4_K, WeightFormat.FP8)
             : Stream.of(WeightFormat.values())
                 .filter(format -> format.isQuantised() || format == WeightFormat.F16)
                 .toList();

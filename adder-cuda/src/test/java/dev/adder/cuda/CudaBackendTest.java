@@ -9,6 +9,11 @@ import org.junit.jupiter.api.parallel.ExecutionMode;
 @Execution(ExecutionMode.CONCURRENT)
 class CudaBackendTest extends GpuConformance {
   @Override
+  protected boolean roundsInputsToFp8() {
+    return true;
+  }
+
+  @Override
   protected Backend backend() {
     return new CudaBackend();
   }

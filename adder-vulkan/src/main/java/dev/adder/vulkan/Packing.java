@@ -21,6 +21,7 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
   static final int UNIT = 32;
   static final int TABLE_BYTES = 2048;
 
+  private static final int FP8_CODES = 2;
   private static final int SUB_SCALES = 256;
   private static final int SUB_BIASES = 272;
 
@@ -33,6 +34,13 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
           0,
           List.of(bits, 0, format == WeightFormat.BF16 ? 1 : 0, 1, 0, 0, 0, 0, 0, 0, 0));
     }
+    // Its scale takes the room of a scale and a bias.
+    if (format == WeightFormat.FP8)
+      return new Packing(
+          format,
+          8,
+          0,
+          List.of(8, 0, FP8_CODES, format.blockWeights() / UNIT, 1, 0, 0, 0, 0, 0, 0));
     BlockLayout layout = BlockLayout.of(format);
     BlockLayout.Code code = layout.codes().getFirst();
     int low = code.low().width();
@@ -70,7 +78,7 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
     return codes
         + PANEL
             * ((layout.subScales().isEmpty() ? 0 : 2L * units)
-                + (layout.biasAt() < 0 ? 2 : 4) * blocks);
+                + (biasAt(layout) < 0 ? 2 : 4) * blocks);
   }
 
   /** Writes where a block keeps each number, and adds the rest of its description to a job. */
@@ -87,8 +95,12 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
         .set("subFlip", sub.flip())
         .set("subOffset", sub.offset())
         .set("scaleAt", layout.scaleAt())
-        .set("biasAt", layout.biasAt())
+        .set("biasAt", biasAt(layout))
         .set("exponentScale", layout.scaleType() == BlockLayout.ScaleType.EXPONENT);
+  }
+
+  private int biasAt(BlockLayout layout) {
+    return format == WeightFormat.FP8 ? layout.scaleAt() + 2 : layout.biasAt();
   }
 
   private static void write(List<BlockLayout.Code> codes, MemorySegment table, long first) {

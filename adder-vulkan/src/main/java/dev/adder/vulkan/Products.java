@@ -196,12 +196,12 @@ record Products(Parts parts, List<Command> commands) {
     if (parts.traits().hasTilesFor(format))
       return format == WeightFormat.BF16
           ? Form.BF16_HALVES
-          : format.isQuantised() ? Form.SHUFFLED_HALVES : Form.HALVES;
+          : format.hasIntegerLevels() ? Form.SHUFFLED_HALVES : Form.HALVES;
     return usesDots(format) ? Form.BYTES : Form.FLOATS;
   }
 
   private boolean usesDots(WeightFormat format) {
-    return parts.traits().dots() && format.isQuantised();
+    return parts.traits().dots() && format.hasIntegerLevels();
   }
 
   private void stage(

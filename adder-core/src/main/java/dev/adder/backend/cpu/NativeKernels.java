@@ -88,7 +88,7 @@ final class NativeKernels implements Kernels {
   @Override
   public Encoding encoding(WeightFormat format) {
     if (runsOnTiles(format)) return Encoding.BF16;
-    return format.isQuantised()
+    return format.hasIntegerLevels()
         ? Encoding.INT8
         : format == WeightFormat.BF16 && hasBf16 ? Encoding.BF16 : Encoding.F32;
   }

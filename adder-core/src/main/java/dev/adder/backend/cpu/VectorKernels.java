@@ -54,7 +54,7 @@ final class VectorKernels implements Kernels {
 
   @Override
   public Encoding encoding(WeightFormat format) {
-    return format.isQuantised() ? Encoding.INT8 : Encoding.F32;
+    return format.hasIntegerLevels() ? Encoding.INT8 : Encoding.F32;
   }
 
   @Override

@@ -2,10 +2,12 @@ package dev.adder.backend.cpu;
 
 import static dev.adder.backend.cpu.Allocations.ALL;
 import static dev.adder.backend.cpu.Panels.ROWS;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 import static jdk.incubator.vector.VectorOperators.LSHL;
 
+import dev.adder.tensor.Fp8;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteOrder;
@@ -32,12 +34,13 @@ final class VectorProducts {
 
   private final Map<WeightFormat, VectorQuantised> quantised = new EnumMap<>(WeightFormat.class);
   private final short[] halves = new short[CHUNK * ROWS];
+  private final byte[] codes = new byte[WeightFormat.FP8.blockWeights() * ROWS];
   private final float[] tile = new float[CHUNK * ROWS];
   private final float[] x = new float[4 * CHUNK];
 
   void multiply(WeightFormat format, long panel, int columns, long input, int tokens, long sums) {
     int padded = Math.ceilDiv(columns, Panels.GROUP) * Panels.GROUP;
-    if (format.isQuantised()) {
+    if (format.hasIntegerLevels()) {
       quantised
           .computeIfAbsent(format, VectorQuantised::new)
           .multiply(panel, columns, input, tokens, sums);
@@ -110,6 +113,9 @@ final class VectorProducts {
     } else if (format == WeightFormat.F16) {
       MemorySegment.copy(ALL, JAVA_SHORT_UNALIGNED, start, halves, 0, weights);
       for (int i = 0; i < weights; i++) tile[i] = Float.float16ToFloat(halves[i]);
+    } else if (format == WeightFormat.FP8) {
+      for (int first = 0; first < weights; first += format.blockWeights() * ROWS)
+        widenFp8(start + format.bytes(first), first);
     } else {
       for (int i = 0; i < weights / 2; i += LANES) {
         IntVector pair = IntVector.fromMemorySegment(INTS, ALL, start + 4L * i, ORDER);
@@ -117,6 +123,18 @@ final class VectorProducts {
         pair.lanewise(LSHL, 16).reinterpretAsFloats().intoArray(tile, at);
         pair.and(0xffff0000).reinterpretAsFloats().intoArray(tile, at + ROWS);
       }
+    }
+  }
+
+  // A block has each row's lower half of its scale, then the upper, and then words of four codes.
+  private void widenFp8(long block, int first) {
+    MemorySegment.copy(ALL, JAVA_SHORT_UNALIGNED, block, halves, 0, 2 * ROWS);
+    MemorySegment.copy(ALL, JAVA_BYTE, block + Fp8.SCALE_BYTES * ROWS, codes, 0, codes.length);
+    for (int row = 0; row < ROWS; row++) {
+      float scale = Float.intBitsToFloat((halves[row] & 0xffff) | halves[ROWS + row] << 16);
+      for (int column = 0; column < codes.length / ROWS; column++)
+        tile[first + column * ROWS + row] =
+            scale * Fp8.value(codes[(column / 4 * ROWS + row) * 4 + column % 4]);
     }
   }
 
