@@ -102,7 +102,7 @@ final class Fp8Pairs {
           marks |= (eight & 0x7f * EACH_BYTE) + EACH_BYTE;
         }
       }
-      if ((marks & 0x80 * EACH_BYTE) != 0) throw codes.file.corrupt(name + " holds NaN");
+      if ((marks & EACH_BYTE << 7) != 0) throw codes.file.corrupt(name + " holds NaN");
       return scratch.asSlice(0, to);
     }
 

@@ -124,7 +124,7 @@ final class DriverGpu implements Gpu {
                     .get(
                         compiler.version() + " " + card.architecture() + " " + source,
                         () -> compiler.compile(source, card.architecture()))));
-    return compilations.size() - 1;
+    return compilations.size() - 1L;
   }
 
   @Override
@@ -187,12 +187,12 @@ final class DriverGpu implements Gpu {
     words[1] = 1 | (long) threads << 32;
     words[2] = 1 | 1L << 32;
     words[3] = kernel.sharedBytes();
-    words[5] = base + 8 * ATTRIBUTE;
+    words[5] = base + 8L * ATTRIBUTE;
     words[6] = kernel.eager() ? 1 : 0;
     words[ATTRIBUTE] = PROGRAMMATIC_STREAM_SERIALIZATION;
     words[ATTRIBUTE + 1] = 1;
     MemorySegment.copy(words, 0, parameters, JAVA_LONG, 0, at);
-    driver.call("cuLaunchKernelEx", base, kernel.handle(), base + 8 * ADDRESSES, 0);
+    driver.call("cuLaunchKernelEx", base, kernel.handle(), base + 8L * ADDRESSES, 0);
   }
 
   @Override
