@@ -63,7 +63,7 @@ struct Batched {
   // Adds a chunk's products. Tokens past the count get nonsense.
   INLINE void multiply(uint4 (&weights)[4], uint32_t inputs,
                        float (&sums)[BLOCK_TOKENS / 8][4]) const {
-#if WARP_GROUPS
+#if HAS_WARP_GROUPS
     start_chunk<FEWEST_EIGHTS>(weights,
                                (uint32_t)describe_rows(shared_address(staged)) + inputs / 16, sums,
                                ceil_div(count, 8));
@@ -134,7 +134,7 @@ struct Batched {
 
   static INLINE void await_inputs() {
     asm volatile("cp.async.wait_group %0;" ::"n"(LEAD - 1) : "memory");
-#if WARP_GROUPS
+#if HAS_WARP_GROUPS
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
     __syncthreads();

@@ -20,7 +20,7 @@ INLINE uint32_t repeat_half(uint32_t pair, int which) {
 // Weights are read once, and should not push activations and code out of the L2 cache. With that
 // hint, CUDA 13.0 makes an illegal instruction of an address that it can split; the mask stops it.
 INLINE void copy_once(uint32_t to, int offset, const void* from) {
-#if WARP_GROUPS
+#if HAS_WARP_GROUPS
   asm volatile(
       "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"((to & 0x3fff0) + offset),
       "l"(from), "l"(EVICT_FIRST)
@@ -111,6 +111,7 @@ struct Slab {
   using T = Format<F>;
   static constexpr int BLOCKS = !T::QUANTISED   ? DENSE_COLUMNS / GROUP
                                 : T::GROUPS > 2 ? 1
+                                : F == FP8      ? 2
                                                 : TILE_BLOCKS;
   static constexpr int COLUMNS = BLOCKS * T::GROUPS * GROUP, IN_TILE = TILE_BLOCKS / BLOCKS;
   static constexpr int LANES = BLOCKS * PANEL, PANEL_BYTES = round_up(LANES * T::BYTES, 64),

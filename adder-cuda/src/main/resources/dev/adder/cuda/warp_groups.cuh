@@ -2,7 +2,7 @@
 #pragma once
 #include "common.cuh"
 
-#define WARP_GROUPS (__CUDA_ARCH__ == 900 && !PLAIN_COPIES)
+#define HAS_WARP_GROUPS (__CUDA_ARCH__ == 900 && !PLAIN_COPIES)
 
 // Rows of 128 swizzled bytes, eight of them in every 1,024.
 INLINE uint64_t describe_rows(uint32_t address) {
@@ -59,7 +59,7 @@ INLINE void start_chunk(uint4 (&weights)[4], uint32_t inputs, float (&sums)[MOST
 // Until now, neither the operands nor the sums may be touched.
 template <int MOST>
 INLINE void await_products(uint4 (&weights)[4], float (&sums)[MOST][4]) {
-#if WARP_GROUPS
+#if HAS_WARP_GROUPS
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
   UNROLL for (uint4& w : weights) asm volatile("" : "+r"(w.x), "+r"(w.y), "+r"(w.z), "+r"(w.w));
   UNROLL for (auto& s : sums) asm volatile("" : "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3]));
