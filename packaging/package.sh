@@ -48,7 +48,6 @@ mkdir three
 # Adder opens no window.
 "$JAVA_HOME/bin/jlink" --output "$name/runtime" --no-header-files --no-man-pages --strip-java-debug-attributes \
   --exclude-files '**/libsplashscreen.so,**/libawt_xawt.so,**/libjawt.so,**/libfontmanager.so' \
-
   --add-modules java.desktop,java.naming,java.net.http,java.sql,jdk.incubator.vector,jdk.management,jdk.unsupported 2>jlink.log ||
   { cat jlink.log >&2 && exit 1; }
 sh "$root/packaging/rehearse.sh" "$work/$name/runtime/bin/java" "$work/$name/app"

@@ -87,7 +87,7 @@ INLINE void multiply_group(const uint8_t* matrix, const uint8_t* ups, const floa
 }
 
 #define GROUPED(F)                                                                            \
-  extern "C" __global__ void __launch_bounds__(BATCHED_THREADS, 2) grouped_##F(               \
+  extern "C" __global__ void __launch_bounds__(BATCHED_THREADS, BATCHED_BLOCKS) grouped_##F(  \
       const uint8_t* matrix, const uint8_t* ups, const float* biases, const float* up_biases, \
       const Group* groups, const uint16_t* inputs, void* out, int columns, int stride) {      \
     multiply_group<F>(matrix, ups, biases, up_biases, groups, inputs, out, columns, stride);  \

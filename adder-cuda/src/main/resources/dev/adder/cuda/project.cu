@@ -15,7 +15,7 @@ struct Projecting {
 };
 
 // The sums are finished here, unless there is a place for partial ones.
-extern "C" __global__ void __launch_bounds__(BATCHED_THREADS, 2)
+extern "C" __global__ void __launch_bounds__(BATCHED_THREADS, BATCHED_BLOCKS)
     project(Projecting job, Gather sums) {
   uint32_t eights = ceil_div(sums.tokens, 8), turns = ceil_div(sums.tokens, BLOCK_TOKENS),
            turn = blockIdx.x % turns;
