@@ -110,10 +110,11 @@
             <useModulePath>false</useModulePath>
             <argLine>-Duser.language=tr -Duser.country=TR --add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED -Xmx2g</argLine>
             <systemPropertyVariables>
-                            <adder.root>${maven.multiModuleProjectDirectory}</adder.root>
+              <adder.root>${maven.multiModuleProjectDirectory}</adder.root>
               <!-- Only tests that ask for it: those on GPUs, which mostly wait for a compiler. -->
               <junit.jupiter.execution.parallel.enabled>true</junit.jupiter.execution.parallel.enabled>
-
+              <!-- The pool would otherwise start another test for each one that waits. -->
+              <junit.jupiter.execution.parallel.config.dynamic.max-pool-size-factor>1</junit.jupiter.execution.parallel.config.dynamic.max-pool-size-factor>
             </systemPropertyVariables>
             <environmentVariables>
               <ADDER_CACHE>${project.build.directory}/cache</ADDER_CACHE>

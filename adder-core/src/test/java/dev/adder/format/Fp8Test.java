@@ -23,6 +23,20 @@ import org.junit.jupiter.params.provider.ValueSource;
 class Fp8Test {
   @TempDir Path folder;
 
+  @ParameterizedTest
+  @CsvSource({
+    "0x00, 0",
+    "0x01, 0.001953125",
+    "0x07, 0.013671875",
+    "0x08, 0.015625",
+    "0x38, 1",
+    "0xbc, -1.5",
+    "0x7e, 448"
+  })
+  void codesHaveTheValuesOfTheOpenComputeSpecification(int code, float value) {
+    assertThat(Fp8.value(code)).isEqualTo(value);
+  }
+
   @Test
   void roundingFindsTheNearestValueAndTheEvenOfTwo() {
     for (int code = 0; code < 126; code++) {

@@ -12,7 +12,7 @@ class WeightFormatTest {
   @ParameterizedTest
   @EnumSource(
       mode = EnumSource.Mode.MATCH_NONE,
-      names = {"F32", ".*_G\\d+"})
+      names = {"F32", "FP8", ".*_G\\d+"})
   void blocksHaveTheValuesThatLlamaCppGivesThem(WeightFormat format) {
     try (Checkpoint blocks =
         Checkpoint.open(Fixtures.MODELS.resolve("blocks-00001-of-00002.gguf"))) {
