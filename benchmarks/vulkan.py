@@ -13,9 +13,9 @@ from gpu import ADDER, DECODE, PREFILL, bench
 SHAPE = "nanbeige3b"
 # Work, weights, options, and the target in tokens a second.
 CASES = [
-    ("decode", "Q4_0", [*DECODE, "512"], 260),
+    ("decode", "Q4_0", [*DECODE, "512"], 450),
     ("decode", "BF16", [*DECODE, "512"], 160),
-    ("prefill", "Q4_0", PREFILL, 8000),
+    ("prefill", "Q4_0", ["-p", "512", "-n", "0"], 12000),
     ("prefill", "BF16", PREFILL, 8000),
 ]
 COLUMNS = ["Work", "Weights", "tok/s", "Target", "Of the bandwidth", "Of CUDA", "Unfused FFN"]
