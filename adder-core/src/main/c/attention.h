@@ -95,12 +95,21 @@ INLINE void copy_scaled(const float* from, word count, float scale, float* to) {
   for (; i < count; i++) to[i] = from[i] * scale;
 }
 
+// Adds a head's biases to a page's scores, as AttentionShape.java lays them out.
+INLINE void add_biases(const attention_shape* shape, word head, word distance, float* scores) {
+  word far = shape->reach + PAGE;
+  const float* biases = (const float*)shape->biases + head * (2 * far + 1) + far +
+                        (distance < -far ? -far : smaller(distance, shape->reach));
+  for (int i = 0; i < PAGE; i += LANES) store(scores + i, load(scores + i) + load(biases + i));
+}
+
 // Attends for `heads` neighbouring query heads of `tokens` consecutive positions, all of one KV
-// head, which lies `offset` bytes into each of `pages`. With a `length`, each sees that many
-// positions rather than those up to its own.
+// head, which lies `offset` bytes into each of `pages`. With a `length`, each also looks
+// ahead, in a sequence of that length.
 static void attend(const attention_shape* shape, const float* queries, float* outputs, word heads,
                    word tokens, word position, const uint8_t* const* pages, word offset,
-                   word length, const float* sinks) {
+                   word length, word first_head) {
+  const float* sinks = (const float*)shape->sinks;
   format stored = (format)shape->type, type = is_rounded(stored) ? F32 : stored;
   word size = shape->head_size, width = padded_head(stored, size), count = heads * tokens;
   word stride = width > PAGE ? width : PAGE;
@@ -110,7 +119,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       __attribute__((aligned(64)));
   float widened[is_rounded(stored) ? 2 * PAGE * width : 1] __attribute__((aligned(64)));
   running_softmax softmax[MAX_QUERIES];
-  word ends[MAX_QUERIES];
+  word firsts[MAX_QUERIES] = {0}, ends[MAX_QUERIES] = {0};
   float scale = float_from_bits(shape->scale_bits);
   memset(out, 0, sizeof out);
   for (word i = 0; i < count; i++) {
@@ -118,12 +127,13 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
     copy_scaled(query, size, scale, q + i * stride);
     if (stored == Q4_0) mix_head(q + i * stride, size);
     softmax[i] = (running_softmax){-1e30f, {0}};
-    if (sinks) softmax[i] = (running_softmax){sinks[i % heads], {1}};
-    ends[i] = length ? length : position + i / heads + 1;
+    if (sinks) softmax[i] = (running_softmax){sinks[first_head + i % heads], {1}};
+    word own = position + i / heads;
+    firsts[i] = own + 1 - smaller(shape->window, own + 1);
+    ends[i] = length ? smaller(length, own + shape->window) : own + 1;
   }
   if (is_paired(stored, width)) start_paired(q, count, size, width, stride);
-  word oldest = ends[0] > shape->window ? ends[0] - shape->window : 0;
-  for (word start = oldest / PAGE * PAGE; start < ends[count - 1]; start += PAGE) {
+  for (word start = firsts[0] / PAGE * PAGE; start < ends[count - 1]; start += PAGE) {
     const uint8_t* keys = pages[start / PAGE] + offset;
     if (stored == Q8_0) widen_page(Q8_0, keys, width, widened);
     if (stored == Q4_0) widen_page(Q4_0, keys, width, widened);
@@ -135,8 +145,11 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       lookahead ahead = {next, more ? next + 4 * PAGE * width : next};
       paired_product(q, keys, PAGE, width, scores, stride, count, 0, &ahead);
       for (word i = 0; i < count; i++) {
-        weigh_page(scores + i * stride, ends[i] - shape->window - start, ends[i] - start,
-                   softmax + i, out + i * stride, width);
+        if (shape->biases)
+          add_biases(shape, first_head + i % heads, start - position - i / heads,
+                     scores + i * stride);
+        weigh_page(scores + i * stride, firsts[i] - start, ends[i] - start, softmax + i,
+                   out + i * stride, width);
         narrow_row(scores + i * stride, PAGE);
       }
       paired_product(scores, values, width, PAGE, out, stride, count, 1, &ahead);
@@ -148,9 +161,13 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       if (depth <= 0) continue;
       for (word r = 0; r < rows; r++) memset(scores + r * stride, 0, PAGE * sizeof(float));
       cached_product(type, values, q + first * stride, keys, PAGE, size, scores, stride, rows);
-      for (word r = 0, i = first; r < rows; r++, i++)
-        weigh_page(scores + r * stride, ends[i] - shape->window - start, ends[i] - start,
-                   softmax + i, out + i * stride, width);
+      for (word r = 0, i = first; r < rows; r++, i++) {
+        if (shape->biases)
+          add_biases(shape, first_head + i % heads, start - position - i / heads,
+                     scores + r * stride);
+        weigh_page(scores + r * stride, firsts[i] - start, ends[i] - start, softmax + i,
+                   out + i * stride, width);
+      }
       cached_product(type, next, scores, values, width, depth, out + first * stride, stride, rows);
     }
   }

@@ -69,10 +69,10 @@ ENTRY(append_kv)
 // A call has nine words at most, so the tokens are the upper half of `counts`, and the heads the
 // lower.
 ENTRY(attend)
-(const attention_shape* shape, const float* queries, float* outputs, word counts,
- const float* sinks, word position, const uint8_t* const* pages, word offset, word length) {
+(const attention_shape* shape, const float* queries, float* outputs, word counts, word first_head,
+ word position, const uint8_t* const* pages, word offset, word length) {
   attend(shape, queries, outputs, (int32_t)counts, counts >> 32, position, pages, offset, length,
-         sinks);
+         first_head);
 }
 
 ENTRY(elementwise)(const float* input, word step, float* out, word width, word adds, word scale) {

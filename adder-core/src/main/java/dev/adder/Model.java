@@ -46,6 +46,18 @@ public interface Model extends AutoCloseable {
   List<Embedding> embed(List<String> texts, EmbeddingOptions options);
 
   /**
+   * Turns any number of texts into vectors, in the same order. Texts are taken only a little ahead
+   * of the reader, and closing the stream closes theirs.
+   */
+  Stream<Embedding> embedAll(Stream<String> texts, EmbeddingOptions options);
+
+  /**
+   * Scores documents against a query, and returns them best first. The model must be a reranker. A
+   * document longer than {@link #context} gets the score of its best window.
+   */
+  List<Ranked> rerank(String query, List<String> documents);
+
+  /**
    * Returns the most tokens that a prompt and its answer can have together, or that an encoder
    * reads at once.
    */

@@ -27,7 +27,7 @@ final class Console {
   @SuppressWarnings("SystemConsoleNull")
   static final boolean INTERACTIVE = System.console() != null && System.console().isTerminal();
 
-  private static final boolean OUT_IS_TERMINAL = isTerminal("stdout");
+  static final boolean OUT_IS_TERMINAL = isTerminal("stdout");
   private static final PrintStream OUT = open(FileDescriptor.out, "stdout");
   private static final PrintStream ERR = open(FileDescriptor.err, "stderr");
   private static final Pattern CONTROLS = Pattern.compile("[\\p{Cc}&&[^\\n\\t]]");

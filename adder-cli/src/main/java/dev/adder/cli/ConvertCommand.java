@@ -68,13 +68,7 @@ final class ConvertCommand implements Runnable {
     boolean auto =
         Precision.isAuto(settings)
             || settings.qualityLossy() && options.weights == null && options.maxMemory != null;
-    Optional<Mix> mix =
-        auto
-            ? Optional.empty()
-            : settings
-                .weights()
-                .map(Mix::named)
-                .or(() -> Optional.of(container.usual()).filter(_ -> settings.qualityLossy()));
+    Optional<Mix> mix = settings.weights().filter(_ -> !auto).map(Mix::named);
     mix.ifPresent(container::check);
     Optional<String> text =
         Optional.ofNullable(calibration)
@@ -89,7 +83,8 @@ final class ConvertCommand implements Runnable {
       force.check(output, _ -> false);
       var conversion = new Conversion(source, files, container, settings);
       if (calibration != null) conversion.calibrateOn(text);
-      mix.ifPresent(type -> conversion.use(type, false));
+      mix.or(() -> Optional.of(conversion.usual()).filter(_ -> settings.qualityLossy() && !auto))
+          .ifPresent(type -> conversion.use(type, false));
       if (auto) conversion.fit(budget(settings));
       Conversion.Result result = conversion.write(output);
       if (!files.hasTokenizer())

@@ -1,12 +1,13 @@
 package dev.adder.cli;
 
-import dev.adder.chat.EncoderProfile;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Json;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
+import dev.adder.model.EncoderSettings;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.quantise.Quality;
 import dev.adder.tensor.Tensor;
 import dev.adder.text.TextProfile;
@@ -105,26 +106,21 @@ final class InspectCommand implements Runnable {
             "head_size",
             heads.size(),
             "vocabulary",
-            program.tokens(),
+            program.stepsOf(Step.Embed.class).getFirst().tokens().rows(),
             "context",
-            program.isCausal()
+            program.givesLogits()
                 ? program.maxPositions()
-                : EncoderProfile.of(checkpoint, program).window(),
+                : EncoderSettings.of(checkpoint).window(program),
             "kv_bytes_per_token",
             program.cacheBytesPerPosition(),
             "weight_bytes_per_token",
             program.bytesRead(0)));
     Quality.of(checkpoint)
         .ifPresent(
-            quality ->
-                facts.putAll(
-                    Json.object(
-                        "rounded_to",
-                        quality.rounding(),
-                        "kl_mean",
-                        quality.klMean(),
-                        "top1_agreement",
-                        quality.top1Agreement())));
+            quality -> {
+              facts.put("rounded_to", quality.rounding());
+              facts.putAll(new TreeMap<>(quality.loss().figures()));
+            });
     return facts;
   }
 

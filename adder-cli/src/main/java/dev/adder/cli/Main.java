@@ -27,6 +27,8 @@ public final class Main {
       List.of(
           RunCommand.class,
           ServeCommand.class,
+          EmbedCommand.class,
+          RerankCommand.class,
           ReconstructCommand.class,
           HubCommands.Pull.class,
           HubCommands.ListModels.class,
@@ -91,6 +93,7 @@ public final class Main {
       COMMANDS.forEach(type -> line.addSubcommand(summary(type.getAnnotation(Command.class))));
     else (named.isEmpty() ? COMMANDS : named).forEach(line::addSubcommand);
     line.getCommandSpec().version("adder " + Main.class.getPackage().getImplementationVersion());
+    line.setCaseInsensitiveEnumValuesAllowed(true);
     line.setExpandAtFiles(false).setOverwrittenOptionsAllowed(true).setUsageHelpWidth(100);
     line.setExecutionExceptionHandler((e, _, _) -> report(e));
     line.setParameterExceptionHandler(

@@ -28,7 +28,7 @@ final class ModelOptions extends DeviceOptions {
       names = "--quality-lossy",
       description =
           "Allow rounding that lowers quality. Alone, it means Q4_G64 (in a .gguf, Q4_K_M), or what"
-              + " fits --max-memory.")
+              + " fits --max-memory. For embedding models and rerankers it means Q8_0.")
   boolean qualityLossy;
 
   @Option(

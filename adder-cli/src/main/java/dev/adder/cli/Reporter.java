@@ -52,13 +52,33 @@ final class Reporter implements Listener {
         nanos -> Console.format(", %,d s", nanos / 1_000_000_000));
   }
 
+  /** Shows a count that has no known end, once the work has taken a while. */
+  void counting(String task, long done) {
+    if (!task.equals(current)) start(task, done);
+    long nanos = System.nanoTime() - startedAt;
+    long tick = nanos / (TERMINAL ? 100_000_000 : 10 * QUIET_NANOS);
+    if (nanos < QUIET_NANOS || tick == Math.max(0, shown)) return;
+    shown = tick;
+    String line = Console.format("%s: %,d texts, %,d s", task, done, nanos / 1_000_000_000);
+    if (TERMINAL) Console.redraw(line);
+    else Console.note(line);
+  }
+
+  /** Takes away what is shown of work that has ended, in any way. */
+  void end() {
+    if (TERMINAL && shown >= 0 && !current.isEmpty()) Console.redraw("");
+    current = "";
+  }
+
+  private void start(String name, long done) {
+    current = name;
+    startedAt = System.nanoTime();
+    startedFrom = done;
+    shown = -1;
+  }
+
   private void show(String name, long done, long total, LongFunction<String> detail) {
-    if (!name.equals(current)) {
-      current = name;
-      startedAt = System.nanoTime();
-      startedFrom = done;
-      shown = -1;
-    }
+    if (!name.equals(current)) start(name, done);
     long nanos = System.nanoTime() - startedAt;
     long tick = TERMINAL ? nanos / 100_000_000 : 10 * done / total;
     // A log needs no lines about work that ends at once.

@@ -146,7 +146,7 @@ final class ServeCommand implements Runnable {
   private Settings suited(String name, Settings settings) {
     try (Checkpoint checkpoint = ModelFinder.openForText(name, settings)) {
       Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-      return (program.isCausal() ? settings : options.deviceSettings())
+      return (program.givesLogits() ? settings : options.deviceSettings())
           .withContext(Math.min(settings.context().orElse(0), program.maxPositions()));
     }
   }

@@ -2,6 +2,7 @@ package dev.adder.backend;
 
 import dev.adder.program.Step;
 import dev.adder.tensor.RowDecoder;
+import dev.adder.tensor.Tensor;
 import org.jspecify.annotations.Nullable;
 
 /** Looks up embeddings where they are stored, without keeping their table resident. */
@@ -11,6 +12,7 @@ public final class EmbeddingRows {
   private final Step.Embed step;
   private final RowDecoder tokens;
   private final @Nullable RowDecoder positions;
+  private final float[][] types;
   private final float[] row;
   private final float[] positionRow;
   private final boolean exact;
@@ -21,14 +23,19 @@ public final class EmbeddingRows {
     this.step = step;
     tokens = new RowDecoder(step.tokens());
     positions = step.positions() == null ? null : new RowDecoder(step.positions());
+    Tensor table = step.types();
+    types = new float[table == null ? 0 : table.rows()][];
+    for (int i = 0; table != null && i < types.length; i++) types[i] = table.slice(i, 1).values();
     row = new float[step.output().width()];
     positionRow = new float[row.length];
   }
 
   /** Returns a token's embedding, in an array that the next call overwrites. */
   public float[] get(int token, int position) {
-    tokens.decode(token, row);
+    int vocabulary = step.tokens().rows();
+    tokens.decode(types.length == 0 ? token : token % vocabulary, row);
     if (positions != null) positions.decode(position, positionRow);
+    for (int i = 0; types.length > 0 && i < row.length; i++) row[i] += types[token / vocabulary][i];
     for (int i = 0; i < row.length; i++)
       row[i] =
           exact

@@ -1,6 +1,5 @@
 package dev.adder.chat;
 
-import dev.adder.engine.Engine;
 import dev.adder.engine.Job;
 import dev.adder.job.JobOutput;
 import dev.adder.job.JobOutput.End;
@@ -145,7 +144,7 @@ public final class Answer {
         end = why;
         piece = decoder.finish();
       }
-      case JobOutput.Pooled _ -> throw Engine.givesNoText();
+      case JobOutput.Pooled _ -> throw new IllegalStateException("An answer gave a vector");
       case JobOutput.Failure failure -> {
         end = End.CANCELLED;
         throw failure.unchecked();

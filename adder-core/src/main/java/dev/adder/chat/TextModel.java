@@ -8,6 +8,7 @@ import dev.adder.Embedding;
 import dev.adder.EmbeddingOptions;
 import dev.adder.Listener;
 import dev.adder.Model;
+import dev.adder.Ranked;
 import dev.adder.Request;
 import dev.adder.Response;
 import dev.adder.Sampling;
@@ -25,6 +26,8 @@ import dev.adder.io.Bisection;
 import dev.adder.io.Json;
 import dev.adder.job.Occupancy;
 import dev.adder.model.Config;
+import dev.adder.model.EncoderSettings;
+import dev.adder.program.Readout;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
 import dev.adder.text.Tokenizer;
@@ -49,11 +52,19 @@ import org.jspecify.annotations.Nullable;
 public final class TextModel implements Model {
   private static final int COUNTED_PAST_CONTEXT = 100_000;
 
+  /** What a model is for. */
+  public enum Use {
+    TEXT,
+    EMBEDDINGS,
+    RERANKING
+  }
+
   private final Engine engine;
   private final TextProfile profile;
   private final SamplingDefaults defaults;
   private final Listener listener;
   private final Optional<Embedder> embedder;
+  private final Optional<Reranker> reranker;
   private final Set<Integer> markers;
   private volatile @Nullable ChatFormat format;
   private volatile @Nullable Lexicon lexicon;
@@ -63,12 +74,23 @@ public final class TextModel implements Model {
     listener = settings.listener();
     profile = TextProfile.of(Engine.textFiles(checkpoint, settings));
     defaults = new SamplingDefaults(new Config(checkpoint).advice(profile.sampling()));
+    Optional<Readout> readout = engine.program().readout();
     embedder =
-        engine.program().isCausal()
-            ? Optional.empty()
-            : Optional.of(
-                new Embedder(
-                    engine, profile.tokenizer(), EncoderProfile.of(checkpoint, engine.program())));
+        readout
+            .filter(it -> !it.scores())
+            .map(
+                it ->
+                    new Embedder(
+                        engine, it, profile.tokenizer(), EncoderSettings.of(checkpoint), listener));
+    reranker =
+        readout
+            .filter(Readout::scores)
+            .map(
+                it -> {
+                  var own = EncoderSettings.of(checkpoint);
+                  return new Reranker(
+                      engine, it, PairFormat.of(checkpoint, engine.program(), profile, own), own);
+                });
     markers =
         ToolSyntax.MARKERS.stream()
             .map(profile.tokenizer()::id)
@@ -159,9 +181,28 @@ public final class TextModel implements Model {
     return profile;
   }
 
-  /** Returns what makes embeddings, if the model is an encoder. */
-  public Optional<Embedder> embedder() {
-    return embedder;
+  public Use use() {
+    return embedder.isPresent() ? Use.EMBEDDINGS : reranker.isPresent() ? Use.RERANKING : Use.TEXT;
+  }
+
+  /** Returns what makes embeddings, or throws if the model is of another kind. */
+  public Embedder embedder() {
+    return embedder.orElseThrow(
+        () ->
+            Status.UNSUPPORTED.error(
+                "The model %s, and gives no embeddings. Use an embedding model, such as"
+                    + " sentence-transformers/all-MiniLM-L6-v2.",
+                reranker.isPresent() ? "is a reranker" : "writes text"));
+  }
+
+  /** Returns what scores documents, or throws if the model is of another kind. */
+  public Reranker reranker() {
+    return reranker.orElseThrow(
+        () ->
+            Status.UNSUPPORTED.error(
+                "The model %s, and scores no documents. Use a reranker, such as"
+                    + " cross-encoder/ms-marco-MiniLM-L6-v2.",
+                embedder.isPresent() ? "gives embeddings" : "writes text"));
   }
 
   @Override
@@ -217,20 +258,31 @@ public final class TextModel implements Model {
 
   @Override
   public List<Embedding> embed(List<String> texts, EmbeddingOptions options) {
-    Embedder encoder =
-        embedder.orElseThrow(
-            () ->
-                Status.UNSUPPORTED.error(
-                    "The model writes text, and gives no embeddings. Load an encoder, such as"
-                        + " sentence-transformers/all-MiniLM-L6-v2."));
-    return encoder.embed(
-        texts.stream().map(text -> encoder.read(text, options)).toList(),
-        Thread.currentThread()::isInterrupted);
+    try (Stream<Embedding> all = embedAll(texts.stream(), options)) {
+      return all.toList();
+    }
+  }
+
+  @Override
+  public Stream<Embedding> embedAll(Stream<String> texts, EmbeddingOptions options) {
+    Embedder encoder = embedder();
+    return encoder.embed(texts.map(text -> encoder.read(text, options)), options, Caller.READER);
+  }
+
+  @Override
+  public List<Ranked> rerank(String query, List<String> documents) {
+    try (Stream<Ranked> all =
+        reranker().score(query, documents.stream(), Integer.MAX_VALUE, Caller.READER)) {
+      return all.sorted(Reranker.BEST_FIRST).toList();
+    }
   }
 
   @Override
   public int context() {
-    return embedder.map(Embedder::window).orElseGet(engine::context);
+    return embedder
+        .map(Embedder::window)
+        .or(() -> reranker.map(Reranker::window))
+        .orElseGet(engine::context);
   }
 
   /** Continues text with no template, in JSON if there is a schema. */
@@ -324,7 +376,7 @@ public final class TextModel implements Model {
   /** Does now what the first answers would otherwise wait for. */
   public void warmUp() {
     engine.warmUp();
-    if (embedder.isPresent()) return;
+    if (use() != Use.TEXT) return;
     lexicon();
     if (profile.template() != null) format();
   }
@@ -369,7 +421,7 @@ public final class TextModel implements Model {
   }
 
   private void requireDecoder() {
-    if (embedder.isPresent()) throw Engine.givesNoText();
+    if (use() != Use.TEXT) throw engine.givesNoText();
   }
 
   // Two threads may each make these, which is harmless.

@@ -74,7 +74,7 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
     return switch (job.next(() -> false)) {
       case JobOutput.Token _ -> false;
       case JobOutput.End _ -> true;
-      case JobOutput.Pooled _ -> throw Engine.givesNoText();
+      case JobOutput.Pooled _ -> throw new IllegalStateException("An answer gave a vector");
       case JobOutput.Failure failure -> throw failure.unchecked();
     };
   }

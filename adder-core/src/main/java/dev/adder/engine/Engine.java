@@ -5,23 +5,30 @@ import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Choice;
+import dev.adder.backend.Pooler;
 import dev.adder.backend.Runner;
 import dev.adder.backend.Sampler;
 import dev.adder.format.Checkpoint;
 import dev.adder.hub.Hub;
 import dev.adder.io.Parallel;
 import dev.adder.job.Occupancy;
+import dev.adder.job.Sharing;
+import dev.adder.program.Output;
 import dev.adder.program.Program;
+import dev.adder.program.Readout;
 import dev.adder.text.TextFiles;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.locks.ReentrantLock;
@@ -50,6 +57,7 @@ public final class Engine implements AutoCloseable {
   private @Nullable Generator generator;
   private volatile @Nullable Loaded loaded;
   private volatile Occupancy load = new Occupancy(0, 0, 0, 0, 0, 0);
+  private volatile long turn;
   private volatile boolean closed;
 
   /**
@@ -87,6 +95,11 @@ public final class Engine implements AutoCloseable {
 
   public Program program() {
     return loader.program();
+  }
+
+  /** Returns every file that the model is or may be read from. */
+  public List<Path> paths() {
+    return loader.paths();
   }
 
   /** Reads the weights, unless that is done, and names the back end. */
@@ -164,6 +177,7 @@ public final class Engine implements AutoCloseable {
    * @param kept a sequence to go on from and leave in memory, which no other job is using
    */
   public Job start(Task task, @Nullable Sequence kept) {
+    if (!program().givesLogits()) throw givesNoText();
     return startAll(List.of(new Job(task, kept, worker::submit))).getFirst();
   }
 
@@ -216,17 +230,41 @@ public final class Engine implements AutoCloseable {
   }
 
   /**
-   * Starts a job for each of some texts, which gives the vector that an encoder pools them into.
+   * Starts a job for each window, which gives the vector that its rows are pooled into.
+   *
+   * @param previous the same caller's latest job, after which these take their turns
    */
-  public List<Job> encode(List<int[]> texts) {
-    return startAll(
-        texts.stream()
-            .map(tokens -> new Job(Task.encoding(tokens), null, worker::submit))
-            .toList());
+  public List<Job> encode(List<Window> windows, Sharing sharing, @Nullable Job previous) {
+    var output = (Output.Pooled) program().outputs().getFirst();
+    var jobs = new ArrayList<Job>();
+    long next = Math.max(turn, previous == null ? 0 : previous.nextTurn());
+    for (Window window : windows) {
+      // A shared page holds no rows to pool.
+      Sharing own =
+          output.readout().takesLastRow() || !program().isCausal()
+              ? sharing
+              : new Sharing(UUID.randomUUID().toString(), false);
+      jobs.add(
+          new Job(
+              Task.encoding(window.tokens(), own),
+              null,
+              worker::submit,
+              new Pooler(output, window.promptLength(), window.tokens().length),
+              next));
+      next = jobs.getLast().nextTurn();
+    }
+    return startAll(jobs);
+  }
+
+  /** Returns the most rows in a step. */
+  public int batchRows() {
+    Loaded device = loaded;
+    return (device == null ? locked(this::announced) : device).capacity().rows();
   }
 
   /** Starts a task on each of some kept sequences, all in the same step. */
   List<Job> start(List<Task> tasks, List<Sequence> kept) {
+    if (!program().givesLogits()) throw givesNoText();
     return startAll(
         IntStream.range(0, tasks.size())
             .mapToObj(i -> new Job(tasks.get(i), kept.get(i), worker::submit))
@@ -317,10 +355,14 @@ public final class Engine implements AutoCloseable {
     return true;
   }
 
-  public static AdderException givesNoText() {
-    return Status.UNSUPPORTED.error(
-        "The model is an encoder, which gives embeddings and no text. Serve it and ask"
-            + " /v1/embeddings, or call Model.embed.");
+  public AdderException givesNoText() {
+    return program().readout().filter(Readout::scores).isPresent()
+        ? Status.UNSUPPORTED.error(
+            "The model is a reranker, which scores documents and writes no text. Use `adder"
+                + " rerank`, /v1/rerank or Model.rerank.")
+        : Status.UNSUPPORTED.error(
+            "The model is an encoder, which gives embeddings and no text. Use `adder embed`,"
+                + " /v1/embeddings or Model.embed.");
   }
 
   static AdderException closed() {
@@ -340,6 +382,7 @@ public final class Engine implements AutoCloseable {
       if (generator == null) return false;
       worker.drain(generator.scheduler()::add);
       boolean worked = generator.step();
+      turn = generator.scheduler().turn();
       load = generator.scheduler().load();
       return worked;
     } finally {

@@ -1,9 +1,15 @@
 package dev.adder.engine;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.backend.Batch;
+import dev.adder.backend.Pooler;
 import dev.adder.grammar.Constraint;
 import dev.adder.job.JobOutput;
 import dev.adder.program.Output;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -19,6 +25,7 @@ final class Generator {
   // Shorter prompts are computed about as fast as they are read back.
   private static final int FEWEST_STORED_PAGES = 8;
   private static final int FEWEST_ROWS_BESIDE_DECODING = 64;
+  private static final int FEWEST_ROWS_TO_ENCODE = 128;
   private static final int MOST_READERS_WOKEN_IN_LINE = 1;
   private static final Executor COURIER =
       Executors.newSingleThreadExecutor(
@@ -29,7 +36,7 @@ final class Generator {
   private final Loaded device;
   private final Scheduler scheduler;
   private final Picker picker;
-  private final @Nullable Pooler pooler;
+  private final @Nullable MemorySegment pooledRows;
   private final boolean causal;
   private final ChunkSizer brief;
   private final BatchSizer together;
@@ -58,10 +65,11 @@ final class Generator {
             parallel,
             store.isPresent() ? store.get() : (_, _) -> false);
     picker = new Picker(device.runner(), device.program().vocabulary());
-    pooler =
-        device.program().outputs().getFirst() instanceof Output.Rows rows
-            ? new Pooler(rows, device.capacity().rows(), device.batch())
+    pooledRows =
+        device.program().outputs().getFirst() instanceof Output.Pooled pooled
+            ? Arena.ofAuto().allocate(JAVA_FLOAT, device.capacity().rows() * pooled.buffer().size())
             : null;
+    if (pooledRows != null) device.batch().exchange(List.of(), List.of(pooledRows));
     causal = device.program().isCausal();
     together = new BatchSizer(device.capacity().outputs());
     brief =
@@ -85,11 +93,18 @@ final class Generator {
     List<Scheduler.Slice> slices = List.of();
     try {
       int decoding = Math.min(jobs.size(), device.capacity().outputs());
+      // A query waits for the step that is under way.
+      int rows =
+          Math.min(
+              device.chunks().rows(),
+              pooledRows == null
+                  ? Integer.MAX_VALUE
+                  : Math.max(FEWEST_ROWS_TO_ENCODE, brief.rows()));
       slices =
           !causal
-              ? scheduler.planWhole(device.chunks().rows())
+              ? scheduler.planWhole(rows)
               : scheduler.plan(
-                  Math.max(decoding, device.chunks().rows()),
+                  Math.max(decoding, rows),
                   Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)));
       if (slices.isEmpty()) fail(jobs.getFirst(), Loaded.noRoom());
       else {
@@ -109,7 +124,10 @@ final class Generator {
   }
 
   private boolean isSized(List<Scheduler.Slice> slices) {
-    return causal && speculator.isEmpty() && device.runner().worksInTiles() && isDecoding(slices);
+    return pooledRows == null
+        && speculator.isEmpty()
+        && device.runner().worksInTiles()
+        && isDecoding(slices);
   }
 
   private boolean saveOne() {
@@ -148,19 +166,23 @@ final class Generator {
     brief.record(batch.rows(), nanos);
     if (decoding) speculator.ifPresent(it -> it.record(batch.rows(), nanos));
     if (isSized(slices)) together.record(batch.rows(), nanos);
-    if (pooler != null) pool(slices, pooler);
+    if (pooledRows != null) pool(slices, pooledRows);
     else generate(slices, drafts);
   }
 
-  private void pool(List<Scheduler.Slice> slices, Pooler rows) {
-
+  private void pool(List<Scheduler.Slice> slices, MemorySegment rows) {
     files.check();
     int first = 0;
     for (Scheduler.Slice slice : slices) {
-      finish(slice.job());
-      slice.job().emit(rows.pool(first, slice.end()));
-      slice.job().emit(JobOutput.End.FINISHED);
-      first += slice.end();
+      Job job = slice.job();
+      Pooler pooler = requireNonNull(job.pooler);
+      int from = job.sequence.length();
+      pooler.add(rows, first, from, slice.end());
+      first += slice.end() - from;
+      if (causal) scheduler.advance(slice);
+      if (slice.end() < job.count) continue;
+      finish(job);
+      job.emit(new JobOutput.Pooled(pooler.vector()));
     }
   }
 
@@ -190,7 +212,7 @@ final class Generator {
     Job job = slice.job();
     int taken = 0;
     for (int at = job.sequence.length(); at < slice.end() + draft.length; at++) {
-      boolean wantsLogits = pooler == null && at >= job.count - 1;
+      boolean wantsLogits = pooledRows == null && at >= job.count - 1;
       batch.add(
           at < job.count ? job.tokens[at] : draft[at - job.count],
           at,

@@ -2,6 +2,7 @@ package dev.adder.engine;
 
 import dev.adder.backend.Adjustments;
 import dev.adder.backend.Batch;
+import dev.adder.backend.Pooler;
 import dev.adder.job.JobOutput;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -37,6 +38,13 @@ public final class Job {
   final Set<Integer> partings = new HashSet<>();
 
   final long ticket = TICKETS.incrementAndGet();
+
+  /** What takes its rows, if it gives a vector and no tokens. */
+  final @Nullable Pooler pooler;
+
+  /** Its place in the queue, before its age counts. */
+  final long turn;
+
   private final Consumer<Job> resume;
   private final Queue<JobOutput> outputs = new ConcurrentLinkedQueue<>();
   private final Semaphore arrivals = new Semaphore(0);
@@ -53,6 +61,17 @@ public final class Job {
   int wayward;
 
   Job(Task task, @Nullable Sequence kept, Consumer<Job> resume) {
+    this(task, kept, resume, null, 0);
+  }
+
+  Job(
+      Task task,
+      @Nullable Sequence kept,
+      Consumer<Job> resume,
+      @Nullable Pooler pooler,
+      long turn) {
+    this.pooler = pooler;
+    this.turn = turn;
     this.task = task;
     this.resume = resume;
     sequence = kept == null ? new Sequence() : kept;
@@ -101,6 +120,11 @@ public final class Job {
 
   boolean isCancelled() {
     return cancelled;
+  }
+
+  /** Returns the earliest turn of its caller's next job. */
+  long nextTurn() {
+    return turn + task.prompt().length;
   }
 
   int generated() {

@@ -8,6 +8,7 @@ import dev.adder.io.UserCache;
 import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import dev.adder.tensor.Tensor;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
@@ -44,6 +45,10 @@ final class Loader implements AutoCloseable {
 
   Program program() {
     return program;
+  }
+
+  List<Path> paths() {
+    return checkpoint.paths();
   }
 
   FileWatch files() {
@@ -98,7 +103,7 @@ final class Loader implements AutoCloseable {
   Optional<Stores> stores(Loaded device) {
     if (settings.prefixDiskMb() <= 0
         || device.runner().pageBytes() == 0
-        || !program.isCausal()
+        || !program.givesLogits()
         || running.files().isEmpty()) return Optional.empty();
     return Optional.of(
         Stores.of(

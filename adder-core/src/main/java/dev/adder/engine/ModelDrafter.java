@@ -51,7 +51,8 @@ final class ModelDrafter implements Drafter {
       lossless = lossless.withReserveMb(settings.reserveMb().getAsLong());
     try {
       Program program = part.apply(Architecture.programOf(checkpoint, matrix -> matrix));
-      if (!program.isCausal() || Math.abs(program.vocabulary() - model.vocabulary()) > MOST_PADDING)
+      if (!program.givesLogits()
+          || Math.abs(program.vocabulary() - model.vocabulary()) > MOST_PADDING)
         throw Status.INVALID_ARGUMENT.error(
             "%s cannot draft for this model, since they do not share a vocabulary. Name a smaller"
                 + " model of the same family, or use --draft ngram.",

@@ -13,7 +13,8 @@ import java.util.stream.Collectors;
 /**
  * Decides which rows go into each step. The oldest jobs run. Each that is decoding gets its row,
  * and prompts share what is left in order. When pages run out, the youngest job gives up its own
- * and waits; so the oldest always advances.
+ * and waits; so the oldest always advances. Texts to encode are queued fairly instead: each
+ * caller's take their turns by its own count of tokens, so a query does not wait behind a bulk job.
  */
 final class Scheduler {
   /** A job's rows in a step, from where its sequence ends. */
@@ -41,9 +42,12 @@ final class Scheduler {
   private final StateCachePolicy statePolicy;
   private final int parallel;
   private final Restorer restorer;
-  private final TreeSet<Job> jobs = new TreeSet<>(Comparator.comparingLong(job -> job.ticket));
+  private final TreeSet<Job> jobs =
+      new TreeSet<>(
+          Comparator.<Job>comparingLong(job -> job.turn).thenComparingLong(job -> job.ticket));
   private int running;
   private long preemptions;
+  private long turn;
 
   Scheduler(PagePool pool, StatePool states, int parallel, Restorer restorer) {
     statePolicy = new StateCachePolicy(pool, states, restorer);
@@ -64,7 +68,13 @@ final class Scheduler {
   void finish(Job job) {
     jobs.remove(job);
     statePolicy.finish(job);
+    if (job.pooler != null && !job.isCancelled()) turn = Math.max(turn, job.nextTurn());
     if (!job.keepsSequence) pool.release(job.sequence);
+  }
+
+  /** Returns the turn that a new caller's first text gets. */
+  long turn() {
+    return turn;
   }
 
   List<Job> jobs() {

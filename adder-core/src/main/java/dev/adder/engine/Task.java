@@ -30,7 +30,16 @@ public record Task(
         prompt, maxTokens, Set.of(), choice, penalties, null, -1, Set.of(), Sharing.OPEN);
   }
 
-  static Task encoding(int[] tokens) {
-    return plain(tokens, 0, new Choice(0, 0, 1, 0, 0), new Penalties(1, 0, 0, 0, Map.of()));
+  static Task encoding(int[] tokens, Sharing sharing) {
+    return new Task(
+        tokens,
+        0,
+        Set.of(),
+        new Choice(0, 0, 1, 0, 0),
+        new Penalties(1, 0, 0, 0, Map.of()),
+        null,
+        -1,
+        Set.of(),
+        sharing);
   }
 }

@@ -144,10 +144,21 @@ public record Checkpoint(
     return new Checkpoint(path, otherKind, metadata, byName, Map.of(), sidecars, files, mapping);
   }
 
+  public Checkpoint with(Metadata keys) {
+    return new Checkpoint(path, kind, keys, tensors, unreadable, sidecars, files, mapping);
+  }
+
   /** Returns text that changes whenever the model's files do. */
   public String identity() {
-    return (kind == Kind.SAFETENSORS ? metadata.toJson() : "")
+    return (kind == Kind.SAFETENSORS ? metadata.toJson() + moduleSettings() : "")
         + files.stream().map(MappedFile::identity).collect(Collectors.joining());
+  }
+
+  private String moduleSettings() {
+    return SentenceModule.filesIn(sidecars).stream()
+        .filter(sidecars::has)
+        .map(sidecars::text)
+        .collect(Collectors.joining());
   }
 
   /**

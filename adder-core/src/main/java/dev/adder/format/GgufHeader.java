@@ -12,6 +12,7 @@ import java.util.function.Predicate;
 
 /** The keys and values of a GGUF file to be. llama.cpp insists on each value's exact type. */
 public final class GgufHeader {
+  private static final int UINT8 = 0;
   private static final int UINT32 = 4;
   private static final int INT32 = 5;
   private static final int FLOAT32 = 6;
@@ -33,7 +34,8 @@ public final class GgufHeader {
   }
 
   /**
-   * Sets a key to an unsigned int, a float, a boolean, text, or an array of ints, floats or text.
+   * Sets a key to an unsigned int, a float, a boolean, text, or an array of bytes, ints, floats or
+   * text.
    */
   public GgufHeader put(String key, Object value) {
     var out = new ByteWriter();
@@ -41,6 +43,10 @@ public final class GgufHeader {
       case Integer number -> out.int32(UINT32).int32(number);
       case Float number -> out.int32(FLOAT32).int32(Float.floatToRawIntBits(number));
       case Boolean flag -> out.int32(BOOL).bytes(new byte[] {(byte) (flag ? 1 : 0)});
+      case byte[] bytes -> {
+        array(out, UINT8, bytes.length);
+        out.bytes(bytes);
+      }
       case int[] numbers -> {
         array(out, INT32, numbers.length);
         for (int number : numbers) out.int32(number);

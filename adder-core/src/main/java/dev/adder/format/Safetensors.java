@@ -45,7 +45,7 @@ final class Safetensors {
       throw Status.CORRUPT_MODEL.error(
           "%s is not a safetensors file. Check the path, or download it again.", file);
     var reader = new Safetensors();
-    reader.readTensors(bytes);
+    reader.readTensors(bytes, "");
     return reader.table.finish(
         file, Checkpoint.Kind.SAFETENSORS, reader.notes, new Sidecars(file, Map.of()), mapping);
   }
@@ -80,10 +80,11 @@ final class Safetensors {
 
   private static Checkpoint read(Path path, Path folder, List<Path> files, Arena mapping) {
     var reader = new Safetensors();
-    for (Path file : files) reader.readTensors(ByteReader.map(file, mapping));
+    for (Path file : files) reader.readTensors(ByteReader.map(file, mapping), "");
+    boolean own = reader.notes.has(SafetensorsLayout.VERSION);
+    if (!own) reader.readModules(Sidecars.in(folder), mapping);
     reader.pairs.joinInto(reader.table);
     reader.scaled.joinInto(reader.table);
-    boolean own = reader.notes.has(SafetensorsLayout.VERSION);
     var sidecars = own ? new Sidecars(files.getFirst(), reader.packed) : Sidecars.in(folder);
     Metadata config;
     if (own && sidecars.has(Sidecars.GGUF_HEADER)) config = sidecars.gguf(Sidecars.GGUF_HEADER);
@@ -105,7 +106,15 @@ final class Safetensors {
         : reader.table.finish(path, Checkpoint.Kind.SAFETENSORS, config, sidecars, mapping);
   }
 
-  private void readTensors(ByteReader file) {
+  private void readModules(Sidecars files, Arena mapping) {
+    for (SentenceModule module : SentenceModule.in(files)) {
+      String weights = module.nameOf("model.safetensors");
+      if (!module.folder().isEmpty() && files.has(weights))
+        readTensors(ByteReader.map(files.path(weights), mapping), module.nameOf(""));
+    }
+  }
+
+  private void readTensors(ByteReader file, String prefix) {
     long length = file.int64();
     if (length < 2 || length > MAX_HEADER_BYTES)
       throw file.corrupt("it claims a header of " + Long.toUnsignedString(length) + " bytes");
@@ -118,9 +127,10 @@ final class Safetensors {
       throw Status.UNSUPPORTED.error(
           "%s is in version %s of Adder's format, and this Adder reads version %s. Update Adder.",
           file.file(), notes.text(SafetensorsLayout.VERSION), SafetensorsLayout.CURRENT);
-    for (String name : header.keys()) {
-      if (name.equals("__metadata__")) continue;
-      Metadata entry = header.object(name);
+    for (String key : header.keys()) {
+      if (key.equals("__metadata__")) continue;
+      Metadata entry = header.object(key);
+      String name = prefix + key;
       String type =
           own
               ? notes.text(SafetensorsLayout.FORMAT + name, entry.text("dtype"))

@@ -279,7 +279,11 @@ public final class Hub {
     return new Remote(
         remote.commit,
         remote.downloads.stream()
-            .filter(each -> !each.hasWeights() || listed.contains(each.file().path()))
+            .filter(
+                each ->
+                    !each.hasWeights()
+                        || listed.contains(each.file().path())
+                        || Selection.isOfModule(each.file().path()))
             .toList(),
         remote.entry);
   }

@@ -26,6 +26,8 @@ record Selection(List<String> files, String entry) {
   private static final Pattern NO_MODEL =
       Pattern.compile("(?i)mmproj|imatrix\\.gguf|(^|/)" + DRAFT_HEAD + "$");
   private static final Pattern MAYBE_DRAFT_HEAD = Pattern.compile("[-._]" + DRAFT_HEAD + "$");
+  private static final Pattern OF_MODULE =
+      Pattern.compile("\\d+_\\w+/(config\\.json|model\\.safetensors)");
   private static final String DEFAULT_QUANT = "Q4_K_M";
   private static final Pattern PART =
       Pattern.compile("(?i)-\\d{5}-of-(\\d{5})(?=\\.(?:gguf|safetensors)$)");
@@ -39,7 +41,7 @@ record Selection(List<String> files, String entry) {
           "chat_template.json",
           "modules.json",
           "sentence_bert_config.json",
-          "1_Pooling/config.json",
+          "config_sentence_transformers.json",
           "tokenizer.model",
           "tokenizer.json");
 
@@ -54,7 +56,10 @@ record Selection(List<String> files, String entry) {
         && (paths.contains("tokenizer.json") || paths.contains("tokenizer.model"))) {
       var files = new ArrayList<>(TEXT_FILES.stream().filter(paths::contains).toList());
       List<String> weights = safetensors(paths);
-      if (!textOnly) files.addAll(weights);
+      if (!textOnly) {
+        paths.stream().filter(Selection::isOfModule).sorted().forEach(files::add);
+        files.addAll(weights);
+      }
       if (textOnly || !weights.isEmpty()) return Optional.of(new Selection(files, ""));
     }
     Map<String, List<String>> models = ggufModels(paths);
@@ -84,6 +89,11 @@ record Selection(List<String> files, String entry) {
             name.quant() == null && List.copyOf(paths).equals(List.of(WHOLE))
                 ? List.of(WHOLE)
                 : List.of());
+  }
+
+  /** Says whether a file is of a stage that sentence-transformers runs after the model. */
+  static boolean isOfModule(String path) {
+    return OF_MODULE.matcher(path).matches();
   }
 
   boolean hasSeveralSetsOfShards() {

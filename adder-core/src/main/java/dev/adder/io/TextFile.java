@@ -6,17 +6,24 @@ import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
+import java.io.BufferedReader;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.io.Reader;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import org.apache.commons.io.ByteOrderMark;
 import org.apache.commons.io.input.BOMInputStream;
+import org.apache.commons.io.input.BoundedInputStream;
 
 /** Reads text as people save it: UTF-8, or UTF-16 after a byte order mark, with any line ends. */
 public final class TextFile {
@@ -60,21 +67,72 @@ public final class TextFile {
 
   private static String decode(byte[] bytes, String name) {
     if (bytes.length > MAX_BYTES) throw tooLarge(name);
-    try (BOMInputStream in =
-        BOMInputStream.builder()
-            .setByteArray(bytes)
-            .setByteOrderMarks(ByteOrderMark.UTF_8, ByteOrderMark.UTF_16LE, ByteOrderMark.UTF_16BE)
-            .get()) {
-      Charset charset = in.hasBOM() ? Charset.forName(in.getBOMCharsetName()) : UTF_8;
-      String text = charset.newDecoder().decode(ByteBuffer.wrap(in.readAllBytes())).toString();
-      // Zeros are valid UTF-8, but come only from binary files and from UTF-16 with no mark.
-      if (text.indexOf(0) >= 0) throw new CharacterCodingException();
-      return text.replace("\r\n", "\n").replace('\r', '\n');
+    try (Reader in = reader(new ByteArrayInputStream(bytes))) {
+      return checked(in.readAllAsString()).replace("\r\n", "\n").replace('\r', '\n');
     } catch (IOException e) {
-      throw Status.INVALID_ARGUMENT
-          .error("%s is not UTF-8 text. Save it as UTF-8.", name)
-          .because(e);
+      throw notText(name, e);
     }
+  }
+
+  /** Reads any number of lines, one at a time. The caller closes the source. */
+  public static Stream<String> lines(InputStream source, String name) {
+    try {
+      var sinceLine = new AtomicLong();
+      var in =
+          new BufferedReader(
+              reader(
+                  BoundedInputStream.builder()
+                      .setInputStream(source)
+                      .setAfterRead(
+                          count -> {
+                            if (sinceLine.addAndGet(count) > MAX_BYTES)
+                              throw tooLarge("A line of " + name);
+                          })
+                      .get()));
+      return Stream.generate(
+              () -> {
+                sinceLine.set(0);
+                return nextLine(in, name);
+              })
+          .sequential()
+          .takeWhile(Optional::isPresent)
+          .map(Optional::orElseThrow);
+    } catch (IOException e) {
+      throw FileErrors.reading(Path.of(name), e);
+    }
+  }
+
+  private static Optional<String> nextLine(BufferedReader in, String name) {
+    try {
+      String line = in.readLine();
+      return line == null ? Optional.empty() : Optional.of(checked(line));
+    } catch (CharacterCodingException e) {
+      throw notText(name, e);
+    } catch (IOException e) {
+      throw FileErrors.reading(Path.of(name), e);
+    }
+  }
+
+  private static Reader reader(InputStream source) throws IOException {
+    BOMInputStream in =
+        BOMInputStream.builder()
+            .setInputStream(source)
+            .setByteOrderMarks(ByteOrderMark.UTF_8, ByteOrderMark.UTF_16LE, ByteOrderMark.UTF_16BE)
+            .get();
+    return new InputStreamReader(
+        in, (in.hasBOM() ? Charset.forName(in.getBOMCharsetName()) : UTF_8).newDecoder());
+  }
+
+  // Zeros are valid UTF-8, but come only from binary files and from UTF-16 with no mark.
+  private static String checked(String text) throws CharacterCodingException {
+    if (text.indexOf(0) >= 0) throw new CharacterCodingException();
+    return text;
+  }
+
+  private static AdderException notText(String name, IOException cause) {
+    return Status.INVALID_ARGUMENT
+        .error("%s is not UTF-8 text. Save it as UTF-8.", name)
+        .because(cause);
   }
 
   public static AdderException tooLarge(String name) {

@@ -4,13 +4,13 @@ import dev.adder.AdderException;
 import dev.adder.Status;
 import java.util.List;
 
-/** What a job gives its reader: tokens, or an encoder's vector, and then an end or a failure. */
+/** What a job gives its reader: tokens and then an end, or one vector; or else a failure. */
 public sealed interface JobOutput {
   /** A token; where the task asks, with its log probability and those of the likeliest. */
   record Token(int id, double logProbability, List<Token> alternatives) implements JobOutput {}
 
   /** The vector that a sequence's rows are pooled into. */
-  record Pooled(double[] values) implements JobOutput {}
+  record Pooled(float[] values) implements JobOutput {}
 
   /** Why an answer ended. */
   enum End implements JobOutput {

@@ -14,10 +14,11 @@ import java.util.List;
 public final class CanonicalCheckpoint {
   private CanonicalCheckpoint() {}
 
-  public static Checkpoint of(Checkpoint source) {
+  public static Checkpoint of(Checkpoint given) {
+    Checkpoint source = Verdict.named(given);
     var used = new LinkedHashSet<Tensor>();
     Program program = Architecture.programOf(source, matrix -> matrix, used::add);
-    if (!program.isCausal()) return source;
+
     // Files list tensors in the order of their use; those that only shape the program come last.
     var names = new LinkedHashSet<String>();
     program.tensors().stream()

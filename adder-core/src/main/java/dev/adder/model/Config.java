@@ -13,7 +13,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A decoder's sizes, under the names of either transformers or GGUF. */
+/** A model's sizes, under the names of either transformers or GGUF. */
 public final class Config {
   static final int MAX_WIDTH = 1 << 20;
 
@@ -158,10 +158,13 @@ public final class Config {
   }
 
   Activation activation(String fallback) {
-    String name =
-        gguf ? fallback : keys.text(key("", "hidden_act", "activation_function"), fallback);
+    return activationNamed(
+        gguf ? fallback : keys.text(key("", "hidden_act", "activation_function"), fallback));
+  }
+
+  Activation activationNamed(String name) {
     return switch (name) {
-      case "silu", "swish" -> Activation.SILU;
+      case "silu", "swish", "swiglu" -> Activation.SILU;
       case "gelu" -> Activation.GELU;
       case "gelu_new", "gelu_fast", "gelu_pytorch_tanh" -> Activation.GELU_TANH;
       default -> throw unsupported("the activation '" + name + "'");
@@ -200,11 +203,12 @@ public final class Config {
     return family().window().slides(this, layer);
   }
 
+  String windowKey() {
+    return key("attention.sliding_window", "local_attention", "sliding_window");
+  }
+
   private int window(int layer) {
-    int window =
-        slides(layer)
-            ? keys.integer(key("attention.sliding_window", "sliding_window"), 0, Heads.NO_WINDOW, 0)
-            : 0;
+    int window = slides(layer) ? keys.integer(windowKey(), 0, Heads.NO_WINDOW, 0) : 0;
     return window == 0 ? Heads.NO_WINDOW : window;
   }
 

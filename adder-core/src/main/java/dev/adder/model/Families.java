@@ -3,6 +3,7 @@ package dev.adder.model;
 import dev.adder.AdderException;
 import dev.adder.Status;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -20,9 +21,17 @@ final class Families {
               GptOss.FAMILIES,
               Granite.FAMILIES,
               Gpt2.FAMILIES,
-              Bert.FAMILIES)
+              Bert.FAMILIES,
+              MpNet.FAMILIES,
+              NomicBert.FAMILIES,
+              ModernBert.FAMILIES)
           .flatMap(List::stream)
           .toList();
+
+  static final Map<String, String> TENSORS =
+      ALL.stream()
+          .flatMap(family -> family.tensors().entrySet().stream())
+          .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue, (first, _) -> first));
 
   private Families() {}
 

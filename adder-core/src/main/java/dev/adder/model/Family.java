@@ -2,10 +2,12 @@ package dev.adder.model;
 
 import dev.adder.io.Metadata;
 import dev.adder.program.Program;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiFunction;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param names its model_type in transformers, and its general.architecture in GGUF
  * @param defaults what transformers assumes for keys that published configurations leave out
  * @param experts how transformers names a mixture's tensors, if the family has any
+ * @param tensors GGUF's names for what only its files have, by transformers' names
  * @param export how to write it as GGUF, if Adder can
  * @param advice its makers' sampling, which not every copy of its files holds
  */
@@ -26,6 +29,7 @@ record Family(
     Set<Quirk> quirks,
     Map<String, Object> defaults,
     @Nullable ExpertNames experts,
+    Map<String, String> tensors,
     @Nullable Export export,
     Map<String, Object> advice) {
 
@@ -52,15 +56,19 @@ record Family(
 
     /** Returns the rule that all layers slide but every n-th. */
     static Window allButEvery(int usualPeriod) {
+      return allBut(1, "sliding_window_pattern", usualPeriod);
+    }
+
+    /** Returns the same for periods that start some layers before the first. */
+    static Window allBut(int shift, String periodKey, int usualPeriod) {
       return listedOr(
           (config, layer) -> {
             Metadata keys = config.keys();
-            String pattern =
-                config.key("attention.sliding_window_pattern", "sliding_window_pattern");
+            String pattern = config.key("attention.sliding_window_pattern", periodKey);
             if (keys.get(pattern) instanceof List<?> each && layer < each.size())
               return Boolean.TRUE.equals(each.get(layer));
-            return (layer + 1) % keys.integer(pattern, 1, 1024, usualPeriod) != 0
-                && keys.has(config.key("attention.sliding_window", "sliding_window"));
+            return (layer + shift) % keys.integer(pattern, 1, 1024, usualPeriod) != 0
+                && keys.has(config.windowKey());
           });
     }
 
@@ -94,17 +102,35 @@ record Family(
   static Family of(
       Architecture architecture, GgufRotary ggufRotary, Window window, String... names) {
     return new Family(
-        List.of(names), architecture, ggufRotary, window, Set.of(), Map.of(), null, null, Map.of());
+        List.of(names),
+        architecture,
+        ggufRotary,
+        window,
+        Set.of(),
+        Map.of(),
+        null,
+        Map.of(),
+        null,
+        Map.of());
   }
 
   Family with(Quirk... all) {
     return new Family(
-        names, architecture, ggufRotary, window, Set.of(all), defaults, experts, export, advice);
+        names,
+        architecture,
+        ggufRotary,
+        window,
+        Set.of(all),
+        defaults,
+        experts,
+        tensors,
+        export,
+        advice);
   }
 
   Family withDefaults(Map<String, Object> values) {
     return new Family(
-        names, architecture, ggufRotary, window, quirks, values, experts, export, advice);
+        names, architecture, ggufRotary, window, quirks, values, experts, tensors, export, advice);
   }
 
   Family withExperts(String block, String router, ExpertNames.Layout layout) {
@@ -116,8 +142,33 @@ record Family(
         quirks,
         defaults,
         new ExpertNames(block, router, layout),
+        tensors,
         export,
         advice);
+  }
+
+  /** Takes a line for each tensor: transformers' name within a layer or the model, and GGUF's. */
+  Family withTensors(String lines) {
+    var all = new HashMap<>(tensors);
+    all.putAll(pairsIn(lines));
+    return new Family(
+        names,
+        architecture,
+        ggufRotary,
+        window,
+        quirks,
+        defaults,
+        experts,
+        Map.copyOf(all),
+        export,
+        advice);
+  }
+
+  static Map<String, String> pairsIn(String lines) {
+    return lines
+        .lines()
+        .map(line -> line.split(" ", 2))
+        .collect(Collectors.toMap(pair -> pair[0], pair -> pair[1]));
   }
 
   Family exportedAs(String name) {
@@ -133,12 +184,22 @@ record Family(
         quirks,
         defaults,
         experts,
+        tensors,
         new Export(name, keys),
         advice);
   }
 
   Family withAdvice(Map<String, Object> sampling) {
     return new Family(
-        names, architecture, ggufRotary, window, quirks, defaults, experts, export, sampling);
+        names,
+        architecture,
+        ggufRotary,
+        window,
+        quirks,
+        defaults,
+        experts,
+        tensors,
+        export,
+        sampling);
   }
 }

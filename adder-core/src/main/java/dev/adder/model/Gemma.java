@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * beside the feed-forward block, and give each layer an embedding.
  */
 final class Gemma implements Architecture {
-  static final Family THIRD = family("gemma3").with(NORMS_LESS_ONE);
+  static final Family THIRD = family("gemma3", "gemma-embedding").with(NORMS_LESS_ONE);
   static final List<Family> FAMILIES = List.of(THIRD, family("gemma4", "gemma4_unified"));
 
   private static Family family(String... names) {
@@ -92,12 +92,24 @@ final class Gemma implements Architecture {
               inputs == null ? block.scale() : 1);
       if (inputs != null) x = inputs.addTo(x, block);
     }
+    if (looksAhead(config))
+      return program.pooled(
+          x.norm(weights.finalNorm()).asResidual(),
+          new Readouts(config, weights).ofEncoder(),
+          EncoderWeights.maxPositions(config.maxPositions()));
     float cap = (float) config.keys().number("final_logit_softcapping", 0);
     return cap > 0
         ? program.cappedLogits(
             x, weights.finalNorm(), weights.head(embedding), cap, config.maxPositions())
         : program.logits(
             x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+  }
+
+  /** Says whether this is EmbeddingGemma. */
+  static boolean looksAhead(Config config) {
+    return config.family().equals(THIRD)
+        && (config.architecture().equals("gemma-embedding")
+            || Boolean.TRUE.equals(config.keys().get("use_bidirectional_attention")));
   }
 
   /**

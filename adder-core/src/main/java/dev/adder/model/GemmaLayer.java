@@ -134,13 +134,15 @@ record GemmaLayer(Config config, Weights weights, int layer) {
                     config.layers() == LAYERS_OF_27B
                         ? (double) config.hidden() / plain.queries()
                         : plain.size());
-    return new Heads(
-        plain.queries(),
-        plain.keys(),
-        plain.size(),
-        (float) (1 / Math.sqrt(divisor)),
-        plain.window(),
-        true);
+    var heads =
+        new Heads(
+            plain.queries(),
+            plain.keys(),
+            plain.size(),
+            (float) (1 / Math.sqrt(divisor)),
+            plain.window(),
+            true);
+    return Gemma.looksAhead(config) ? heads.bothWays() : heads;
   }
 
   // The configuration with this layer's own values under the usual keys.

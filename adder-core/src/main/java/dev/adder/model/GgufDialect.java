@@ -1,13 +1,16 @@
 package dev.adder.model;
 
+import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.GgufHeader;
+import dev.adder.format.SentenceModule;
 import dev.adder.format.Sidecars;
 import dev.adder.io.Metadata;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
+import dev.adder.program.Readout;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
@@ -40,6 +43,15 @@ public final class GgufDialect {
           "Adder does not write this architecture as GGUF. Convert %s to .safetensors.",
           source.path());
     export = known;
+    if (program.isCausal()
+            && program.readout().filter(readout -> !readout.head().isEmpty()).isPresent()
+        || program.readout().filter(Readout::scores).isPresent()
+            && !SentenceModule.in(source.sidecars()).isEmpty()) throw inexpressible(source);
+  }
+
+  private static AdderException inexpressible(Checkpoint source) {
+    return Status.UNSUPPORTED.error(
+        "%s has settings that GGUF cannot express. Convert it to .safetensors.", source.path());
   }
 
   /** Translates an {@link CanonicalCheckpoint} checkpoint, adding its keys to a header. */
@@ -48,6 +60,7 @@ public final class GgufDialect {
     var tensors =
         new ArrayList<>(source.tensors().values().stream().map(dialect::translate).toList());
     dialect.describe(tensors);
+    if (!dialect.program.givesLogits()) EncoderSettings.write(source, header);
     Sidecars files = header.asSidecars(source.path());
     Checkpoint result =
         new Checkpoint(
@@ -61,14 +74,19 @@ public final class GgufDialect {
                 source.mapping())
             .with(Checkpoint.Kind.GGUF, tensors);
     if (!outline(Architecture.programOf(result, matrix -> matrix)).equals(outline(dialect.program)))
-      throw Status.UNSUPPORTED.error(
-          "%s has settings that GGUF cannot express. Convert it to .safetensors.", source.path());
+      throw inexpressible(source);
     return result;
   }
 
   // llama.cpp rotates neighbouring dimensions together, in most models.
   private Tensor translate(Tensor tensor) {
-    Tensor named = tensor.named(GgufNames.of(tensor.name()));
+    Tensor named = tensor.named(GgufNames.of(tensor.name(), config.family()));
+    if (named.name().equals("token_types.weight"))
+      header.put("tokenizer.ggml.token_type_count", named.rows());
+    if (named.name().equals("position_embd.weight") && !program.isCausal())
+      return named
+          .slice(EncoderWeights.firstPosition(config, named), program.maxPositions())
+          .named(named.name());
     if (!config.interleavesInGguf()
         || !List.of("attn_q", "attn_k").contains(GgufNames.role(tensor.name()))) return named;
     int size = config.heads(0).size();
@@ -80,13 +98,23 @@ public final class GgufDialect {
 
   private void describe(List<Tensor> tensors) {
     Heads heads = config.heads(0);
-    Norm norm = program.linears().getLast().norm();
+    Norm norm =
+        program.steps().getLast() instanceof Step.Normalise last
+            ? last.norm()
+            : program.linears().getLast().norm();
     header.put("general.architecture", export.name());
     put("block_count", config.layers());
-    put("context_length", config.maxPositions());
+    put("context_length", program.maxPositions());
     put("embedding_length", config.hidden());
-    put("feed_forward_length", config.inner());
-    put("vocab_size", program.vocabulary());
+    put(
+        "feed_forward_length",
+        program.linears().reversed().stream()
+            .filter(step -> step.products().getFirst().accumulate())
+            .findFirst()
+            .orElseThrow()
+            .input()
+            .width());
+    put("vocab_size", program.stepsOf(Step.Embed.class).getFirst().tokens().rows());
     put("attention.head_count", heads.queries());
     put("attention.head_count_kv", heads.keys());
     put("attention.key_length", heads.size());
@@ -97,8 +125,18 @@ public final class GgufDialect {
             : "attention.layer_norm_rms_epsilon",
         config.epsilon());
     if (heads.window() != Heads.NO_WINDOW) put("attention.sliding_window", heads.window());
-    new TreeMap<>(export.keys().apply(config, program)).forEach(this::put);
     if (!program.rotaries().isEmpty()) describe(program.rotaries().getFirst(), tensors);
+    if (!program.isCausal()) put("attention.causal", false);
+    program
+        .readout()
+        .ifPresent(
+            readout ->
+                put(
+                    "pooling_type",
+                    readout.scores()
+                        ? Readouts.GGUF_RANK
+                        : Readouts.ggufType(readout.pooling().getFirst())));
+    new TreeMap<>(export.keys().apply(config, program)).forEach(this::put);
   }
 
   private void describe(Rotary rotary, List<Tensor> tensors) {
@@ -140,6 +178,22 @@ public final class GgufDialect {
   private static List<Object> outline(Program program) {
     var facts = new ArrayList<Object>();
     program.products().forEach(product -> facts.add(product.activation()));
+    program
+        .readout()
+        .ifPresent(
+            readout ->
+                facts.add(
+                    List.of(
+                        readout.pooling(),
+                        readout.poolsPrompt(),
+                        readout.scores(),
+                        readout.head().stream()
+                            .map(
+                                layer ->
+                                    layer instanceof Readout.Dense dense
+                                        ? dense.activation()
+                                        : layer.getClass())
+                            .toList())));
     for (Step.Attention step : program.attentions()) {
       Rotary rotary = step.rotary();
       facts.add(step.heads());

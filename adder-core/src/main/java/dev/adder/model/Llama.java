@@ -30,7 +30,7 @@ record Llama(boolean skipsRotations) implements Architecture {
               .exportedAs("smollm3"),
           Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen2").exportedAs("qwen2"),
           Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen3", "qwen3moe", "qwen3_moe")
-              .with(HEAD_NORMS)
+              .with(HEAD_NORMS, Quirk.OWN_RERANK_PROMPT)
               .withExperts("mlp.", "gate", NAMED)
               .exportedAs("qwen3"));
 
@@ -59,8 +59,11 @@ record Llama(boolean skipsRotations) implements Architecture {
               ? x.plusMixture(weights.ffnNorm(layer), experts.router(layer), experts.mixture(layer))
               : x.plus(x.norm(weights.ffnNorm(layer)).feedForward(weights.ffn(layer)));
     }
-    return program.logits(
-        x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+    var last = x.norm(weights.finalNorm());
+    return new Readouts(config, weights)
+        .ofDecoder()
+        .map(readout -> program.pooled(last.asResidual(), readout, config.maxPositions()))
+        .orElseGet(() -> program.logits(last, weights.head(embedding), 1, config.maxPositions()));
   }
 
   private boolean rotates(Config config, int layer) {

@@ -10,6 +10,8 @@ public enum Quirk {
   INPUTS_AS_ROWS,
   /** Its feed-forward width is n_inner, whatever intermediate_size says. */
   N_INNER,
+  /** In transformers' files, its positions start at the row after that of the padding token. */
+  POSITIONS_AFTER_PADDING,
   /** It heeds partial_rotary_factor. */
   PARTIAL_ROTARY,
   /** Its stretched contexts use LongRoPE, whatever the configuration calls that. */
@@ -18,6 +20,8 @@ public enum Quirk {
   UNTRUNCATED_YARN,
   /** Its experts' weights always sum to one. */
   RENORMALISED_ROUTING,
+  /** Its rerankers were trained on one question, which their first files do not hold. */
+  OWN_RERANK_PROMPT,
   /** Its makers tokenize by the SentencePiece file, which puts a space only at the very start. */
   OWN_SENTENCE_PIECE,
   /** Its tokenizer drops white space after a special token, which GGUF has no key for. */

@@ -29,10 +29,12 @@ record StoredTensors(Checkpoint checkpoint, Consumer<Tensor> reader) {
     return checkpoint.tensors().containsKey(name) || checkpoint.unreadable().containsKey(name);
   }
 
-  // A model that also sees keeps its language model under one of two prefixes.
+  // A model that also sees keeps its language model under one of two prefixes, and one with no head
+  // under none.
   private String stored(String name) {
     if (isListed(name)) return name;
-    return Stream.of("language_model." + name, "model.language_" + name)
+    return Stream.of(
+            "language_model." + name, "model.language_" + name, name.replaceFirst("^model\\.", ""))
         .filter(this::isListed)
         .findFirst()
         .orElse(name);

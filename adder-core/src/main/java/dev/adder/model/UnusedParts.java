@@ -3,9 +3,10 @@ package dev.adder.model;
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
+import dev.adder.format.SentenceModule;
 import dev.adder.io.Metadata;
 import dev.adder.program.Program;
-import java.util.List;
+import dev.adder.program.Readout;
 import java.util.Set;
 import java.util.regex.Pattern;
 
@@ -16,10 +17,9 @@ import java.util.regex.Pattern;
 final class UnusedParts {
   private static final Pattern TASK_HEAD =
       Pattern.compile(
-          "((model\\.)?(classifier|pre_classifier|score|qa_outputs|v_head|reward_head)\\..*|(cls|cls\\.output|dense_[23])\\.weight)");
+          "((model\\.)?(classifier|pre_classifier|score|qa_outputs|v_head|reward_head)\\..*|(cls\\.output|dense_[23])\\.weight)");
   private static final Pattern TASK =
       Pattern.compile(".*(Classification|QuestionAnswering|MultipleChoice|RewardModel)");
-  private static final List<String> MODULES = List.of("Transformer", "Pooling", "Normalize");
 
   private UnusedParts() {}
 
@@ -31,51 +31,32 @@ final class UnusedParts {
       if (name.endsWith(".bias") && read.contains(name.substring(0, name.length() - 4) + "weight"))
         throw config.unsupported("the bias " + name);
     }
-    for (Object name : checkpoint.metadata().list("architectures")) {
-      if (TASK.matcher(String.valueOf(name)).matches())
-        throw classifier(checkpoint, String.valueOf(name));
+    boolean scores = program.readout().filter(Readout::scores).isPresent();
+    for (Object listed : checkpoint.metadata().list("architectures")) {
+      String name = String.valueOf(listed);
+      if (TASK.matcher(name).matches() && !(scores && name.endsWith("SequenceClassification")))
+        throw classifier(checkpoint, name);
     }
-    refuseModules(checkpoint, program.isCausal());
     Metadata keys = config.keys();
     if (program.isCausal()
-        && (keys.integer("pooling_type", -1, 99, 0) > 0
-            || !keys.flag("attention.causal", true)
+        && (!keys.flag(config.key("attention.causal", "is_causal"), true)
             || Boolean.TRUE.equals(keys.get("use_bidirectional_attention"))))
-      throw decoderEmbeds(checkpoint);
+      throw config.unsupported("attention in both directions");
+    if (program.givesLogits()
+        && (keys.integer("pooling_type", -1, 99, 0) > 0
+            || !SentenceModule.in(checkpoint.sidecars()).isEmpty()))
+      throw Status.UNSUPPORTED.error(
+          "%s is an embedding model or a reranker made from %s, which Adder runs only to write"
+              + " text. Use one that the manual lists.",
+          checkpoint.path(), config.architecture());
     if (!program.isCausal() && keys.flag("is_decoder", false))
       throw config.unsupported("BERT as a decoder");
   }
 
-  private static void refuseModules(Checkpoint checkpoint, boolean writesText) {
-    for (Metadata module : checkpoint.sidecars().objects("modules.json")) {
-      String type = module.text("type").replaceFirst(".*\\.", "");
-      if (!MODULES.contains(type))
-        throw Status.UNSUPPORTED.error(
-            "%s lists the module %s in modules.json, which Adder does not run, so its vectors would"
-                + " be wrong. Use another embedding model.",
-            checkpoint.path(), type);
-      if (type.equals("Pooling") && writesText) throw decoderEmbeds(checkpoint);
-      if (type.equals("Pooling")
-          && !(module.text("path").equals("1_Pooling")
-              && checkpoint.sidecars().has("1_Pooling/config.json")))
-        throw Status.UNSUPPORTED.error(
-            "%s lists a Pooling module, but not in 1_Pooling/config.json. Download the whole model"
-                + " again, or use another.",
-            checkpoint.path());
-    }
-  }
-
   private static AdderException classifier(Checkpoint checkpoint, String sign) {
     return Status.UNSUPPORTED.error(
-        "%s is a classifier or a reranker (%s), whose head Adder does not run. Use an embedding"
-            + " model, or one that writes text.",
+        "%s is a classifier (%s), whose head Adder does not run. Use an embedding model, a"
+            + " reranker, or one that writes text.",
         checkpoint.path(), sign);
-  }
-
-  private static AdderException decoderEmbeds(Checkpoint checkpoint) {
-    return Status.UNSUPPORTED.error(
-        "%s is an embedding model made from a language model, which Adder does not run. Use a BERT"
-            + " or RoBERTa encoder.",
-        checkpoint.path());
   }
 }

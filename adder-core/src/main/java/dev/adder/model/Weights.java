@@ -49,11 +49,14 @@ public final class Weights {
   }
 
   Tensor head(Tensor embedding) {
+    return rounded(storedHead(embedding));
+  }
+
+  Tensor storedHead(Tensor embedding) {
     String name = name("output", "lm_head") + ".weight";
-    return rounded(
-        stored.has(name) || !config.hasTiedHead()
-            ? stored.get(name, embedding.rows(), embedding.columns())
-            : embedding);
+    return stored.has(name) || !config.hasTiedHead()
+        ? stored.get(name, embedding.rows(), embedding.columns())
+        : embedding;
   }
 
   Norm finalNorm() {

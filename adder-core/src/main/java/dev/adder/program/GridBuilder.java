@@ -48,9 +48,7 @@ public final class GridBuilder {
     return new Program(
         List.of(new Input.Rows(input)),
         List.copyOf(steps),
-        Stream.of(outputs)
-            .<Output>map(output -> new Output.Rows(output, Output.Pooling.NONE))
-            .toList(),
+        Stream.of(outputs).<Output>map(output -> new Output.Rows(output)).toList(),
         1,
         null);
   }

@@ -4,15 +4,29 @@ package dev.adder.program;
  * The shape of one attention. Neighbouring query heads share a key and value head.
  *
  * @param scale the factor on each score
- * @param window how many positions a query sees, its own among them
- * @param causal false if a query sees its whole sequence, which must then be in one batch
+ * @param window how many positions a query sees on each side that it looks to, its own among them
+ * @param causal false if a query also looks ahead, so that its whole sequence must be in one batch
  */
 public record Heads(int queries, int keys, int size, float scale, int window, boolean causal) {
   public static final int NO_WINDOW = Integer.MAX_VALUE;
   public static final int MAX_SIZE = 512;
 
+  /**
+   * Returns heads that look both ways, and see up to half of this window's positions on each side.
+   */
   public Heads bothWays() {
-    return new Heads(queries, keys, size, scale, NO_WINDOW, false);
+    return new Heads(
+        queries, keys, size, scale, window == NO_WINDOW ? NO_WINDOW : window / 2 + 1, false);
+  }
+
+  /** Returns the first position that a query sees. */
+  public int firstSeen(int position) {
+    return Math.max(0, position + 1 - window);
+  }
+
+  /** Returns the position after the last that it sees, in a sequence of some length. */
+  public int endSeen(int position, int length) {
+    return causal ? position + 1 : position + Math.min(window, length - position);
   }
 
   /** Returns how many query heads share each key head. */

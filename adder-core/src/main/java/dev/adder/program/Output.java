@@ -7,13 +7,12 @@ public sealed interface Output {
   /** The last step's scores for the next token, only for the rows that ask. */
   record Logits(Buffer buffer) implements Output {}
 
-  /** A buffer's values for every row, and what a job makes of those of its sequence. */
-  record Rows(Buffer buffer, Pooling pooling) implements Output {}
+  /** A buffer's values for every row. */
+  record Rows(Buffer buffer) implements Output {}
 
-  /** How a sequence's rows become one vector. */
-  enum Pooling {
-    NONE,
-    MEAN,
-    FIRST
-  }
+  /**
+   * Rows that a job reads one vector or score from. A back end may leave out those that it does not
+   * pool.
+   */
+  record Pooled(Buffer buffer, Readout readout) implements Output {}
 }

@@ -43,6 +43,13 @@ public record Program(
     return outputs.getFirst() instanceof Output.Logits;
   }
 
+  /** Returns how an embedding model or a reranker ends. */
+  public Optional<Readout> readout() {
+    return outputs.getFirst() instanceof Output.Pooled pooled
+        ? Optional.of(pooled.readout())
+        : Optional.empty();
+  }
+
   public boolean isLogits(Buffer buffer) {
     return givesLogits() && outputs.getFirst().buffer().equals(buffer);
   }
@@ -189,8 +196,13 @@ public record Program(
 
   /** Returns the last step that is needed for a row which asks for no logits. */
   public int lastStepOfAllRows() {
+    return givesLogits() ? lastMixingStep() : steps.size() - 1;
+  }
+
+  /** Returns the last step in which a row's result depends on other rows. */
+  public int lastMixingStep() {
     int index = steps.size() - 1;
-    while (givesLogits() && index > 0 && !steps.get(index).mixesRows()) index--;
+    while (index > 0 && !steps.get(index).mixesRows()) index--;
     return index;
   }
 
@@ -232,9 +244,7 @@ public record Program(
         steps.subList(from, to),
         to == steps.size()
             ? outputs
-            : liveAfter(to - 1).stream()
-                .<Output>map(buffer -> new Output.Rows(buffer, Output.Pooling.NONE))
-                .toList(),
+            : liveAfter(to - 1).stream().<Output>map(buffer -> new Output.Rows(buffer)).toList(),
         maxPositions,
         roundedCache);
   }

@@ -59,10 +59,15 @@ public final class ProgramBuilder {
       Projection inner, Activation activation, @Nullable Tensor factor, Projection down) {}
 
   public Residual embed(Tensor tokens, @Nullable Tensor positions, float scale) {
+    return embed(tokens, positions, null, scale);
+  }
+
+  public Residual embed(
+      Tensor tokens, @Nullable Tensor positions, @Nullable Tensor types, float scale) {
     Buffer output = buffer(tokens.columns());
     if (inputs.stream().noneMatch(Input.Tokens.class::isInstance))
-      inputs.add(new Input.Tokens(tokens.rows()));
-    steps.add(new Step.Embed(tokens, positions, scale, output));
+      inputs.add(new Input.Tokens(tokens.rows() * (types == null ? 1 : types.rows())));
+    steps.add(new Step.Embed(tokens, positions, types, scale, output));
     return new Residual(output);
   }
 
@@ -107,8 +112,12 @@ public final class ProgramBuilder {
   }
 
   /** Ends the program with some values of every row. */
-  public Program rows(Residual x, Output.Pooling pooling, int maxPositions) {
-    return finish(new Output.Rows(x.buffer, pooling), maxPositions);
+  public Program rows(Residual x, int maxPositions) {
+    return finish(new Output.Rows(x.buffer), maxPositions);
+  }
+
+  public Program pooled(Residual x, Readout readout, int maxPositions) {
+    return finish(new Output.Pooled(x.buffer, readout), maxPositions);
   }
 
   private Program logits(Residual x, int maxPositions) {
@@ -215,6 +224,11 @@ public final class ProgramBuilder {
 
     /** Attends in a KV slot of its own, so that a loop's passes do not share one. */
     public Branch attend(AttentionBlock block, @Nullable Rotary rotary) {
+      return attend(block, rotary, null);
+    }
+
+    public Branch attend(
+        AttentionBlock block, @Nullable Rotary rotary, @Nullable Tensor distanceBias) {
       List<Buffer> parts = projectAll(block.query, block.key, block.value);
       Buffer output = buffer(block.query.weight().rows());
       steps.add(
@@ -228,6 +242,7 @@ public final class ProgramBuilder {
               block.valueNorm,
               rotary,
               block.sinks,
+              distanceBias,
               block.heads.causal() ? slots++ : slots,
               false,
               output));
@@ -247,6 +262,7 @@ public final class ProgramBuilder {
               lender.keyNorm(),
               lender.valueNorm(),
               lender.rotary(),
+              null,
               null,
               lender.slot(),
               true,

@@ -53,8 +53,12 @@ public sealed interface Step {
     return 0;
   }
 
-  /** Looks up each token's row, scales it, and adds its position's row if there is such a table. */
-  record Embed(Tensor tokens, @Nullable Tensor positions, float scale, Buffer output)
+  /**
+   * Looks up each token's row, scales it, and adds its position's row and its type's if there are
+   * such tables. A token of the second type is given as its id plus the rows of {@code tokens}.
+   */
+  record Embed(
+      Tensor tokens, @Nullable Tensor positions, @Nullable Tensor types, float scale, Buffer output)
       implements WithOutput {
     @Override
     public List<Buffer> reads() {
@@ -63,7 +67,7 @@ public sealed interface Step {
 
     @Override
     public List<Tensor> tensors() {
-      return present(Stream.of(tokens, positions));
+      return present(Stream.of(tokens, positions, types));
     }
 
     @Override
@@ -127,6 +131,8 @@ public sealed interface Step {
    * causal, nothing in the slot outlasts the step, so all steps name the same.
    *
    * @param sinks for each query head, a score that takes a share of the softmax and adds no value
+   * @param distanceBias for each query head, what is added to a score by how far its key is after
+   *     the query, from some distance before to as far after; the outermost also serve beyond
    * @param borrows whether an earlier step has put the same keys and values in the slot
    */
   record Attention(
@@ -139,6 +145,7 @@ public sealed interface Step {
       @Nullable Norm valueNorm,
       @Nullable Rotary rotary,
       @Nullable Tensor sinks,
+      @Nullable Tensor distanceBias,
       int slot,
       boolean borrows,
       Buffer output)
@@ -150,12 +157,17 @@ public sealed interface Step {
 
     @Override
     public List<Tensor> tensors() {
-      return present(Stream.of(sinks), queryNorm, keyNorm, valueNorm);
+      return present(Stream.of(sinks, distanceBias), queryNorm, keyNorm, valueNorm);
     }
 
     @Override
     public String label() {
       return "attention";
+    }
+
+    /** Returns the furthest distance that has a bias of its own. */
+    public int biasReach() {
+      return distanceBias == null ? 0 : distanceBias.columns() / heads.queries() / 2;
     }
 
     @Override

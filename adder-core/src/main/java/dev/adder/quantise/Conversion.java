@@ -53,9 +53,7 @@ public final class Conversion {
     this.container = container;
     this.settings = settings;
     Program program = Architecture.programOf(source, matrix -> matrix);
-    if (!program.isCausal())
-      throw Status.UNSUPPORTED.error(
-          "%s is an encoder, which Adder does not convert. Use it as it is.", source.path());
+
     if (!program.mixtures().isEmpty())
       throw Status.UNSUPPORTED.error(
           "%s is a mixture of experts, whose weights Adder does not round or convert. Use it as it"
@@ -75,6 +73,14 @@ public final class Conversion {
       throw Status.INVALID_ARGUMENT.error(
           "The calibration text is empty. Give a few pages, or leave out --calibrate.");
     calibrationText = given;
+  }
+
+  /**
+   * Returns the type that lossy quality picks when nothing else is said. Vectors that are stored
+   * deserve eight bits.
+   */
+  public Mix usual() {
+    return model.program().givesLogits() ? container.usual() : Mix.Q8_0;
   }
 
   /** Asks for a type, for all tensors or only those that it makes smaller. */
@@ -182,7 +188,7 @@ public final class Conversion {
   }
 
   private String label() {
-    return label.isEmpty() ? container.usual().name() : label;
+    return label.isEmpty() ? usual().name() : label;
   }
 
   private WeightFormat format(Tensor tensor) {

@@ -8,6 +8,7 @@ import dev.adder.format.GgufLayout;
 import dev.adder.format.Sidecars;
 import dev.adder.model.Architecture;
 import dev.adder.model.GgufDialect;
+import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.text.GgufVocabulary;
@@ -90,7 +91,11 @@ final class GgufContainer implements Container {
     else
       GgufVocabulary.write(
           TextProfile.of(text),
-          Architecture.programOf(model, matrix -> matrix).vocabulary(),
+          Architecture.programOf(model, matrix -> matrix)
+              .stepsOf(Step.Embed.class)
+              .getFirst()
+              .tokens()
+              .rows(),
           header);
     return new GgufLayout(header, List.copyOf(model.tensors().values()), hasQuality);
   }

@@ -81,7 +81,12 @@ public final class Precision {
     if (settings.exact() && !program.hasExactMode())
       throw Status.UNSUPPORTED.error(
           "Mixtures of experts, recurrent models and Gemma have no exact mode. Leave out --exact.");
-    return program.withRoundedCache(program.isCausal() ? cacheType(settings) : null);
+    if (program.givesLogits()) return program.withRoundedCache(cacheType(settings));
+    // Where a whole text is one batch, its length decides the memory for activations.
+    return program.isCausal()
+        ? program
+        : program.withMaxPositions(
+            Math.min(program.maxPositions(), settings.context().orElse(Integer.MAX_VALUE)));
   }
 
   /**
@@ -95,17 +100,22 @@ public final class Precision {
       Supplier<TextFiles> text,
       Supplier<Budget> budget,
       Consumer<String> notices) {
-    if (isLossy() && !programOf(source).isCausal()) {
-      notices.accept("An encoder is never rounded, so this one runs as it is.");
-      return source;
-    }
+    boolean pools = isLossy() && !programOf(source).givesLogits();
     var cache = new RoundedModels(UserCache.folder(System.getenv()), source);
-    settings.kv().ifPresent(type -> notices.accept(cacheWarning(type, source, text, cache)));
+    settings
+        .kv()
+        .ifPresent(
+            type ->
+                notices.accept(
+                    pools
+                        ? "The model keeps no keys and values between texts, so they are not"
+                            + " rounded."
+                        : cacheWarning(type, source, text, cache)));
     boolean usual =
         settings.qualityLossy() && settings.kv().isEmpty() && settings.weights().isEmpty();
     if (usual || settings.weights().isPresent()) {
       var conversion = new Conversion(source, text.get(), new SafetensorsContainer(), settings);
-      Mix mix = named.orElse(Mix.Q4_G64);
+      Mix mix = named.orElseGet(conversion::usual);
       conversion.use(mix, true);
       Budget room = budget.get();
       boolean fitted = auto || usual && !conversion.fits(room);

@@ -6,8 +6,6 @@ import dev.adder.format.Checkpoint;
 import dev.adder.format.FileLayout;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
-import java.math.BigDecimal;
-import java.math.MathContext;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -19,8 +17,7 @@ import java.util.TreeMap;
  * @param rounding what was done, as in "Q4_G64"
  * @param onText false if the model had no tokenizer, and so was given arbitrary tokens
  */
-public record Quality(
-    String rounding, double klMean, double top1Agreement, int tokens, boolean onText) {
+public record Quality(String rounding, Loss loss, int tokens, boolean onText) {
   /** Returns the record that a converted model carries, unless it has none that can be read. */
   public static Optional<Quality> of(Checkpoint checkpoint) {
     return checkpoint.metadata().get(FileLayout.QUALITY) instanceof String json
@@ -34,8 +31,7 @@ public record Quality(
       var quality =
           new Quality(
               keys.text("rounding"),
-              keys.number("kl_mean", Double.NaN),
-              keys.number("top1_agreement", Double.NaN),
+              Loss.in(keys),
               keys.integer("tokens", 1, 1 << 30),
               keys.flag("on_text", true));
       return Optional.of(quality).filter(read -> read.rounding.matches("[\\w ]{1,40}"));
@@ -45,27 +41,17 @@ public record Quality(
   }
 
   public Map<String, Object> asJson() {
-    return new TreeMap<>(
-        Map.of(
-            "rounding",
-            rounding,
-            "kl_mean",
-            klMean,
-            "top1_agreement",
-            top1Agreement,
-            "tokens",
-            tokens,
-            "on_text",
-            onText));
+    var all = new TreeMap<String, Object>(loss.figures());
+    all.putAll(Map.of("rounding", rounding, "tokens", tokens, "on_text", onText));
+    return all;
   }
 
   /** Returns the figures as a sentence. */
   public String sentence() {
     return String.format(
         Locale.ROOT,
-        "Against the source, KL divergence is %s and top-1 agreement %.1f%%, on %d %s.",
-        new BigDecimal(klMean).round(new MathContext(3)).toPlainString(),
-        100 * top1Agreement,
+        "Against the source, %s, on %d %s.",
+        loss.phrase(),
         tokens,
         onText ? "tokens of built-in text" : "arbitrary tokens, as the model has no tokenizer");
   }
@@ -76,7 +62,8 @@ public record Quality(
         + subject
         + " are rounded to "
         + rounding
-        + ", which lowers the quality of answers. "
+        + ", which lowers the quality of "
+        + (loss instanceof Loss.OfPredictions ? "answers. " : "results. ")
         + sentence();
   }
 }

@@ -6,6 +6,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.format.FileLayout;
 import dev.adder.format.GgufHeader;
 import dev.adder.format.SafetensorsLayout;
+import dev.adder.format.SentenceModule;
 import dev.adder.format.Sidecars;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -65,6 +66,7 @@ final class SafetensorsContainer implements Container {
                   key -> !key.matches("(tokenizer|split|adder)\\..*"));
       files.put(Sidecars.GGUF_HEADER, header.asSidecars(model.path()).bytes(Sidecars.GGUF_HEADER));
     } else {
+      files.putAll(model.sidecars().copies(SentenceModule.filesIn(model.sidecars())));
       files.put(
           Sidecars.CONFIG,
           MemorySegment.ofArray(

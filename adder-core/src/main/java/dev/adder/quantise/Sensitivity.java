@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** Measures what rounding each matrix to each format would add to a model's KL divergence. */
+/** Measures what rounding each matrix to each format would add to a model's error. */
 final class Sensitivity {
   // Beyond this many multiplications, neighbouring layers are tried together.
   private static final double WORK = 4e12;
@@ -35,7 +35,7 @@ final class Sensitivity {
     // Feedback hides errors on the text that it was fitted to, so this one is another.
     int[] window =
         trials.windows(Trials.builtIn("weighing.txt"), model.program(), TOKENS).getFirst();
-    float[][] reference = trials.logits(model.program(), window);
+    float[][] reference = trials.outputs(model.program(), window);
     List<List<Tensor>> probes = probes(model, choices);
     var costs = new HashMap<String, Map<WeightFormat, Double>>();
     for (int i = 0; i < probes.size(); i++) {
@@ -47,12 +47,11 @@ final class Sensitivity {
               tensor.name(),
               Pieces.materialise(
                   calibration.round(tensor, probeFormat(tensor)), arena, trials.threads()));
-        var divergence = new Divergence();
-        trials.compare(
-            reference,
-            model.programWith(tensor -> rounded.getOrDefault(tensor.name(), tensor)),
-            window,
-            divergence);
+        double distance =
+            trials.distance(
+                reference,
+                model.programWith(tensor -> rounded.getOrDefault(tensor.name(), tensor)),
+                window);
         for (Tensor tensor : probes.get(i))
           costs.put(
               tensor.name(),
@@ -60,7 +59,7 @@ final class Sensitivity {
                   tensor,
                   requireNonNull(choices.get(tensor.name())),
                   calibration.feedback(tensor),
-                  divergence.klMean() / rounded.size()));
+                  distance / rounded.size()));
       }
     }
     trials.listener().working("weighing", probes.size(), probes.size());

@@ -59,13 +59,14 @@ public final class SourceModel {
 
   /** Says whether a tensor gives the logits, as an embedding that is tied does too. */
   boolean isHead(Tensor tensor) {
-    return program.matrices().getLast().storedName().equals(tensor.name());
+    return program.givesLogits() && program.matrices().getLast().storedName().equals(tensor.name());
   }
 
   /** Says whether a tensor is large enough to be worth rounding: a matrix or the embedding. */
   static boolean isRoundable(Tensor tensor) {
     return tensor.rows() > 1
-        && !GgufNames.role(tensor.name()).equals("position_embd")
+        && !GgufNames.role(tensor.name())
+            .matches("position_embd|token_types|attn_rel_b|cls.*|dense_\\d|.*/.*")
         && !tensor.name().matches(".*conv(1d)?\\.weight");
   }
 }

@@ -1,22 +1,34 @@
 package dev.adder.quantise;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
 import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.backend.Batch;
+import dev.adder.backend.Head;
 import dev.adder.backend.InputWatcher;
+import dev.adder.backend.Pooler;
 import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.io.Parallel;
 import dev.adder.io.TextFile;
+import dev.adder.program.Output;
 import dev.adder.program.Program;
+import dev.adder.program.Readout;
+import dev.adder.program.Step;
 import dev.adder.text.Text;
 import dev.adder.text.Tokenizer;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.DoubleSummaryStatistics;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.ObjIntConsumer;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,6 +37,7 @@ import org.jspecify.annotations.Nullable;
 final class Trials {
   static final int WINDOW = 512;
   private static final int SCORED = 256;
+  private static final int POOLED = 64;
   // A large model is measured on fewer tokens.
   private static final double MEASURING_WORK = 1e12;
 
@@ -61,20 +74,23 @@ final class Trials {
 
   /** Cuts text into windows that each start as the model's prompts do. */
   List<int[]> windows(String text, Program program, int longest) {
-    int[] start = tokenizer == null ? new int[0] : tokenizer.encode(Text.EMPTY, true);
+    int vocabulary = program.stepsOf(Step.Embed.class).getFirst().tokens().rows();
+    int[] start = tokenizer == null ? new int[0] : tokenizer.opening();
+    int[] end = tokenizer == null || program.givesLogits() ? new int[0] : tokenizer.closing();
     int[] tokens =
         tokenizer == null
-            ? text.chars().map(c -> c % program.vocabulary()).toArray()
+            ? text.chars().map(c -> c % vocabulary).toArray()
             : IntStream.of(tokenizer.encode(Text.foreign(text), false))
-                .filter(id -> id < program.vocabulary())
+                .filter(id -> id < vocabulary)
                 .toArray();
     int length = Math.min(longest, program.maxPositions());
+    int room = Math.max(1, length - start.length - end.length);
     var windows = new ArrayList<int[]>();
-    for (int at = 0; at < tokens.length; at += Math.max(1, length - start.length))
+    for (int at = 0; at < tokens.length; at += room)
       windows.add(
-          IntStream.concat(
-                  IntStream.of(start).filter(id -> id < program.vocabulary()),
-                  Arrays.stream(tokens, at, tokens.length))
+          Stream.of(start, Arrays.copyOfRange(tokens, at, Math.min(tokens.length, at + room)), end)
+              .flatMapToInt(IntStream::of)
+              .filter(id -> id < vocabulary)
               .limit(length)
               .toArray());
     return windows;
@@ -82,34 +98,74 @@ final class Trials {
 
   /** Compares a rounded model with its source on the built-in text that no calibration uses. */
   Quality measure(String rounding, Program source, Program rounded) {
-    List<int[]> windows = windows(builtIn("evaluation.txt"), source, SCORED);
-    int count =
-        Math.clamp(
-            (long) (MEASURING_WORK / SCORED / source.work()),
-            Math.min(1, windows.size()),
-            Math.min(2, windows.size()));
+    int length = source.givesLogits() ? SCORED : POOLED;
+    List<int[]> all = windows(builtIn("evaluation.txt"), source, length);
+    List<int[]> windows =
+        all.stream()
+            .limit(
+                Math.clamp(
+                    (long) (MEASURING_WORK / length / source.work()), 1, 2 * SCORED / length))
+            .toList();
     var divergence = new Divergence();
-    for (int i = 0; i < count; i++) {
-      listener().working("measuring", i, count);
-      compare(logits(source, windows.get(i)), rounded, windows.get(i), divergence);
+    var errors = new DoubleSummaryStatistics();
+    Optional<Head> head = source.readout().map(Head::new);
+    boolean scores = source.readout().filter(Readout::scores).isPresent();
+    for (int i = 0; i < windows.size(); i++) {
+      listener().working("measuring", i, windows.size());
+      float[][] reference = outputs(source, windows.get(i));
+      if (head.isEmpty()) {
+        compare(reference, rounded, windows.get(i), divergence);
+        continue;
+      }
+      float[] before = head.get().apply(reference[0]);
+      float[] after = head.get().apply(outputs(rounded, windows.get(i))[0]);
+      errors.accept(scores ? Math.abs(after[0] - before[0]) : cosine(before, after));
     }
-    listener().working("measuring", count, count);
+    listener().working("measuring", windows.size(), windows.size());
+    Loss loss =
+        head.isEmpty()
+            ? new Loss.OfPredictions(divergence.klMean(), divergence.top1Agreement())
+            : scores
+                ? new Loss.OfScores(errors.getAverage())
+                : new Loss.OfVectors(errors.getAverage());
     return new Quality(
-        rounding,
-        divergence.klMean(),
-        divergence.top1Agreement(),
-        windows.stream().limit(count).mapToInt(window -> window.length).sum(),
-        readsText());
+        rounding, loss, windows.stream().mapToInt(window -> window.length).sum(), readsText());
   }
 
-  /** Returns the logits of a window's last positions. */
-  float[][] logits(Program program, int[] window) {
+  /**
+   * Returns how far a program's outputs are from some others: by KL divergence, or one less their
+   * cosine.
+   */
+  double distance(float[][] reference, Program program, int[] window) {
+    if (!program.givesLogits())
+      return Math.max(0, 1 - cosine(reference[0], outputs(program, window)[0]));
+    var divergence = new Divergence();
+    compare(reference, program, window, divergence);
+    return divergence.klMean();
+  }
+
+  private static double cosine(float[] a, float[] b) {
+    return dot(a, b) / Math.max(Double.MIN_NORMAL, Math.sqrt(dot(a, a) * dot(b, b)));
+  }
+
+  private static double dot(float[] a, float[] b) {
+    return IntStream.range(0, a.length).mapToDouble(i -> (double) a[i] * b[i]).sum();
+  }
+
+  /** Returns the logits of a window's last positions, or the one vector that it is pooled into. */
+  float[][] outputs(Program program, int[] window) {
+    if (program.outputs().getFirst() instanceof Output.Pooled output) {
+      var pooler = new Pooler(output, 0, window.length);
+      pooler.add(
+          run(program, window, InputWatcher.NONE, (_, _) -> {}).getFirst(), 0, 0, window.length);
+      return new float[][] {pooler.vector()};
+    }
     float[][] logits = new float[Math.min(SCORED, window.length)][program.vocabulary()];
     run(program, window, InputWatcher.NONE, (runner, i) -> runner.logits(i, logits[i]));
     return logits;
   }
 
-  void compare(float[][] reference, Program program, int[] window, Divergence divergence) {
+  private void compare(float[][] reference, Program program, int[] window, Divergence divergence) {
     ThreadLocal<float[]> rows = ThreadLocal.withInitial(() -> new float[program.vocabulary()]);
     run(
         program,
@@ -126,7 +182,8 @@ final class Trials {
     run(program, window, watcher, (_, _) -> {});
   }
 
-  private void run(
+  // Returns any rows that the program gives.
+  private List<MemorySegment> run(
       Program program, int[] window, InputWatcher watcher, ObjIntConsumer<Runner> output) {
     try (Runner runner =
         new CpuBackend()
@@ -134,10 +191,16 @@ final class Trials {
       var batch = new Batch(runner.capacity());
       int[] pages = IntStream.range(0, Math.ceilDiv(window.length, Batch.PAGE)).toArray();
       for (int at = 0; at < window.length; at++)
-        batch.add(window[at], at, pages, at >= window.length - SCORED);
+        batch.add(window[at], at, pages, program.givesLogits() && at >= window.length - SCORED);
       batch.keep(0);
+      batch.exchange(
+          List.of(),
+          program.outputRows().stream()
+              .map(buffer -> Arena.ofAuto().allocate(JAVA_FLOAT, window.length * buffer.size()))
+              .toList());
       runner.run(batch);
       Parallel.forEach(threads(), batch.outputs(), i -> output.accept(runner, i));
+      return batch.results();
     }
   }
 }

@@ -1,6 +1,8 @@
 package dev.adder.tensor;
 
 import java.lang.foreign.MemorySegment;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** Where a matrix's rows come from. Many threads may read at once. */
 public interface RowSource {
@@ -34,6 +36,29 @@ public interface RowSource {
       @Override
       public void release(int first, int count) {
         if (bytes.isMapped()) bytes.asSlice(first * rowBytes, count * rowBytes).unload();
+      }
+    };
+  }
+
+  /** Returns rows in memory that are made when they are first read. */
+  static RowSource lazy(Supplier<RowSource> maker) {
+    return new RowSource() {
+      private volatile @Nullable RowSource made;
+
+      // Two threads may each make them, which is harmless.
+      @Override
+      public MemorySegment read(int first, int count, MemorySegment scratch) {
+        RowSource rows = made;
+        if (rows == null) {
+          rows = maker.get();
+          made = rows;
+        }
+        return rows.read(first, count, scratch);
+      }
+
+      @Override
+      public boolean isInMemory() {
+        return true;
       }
     };
   }

@@ -47,6 +47,30 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
         });
   }
 
+  /**
+   * Returns the matrix in FP32, with another's first row added to each. It is computed when first
+   * read.
+   */
+  public Tensor plusRow(Tensor other) {
+    return new Tensor(
+        name,
+        WeightFormat.F32,
+        rows,
+        columns,
+        RowSource.lazy(
+            () -> {
+              float[] added = other.values();
+              float[] row = new float[columns];
+              float[] all = new float[Math.multiplyExact(rows, columns)];
+              var decoder = new RowDecoder(this);
+              for (int at = 0; at < rows; at++) {
+                decoder.decode(at, row);
+                for (int i = 0; i < columns; i++) all[at * columns + i] = row[i] + added[i];
+              }
+              return ofFloats(name, rows, all).source;
+            }));
+  }
+
   public int rowBytes() {
     return (int) format.bytes(columns);
   }

@@ -40,12 +40,17 @@ final class GgufTokenizer {
           case "gpt2" -> bytePairs(keys.text(PREFIX + "pre", "default"));
           case "gemma4" -> bytePairs(model);
           case "bert" -> wordPieces();
+          case "t5" -> unigram();
           default ->
               throw Status.UNSUPPORTED.error(
                   "%s has a '%s' tokenizer, which Adder does not read. Name another with"
                       + " --tokenizer.",
                   keys.source(), model);
         };
+    recipe.separator.addAll(recipe.suffix);
+    // RoBERTa and its kin have two between a pair, which older files do not say.
+    if (recipe.suffix.equals(List.of(recipe.vocabulary.id("</s>"))))
+      recipe.separator.addAll(recipe.suffix);
     return new Tokenizer(recipe, words);
   }
 
@@ -64,11 +69,35 @@ final class GgufTokenizer {
         });
   }
 
-  private WordModel sentencePiece() {
+  private float[] scores() {
     List<Number> list = keys.list(PREFIX + "scores", Number.class);
     float[] scores = new float[recipe.vocabulary.size()];
     for (int id = 0; id < Math.min(scores.length, list.size()); id++)
       scores[id] = list.get(id).floatValue();
+    return scores;
+  }
+
+  private WordModel unigram() {
+    List<Long> map = keys.list(PREFIX + "precompiled_charsmap", Long.class);
+    byte[] bytes = new byte[map.size()];
+    for (int i = 0; i < bytes.length; i++) bytes[i] = map.get(i).byteValue();
+    if (bytes.length > 0) recipe.stages.add(new CharacterMap(bytes, keys.source()));
+    if (keys.flag(PREFIX + "remove_extra_whitespaces", false))
+      recipe.stages.addAll(
+          List.of(Splitter.replacing(" {2,}", " "), Splitter.replacing("\\A | \\z", "")));
+    recipe.stages.add(Stage.spacesAs(Spelling.SPACE_MARK));
+    if (keys.flag(PREFIX + "add_space_prefix", true)) {
+      recipe.leadingSpace = LeadingSpace.BY_STAGE;
+      recipe.stages.add(Stage.markingStarts());
+    }
+    frame(false, id("bos", -1));
+    float[] scores = scores();
+    return new Unigram(
+        recipe.vocabulary,
+        IntStream.range(0, scores.length).mapToDouble(id -> scores[id]).toArray());
+  }
+
+  private WordModel sentencePiece() {
     String architecture = keys.text("general.architecture", "");
     recipe.leadingSpace =
         Quirk.OWN_SENTENCE_PIECE.isOf(architecture)
@@ -81,7 +110,7 @@ final class GgufTokenizer {
     // Some copies of Phi-3 are written as Llama, and only their name tells.
     if (Quirk.STRIPS_AFTER_SPECIAL_TOKENS.isOf(architecture)
         || keys.text("general.name", "").matches("(?is).*phi-?3.*")) stripAfterSpecialTokens();
-    return PairEncoding.byScore(recipe.vocabulary, scores);
+    return PairEncoding.byScore(recipe.vocabulary, scores());
   }
 
   private void stripAfterSpecialTokens() {
@@ -119,10 +148,11 @@ final class GgufTokenizer {
 
   private WordModel wordPieces() {
     boolean lowercase = keys.flag(PREFIX + "normalizer.lowercase", true);
-    recipe.stages.addAll(
-        WordPieces.normaliser(
+    recipe.stages.add(
+        new BertStages.Normaliser(
             lowercase, keys.flag(PREFIX + "normalizer.strip_accents", lowercase)));
-    recipe.stages.addAll(WordPieces.splitters());
+    recipe.stages.add(BertStages::split);
+    recipe.typesPairs = true;
     recipe.vocabulary.setUnknown(id("unknown", 100));
     recipe.prefix.add(id("cls", id("bos", 101)));
     // llama.cpp spells it one way, and GGUF's specification the other.

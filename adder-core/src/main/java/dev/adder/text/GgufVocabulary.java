@@ -79,13 +79,62 @@ public final class GgufVocabulary {
     header.put(
         PREFIX + "tokens",
         IntStream.range(0, rows)
-            .mapToObj(
-                id -> vocabulary.piece(id).isEmpty() ? "[PAD" + id + "]" : vocabulary.piece(id))
+            .mapToObj(id -> vocabulary.piece(id).isEmpty() ? "[PAD" + id + "]" : spelt(id))
             .toList());
     header.put(
         PREFIX + "token_type",
-        IntStream.range(0, rows).map(id -> vocabulary.kind(id).number()).toArray());
-    if (!(profile.tokenizer().words() instanceof PairEncoding pairs)) throw inexpressible();
+        IntStream.range(0, rows)
+            .map(
+                id ->
+                    (id == vocabulary.unknown() && recipe.spelling == Spelling.MARKED_SPACES
+                            ? Vocabulary.Kind.UNKNOWN
+                            : vocabulary.kind(id))
+                        .number())
+            .toArray());
+    switch (profile.tokenizer().words()) {
+      case PairEncoding pairs -> write(pairs, rows);
+      case Unigram unigram -> write(unigram, rows);
+      default -> writeWordPieces();
+    }
+  }
+
+  // GGUF marks the pieces that start a word, where BERT marks the others.
+  private String spelt(int id) {
+    String piece = recipe.vocabulary.piece(id);
+    if (recipe.spelling != Spelling.CONTINUATIONS
+        || recipe.vocabulary.kind(id) != Vocabulary.Kind.NORMAL) return piece;
+    return piece.startsWith("##") ? piece.substring(2) : Spelling.SPACE_MARK + piece;
+  }
+
+  private void writeWordPieces() {
+    var normaliser =
+        recipe.stage(BertStages.Normaliser.class).orElseThrow(GgufVocabulary::inexpressible);
+    if (recipe.prefix.size() != 1 || recipe.suffix.size() != 1) throw inexpressible();
+    header
+        .put(PREFIX + "model", "bert")
+        .put(PREFIX + "pre", "default")
+        .put(PREFIX + "normalizer.lowercase", normaliser.lowercases())
+        .put(PREFIX + "normalizer.strip_accents", normaliser.stripsAccents());
+  }
+
+  private void write(Unigram unigram, int rows) {
+    float[] scores = new float[rows];
+    for (int id = 0; id < rows; id++) scores[id] = (float) unigram.score(id);
+    header
+        .put(PREFIX + "model", "t5")
+        .put(PREFIX + "pre", "default")
+        .put(PREFIX + "scores", scores)
+        .put(PREFIX + "add_space_prefix", recipe.leadingSpace != LeadingSpace.NEVER)
+        .put(
+            PREFIX + "remove_extra_whitespaces",
+            !String.join("", words(recipe.stages)).contains(Spelling.SPACE_MARK.repeat(2)));
+    recipe
+        .stage(CharacterMap.class)
+        .ifPresent(map -> header.put(PREFIX + "precompiled_charsmap", map.bytes()));
+  }
+
+  private void write(PairEncoding pairs, int rows) {
+    Vocabulary vocabulary = recipe.vocabulary;
     if (recipe.spelling == Spelling.BYTES && pairs.ranks() instanceof MergeTable merges) {
       String rule =
           RULES.stream()
@@ -118,6 +167,12 @@ public final class GgufVocabulary {
                 key,
                 recipe.vocabulary.id(recipe.namedTokens.getOrDefault(name + "_token", "\0none"))));
     if (!recipe.prefix.isEmpty()) ids.put("bos", recipe.prefix.getFirst());
+    if (!recipe.suffix.isEmpty()) ids.put("eos", recipe.suffix.getFirst());
+    if (!recipe.separator.isEmpty()) {
+      ids.put("seperator", recipe.separator.getLast());
+      header.put(PREFIX + "add_sep_token", recipe.separator.size() > 1);
+    }
+    if (recipe.vocabulary.unknown() >= 0) ids.put("unknown", recipe.vocabulary.unknown());
     // GGUF has room for three tokens that end an answer, so those not known by name go first.
     var ends =
         new TreeSet<>(

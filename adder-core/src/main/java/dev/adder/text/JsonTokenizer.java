@@ -4,6 +4,7 @@ import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.Metadata;
 import java.text.Normalizer;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -32,17 +33,9 @@ final class JsonTokenizer {
             model.has("merges")
                 ? "BPE"
                 : model.get("vocab") instanceof Map ? "WordPiece" : "Unigram");
-    if (!type.equals("BPE") && !type.equals("WordPiece")) throw unsupported("a " + type + " model");
-    Metadata pieces = model.object("vocab");
-    boolean hasBytes = model.flag("byte_fallback", false);
-    for (String piece : pieces.keys()) {
-      boolean isByte =
-          hasBytes && piece.length() == 6 && piece.startsWith("<0x") && piece.endsWith(">");
-      recipe.vocabulary.put(
-          pieces.integer(piece, 0, Vocabulary.MAX_SIZE - 1),
-          piece,
-          isByte ? Vocabulary.Kind.BYTE : Vocabulary.Kind.NORMAL);
-    }
+    if (!List.of("BPE", "WordPiece", "Unigram").contains(type))
+      throw unsupported("a " + type + " model");
+    double[] scores = type.equals("Unigram") ? addScoredPieces(model) : addNumberedPieces(model);
     for (Metadata token : json.objects("added_tokens"))
       recipe.addToken(token.integer("id", 0, Vocabulary.MAX_SIZE - 1), token);
     if (model.has("unk_token"))
@@ -51,6 +44,7 @@ final class JsonTokenizer {
     addSplitter(json.object("pre_tokenizer"));
     addFrame(json.object("post_processor"));
     if (recipe.stages.size() > MAX_STAGES) throw unsupported("more than " + MAX_STAGES + " stages");
+    if (type.equals("Unigram")) return new Unigram(recipe.vocabulary, scores);
     if (type.equals("WordPiece")) {
       recipe.spelling = Spelling.CONTINUATIONS;
       return new WordPieces(recipe.vocabulary, "", model.text("continuing_subword_prefix", "##"));
@@ -63,6 +57,54 @@ final class JsonTokenizer {
         model.flag("ignore_merges", false));
   }
 
+  private double[] addScoredPieces(Metadata model) {
+    List<?> pieces = model.list("vocab");
+    if (pieces.size() > Vocabulary.MAX_SIZE)
+      throw model.wrong("vocab", "at most " + Vocabulary.MAX_SIZE + " long");
+    double[] scores = new double[pieces.size()];
+    for (int id = 0; id < scores.length; id++) {
+      if (!(pieces.get(id) instanceof List<?> pair
+          && pair.size() == 2
+          && pair.getFirst() instanceof String piece
+          && pair.getLast() instanceof Number score))
+        throw model.wrong("vocab", "a list of pieces with their scores");
+      addPiece(model, id, piece);
+      scores[id] = score.doubleValue();
+    }
+    if (model.has("unk_id"))
+      recipe.vocabulary.setUnknown(model.integer("unk_id", 0, scores.length - 1));
+    return scores;
+  }
+
+  private double[] addNumberedPieces(Metadata model) {
+    Metadata pieces = model.object("vocab");
+    for (String piece : pieces.keys())
+      addPiece(model, pieces.integer(piece, 0, Vocabulary.MAX_SIZE - 1), piece);
+    return new double[0];
+  }
+
+  private void addPiece(Metadata model, int id, String piece) {
+    boolean isByte =
+        piece.length() == 6
+            && piece.startsWith("<0x")
+            && piece.endsWith(">")
+            && model.flag("byte_fallback", false);
+    recipe.vocabulary.put(id, piece, isByte ? Vocabulary.Kind.BYTE : Vocabulary.Kind.NORMAL);
+  }
+
+  private void addCharacterMap(Metadata part) {
+    String encoded = part.text("precompiled_charsmap", "");
+    // Each one may lengthen text.
+    if (recipe.stage(CharacterMap.class).isPresent())
+      throw unsupported("several precompiled normalisers");
+    try {
+      if (!encoded.isEmpty())
+        recipe.stages.add(new CharacterMap(Base64.getDecoder().decode(encoded), json.source()));
+    } catch (IllegalArgumentException e) {
+      throw part.wrong("precompiled_charsmap", "in Base64").because(e);
+    }
+  }
+
   private void addNormaliser(Metadata part) {
     List<Stage> stages = recipe.stages;
     String type = part.text("type", "");
@@ -71,7 +113,8 @@ final class JsonTokenizer {
       case "Sequence" -> part.objects("normalizers").forEach(this::addNormaliser);
       case "NFC", "NFD", "NFKC", "NFKD" ->
           stages.add(Stage.normalising(Normalizer.Form.valueOf(type)));
-      case "Lowercase" -> stages.add(WordPieces.lowercasing());
+      case "Precompiled" -> addCharacterMap(part);
+      case "Lowercase" -> stages.add(Stage.mapping(BertStages::lowercased));
       case "StripAccents" -> stages.add(Splitter.replacing("\\p{M}", ""));
       case "Replace" -> {
         if (part.text("content").length() > 4)
@@ -88,8 +131,8 @@ final class JsonTokenizer {
         recipe.leadingSpace = LeadingSpace.EVERY_PART;
       }
       case "BertNormalizer" ->
-          stages.addAll(
-              WordPieces.normaliser(
+          stages.add(
+              new BertStages.Normaliser(
                   part.flag("lowercase", true),
                   part.flag("strip_accents", part.flag("lowercase", true))));
       default -> throw unsupported("the normaliser " + type);
@@ -109,10 +152,10 @@ final class JsonTokenizer {
       case "Digits" ->
           stages.add(
               Splitter.isolating(part.flag("individual_digits", false) ? "\\p{N}" : "\\p{N}+"));
-      case "Punctuation" -> stages.add(WordPieces.punctuation(keep(part), inRuns));
+      case "Punctuation" -> stages.add(BertStages.punctuation(keep(part), inRuns));
       case "Whitespace" -> stages.add(new Splitter("\\w+|[^\\w\\s]+", Splitter.Keep.MATCHES_ONLY));
       case "WhitespaceSplit" -> stages.add(new Splitter("\\s+", Splitter.Keep.NOTHING));
-      case "BertPreTokenizer" -> stages.addAll(WordPieces.splitters());
+      case "BertPreTokenizer" -> stages.add(BertStages::split);
       case "ByteLevel" -> {
         if (part.flag("add_prefix_space", false))
           stages.add(Stage.mapping(text -> text.startsWith(" ") ? text : " " + text));
@@ -124,11 +167,12 @@ final class JsonTokenizer {
         recipe.leadingSpace =
             switch (part.text(
                 "prepend_scheme", part.flag("add_prefix_space", true) ? "always" : "never")) {
-              case "always" -> LeadingSpace.EVERY_PART_IF_MISSING;
+              case "always" -> LeadingSpace.BY_STAGE;
               case "first" -> LeadingSpace.START_IF_MISSING;
               default -> LeadingSpace.NEVER;
             };
         stages.add(Stage.spacesAs(Spelling.SPACE_MARK));
+        if (recipe.leadingSpace == LeadingSpace.BY_STAGE) stages.add(Stage.markingStarts());
         if (part.flag("split", true))
           stages.add(new Splitter(Spelling.SPACE_MARK, Splitter.Keep.WITH_NEXT));
       }
@@ -142,21 +186,33 @@ final class JsonTokenizer {
       case "BertProcessing", "RobertaProcessing" -> {
         addIds(part.list("cls"), recipe.prefix);
         addIds(part.list("sep"), recipe.suffix);
+        recipe.typesPairs = part.text("type").equals("BertProcessing");
+        for (int i = recipe.typesPairs ? 1 : 2; i > 0; i--)
+          addIds(part.list("sep"), recipe.separator);
       }
       case "TemplateProcessing" -> {
         List<Integer> side = recipe.prefix;
         for (Metadata item : part.objects("single")) {
           if (item.has("Sequence")) side = recipe.suffix;
-          else
-            addIds(
-                part.object("special_tokens")
-                    .object(item.object("SpecialToken").text("id"))
-                    .list("ids"),
-                side);
+          else addIds(specialIds(part, item), side);
+        }
+        int texts = 0;
+        for (Metadata item : part.objects("pair")) {
+          if (item.has("Sequence")) {
+            texts++;
+            recipe.typesPairs = item.object("Sequence").number("type_id", 0) == 1;
+          } else if (texts == 1) addIds(specialIds(part, item), recipe.separator);
         }
       }
       default -> {}
     }
+  }
+
+  private static List<?> specialIds(Metadata template, Metadata item) {
+    return template
+        .object("special_tokens")
+        .object(item.object("SpecialToken").text("id"))
+        .list("ids");
   }
 
   private void addIds(List<?> items, List<Integer> side) {

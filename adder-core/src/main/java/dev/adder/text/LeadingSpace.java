@@ -8,16 +8,16 @@ enum LeadingSpace {
   /** Before the text between any two added tokens. */
   EVERY_PART,
   START_IF_MISSING,
-  EVERY_PART_IF_MISSING;
+  /** Wherever {@link Stage#markingStarts} does, which is after normalising. */
+  BY_STAGE;
 
   boolean appliesTo(String part, boolean first) {
     boolean missing = !part.startsWith(" ") && !part.startsWith(Spelling.SPACE_MARK);
     return switch (this) {
-      case NEVER -> false;
+      case NEVER, BY_STAGE -> false;
       case START -> first;
       case EVERY_PART -> true;
       case START_IF_MISSING -> first && missing;
-      case EVERY_PART_IF_MISSING -> missing;
     };
   }
 }

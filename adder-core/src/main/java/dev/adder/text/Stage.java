@@ -19,4 +19,13 @@ interface Stage {
   static Stage spacesAs(String mark) {
     return mapping(text -> text.replace(" ", mark));
   }
+
+  /** Puts the mark of a space before any text that lacks one. */
+  static Stage markingStarts() {
+    return mapping(
+        text ->
+            text.isEmpty() || text.startsWith(Spelling.SPACE_MARK)
+                ? text
+                : Spelling.SPACE_MARK + text);
+  }
 }

@@ -79,6 +79,16 @@ public final class Tokenizer {
     return recipe.suffix.stream().mapToInt(id -> id).toArray();
   }
 
+  /** Returns the tokens between the two texts of a pair. */
+  public int[] separator() {
+    return recipe.separator.stream().mapToInt(id -> id).toArray();
+  }
+
+  /** Says whether all that follows the separator is of the second token type. */
+  public boolean typesPairs() {
+    return recipe.typesPairs;
+  }
+
   /** Says whether an answer's first space only marks the start of a word. */
   public boolean addsLeadingSpace() {
     return recipe.leadingSpace != LeadingSpace.NEVER;

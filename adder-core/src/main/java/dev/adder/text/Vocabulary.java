@@ -81,8 +81,22 @@ final class Vocabulary {
     return kind(id) == Kind.NORMAL || kind(id) == Kind.USER_DEFINED ? id : -1;
   }
 
+  /** Returns the pieces that ordinary text may produce. */
+  Trie ordinaryPieces() {
+    var trie = new Trie();
+    for (int id = 0; id < size(); id++) {
+      if (ordinary(piece(id)) == id) trie.put(piece(id), id);
+    }
+    return trie;
+  }
+
   int longest() {
     return longest;
+  }
+
+  /** Returns the token for text that has no other, or -1. */
+  int unknown() {
+    return unknown;
   }
 
   void setUnknown(int id) {

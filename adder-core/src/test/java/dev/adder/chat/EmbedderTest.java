@@ -89,9 +89,14 @@ class EmbedderTest {
   @Test
   void idsMustHaveTheEncodersOwnTokensAroundThem() {
     try (TextModel model = load()) {
-      Embedder embedder = model.embedder().orElseThrow();
-      assertThat(embedder.read(new int[] {1, 3, 2}, EmbeddingOptions.defaults()).tokens())
-          .containsExactly(3);
+      Embedder embedder = model.embedder();
+      assertThat(
+              embedder
+                  .read(new int[] {1, 3, 2}, EmbeddingOptions.defaults())
+                  .windows()
+                  .getFirst()
+                  .tokens())
+          .containsExactly(1, 3, 2);
       for (int[] ids : new int[][] {{3}, {1}, {1, 3}, {3, 2}})
         assertFails(
             Status.INVALID_ARGUMENT,
@@ -104,8 +109,8 @@ class EmbedderTest {
   void aModuleThatIsNotRunIsRefused() throws IOException {
     Files.writeString(
         folder.resolve("modules.json"),
-        "[" + POOLING + ", {\"type\": \"sentence_transformers.models.Dense\"}]");
-    assertFails(Status.UNSUPPORTED, "Dense", this::load);
+        "[" + POOLING + ", {\"type\": \"sentence_transformers.models.LSTM\"}]");
+    assertFails(Status.UNSUPPORTED, "LSTM", this::load);
   }
 
   @Test

@@ -8,10 +8,12 @@ import dev.adder.Status;
 import dev.adder.chat.ChatParsers;
 import dev.adder.chat.Session;
 import dev.adder.engine.Engine;
+import dev.adder.engine.Window;
 import dev.adder.format.Checkpoint;
 import dev.adder.grammar.JsonRules;
 import dev.adder.grammar.Rule;
 import dev.adder.io.Json;
+import dev.adder.job.Sharing;
 import dev.adder.testing.Fixtures;
 import dev.adder.text.Text;
 import dev.adder.text.TextFiles;
@@ -76,7 +78,7 @@ enum Target {
     Checkpoint checkpoint = Checkpoint.open(model);
     try (var engine = new Engine(checkpoint, Scratch.SMALL)) {
       if (engine.program().isCausal()) Fixtures.logits(engine, new int[3], 2);
-      else engine.encode(List.of(new int[3]));
+      else engine.encode(List.of(new Window(new int[3], 0)), Sharing.OPEN, null);
       TextFiles files = TextFiles.of(checkpoint);
       if (files.hasTokenizer()) use(TextProfile.of(files));
     }

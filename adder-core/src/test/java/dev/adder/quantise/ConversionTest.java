@@ -189,7 +189,7 @@ class ConversionTest {
     List<float[]> actual = Fixtures.logits(file, plain);
     IntStream.range(0, actual.size()).forEach(i -> divergence.add(expected.get(i), actual.get(i)));
     try (Checkpoint written = Checkpoint.open(file)) {
-      assertThat(Quality.of(written).orElseThrow().klMean())
+      assertThat(Quality.of(written).orElseThrow().loss().figures().get("kl_mean"))
           .isPositive()
           .isLessThan(most)
           .isBetween(divergence.klMean() / 4, divergence.klMean() * 4);
@@ -283,7 +283,9 @@ class ConversionTest {
                   .make("", conversion, Fixtures.into(notices))
                   .quality()
                   .orElseThrow()
-                  .klMean())
+                  .loss()
+                  .figures()
+                  .get("kl_mean"))
           .isBetween(1e-9, 1e-3);
       assertThat(notices).singleElement().asString().contains("cannot be written");
     }

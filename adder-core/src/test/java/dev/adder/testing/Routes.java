@@ -29,9 +29,7 @@ public final class Routes {
     List<Step.Experts> steps = program.stepsOf(Step.Experts.class);
     if (steps.isEmpty()) return;
     List<Output> scores =
-        steps.stream()
-            .<Output>map(step -> new Output.Rows(step.scores(), Output.Pooling.NONE))
-            .toList();
+        steps.stream().<Output>map(step -> new Output.Rows(step.scores())).toList();
     List<float[]> rows =
         Runs.onReference(
             new Program(program.inputs(), program.steps(), scores, program.maxPositions(), null),

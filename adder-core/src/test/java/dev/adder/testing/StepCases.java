@@ -5,7 +5,6 @@ import dev.adder.program.DeltaRule;
 import dev.adder.program.Heads;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
-import dev.adder.program.Output;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
@@ -33,7 +32,7 @@ public final class StepCases {
       String name, WeightFormat format, Function<StepCases, ProgramBuilder.Residual> block) {
     public Program program() {
       var cases = new StepCases(format);
-      return cases.builder.rows(block.apply(cases), Output.Pooling.NONE, POSITIONS);
+      return cases.builder.rows(block.apply(cases), POSITIONS);
     }
 
     @Override

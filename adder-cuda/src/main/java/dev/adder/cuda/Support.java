@@ -1,5 +1,6 @@
 package dev.adder.cuda;
 
+import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.util.Optional;
@@ -14,6 +15,11 @@ final class Support {
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {
+          case Step.Embed it when it.types() != null -> "it takes no token types";
+          case Step.Attention it when it.distanceBias() != null -> "it takes no biases by distance";
+          case Step.Attention it
+              when !it.heads().causal() && it.heads().window() != Heads.NO_WINDOW ->
+              "in encoders it takes no window";
           case Step.Attention it when it.heads().size() % 2 != 0 ->
               "its heads must have an even size";
           case Step.Attention it when !it.heads().causal() && exact ->

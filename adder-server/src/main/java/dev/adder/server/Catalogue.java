@@ -37,11 +37,11 @@ final class Catalogue {
   }
 
   /** With one model any name selects it, and with no name the first of the kind wanted does. */
-  Entry select(Fields body, boolean encoder) {
+  Entry select(Fields body, TextModel.Use use) {
     return body.has("model")
         ? named(body.text("model"))
         : entries.stream()
-            .filter(entry -> entry.model.embedder().isPresent() == encoder)
+            .filter(entry -> entry.model.use() == use)
             .findFirst()
             .orElse(entries.getFirst());
   }
@@ -78,9 +78,11 @@ final class Catalogue {
 
   Map<String, @Nullable Object> describe(Entry entry) {
     String use =
-        entry.model.embedder().isPresent()
-            ? "embeddings"
-            : !entry.model.hasChatTemplate() ? "completions" : "chat";
+        switch (entry.model.use()) {
+          case TEXT -> entry.model.hasChatTemplate() ? "chat" : "completions";
+          case EMBEDDINGS -> "embeddings";
+          case RERANKING -> "reranking";
+        };
     return Json.object(
         "id",
         entry.id,

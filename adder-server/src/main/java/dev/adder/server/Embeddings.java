@@ -3,6 +3,7 @@ package dev.adder.server;
 import dev.adder.Embedding;
 import dev.adder.EmbeddingOptions;
 import dev.adder.chat.Embedder;
+import dev.adder.chat.Passage;
 import dev.adder.io.Json;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -10,6 +11,8 @@ import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** OpenAI's /v1/embeddings. */
@@ -24,20 +27,20 @@ final class Embeddings {
     String encoding = body.text("encoding_format", "float");
     if (!List.of("float", "base64").contains(encoding))
       throw body.unsupportedValue("encoding_format");
-    int width = embedder.width();
-    if (body.integer("dimensions", 1, Integer.MAX_VALUE, width) != width)
-      throw body.wrong("dimensions", "must be " + width + " for this model, or left out");
+
     if (!body.flag("add_special_tokens", true)) throw body.unsupportedValue("add_special_tokens");
-    EmbeddingOptions options =
-        EmbeddingOptions.defaults().withTruncate(body.flag("truncate", false));
-    List<Embedding> results =
-        embedder.embed(
-            body.inputs(
-                "input",
-                MAX_INPUTS,
-                text -> embedder.read(text, options),
-                ids -> embedder.read(ids, options)),
-            work.exchange::isGone);
+    EmbeddingOptions options = options(body, embedder.width(EmbeddingOptions.defaults()));
+    List<Supplier<Passage>> inputs =
+        body.inputs(
+            "input",
+            MAX_INPUTS,
+            text -> () -> embedder.read(text, options),
+            ids -> () -> embedder.read(ids, options));
+    List<Embedding> results;
+    try (Stream<Embedding> all =
+        embedder.embed(inputs.stream().map(Supplier::get), options, work.caller())) {
+      results = all.toList();
+    }
     var data = new ArrayList<Object>();
     for (Embedding result : results) {
       Map<String, @Nullable Object> item =
@@ -64,6 +67,21 @@ final class Embeddings {
             work.modelId(),
             "usage",
             Json.object("prompt_tokens", tokens, "total_tokens", tokens)));
+  }
+
+  private static EmbeddingOptions options(Fields body, int width) {
+    EmbeddingOptions options =
+        EmbeddingOptions.defaults()
+            .withTruncate(body.flag("truncate", false))
+            .withDimensions(body.integer("dimensions", 1, width, width));
+    if (!body.has("input_type")) return options;
+    // NVIDIA's, Voyage's and Cohere's names.
+    return options.withInputType(
+        switch (body.text("input_type")) {
+          case "query", "search_query" -> EmbeddingOptions.InputType.QUERY;
+          case "document", "passage", "search_document" -> EmbeddingOptions.InputType.DOCUMENT;
+          default -> throw body.wrong("input_type", "must be query or document");
+        });
   }
 
   private static String base64(float[] vector) {

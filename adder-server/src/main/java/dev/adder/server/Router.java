@@ -3,6 +3,7 @@ package dev.adder.server;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
+import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
@@ -40,6 +41,12 @@ final class Router extends Handler.Abstract {
           Responses::answer,
           "/v1/embeddings",
           Embeddings::answer,
+          "/rerank",
+          Reranking::answer,
+          "/v1/rerank",
+          Reranking::answer,
+          "/v2/rerank",
+          Reranking::answer,
           "/v1/messages",
           Messages::answer,
           "/v1/messages/count_tokens",
@@ -57,7 +64,9 @@ final class Router extends Handler.Abstract {
                 + catalogue.entries().stream()
                     .mapToInt(
                         entry ->
-                            entry.model().embedder().isPresent() ? 1 : entry.model().parallel())
+                            entry.model().use() == TextModel.Use.TEXT
+                                ? entry.model().parallel()
+                                : 1)
                     .sum());
     open.put(
         "/health",

@@ -1,10 +1,12 @@
 package dev.adder.server;
 
+import dev.adder.chat.Caller;
 import dev.adder.chat.Embedder;
 import dev.adder.chat.Event;
 import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
+import dev.adder.chat.Reranker;
 import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
 import dev.adder.job.Sharing;
@@ -45,23 +47,43 @@ final class Work implements AutoCloseable {
   }
 
   TextModel model() {
-    return entry(false).model();
+    return entry(TextModel.Use.TEXT).model();
   }
 
   String modelId() {
-    return entry(false).id();
+    return entry(TextModel.Use.TEXT).id();
   }
 
   Embedder embedder() {
-    return entry(true)
-        .model()
-        .embedder()
-        .orElseThrow(
-            () ->
-                body.wrong(
-                    "model",
-                    "generates text, and gives no embeddings. Serve an encoder too, such as"
-                        + " sentence-transformers/all-MiniLM-L6-v2"));
+    return modelFor(
+            TextModel.Use.EMBEDDINGS,
+            "gives no embeddings. Serve an encoder too, such as"
+                + " sentence-transformers/all-MiniLM-L6-v2")
+        .embedder();
+  }
+
+  Reranker reranker() {
+    return modelFor(
+            TextModel.Use.RERANKING,
+            "scores no documents. Serve a reranker too, such as"
+                + " cross-encoder/ms-marco-MiniLM-L6-v2")
+        .reranker();
+  }
+
+  private TextModel modelFor(TextModel.Use use, String lack) {
+    TextModel model = entry(use).model();
+    if (model.use() == use) return model;
+    String does =
+        switch (model.use()) {
+          case TEXT -> "generates text";
+          case EMBEDDINGS -> "gives embeddings";
+          case RERANKING -> "is a reranker";
+        };
+    throw body.wrong("model", does + ", and " + lack);
+  }
+
+  Caller caller() {
+    return new Caller(sharing(), exchange::isGone);
   }
 
   /** Returns whose pages this may reuse: those of the same key, salt and end user. */
@@ -110,8 +132,8 @@ final class Work implements AutoCloseable {
     replies.forEach(reply -> metrics.count(modelId(), reply.answer()));
   }
 
-  private Catalogue.Entry entry(boolean encoder) {
-    if (entry == null) entry = catalogue.select(body, encoder);
+  private Catalogue.Entry entry(TextModel.Use use) {
+    if (entry == null) entry = catalogue.select(body, use);
     return entry;
   }
 }

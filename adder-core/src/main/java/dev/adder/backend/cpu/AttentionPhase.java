@@ -16,7 +16,7 @@ final class AttentionPhase implements Phase {
   private final @Nullable BoundNorm keyNorm;
   private final @Nullable BoundNorm valueNorm;
   private final boolean borrows;
-  private final long sinks;
+
   private final @Nullable Rotary rotary;
   private final long turns;
   private final long queries;
@@ -31,17 +31,12 @@ final class AttentionPhase implements Phase {
   AttentionPhase(Step.Attention step, Program program, CpuRunner.Parts parts) {
     this.parts = parts;
     heads = step.heads();
-    shape =
-        AttentionShape.of(
-            parts.kernels().cacheType(program),
-            heads,
-            Workspace.stride(step.queries()),
-            parts.memory());
+    shape = AttentionShape.of(parts.kernels().cacheType(program), step, parts.memory());
     queryNorm = BoundNorm.of(step.queryNorm(), parts.kernels(), parts.memory());
     keyNorm = BoundNorm.of(step.keyNorm(), parts.kernels(), parts.memory());
     valueNorm = BoundNorm.of(step.valueNorm(), parts.kernels(), parts.memory());
     borrows = step.borrows();
-    sinks = parts.memory().vector(step.sinks());
+
     rotary = step.rotary();
     turns = rotary == null ? 0 : parts.positions().turns(rotary);
     queries = parts.workspace().address(step.queries());
@@ -122,7 +117,7 @@ final class AttentionPhase implements Phase {
           .kernels()
           .attend(
               shape,
-              sinks == 0 ? 0 : sinks + 4L * (keyHead * heads.group() + firstHead),
+              keyHead * heads.group() + firstHead,
               queries + at,
               outputs + at,
               count,

@@ -47,8 +47,7 @@ final class CpuRunner implements Runner {
   private final List<Buffer> results;
   private final @Nullable GridPhases grids;
   private final long[] nanos;
-  private final int lastStepOfAllRows;
-  private final BoundRows[] keptAfterMixers;
+  private final KeptRows kept;
   private final IntConsumer job = this::runSteps;
   private final Consumer<MemoryPlan.Chunk> eachChunk = this::run;
   private Batch batch;
@@ -63,12 +62,7 @@ final class CpuRunner implements Runner {
     phases = program.steps().stream().map(this::bind).toArray(Phase[]::new);
     nanos = new long[phases.length];
     inputs = program.inputRows();
-    lastStepOfAllRows = program.lastStepOfAllRows();
-    keptAfterMixers =
-        program.liveAfter(lastStepOfAllRows).stream()
-            .filter(_ -> program.givesLogits())
-            .map(buffer -> BoundRows.of(buffer, parts.workspace))
-            .toArray(BoundRows[]::new);
+    kept = new KeptRows(program, capacity, parts.workspace);
   }
 
   private Phase bind(Step step) {
@@ -130,6 +124,7 @@ final class CpuRunner implements Runner {
   public void run(Batch next) {
     batch = next;
     parts.positions.prepare(next);
+    kept.choose(next);
     next.forEachChunk(parts.workspace.plan(), eachChunk);
   }
 
@@ -146,8 +141,12 @@ final class CpuRunner implements Runner {
   private void transfer(Buffer buffer, MemorySegment outside, boolean inward) {
     MemoryPlan.Chunk chunk = parts.workspace.chunk();
     long bytes = buffer.rows() > 1 ? 4 * buffer.size() : 4L * buffer.width();
-    for (int row = 0; row < chunk.rowsOf(batch.rows()); row++) {
-      MemorySegment theirs = buffer.slice(outside, chunk.first() + row, 1).asSlice(0, bytes);
+    int rows = chunk.rowsOf(batch.rows());
+    for (int row = 0; row < (inward ? rows : kept.count(rows)); row++) {
+      MemorySegment theirs =
+          buffer
+              .slice(outside, chunk.first() + (inward ? row : kept.row(row)), 1)
+              .asSlice(0, bytes);
       MemorySegment ours =
           Allocations.ALL.asSlice(
               parts.workspace.address(buffer) + row * (buffer.rows() * Workspace.rowBytes(buffer)),
@@ -163,9 +162,9 @@ final class CpuRunner implements Runner {
     for (int i = chunk.from(); i < chunk.to() && rows > 0; i++) {
       phases[i].run(thread, batch, rows);
       parts.team.barrier();
-      if (i == lastStepOfAllRows && batch.outputs() < rows) {
-        rows = batch.outputs();
-        if (thread == 0) keepOutputRows();
+      if (kept.countAfter(i, rows) < rows) {
+        rows = kept.count(rows);
+        if (thread == 0) kept.gather();
         parts.team.barrier();
       }
       if (thread == 0) {
@@ -173,20 +172,6 @@ final class CpuRunner implements Runner {
         nanos[i] += now - start;
         start = now;
         parts.deadline.check(batch);
-      }
-    }
-  }
-
-  // Past the last step that mixes rows, a row that wants no logits has no more effect.
-  private void keepOutputRows() {
-    for (BoundRows kept : keptAfterMixers) {
-      for (int i = 0; i < batch.outputs(); i++) {
-        MemorySegment.copy(
-            Allocations.ALL,
-            kept.at(batch.outputRow(i), 0),
-            Allocations.ALL,
-            kept.at(i, 0),
-            kept.rowBytes());
       }
     }
   }

@@ -95,7 +95,7 @@ record ExactKernels(Kernels usual) implements Kernels {
   @Override
   public void attend(
       AttentionShape shape,
-      long sinks,
+      int firstHead,
       long queries,
       long outputs,
       int heads,

@@ -65,11 +65,11 @@ interface Kernels {
   /**
    * Attends for neighbouring query heads of consecutive tokens, the first at {@code position}. They
    * share one KV head, which is {@code offset} bytes into each page in the table. With a {@code
-   * length} above zero, each sees that many positions rather than those up to its own.
+   * length} above zero, each also looks ahead, in a sequence of that length.
    */
   void attend(
       AttentionShape shape,
-      long sinks,
+      int firstHead,
       long queries,
       long outputs,
       int heads,

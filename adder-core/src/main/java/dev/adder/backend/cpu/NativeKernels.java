@@ -200,7 +200,7 @@ final class NativeKernels implements Kernels {
   @Override
   public void attend(
       AttentionShape shape,
-      long sinks,
+      int firstHead,
       long queries,
       long outputs,
       int heads,
@@ -215,7 +215,7 @@ final class NativeKernels implements Kernels {
         queries,
         outputs,
         (long) tokens << 32 | heads,
-        sinks,
+        firstHead,
         position,
         pageTable,
         offset,

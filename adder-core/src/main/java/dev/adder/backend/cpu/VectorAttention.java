@@ -30,7 +30,7 @@ final class VectorAttention {
 
   void attend(
       AttentionShape shape,
-      long sinks,
+      int firstHead,
       long queries,
       long outputs,
       int heads,
@@ -41,28 +41,37 @@ final class VectorAttention {
       int length) {
     int size = shape.heads().size();
     int width = AttentionShape.paddedHead(shape.type(), size);
-    int window = shape.heads().window();
+    long sinks = shape.sinks();
     for (int i = 0; i < heads * tokens; i++) {
       long at = (long) (i / heads) * shape.stride() + (long) (i % heads) * size;
       for (int d = 0; d < size; d++)
         query[i][d] = VectorKernels.get(queries, at + d) * shape.heads().scale();
       CacheRounding.mix(shape.type(), query[i], size);
       Arrays.fill(output[i], 0, width, 0);
-      peaks[i] = sinks == 0 ? -1e30f : VectorKernels.get(sinks, i % heads);
+      peaks[i] = sinks == 0 ? -1e30f : VectorKernels.get(sinks, firstHead + i % heads);
       totals[i] = sinks == 0 ? 0 : 1;
     }
-    for (int start = Math.max(0, position + 1 - window) / PAGE * PAGE;
-        start < Math.max(length, position + tokens);
+    for (int start = shape.heads().firstSeen(position) / PAGE * PAGE;
+        start < shape.heads().endSeen(position + tokens - 1, length);
         start += PAGE) {
       long address = ALL.get(JAVA_LONG, pageTable + 8L * (start / PAGE)) + offset;
       if (shape.type().isQuantised()) new RoundedPage(shape.type(), size, address).widen(page);
       else widen(shape.type(), address, 2 * PAGE * width);
       for (int i = 0; i < heads * tokens; i++) {
-        int end = Math.max(length, position + i / heads + 1) - start;
+        int own = position + i / heads;
+        int end = shape.heads().endSeen(own, length) - start;
         if (end <= 0) continue;
-        int first = Math.max(0, end - window);
+        int first = Math.max(0, shape.heads().firstSeen(own) - start);
         if (first >= PAGE) continue;
-        Arrays.fill(scores, 0);
+        if (shape.biases() == 0) Arrays.fill(scores, 0);
+        else
+          MemorySegment.copy(
+              ALL,
+              JAVA_FLOAT_UNALIGNED,
+              shape.biases() + 4 * shape.firstBias(firstHead + i % heads, start - own),
+              scores,
+              0,
+              PAGE);
         accumulate(query[i], 0, size, 0, PAGE, scores);
         weigh(i, first, Math.min(PAGE, end), width);
         accumulate(scores, first, Math.min(PAGE, end), PAGE * width, width, output[i]);

@@ -154,7 +154,7 @@ final class VectorKernels implements Kernels {
   @Override
   public void attend(
       AttentionShape shape,
-      long sinks,
+      int firstHead,
       long queries,
       long outputs,
       int heads,
@@ -165,7 +165,8 @@ final class VectorKernels implements Kernels {
       int length) {
     ATTENTION
         .get()
-        .attend(shape, sinks, queries, outputs, heads, tokens, position, pageTable, offset, length);
+        .attend(
+            shape, firstHead, queries, outputs, heads, tokens, position, pageTable, offset, length);
   }
 
   static float get(long array, long index) {

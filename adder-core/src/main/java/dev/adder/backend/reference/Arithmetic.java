@@ -6,6 +6,8 @@ import dev.adder.program.Norm;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import java.util.Arrays;
+import java.util.function.IntToDoubleFunction;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** The sums that a reference run is made of: the textbook's, or exact mode's. */
@@ -57,16 +59,19 @@ enum Arithmetic {
     }
   }
 
+  /** Attends to the positions before {@code end}, each of which has a bias on its score. */
   float[] attend(
       float[] query,
       Heads heads,
       int position,
+      int end,
+      IntToDoubleFunction bias,
       float sink,
       Exact.Cached keys,
       Exact.Cached values) {
-    if (this == EXACT) return Exact.attend(query, heads, position, keys, values);
-    int first = Math.max(0, position + 1 - heads.window());
-    double[] weights = new double[position + 1 - first];
+    if (this == EXACT) return Exact.attend(query, heads, end - 1, keys, values);
+    int first = heads.firstSeen(position);
+    double[] weights = IntStream.range(first, end).mapToDouble(bias).toArray();
     for (int i = 0; i < weights.length; i++) {
       for (int d = 0; d < query.length; d++)
         weights[i] += (double) query[d] * keys.get(first + i, d) * heads.scale();

@@ -43,11 +43,15 @@ final class ReferenceAttention {
                     .toArray(float[][]::new))));
   }
 
-  /** Attends for the queries at a position, which see those up to {@code last}. */
-  float[] attend(Step.Attention step, float[] queries, int position, int last, int[] pages) {
+  /** Attends for the queries at a position of a sequence of some length. */
+  float[] attend(Step.Attention step, float[] queries, int position, int length, int[] pages) {
     Heads heads = step.heads();
+    int end = heads.endSeen(position, length);
+    int reach = step.biasReach();
+    float[] biases =
+        step.distanceBias() == null ? new float[heads.queries()] : step.distanceBias().values();
     List<Entry> seen =
-        IntStream.rangeClosed(0, last)
+        IntStream.range(0, end)
             .mapToObj(at -> requireNonNull(cache.get(place(step, pages, at))))
             .toList();
     float[][] prepared = prepare(step, queries, step.queryNorm(), position);
@@ -55,11 +59,14 @@ final class ReferenceAttention {
     float[] sinks = step.sinks() == null ? null : step.sinks().values();
     for (int head = 0; head < heads.queries(); head++) {
       int shared = head / heads.group();
+      int middle = head * (2 * reach + 1) + reach;
       float[] attended =
           arithmetic.attend(
               prepared[head],
               heads,
-              last,
+              position,
+              end,
+              at -> biases[middle + Math.clamp(at - position, -reach, reach)],
               sinks == null ? Float.NEGATIVE_INFINITY : sinks[head],
               (at, d) -> seen.get(at).keys[shared][d],
               (at, d) -> seen.get(at).values[shared][d]);

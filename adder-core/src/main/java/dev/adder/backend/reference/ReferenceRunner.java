@@ -162,7 +162,7 @@ final class ReferenceRunner implements Runner {
                 step,
                 rows(step.queries())[row],
                 batch.position(row),
-                batch.position(step.heads().causal() ? row : batch.sequenceEnd(row) - 1),
+                batch.position(batch.sequenceEnd(row) - 1) + 1,
                 batch.pages(row)));
   }
 
