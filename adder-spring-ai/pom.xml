@@ -26,9 +26,8 @@
     </dependency>
     <dependency>
       <groupId>org.springframework.ai</groupId>
-      <artifactId>spring-ai-client-chat</artifactId>
+      <artifactId>spring-ai-rag</artifactId>
       <version>${spring-ai.version}</version>
-      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>io.micrometer</groupId>

@@ -5,7 +5,7 @@
 #include "amx_attention.h"
 #include "cache.h"
 
-enum { QUERY_TILE = 4 };
+enum { QUERY_TILE = ATTENTION_VECTORS == 2 ? 6 : 4 };
 
 typedef struct {
   ATTENTION_SHAPE_FIELDS;
@@ -16,15 +16,16 @@ INLINE vfloat load_cached(format type, const uint8_t* from, word index) {
   return type == F32 ? load(at) : type == F16 ? load_f16(at) : load_bf16(at);
 }
 
-// c[rows][vectors] += a[rows][depth] * cached[depth][vectors]; a and c have the same row stride.
-// Meanwhile as many bytes are fetched from `ahead`, in order.
+// c[rows][vectors] = a[rows][depth] * cached[depth][vectors], or `adds` that to it; a and c have
+// the same row stride. Meanwhile as many bytes are fetched from `ahead`, in order.
 INLINE void cached_tile(format type, const uint8_t* ahead, const float* a, const uint8_t* cached,
-                        word cached_stride, word depth, float* c, word stride, int rows,
+                        word cached_stride, word depth, float* c, word stride, int adds, int rows,
                         int vectors) {
   vfloat sum[QUERY_TILE][ATTENTION_VECTORS];
 #define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
-  EACH_SUM sum[r][v] = load(c + r * stride + v * LANES);
-  for (word k = 0; k < depth; k++, cached += cached_stride * element_bytes(type)) {
+  EACH_SUM sum[r][v] = adds ? load(c + r * stride + v * LANES) : (vfloat){0};
+  _Pragma("GCC unroll 4") for (word k = 0; k < depth;
+                               k++, cached += cached_stride * element_bytes(type)) {
     word bytes = vectors * LANES * element_bytes(type);
     UNROLL for (int i = 0; i < bytes; i += CACHE_LINE)
         __builtin_prefetch(ahead + k * bytes + i, 0, 1);
@@ -36,57 +37,65 @@ INLINE void cached_tile(format type, const uint8_t* ahead, const float* a, const
 }
 
 INLINE void cached_rows(format type, const uint8_t* ahead, const float* a, const uint8_t* cached,
-                        word width, word depth, float* c, word stride, int rows) {
+                        word width, word used, word depth, float* c, word stride, int adds,
+                        int rows) {
   word i = 0;
-  for (; i + ATTENTION_VECTORS * LANES <= width; i += ATTENTION_VECTORS * LANES)
+  for (; i + ATTENTION_VECTORS * LANES <= used; i += ATTENTION_VECTORS * LANES)
     cached_tile(type, ahead + i * depth * element_bytes(type), a, cached + i * element_bytes(type),
-                width, depth, c + i, stride, rows, ATTENTION_VECTORS);
-  for (; i < width; i += LANES)
+                width, depth, c + i, stride, adds, rows, ATTENTION_VECTORS);
+  for (; i < used; i += LANES)
     cached_tile(type, ahead + i * depth * element_bytes(type), a, cached + i * element_bytes(type),
-                width, depth, c + i, stride, rows, 1);
+                width, depth, c + i, stride, adds, rows, 1);
 }
 
+// Only the first `used` of the cached columns are multiplied.
 __attribute__((noinline)) static void cached_product(format type, const uint8_t* ahead,
                                                      const float* a, const uint8_t* cached,
-                                                     word width, word depth, float* c, word stride,
-                                                     word rows) {
-#define CASE(t, n) \
-  if (type == t && rows == n) return cached_rows(t, ahead, a, cached, width, depth, c, stride, n);
-#define CASES(t) CASE(t, 4) CASE(t, 3) CASE(t, 2) CASE(t, 1)
+                                                     word width, word used, word depth, float* c,
+                                                     word stride, int adds, word rows) {
+#define CASE(t, n)                               \
+  if (n <= QUERY_TILE && type == t && rows == n) \
+    return cached_rows(t, ahead, a, cached, width, used, depth, c, stride, adds, n);
+#define CASES(t) CASE(t, 6) CASE(t, 5) CASE(t, 4) CASE(t, 3) CASE(t, 2) CASE(t, 1)
   CASES(F16) CASES(BF16) CASES(F32)
 #undef CASES
 #undef CASE
 }
+
+#define NO_PEAK -1e30f
 
 typedef struct {
   float peak;
   vfloat total;
 } running_softmax;
 
-// Turns a page's scores into weights for positions [first, end), rescaling what came before.
-INLINE void weigh_page(float* scores, word first, word end, running_softmax* softmax, float* output,
-                       word width) {
-  vint visible[PAGE / LANES];
+// Turns the first `used` of a page's scores into weights, which are zero outside [first, end), and
+// rescales what came before.
+INLINE void weigh_page(float* scores, word used, word first, word end, running_softmax* softmax,
+                       float* output, word width) {
   vfloat peaks = splat(softmax->peak);
-  UNROLL for (int v = 0; v < PAGE / LANES; v++) {
-    vint position = lane_numbers() + v * LANES;
-    visible[v] = (position >= (int32_t)first) & (position < (int32_t)end);
-    peaks = maximum(peaks, choose(visible[v], load(scores + v * LANES), peaks));
+  for (word i = 0; i < used; i += LANES) {
+    vint position = lane_numbers() + (int32_t)i;
+    if (i < first || i + LANES > end)
+      store(scores + i, choose((position >= (int32_t)first) & (position < (int32_t)end),
+                               load(scores + i), splat(-3e38f)));
+    peaks = maximum(peaks, load(scores + i));
   }
   float peak = max_lanes(peaks);
-  if (peak != softmax->peak) {
+  vfloat total = softmax->total;
+  if (peak != softmax->peak && softmax->peak != NO_PEAK) {
     vfloat shrink = exponential(splat(softmax->peak - peak));
     for (word i = 0; i < width; i += LANES) store(output + i, load(output + i) * shrink);
-    softmax->total *= shrink;
-    softmax->peak = peak;
+    total *= shrink;
   }
-  UNROLL for (int v = 0; v < PAGE / LANES; v++) {
-    vfloat relative = load(scores + v * LANES) - peak;
+  for (word i = 0; i < used; i += LANES) {
+    vfloat relative = load(scores + i) - peak;
     // Dropping weights under e^-60 keeps slow subnormal products out of the next kernel.
-    vfloat weight = choose(visible[v] & (relative > -60), exponential(relative), (vfloat){0});
-    softmax->total += weight;
-    store(scores + v * LANES, weight);
+    vfloat weight = choose(relative > -60, exponential(relative), (vfloat){0});
+    total += weight;
+    store(scores + i, weight);
   }
+  *softmax = (running_softmax){peak, total};
 }
 
 INLINE void copy_scaled(const float* from, word count, float scale, float* to) {
@@ -119,16 +128,18 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       __attribute__((aligned(64)));
   float widened[is_rounded(stored) ? 2 * PAGE * width : 1] __attribute__((aligned(64)));
   running_softmax softmax[MAX_QUERIES];
-  word firsts[MAX_QUERIES] = {0}, ends[MAX_QUERIES] = {0};
+  word firsts[MAX_QUERIES] = {0}, ends[MAX_QUERIES] = {0}, head[MAX_QUERIES], token[MAX_QUERIES];
   float scale = float_from_bits(shape->scale_bits);
   memset(out, 0, sizeof out);
   for (word i = 0; i < count; i++) {
-    const float* query = queries + i / heads * shape->query_stride + i % heads * size;
+    head[i] = i ? (head[i - 1] + 1 == heads ? 0 : head[i - 1] + 1) : 0;
+    token[i] = i ? token[i - 1] + (head[i] == 0) : 0;
+    const float* query = queries + token[i] * shape->query_stride + head[i] * size;
     copy_scaled(query, size, scale, q + i * stride);
     if (stored == Q4_0) mix_head(q + i * stride, size);
-    softmax[i] = (running_softmax){-1e30f, {0}};
-    if (sinks) softmax[i] = (running_softmax){sinks[first_head + i % heads], {1}};
-    word own = position + i / heads;
+    softmax[i] = (running_softmax){NO_PEAK, {0}};
+    if (sinks) softmax[i] = (running_softmax){sinks[first_head + head[i]], {1}};
+    word own = position + token[i];
     firsts[i] = own + 1 - smaller(shape->window, own + 1);
     ends[i] = length ? smaller(length, own + shape->window) : own + 1;
   }
@@ -146,9 +157,8 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       paired_product(q, keys, PAGE, width, scores, stride, count, 0, &ahead);
       for (word i = 0; i < count; i++) {
         if (shape->biases)
-          add_biases(shape, first_head + i % heads, start - position - i / heads,
-                     scores + i * stride);
-        weigh_page(scores + i * stride, firsts[i] - start, ends[i] - start, softmax + i,
+          add_biases(shape, first_head + head[i], start - position - token[i], scores + i * stride);
+        weigh_page(scores + i * stride, PAGE, firsts[i] - start, ends[i] - start, softmax + i,
                    out + i * stride, width);
         narrow_row(scores + i * stride, PAGE);
       }
@@ -159,21 +169,22 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       word rows = smaller(QUERY_TILE, count - first),
            depth = smaller(PAGE, ends[first + rows - 1] - start);
       if (depth <= 0) continue;
-      for (word r = 0; r < rows; r++) memset(scores + r * stride, 0, PAGE * sizeof(float));
-      cached_product(type, values, q + first * stride, keys, PAGE, size, scores, stride, rows);
+      word used = (depth + 15) / 16 * 16;
+      cached_product(type, values, q + first * stride, keys, PAGE, used, size, scores, stride, 0,
+                     rows);
       for (word r = 0, i = first; r < rows; r++, i++) {
         if (shape->biases)
-          add_biases(shape, first_head + i % heads, start - position - i / heads,
-                     scores + r * stride);
-        weigh_page(scores + r * stride, firsts[i] - start, ends[i] - start, softmax + i,
+          add_biases(shape, first_head + head[i], start - position - token[i], scores + r * stride);
+        weigh_page(scores + r * stride, used, firsts[i] - start, ends[i] - start, softmax + i,
                    out + i * stride, width);
       }
-      cached_product(type, next, scores, values, width, depth, out + first * stride, stride, rows);
+      cached_product(type, next, scores, values, width, width, depth, out + first * stride, stride,
+                     1, rows);
     }
   }
   if (is_paired(stored, width)) release_tiles();
   for (word i = 0; i < count; i++) {
-    float* output = outputs + i / heads * shape->output_stride + i % heads * size;
+    float* output = outputs + token[i] * shape->output_stride + head[i] * size;
     copy_scaled(out + i * stride, size, 1 / sum_lanes(softmax[i].total), output);
     if (stored == Q4_0) mix_head(output, size);
   }

@@ -73,10 +73,12 @@ static void round_head(format type, const float* head, word size, uint8_t* codes
 
 static void convert_head(format type, const float* head, word size, void* out) {
   float padded[MAX_HEAD];
-  memset(padded + padded_head(type, size) - 16, 0, 16 * sizeof(float));
-  memcpy(padded, head, size * sizeof(float));
+  if (size % 16 != 0) {
+    memset(padded + padded_head(type, size) - 16, 0, 16 * sizeof(float));
+    head = memcpy(padded, head, size * sizeof(float));
+  }
   for (word i = 0; i < padded_head(type, size); i += LANES) {
-    vfloat x = load(padded + i);
+    vfloat x = load(head + i);
     if (type == F32)
       store((float*)out + i, x);
     else if (type == BF16)

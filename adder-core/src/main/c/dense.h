@@ -5,6 +5,7 @@
 #include "panel.h"
 
 enum { TILE_STEPS = F32_CHUNK * GROUP, FEW_TOKENS = 2 * DENSE_TOKENS / SLICES };
+enum { MOST_TOKENS_TO_STREAM = 64 };
 enum { FP8_COLUMNS = 2 * GROUP, FP8_BYTES = (4 + FP8_COLUMNS) * PANEL };  // of a block
 _Static_assert(TILE_STEPS == BF16_CHUNK * GROUP / 2, "a tile has as many steps in either encoding");
 
@@ -68,13 +69,14 @@ INLINE void fp8_one(const uint8_t* block, word columns, const float* x, float* s
   memcpy(sums, sum, sizeof sum);
 }
 
+// Each step fetches a line, `pace` bytes further on from `ahead`.
 INLINE void dense_registers(int paired, const float* tile, word steps, const float* x, float* sums,
-                            int count) {
+                            const uint8_t* ahead, word pace, int count) {
   vfloat sum[DENSE_TOKENS][2];
 #define EACH_SUM UNROLL for (int i = 0; i < count; i++) UNROLL for (int s = 0; s < 2; s++)
   EACH_SUM sum[i][s] = load(sums + i * PANEL + s * LANES);
   for (word step = 0; step < steps; step++) {
-    __builtin_prefetch(x + count * TILE_STEPS + step * count);
+    __builtin_prefetch(ahead + step * pace);
     vfloat weights[2] = {load(tile + step * PANEL), load(tile + step * PANEL + LANES)};
     EACH_SUM sum[i][s] = dense_step(paired, sum[i][s], weights[s], x + i * TILE_STEPS + step);
   }
@@ -97,11 +99,17 @@ INLINE void dense_many(format f, int paired, const uint8_t* panel, word steps, c
           store(widened + step * PANEL + row, widen(f, panel, step, row));
     }
     lookahead ahead = {panel + tile_bytes, panel + 2 * tile_bytes};
+    // Few tokens' inputs stay in the cache, and they wait for the next weights instead.
+    word passes = (tokens + DENSE_TOKENS - 1) / DENSE_TOKENS * SLICES / 2;
+    word pace = tokens > MOST_TOKENS_TO_STREAM
+                    ? 0
+                    : smaller(CACHE_LINE, tile_bytes / passes / TILE_STEPS + 1);
 #define TILE(width)                                                                              \
-  look_ahead(&ahead, 12);                                                                        \
-  for (int row = 0; row < PANEL; row += 2 * LANES)                                               \
+  if (!pace) look_ahead(&ahead, 12);                                                             \
+  for (int row = 0; row < PANEL; row += 2 * LANES, ahead.next += pace * count)                   \
   dense_registers(paired, tile + row, count, x + token * TILE_STEPS, sums + token * PANEL + row, \
-                  width)
+                  pace ? ahead.next : (const uint8_t*)(x + (token + width) * TILE_STEPS),        \
+                  pace ? pace : 4 * width, width)
     FOR_TOKEN_TILES(DENSE_TOKENS, TILE)
 #undef TILE
   }

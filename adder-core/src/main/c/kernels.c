@@ -62,8 +62,11 @@ ENTRY(rotate)
 }
 
 ENTRY(append_kv)
-(word type, word size, const float* key, const float* value, uint8_t* page, word position) {
-  append_kv((format)type, size, key, value, page, position);
+(word type, word size, const float* key, const float* value, uint8_t* page, word position,
+ word heads, word head_bytes) {
+  for (word i = 0; i < heads; i++)
+    append_kv((format)type, size, key + i * size, value + i * size, page + i * head_bytes,
+              position);
 }
 
 // A call has nine words at most, so the tokens are the upper half of `counts`, and the heads the

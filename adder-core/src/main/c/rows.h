@@ -2,8 +2,6 @@
 #pragma once
 #include "simd.h"
 
-// As in Activation.java.
-
 static void normalise(const float* x, word width, const float* weight, const float* bias,
                       float epsilon, int centred, float* out) {
   word whole = width / LANES * LANES;
@@ -38,13 +36,15 @@ INLINE vfloat activate(activation kind, vfloat x) {
     x = -maximum(splat(-7), -x);
     return kind == LIMITED_SILU ? x / (1 + exponential(-1.702f * x)) : maximum(splat(-7), x) + 1;
   }
-  if (kind == GELU) {  // as in Activation.java
-    vfloat t = 1 / (1 + 0.2316419f * maximum(x, -x));
-    vfloat tail =
-        exponential(-0.5f * x * x) * 0.39894228f * t *
-        (0.319381530f +
-         t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
-    return x * choose(x < 0, tail, 1 - tail);
+  if (kind == GELU) {
+    // Abramowitz and Stegun's formula 7.1.28, which needs no exponential, gives the normal tail
+    // within 2e-7.
+    static const float terms[] = {0.0002765672f, 0.0001520143f, 0.0092705272f,
+                                  0.0422820123f, 0.0705230784f, 1};
+    vfloat size = maximum(x, -x), u = size * 0.70710678f, power = splat(0.0000430638f);
+    UNROLL for (int i = 0; i < 6; i++) power = fused(power, u, splat(terms[i]));
+    UNROLL for (int i = 0; i < 4; i++) power *= power;
+    return fused(size / power, splat(-0.5f), maximum(splat(0), x));
   }
   // tanh(u) = 2 sigmoid(2u) - 1, so both are x times a sigmoid.
   vfloat u = kind == SILU ? x : x * fused(x * x, splat(0.0713548163f), splat(1.59576912f));
@@ -52,19 +52,28 @@ INLINE vfloat activate(activation kind, vfloat x) {
 }
 
 // Writes a whole panel's width; rows of activations are padded to allow it.
-static void finish_panel(const float* sums, const float* factors, const float* bias,
-                         activation kind, float scale, int accumulate, float* out, word stride,
-                         word tokens) {
+INLINE void finish_rows(const float* sums, const float* factors, const float* bias, activation kind,
+                        float scale, int accumulate, float* out, word stride, word tokens) {
   for (word token = 0; token < tokens; token++, out += stride) {
     __builtin_prefetch(out + 8 * stride, 1);
     __builtin_prefetch(out + 8 * stride + PANEL / 2, 1);
-    for (int i = 0; i < PANEL; i += LANES) {
+    UNROLL for (int i = 0; i < PANEL; i += LANES) {
       vfloat y = load(sums + token * PANEL + i);
       y = activate(kind, bias ? y + load(bias + i) : y) * scale;
       if (factors) y *= load(factors + token * PANEL + i);
       store(out + i, accumulate ? load(out + i) + y : y);
     }
   }
+}
+
+static void finish_panel(const float* sums, const float* factors, const float* bias,
+                         activation kind, float scale, int accumulate, float* out, word stride,
+                         word tokens) {
+  // With a constant activation, a row's vectors overlap their long chains.
+  if (kind == GELU)
+    finish_rows(sums, factors, bias, GELU, scale, accumulate, out, stride, tokens);
+  else
+    finish_rows(sums, factors, bias, kind, scale, accumulate, out, stride, tokens);
 }
 
 static void elementwise(const float* input, word step, float* out, word width, int adds,

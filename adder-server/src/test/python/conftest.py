@@ -9,13 +9,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[4]
-MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"]
+MODELS = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "cross-encoder/ms-marco-MiniLM-L6-v2",
+]
 
 
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
     if os.environ.get("ADDER_TEST_HUB") != "1":
-        pytest.skip("set ADDER_TEST_HUB=1 to download 0.4 GB of models")
+        pytest.skip("set ADDER_TEST_HUB=1 to download 0.5 GB of models")
     folder = tmp_path_factory.mktemp("server")
     log = folder / "log"
     command = [ROOT / "adder", "serve", *MODELS, "--port", "0", "--api-key", "secret"]

@@ -39,7 +39,7 @@ def streamer(url):
 
 
 def test_models_are_listed_and_errors_are_the_clients_own(client):
-    assert [model.id for model in client.models.list()] == [CHAT["model"], ENCODER]
+    assert [model.id for model in client.models.list()][:2] == [CHAT["model"], ENCODER]
     assert client.models.retrieve(ENCODER).id == ENCODER
     with pytest.raises(openai.NotFoundError):
         client.chat.completions.create(model="owner/other", messages=QUESTION)
@@ -191,3 +191,14 @@ def test_ids_of_another_tokenizer_are_refused(streamer):
         streamer.embeddings.create(model=ENCODER, input=[[15339, 1917]])
     ids, text = streamer.embeddings.create(model=ENCODER, input=[[101, 7592, 102], "hello"]).data
     assert ids.embedding == pytest.approx(text.embedding, abs=1e-6)
+
+
+def test_fewer_dimensions_have_unit_length_and_a_blank_text_gets_a_vector(streamer):
+    whole = streamer.embeddings.create(model=ENCODER, input="A cat").data[0].embedding[:64]
+    short, blank = streamer.embeddings.create(
+        model=ENCODER, input=["A cat", ""], dimensions=64, extra_body={"input_type": "query"}
+    ).data
+    assert short.embedding == pytest.approx([x / math.hypot(*whole) for x in whole], abs=1e-6)
+    assert math.hypot(*blank.embedding) == pytest.approx(1)
+    with pytest.raises(openai.BadRequestError, match="is a reranker"):
+        streamer.embeddings.create(model="cross-encoder/ms-marco-MiniLM-L6-v2", input="A cat")

@@ -7,6 +7,7 @@ struct Job {
   ATTENTION_JOB_FIELDS;
 };
 PARAMETERS(Job);
+CONSTANT(7, BIAS_REACH);
 
 // Gives what a head's sink adds to the total of its softmax.
 float sunk(uint head, float peak) {
@@ -41,9 +42,13 @@ struct Bundle {
 
   uint headOf(uint query) { return keyHead * GROUP + (first + min(query, count - 1)) % GROUP; }
 
-  uint lastSeen(uint query) { return max(ahead, position + rowOf(query) - rowOf(0)); }
-
-  uint firstSeen(uint query) { return lastSeen(query) + 1 - min(lastSeen(query) + 1, job.window); }
+  uint positionOf(uint query) { return position + rowOf(query) - rowOf(0); }
+  uint lastSeen(uint query) {
+    return max(positionOf(query), min(ahead, positionOf(query) + job.window - 1));
+  }
+  uint firstSeen(uint query) {
+    return positionOf(query) + 1 - min(positionOf(query) + 1, job.window);
+  }
 
   // Gives the first page of the split, and the one after its last.
   uint2 pages() {
@@ -63,10 +68,19 @@ struct Bundle {
     return loadOfHead(job.queries.place(rowOf(query), headOf(query) * HEAD), dimension);
   }
 
+  float biasOf(uint query, uint key) {
+    int reach = BIAS_REACH, distance = clamp(int(key - positionOf(query)), -reach, reach);
+    return vectors.Load<float>(job.biases +
+                               4 * (headOf(query) * (2 * reach + 1) + reach + distance));
+  }
+
   float4 masked(uint query, uint position, float4 scores) {
     uint4 positions = position + uint4(0, 1, 2, 3);
-    return select(positions - firstSeen(query) <= lastSeen(query) - firstSeen(query),
-                  scores * job.scale, float4(LOWEST));
+    scores *= job.scale;
+    EACH(i, 4)
+      if (BIAS_REACH != 0) scores[i] += biasOf(query, positions[i]);
+    return select(positions - firstSeen(query) <= lastSeen(query) - firstSeen(query), scores,
+                  float4(LOWEST));
   }
 
   void deliver(uint query, uint dimension, float4 sum, float peak, float total) {

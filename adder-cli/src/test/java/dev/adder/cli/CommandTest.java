@@ -8,14 +8,17 @@ import static org.assertj.core.api.Assertions.within;
 import dev.adder.Status;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
+import dev.adder.io.Npy;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
+import dev.adder.testing.Retrieval;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -100,6 +103,73 @@ class CommandTest {
 
   private String file(String name, String content) throws IOException {
     return Files.writeString(folder.resolve(name), content).toString();
+  }
+
+  @Test
+  void linesAreEmbeddedAlikeHoweverTheyArriveAndLeave() throws Exception {
+    String nomic = Retrieval.FOLDER.resolve("nomic").toString();
+    List<?> vectors =
+        adder("embed", nomic, "--as", "Query", "--json", Retrieval.TEXTS.get(0), "")
+            .json()
+            .list("embeddings");
+    float[] all = new float[64];
+    for (int i = 0; i < all.length; i++)
+      all[i] = ((Number) ((List<?>) vectors.get(i / 32)).get(i % 32)).floatValue();
+    for (int i = 0; i < 2; i++)
+      assertThat(
+              Retrieval.distance(
+                  Arrays.copyOfRange(all, 32 * i, 32 * i + 32),
+                  Retrieval.vector("nomic", "query", i)))
+          .isLessThan(5e-5);
+    String lines = "\ufeff" + Retrieval.TEXTS.getFirst() + "\r\n\r\n";
+    assertThat(
+            piped(lines, "embed", nomic, "--as", "query")
+                .out
+                .lines()
+                .map(line -> Json.parse(line, "", Status.CORRUPT_MODEL))
+                .toList())
+        .isEqualTo(vectors);
+    assertThat(
+            adder("embed", nomic, "--as", "query", "-f", file("my lines", lines), "-o", "v.npy")
+                .status)
+        .isZero();
+    ByteBuffer expected =
+        ByteBuffer.allocate(128 + 4 * 64).order(ByteOrder.LITTLE_ENDIAN).put(Npy.header(2, 32));
+    expected.asFloatBuffer().put(all);
+    assertThat(folder.resolve("v.npy")).hasBinaryContent(expected.array());
+    adder("embed", nomic, "-f", file("binary", "a\n\0"), "-o", "v.npy")
+        .assertFailed(2, "not UTF-8");
+    assertThat(folder.resolve("v.npy")).hasBinaryContent(expected.array());
+    adder("embed", nomic, "-f", "my lines", "-o", "my lines", "--force")
+        .assertFailed(2, "one of the inputs");
+    adder("embed", model, "a").assertFailed(2, "gives no embeddings");
+    assertThat(adder("embed", nomic, "--json").json().list("embeddings")).isEmpty();
+  }
+
+  @Test
+  void documentsAreListedBestFirst() throws Exception {
+    String judge = Retrieval.FOLDER.resolve("judge").toString();
+    String lines = String.join("\n", Retrieval.DOCUMENTS.reversed());
+    List<Metadata> best =
+        piped(lines, "rerank", judge, Retrieval.QUERY, "--top", "2", "--json")
+            .json()
+            .objects("results");
+    assertThat(best).extracting(each -> each.get("index")).containsExactly(2L, 1L);
+    assertThat(best.getFirst().number("logit", 0))
+        .isCloseTo(Retrieval.logit("judge", 0), within(5e-5));
+    // More text than is held in memory.
+    String padded = "The shop opens at nine." + " ".repeat(600_000);
+    assertThat(
+            piped(
+                    padded + "1\n" + padded + "2\n",
+                    "rerank",
+                    Retrieval.FOLDER.resolve("bert-reranker").toString(),
+                    "a")
+                .out
+                .lines())
+        .extracting(line -> line.replaceFirst("0\\.\\d{6}\t", ""))
+        .containsExactlyInAnyOrder("0\t" + padded + "1", "1\t" + padded + "2");
+    adder("rerank", model, "a", "b").assertFailed(2, "scores no documents");
   }
 
   @Test

@@ -16,9 +16,16 @@ public final class EmbeddingRows {
   private final float[] row;
   private final float[] positionRow;
   private final boolean exact;
+  private final boolean releases;
   private int reads;
 
   public EmbeddingRows(Step.Embed step, boolean exact) {
+    this(step, exact, true);
+  }
+
+  /** Takes whether to release the table, which costs a small encoder a fortieth of its speed. */
+  public EmbeddingRows(Step.Embed step, boolean exact, boolean releases) {
+    this.releases = releases;
     this.exact = exact;
     this.step = step;
     tokens = new RowDecoder(step.tokens());
@@ -42,7 +49,7 @@ public final class EmbeddingRows {
               ? Exact.embed(row[i], step.scale(), positionRow[i])
               : row[i] * step.scale() + positionRow[i];
     // The system maps up to 2 MB around each row that is touched.
-    if (++reads % READS_BETWEEN_RELEASES == 0)
+    if (releases && ++reads % READS_BETWEEN_RELEASES == 0)
       step.tokens().source().release(0, step.tokens().rows());
     return row;
   }

@@ -11,6 +11,7 @@ import dev.adder.tensor.Tensor;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -77,8 +78,11 @@ final class EncoderWeights {
   }
 
   Norm norm(String name) {
-    return new Norm(
-        table(name, 1, config.hidden()), bias(name, config.hidden()), config.epsilon(), true);
+    // Some kernels know a layer norm by its bias.
+    Tensor bias =
+        Objects.requireNonNullElseGet(
+            bias(name, config.hidden()), () -> Tensor.filled(config.hidden(), 0));
+    return new Norm(table(name, 1, config.hidden()), bias, config.epsilon(), true);
   }
 
   Projection projection(String name, int rows, int columns) {

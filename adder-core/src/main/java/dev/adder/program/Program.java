@@ -129,7 +129,9 @@ public record Program(
                 step instanceof Step.Embed
                     || step instanceof Step.Normalise
                     || step instanceof Step.Linear
-                    || step instanceof Step.Attention);
+                    || step instanceof Step.Attention it
+                        && it.distanceBias() == null
+                        && (it.heads().causal() || it.heads().window() == Heads.NO_WINDOW));
   }
 
   public List<Step.Attention> attentions() {

@@ -80,7 +80,8 @@ public final class Precision {
             });
     if (settings.exact() && !program.hasExactMode())
       throw Status.UNSUPPORTED.error(
-          "Mixtures of experts, recurrent models and Gemma have no exact mode. Leave out --exact.");
+          "Mixtures of experts, recurrent models, Gemma, MPNet and ModernBERT have no exact mode."
+              + " Leave out --exact.");
     if (program.givesLogits()) return program.withRoundedCache(cacheType(settings));
     // Where a whole text is one batch, its length decides the memory for activations.
     return program.isCausal()

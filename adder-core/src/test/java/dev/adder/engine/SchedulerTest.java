@@ -3,11 +3,17 @@ package dev.adder.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.Pooler;
 import dev.adder.job.JobOutput;
+import dev.adder.job.Sharing;
+import dev.adder.program.Buffer;
+import dev.adder.program.Output;
+import dev.adder.program.Readout;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -36,6 +42,33 @@ class SchedulerTest {
     scheduler.add(decoding);
     assertThat(scheduler.plan(512, 100))
         .containsExactly(new Scheduler.Slice(decoding, 1), new Scheduler.Slice(prompt, 100));
+  }
+
+  @Test
+  void aQueryOvertakesTheTextsOfABulkJob() {
+    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, (_, _) -> false);
+    var output = new Output.Pooled(new Buffer(0, 1), Readout.scoring(Readout.Pooling.FIRST));
+    LongFunction<Job> text =
+        turn ->
+            new Job(
+                Task.encoding(tokens(1, 50), Sharing.OPEN),
+                null,
+                _ -> {},
+                new Pooler(output, 0, 50),
+                turn);
+    List<Job> bulk =
+        Stream.iterate(text.apply(0), previous -> text.apply(previous.nextTurn()))
+            .limit(20)
+            .toList();
+    bulk.forEach(scheduler::add);
+    for (int step = 0; step < 10; step++) {
+      Job query = text.apply(scheduler.turn());
+      scheduler.add(query);
+      List<Job> running = scheduler.planWhole(100).stream().map(Scheduler.Slice::job).toList();
+      // Nor do queries that keep coming stop the bulk job.
+      assertThat(running).containsExactly(bulk.get(step), query);
+      running.forEach(scheduler::finish);
+    }
   }
 
   @Test

@@ -7,6 +7,7 @@ import dev.adder.chat.Session;
 import dev.adder.chat.ToolSyntax;
 import dev.adder.format.Checkpoint;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Retrieval;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -29,15 +30,19 @@ final class Seeds {
     switch (target) {
       case GGUF -> {
         seeds.add(ggufHeader(scratch.chatFile()));
+        for (Path file : files(Retrieval.FOLDER, ".*\\.gguf")) seeds.add(ggufHeader(file));
         for (Path file : files(Fixtures.MODELS, "[^-]*(-mxfp4)?\\.gguf"))
           seeds.add(ggufHeader(file));
       }
       case SAFETENSORS -> {
+        for (String name : List.of("mpnet", "nomic", "bert-reranker", "modernbert-reranker"))
+          seeds.add(configAndHeader(Retrieval.FOLDER.resolve(name).resolve("model.safetensors")));
         for (Path file : files(Fixtures.MODELS, "model\\.safetensors"))
           if (Files.size(file) < 250_000) seeds.add(configAndHeader(file));
       }
       case VIPER -> seeds.add(Files.readAllBytes(Fixtures.MODELS.resolve("viper.viper")));
       case TOKENIZER_JSON -> {
+        seeds.add(Files.readAllBytes(Retrieval.FOLDER.resolve("xlmr/tokenizer.json")));
         for (Path file : files(Fixtures.TEXT, "(?!expected).*\\.json"))
           seeds.add(Files.readAllBytes(file));
       }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.chat.ChatParsers;
 import dev.adder.chat.Session;
@@ -13,6 +14,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.grammar.JsonRules;
 import dev.adder.grammar.Rule;
 import dev.adder.io.Json;
+import dev.adder.job.JobOutput;
 import dev.adder.job.Sharing;
 import dev.adder.testing.Fixtures;
 import dev.adder.text.Text;
@@ -77,8 +79,14 @@ enum Target {
   private static void run(Path model) {
     Checkpoint checkpoint = Checkpoint.open(model);
     try (var engine = new Engine(checkpoint, Scratch.SMALL)) {
-      if (engine.program().isCausal()) Fixtures.logits(engine, new int[3], 2);
-      else engine.encode(List.of(new Window(new int[3], 0)), Sharing.OPEN, null);
+      if (engine.program().givesLogits()) Fixtures.logits(engine, new int[3], 2);
+      else if (engine
+                  .encode(List.of(new Window(new int[3], 0)), Sharing.OPEN, null)
+                  .getFirst()
+                  .next(() -> false)
+              instanceof JobOutput.Failure failure
+          && !(failure.cause() instanceof AdderException))
+        throw new AssertionError(failure.cause());
       TextFiles files = TextFiles.of(checkpoint);
       if (files.hasTokenizer()) use(TextProfile.of(files));
     }

@@ -94,6 +94,24 @@ class HubTest {
   }
 
   @Test
+  void aSentenceTransformersModelComesWithItsPromptsAndModules() {
+    String[] needed = {
+      "config.json",
+      "tokenizer.json",
+      "model.safetensors",
+      "modules.json",
+      "config_sentence_transformers.json",
+      "1_Pooling/config.json",
+      "2_Dense/config.json",
+      "2_Dense/model.safetensors"
+    };
+    publish(needed);
+    publish("2_Dense/pytorch_model.bin", "onnx/config.json");
+    assertThat(CachedRepository.files(hub.locate("me/model", false)))
+        .containsExactlyInAnyOrder(needed);
+  }
+
+  @Test
   void aMirrorMayListOnlyTheBranch() {
     publish("config.json", "tokenizer.json", "model.safetensors");
     server.listed = "main";

@@ -186,7 +186,10 @@ public final class Fixtures {
   public static Path copyFolder(Path from, Path to) throws IOException {
     Files.createDirectories(to);
     try (Stream<Path> files = Files.list(from)) {
-      for (Path file : files.toList()) Files.copy(file, to.resolve(file.getFileName()));
+      for (Path file : files.toList()) {
+        if (Files.isDirectory(file)) copyFolder(file, to.resolve(file.getFileName()));
+        else Files.copy(file, to.resolve(file.getFileName()));
+      }
     }
     return to;
   }

@@ -13,6 +13,7 @@ import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 public final class RealModels {
   public static final String CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct";
   public static final String ENCODER = "sentence-transformers/all-MiniLM-L6-v2";
+  public static final String RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2";
   private static final Map<String, Model> LOADED = new ConcurrentHashMap<>();
 
   /** Marks tests that download models. */
@@ -20,7 +21,7 @@ public final class RealModels {
   @EnabledIfEnvironmentVariable(
       named = "ADDER_TEST_HUB",
       matches = "1",
-      disabledReason = "set ADDER_TEST_HUB=1 to download 0.9 GB of models")
+      disabledReason = "set ADDER_TEST_HUB=1 to download 3 GB of models")
   public @interface Needed {}
 
   private RealModels() {}

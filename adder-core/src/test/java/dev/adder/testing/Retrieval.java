@@ -53,17 +53,17 @@ public final class Retrieval {
       options =
           options.withInputType(EmbeddingOptions.InputType.valueOf(way.toUpperCase(Locale.ROOT)));
     List<Embedding> made = model.embed(TEXTS, options);
-    List<?> expected = EXPECTED.object(name).list(way);
+
     return IntStream.range(0, TEXTS.size())
-        .mapToDouble(i -> distance(made.get(i).vector(), (List<?>) expected.get(i)))
+        .mapToDouble(i -> distance(made.get(i).vector(), vector(name, way, i)))
         .max()
         .orElseThrow();
   }
 
   public static double logitError(Model model, String name) {
-    List<Number> expected = EXPECTED.object(name).list("logits", Number.class);
+
     return model.rerank(QUERY, DOCUMENTS).stream()
-        .mapToDouble(each -> Math.abs(each.logit() - expected.get(each.index()).doubleValue()))
+        .mapToDouble(each -> Math.abs(each.logit() - logit(name, each.index())))
         .max()
         .orElseThrow();
   }
@@ -79,5 +79,13 @@ public final class Retrieval {
         IntStream.range(0, actual.length)
             .mapToDouble(i -> Math.pow(actual[i] - ((Number) expected.get(i)).doubleValue(), 2))
             .sum());
+  }
+
+  public static double logit(String name, int document) {
+    return EXPECTED.object(name).list("logits", Number.class).get(document).doubleValue();
+  }
+
+  public static List<?> vector(String name, String way, int text) {
+    return (List<?>) EXPECTED.object(name).list(way).get(text);
   }
 }

@@ -112,6 +112,29 @@ public final class StepCases {
     return all;
   }
 
+  /** Returns the cases of attention that looks ahead with more than BERT's has. */
+  public static List<Case> ofLaterEncoders() {
+    var all = new ArrayList<Case>();
+    for (WeightFormat format : List.of(WeightFormat.F32, WeightFormat.BF16)) {
+      all.add(
+          new Case(
+              "attention to both sides within a window, rotated, with norms",
+              format,
+              it -> it.attend(new Heads(6, 2, 32, 0.2f, 9, false), it.rotary(16, false), true)));
+      all.add(
+          new Case(
+              "attention with biases by distance",
+              format,
+              it ->
+                  it.attend(
+                      new Heads(4, 2, 32, 0.2f, Heads.NO_WINDOW, false),
+                      null,
+                      false,
+                      it.vector(4 * 11, 0).mapped(bias -> 30 * bias))));
+    }
+    return all;
+  }
+
   /** Returns what a program has added to its input, so that the input hides no error. */
   public static List<float[]> added(Program program, List<float[]> rows) {
     for (int at = 0; at < rows.size(); at++) {
@@ -200,6 +223,11 @@ public final class StepCases {
   }
 
   private ProgramBuilder.Residual attend(Heads heads, Rotary rotary, boolean extras) {
+    return attend(heads, rotary, extras, null);
+  }
+
+  private ProgramBuilder.Residual attend(
+      Heads heads, Rotary rotary, boolean extras, Tensor biases) {
     int queries = heads.queries() * heads.size();
     int keys = heads.keys() * heads.size();
     Supplier<Norm> ofHead = () -> extras ? Norm.rms(vector(heads.size(), 1), 1e-5f) : null;
@@ -216,7 +244,8 @@ public final class StepCases {
                     ofHead.get(),
                     ofHead.get(),
                     extras ? vector(heads.queries(), 1) : null),
-                rotary));
+                rotary,
+                biases));
   }
 
   private ProgramBuilder.Residual convolutions() {

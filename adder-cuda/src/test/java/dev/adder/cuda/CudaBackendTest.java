@@ -23,4 +23,9 @@ class CudaBackendTest extends GpuConformance {
   protected double fp32Tolerance() {
     return 0.012;
   }
+
+  @Override
+  protected boolean runsLaterEncoders() {
+    return false;
+  }
 }

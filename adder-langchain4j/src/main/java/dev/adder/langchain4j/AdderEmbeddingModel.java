@@ -5,10 +5,13 @@ import dev.adder.EmbeddingOptions;
 import dev.adder.Model;
 import dev.langchain4j.model.embedding.EmbeddingModel;
 import dev.langchain4j.model.embedding.request.EmbeddingInput;
+import dev.langchain4j.model.embedding.request.EmbeddingParameter;
 import dev.langchain4j.model.embedding.request.EmbeddingRequest;
+import dev.langchain4j.model.embedding.request.EmbeddingRequestParameters;
 import dev.langchain4j.model.embedding.response.EmbeddingResponse;
 import dev.langchain4j.model.output.TokenUsage;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /** Embeds LangChain4j's texts with an encoder. */
@@ -36,8 +39,17 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
 
   @Override
   public EmbeddingResponse doEmbed(EmbeddingRequest request) {
+    EmbeddingOptions asked = options;
+    if (request.dimensions() != null) asked = asked.withDimensions(request.dimensions());
+    if (request.inputType() != null)
+      asked =
+          asked.withInputType(
+              switch (request.inputType()) {
+                case QUERY -> EmbeddingOptions.InputType.QUERY;
+                case DOCUMENT -> EmbeddingOptions.InputType.DOCUMENT;
+              });
     List<Embedding> made =
-        model.embed(request.inputs().stream().map(EmbeddingInput::text).toList(), options);
+        model.embed(request.inputs().stream().map(EmbeddingInput::text).toList(), asked);
     return EmbeddingResponse.builder()
         .embeddings(
             made.stream()
@@ -51,6 +63,11 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
   @Override
   public CompletableFuture<EmbeddingResponse> doEmbedAsync(EmbeddingRequest request) {
     return CompletableFuture.supplyAsync(() -> doEmbed(request), Thread::startVirtualThread);
+  }
+
+  @Override
+  public Set<EmbeddingParameter<?>> supportedParameters() {
+    return Set.of(EmbeddingRequestParameters.DIMENSIONS, EmbeddingRequestParameters.INPUT_TYPE);
   }
 
   @Override

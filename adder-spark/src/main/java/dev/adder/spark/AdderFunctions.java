@@ -39,6 +39,11 @@ public final class AdderFunctions {
     return call_function("adder_embed", lit(model), text, constant(options));
   }
 
+  /** Scores how well each document answers its row's query, from 0 to 1. */
+  public static Column rerank(String model, Column query, Column document, Map<String, ?> options) {
+    return call_function("adder_rerank", lit(model), query, document, constant(options));
+  }
+
   private static Column constant(Map<String, ?> options) {
     return functions.map(
         new TreeMap<>(options)

@@ -72,18 +72,19 @@ final class Answers implements Iterator<InternalRow> {
 
   private Pending start(InternalRow row) {
     InternalRow given = arguments.apply(row);
-    if (given.isNullAt(0))
+    if (given.isNullAt(0) || given.isNullAt(2))
       return new Pending(row, CompletableFuture.completedFuture(result(null, null)));
     if (work == null) work = job.on(ExecutorModels.lend(job, task), timeZone);
     Job.Work each = work;
-    String text = given.getString(0);
-    long seed = given.isNullAt(1) ? 0 : given.getLong(1);
-    return new Pending(row, CompletableFuture.supplyAsync(() -> answer(each, text, seed), threads));
+    var own =
+        new Job.Arguments(
+            given.getString(0), given.isNullAt(1) ? 0 : given.getLong(1), given.getString(2));
+    return new Pending(row, CompletableFuture.supplyAsync(() -> answer(each, own), threads));
   }
 
-  private static InternalRow answer(Job.Work work, String text, long seed) {
+  private static InternalRow answer(Job.Work work, Job.Arguments row) {
     try {
-      return result(work.apply(text, seed), null);
+      return result(work.apply(row), null);
     } catch (AdderException e) {
       // Any other failure is not the row's fault, and Spark should try the task again.
       if (e.status() != Status.INVALID_ARGUMENT && e.status() != Status.CONTEXT_FULL) throw e;

@@ -10,6 +10,7 @@ import java.util.Objects;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Cast;
 import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.Literal;
 import org.apache.spark.sql.catalyst.expressions.XxHash64;
 import org.apache.spark.sql.catalyst.expressions.codegen.CodegenContext;
 import org.apache.spark.sql.catalyst.expressions.codegen.ExprCode;
@@ -35,36 +36,47 @@ final class Call extends Expression implements Serializable {
   private final Expression text;
   private final Expression seed;
 
-  private Call(Job job, Expression text, Expression seed) {
+  private final Expression query;
+
+  private Call(Job job, Expression text, Expression seed, Expression query) {
+    this.query = query;
     this.job = job;
     this.text = text;
     this.seed = seed;
   }
 
   static Call of(Job.Kind kind, List<Expression> arguments) {
-    int required = kind == Job.Kind.EXTRACT ? 3 : 2;
+    int required = kind == Job.Kind.EXTRACT || kind == Job.Kind.RERANK ? 3 : 2;
     if (arguments.size() < required
-        || arguments.size() > required + (kind == Job.Kind.EMBED ? 1 : 2))
+        || arguments.size()
+            > required + (kind == Job.Kind.EMBED || kind == Job.Kind.RERANK ? 1 : 2))
       throw Status.INVALID_ARGUMENT.error(
           "The number of arguments is wrong. Write %s.", kind.usage());
     DataType type =
         switch (kind) {
           case GENERATE -> DataTypes.StringType;
           case EMBED -> DataTypes.createArrayType(DataTypes.FloatType, false);
+          case RERANK -> DataTypes.DoubleType;
           case EXTRACT ->
               StructType.fromDDL(constant(arguments.get(2), "list of fields").toString());
         };
     Fields.schemaOf(type);
     Options options =
         Options.checked(arguments.size() > required ? entries(arguments.get(required)) : Map.of());
-    Expression text = new Cast(arguments.get(1), DataTypes.StringType, Option.empty());
+    Expression text = asText(arguments.get(kind == Job.Kind.RERANK ? 2 : 1));
     Expression seed = arguments.size() > required + 1 ? arguments.getLast() : text;
     if (!(seed.dataType() instanceof LongType || seed.dataType() instanceof IntegerType))
       seed = new XxHash64(Seqs.of(List.of(seed)));
     return new Call(
         new Job(kind, constant(arguments.getFirst(), "model").toString(), options, type),
         text,
-        new Cast(seed, DataTypes.LongType, Option.empty()));
+        new Cast(seed, DataTypes.LongType, Option.empty()),
+        asText(
+            kind == Job.Kind.RERANK ? arguments.get(1) : Literal.create("", DataTypes.StringType)));
+  }
+
+  private static Expression asText(Expression argument) {
+    return new Cast(argument, DataTypes.StringType, Option.empty());
   }
 
   private static Object constant(Expression argument, String name) {
@@ -87,6 +99,10 @@ final class Call extends Expression implements Serializable {
             map.keyArray().get(i, type.keyType()).toString(),
             map.valueArray().get(i, type.valueType()).toString());
     return entries;
+  }
+
+  boolean isSameAs(Expression other) {
+    return other instanceof Call && (other.equals(this) || other.semanticEquals(this));
   }
 
   Job job() {
@@ -133,27 +149,28 @@ final class Call extends Expression implements Serializable {
 
   @Override
   public Seq<Expression> children() {
-    return Seqs.of(List.of(text, seed));
+    return Seqs.of(List.of(text, seed, query));
   }
 
   @Override
   public Expression withNewChildrenInternal(IndexedSeq<Expression> children) {
-    return new Call(job, children.apply(0), children.apply(1));
+    return new Call(job, children.apply(0), children.apply(1), children.apply(2));
   }
 
   @Override
   public Expression makeCopy(Object[] parts) {
-    return new Call((Job) parts[0], (Expression) parts[1], (Expression) parts[2]);
+    return new Call(
+        (Job) parts[0], (Expression) parts[1], (Expression) parts[2], (Expression) parts[3]);
   }
 
   @Override
   public Object productElement(int index) {
-    return List.of(job, text, seed).get(index);
+    return List.of(job, text, seed, query).get(index);
   }
 
   @Override
   public int productArity() {
-    return 3;
+    return 4;
   }
 
   @Override
@@ -166,11 +183,12 @@ final class Call extends Expression implements Serializable {
     return other instanceof Call that
         && job.equals(that.job)
         && text.equals(that.text)
-        && seed.equals(that.seed);
+        && seed.equals(that.seed)
+        && query.equals(that.query);
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(job, text, seed);
+    return Objects.hash(job, text, seed, query);
   }
 }

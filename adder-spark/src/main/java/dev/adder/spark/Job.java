@@ -8,7 +8,7 @@ import dev.adder.Status;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Locale;
-import java.util.function.BiFunction;
+import java.util.function.Function;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
@@ -23,7 +23,8 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
   enum Kind {
     GENERATE("model, text[, options[, seed]]"),
     EXTRACT("model, text, fields[, options[, seed]]"),
-    EMBED("model, text[, options]");
+    EMBED("model, text[, options]"),
+    RERANK("model, query, document[, options]");
 
     private final String parameters;
 
@@ -40,28 +41,34 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
     }
   }
 
-  /** Makes a value, in Spark's inner form, from a text and a seed. Any thread may call it. */
+  /** Makes a value, in Spark's inner form, from a row. Any thread may call it. */
   interface Work {
-    Object apply(String text, long seed);
+    Object apply(Arguments row);
   }
 
+  /** What a row gives a call. Only a reranker has a query. */
+  record Arguments(String text, long seed, String query) {}
+
   Work on(Model loaded, String timeZone) {
+    if (kind == Kind.RERANK)
+      return row -> loaded.rerank(row.query, List.of(row.text)).getFirst().score();
     if (kind == Kind.EMBED)
-      return (text, _) ->
+      return row ->
           UnsafeArrayData.fromPrimitiveArray(
-              loaded.embed(List.of(text), options.embedding()).getFirst().vector());
+              loaded.embed(List.of(row.text), options.embedding()).getFirst().vector());
     Sampling sampling = options.sampling();
-    BiFunction<String, Long, Request> plain =
-        (text, seed) ->
-            options.request(text).withSampling(seeded(sampling, seed + sampling.seed().orElse(0)));
+    Function<Arguments, Request> plain =
+        row ->
+            options
+                .request(row.text)
+                .withSampling(seeded(sampling, row.seed + sampling.seed().orElse(0)));
     if (!(type instanceof StructType struct))
-      return (text, seed) -> {
-        Response response = loaded.answer(plain.apply(text, seed));
+      return row -> {
+        Response response = loaded.answer(plain.apply(row));
         return UTF8String.fromString(options.limitsTokens() ? response.text() : whole(response));
       };
     var fields = new Fields(struct, timeZone);
-    return (text, seed) ->
-        fields.read(whole(loaded.answer(plain.apply(text, seed).withSchema(fields.schema()))));
+    return row -> fields.read(whole(loaded.answer(plain.apply(row).withSchema(fields.schema()))));
   }
 
   // A task that runs again must give the same rows, even for a seed that elsewhere means none.

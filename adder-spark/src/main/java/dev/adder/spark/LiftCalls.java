@@ -3,12 +3,17 @@ package dev.adder.spark;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.expressions.Alias;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.If;
+import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.catalyst.expressions.MonotonicallyIncreasingID;
 import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.catalyst.expressions.NamedLambdaVariable;
+import org.apache.spark.sql.catalyst.expressions.RDG;
 import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression;
 import org.apache.spark.sql.catalyst.plans.logical.Aggregate;
 import org.apache.spark.sql.catalyst.plans.logical.Command;
@@ -38,8 +43,26 @@ final class LiftCalls extends Rule<LogicalPlan> {
         || plan instanceof Command
         || call.exists(part -> part instanceof NamedLambdaVariable)) throw call.misplaced();
     LogicalPlan child = plan.children().head();
+    Optional<Expression> draw =
+        Seqs.list(plan.expressions()).stream()
+            .filter(each -> each.exists(call::isSameAs))
+            .flatMap(LiftCalls::draws)
+            .findFirst();
+    if (draw.isPresent() && !(plan instanceof Aggregate))
+      return withOutputOf(plan, lift(drawnFirst(plan, draw.get())));
+    Optional<Expression> guard = Guards.of(call, Seqs.list(plan.expressions()));
+    // A null text is not asked, and an argument that is not needed must not fail.
     List<Alias> arguments =
-        Seqs.list(call.children()).stream().map(argument -> named(argument, "argument")).toList();
+        Seqs.list(call.children()).stream()
+            .map(
+                argument ->
+                    guard
+                        .<Expression>map(
+                            needed ->
+                                new If(needed, argument, Literal.create(null, argument.dataType())))
+                        .orElse(argument))
+            .map(argument -> named(argument, "argument"))
+            .toList();
     var asked =
         (Call) call.withNewChildren(Seqs.of(arguments.stream().map(Alias::toAttribute).toList()));
     Attribute result = named(call, call.prettyName()).toAttribute();
@@ -47,8 +70,29 @@ final class LiftCalls extends Rule<LogicalPlan> {
         new Asking(asked, result, new Project(Seqs.join(child.output(), arguments), child));
     LogicalPlan lifted =
         lift(
-            plan.mapExpressions(each -> replace(each, call, result))
+            plan.mapExpressions(each -> replace(each, call::isSameAs, result))
                 .withNewChildren(Seqs.of(List.of(asking))));
+    return withOutputOf(plan, lifted);
+  }
+
+  /** Lists the random numbers in an expression. A guard can use one only if it is drawn once. */
+  private static Stream<Expression> draws(Expression expression) {
+    return expression instanceof RDG || expression instanceof MonotonicallyIncreasingID
+        ? Stream.of(expression)
+        : expression instanceof Call
+            ? Stream.empty()
+            : Seqs.list(expression.children()).stream().flatMap(LiftCalls::draws);
+  }
+
+  private static LogicalPlan drawnFirst(LogicalPlan plan, Expression draw) {
+    Alias drawn = named(draw, "draw");
+    LogicalPlan child = plan.children().head();
+    return plan.mapExpressions(each -> replace(each, draw::equals, drawn.toAttribute()))
+        .withNewChildren(
+            Seqs.of(List.of(new Project(Seqs.join(child.output(), List.of(drawn)), child))));
+  }
+
+  private static LogicalPlan withOutputOf(LogicalPlan plan, LogicalPlan lifted) {
     return lifted.output().size() == plan.output().size()
         ? lifted
         : new Project(Seqs.of(Seqs.list(plan.output())), lifted);
@@ -60,10 +104,11 @@ final class LiftCalls extends Rule<LogicalPlan> {
     return expression instanceof Call call ? Stream.concat(inner, Stream.of(call)) : inner;
   }
 
-  private static Expression replace(Expression expression, Call call, Attribute result) {
-    boolean same =
-        expression instanceof Call && (expression.equals(call) || expression.semanticEquals(call));
-    return same ? result : expression.mapChildren(part -> replace(part, call, result));
+  private static Expression replace(
+      Expression expression, Predicate<Expression> isOld, Attribute result) {
+    return isOld.test(expression)
+        ? result
+        : expression.mapChildren(part -> replace(part, isOld, result));
   }
 
   private static boolean feeds(Call call, Aggregate aggregate) {

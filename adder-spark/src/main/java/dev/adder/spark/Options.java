@@ -40,14 +40,20 @@ record Options(TreeMap<String, String> given) implements Serializable {
           "repeat_penalty", (to, value) -> to.withRepeatPenalty(Double.parseDouble(value)),
           "seed", (to, value) -> to.withSeed(Long.parseLong(value)),
           "stop", (to, value) -> to.withStop(List.of(value)));
-  private static final List<String> PROMPTING = List.of("system", "raw", "thinking", "truncate");
+  private static final Map<String, BiFunction<EmbeddingOptions, String, EmbeddingOptions>>
+      EMBEDDING =
+          Map.of(
+              "truncate", (to, value) -> to.withTruncate(truth(value)),
+              "dimensions", (to, value) -> to.withDimensions(Integer.parseInt(value)),
+              "as", (to, value) -> to.withInputType(inputType(value)));
+  private static final List<String> PROMPTING = List.of("system", "raw", "thinking");
 
   static Options checked(Map<String, String> written) {
     var options = new Options(new TreeMap<>());
     written.forEach(
         (name, value) -> options.given.put(name.strip().toLowerCase(Locale.ROOT), value));
     List<String> known =
-        Stream.of(LOADING.keySet(), SAMPLING.keySet(), PROMPTING)
+        Stream.of(LOADING.keySet(), SAMPLING.keySet(), EMBEDDING.keySet(), PROMPTING)
             .flatMap(Collection::stream)
             .sorted()
             .toList();
@@ -81,7 +87,7 @@ record Options(TreeMap<String, String> given) implements Serializable {
   }
 
   EmbeddingOptions embedding() {
-    return EmbeddingOptions.defaults().withTruncate(truth(given.getOrDefault("truncate", "false")));
+    return apply(EMBEDDING, EmbeddingOptions.defaults());
   }
 
   Request request(String text) {
@@ -115,5 +121,12 @@ record Options(TreeMap<String, String> given) implements Serializable {
     if (!value.matches("(?i)true|false"))
       throw Status.INVALID_ARGUMENT.error("An option is '%s'. Make it true or false.", value);
     return Boolean.parseBoolean(value);
+  }
+
+  private static EmbeddingOptions.InputType inputType(String value) {
+    if (!value.matches("(?i)query|document"))
+      throw Status.INVALID_ARGUMENT.error(
+          "The option as is '%s'. Make it query or document.", value);
+    return EmbeddingOptions.InputType.valueOf(value.toUpperCase(Locale.ROOT));
   }
 }

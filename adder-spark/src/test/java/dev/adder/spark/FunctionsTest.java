@@ -17,9 +17,11 @@ import dev.adder.Status;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.RealModels;
+import dev.adder.testing.Retrieval;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -30,7 +32,6 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.execution.columnar.SHORT;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -38,6 +39,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class FunctionsTest {
   private static final Sampling SHORT = Sampling.defaults().withMaxTokens(6);
@@ -180,6 +182,92 @@ class FunctionsTest {
                     "WITH a AS (SELECT id, ask<text> r FROM t) SELECT b.r.value FROM a JOIN a b ON"
                         + " a.id = b.id + 1 AND a.id = 1")))
         .containsExactly(first);
+  }
+
+  // A model that is absent fails any task in which one row needs it.
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "CASE WHEN id < 0 THEN ask ELSE 'x' END",
+        "CASE WHEN id >= 0 THEN 'x' WHEN ask = 'a' THEN ask ELSE ask END",
+        "CASE WHEN nullif(id, id) > 0 THEN ask END",
+        "CASE id WHEN -1 THEN ask END",
+        "CASE WHEN id = 0 THEN 'x' WHEN 600 / id < 1 THEN ask END",
+        "CASE WHEN id > (SELECT max(id) FROM t) THEN ask END",
+        "CASE WHEN rand() > 1 THEN ask END",
+        "if(id >= 0, text, ask)",
+        "coalesce(NULL, text, ask)",
+        "nvl(text, ask)",
+        "id >= 0 OR ask = 'a'",
+        "id < 0 AND ask = 'a'",
+        "max(CASE WHEN id < 0 THEN ask END)",
+        "max(ask) FILTER (WHERE id < 0)",
+        "CASE WHEN count(*) < 0 THEN adder_generate('/absent.gguf', min(text)).value END"
+      })
+  void noRowRunsAModelThatItsConditionsPassOver(String expression) {
+    assertThat(
+            sql("SELECT "
+                    + expression.replace("ask", "adder_generate('/absent.gguf', text).value")
+                    + " FROM t")
+                .collectAsList())
+        .isNotEmpty();
+  }
+
+  @Test
+  void rowsThatMeetAConditionGetTheirAnswers() {
+    assertThat(
+            strings(
+                sql(
+                    "SELECT CASE WHEN id = 1 THEN ask<text>.value WHEN id = 2 THEN 'two' ELSE"
+                        + " upper(ask<text>.value) END FROM t WHERE id BETWEEN 1 AND 3")))
+        .containsExactly(alone("Row 1", 0), "two", alone("Row 3", 0).toUpperCase(Locale.ROOT));
+    assertThat(
+            strings(sql("SELECT CASE WHEN rand() < 0.1 THEN ask<'a'>.value ELSE 'no' END FROM t")))
+        .containsOnly(alone("a", 0), "no");
+    assertThat(
+            strings(
+                sql(
+                    "SELECT CASE WHEN count(*) > 1 THEN max(ask<'a'>.value) END FROM t WHERE id"
+                        + " < 2")))
+        .containsExactly(alone("a", 0));
+  }
+
+  @Test
+  void eachDocumentIsScoredAgainstItsRowsQuery() {
+    Column score =
+        AdderFunctions.rerank(
+                Retrieval.FOLDER.resolve("judge").toString(),
+                col("query"),
+                col("document"),
+                Map.of())
+            .getField("value");
+    List<Row> pairs =
+        List.of(
+            RowFactory.create(Retrieval.QUERY, Retrieval.DOCUMENTS.getFirst()),
+            RowFactory.create(null, "a"));
+    List<Row> rows =
+        spark
+            .createDataFrame(pairs, StructType.fromDDL("query STRING, document STRING"))
+            .select(score)
+            .collectAsList();
+    assertThat(rows.getFirst().getDouble(0))
+        .isCloseTo(1 / (1 + Math.exp(-Retrieval.logit("judge", 0))), within(1e-5));
+    assertThat(rows.getLast().isNullAt(0)).isTrue();
+  }
+
+  @Test
+  void embeddingsTakeTheModelsPromptAndFewerDimensions() {
+    Column vector =
+        AdderFunctions.embed(
+                Retrieval.FOLDER.resolve("nomic").toString(),
+                lit(Retrieval.TEXTS.getFirst()),
+                Map.of("as", "Query", "dimensions", 2))
+            .getField("value");
+    List<Float> two = spark.range(1).select(vector).first().getList(0);
+    List<?> whole = Retrieval.vector("nomic", "query", 0);
+    assertThat(Math.hypot(two.get(0), two.getLast())).isCloseTo(1, within(1e-6));
+    assertThat(Math.atan2(two.get(0), two.get(1)))
+        .isCloseTo(Math.atan2((Double) whole.get(0), (Double) whole.get(1)), within(1e-3));
   }
 
   @Test

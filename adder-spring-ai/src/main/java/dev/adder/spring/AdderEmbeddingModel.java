@@ -1,7 +1,6 @@
 package dev.adder.spring;
 
 import dev.adder.Model;
-import dev.adder.Status;
 import io.micrometer.observation.ObservationRegistry;
 import java.util.ArrayList;
 import java.util.List;
@@ -82,12 +81,9 @@ public final class AdderEmbeddingModel implements EmbeddingModel {
   private EmbeddingResponse respond(List<String> texts, @Nullable Integer dimensions) {
     var results = new ArrayList<Embedding>();
     int tokens = 0;
+    var options = dev.adder.EmbeddingOptions.defaults().withTruncate(truncate);
     for (var made :
-        model.embed(texts, dev.adder.EmbeddingOptions.defaults().withTruncate(truncate))) {
-      if (dimensions != null && dimensions != made.vector().length)
-        throw Status.INVALID_ARGUMENT.error(
-            "%s gives %d dimensions, not %d. Leave the option unset.",
-            name, made.vector().length, dimensions);
+        model.embed(texts, dimensions == null ? options : options.withDimensions(dimensions))) {
       results.add(new Embedding(made.vector(), results.size()));
       tokens += made.tokens();
     }

@@ -18,6 +18,8 @@ import org.springframework.ai.chat.model.ChatResponse;
 import org.springframework.ai.chat.prompt.ChatOptions;
 import org.springframework.ai.chat.prompt.Prompt;
 import org.springframework.ai.document.Document;
+import org.springframework.ai.embedding.EmbeddingOptions;
+import org.springframework.ai.embedding.EmbeddingRequest;
 
 @RealModels.Needed
 class ChatClientTest {
@@ -117,5 +119,8 @@ class ChatClientTest {
     assertThat(encoder.embed(List.of("A dog", "A cat")).get(1))
         .containsExactly(encoder.embed(new Document("A cat")), within(1e-4f));
     assertThat(encoder.dimensions()).isEqualTo(384);
+    var shorter =
+        new EmbeddingRequest(List.of("A cat"), EmbeddingOptions.builder().dimensions(64).build());
+    assertThat(encoder.call(shorter).getResult().getOutput()).hasSize(64);
   }
 }

@@ -76,7 +76,7 @@ final class Abi {
           "Rows queries, output",
           "uint bundles, splits, window",
           "float scale",
-          "uint partials, sinks",
+          "uint partials, sinks, biases",
           "Rows keys, values",
           "uint places, turns, pairs, interleaved");
 

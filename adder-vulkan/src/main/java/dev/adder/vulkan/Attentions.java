@@ -99,7 +99,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
     commands.add(new Command.Barrier("attention: heads"));
     commands.add(
         new Command.Dispatch(
-            kernel("heads", heads, 0),
+            kernel("heads", step, 0),
             cache.of(step),
             job,
             Math.ceilDiv(heads.queries() + 2 * heads.keys(), together),
@@ -120,13 +120,14 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             .set("window", heads.window())
             .setFloat("scale", heads.scale())
             .set("partials", merges ? parts.layout().partials() : 0)
-            .set("sinks", parts.vectors().offset(step.sinks()));
+            .set("sinks", parts.vectors().offset(step.sinks()))
+            .set("biases", parts.vectors().offset(step.distanceBias()));
     Command.Kernel kernel =
         bundles.flash()
-            ? kernel(parts.traits().withTiles("flash", parts.cacheType()), heads, 0)
+            ? kernel(parts.traits().withTiles("flash", parts.cacheType()), step, 0)
             : kernel(
                 appends ? "attend-appending" : parts.traits().widest("attend"),
-                heads,
+                step,
                 bundles.queries());
     Gpu.Storage slot = cache.of(step);
     commands.add(new Command.Barrier("attention"));
@@ -143,10 +144,11 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
     commands.add(new Command.Barrier("attention: merge"));
     commands.add(
         new Command.Dispatch(
-            kernel("merge", heads, 0), slot, job, heads.queries(), shape.rows(), 1, 0));
+            kernel("merge", step, 0), slot, job, heads.queries(), shape.rows(), 1, 0));
   }
 
-  private Command.Kernel kernel(String name, Heads heads, int queries) {
+  private Command.Kernel kernel(String name, Step.Attention step, int queries) {
+    Heads heads = step.heads();
     WeightFormat type = parts.cacheType();
     return new Command.Kernel(
         name,
@@ -156,6 +158,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             heads.keys(),
             Cache.bits(type),
             type == WeightFormat.BF16 ? 1 : 0,
-            queries));
+            queries,
+            step.biasReach()));
   }
 }

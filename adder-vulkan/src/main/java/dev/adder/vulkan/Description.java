@@ -193,7 +193,8 @@ final class Description {
     int seen = 1;
     for (Stretch stretch : stretches)
       seen = Math.max(seen, batch.position(stretch.end - 1) / Batch.PAGE + 1);
-    int pages = powerOfTwoFor(Math.min(seen, each.window() / Batch.PAGE + 2));
+    int pages =
+        powerOfTwoFor(Math.min(seen, each.window() / Batch.PAGE * (each.causal() ? 1 : 2) + 2));
     int size =
         flash ? 4 * traits.tile() : Attentions.bundled(each, batch.rows(), stretches.size(), pages);
     int group = each.group();

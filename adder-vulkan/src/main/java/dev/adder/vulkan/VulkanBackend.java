@@ -9,7 +9,6 @@ import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
 import dev.adder.backend.Runner;
 import dev.adder.io.Sizes;
-import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.nio.file.Files;
@@ -85,10 +84,7 @@ public final class VulkanBackend implements Backend {
   public Optional<String> whyNot(Step step, Program program, Device device, Settings settings) {
     if (settings.exact())
       return Optional.of("Vulkan does not promise the rounding that --exact needs");
-    if (step instanceof Step.Attention it
-        && (it.distanceBias() != null
-            || !it.heads().causal() && it.heads().window() != Heads.NO_WINDOW))
-      return Optional.of("it takes no biases by distance, nor a window on both sides");
+
     long range = card(device).traits().range();
     return step.tensors().stream()
         .filter(

@@ -14,6 +14,8 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
+import org.junit.jupiter.api.function.Executable;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -33,17 +35,40 @@ class ExamplesTest {
         "Embeddings;Alike",
         "WithLangChain4j;Paris"
       })
-  void anExampleRuns(String name, String expected) throws ReflectiveOperationException {
+  void anExampleRuns(String name, String expected) throws Throwable {
+    assertThat(
+            printedBy(
+                () -> Class.forName("dev.adder.examples." + name).getMethod("main").invoke(null)))
+        .containsPattern("(?s)" + expected);
+  }
+
+  @Test
+  @RealModels.Needed
+  void aSearchAnswersFromTheFolder(@TempDir Path folder) throws Throwable {
+    RealModels.path(RealModels.RERANKER);
+    Files.writeString(
+        folder.resolve("Shop.TXT"), "The shop sells bread.\r\n\r\nThe shop opens at 7:45.\r\n");
+    Files.writeString(
+        folder.resolve("zoo.md"),
+        "Lions sleep all day.\n\nThe zoo has four lions.\n\nTickets are free.");
+    assertThat(
+            printedBy(
+                () -> Search.main(new String[] {folder.toString(), "When does the shop open?"})))
+        .contains("7:45");
+    assertThat(Files.readAllLines(SOURCES.resolve("Search.java"))).hasSizeLessThan(60);
+  }
+
+  private static String printedBy(Executable example) throws Throwable {
     RealModels.shared(RealModels.CHAT);
     PrintStream before = System.out;
     var printed = new ByteArrayOutputStream();
     System.setOut(new PrintStream(printed, true, UTF_8));
     try {
-      Class.forName("dev.adder.examples." + name).getMethod("main").invoke(null);
+      example.execute();
     } finally {
       System.setOut(before);
     }
-    assertThat(printed.toString(UTF_8)).containsPattern("(?s)" + expected);
+    return printed.toString(UTF_8);
   }
 
   @Test
@@ -53,12 +78,13 @@ class ExamplesTest {
       matches = ".*SmolLM2-1.7B.*",
       disabledReason =
           "It downloads 3.4 GB. Pass -Dadder.model=HuggingFaceTB/SmolLM2-1.7B-Instruct.")
-  void theModelRepeatsWhatTheToolGave() throws ReflectiveOperationException {
+  void theModelRepeatsWhatTheToolGave() throws Throwable {
     anExampleRuns("Tools", "21 degrees");
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"README.md", "docs/library.md", "docs/frameworks.md"})
+  @ValueSource(
+      strings = {"README.md", "docs/library.md", "docs/frameworks.md", "docs/retrieval.md"})
   void theManualsSnippetsAreTakenFromTheExamples(String page) throws IOException {
     var sources = new StringBuilder();
     try (Stream<Path> files = Files.list(SOURCES)) {

@@ -53,8 +53,12 @@ final class AttentionPhase implements Phase {
   public void run(int thread, Batch batch, int rows) {
     Team team = parts.team();
     int pairs = rows * heads.keys();
-    for (int i = team.shareStart(thread, pairs); i < team.shareStart(thread + 1, pairs); i++)
-      appendKv(batch, i / heads.keys(), i % heads.keys());
+    for (int i = team.shareStart(thread, pairs), end = team.shareStart(thread + 1, pairs), count;
+        i < end;
+        i += count) {
+      count = Math.min(end - i, heads.keys() - i % heads.keys());
+      appendKv(batch, i / heads.keys(), i % heads.keys(), count);
+    }
     team.barrier();
     // A group of heads is split only when there would be too few items to go round.
     int splits =
@@ -79,16 +83,16 @@ final class AttentionPhase implements Phase {
     }
   }
 
-  private void appendKv(Batch batch, int row, int keyHead) {
+  private void appendKv(Batch batch, int row, int keyHead, int count) {
     long inRow = row * keyRowBytes + 4L * keyHead * heads.size();
     prepare(
         queries + row * queryRowBytes + 4L * keyHead * heads.group() * heads.size(),
-        heads.group(),
+        count * heads.group(),
         queryNorm,
         row);
     if (borrows) return;
-    prepare(keys + inRow, 1, keyNorm, row);
-    if (valueNorm != null) valueNorm.apply(values + inRow, values + inRow);
+    prepare(keys + inRow, count, keyNorm, row);
+    normalise(values + inRow, count, valueNorm);
     long page = parts.positions().page(batch, row) + slotOffset + keyHead * headBytes;
     parts
         .kernels()
@@ -98,12 +102,17 @@ final class AttentionPhase implements Phase {
             keys + inRow,
             values + inRow,
             page,
-            batch.position(row) % Batch.PAGE);
+            batch.position(row) % Batch.PAGE,
+            count);
+  }
+
+  private void normalise(long first, int count, @Nullable BoundNorm norm) {
+    for (int i = 0; norm != null && i < count; i++)
+      norm.apply(first + 4L * i * heads.size(), first + 4L * i * heads.size());
   }
 
   private void prepare(long first, int count, @Nullable BoundNorm norm, int row) {
-    for (int i = 0; norm != null && i < count; i++)
-      norm.apply(first + 4L * i * heads.size(), first + 4L * i * heads.size());
+    normalise(first, count, norm);
     if (rotary != null)
       parts.kernels().rotate(first, count, heads.size(), turns + 8L * rotary.pairs() * row, rotary);
   }

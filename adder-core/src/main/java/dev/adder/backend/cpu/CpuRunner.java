@@ -82,7 +82,12 @@ final class CpuRunner implements Runner {
       case Step.Embed embed -> {
         List<EmbeddingRows> tables =
             IntStream.range(0, team.size())
-                .mapToObj(_ -> new EmbeddingRows(embed, parts.kernels instanceof ExactKernels))
+                .mapToObj(
+                    _ ->
+                        new EmbeddingRows(
+                            embed,
+                            parts.kernels instanceof ExactKernels,
+                            program.readout().isEmpty()))
                 .toList();
         BoundRows out = BoundRows.of(embed.output(), parts.workspace);
         yield (thread, batch, rows) -> {

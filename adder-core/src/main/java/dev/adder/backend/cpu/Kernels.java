@@ -62,6 +62,19 @@ interface Kernels {
   /** Stores one head's key and value at a position of that head's part of a page. */
   void appendKv(WeightFormat type, int size, long key, long value, long page, int position);
 
+  /** Does the same for neighbouring heads. */
+  default void appendKv(
+      WeightFormat type, int size, long key, long value, long page, int position, int heads) {
+    for (long i = 0; i < heads; i++)
+      appendKv(
+          type,
+          size,
+          key + 4 * i * size,
+          value + 4 * i * size,
+          page + i * AttentionShape.headBytes(type, size),
+          position);
+  }
+
   /**
    * Attends for neighbouring query heads of consecutive tokens, the first at {@code position}. They
    * share one KV head, which is {@code offset} bytes into each page in the table. With a {@code

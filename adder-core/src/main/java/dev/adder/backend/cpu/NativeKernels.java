@@ -194,7 +194,23 @@ final class NativeKernels implements Kernels {
 
   @Override
   public void appendKv(WeightFormat type, int size, long key, long value, long page, int position) {
-    library.call(appendKv, type.code(), size, key, value, page, position, 0, 0, 0);
+    appendKv(type, size, key, value, page, position, 1);
+  }
+
+  @Override
+  public void appendKv(
+      WeightFormat type, int size, long key, long value, long page, int position, int heads) {
+    library.call(
+        appendKv,
+        type.code(),
+        size,
+        key,
+        value,
+        page,
+        position,
+        heads,
+        AttentionShape.headBytes(type, size),
+        0);
   }
 
   @Override

@@ -3,7 +3,9 @@ package dev.adder.spring.boot;
 import dev.adder.Model;
 import dev.adder.spring.AdderChatModel;
 import dev.adder.spring.AdderEmbeddingModel;
+import dev.adder.spring.AdderReranker;
 import io.micrometer.observation.ObservationRegistry;
+import java.util.Objects;
 import org.springframework.ai.model.SpringAIModelProperties;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.annotation.Qualifier;
@@ -65,6 +67,23 @@ class AdderAutoConfiguration {
       return AdderEmbeddingModel.of(model, properties.embedding().model())
           .withTruncate(properties.embedding().truncate())
           .withObservations(registry.getIfUnique(() -> ObservationRegistry.NOOP));
+    }
+  }
+
+  @Configuration(proxyBeanMethods = false)
+  @ConditionalOnProperty("spring.ai.adder.rerank.model")
+  @ConditionalOnMissingBean(AdderReranker.class)
+  static class Reranking {
+    @Bean
+    Model adderRerankingModel(AdderProperties properties) {
+      return properties.rerank().load();
+    }
+
+    @Bean
+    AdderReranker adderReranker(
+        @Qualifier("adderRerankingModel") Model model, AdderProperties properties) {
+      return AdderReranker.of(model)
+          .withTopN(Objects.requireNonNullElse(properties.rerank().topN(), Integer.MAX_VALUE));
     }
   }
 }

@@ -11,7 +11,8 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
 
 /** The properties under {@code spring.ai.adder}. */
 @ConfigurationProperties(value = "spring.ai.adder", ignoreUnknownFields = false)
-record AdderProperties(@DefaultValue Section chat, @DefaultValue Section embedding) {
+record AdderProperties(
+    @DefaultValue Section chat, @DefaultValue Section embedding, @DefaultValue Section rerank) {
   /** One model: {@link Settings} and {@link Sampling} say what each property means. */
   record Section(
       @DefaultValue("") String model,
@@ -22,6 +23,7 @@ record AdderProperties(@DefaultValue Section chat, @DefaultValue Section embeddi
       @Nullable Long maxMemoryMb,
       boolean qualityLossy,
       boolean truncate,
+      @Nullable Integer topN,
       @Nullable String weights,
       @Nullable String kv,
       @Nullable String draft,

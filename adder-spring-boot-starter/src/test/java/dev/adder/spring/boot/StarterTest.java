@@ -2,6 +2,7 @@ package dev.adder.spring.boot;
 
 import static dev.adder.testing.Fixtures.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.Model;
 import dev.adder.Request;
@@ -9,17 +10,25 @@ import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.RealModels;
+import dev.adder.testing.Retrieval;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.ai.chat.client.ChatClient;
 import org.springframework.ai.chat.model.ChatModel;
+import org.springframework.ai.document.Document;
 import org.springframework.ai.embedding.EmbeddingModel;
+import org.springframework.ai.rag.Query;
+import org.springframework.ai.rag.postretrieval.document.DocumentPostProcessor;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 
@@ -87,6 +96,39 @@ class StarterTest {
                       Arrays.equals(
                           model.embed(start + "APPROVED"), model.embed(start + "REJECTED")))
                   .isEqualTo(truncate);
+            });
+  }
+
+  @Test
+  void aRerankerKeepsTheBestDocumentsWithTheirScores() {
+    List<Document> found =
+        Retrieval.DOCUMENTS.stream()
+            .map(text -> new Document(text, Map.of("length", text.length())))
+            .toList();
+    runner
+        .withPropertyValues(
+            "spring.ai.adder.rerank.model=" + Retrieval.FOLDER.resolve("xlmr-reranker"),
+            "spring.ai.adder.rerank.top-n=2")
+        .run(
+            context -> {
+              List<Document> best =
+                  context
+                      .getBean(DocumentPostProcessor.class)
+                      .process(new Query(Retrieval.QUERY), found);
+              List<Integer> order =
+                  Stream.of(0, 1, 2)
+                      .sorted(Comparator.comparingDouble(i -> -Retrieval.logit("xlmr-reranker", i)))
+                      .limit(2)
+                      .toList();
+              assertThat(best)
+                  .extracting(Document::getId)
+                  .isEqualTo(order.stream().map(i -> found.get(i).getId()).toList());
+              assertThat(best.getFirst().getMetadata())
+                  .isEqualTo(found.get(order.getFirst()).getMetadata());
+              assertThat(best.getFirst().getScore())
+                  .isCloseTo(
+                      1 / (1 + Math.exp(-Retrieval.logit("xlmr-reranker", order.getFirst()))),
+                      within(1e-5));
             });
   }
 
