@@ -8,7 +8,7 @@ import java.time.Duration;
 /** The time that one step has. */
 public final class Deadline {
   private final Duration timeout;
-  private long end;
+  private volatile long end;
 
   public Deadline(Duration timeout) {
     this.timeout = timeout;

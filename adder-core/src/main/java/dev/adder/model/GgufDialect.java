@@ -81,8 +81,7 @@ public final class GgufDialect {
   // llama.cpp rotates neighbouring dimensions together, in most models.
   private Tensor translate(Tensor tensor) {
     Tensor named = tensor.named(GgufNames.of(tensor.name(), config.family()));
-    if (named.name().equals("token_types.weight"))
-      header.put("tokenizer.ggml.token_type_count", named.rows());
+
     if (named.name().equals("position_embd.weight") && !program.isCausal())
       return named
           .slice(EncoderWeights.firstPosition(config, named), program.maxPositions())

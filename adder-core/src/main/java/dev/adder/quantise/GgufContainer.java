@@ -97,6 +97,8 @@ final class GgufContainer implements Container {
               .tokens()
               .rows(),
           header);
+    Tensor types = model.tensors().get("token_types.weight");
+    if (types != null) header.put("tokenizer.ggml.token_type_count", types.rows());
     return new GgufLayout(header, List.copyOf(model.tensors().values()), hasQuality);
   }
 

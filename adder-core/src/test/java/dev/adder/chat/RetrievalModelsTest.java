@@ -94,6 +94,11 @@ class RetrievalModelsTest {
       })
   void aGgufKeepsThePromptsAndTheWindow(String name) {
     checkConverted(name, "model.gguf");
+    // llama.cpp loads no BERT without this key.
+    try (Checkpoint written = Checkpoint.open(folder.resolve("model.gguf"))) {
+      assertThat(written.metadata().has("tokenizer.ggml.token_type_count"))
+          .isEqualTo(written.tensors().containsKey("token_types.weight"));
+    }
   }
 
   @ParameterizedTest

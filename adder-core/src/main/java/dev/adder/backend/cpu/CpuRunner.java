@@ -48,6 +48,7 @@ final class CpuRunner implements Runner {
   private final @Nullable GridPhases grids;
   private final long[] nanos;
   private final KeptRows kept;
+  private final boolean readsWholeTexts;
   private final IntConsumer job = this::runSteps;
   private final Consumer<MemoryPlan.Chunk> eachChunk = this::run;
   private Batch batch;
@@ -62,6 +63,7 @@ final class CpuRunner implements Runner {
     phases = program.steps().stream().map(this::bind).toArray(Phase[]::new);
     nanos = new long[phases.length];
     inputs = program.inputRows();
+    readsWholeTexts = program.readout().isPresent() && !program.isCausal();
     kept = new KeptRows(program, capacity, parts.workspace);
   }
 
@@ -177,6 +179,9 @@ final class CpuRunner implements Runner {
         nanos[i] += now - start;
         start = now;
         parts.deadline.check(batch);
+        // A long text that is read both ways cannot come in chunks, so each step gets the whole
+        // time.
+        if (readsWholeTexts) parts.deadline.start();
       }
     }
   }
