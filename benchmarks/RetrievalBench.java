@@ -4,15 +4,12 @@ import dev.adder.Model;
 import dev.adder.Settings;
 
 /**
- * The JVM's side of retrieval.py: MODEL THREADS LOSSY TEXTS QUERIES VECTORS. For each line that it
- * reads, "bulk", "rerank", "query" or "save", it does that work and prints the seconds.
+ * The JVM's side of retrieval.py: MODEL THREADS WEIGHTS TEXTS QUERIES VECTORS. For each line that
+ * it reads, "bulk", "rerank", "query" or "save", it does that work and prints the seconds.
  */
 void main(String[] args) throws IOException {
-  Settings settings =
-      Settings.defaults()
-          .withDevice("cpu")
-          .withThreads(Integer.parseInt(args[1]))
-          .withQualityLossy(Boolean.parseBoolean(args[2]));
+  Settings settings = Settings.defaults().withDevice("cpu").withThreads(Integer.parseInt(args[1]));
+  if (!args[2].equals("F32")) settings = settings.withQualityLossy(true).withWeights(args[2]);
   List<String> texts = Files.readAllLines(Path.of(args[3]));
   List<String> queries = Files.readAllLines(Path.of(args[4]));
   var options = EmbeddingOptions.defaults().withTruncate(true);

@@ -132,7 +132,7 @@ def compare(work: str, count: int, peer: Timer, ours: Timer, target: float, roun
     ratios = [theirs / own for theirs, own in times]
     ratio = statistics.median(ratios)
     spread = f"{ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    print(f"| {work} | {speeds[0]:.1f} | {speeds[1]:.1f} | {spread} | {target} |", flush=True)
+    print(f"| {work} | {speeds[0]:.1f} | {speeds[1]:.1f} | {spread} | {target or ''} |", flush=True)
     return ratio >= target
 
 
@@ -151,19 +151,17 @@ def main(folder: Path) -> int:
     for file, lines in zip(files, (texts, queries), strict=False):
         file.write_text("\n".join(lines))
 
-    def adder(model: str, lossy: bool) -> Callable[[str], float]:
-        return java(args.adder, "RetrievalBench.java", model, args.threads, lossy, *files)
+    def adder(model: str, weights: str) -> Callable[[str], float]:
+        return java(args.adder, "RetrievalBench.java", model, args.threads, weights, *files)
 
     full, rounded = (
         Onnx(hf_hub_download(EMBEDDER_AS_ONNX, f"onnx/{name}.onnx"), EMBEDDER, args.threads)
         for name in ("model", "model_quantized")
     )
     scorer = Onnx(export(folder), RERANKER, args.threads)
-    embedder, reranker, lossy = (
-        adder(EMBEDDER, False),
-        adder(RERANKER, False),
-        adder(EMBEDDER, True),
-    )
+    embedder, reranker = adder(EMBEDDER, "F32"), adder(RERANKER, "F32")
+    lossy = {weights: adder(EMBEDDER, weights) for weights in ("Q8_0", "Q6_G64")}
+    int8 = rounded.bulk(texts)
     one_by_one = timed(lambda: [full.run([query], 1) for query in queries])
     cases = [
         ("embedding, FP32", full.bulk(texts), lambda: embedder("bulk"), 1.6),
@@ -174,7 +172,8 @@ def main(folder: Path) -> int:
             1.6,
         ),
         ("one short query, FP32", one_by_one, lambda: embedder("query"), 1),
-        ("embedding, 8 bits", rounded.bulk(texts), lambda: lossy("bulk"), 1.3),
+        ("embedding, Q8_0 beside int8", int8, lambda: lossy["Q8_0"]("bulk"), 1.3),
+        ("embedding, Q6_G64 beside int8", int8, lambda: lossy["Q6_G64"]("bulk"), 0),
     ]
     if args.langchain4j:
         peer = java(args.langchain4j, "LangChain4jBench.java", files[0])
@@ -184,15 +183,19 @@ def main(folder: Path) -> int:
     print("| Work | Peer, texts/s | Adder | Ratio | Target |\n|---|---|---|---|---|")
     met = [compare(work, args.texts, *sides, args.rounds) for work, *sides in cases]
 
-    lossy("save")
+    vectors = {"int8": rounded.run(texts, 8)}
+    for weights, ask in lossy.items():
+        ask("save")
+        vectors[weights] = np.array(
+            [json.loads(line) for line in files[2].read_text().splitlines()]
+        )
     exact = full.run(texts, 8)
-    own = np.array([json.loads(line) for line in files[2].read_text().splitlines()])
-    cosines = [(vectors * exact).sum(1).mean() for vectors in (rounded.run(texts, 8), own)]
-    print("\nMean cosine of 8 bits with FP32: ONNX Runtime {:.5f}, Adder {:.5f}".format(*cosines))
+    cosines = {name: (each * exact).sum(1).mean() for name, each in vectors.items()}
+    print("\nMean cosine with FP32:", *(f"{name} {each:.5f}" for name, each in cosines.items()))
     print(
         f"Mean tokens in a text: {np.mean([len(each) for each in full.tokenizer.encode_batch(texts)]):.0f}"
     )
-    return int(not all(met) or cosines[1] <= cosines[0])
+    return int(not all(met) or cosines["Q8_0"] <= cosines["int8"])
 
 
 if __name__ == "__main__":

@@ -86,6 +86,8 @@ final class Lines implements AutoCloseable {
 
   @Override
   public void close() {
+    if (showsProgress && size > 0 && in.getCount() == size && lengths.isEmpty())
+      reporter.working(task, size, size);
     reporter.end();
     IOUtils.closeQuietly(in);
   }

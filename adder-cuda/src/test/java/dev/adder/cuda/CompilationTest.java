@@ -12,6 +12,7 @@ import dev.adder.program.Program;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Retrieval;
 import dev.adder.testing.StepCases;
 import java.util.List;
 import java.util.Optional;
@@ -64,6 +65,17 @@ class CompilationTest {
           Architecture.programOf(Fixtures.rounded(checkpoint, WeightFormat.F16), matrix -> matrix),
           Fixtures.quiet(),
           architecture);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"qwen3", "xlmr-reranker"})
+  void theKernelsOfModelsThatArePooledCompile(String model) {
+    try (Checkpoint checkpoint = Checkpoint.open(Retrieval.FOLDER.resolve(model + ".gguf"))) {
+      compile(
+          Architecture.programOf(Fixtures.rounded(checkpoint, WeightFormat.F16), matrix -> matrix),
+          Fixtures.quiet(),
+          89);
     }
   }
 
