@@ -132,8 +132,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
   float scale = float_from_bits(shape->scale_bits);
   memset(out, 0, sizeof out);
   for (word i = 0; i < count; i++) {
-    head[i] = i ? (head[i - 1] + 1 == heads ? 0 : head[i - 1] + 1) : 0;
-    token[i] = i ? token[i - 1] + (head[i] == 0) : 0;
+    head[i] = (int)i % (int)heads, token[i] = (int)i / (int)heads;
     const float* query = queries + token[i] * shape->query_stride + head[i] * size;
     copy_scaled(query, size, scale, q + i * stride);
     if (stored == Q4_0) mix_head(q + i * stride, size);

@@ -69,9 +69,8 @@ struct Bundle {
   }
 
   float biasOf(uint query, uint key) {
-    int reach = BIAS_REACH, distance = clamp(int(key - positionOf(query)), -reach, reach);
-    return vectors.Load<float>(job.biases +
-                               4 * (headOf(query) * (2 * reach + 1) + reach + distance));
+    uint own = positionOf(query), index = min(max(key + BIAS_REACH, own) - own, 2 * BIAS_REACH);
+    return vectors.Load<float>(job.biases + 4 * (headOf(query) * (2 * BIAS_REACH + 1) + index));
   }
 
   float4 masked(uint query, uint position, float4 scores) {
