@@ -219,6 +219,6 @@ class LibraryTest {
         Status.INVALID_ARGUMENT, "no messages", () -> Request.continuing("a").plusUser("b"));
     assertFails(Status.INVALID_ARGUMENT, "message", () -> model.answer(Request.empty()));
     assertFails(Status.INVALID_ARGUMENT, "schema", () -> Request.empty().withSchema("{"));
-    assertFails(Status.UNSUPPORTED, "encoder", () -> model.embed("a"));
+    assertFails(Status.UNSUPPORTED, "an embedding model", () -> model.embed("a"));
   }
 }

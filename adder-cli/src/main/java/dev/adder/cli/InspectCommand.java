@@ -7,7 +7,6 @@ import dev.adder.model.Config;
 import dev.adder.model.EncoderSettings;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
-import dev.adder.program.Step;
 import dev.adder.quantise.Quality;
 import dev.adder.tensor.Tensor;
 import dev.adder.text.TextProfile;
@@ -106,7 +105,7 @@ final class InspectCommand implements Runnable {
             "head_size",
             heads.size(),
             "vocabulary",
-            program.stepsOf(Step.Embed.class).getFirst().tokens().rows(),
+            program.embeddedTokens(),
             "context",
             program.givesLogits()
                 ? program.maxPositions()

@@ -7,7 +7,6 @@ import dev.adder.model.Config;
 import dev.adder.model.EncoderSettings;
 import dev.adder.model.Quirk;
 import dev.adder.program.Program;
-import dev.adder.program.Step;
 import dev.adder.template.Template;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
@@ -78,10 +77,9 @@ interface PairFormat {
   }
 
   private static PairFormat separated(Tokenizer tokenizer, Program program) {
-    Step.Embed embed = program.stepsOf(Step.Embed.class).getFirst();
     int secondType =
-        tokenizer.typesPairs() && program.tokens() > embed.tokens().rows()
-            ? embed.tokens().rows()
+        tokenizer.typesPairs() && program.tokens() > program.embeddedTokens()
+            ? program.embeddedTokens()
             : 0;
     UnaryOperator<int[]> typed = ids -> IntStream.of(ids).map(id -> id + secondType).toArray();
     return query -> {

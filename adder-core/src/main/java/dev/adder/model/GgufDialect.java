@@ -113,7 +113,7 @@ public final class GgufDialect {
             .orElseThrow()
             .input()
             .width());
-    put("vocab_size", program.stepsOf(Step.Embed.class).getFirst().tokens().rows());
+    put("vocab_size", program.embeddedTokens());
     put("attention.head_count", heads.queries());
     put("attention.head_count_kv", heads.keys());
     put("attention.key_length", heads.size());

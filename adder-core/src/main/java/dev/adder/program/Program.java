@@ -94,6 +94,11 @@ public record Program(
     return inputs.getFirst() instanceof Input.Rows(Buffer buffer) && buffer.rows() > 1;
   }
 
+  /** Returns how many tokens the embedding table has, whatever their types. */
+  public int embeddedTokens() {
+    return stepsOf(Step.Embed.class).getFirst().tokens().rows();
+  }
+
   /** Returns how many different tokens the program takes. */
   public int tokens() {
     return inputs.stream()

@@ -8,7 +8,6 @@ import dev.adder.format.GgufLayout;
 import dev.adder.format.Sidecars;
 import dev.adder.model.Architecture;
 import dev.adder.model.GgufDialect;
-import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.text.GgufVocabulary;
@@ -91,11 +90,7 @@ final class GgufContainer implements Container {
     else
       GgufVocabulary.write(
           TextProfile.of(text),
-          Architecture.programOf(model, matrix -> matrix)
-              .stepsOf(Step.Embed.class)
-              .getFirst()
-              .tokens()
-              .rows(),
+          Architecture.programOf(model, matrix -> matrix).embeddedTokens(),
           header);
     Tensor types = model.tensors().get("token_types.weight");
     if (types != null) header.put("tokenizer.ggml.token_type_count", types.rows());

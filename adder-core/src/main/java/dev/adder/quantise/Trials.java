@@ -15,7 +15,6 @@ import dev.adder.io.TextFile;
 import dev.adder.program.Output;
 import dev.adder.program.Program;
 import dev.adder.program.Readout;
-import dev.adder.program.Step;
 import dev.adder.text.Text;
 import dev.adder.text.Tokenizer;
 import java.lang.foreign.Arena;
@@ -74,7 +73,7 @@ final class Trials {
 
   /** Cuts text into windows that each start as the model's prompts do. */
   List<int[]> windows(String text, Program program, int longest) {
-    int vocabulary = program.stepsOf(Step.Embed.class).getFirst().tokens().rows();
+    int vocabulary = program.embeddedTokens();
     int[] start = tokenizer == null ? new int[0] : tokenizer.opening();
     int[] end = tokenizer == null || program.givesLogits() ? new int[0] : tokenizer.closing();
     int[] tokens =
