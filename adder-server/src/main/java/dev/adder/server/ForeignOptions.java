@@ -2,6 +2,7 @@ package dev.adder.server;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 
 /**
@@ -82,7 +83,8 @@ final class ForeignOptions {
     for (String name : names) NEUTRAL.put(name, values);
   }
 
-  static void refuse(Fields body) {
+  /** Takes the names that have a meaning of their own on the route. */
+  static void refuse(Fields body, Set<String> own) {
     // The penalty always looks at the whole text, which matters only where there is one.
     boolean penalises =
         body.get(body.nameAmong("repeat_penalty", "repetition_penalty")) instanceof Number penalty
@@ -93,6 +95,7 @@ final class ForeignOptions {
         (name, neutral) -> {
           Object value = body.get(name);
           if (value != null
+              && !own.contains(name)
               && !neutral.contains(value instanceof Number number ? number.doubleValue() : value))
             throw body.unsupported(name);
         });

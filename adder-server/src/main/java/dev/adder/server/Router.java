@@ -8,6 +8,7 @@ import dev.adder.io.Json;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
 import org.eclipse.jetty.server.Handler;
@@ -149,7 +150,7 @@ final class Router extends Handler.Abstract {
           "There is no such route. OpenAI's clients want a base URL that ends in /v1, and"
               + " Anthropic's one that does not.");
     if (post != null && method.equals("POST")) {
-      work(post, exchange, key);
+      work(post, exchange, key, path.endsWith("/rerank") ? Set.of("documents") : Set.of());
       return;
     }
     if (get != null && (method.equals("GET") || method.equals("HEAD"))) {
@@ -160,11 +161,11 @@ final class Router extends Handler.Abstract {
     throw new Refusal(405, "This route takes " + (post != null ? "POST" : "GET") + ".");
   }
 
-  private void work(Consumer<Work> route, Exchange exchange, String key) {
+  private void work(Consumer<Work> route, Exchange exchange, String key, Set<String> ownOptions) {
     if (!places.tryAcquire())
       throw new Refusal(429, "rate_limit_exceeded", null, "The queue is full. Try again shortly.");
     try (var work = new Work(exchange, exchange.body(), key, catalogue, metrics)) {
-      ForeignOptions.refuse(work.body);
+      ForeignOptions.refuse(work.body, ownOptions);
       route.accept(work);
       unread.report(work.body);
     } finally {

@@ -2,6 +2,7 @@ package dev.adder.server;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.Listener;
 import dev.adder.Status;
@@ -11,6 +12,7 @@ import dev.adder.io.Metadata;
 import dev.adder.job.Occupancy;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
+import dev.adder.testing.Retrieval;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetAddress;
@@ -97,6 +99,44 @@ class ServerTest {
             .POST(HttpRequest.BodyPublishers.ofString(body.replace('\'', '"')));
     for (int i = 0; i < headers.length; i += 2) request.setHeader(headers[i], headers[i + 1]);
     return client.send(request.build(), HttpResponse.BodyHandlers.ofString());
+  }
+
+  @Test
+  void aRerankerAndAnEmbeddingModelAreFoundByWhatIsAsked() throws Exception {
+    server.close();
+    server =
+        new Server(
+            new Access("127.0.0.1", 0, Set.of(), Set.of(), Set.of(), 0), Duration.ofSeconds(1));
+    try (TextModel judge = Retrieval.load("judge");
+        TextModel nomic = Retrieval.load("nomic")) {
+      server.start(Map.of("toy", model, "judge", judge, "nomic", nomic), Fixtures.into(notices));
+      String text = Retrieval.TEXTS.getFirst();
+      List<Metadata> results =
+          answer(
+                  "/rerank",
+                  "{'query': '%s', 'documents': ['', {'text': '%s'}], 'top_n': 1}"
+                      .formatted(Retrieval.QUERY, text))
+              .objects("results");
+      assertThat(results).extracting(each -> each.get("index")).containsExactly(1L);
+      assertThat(results.getFirst().number("logit", 0))
+          .isCloseTo(Retrieval.logit("judge", 0), within(5e-5));
+      List<Number> vector =
+          answer("/v1/embeddings", "{'input': '%s', 'input_type': 'passage'}".formatted(text))
+              .objects("data")
+              .getFirst()
+              .list("embedding", Number.class);
+      assertThat(vector.getFirst().doubleValue())
+          .isCloseTo((Double) Retrieval.vector("nomic", "document", 0).getFirst(), within(5e-5));
+      assertThat(post("/v1/rerank", "{'query': 'a', 'documents': [1]}").body())
+          .contains("documents[0] must be");
+      assertThat(notices).isEmpty();
+    }
+  }
+
+  private Metadata answer(String path, String body) throws Exception {
+    HttpResponse<String> response = post(path, body);
+    assertThat(response.statusCode()).as(response.body()).isEqualTo(200);
+    return Metadata.of(path, Json.parse(response.body(), path, Status.INVALID_ARGUMENT));
   }
 
   private Socket open(String host, String body) throws IOException {
