@@ -6,6 +6,7 @@ import java.util.BitSet;
 /** Finds the tokens that are cut out of text whole, before anything else is done to it. */
 final class AddedTokens {
   private static final int MAX_LENGTH = 256;
+  private static final int MAX_CHARACTERS = 1 << 20;
 
   private final Vocabulary vocabulary;
   private final Trie pieces = new Trie();
@@ -17,11 +18,11 @@ final class AddedTokens {
       String piece = vocabulary.piece(id);
       Vocabulary.Kind kind = vocabulary.kind(id);
       if (piece.isEmpty() || !(kind.isControl() || kind == Vocabulary.Kind.USER_DEFINED)) continue;
-      if (piece.length() > MAX_LENGTH)
+      if (piece.length() > MAX_LENGTH || pieces.characters() > MAX_CHARACTERS)
         throw Status.CORRUPT_MODEL.error(
-            "An added token of the tokenizer passes the limit of %d characters. Download the model"
-                + " again.",
-            MAX_LENGTH);
+            "The tokenizer's added tokens pass the limit of %d characters each or %,d in all."
+                + " Download the model again.",
+            MAX_LENGTH, MAX_CHARACTERS);
       pieces.put(piece, id);
       firstCharacters.set(piece.charAt(0));
     }

@@ -34,6 +34,11 @@ final class Trie {
     return tokens[node];
   }
 
+  /** Counts the characters held. A prefix that pieces share counts once. */
+  int characters() {
+    return nodes - 1;
+  }
+
   private int add(long edge) {
     if (nodes == MAX_NODES)
       throw Status.CORRUPT_MODEL.error(
