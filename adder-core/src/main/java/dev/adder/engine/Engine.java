@@ -238,12 +238,10 @@ public final class Engine implements AutoCloseable {
     var output = (Output.Pooled) program().outputs().getFirst();
     var jobs = new ArrayList<Job>();
     long next = Math.max(turn, previous == null ? 0 : previous.nextTurn());
+    // A shared page holds no rows to pool.
+    boolean mayShare = output.readout().takesLastRow() || !program().isCausal();
     for (Window window : windows) {
-      // A shared page holds no rows to pool.
-      Sharing own =
-          output.readout().takesLastRow() || !program().isCausal()
-              ? sharing
-              : new Sharing(UUID.randomUUID().toString(), false);
+      Sharing own = mayShare ? sharing : new Sharing(UUID.randomUUID().toString(), false);
       jobs.add(
           new Job(
               Task.encoding(window.tokens(), own),

@@ -101,14 +101,13 @@ public final class Precision {
       Supplier<TextFiles> text,
       Supplier<Budget> budget,
       Consumer<String> notices) {
-    boolean pools = isLossy() && !programOf(source).givesLogits();
     var cache = new RoundedModels(UserCache.folder(System.getenv()), source);
     settings
         .kv()
         .ifPresent(
             type ->
                 notices.accept(
-                    pools
+                    !programOf(source).givesLogits()
                         ? "The model keeps no keys and values between texts, so they are not"
                             + " rounded."
                         : cacheWarning(type, source, text, cache)));
