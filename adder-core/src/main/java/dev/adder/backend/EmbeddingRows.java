@@ -23,7 +23,7 @@ public final class EmbeddingRows {
     this(step, exact, true);
   }
 
-  /** Takes whether to release the table, which costs a small encoder a fortieth of its speed. */
+  /** Takes whether to release the table, which slows a small encoder. */
   public EmbeddingRows(Step.Embed step, boolean exact, boolean releases) {
     this.releases = releases;
     this.exact = exact;

@@ -4,10 +4,7 @@ import java.text.Normalizer;
 import java.util.Locale;
 import java.util.function.Consumer;
 
-/**
- * How BERT cleans text and cuts it into words. Patterns would take a tenth of a small encoder's
- * time.
- */
+/** How BERT cleans text and cuts it into words, without patterns, for speed. */
 final class BertStages {
   private static final String PUNCTUATION = "[\\p{P}!-/:-@\\[-`{-~]";
   private static final Stage WITHOUT_MARKS = Splitter.replacing("\\p{Mn}", "");
