@@ -1,5 +1,6 @@
 package dev.adder.backend;
 
+import java.util.ArrayList;
 import dev.adder.program.MemoryPlan;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -28,7 +29,8 @@ public final class Batch {
   private final int[] statesAfter;
   private final int[] outputRows;
   private final @Nullable Draw[] draws;
-  private List<MemorySegment> inputs = List.of();
+  private final List<Reduction> reductions = new ArrayList<>();
+private List<MemorySegment> inputs = List.of();
   private List<MemorySegment> results = List.of();
   private IntConsumer progress = _ -> {};
   private int rows;
@@ -50,7 +52,8 @@ public final class Batch {
     rows = 0;
     Arrays.fill(draws, 0, outputs, null);
     outputs = 0;
-    cancelled = whenCancelled;
+reductions.clear();
+cancelled = whenCancelled;
   }
 
   /** Adds a row. A sequence's rows come together and in order, and share one page table. */
@@ -80,7 +83,12 @@ public final class Batch {
     return results;
   }
 
-  /** Names who hears how many thousandths of a run are done. */
+  /** Asks a runner that {@link Runner#reduces} for one more row of results, in place of the batch's own. */
+public void reduce(Reduction reduction) { reductions.add(reduction); }
+
+public List<Reduction> reductions() { return reductions; }
+
+/** Names who hears how many thousandths of a run are done. */
   public void onProgress(IntConsumer listener) {
     progress = listener;
   }

@@ -38,6 +38,7 @@ final class Generator {
   private final Picker picker;
   private final @Nullable MemorySegment pooledRows;
   private final boolean causal;
+private final boolean reduces;
   private final ChunkSizer brief;
   private final BatchSizer together;
   private final Optional<Stores> store;
@@ -71,6 +72,7 @@ final class Generator {
             : null;
     if (pooledRows != null) device.batch().exchange(List.of(), List.of(pooledRows));
     causal = device.program().isCausal();
+reduces = device.runner().reduces() && device.program().readout().filter(Pooler::isReducible).isPresent();
     together = new BatchSizer(device.capacity().outputs());
     brief =
         new ChunkSizer(
@@ -173,11 +175,12 @@ final class Generator {
   private void pool(List<Scheduler.Slice> slices, MemorySegment rows) {
     files.check();
     int first = 0;
-    for (Scheduler.Slice slice : slices) {
-      Job job = slice.job();
-      Pooler pooler = requireNonNull(job.pooler);
+    for (int i = 0; i < slices.size(); i++) {
+Scheduler.Slice slice = slices.get(i);
+Job job = slice.job(); Pooler pooler = requireNonNull(job.pooler);
       int from = job.sequence.length();
-      pooler.add(rows, first, from, slice.end());
+      if (reduces) pooler.addReduced(rows, i, slice.end());
+else pooler.add(rows, first, from, slice.end());
       first += slice.end() - from;
       if (causal) scheduler.advance(slice);
       if (slice.end() < job.count) continue;
@@ -210,7 +213,8 @@ final class Generator {
   private int add(Scheduler.Slice slice, int[] draft, int spare) {
     Batch batch = device.batch();
     Job job = slice.job();
-    int taken = 0;
+    if (reduces) batch.reduce(requireNonNull(job.pooler).reduction(batch.rows(), job.sequence.length(), slice.end()));
+int taken = 0;
     for (int at = job.sequence.length(); at < slice.end() + draft.length; at++) {
       boolean wantsLogits = pooledRows == null && at >= job.count - 1;
       batch.add(

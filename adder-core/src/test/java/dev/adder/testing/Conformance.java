@@ -141,19 +141,13 @@ public abstract class Conformance {
     return format.isQuantised() ? 0.03 : 0.02;
   }
 
-  protected boolean runsLaterEncoders() {
-    return true;
-  }
+  
 
   @TestFactory
   public Stream<DynamicTest> everyStepMatchesTheReference() {
     int length = IntStream.of(stepBatches()).sum();
     return onEachDevice(
-        Stream.of(
-                StepCases.all(length() < Batch.PAGE ? List.of() : formats()),
-                runsLaterEncoders() ? StepCases.ofLaterEncoders() : List.<StepCases.Case>of())
-            .flatMap(List::stream)
-            .toList(),
+        StepCases.all(length() < Batch.PAGE ? List.of() : formats()),
         (device, each) -> {
           Program program = each.program();
           try (Runner runner =

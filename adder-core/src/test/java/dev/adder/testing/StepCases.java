@@ -109,12 +109,7 @@ public final class StepCases {
             "two kinds of delta rule",
             WeightFormat.F32,
             it -> it.delta(3, 3, 32, false).delta(2, 4, 64, true).x));
-    return all;
-  }
-
-  /** Returns the cases of attention that looks ahead with more than BERT's has. */
-  public static List<Case> ofLaterEncoders() {
-    var all = new ArrayList<Case>();
+    all.add(new Case("attention of 320 that looks ahead", WeightFormat.F16, it -> it.attend(new Heads(2, 1, 320, 0.05f, 70, false), it.rotary(40, true), false)));
     for (WeightFormat format : List.of(WeightFormat.F32, WeightFormat.BF16)) {
       all.add(
           new Case(

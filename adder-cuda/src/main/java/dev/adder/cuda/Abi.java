@@ -98,8 +98,7 @@ final class Abi {
           "const float* query_norm",
           "const float* key_norm",
           "const float* value_norm",
-          "const float* sinks",
-          "int slot, window",
+          "const float* sinks", "const float* biases", "int slot, window, reach",
           "float epsilon, scale");
 
   /**
@@ -121,7 +120,9 @@ final class Abi {
           "int* likeliest",
           "float* logits");
 
-  static final Struct GROUP = new Struct("Group", "int expert, first, end");
+  static final Struct REDUCTION = new Struct("Reduction", "int first, count, takes_largest", "float weight, slope");
+
+static final Struct GROUP = new Struct("Group", "int expert, first, end");
   static final Struct PICK = new Struct("Pick", "int expert", "float weight");
 
   /** Rows of halves or of floats. */
@@ -152,8 +153,7 @@ final class Abi {
                 PROJECTING,
                 ATTENDING,
                 Adjustments.ENTRY,
-                PICKING,
-                GROUP,
+                PICKING, REDUCTION, GROUP,
                 PICK,
                 VALUES,
                 ENDING)

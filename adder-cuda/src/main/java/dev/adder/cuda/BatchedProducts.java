@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 final class BatchedProducts {
   static final long[] NOTHING = Abi.GATHER.create().longs();
   private static final int MOST_ROWS = 512;
-  private static final int MOST_ROWS_ON_WARP_GROUPS = 1536;
+  private static final int MOST_ROWS_ON_WARP_GROUPS = Integer.getInteger("x.most", 1536);
   // Fewer rows wait for the weights, and would only lose by rounded inputs.
   private static final int FEWEST_FP8_ROWS = 65;
   private static final int MOST_SPLITS = 16;

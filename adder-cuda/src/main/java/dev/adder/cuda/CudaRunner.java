@@ -26,7 +26,9 @@ import org.jspecify.annotations.Nullable;
 /** Sends a few rows to the megakernel, and many to the tensor cores. */
 final class CudaRunner implements Runner {
   private static final int ROWS = 4096;
-  private static final int FEWEST_ROWS = 128;
+  // An encoder's matrices are small, and it takes more rows to fill a card.
+private static final int ROWS_TO_ENCODE = Integer.getInteger("x.rows", 8192);
+private static final int FEWEST_ROWS = 128;
   private static final int FEWEST_OUTPUTS = 64;
   private static final int MOST_OUTPUTS = 512;
   // How many positions each answer must have room for, if more are to run together.
@@ -88,7 +90,7 @@ final class CudaRunner implements Runner {
                 (long) settings.context().orElse(program.maxPositions())
                     * settings.parallel().orElse(program.isCausal() ? 1 : outputs),
                 fewest,
-                Math.max(fewest, ROWS));
+                Math.max(fewest, causal ? ROWS : ROWS_TO_ENCODE));
     while (plan != null
         && rows >= 2 * fewest
         && (plan.bytes(rows) > (budget.room() - fixed) / 5
@@ -97,6 +99,7 @@ final class CudaRunner implements Runner {
     capacity = budget.fit(program, footprint(layout, plan, rows, outputs, settings), rows, outputs);
     long logits = gpu.allocate(logitsBytes(program, outputs));
     var watchdog = new Watchdog(gpu, settings, outputs);
+long loader = gpu.module(Upload.source(layout));
     parts =
         new Parts(
             gpu,
@@ -104,14 +107,14 @@ final class CudaRunner implements Runner {
             gpu.allocate(layout.bytes()),
             logits,
             new Pages(gpu, budget, capacity, layout.pageBytes(), program.stateBytes()),
-            new Transfers(gpu, program, shape.isEmpty() ? 0 : plan == null ? rows : WIDEST_LAUNCH),
+            new Transfers(gpu, program, shape.isEmpty() ? 0 : plan == null ? rows : WIDEST_LAUNCH, outputs, loader),
             watchdog,
             new Picks(gpu, logits, program.vocabulary(), outputs, watchdog));
     logitsRow = gpu.allocateHost(logitsBytes(program, 1));
-    long loader = gpu.module(Upload.source(layout));
+    
     readAll = gpu.kernel(loader, "read_all", 0);
     boolean evenScales = new Upload(gpu, loader, layout, parts.arena).all();
-    stepper = plan == null ? null : stepper(plan, tuning, evenScales && gpu.multipliesFp8());
+    stepper = plan == null ? null : stepper(plan, tuning, causal && evenScales && gpu.multipliesFp8());
     single =
         shape
             .map(it -> new Megakernel(parts, new DecodePlan(layout, it, parts.transfers)))
@@ -123,9 +126,7 @@ final class CudaRunner implements Runner {
     Program program = parts.layout.program();
     if (program.hasGrids()) return new GridSteps(parts, plan, capacity.rows(), tuning);
     if (exact) return new ExactSteps(parts, plan, capacity.rows());
-    return program.isCausal()
-        ? new Prefill(parts, plan, capacity.rows(), tuning, mayTakeFp8)
-        : new EncoderSteps(parts, plan, capacity.rows());
+    return plan.isAllFloats() ? new EncoderSteps(parts, plan, capacity.rows(), tuning) : new Prefill(parts, plan, capacity.rows(), tuning, mayTakeFp8);
   }
 
   static MemoryBudget budget(Gpu gpu, Settings settings) {
@@ -196,7 +197,9 @@ final class CudaRunner implements Runner {
     return !exact;
   }
 
-  @Override
+  @Override public boolean reduces() { return true; }
+
+@Override
   public void run(Batch batch) {
     parts.gpu.bind();
     boolean decodes =

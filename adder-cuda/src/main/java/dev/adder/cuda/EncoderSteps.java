@@ -12,33 +12,25 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Runs an encoder's batch in FP32, with the kernels of encoder.cu. Its attention needs no pages.
- */
+/** Runs an encoder whose weights are FP32, with the kernels of encoder.cu. */
 final class EncoderSteps extends TokenStepper {
   private static final int TILE_ROWS = 128;
   private static final int TILE_OUTPUTS = 64;
 
   private final long expanded;
   private final long factors;
-  // For each row, the row after its sequence's last.
-  private final long ends;
+  private final StepAttention attention;
 
-  EncoderSteps(CudaRunner.Parts parts, StepPlan plan, int capacity) {
+  EncoderSteps(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning) {
     super(parts, plan, capacity);
     expanded = gpu.allocate(plan.expandedBytes());
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
-    ends = gpu.allocate(4L * capacity);
+    attention = new BothWaysAttention(this, capacity, tuning);
   }
 
   @Override
   void runSteps(Batch batch) {
-    int[] all = new int[batch.rows()];
-    for (int row = 0; row < all.length; row = all[row]) {
-      int end = batch.sequenceEnd(row);
-      Arrays.fill(all, row, end, end);
-    }
-    gpu.upload(ends, MemorySegment.ofArray(all));
+    attention.prepare(batch);
     super.runSteps(batch);
   }
 
@@ -56,9 +48,7 @@ final class EncoderSteps extends TokenStepper {
         norm,
         chosenRows,
         rows,
-        THREADS,
-        output,
-        Gpu.Output.TO_FLOATS,
+        THREADS, 0, output,
         BatchedProducts.NOTHING);
   }
 
@@ -114,21 +104,6 @@ final class EncoderSteps extends TokenStepper {
 
   @Override
   void attend(Step.Attention step, Batch batch) {
-    Heads heads = step.heads();
-    gpu.launch(
-        kernel("attend"),
-        Math.ceilDiv(batch.rows(), THREADS / 32),
-        heads.queries(),
-        THREADS,
-        address(step.queries(), 0),
-        address(step.keys(), 0),
-        address(step.values(), 0),
-        address(step.output(), 0),
-        list(batch),
-        ends,
-        batch.rows(),
-        heads.group(),
-        heads.size(),
-        bits(heads.scale()));
+    attention.run(step, batch);
   }
 }

@@ -74,7 +74,7 @@ final class Layout {
         return;
       }
       case Step.Embed embed ->
-          Stream.of(embed.tokens(), embed.positions()).forEach(this::placeMatrix);
+          Stream.of(embed.tokens(), embed.positions(), embed.types()).forEach(this::placeMatrix);
       case Step.Linear _, GridStep _ -> step.products().forEach(this::place);
       case Step.Attention attention -> placeSlot(attention);
       default -> {}

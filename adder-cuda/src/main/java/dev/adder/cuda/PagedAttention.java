@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Map;
 
 /** Launches attention.cu, for a batch that runs step by step. */
-final class PagedAttention {
+final class PagedAttention implements StepAttention {
   /** The most warps that share one row's positions; their registers fill a multiprocessor. */
   static final int ROW_WARPS = 12;
 
@@ -24,6 +24,7 @@ final class PagedAttention {
   private record Compiled(long module, int flashBytes) {}
 
   private final Prefill owner;
+private final BatchedProducts products;
   private final Map<HeadKind, Compiled> compiled = new HashMap<>();
   private final MemorySegment listed;
   private final long sequences;
@@ -33,7 +34,8 @@ final class PagedAttention {
   private int others;
   private int longest;
 
-  PagedAttention(Prefill owner, int capacity, Tuning tuning) {
+  PagedAttention(Prefill owner, BatchedProducts products, int capacity, Tuning tuning) {
+this.products = products;
     this.owner = owner;
     listed = Arena.ofAuto().allocate(JAVA_INT, 2L * capacity);
     sequences = owner.gpu.allocate(listed.byteSize());
@@ -49,7 +51,7 @@ final class PagedAttention {
     }
   }
 
-  void prepare(Batch batch) {
+  @Override public void prepare(Batch batch) {
     singles = 0;
     deepest = 0;
     others = 0;
@@ -65,11 +67,11 @@ final class PagedAttention {
     if (others > 0) owner.gpu.upload(sequences, listed.asSlice(0, 8L * others));
   }
 
-  void run(Step.Attention step, Batch batch, BatchedProducts products) {
+  @Override public void run(Step.Attention step, Batch batch) {
     Gpu gpu = owner.gpu;
     HeadKind kind = HeadKind.of(step);
     Compiled own = requireNonNull(compiled.get(kind));
-    long[] described = describe(step, batch);
+    long[] described = StepAttention.describe(owner, step, batch);
     List<long[]> withSums =
         List.of(
             described,
@@ -122,27 +124,5 @@ final class PagedAttention {
         Math.min(filling, useful), FEWEST_ROW_WARPS, MOST_PARTIAL_BYTES / kind.partialBytes());
   }
 
-  private long[] describe(Step.Attention step, Batch batch) {
-    long arena = owner.parts.arena();
-    Layout layout = owner.layout;
-    Norm queryNorm = step.queryNorm();
-    return Abi.ATTENDING
-        .create()
-        .set("queries", owner.address(step.queries(), 0))
-        .set("keys", owner.address(step.keys(), 0))
-        .set("values", owner.address(step.values(), 0))
-        .set("outputs", owner.address(step.output(), 0))
-        .set("tables", owner.tables)
-        .set("rows", owner.list(batch))
-        .set("frequencies", step.rotary() == null ? 0 : arena + layout.frequencies(step.rotary()))
-        .set("query_norm", arena + layout.normWeight(queryNorm))
-        .set("key_norm", arena + layout.normWeight(step.keyNorm()))
-        .set("value_norm", arena + layout.normWeight(step.valueNorm()))
-        .set("sinks", owner.vector(step.sinks()))
-        .set("slot", layout.slot(step))
-        .set("window", step.heads().window())
-        .setFloat("epsilon", queryNorm == null ? 0 : queryNorm.epsilon())
-        .setFloat("scale", step.heads().scale())
-        .longs();
-  }
+  
 }

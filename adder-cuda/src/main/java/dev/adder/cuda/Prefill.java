@@ -24,7 +24,7 @@ final class Prefill extends TokenStepper {
   private final BatchedProducts batched;
   private final @Nullable Mixtures mixtures;
   private final @Nullable Recurrences recurrences;
-  private final PagedAttention attention;
+  private final StepAttention attention;
 
   Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning, boolean mayTakeFp8) {
     super(parts, plan, capacity);
@@ -38,7 +38,7 @@ final class Prefill extends TokenStepper {
             expanded,
             plan.expandedBytes(),
             mayTakeFp8 ? plan.fp8RowBytes() * capacity : 0);
-    attention = new PagedAttention(this, capacity, tuning);
+    attention = layout.program().isCausal() ? new PagedAttention(this, batched, capacity, tuning) : new BothWaysAttention(this, capacity, tuning);
     mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity, tuning);
     recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
   }
@@ -65,41 +65,17 @@ final class Prefill extends TokenStepper {
       case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
       case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
-      case Step.Elementwise elementwise -> elementwise(elementwise, rows);
-      default -> throw new IllegalStateException("no kernel for " + step.label());
+      case Step.Elementwise it when it.norm() == null -> multiplyHalves(it, rows);
+default -> super.runOther(step, rows);
     }
   }
 
-  private void elementwise(Step.Elementwise step, int rows) {
-    Norm norm = step.norm();
-    int width = step.output().width();
-    if (norm == null) {
-      gpu.launch(
-          kernel("multiply_halves"),
-          rows,
-          1,
-          THREADS,
-          address(step.input(), 0),
-          plan.holdsFloats(step.input()) ? 1 : 0,
-          step.input().width(),
-          step.from(),
-          address(step.output(), 0),
-          width);
-    } else {
-      gpu.launch(
-          kernel("add_normed"),
-          rows,
-          width / norm.weight().columns(),
-          THREADS,
-          address(step.input(), 0),
-          vector(norm.weight()),
-          address(step.output(), 0),
-          width,
-          norm.weight().columns(),
-          bits(norm.epsilon()),
-          bits(step.scale()));
-    }
-  }
+  private void multiplyHalves(Step.Elementwise step, int rows) {
+gpu.launch( kernel("multiply_halves"), rows, 1, THREADS, address(step.input(), 0), plan.holdsFloats(step.input()) ? 1 : 0, step.input().width(), step.from(), address(step.output(), 0), step.output().width());
+}
+
+@Override
+void settle() { batched.gatherNow(); }
 
   @Override
   void project(Step.Linear step, long input, int rows, long[] outputs) {
@@ -236,15 +212,13 @@ final class Prefill extends TokenStepper {
         norm,
         chosenRows,
         rows,
-        rows > SHORT_ROWS ? THREADS : 2 * THREADS,
-        output,
-        isResidual ? Output.TO_FLOATS : Output.TO_HALVES,
+        rows > SHORT_ROWS ? Math.clamp(Buffer.padded(input.width() / 8), 32, THREADS) : 2 * THREADS, normed, isResidual ? output : 0,
         batched.handOver());
   }
 
   @Override
   void attend(Step.Attention step, Batch batch) {
-    attention.run(step, batch, batched);
+    attention.run(step, batch);
   }
 
   @Override

@@ -37,7 +37,7 @@ final class StepPlan {
     floats.addAll(layout.program().inputRows());
     floats.addAll(layout.program().outputRows());
     boolean grids = layout.program().hasGrids();
-    allFloats = !grids && (exact || !layout.program().isCausal());
+    allFloats = !grids && (exact || !layout.program().isCausal() && !suits(layout));
     for (Step step : layout.program().steps())
       floats.addAll(grids ? floatsOverGrids(step) : floatsOf(step));
   }
@@ -84,7 +84,10 @@ final class StepPlan {
     return allFloats || floats.contains(buffer);
   }
 
-  static int expandedRows(Tensor matrix) {
+  /** Says whether every buffer is, as in exact mode and in an encoder of FP32 weights. */
+boolean isAllFloats() { return allFloats; }
+
+static int expandedRows(Tensor matrix) {
     return Math.min(
         Buffer.padded(matrix.rows()),
         Math.max(
@@ -128,7 +131,7 @@ final class StepPlan {
     return layout.program().matrices().stream()
         .mapToLong(
             matrix ->
-                (layout.program().isCausal() ? 2L * expandedRows(matrix) : 4L * matrix.rows())
+                (allFloats && !exact ? 4L * matrix.rows() : 2L * expandedRows(matrix))
                     * Buffer.padded(matrix.columns()))
         .reduce(LEAST_EXPANDED_BYTES, Math::max);
   }
@@ -168,15 +171,14 @@ final class StepPlan {
           .include("exact.cu")
           .toString();
     }
-    source.include(program.isCausal() ? "prefill.cu" : "encoder.cu");
+    source.include(allFloats ? "encoder.cu" : "prefill.cu");
     embeds.stream()
         .map(
             embed ->
                 "EMBED("
                     + DecodePlan.format(embed.tokens())
                     + ", "
-                    + DecodePlan.format(embed.positions())
-                    + ")")
+                    + DecodePlan.format(embed.positions()) + ", " + DecodePlan.format(embed.types()) + ")")
         .distinct()
         .forEach(source::line);
     program.matrices().stream()

@@ -11,22 +11,18 @@ final class Support {
 
   static Optional<String> whyNot(Step step, Program program, boolean exact) {
     boolean onlyInPrefill =
-        step instanceof Step.Experts || step instanceof Step.Elementwise || step.stateFloats() > 0;
+        step instanceof Step.Experts || step instanceof Step.Elementwise it && it.norm() == null || step.stateFloats() > 0;
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {
-          case Step.Embed it when it.types() != null -> "it takes no token types";
-          case Step.Attention it when it.distanceBias() != null -> "it takes no biases by distance";
-          case Step.Attention it
-              when !it.heads().causal() && it.heads().window() != Heads.NO_WINDOW ->
-              "in encoders it takes no window";
+          case Step.Embed it when it.types() != null && program.isCausal() -> "only encoders take token types";
+case Step.Attention it when it.distanceBias() != null && it.heads().causal() -> "only encoders take biases by distance";
+case Step.Attention it when !program.isCausal() && (it.heads().causal() || it.borrows()) -> "in encoders each attention looks both ways, at keys of its own";
           case Step.Attention it when it.heads().size() % 2 != 0 ->
               "its heads must have an even size";
           case Step.Attention it when !it.heads().causal() && exact ->
               "exact mode has only causal attention";
-          case Step.Attention it
-              when !it.heads().causal() && (it.rotary() != null || !it.tensors().isEmpty()) ->
-              "in encoders it takes no rotation, norms or sinks";
+          
           case Step.Linear it when it.products().size() > PhaseWords.MOST_PRODUCTS ->
               "it has more than " + PhaseWords.MOST_PRODUCTS + " products";
           case Step.Elementwise it

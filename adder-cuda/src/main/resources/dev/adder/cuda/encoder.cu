@@ -67,38 +67,3 @@ extern "C" __global__ void __launch_bounds__(256)
     out[at] = column >= width ? 0 : y * (factors ? factors[at] : 1) + (accumulates ? out[at] : 0);
   }
 }
-
-// One warp for each head of each row, which sees its whole sequence. A lane scores one position of
-// each 32, and sums every 32nd dimension.
-extern "C" __global__ void __launch_bounds__(256)
-    attend(const float* queries, const float* keys, const float* values, float* outputs,
-           const int2* places, const int* ends, int rows, int group, int size, float scale) {
-  int row = blockIdx.x * 8 + threadIdx.x / 32, head = blockIdx.y, lane = lane_id();
-  if (row >= rows) return;
-  uint64_t width = gridDim.y * size, stride = round_up(width, 32),
-           key_stride = round_up(width / group, 32);
-  const float2* query = (const float2*)(queries + row * stride + head * size);
-  keys += head / group * size, values += head / group * size;
-  float peak = LOWEST, total = 0, sums[MAX_HEAD / 32] = {};
-  for (int first = row - places[row].y, end = ends[row]; first < end; first += 32) {
-    const float2* key = (const float2*)(keys + min(first + lane, end - 1) * key_stride);
-    float score = 0;
-    _Pragma("unroll 8") for (int d = 0; d < size / 2; d++) score +=
-        query[d].x * key[d].x + query[d].y * key[d].y;
-    score = first + lane < end ? score * scale : LOWEST;
-    float best = fmaxf(peak, lane_max(score)), shrink = expf(peak - best),
-          weight = expf(score - best);
-    peak = best, total = total * shrink + lane_sum(weight);
-    UNROLL for (int i = 0; i < MAX_HEAD / 32; i++) {
-      if (32 * i >= size) break;
-      sums[i] *= shrink;
-      const float* column = values + min(32 * i + lane, size - 1);
-      _Pragma("unroll 8") for (int at = 0; at < 32; at++) sums[i] +=
-          __shfl_sync(ALL_LANES, weight, at) * column[min(first + at, end - 1) * key_stride];
-    }
-  }
-  float* to = outputs + row * stride;
-  UNROLL for (int i = 0; i < MAX_HEAD / 32; i++) if (32 * i + lane < size)
-      to[head * size + 32 * i + lane] = sums[i] / total;
-  if (head == 0 && width + lane < stride) to[width + lane] = 0;
-}

@@ -4,7 +4,7 @@
 // part of their outputs.
 #pragma once
 #include "append.cuh"
-// This needs DIMENSIONS.
+constexpr int FLASH_TILES = DIMENSIONS <= 128 ? 2 : 1;
 #include "flash_warp.cuh"
 
 INLINE void fetch_span(uint16_t* to, const uint8_t* rows) {

@@ -1,8 +1,9 @@
-// Flash attention on one warp, over FLASH_SPAN positions at a time, for heads of DIMENSIONS.
+// Flash attention on one warp, for FLASH_TILES tiles of 16 rows, FLASH_SPAN positions at a time, and
+// heads of DIMENSIONS.
 #pragma once
 #include "fragments.cuh"
 
-constexpr int FLASH_TILES = DIMENSIONS <= 128 ? 2 : 1, FLASH_ROWS = 64 * FLASH_TILES,
+constexpr int  FLASH_ROWS = 64 * FLASH_TILES,
               FLASH_STRIDE = DIMENSIONS + 8;
 constexpr int FLASH_OUTPUTS = least(DIMENSIONS, 256);  // as many as registers hold
 

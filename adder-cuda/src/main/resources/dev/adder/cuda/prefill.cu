@@ -69,17 +69,6 @@ extern "C" __global__ void activate_floats(float* values, int count, int activat
   if (i < count) values[i] = activate(activation, values[i]) * scale;
 }
 
-// One block for each row and run of it.
-extern "C" __global__ void add_normed(const float* in, const float* weight, float* out, int width,
-                                      int run, float epsilon, float scale) {
-  uint64_t first = (uint64_t)blockIdx.x * round_up(width, 32) + blockIdx.y * run;
-  float squares = 0;
-  for (int i = threadIdx.x; i < run; i += blockDim.x) squares += in[first + i] * in[first + i];
-  float factor = rsqrtf(sum_of_block(squares) / run + epsilon);
-  for (int i = threadIdx.x; i < run; i += blockDim.x)
-    out[first + i] = (out[first + i] + in[first + i] * factor * weight[i]) * scale;
-}
-
 extern "C" __global__ void multiply_halves(const void* factors, int are_floats, int factors_width,
                                            int from, uint16_t* out, int width) {
   for (int i = threadIdx.x; i < width; i += blockDim.x) {

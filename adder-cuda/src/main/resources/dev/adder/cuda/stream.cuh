@@ -3,22 +3,24 @@
 #include "gather.cuh"
 #include "tiles.cuh"
 
-// Each row is a token and a position.
-template <int TOKENS, int POSITIONS>
-INLINE void embed(const uint8_t* tokens, const uint8_t* positions, int2 row, float* out, int width,
-                  float scale) {
+// Each row is a token and a position. A token of the second type is its id plus the vocabulary.
+template <int TOKENS, int POSITIONS, int TYPES>
+INLINE void embed(const uint8_t* tokens, const uint8_t* positions, int2 row, float* out, int width, float scale,
+                  const uint8_t* types, int vocabulary) {
   int stride = round_up(width, 32);
-  for (int i = threadIdx.x; i < stride; i += blockDim.x)
-    out[(uint64_t)blockIdx.x * stride + i] =
-        i < width ? embedding<TOKENS, POSITIONS>(tokens, positions, width, scale, row.x, row.y, i)
-                  : 0;
+  for (int i = threadIdx.x; i < stride; i += blockDim.x) {
+    float value =
+        i < width ? embedding<TOKENS, POSITIONS>(tokens, positions, width, scale, row.x % vocabulary, row.y, i) : 0;
+    if constexpr (TYPES != NO_FORMAT)
+      if (i < width) value += scale * Format<TYPES>::value(types, width, row.x / vocabulary, i);
+    out[(uint64_t)blockIdx.x * stride + i] = value;
+  }
 }
 
-#define EMBED(F, P)                                                                            \
-  extern "C" __global__ void __launch_bounds__(1024)                                           \
-      embed_##F(const uint8_t* tokens, const uint8_t* positions, const int2* rows, float* out, \
-                int width, float scale) {                                                      \
-    embed<F, P>(tokens, positions, rows[blockIdx.x], out, width, scale);                       \
+#define EMBED(F, P, T) \
+  extern "C" __global__ void __launch_bounds__(1024) \
+      embed_##F(const uint8_t* tokens, const uint8_t* positions, const int2* rows, float* out, int width, float scale, const uint8_t* types, int vocabulary) { \
+    embed<F, P, T>(tokens, positions, rows[blockIdx.x], out, width, scale, types, vocabulary); \
   }
 
 INLINE float sum_of_block(float value) {
@@ -31,10 +33,9 @@ INLINE float sum_of_block(float value) {
 }
 
 // One block a row. With a list, it takes only those rows. A centred norm has a bias, and
-// without weights the values are only converted.
+// without weights the values are only converted. They go to halves, floats or both.
 extern "C" __global__ void __launch_bounds__(512, 2)
-    normalise(const float* in, const int* list, const float4* weight, const float4* bias, void* out,
-              int width, int output, float epsilon, Gather owed) {
+    normalise(const float* in, const int* list, const float4* weight, const float4* bias, uint2* halves, float4* floats, int width, float epsilon, Gather owed) {
   constexpr int KEPT = 2;
   let_next_start();
   int quads = round_up(width, 32) / 4, row = list ? list[blockIdx.x] : blockIdx.x;
@@ -74,9 +75,18 @@ extern "C" __global__ void __launch_bounds__(512, 2)
     v = {(v.x - mean) * factor * w.x + b.x, (v.y - mean) * factor * w.y + b.y,
          (v.z - mean) * factor * w.z + b.z, (v.w - mean) * factor * w.w + b.w};
     uint64_t at = (uint64_t)blockIdx.x * quads + i;
-    if (output == TO_HALVES)
-      ((uint2*)out)[at] = {pack_half(v.x, v.y), pack_half(v.z, v.w)};
-    else
-      ((float4*)out)[at] = v;
+    if (halves) halves[at] = {pack_half(v.x, v.y), pack_half(v.z, v.w)};
+    if (floats) floats[at] = v;
   });
+}
+
+// One block for each row and run of it.
+extern "C" __global__ void add_normed(const float* in, const float* weight, float* out, int width,
+                                      int run, float epsilon, float scale) {
+  uint64_t first = (uint64_t)blockIdx.x * round_up(width, 32) + blockIdx.y * run;
+  float squares = 0;
+  for (int i = threadIdx.x; i < run; i += blockDim.x) squares += in[first + i] * in[first + i];
+  float factor = rsqrtf(sum_of_block(squares) / run + epsilon);
+  for (int i = threadIdx.x; i < run; i += blockDim.x)
+    out[first + i] = (out[first + i] + in[first + i] * factor * weight[i]) * scale;
 }

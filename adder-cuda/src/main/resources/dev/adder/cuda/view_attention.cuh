@@ -76,7 +76,7 @@ struct Queries {
 #if __CUDA_ARCH__ == 900 && !PLAIN_COPIES
 #include "warpgroup_attention.cuh"
 #else
-constexpr int FLASH_SPAN = PAGE;
+constexpr int FLASH_SPAN = PAGE, FLASH_TILES = 2;
 #include "flash_warp.cuh"
 
 // 4 warps take FLASH_ROWS queries through the keys, a page at a time.

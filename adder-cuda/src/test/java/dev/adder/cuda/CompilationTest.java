@@ -69,13 +69,9 @@ class CompilationTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"qwen3", "xlmr-reranker"})
-  void theKernelsOfModelsThatArePooledCompile(String model) {
-    try (Checkpoint checkpoint = Checkpoint.open(Retrieval.FOLDER.resolve(model + ".gguf"))) {
+  @CsvSource({"qwen3.gguf, F16", "modernbert.gguf, F16", "gemma.gguf, F32", "bert-reranker, F32"}) void theKernelsOfModelsThatArePooledCompile(String model, WeightFormat format) { try (Checkpoint checkpoint = Checkpoint.open(Retrieval.FOLDER.resolve(model))) {
       compile(
-          Architecture.programOf(Fixtures.rounded(checkpoint, WeightFormat.F16), matrix -> matrix),
-          Fixtures.quiet(),
-          89);
+          Architecture.programOf(Fixtures.rounded(checkpoint, format), matrix -> matrix), Fixtures.quiet(), 89);
     }
   }
 
@@ -89,6 +85,7 @@ class CompilationTest {
   @ValueSource(
       strings = {
         "attention that looks ahead in Q8_0",
+"attention of 320 that looks ahead in F16",
         "two kinds of mixture in F16",
         "two kinds of delta rule in F16"
       })

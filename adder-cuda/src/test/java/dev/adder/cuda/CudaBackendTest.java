@@ -24,8 +24,5 @@ class CudaBackendTest extends GpuConformance {
     return 0.012;
   }
 
-  @Override
-  protected boolean runsLaterEncoders() {
-    return false;
-  }
+  
 }
