@@ -152,14 +152,14 @@ def main(folder: Path) -> int:
         file.write_text("\n".join(lines))
 
     def adder(model: str, weights: str) -> Callable[[str], float]:
-        return java(args.adder, "RetrievalBench.java", model, args.threads, weights, *files)
+        return java(args.adder, "RetrievalBench.java", model, "cpu", args.threads, weights, *files)
 
     full, rounded = (
         Onnx(hf_hub_download(EMBEDDER_AS_ONNX, f"onnx/{name}.onnx"), EMBEDDER, args.threads)
         for name in ("model", "model_quantized")
     )
     scorer = Onnx(export(folder), RERANKER, args.threads)
-    embedder, reranker = adder(EMBEDDER, "F32"), adder(RERANKER, "F32")
+    embedder, reranker = adder(EMBEDDER, "-"), adder(RERANKER, "-")
     lossy = {weights: adder(EMBEDDER, weights) for weights in ("Q8_0", "Q6_G64")}
     int8 = rounded.bulk(texts)
     one_by_one = timed(lambda: [full.run([query], 1) for query in queries])
@@ -190,7 +190,7 @@ def main(folder: Path) -> int:
             [json.loads(line) for line in files[2].read_text().splitlines()]
         )
     exact = full.run(texts, 8)
-    cosines = {name: (each * exact).sum(1).mean() for name, each in vectors.items()}
+    cosines = {name: (each[:1000] * exact[:1000]).sum(1).mean() for name, each in vectors.items()}
     print("\nMean cosine with FP32:", *(f"{name} {each:.5f}" for name, each in cosines.items()))
     print(
         f"Mean tokens in a text: {np.mean([len(each) for each in full.tokenizer.encode_batch(texts)]):.0f}"
