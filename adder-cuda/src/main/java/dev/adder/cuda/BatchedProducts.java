@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 final class BatchedProducts {
   static final long[] NOTHING = Abi.GATHER.create().longs();
   private static final int MOST_ROWS = 512;
-  private static final int MOST_ROWS_ON_WARP_GROUPS = Integer.getInteger("x.most", 1536);
+  private static final int MOST_ROWS_ON_WARP_GROUPS = 1536;
   // Fewer rows wait for the weights, and would only lose by rounded inputs.
   private static final int FEWEST_FP8_ROWS = 65;
   private static final int MOST_SPLITS = 16;
@@ -28,7 +28,9 @@ final class BatchedProducts {
   private final Stepper owner;
   private final List<Variant> variants;
   private final @Nullable Variant forFp8;
-  private final long rounded;
+  private final @Nullable Variant forManyFp8;
+private final int mostRows;
+private final long rounded;
   private final long partials;
   private final long room;
   // The structure Gather of gather.cuh, and what it is for.
@@ -55,7 +57,10 @@ final class BatchedProducts {
         fp8Bytes == 0
             ? null
             : compile(new BatchedShape(64, BatchedShape.MOST_TOKENS, true, card, tuning));
-    rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
+    forManyFp8 = fp8Bytes == 0 || !variants.getLast().shape.hasWarpGroups() ? null : compile(new BatchedShape(192, BatchedShape.MOST_FP8_TOKENS, true, card, tuning));
+// An encoder's matrices are small, so it gains more by fused biases and activations than by cuBLASLt.
+mostRows = !variants.getLast().shape.hasWarpGroups() ? MOST_ROWS : owner.layout.program().isCausal() ? MOST_ROWS_ON_WARP_GROUPS : Integer.MAX_VALUE;
+rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
   }
 
   private Variant compile(BatchedShape shape) {
@@ -170,14 +175,11 @@ final class BatchedProducts {
     boolean allFp8 =
         forFp8 != null && rows >= FEWEST_FP8_ROWS && !owner.layout.program().isLogits(output);
     for (Tensor matrix : matrices) allFp8 &= matrix.format() == WeightFormat.FP8;
-    if (allFp8) return forFp8;
+    if (allFp8) return forManyFp8 != null && rows >= Integer.getInteger("x.many", 1 << 20) ? forManyFp8 : forFp8;
     for (Variant variant : variants) {
       if (rows <= variant.shape.tokens()) return variant;
     }
-    Variant widest = variants.getLast();
-    return rows <= (widest.shape.hasWarpGroups() ? MOST_ROWS_ON_WARP_GROUPS : MOST_ROWS)
-        ? widest
-        : null;
+    return rows <= mostRows ? variants.getLast() : null;
   }
 
   private void round(Variant variant, long input, int rows, int columns, Struct.Value job) {

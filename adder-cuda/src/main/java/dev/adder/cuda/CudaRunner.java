@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
 final class CudaRunner implements Runner {
   private static final int ROWS = 4096;
   // An encoder's matrices are small, and it takes more rows to fill a card.
-private static final int ROWS_TO_ENCODE = Integer.getInteger("x.rows", 8192);
+private static final int ROWS_TO_ENCODE = 8192;
 private static final int FEWEST_ROWS = 128;
   private static final int FEWEST_OUTPUTS = 64;
   private static final int MOST_OUTPUTS = 512;

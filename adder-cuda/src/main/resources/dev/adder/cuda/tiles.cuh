@@ -148,9 +148,13 @@ struct Format {
     }
   }
 
-  // One weight, slowly: for embeddings.
+  // One weight, for embeddings.
   static INLINE float value(const uint8_t* matrix, int columns, int row, int column) {
     slice s = block(matrix, columns, row, column / GROUP / GROUPS);
+    if constexpr (!QUANTISED) {
+      const void* at = byte_address(s, column % GROUP * (BYTES / GROUP));
+      return F == F32 ? *(const float*)at : F == F16 ? load_f16(at) : load_bf16(at);
+    }
     float found = 0;
     UNROLL for (int g = 0; g < GROUPS; g++) {
       if (g != column / GROUP % GROUPS) continue;
