@@ -1,5 +1,6 @@
 // The entry points, compiled once for each instruction set and named adder_FUNCTION_ISA.
 // Kernels.java documents them.
+#include "adapters.h"
 #include "attention.h"
 #include "dense.h"
 #include "recurrent.h"
@@ -93,4 +94,12 @@ ENTRY(delta_rule)
  const float* value, word decay, word strength, float* out) {
   delta_rule(earlier, state, size, query, key, value, float_from_bits(decay),
              float_from_bits(strength), out);
+}
+
+ENTRY(dot_rows)(const float* rows, word count, word stride, const float* x, word columns, float* out) {
+  dot_rows(rows, count, stride, x, columns, out);
+}
+
+ENTRY(add_rows)(const float* rows, word count, word stride, const float* weights, word width, float* out) {
+  add_rows(rows, count, stride, weights, width, out);
 }

@@ -15,6 +15,9 @@
 #define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows, splits, partials; Grouping grouping; Norm norm
 #define GATE_JOB_FIELDS Rows gate, up; Ending ending
 #define ELEMENTWISE_JOB_FIELDS Rows input, output; Norm norm; uint run, from; float scale
+#define SHRINK_JOB_FIELDS Rows input, output; uint down, adapters, rows; float epsilon
+#define TARGET_FIELDS Rows sums; uint up
+#define EXPAND_JOB_FIELDS Target a, b, c; Rows shrunk; uint adapters, rows, together; float scale
 #define CHOOSE_JOB_FIELDS Rows logits; uint choices
 #define CONVOLVE_JOB_FIELDS Rows input, before, after, output; uint carried, taps, length, activates
 #define DELTA_JOB_FIELDS Rows heads, strengths, decays, gates, output; uint carried, sequences, keys, tiled, rates, biases; Norm norm

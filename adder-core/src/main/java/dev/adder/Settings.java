@@ -1,5 +1,8 @@
 package dev.adder;
 
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.Optional;
@@ -32,7 +35,8 @@ public final class Settings {
   private int abortCelsius = 87;
   private @Nullable String tokenizer;
   private @Nullable String draft;
-  private Listener listener = new Listener() {};
+  private Map<String, String> adapters = Map.of();
+private Listener listener = new Listener() {};
 
   private Settings() {}
 
@@ -163,7 +167,27 @@ public final class Settings {
         copy -> copy.draft = word.equals(DRAFT_NGRAM) || word.equals(DRAFT_LOOP) ? word : source);
   }
 
-  /** Sends notices and progress to a listener. */
+  /**
+ * Applies a low-rank adapter (LoRA) to every answer.
+ *
+ * @param source a folder or hub repository that PEFT saved, or llama.cpp's GGUF of one
+ */
+public Settings withAdapter(String source) { return adapted("", source); }
+
+/** Loads one more adapter, which applies only to the answers of {@link Model#withAdapter}. */
+public Settings withAdapter(String name, String source) {
+  if (name.isBlank()) throw Status.INVALID_ARGUMENT.error("The adapter %s has an empty name. Give it one.", source);
+  return adapted(name, source);
+}
+
+private Settings adapted(String name, String source) {
+  var all = new LinkedHashMap<>(adapters);
+  all.put(name, source);
+  Range.check("The number of adapters", all.size(), 1, 256);
+  return change(copy -> copy.adapters = Collections.unmodifiableMap(all));
+}
+
+/** Sends notices and progress to a listener. */
   public Settings withListener(Listener receiver) {
     return change(copy -> copy.listener = receiver);
   }
@@ -248,7 +272,10 @@ public final class Settings {
     return Optional.ofNullable(draft);
   }
 
-  /** Returns what {@link #withListener} set. */
+  /** Returns each adapter's source by its name, which is empty for the one that applies to every answer. */
+public Map<String, String> adapters() { return adapters; }
+
+/** Returns what {@link #withListener} set. */
   public Listener listener() {
     return listener;
   }
@@ -271,7 +298,8 @@ public final class Settings {
     copy.abortCelsius = abortCelsius;
     copy.tokenizer = tokenizer;
     copy.draft = draft;
-    copy.listener = listener;
+    copy.adapters = adapters;
+copy.listener = listener;
     edit.accept(copy);
     return copy;
   }

@@ -79,6 +79,7 @@ final class BenchCommand implements Runnable {
   boolean profile;
 
   @Mixin ModelOptions options = new ModelOptions();
+@Mixin AdapterOption adapter = new AdapterOption();
   @Mixin JsonOption json = new JsonOption();
 
   private record Result(String name, int tokens, List<Double> speeds, Map<String, Long> nanos) {
@@ -108,7 +109,7 @@ final class BenchCommand implements Runnable {
     if (profile) System.setProperty("adder.profile", "true");
     long longest = (long) depth + Math.max(prompt, generated);
     Checkpoint checkpoint = checkpoint();
-    Settings settings = options.settingsFor(checkpoint, longest);
+    Settings settings = adapter.applyTo(options.settingsFor(checkpoint, longest));
     try (var engine =
         new Engine(
             checkpoint,

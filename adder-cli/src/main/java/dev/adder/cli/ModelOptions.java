@@ -65,10 +65,7 @@ final class ModelOptions extends DeviceOptions {
     return this;
   }
 
-  /** Opens a model for a command that needs no text, and no longer a context than it names. */
-  Engine engine(Checkpoint checkpoint, long neededContext) {
-    return new Engine(checkpoint, settingsFor(checkpoint, neededContext));
-  }
+  /** Returns the settings of a command that needs no longer a context than it names. */
 
   Settings settingsFor(Checkpoint checkpoint, long neededContext) {
     Settings settings = settings();

@@ -24,7 +24,8 @@ public final class Batch {
 
   private final int[] tokens;
   private final int[] positions;
-  private final int[][] pages;
+  private final int[] adapters;
+private final int[][] pages;
   private final int[] statesBefore;
   private final int[] statesAfter;
   private final int[] outputRows;
@@ -40,7 +41,8 @@ private List<MemorySegment> inputs = List.of();
   public Batch(Capacity capacity) {
     tokens = new int[capacity.rows()];
     positions = new int[capacity.rows()];
-    pages = new int[capacity.rows()][];
+    adapters = new int[capacity.rows()];
+pages = new int[capacity.rows()][];
     statesBefore = new int[capacity.rows()];
     statesAfter = new int[capacity.rows()];
     outputRows = new int[capacity.outputs()];
@@ -61,12 +63,18 @@ cancelled = whenCancelled;
     if (wantsLogits) outputRows[outputs++] = rows;
     tokens[rows] = token;
     positions[rows] = position;
+adapters[rows] = 0;
     statesBefore[rows] = NO_STATE;
     statesAfter[rows] = NO_STATE;
     pages[rows++] = pageTable;
   }
 
-  /**
+  /** Names the last row's adapter, counted from 1; zero stands for none. */
+public void adapt(int adapter) { adapters[rows - 1] = adapter; }
+
+public int adapter(int row) { return adapters[row]; }
+
+/**
    * Names the memory, outside the heap, that holds the program's {@code inputRows} and takes its
    * {@code outputRows}, as {@code Buffer} lays them out.
    */

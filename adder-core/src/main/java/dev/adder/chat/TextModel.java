@@ -1,5 +1,8 @@
 package dev.adder.chat;
 
+import dev.adder.engine.Adapter;
+import dev.adder.io.Lazy;
+import static java.util.Objects.requireNonNull;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
@@ -60,14 +63,15 @@ public final class TextModel implements Model {
   }
 
   private final Engine engine;
-  private final TextProfile profile;
+  private final Adapter adapter;
+private final TextProfile profile;
   private final SamplingDefaults defaults;
   private final Listener listener;
   private final Optional<Embedder> embedder;
   private final Optional<Reranker> reranker;
   private final Set<Integer> markers;
-  private volatile @Nullable ChatFormat format;
-  private volatile @Nullable Lexicon lexicon;
+  private final Lazy<ChatFormat> format;
+private final Lazy<Lexicon> lexicon;
 
   private TextModel(Checkpoint checkpoint, Engine engine, Settings settings) {
     this.engine = engine;
@@ -96,9 +100,18 @@ public final class TextModel implements Model {
             .map(profile.tokenizer()::id)
             .filter(profile.tokenizer()::isControl)
             .collect(Collectors.toSet());
-  }
+adapter = engine.adapter("");
+format = new Lazy<>(() -> new ChatFormat(requireNonNull(profile.template()), templateVariables(profile)));
+lexicon = new Lazy<>(() -> new Lexicon(engine.program().vocabulary(), token -> bytes(token, true)));
+}
 
-  /** Opens a model and reads its weights. */
+private TextModel(TextModel base, Adapter adapter) {
+  this.adapter = adapter;
+  engine = base.engine; profile = base.profile; defaults = base.defaults; listener = base.listener; embedder = base.embedder; reranker = base.reranker;
+  markers = base.markers; format = base.format; lexicon = base.lexicon;
+}
+
+/** Opens a model and reads its weights. */
   public static TextModel load(String model, Settings settings) {
     TextModel opened = open(model, settings);
     try {
@@ -137,7 +150,10 @@ public final class TextModel implements Model {
     return variables;
   }
 
-  public Engine engine() {
+  @Override
+public TextModel withAdapter(String name) { return new TextModel(this, engine.adapter(name)); }
+
+public Engine engine() {
     return engine;
   }
 
@@ -377,8 +393,7 @@ public final class TextModel implements Model {
   public void warmUp() {
     engine.warmUp();
     if (use() != Use.TEXT) return;
-    lexicon();
-    if (profile.template() != null) format();
+    lexicon.get(); if (profile.template() != null) format();
   }
 
   @Override
@@ -401,7 +416,7 @@ public final class TextModel implements Model {
         prompt.rule() == null
             ? null
             : new Constraint(
-                lexicon(), profile.endTokens(), prompt.rule(), prompt.thinkingBudget());
+                lexicon.get(), profile.endTokens(), prompt.rule(), prompt.thinkingBudget());
     var task =
         new Task(
             tokens,
@@ -416,7 +431,7 @@ public final class TextModel implements Model {
     return new Answer(
         this,
         prompt,
-        sampling.maxTokens() == 0 ? null : engine.start(task, kept),
+        sampling.maxTokens() == 0 ? null : engine.start(task, kept, adapter),
         prompt.isJson() ? List.of() : sampling.stop());
   }
 
@@ -424,29 +439,14 @@ public final class TextModel implements Model {
     if (use() != Use.TEXT) throw engine.givesNoText();
   }
 
-  // Two threads may each make these, which is harmless.
+  
   private ChatFormat format() {
     requireDecoder();
     if (profile.template() == null)
       throw Status.UNSUPPORTED.error(
           "The model has no chat template. Have it continue plain text, or use its instruct"
               + " version.");
-    ChatFormat made = format;
-    if (made == null) {
-      made = new ChatFormat(profile.template(), templateVariables(profile));
-      format = made;
-    }
-    return made;
-  }
-
-  private Lexicon lexicon() {
-    Lexicon made = lexicon;
-    if (made == null) {
-      made = new Lexicon(engine.program().vocabulary(), token -> bytes(token, true));
-      lexicon = made;
-    }
-    return made;
-  }
+    return format.get(); }
 
   /** Refuses, without the cost of reading it, text too long to fit however it is tokenised. */
   void checkPlausible(int characters) {

@@ -176,10 +176,15 @@ public final class Engine implements AutoCloseable {
    *
    * @param kept a sequence to go on from and leave in memory, which no other job is using
    */
-  public Job start(Task task, @Nullable Sequence kept) {
-    if (!program().givesLogits()) throw givesNoText();
-    return startAll(List.of(new Job(task, kept, worker::submit))).getFirst();
-  }
+  public Job start(Task task, @Nullable Sequence kept) { return start(task, kept, adapter("")); }
+
+/** Does the same under one of the adapters. A kept sequence must stay with one. */
+public Job start(Task task, @Nullable Sequence kept, Adapter adapter) {
+if (!program().givesLogits()) throw givesNoText();
+return startAll(List.of(new Job(task, kept, worker::submit, adapter))).getFirst(); }
+
+/** Returns the adapter that the settings give a name, or for the empty name the one that answers get otherwise. */
+public Adapter adapter(String name) { return loader.adapter(name); }
 
   /**
    * Brings a sequence to the first {@code count} tokens, computing only what it lacks, and passes
@@ -244,9 +249,7 @@ public final class Engine implements AutoCloseable {
       Sharing own = mayShare ? sharing : new Sharing(UUID.randomUUID().toString(), false);
       jobs.add(
           new Job(
-              Task.encoding(window.tokens(), own),
-              null,
-              worker::submit,
+              Task.encoding(window.tokens(), own), worker::submit,
               new Pooler(output, window.promptLength(), window.tokens().length),
               next));
       next = jobs.getLast().nextTurn();
@@ -265,7 +268,7 @@ public final class Engine implements AutoCloseable {
     if (!program().givesLogits()) throw givesNoText();
     return startAll(
         IntStream.range(0, tasks.size())
-            .mapToObj(i -> new Job(tasks.get(i), kept.get(i), worker::submit))
+            .mapToObj(i -> new Job(tasks.get(i), kept.get(i), worker::submit, adapter("")))
             .toList());
   }
 
@@ -421,7 +424,7 @@ public final class Engine implements AutoCloseable {
     Runner runner = loader.load(drafter == null ? held : drafter.leftOf(held), notices);
     // A draft's first check would otherwise wait for kernels.
     if (drafter != null) runner.warmUp();
-    device = Loaded.of(program(), runner, settings);
+    device = Loaded.of(program(), runner, settings, adapter(""));
     generator =
         new Generator(
             device,

@@ -222,7 +222,8 @@ int taken = 0;
           at,
           job.sequence.pages(),
           wantsLogits);
-      if (wantsLogits) Picker.ask(job, batch, at >= job.count);
+      batch.adapt(job.adapter.number());
+if (wantsLogits) Picker.ask(job, batch, at >= job.count);
       if (at == job.sequence.length()) batch.startFrom(device.states().current(job.sequence));
       boolean keepsState =
           at + 1 < slice.end() && taken < spare && scheduler.wantsState(job, at + 1);

@@ -30,7 +30,8 @@ public final class Job {
   private static final AtomicLong TICKETS = new AtomicLong();
 
   final Task task;
-  final Sequence sequence;
+  final Adapter adapter;
+final Sequence sequence;
   final boolean keepsSequence;
   final AtomicInteger acceptedGuesses = new AtomicInteger();
 
@@ -60,17 +61,14 @@ public final class Job {
   /** Up to what count the constraint is expected to refuse tokens, because it lately has. */
   int wayward;
 
-  Job(Task task, @Nullable Sequence kept, Consumer<Job> resume) {
-    this(task, kept, resume, null, 0);
-  }
+  Job(Task task, @Nullable Sequence kept, Consumer<Job> resume, Adapter adapter) { this(task, kept, resume, adapter, null, 0); }
 
-  Job(
-      Task task,
-      @Nullable Sequence kept,
-      Consumer<Job> resume,
-      @Nullable Pooler pooler,
-      long turn) {
-    this.pooler = pooler;
+/** Makes a job that gives a vector. */
+Job(Task task, Consumer<Job> resume, Pooler pooler, long turn) { this(task, null, resume, Adapter.NONE, pooler, turn); }
+
+private Job(Task task, @Nullable Sequence kept, Consumer<Job> resume, Adapter adapter, @Nullable Pooler pooler, long turn) {
+this.adapter = adapter;
+this.pooler = pooler;
     this.turn = turn;
     this.task = task;
     this.resume = resume;
@@ -115,7 +113,7 @@ public final class Job {
   }
 
   boolean sharesWith(Job other) {
-    return task.sharing().owner().equals(other.task.sharing().owner());
+    return adapter.equals(other.adapter) && task.sharing().owner().equals(other.task.sharing().owner());
   }
 
   boolean isCancelled() {
@@ -147,7 +145,7 @@ public final class Job {
   PageKey key(int page) {
     while (keys.size() <= page)
       keys.add(
-          (keys.isEmpty() ? PageKey.start(task.sharing().owner()) : keys.getLast())
+          (keys.isEmpty() ? PageKey.start(task.sharing().owner()).under(adapter) : keys.getLast())
               .next(tokens, keys.size() * Batch.PAGE));
     return keys.get(page);
   }

@@ -21,12 +21,12 @@ record Loaded(
     Batch batch,
     PagePool pages,
     StatePool states,
-    ChunkSizer chunks) {
+    ChunkSizer chunks, Adapter usualAdapter) {
   // A model that drafts goes back by as many tokens as it guessed.
   private static final int STATES_TRAILED = 16;
   private static final long USUALLY_KEPT_BYTES = 256 << 20;
 
-  static Loaded of(Program program, Runner runner, Settings settings) {
+  static Loaded of(Program program, Runner runner, Settings settings, Adapter usualAdapter) {
     Capacity capacity = runner.capacity();
     return new Loaded(
         program,
@@ -39,7 +39,7 @@ record Loaded(
         new ChunkSizer(
             program.work() / runner.slowestRate(),
             settings.timeout().dividedBy(4),
-            capacity.rows()));
+            capacity.rows()), usualAdapter);
   }
 
   Capacity capacity() {
@@ -89,7 +89,8 @@ record Loaded(
       batch.reset(cancelled);
       for (int at = start; at < end; at++) {
         batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
-        if (at == start) batch.startFrom(states.current(sequence));
+        batch.adapt(usualAdapter.number());
+if (at == start) batch.startFrom(states.current(sequence));
       }
       batch.keep(states.take(sequence, end));
       if (choice != null && end == count) batch.choose(Draw.of(choice));

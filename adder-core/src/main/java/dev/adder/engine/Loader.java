@@ -1,5 +1,6 @@
 package dev.adder.engine;
 
+import java.util.stream.Stream;
 import dev.adder.Settings;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
@@ -22,6 +23,7 @@ final class Loader implements AutoCloseable {
   private final Checkpoint checkpoint;
   private final Settings settings;
   private final Precision precision;
+private final Adapters adapters;
   private final UnaryOperator<Program> part;
   private final FileWatch files = new FileWatch();
   // The checkpoint itself, or its rounded copy.
@@ -36,19 +38,20 @@ final class Loader implements AutoCloseable {
     files.watch(checkpoint);
     try {
       precision = new Precision(settings);
-      program = part.apply(precision.programOf(checkpoint));
-    } catch (RuntimeException e) {
-      checkpoint.close();
-      throw e;
-    }
+      adapters = new Adapters(settings); } catch (RuntimeException e) { checkpoint.close(); throw e; }
+try { program = programOf(checkpoint); } catch (RuntimeException e) { close(); throw e; }
   }
 
-  Program program() {
+  private Program programOf(Checkpoint source) { return adapters.applyTo(source, part.apply(precision.programOf(source))); }
+
+Adapter adapter(String name) { return adapters.named(name); }
+
+Program program() {
     return program;
   }
 
   List<Path> paths() {
-    return checkpoint.paths();
+    return Stream.concat(checkpoint.paths().stream(), adapters.paths().stream()).toList();
   }
 
   FileWatch files() {
@@ -95,8 +98,11 @@ final class Loader implements AutoCloseable {
             notices::add);
     files.check();
     files.watch(running.files().isEmpty() ? checkpoint : running);
-    program = part.apply(precision.programOf(running));
-    return Placement.load(program, targets, () -> Backends.spares(targets.getFirst(), held), held);
+    program = programOf(running);
+adapters.checkUnchanged();
+Runner runner = Placement.load(program, targets, () -> Backends.spares(targets.getFirst(), held), held);
+try { adapters.checkUnchanged(); } catch (RuntimeException e) { runner.close(); throw e; }
+return runner;
   }
 
   /** Returns where prompts are kept on disk, if they are. */
@@ -114,7 +120,7 @@ final class Loader implements AutoCloseable {
   }
 
   Snapshots snapshots(Loaded device) {
-    return new Snapshots(device, pageOwner(device.runner()));
+    return new Snapshots(device, adapter("").digest().isEmpty() ? pageOwner(device.runner()) : Digests.nameFor(pageOwner(device.runner()) + adapter("").digest()));
   }
 
   // All that decides a page's bytes, besides its tokens.
@@ -129,7 +135,7 @@ final class Loader implements AutoCloseable {
   }
 
   @Override
-  public void close() {
+  public void close() { adapters.close();
     for (Checkpoint open : List.of(running, checkpoint)) {
       if (open.mapping().scope().isAlive()) open.close();
     }

@@ -18,7 +18,10 @@ record PageKey(String hex) {
             : "owner " + HexFormat.of().formatHex(Digests.sha256(owner.getBytes(UTF_8))));
   }
 
-  PageKey next(int[] tokens, int first) {
+  /** Does the same for an owner's pages under an adapter. */
+PageKey under(Adapter adapter) { return adapter.digest().isEmpty() ? this : new PageKey("adapter " + adapter.digest() + " " + hex); }
+
+PageKey next(int[] tokens, int first) {
     ByteBuffer bytes =
         ByteBuffer.allocate(hex.length() + 4 * Batch.PAGE).put(hex.getBytes(US_ASCII));
     bytes.asIntBuffer().put(tokens, first, Batch.PAGE);

@@ -1,5 +1,6 @@
 package dev.adder.tensor;
 
+import dev.adder.io.Lazy;
 import java.lang.foreign.MemorySegment;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -17,7 +18,10 @@ public interface RowSource {
     return false;
   }
 
-  /** Lets the system drop these rows from resident memory. They can still be read. */
+  /** Returns which of its stored tensor's outputs a row is. */
+default int storedRow(int row) { return row; }
+
+/** Lets the system drop these rows from resident memory. They can still be read. */
   default void release(int first, int count) {}
 
   /** Returns rows that lie one after another in memory or in a mapped file. */
@@ -42,19 +46,8 @@ public interface RowSource {
 
   /** Returns rows in memory that are made when they are first read. */
   static RowSource lazy(Supplier<RowSource> maker) {
-    return new RowSource() {
-      private volatile @Nullable RowSource made;
-
-      // Two threads may each make them, which is harmless.
-      @Override
-      public MemorySegment read(int first, int count, MemorySegment scratch) {
-        RowSource rows = made;
-        if (rows == null) {
-          rows = maker.get();
-          made = rows;
-        }
-        return rows.read(first, count, scratch);
-      }
+    var rows = new Lazy<>(maker);
+return new RowSource() { @Override public MemorySegment read(int first, int count, MemorySegment scratch) { return rows.get().read(first, count, scratch); }
 
       @Override
       public boolean isInMemory() {

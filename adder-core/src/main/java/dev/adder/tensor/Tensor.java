@@ -107,7 +107,9 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
             return scratch.asSlice(0, (long) count * rowBytes());
           }
 
-          @Override
+          @Override public int storedRow(int row) { return source.storedRow(sourceRow.applyAsInt(row)); }
+
+@Override
           public void release(int first, int count) {
             if (count == length) source.release(0, rows);
           }
@@ -175,6 +177,8 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
           public boolean isInMemory() {
             return source.isInMemory();
           }
+
+@Override public int storedRow(int row) { return source.storedRow(from + row); }
 
           @Override
           public void release(int first, int count) {

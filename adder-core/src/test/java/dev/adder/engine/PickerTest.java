@@ -134,7 +134,7 @@ class PickerTest {
             alternatives,
             Set.of(),
             Sharing.OPEN);
-    var job = new Job(task, null, _ -> {});
+    var job = new Job(task, null, _ -> {}, Adapter.NONE);
     var picker = new Picker(device, VOCABULARY);
     var batch = new Batch(CAPACITY);
     var tokens = new ArrayList<JobOutput.Token>();

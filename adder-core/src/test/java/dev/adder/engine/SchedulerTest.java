@@ -25,7 +25,7 @@ class SchedulerTest {
   private static final int PAGE = Batch.PAGE;
 
   private static Job job(int... prompt) {
-    return new Job(Task.plain(prompt, 0, null, Penalties.NONE), null, _ -> {});
+    return new Job(Task.plain(prompt, 0, null, Penalties.NONE), null, _ -> {}, Adapter.NONE);
   }
 
   private static int[] tokens(int seed, int count) {
@@ -52,7 +52,6 @@ class SchedulerTest {
         turn ->
             new Job(
                 Task.encoding(tokens(1, 50), Sharing.OPEN),
-                null,
                 _ -> {},
                 new Pooler(output, 0, 50),
                 turn);

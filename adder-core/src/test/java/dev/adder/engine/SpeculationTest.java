@@ -190,7 +190,7 @@ class SpeculationTest {
         var engine = new Engine(open("llama2"), settings);
         var drafter = new ModelDrafter(own.path().toString(), own, engine.program(), settings)) {
       assertThat(
-              Arrays.stream(drafter.open(new Job(task, null, _ -> {})).guess(6)).boxed().toList())
+              Arrays.stream(drafter.open(new Job(task, null, _ -> {}, Adapter.NONE)).guess(6)).boxed().toList())
           .isEqualTo(read(engine.start(task, null)));
     }
   }
@@ -221,7 +221,7 @@ class SpeculationTest {
     var guesser =
         new LookupGuesser(
             new Job(
-                Task.plain(new int[] {1, 2, 3, 9, 2, 4, 1, 2}, 9, GREEDY, NONE), null, _ -> {}));
+                Task.plain(new int[] {1, 2, 3, 9, 2, 4, 1, 2}, 9, GREEDY, NONE), null, _ -> {}, Adapter.NONE));
     assertThat(guesser.chances(8)).hasSize(8);
     assertThat(guesser.guess(8)).containsExactly(3, 9, 2, 4, 1, 2, 3, 9);
   }
@@ -248,7 +248,7 @@ class SpeculationTest {
             new Capacity(1000, 9, 32, 32));
     for (int rows : new int[] {16, 16, 1, 1})
       speculator.record(rows, 100 + nanosPerRow * (rows - 1));
-    var job = new Job(task(GREEDY, 99, NONE), null, _ -> {});
+    var job = new Job(task(GREEDY, 99, NONE), null, _ -> {}, Adapter.NONE);
     assertThat(speculator.draft(List.of(job), 32, (_, _) -> true).getOrDefault(job, new int[0]))
         .hasSize(expected);
   }

@@ -1,5 +1,6 @@
 package dev.adder.testing;
 
+import dev.adder.program.Step;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.backend.Batch;
@@ -35,13 +36,16 @@ public final class Runs {
   public static List<float[]> outputs(Runner runner, Program program, int length, int... sizes) {
     var all = new ArrayList<float[]>();
     var batch = new Batch(runner.capacity());
+// The rows take the adapters in turn.
+int adapters = program.stepsOf(Step.Shrink.class).stream().mapToInt(step -> step.down().columns() / step.output().width() / step.input().stride()).max().orElse(0);
     for (int done = 0, round = 0; done < length; done += batch.rows(), round++) {
       batch.reset(() -> false);
       int end =
           Math.min(length, done + Math.min(runner.capacity().rows(), sizes[round % sizes.length]));
       for (int at = done; at < end; at++) {
         batch.add(Fixtures.IDS[at % Fixtures.IDS.length], at, PAGES, program.givesLogits());
-        if (at == done && at > 0) batch.startFrom(round % 2);
+        batch.adapt(at % (1 + adapters));
+if (at == done && at > 0) batch.startFrom(round % 2);
       }
       batch.keep(1 - round % 2);
       makeRoom(batch, program);

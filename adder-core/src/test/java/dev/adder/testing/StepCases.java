@@ -1,5 +1,9 @@
 package dev.adder.testing;
 
+import dev.adder.program.Adaptation;
+import dev.adder.program.LowRank;
+import java.util.Optional;
+import java.util.stream.IntStream;
 import dev.adder.program.Activation;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.Heads;
@@ -27,13 +31,13 @@ import java.util.stream.Stream;
 public final class StepCases {
   private static final int POSITIONS = 256;
 
-  /** A program that is made on demand, with the format of its weights. */
-  public record Case(
-      String name, WeightFormat format, Function<StepCases, ProgramBuilder.Residual> block) {
-    public Program program() {
-      var cases = new StepCases(format);
-      return cases.builder.rows(block.apply(cases), POSITIONS);
-    }
+  /** A program that is made on demand, with the format of its weights, and the rank of each adapter. */
+public record Case(String name, WeightFormat format, Function<StepCases, ProgramBuilder.Residual> block, int... ranks) {
+public Program program() {
+  var cases = new StepCases(format);
+  Program plain = cases.builder.rows(block.apply(cases), POSITIONS);
+  return Adaptation.of(plain, IntStream.of(ranks).mapToObj(StepCases::adapter).toList());
+}
 
     @Override
     public String toString() {
@@ -109,7 +113,9 @@ public final class StepCases {
             "two kinds of delta rule",
             WeightFormat.F32,
             it -> it.delta(3, 3, 32, false).delta(2, 4, 64, true).x));
-    all.add(new Case("attention of 320 that looks ahead", WeightFormat.F16, it -> it.attend(new Heads(2, 1, 320, 0.05f, 70, false), it.rotary(40, true), false)));
+    for (WeightFormat format : List.of(WeightFormat.F32, WeightFormat.F16, WeightFormat.Q8_0))
+  all.add(new Case("two adapters and none", format, StepCases::adaptable, 3, 22));
+all.add(new Case("attention of 320 that looks ahead", WeightFormat.F16, it -> it.attend(new Heads(2, 1, 320, 0.05f, 70, false), it.rotary(40, true), false)));
     for (WeightFormat format : List.of(WeightFormat.F32, WeightFormat.BF16)) {
       all.add(
           new Case(
@@ -310,4 +316,19 @@ public final class StepCases {
                     matrix(width, values * size))));
     return this;
   }
+
+/** Returns an adapter for about two thirds of the matrices, which changes them by as much as they are. */
+public static Function<Tensor, Optional<LowRank>> adapter(int rank) {
+  var seeded = new SeededWeights(rank, 1 << 16);
+  return matrix -> Math.floorMod(matrix.name().hashCode() + 3 * rank, 3) == 0 ? Optional.empty() : Optional.of(new LowRank(
+    seeded.matrix(matrix.name() + " down", WeightFormat.F32, rank, matrix.columns()), seeded.matrix(matrix.name() + " up", WeightFormat.BF16, matrix.rows(), rank), (float) (50 / Math.sqrt(rank))));
+}
+
+private ProgramBuilder.Residual adaptable() {
+  attend(4, 2, awkward(22), Heads.NO_WINDOW, null, false);
+  feedForward(Activation.SILU, true, false);
+  feedForward(Activation.GELU, false, true);
+  int inner = awkward(4200);
+  return x.plus(x.norm(norm(width)).feedForward(new ProgramBuilder.FeedForward(matrix(inner, width), Activation.SILU, matrix(inner, width).weight(), matrix(width, inner))).times(0.1f));
+}
 }

@@ -26,7 +26,7 @@ final class Abi {
           "Row",
           List.of(DeviceChoices.CHOICE),
           "uint8_t* const* pages",
-          "int token, position, first_row, output",
+          "int token, position, first_row, output, adapter",
           "Choice choice",
           "const float* state_before",
           "float* state_after");
@@ -139,7 +139,13 @@ static final Struct GROUP = new Struct("Group", "int expert, first, end");
           "const float* gain",
           "int activation");
 
-  private Abi() {}
+  static final Struct TARGET = new Struct("Target", List.of(VALUES), "Values sums", "const float* up");
+
+/** A block takes so many rows together. */
+static final Struct EXPANDING = new Struct("Expanding", List.of(TARGET), "Target a, b, c", "const float* shrunk", "const int* adapters",
+  "int shrunk_stride, rank, rows, together, activation, gated", "float scale");
+
+private Abi() {}
 
   static String header() {
     return Stream.of(
@@ -155,8 +161,7 @@ static final Struct GROUP = new Struct("Group", "int expert, first, end");
                 Adjustments.ENTRY,
                 PICKING, REDUCTION, GROUP,
                 PICK,
-                VALUES,
-                ENDING)
+                VALUES, ENDING, TARGET, EXPANDING)
             .map(Struct::macro)
             .collect(Collectors.joining())
         + "enum format { "
@@ -174,7 +179,7 @@ static final Struct GROUP = new Struct("Group", "int expert, first, end");
         + Heads.MAX_SIZE
         + ", PANEL = "
         + Layout.PANEL
-        + ", BATCHED_ROWS = "
+        + ", SHRUNK_PART = " + AdapterPhases.PART_COLUMNS + ", BATCHED_ROWS = "
         + BatchedShape.ROWS
         + ";\n"
         + PhaseWords.header();

@@ -54,7 +54,14 @@ final class PhaseWords {
     }
   }
 
-  enum Embed implements Word {
+  /** Those of an expansion's target, which lie where a product's would. */
+enum Target implements Word { UP, SUMS, RESULT, RESULT_SCALE;
+
+@Override public int first() { return 0; } }
+
+enum Shrink implements Word { DOWN }
+
+enum Embed implements Word {
     TOKEN_TABLE,
     POSITION_TABLE,
     TABLE_SCALE
@@ -126,7 +133,7 @@ final class PhaseWords {
         + ";\n"
         + macro(Common.values())
         + macro(Product.values())
-        + macro(Embed.values())
+        + macro(Target.values()) + macro(Shrink.values()) + macro(Embed.values())
         + macro(Transfer.values())
         + macro(Attention.values())
         + macro(Experts.values())

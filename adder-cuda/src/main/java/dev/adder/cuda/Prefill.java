@@ -24,7 +24,8 @@ final class Prefill extends TokenStepper {
   private final BatchedProducts batched;
   private final @Nullable Mixtures mixtures;
   private final @Nullable Recurrences recurrences;
-  private final StepAttention attention;
+  private final @Nullable Adapters adapters;
+private final StepAttention attention;
 
   Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning, boolean mayTakeFp8) {
     super(parts, plan, capacity);
@@ -40,7 +41,8 @@ final class Prefill extends TokenStepper {
             mayTakeFp8 ? plan.fp8RowBytes() * capacity : 0);
     attention = layout.program().isCausal() ? new PagedAttention(this, batched, capacity, tuning) : new BothWaysAttention(this, capacity, tuning);
     mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity, tuning);
-    recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
+    adapters = layout.program().stepsOf(Step.Shrink.class).isEmpty() ? null : new Adapters(this, capacity);
+recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
   }
 
   // cuBLASLt takes a second to load.
@@ -64,7 +66,9 @@ final class Prefill extends TokenStepper {
     switch (step) {
       case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
-      case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
+      case Step.Shrink it -> requireNonNull(adapters).shrink(it, rows);
+case Step.Expand it -> requireNonNull(adapters).expand(it, rows);
+case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
       case Step.Elementwise it when it.norm() == null -> multiplyHalves(it, rows);
 default -> super.runOther(step, rows);
     }
@@ -237,7 +241,8 @@ void settle() { batched.gatherNow(); }
     // A run that was given up may have left sums behind.
     long[] _ = batched.handOver();
     if (recurrences != null) recurrences.prepare(batch);
-    attention.prepare(batch);
+    if (adapters != null) adapters.prepare(batch);
+attention.prepare(batch);
     super.runSteps(batch);
   }
 

@@ -46,6 +46,7 @@ final class StepPlan {
     return switch (step) {
       case Step.Embed _, Step.Normalise _, Step.Experts _ -> step.buffers();
       case Step.Elementwise it when it.norm() != null -> step.buffers();
+case Step.Shrink _ -> step.writes();
       default -> List.of();
     };
   }

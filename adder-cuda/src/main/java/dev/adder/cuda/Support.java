@@ -11,7 +11,7 @@ final class Support {
 
   static Optional<String> whyNot(Step step, Program program, boolean exact) {
     boolean onlyInPrefill =
-        step instanceof Step.Experts || step instanceof Step.Elementwise it && it.norm() == null || step.stateFloats() > 0;
+        step instanceof Step.Experts || step instanceof Step.Shrink || step instanceof Step.Elementwise it && it.norm() == null || step.stateFloats() > 0;
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {

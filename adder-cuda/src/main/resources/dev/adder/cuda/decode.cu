@@ -2,6 +2,7 @@
 // ROWS rows. DecodePlan.java puts the model's sizes and PHASE_KINDS, its distinct kinds of phase,
 // before this text, and lists the phases in device memory. WARPS warps of each block compute;
 // PRODUCERS more load weights ahead of them.
+#include "adapt.cuh"
 #include "elementwise.cuh"
 #include "choose.cuh"
 #include "experts.cuh"

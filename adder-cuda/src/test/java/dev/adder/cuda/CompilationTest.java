@@ -86,7 +86,7 @@ class CompilationTest {
       strings = {
         "attention that looks ahead in Q8_0",
 "attention of 320 that looks ahead in F16",
-        "two kinds of mixture in F16",
+        "two kinds of mixture in F16", "two adapters and none in F16",
         "two kinds of delta rule in F16"
       })
   void programsOfRowsCompile(String name) {

@@ -44,14 +44,14 @@ final class Description {
   /**
    * All that a recording depends on. In decoding it changes only when a context doubles.
    *
+   * @param adapters where each row's is listed, or zero if the program has none
    * @param picks where the outputs' rows are listed, or zero if they are the first rows
    * @param choices where their choices are, or zero if there are none
    */
   record Shape(
       int rows,
       int outputs,
-      long places,
-      long picks,
+      long places, long adapters, long picks,
       long choices,
       List<Long> turns,
       Map<Heads, Bundles> bundles,
@@ -70,6 +70,7 @@ final class Description {
   private final List<Rotary> rotaries;
   private final MemorySegment to;
   private final boolean recurs;
+private final boolean adapts;
   private long end;
 
   Description(Program program, Traits traits, MemorySegment to) {
@@ -78,20 +79,19 @@ final class Description {
     this.to = to;
     heads = headsOf(program);
     recurs = program.stateBytes() > 0;
-    rotaries = program.rotaries();
+    adapts = !program.stepsOf(Step.Shrink.class).isEmpty();
+rotaries = program.rotaries();
   }
 
   static long bytes(Program program, Capacity capacity) {
     long perRow =
-        (program.stateBytes() > 0 ? CARRIED_BYTES + 4 : 0)
-            + 4
-            + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
+        (program.stateBytes() > 0 ? CARRIED_BYTES + 4 : 0) + 8 + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
             + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
     // A page table is rounded up to a power of two, and each part to 16 bytes.
     return perRow * capacity.rows()
         + (4L + DeviceChoices.BYTES + 16) * capacity.outputs()
         + 8L * capacity.tableEntries()
-        + 16L * (5 + program.rotaries().size());
+        + 16L * (6 + program.rotaries().size());
   }
 
   Shape write(Batch batch) {
@@ -102,7 +102,9 @@ final class Description {
           places + 4L * row,
           batch.pages(row)[batch.position(row) / Batch.PAGE] * Batch.PAGE
               + batch.position(row) % Batch.PAGE);
-    long picks = take(4L * batch.outputs());
+    long adapters = adapts ? take(4L * batch.rows()) : 0;
+for (int row = 0; adapts && row < batch.rows(); row++) put(adapters + 4L * row, batch.adapter(row));
+long picks = take(4L * batch.outputs());
     long choices = take((long) DeviceChoices.BYTES * batch.outputs());
     boolean picked = false;
     boolean chosen = false;
@@ -127,8 +129,7 @@ final class Description {
     return new Shape(
         batch.rows(),
         batch.outputs(),
-        places,
-        picked ? picks : 0,
+        places, adapters, picked ? picks : 0,
         chosen ? choices : 0,
         turns,
         bundles,

@@ -60,11 +60,12 @@ final class CpuRunner implements Runner {
     batch = new Batch(capacity);
     grids = program.hasGrids() ? new GridPhases(program, parts) : null;
     results = program.outputRows();
+kept = new KeptRows(program, capacity, parts.workspace);
     phases = program.steps().stream().map(this::bind).toArray(Phase[]::new);
     nanos = new long[phases.length];
     inputs = program.inputRows();
     readsWholeTexts = program.readout().isPresent() && !program.isCausal();
-    kept = new KeptRows(program, capacity, parts.workspace);
+    
   }
 
   private Phase bind(Step step) {
@@ -76,7 +77,9 @@ final class CpuRunner implements Runner {
           parts.watcher == null
               ? new LinearPhase(linear, parts)
               : new WatchedPhase(linear, parts, parts.watcher);
-      case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
+      case Step.Shrink it -> new AdapterPhases(parts, kept).shrink(it);
+case Step.Expand it -> new AdapterPhases(parts, kept).expand(it);
+case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
       case Step.Elementwise elementwise -> new ElementwisePhase(elementwise, parts);
       case Step.Convolve convolve -> new ConvolvePhase(convolve, program, parts);

@@ -64,11 +64,26 @@ final class PlainKernels {
     }
   }
 
-  static float get(long array, int index) {
+  static void dotRows(long rows, int count, int stride, long input, int columns, long out) {
+  for (int row = 0; row < count; row++) {
+    float sum = 0;
+    for (int i = 0; i < columns; i++) sum += get(rows, row * stride + i) * get(input, i);
+    set(out, row, sum);
+  }
+}
+
+static void addRows(long rows, int count, int stride, long weights, int width, long out) {
+  for (int row = 0; row < count; row++) {
+    float weight = get(weights, row);
+    for (int i = 0; i < width; i++) set(out, i, get(out, i) + weight * get(rows, row * stride + i));
+  }
+}
+
+static float get(long array, int index) {
     return ALL.get(JAVA_FLOAT_UNALIGNED, array + 4L * index);
   }
 
-  private static void set(long array, int index, float value) {
+  static void set(long array, int index, float value) {
     ALL.set(JAVA_FLOAT_UNALIGNED, array + 4L * index, value);
   }
 }
