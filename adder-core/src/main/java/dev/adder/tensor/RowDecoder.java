@@ -1,5 +1,6 @@
 package dev.adder.tensor;
 
+import java.util.stream.IntStream;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
@@ -16,6 +17,8 @@ public final class RowDecoder {
   private int[] places = {};
   private int[] levels = {};
   private int lowBits;
+// Whether the codes of every sub-block lie in neighbouring bytes, as those of most formats do.
+private boolean inRuns;
 
   public RowDecoder(Tensor tensor) {
     this.tensor = tensor;
@@ -58,6 +61,10 @@ public final class RowDecoder {
           i % 2 == 0 ? layout.codes().get(i / 2).low() : layout.codes().get(i / 2).high();
       places[i] = bits.at() << 16 | ((1 << bits.width()) - 1) << 8 | bits.shift();
     }
+inRuns = IntStream.range(0, places.length).allMatch(i -> {
+  int step = i / 2 % BlockLayout.SUB_BLOCK;
+  return (places[i] & 0xff00) == 0 || places[i] == places[i - 2 * step] + (step << 16);
+});
   }
 
   private void decodeBlocks(WeightFormat format, float[] out) {
@@ -67,7 +74,8 @@ public final class RowDecoder {
       for (int part = 0; part < format.blockWeights() / BlockLayout.SUB_BLOCK; part++) {
         float scale = layout.scale(bytes, block, part);
         float bias = layout.bias(bytes, block, part);
-        decodePart(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
+        if (inRuns) decodeRun(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
+else decodePart(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
         column += BlockLayout.SUB_BLOCK;
       }
     }
@@ -81,7 +89,18 @@ public final class RowDecoder {
     }
   }
 
-  private int read(int block, int place) {
+  private void decodeRun(int block, int first, float scale, float bias, float[] out, int column) {
+  int low = places[2 * first];
+  int high = places[2 * first + 1];
+  int lowAt = block + (low >> 16);
+  int lowMask = low >> 8 & 0xff;
+  int highMask = high >> 8 & 0xff;
+  int highAt = highMask == 0 ? lowAt : block + (high >> 16);
+  for (int i = 0; i < BlockLayout.SUB_BLOCK; i++)
+    out[column + i] = scale * levels[bytes[lowAt + i] >> (low & 7) & lowMask | (bytes[highAt + i] >> (high & 7) & highMask) << lowBits] + bias;
+}
+
+private int read(int block, int place) {
     return bytes[block + (place >> 16)] >> (place & 7) & place >> 8 & 0xff;
   }
 }

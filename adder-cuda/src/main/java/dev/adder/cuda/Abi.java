@@ -141,9 +141,9 @@ static final Struct GROUP = new Struct("Group", "int expert, first, end");
 
   static final Struct TARGET = new Struct("Target", List.of(VALUES), "Values sums", "const float* up");
 
-/** A block takes so many rows together. */
+
 static final Struct EXPANDING = new Struct("Expanding", List.of(TARGET), "Target a, b, c", "const float* shrunk", "const int* adapters",
-  "int shrunk_stride, rank, rows, together, activation, gated", "float scale");
+  "int shrunk_stride, rank, rows, activation, gated", "float scale");
 
 private Abi() {}
 

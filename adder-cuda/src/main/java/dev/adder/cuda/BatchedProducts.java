@@ -28,7 +28,7 @@ final class BatchedProducts {
   private final Stepper owner;
   private final List<Variant> variants;
   private final @Nullable Variant forFp8;
-  private final @Nullable Variant forManyFp8;
+  
 private final int mostRows;
 private final long rounded;
   private final long partials;
@@ -57,7 +57,7 @@ private final long rounded;
         fp8Bytes == 0
             ? null
             : compile(new BatchedShape(64, BatchedShape.MOST_TOKENS, true, card, tuning));
-    forManyFp8 = fp8Bytes == 0 || !variants.getLast().shape.hasWarpGroups() ? null : compile(new BatchedShape(192, BatchedShape.MOST_FP8_TOKENS, true, card, tuning));
+    
 // An encoder's matrices are small, so it gains more by fused biases and activations than by cuBLASLt.
 mostRows = !variants.getLast().shape.hasWarpGroups() ? MOST_ROWS : owner.layout.program().isCausal() ? MOST_ROWS_ON_WARP_GROUPS : Integer.MAX_VALUE;
 rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
@@ -175,7 +175,7 @@ rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
     boolean allFp8 =
         forFp8 != null && rows >= FEWEST_FP8_ROWS && !owner.layout.program().isLogits(output);
     for (Tensor matrix : matrices) allFp8 &= matrix.format() == WeightFormat.FP8;
-    if (allFp8) return forManyFp8 != null && rows >= Integer.getInteger("x.many", 1 << 20) ? forManyFp8 : forFp8;
+    if (allFp8) return forFp8;
     for (Variant variant : variants) {
       if (rows <= variant.shape.tokens()) return variant;
     }

@@ -16,8 +16,6 @@ record BatchedShape(int fewestTokens, int tokens, boolean fp8Inputs, Gpu.Card ca
   static final int ROWS = 128;
   static final int THREADS = 256;
   static final int MOST_TOKENS = 128;
-/** FP8 products are so quick that a block must use its weights for more tokens. */
-static final int MOST_FP8_TOKENS = 256;
   // Two blocks fit on Hopper, so that one unpacks while the other multiplies.
   private static final int HOPPER_BYTES = 113 << 10;
   private static final int OTHER_BYTES = 99 << 10;
@@ -33,8 +31,7 @@ static final int MOST_FP8_TOKENS = 256;
   }
 
   int sharedBytes() {
-    if (tokens > MOST_TOKENS) return 2 * HOPPER_BYTES;
-return tokens == 8 ? FEWEST_BYTES : hasWarpGroups() ? HOPPER_BYTES : OTHER_BYTES;
+    return tokens == 8 ? FEWEST_BYTES : hasWarpGroups() ? HOPPER_BYTES : OTHER_BYTES;
   }
 
   /** Returns how many blocks the card runs at once. */
@@ -53,7 +50,7 @@ return tokens == 8 ? FEWEST_BYTES : hasWarpGroups() ? HOPPER_BYTES : OTHER_BYTES
 
   /** Returns "widths.cuh", which has warp_groups.cuh's instruction for every eight tokens. */
   static String widths() {
-    return IntStream.rangeClosed(1, MOST_FP8_TOKENS / 8)
+    return IntStream.rangeClosed(1, MOST_TOKENS / 8)
         .mapToObj(BatchedShape::instruction)
         .collect(Collectors.joining());
   }

@@ -62,12 +62,11 @@ recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, 
   void runOther(Step step, int rows) {
     if (step instanceof Step.Experts experts)
       normalise(experts.input(), experts.norm(), 0, rows, normed, false);
-    batched.gatherNow();
-    switch (step) {
+    if (!(step instanceof Step.Shrink || step instanceof Step.Expand)) batched.gatherNow(); switch (step) {
       case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
       case Step.Shrink it -> requireNonNull(adapters).shrink(it, rows);
-case Step.Expand it -> requireNonNull(adapters).expand(it, rows);
+case Step.Expand it -> requireNonNull(adapters).expand(it, rows, batched);
 case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
       case Step.Elementwise it when it.norm() == null -> multiplyHalves(it, rows);
 default -> super.runOther(step, rows);

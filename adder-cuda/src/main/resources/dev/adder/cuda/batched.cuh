@@ -7,7 +7,7 @@
 
 constexpr int BATCHED_THREADS = 256, CHUNK = 64;  // the columns in a swizzled row of inputs
 // Only Hopper has the shared memory for two blocks.
-constexpr int BATCHED_BLOCKS = __CUDA_ARCH__ == 900 && BLOCK_TOKENS <= 128 ? 2 : 1;
+constexpr int BATCHED_BLOCKS = __CUDA_ARCH__ == 900 ? 2 : 1;
 constexpr int SUMS_STRIDE = BATCHED_ROWS + 4;
 
 template <int F>

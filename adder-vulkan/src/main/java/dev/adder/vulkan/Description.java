@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
 /** Writes what the kernels need to know of a batch, to be copied to the start of the arena. */
 final class Description {
   static final int BUNDLE_BYTES = Math.ceilDiv(Abi.BUNDLE.bytes(), 16) * 16;
-  private static final long CARRIED_BYTES = Abi.CARRIED.bytes();
+  private static final int KEPT_POSITIONS = 8192;
+private static final long CARRIED_BYTES = Abi.CARRIED.bytes();
   private static final int BEFORE = Abi.CARRIED.offset("before");
   private static final int AFTER = Abi.CARRIED.offset("after");
   private static final int FIRST_ROW = Abi.CARRIED.offset("first");
@@ -68,6 +69,8 @@ final class Description {
   private final Traits traits;
   private final List<Heads> heads;
   private final List<Rotary> rotaries;
+// For each of them, the turns of the first positions, as far as they have been needed.
+private final float[][][] knownTurns;
   private final MemorySegment to;
   private final boolean recurs;
 private final boolean adapts;
@@ -81,6 +84,7 @@ private final boolean adapts;
     recurs = program.stateBytes() > 0;
     adapts = !program.stepsOf(Step.Shrink.class).isEmpty();
 rotaries = program.rotaries();
+knownTurns = new float[rotaries.size()][KEPT_POSITIONS][];
   }
 
   static long bytes(Program program, Capacity capacity) {
@@ -158,21 +162,17 @@ long picks = take(4L * batch.outputs());
   // Vulkan promises only 11 bits of a sine, and none of a large angle's.
   private long writeTurns(Batch batch, Rotary rotary) {
     long start = take(8L * rotary.pairs() * batch.rows());
-    HostRows.inShares(
-        batch.rows(),
-        (_, from, until) -> {
-          float[] turns = new float[2 * rotary.pairs()];
-          for (int row = from; row < until; row++) {
-            rotary.turns(batch.position(row), turns);
-            MemorySegment.copy(
-                turns,
-                0,
-                to,
-                JAVA_FLOAT,
-                start - ArenaLayout.DESCRIPTION + 4L * turns.length * row,
-                turns.length);
-          }
-        });
+    float[][] known = knownTurns[rotaries.indexOf(rotary)];
+for (int row = 0; row < batch.rows(); row++) {
+  int position = batch.position(row);
+  float[] turns = position < KEPT_POSITIONS ? known[position] : null;
+  if (turns == null) {
+    turns = new float[2 * rotary.pairs()];
+    rotary.turns(position, turns);
+    if (position < KEPT_POSITIONS) known[position] = turns;
+  }
+  MemorySegment.copy(turns, 0, to, JAVA_FLOAT, start - ArenaLayout.DESCRIPTION + 4L * turns.length * row, turns.length);
+}
     return start;
   }
 

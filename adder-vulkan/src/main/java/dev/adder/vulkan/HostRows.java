@@ -1,5 +1,6 @@
 package dev.adder.vulkan;
 
+import java.util.stream.IntStream;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
@@ -24,10 +25,7 @@ final class HostRows {
   private static final int FEWEST_SHARED_ROWS = 64;
   private static final int SHARES = Math.min(8, Runtime.getRuntime().availableProcessors());
 
-  /** Work on some of a batch's rows. */
-  interface Share {
-    void run(int share, int from, int until);
-  }
+  
 
   private record Table(Buffer output, List<EmbeddingRows> readers) {}
 
@@ -76,14 +74,7 @@ final class HostRows {
     return requireNonNull(places.get(buffer));
   }
 
-  /** Divides a prompt's rows among some threads, since the device waits meanwhile. */
-  static void inShares(int rows, Share work) {
-    int shares = Math.clamp(rows / FEWEST_SHARED_ROWS, 1, SHARES);
-    if (shares == 1) work.run(0, 0, rows);
-    else
-      Parallel.forEach(
-          shares, shares, i -> work.run(i, i * rows / shares, (i + 1) * rows / shares));
-  }
+  
 
   /** Stages a chunk's rows. */
   void write(Batch batch, MemoryPlan.Chunk chunk) {
@@ -91,22 +82,13 @@ final class HostRows {
     for (int i = 0; i < inputs.size(); i++)
       to.asSlice(at(inputs.get(i)))
           .copyFrom(inputs.get(i).slice(batch.inputs().get(i), chunk.first(), rows));
-    inShares(
-        rows,
-        (share, from, until) -> {
-          for (int row = from; row < until; row++) {
+    // The device waits meanwhile. Starting threads can take longer than the work, so the pool's are used.
+int shares = Math.clamp(rows / FEWEST_SHARED_ROWS, 1, SHARES);
+if (shares == 1) lookUp(batch, 0, 0, rows);
+else IntStream.range(0, shares).parallel().forEach(i -> lookUp(batch, i, i * rows / shares, (i + 1) * rows / shares));
+}
 
-            for (Table table : tables) {
-              float[] values = table.readers.get(share).get(batch.token(row), batch.position(row));
-              MemorySegment.copy(
-                  values,
-                  0,
-                  to,
-                  JAVA_FLOAT,
-                  at(table.output) + rowBytes(table.output) * row,
-                  values.length);
-            }
-          }
-        });
+private void lookUp(Batch batch, int share, int from, int until) {
+for (int row = from; row < until; row++) { for (Table table : tables) { float[] values = table.readers.get(share).get(batch.token(row), batch.position(row)); MemorySegment.copy( values, 0, to, JAVA_FLOAT, at(table.output) + rowBytes(table.output) * row, values.length); } }
   }
 }
