@@ -60,30 +60,43 @@ class Answer(NamedTuple):
     tokens: int
 
 
+class Started(NamedTuple):
+    port: int
+    pid: int
+    log: Path
+
+
 @contextlib.contextmanager
-def serving(command: list[object], cache: str | None = None) -> Iterator[int]:
+def started(command: list[object], variables: dict[str, str] | None = None) -> Iterator[Started]:
+    """Runs a server on a free port. Ollama is told of it by its variable, and others by --port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    words = [str(word) for word in [*command, "--port", port]]
-    environment = {**os.environ, **({"ADDER_CACHE": cache} if cache else {})}
-    with tempfile.TemporaryFile("w+") as log:
+    is_ollama = Path(str(command[0])).name == "ollama"
+    words = [str(word) for word in (command if is_ollama else [*command, "--port", port])]
+    environment = {**os.environ, **(variables or {}), "OLLAMA_HOST": f"127.0.0.1:{port}"}
+    with tempfile.NamedTemporaryFile("w") as log:
         server = subprocess.Popen(words, stdout=log, stderr=log, env=environment)
         try:
-            while not is_ready(port):
+            while not is_ready(port, "api/version" if is_ollama else "health"):
                 if server.poll() is not None:
-                    log.seek(0)
-                    sys.exit(log.read())
+                    sys.exit(Path(log.name).read_text())
                 time.sleep(0.3)
-            yield port
+            yield Started(port, server.pid, Path(log.name))
         finally:
             server.terminate()
             server.wait()
 
 
-def is_ready(port: int) -> bool:
+@contextlib.contextmanager
+def serving(command: list[object], cache: str | None = None) -> Iterator[int]:
+    with started(command, {"ADDER_CACHE": cache} if cache else None) as server:
+        yield server.port
+
+
+def is_ready(port: int, path: str) -> bool:
     try:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return direct.open(f"http://127.0.0.1:{port}/health").status == 200
+        return direct.open(f"http://127.0.0.1:{port}/{path}").status == 200
     except OSError:
         return False
 

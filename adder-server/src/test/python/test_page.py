@@ -1,6 +1,7 @@
 """The chat page in Chromium, on a phone's screen and by keyboard alone."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -51,6 +52,34 @@ def say(page, text):
     page.keyboard.press("Enter")
 
 
+def answer_with(page, *deltas):
+    """Returns a list that fills with the contents of each request's messages."""
+    events = "".join(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n" for delta in deltas)
+    asked = []
+
+    def fulfil(route):
+        asked.append([message["content"] for message in route.request.post_data_json["messages"]])
+        route.fulfill(body=events + "data: [DONE]\n\n")
+
+    page.route("**/chat/completions", fulfil)
+    return asked
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def set_up(page, label, value, key="Enter"):
+    press(page, "Settings")
+    page.get_by_label(label).fill(value)
+    page.keyboard.press(key)
+
+
+def expect_turns(page, *texts):
+    expect(page.get_by_role("button", name="Send", exact=True)).to_be_visible()
+    expect(page.locator(".content")).to_have_text(list(texts))
+
+
 def test_a_chat_streams_and_remembers(page):
     for question, answer in ("What is the capital of France?", "Paris"), ("And of Italy?", "Rome"):
         say(page, question)
@@ -60,7 +89,7 @@ def test_a_chat_streams_and_remembers(page):
 
 def test_escape_stops_an_answer(page):
     say(page, "Write a very long story about a dragon.")
-    expect(page.locator(".content")).not_to_be_empty()
+    expect(page.locator(".assistant .content")).not_to_be_empty()
     page.keyboard.press("Escape")
     expect(page.locator(".figures")).to_contain_text("stopped")
     expect(page.get_by_role("button", name="Send")).to_be_visible()
@@ -78,9 +107,7 @@ def test_a_question_that_fails_is_kept_beside_what_was_typed_since(page):
 
 
 def test_a_models_text_stays_text_and_its_reasoning_is_folded(page):
-    deltas = [{"reasoning_content": "<i>Hm.</i>"}, {"content": TRICKS}]
-    events = "".join(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n" for delta in deltas)
-    page.route("**/chat/completions", lambda route: route.fulfill(body=events + "data: [DONE]\n\n"))
+    answer_with(page, {"reasoning_content": "<i>Hm.</i>"}, {"content": TRICKS})
     say(page, "<u>Hi</u>")
     expect(page.locator(".content strong")).to_have_text("bold")
     expect(page.locator(".content td code")).to_have_text("<b>")
@@ -91,3 +118,108 @@ def test_a_models_text_stays_text_and_its_reasoning_is_folded(page):
     expect(page.get_by_text("<i>Hm.</i>")).to_be_visible()
     assert page.title() == "Adder"
     assert page.evaluate("document.querySelector('main').scrollWidth") <= 360
+
+
+def test_chats_and_the_draft_are_kept_until_deleted(page):
+    answer_with(page, {"content": "Yes"})
+    for question in "first", "second":
+        press(page, "New chat")
+        say(page, question)
+        expect_turns(page, question, "Yes")
+    page.keyboard.type("unsent")
+    page.reload()
+    expect_turns(page, "second", "Yes")
+    expect(page.locator(".figures")).to_have_text("1 token")
+    expect(page.get_by_label("Message", exact=True)).to_have_value("unsent")
+    press(page, "Chats")
+    press(page, "Delete second")
+    press(page, "first")
+    page.reload()
+    expect_turns(page, "first", "Yes")
+    assert "second" not in page.evaluate("JSON.stringify(localStorage)")
+
+
+def test_the_chosen_model_is_remembered(page):
+    models = [{"id": name, "use": "chat"} for name in "ab"] + [{"id": "c", "use": "reranking"}]
+    page.route("**/v1/models", lambda route: route.fulfill(json={"data": models}))
+    page.reload()
+    page.get_by_label("Model").select_option("b")
+    page.reload()
+    expect(page.get_by_role("option")).to_have_text(["a", "b"])
+    expect(page.get_by_label("Model")).to_have_value("b")
+
+
+def test_copy_edit_and_retry(page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    asked = answer_with(page, {"content": "**a**\nb"})
+    say(page, "one")
+    expect(page.locator(".content br")).to_have_count(1)
+    press(page, "Copy")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == "**a**\nb"
+    press(page, "Retry")
+    expect_turns(page, "one", "ab")
+    press(page, "Edit")
+    page.get_by_label("Edited message").fill("two")
+    press(page, "Send again")
+    expect_turns(page, "two", "ab")
+    assert asked == [["one"], ["one"], ["two"]]
+    page.route("**/chat/completions", lambda route: route.fulfill(status=502, body="<h1>Bad</h1>"))
+    press(page, "Retry")
+    expect(page.get_by_role("alert")).to_contain_text("HTTP 502")
+    expect_turns(page, "two", "ab")
+
+
+def test_problems_are_named(page):
+    page.get_by_label("Message", exact=True).fill("word " * 9000)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("start a new chat")
+    for key, problem in ("other", "key is wrong"), ("секрет", "not ASCII"):
+        set_up(page, "API key", key)
+        expect(page.get_by_role("alert")).to_contain_text(problem)
+
+
+def test_escape_drops_an_invalid_setting(page):
+    set_up(page, "Temperature", "7", "Escape")
+    press(page, "Settings")
+    expect(page.get_by_label("Temperature")).to_have_value("0")
+
+
+def test_blocked_storage_only_means_that_nothing_is_kept(page):
+    page.add_init_script(
+        "for (const name of ['localStorage', 'sessionStorage'])"
+        " Object.defineProperty(window, name, { get() { throw new DOMException('No'); } })"
+    )
+    page.reload()
+    set_up(page, "API key", "secret")
+    expect(page.get_by_role("option")).to_have_count(1)
+    answer_with(page, {"content": "Yes"})
+    page.get_by_label("Message", exact=True).focus()
+    say(page, "one")
+    expect_turns(page, "one", "Yes")
+    expect(page.get_by_role("alert")).to_contain_text("will end with the page")
+
+
+def test_a_double_click_acts_once_and_an_early_stop_leaves_no_turn(page):
+    page.route("**/chat/completions", lambda _: None)
+    page.keyboard.type("first")
+    page.get_by_role("button", name="Send").dblclick(delay=50)
+    page.keyboard.type("second")
+    page.get_by_role("button", name="Stop").dblclick(delay=50)
+    expect_turns(page)
+    expect(page.get_by_label("Message", exact=True)).to_have_value("first\n\nsecond")
+
+
+def test_a_growing_answer_keeps_its_selection_and_is_followed(page):
+    say(page, "Write a very long story about a dragon.")
+    text = page.locator(".assistant .content p").first
+    expect(text).to_contain_text(re.compile(".{20}"))
+    page.get_by_label("Message", exact=True).fill("line\n" * 8)
+    text.evaluate("p => getSelection().setBaseAndExtent(p.firstChild, 0, p.firstChild, 9)")
+    expect(page.locator(".assistant .content")).to_contain_text(re.compile(r"[\s\S]{500}"))
+    assert len(page.evaluate("getSelection().toString()")) == 9
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="Retry")).to_be_in_viewport()
+    assert page.get_by_label("Model").bounding_box()["width"] > 300
+    sizes = "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
+    assert page.evaluate(sizes) == [360, 640]

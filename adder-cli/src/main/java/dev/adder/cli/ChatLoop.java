@@ -24,7 +24,9 @@ final class ChatLoop {
     void clear();
   }
 
-  private final Partner partner;
+  private static final String HELP = "Ctrl-C stops an answer, /clear starts again, and Ctrl-D, /bye or /exit leaves.";
+
+private final Partner partner;
   private volatile @Nullable Answer current;
 
   ChatLoop(Partner partner) {
@@ -43,9 +45,10 @@ final class ChatLoop {
       Console.note(
           "Running on "
               + backend
-              + ". Ctrl-C stops an answer, /clear starts again, and Ctrl-D or /exit leaves.");
-      for (String line = read(reader); !line.strip().equals("/exit"); line = read(reader)) {
-        if (line.strip().equals("/clear")) partner.clear();
+              + ". " + HELP);
+      for (String line = read(reader); !line.strip().matches("(?i)/(exit|bye|quit)"); line = read(reader)) {
+        if (line.strip().equalsIgnoreCase("/clear")) partner.clear();
+else if (line.strip().matches("(?i)/(help|\\?)")) Console.note(HELP);
         else if (!line.isBlank()) answer(line);
       }
     } catch (IOException e) {

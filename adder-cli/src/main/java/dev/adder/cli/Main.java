@@ -26,8 +26,7 @@ public final class Main {
   private static final List<Class<?>> COMMANDS =
       List.of(
           RunCommand.class,
-          ServeCommand.class,
-          EmbedCommand.class,
+          ServeCommand.class, PsCommand.class, EmbedCommand.class,
           RerankCommand.class,
           ReconstructCommand.class,
           HubCommands.Pull.class,

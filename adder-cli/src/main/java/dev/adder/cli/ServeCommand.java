@@ -1,5 +1,13 @@
 package dev.adder.cli;
 
+import dev.adder.AdderException;
+import dev.adder.chat.ModelCard;
+import dev.adder.chat.ModelPool;
+import dev.adder.chat.Offer;
+import dev.adder.chat.Offers;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.chat.TextModel;
@@ -30,15 +38,14 @@ import picocli.CommandLine.Parameters;
     name = "serve",
     sortOptions = false,
     abbreviateSynopsis = true,
-    description = "Serve models over OpenAI's and Anthropic's protocols, with a chat page.")
+    description = "Serve models over OpenAI's, Anthropic's and Ollama's protocols, with a chat page.")
 final class ServeCommand implements Runnable {
   private static final Duration PATIENCE = Duration.ofSeconds(30);
 
-  @Parameters(
-      arity = "1..*",
-      paramLabel = "MODEL",
-      description = ModelOptions.MODEL + " Its id is the name as typed.")
-  List<String> names = new ArrayList<>();
+  static final int USUAL_PORT = 8080;
+private static final int OLLAMAS_PORT = 11_434;
+
+@Mixin OfferOptions offered = new OfferOptions();
 
   @Option(
       names = "--host",
@@ -50,8 +57,10 @@ final class ServeCommand implements Runnable {
   @Option(
       names = "--port",
       paramLabel = "N",
-      description = "Default: 8080; 0 takes any that is free.")
-  int port = 8080;
+      description = "Default: 8080, and with no MODEL also Ollama's 11434; 0 takes any that is free.") @Nullable Integer port;
+
+@Option(names = "--allow-pull", description = "Let clients download models from the hub, by /api/pull.")
+boolean allowsPull;
 
   @Option(
       names = "--api-key",
@@ -105,22 +114,19 @@ final class ServeCommand implements Runnable {
   public void run() {
     Settings given = draft.applyTo(options.settings()).withPrefixDiskMb(cacheDisk);
     Settings settings = parallel == null ? given : given.withParallel(parallel);
-    var models = new LinkedHashMap<String, TextModel>();
     var stop = new CompletableFuture<String>();
-    try (var server = new Server(access(), PATIENCE)) {
-      for (String name : names)
-        models.computeIfAbsent(
-            name, _ -> TextModel.open(name, names.size() == 1 ? settings : suited(name, settings)));
-      if (cacheDisk == 0) mentionStoredPrompts();
-      models.forEach(
-          (name, model) -> {
-            model.warmUp();
-            Console.note(
-                Console.format(
-                    "%s runs on %s, with a context of %,d tokens.",
-                    name, model.engine().load(), model.engine().context()));
-          });
-      server.start(models, settings.listener());
+try (var pool = new ModelPool(offered.areSeveral(), settings.listener()); var server = new Server(access(), PATIENCE)) {
+  boolean standsIn = offered.names.isEmpty() && port == null;
+  boolean hasOllamasPort = standsIn && server.alsoListen(OLLAMAS_PORT);
+  Offers offers = offered.offers(settings, card -> offered.areSeveral() ? suited(card, settings) : settings);
+  check(offers);
+  if (cacheDisk == 0) mentionStoredPrompts();
+  for (String name : offered.names) {
+    Offer offer = offers.find(name).orElseThrow();
+    pool.acquire(offer, offer.keepAlive(), () -> false).close();
+  }
+  server.start(offers, pool, settings.listener());
+  if (standsIn) Console.note(hasOllamasPort ? "Ollama's clients find this server on their usual port, " + OLLAMAS_PORT + "." : "Port " + OLLAMAS_PORT + " is taken. Stop Ollama first, or give its clients this server's address.");
       for (String signal : List.of("TERM", "INT"))
         Signals.register(
             signal,
@@ -132,24 +138,30 @@ final class ServeCommand implements Runnable {
               + server.url()
               + ". Open it to chat, or give clients "
               + server.url()
-              + "/v1 (OpenAI) or the address alone (Anthropic).");
+              + "/v1 (OpenAI) or the address alone (Anthropic, Ollama).");
       stop.join();
       Console.note("Finishing the answers under way. A second signal ends them at once.");
-    } finally {
-      models.values().forEach(TextModel::close);
     }
     if (stop.join().equals("INT")) throw Status.CANCELLED.error("Interrupted.");
   }
 
   // Among several models, --context is a ceiling, and what only a writer of text can use is for
   // those alone.
-  private Settings suited(String name, Settings settings) {
-    try (Checkpoint checkpoint = ModelFinder.openForText(name, settings)) {
-      Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-      return (program.givesLogits() ? settings : options.deviceSettings())
-          .withContext(Math.min(settings.context().orElse(0), program.maxPositions()));
+  private Settings suited(ModelCard card, Settings settings) {
+  return (card.use() == TextModel.Use.TEXT ? settings : options.deviceSettings()).withContext(Math.min(settings.context().orElse(0), card.context()));
+}
+
+// A slip on the command line ends the start. One model of a file's many does not.
+private void check(Offers offers) {
+  for (String id : offers.declared()) {
+    try {
+      Optional<Offer> _ = offers.find(id);
+    } catch (AdderException e) {
+      if (offered.names.contains(id) || Stream.concat(offered.aliases.stream(), offered.adapters.stream()).anyMatch(pair -> pair.startsWith(id + "="))) throw e;
+      Console.note(id + " cannot be served. " + e.getMessage());
     }
   }
+}
 
   private static void mentionStoredPrompts() {
     Path folder = UserCache.prefixes(System.getenv());
@@ -162,7 +174,9 @@ final class ServeCommand implements Runnable {
   }
 
   private Access access() {
-    if (port < 0 || port > 65_535 || queue < 0 || queue > 100_000)
+    int wanted = Objects.requireNonNullElse(port, USUAL_PORT);
+if (allowsPull && !offered.names.isEmpty()) throw Status.INVALID_ARGUMENT.error("What --allow-pull downloads would not be served beside a MODEL. Leave out one or the other.");
+if (wanted < 0 || wanted > 65_535 || queue < 0 || queue > 100_000)
       throw Status.INVALID_ARGUMENT.error(
           "--port must be from 0 to 65535, and --queue from 0 to 100,000.");
     if (apiKeys.stream().anyMatch(String::isBlank))
@@ -174,7 +188,7 @@ final class ServeCommand implements Runnable {
             .map(String::strip)
             .filter(key -> !key.isEmpty())
             .collect(Collectors.toSet());
-    var access = new Access(host, port, keys, normalised(origins), normalised(hosts), queue);
+    var access = new Access(host, wanted, keys, normalised(origins), normalised(hosts), queue, allowsPull);
     if (access.origins().stream()
         .anyMatch(origin -> !origin.matches("\\*|null|[a-z][a-z0-9+.-]*://[^/\\s]+")))
       throw Status.INVALID_ARGUMENT.error(

@@ -35,4 +35,7 @@ public record Prompt(
         schema != null,
         Integer.MAX_VALUE);
   }
+
+/** Returns the prompt with some tokens before its own. */
+public Prompt after(int[] earlier) { return new Prompt(Passage.joined(earlier, tokens), isTurn, thinking, tools, syntax, thoughts, rule, isJson, thinkingBudget); }
 }

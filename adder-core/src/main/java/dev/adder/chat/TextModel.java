@@ -1,5 +1,7 @@
 package dev.adder.chat;
 
+import dev.adder.job.JobOutput;
+import java.io.ByteArrayOutputStream;
 import dev.adder.engine.Adapter;
 import dev.adder.io.Lazy;
 import static java.util.Objects.requireNonNull;
@@ -189,7 +191,26 @@ public Engine engine() {
     return tokens(Text.trusted(text));
   }
 
-  Listener listener() {
+  /** Returns the tokens of text in which control tokens count as such, however many they are. */
+public int[] tokenize(String text, boolean framed) { return profile.tokenizer().encode(Text.trusted(text), framed); }
+
+/** Returns the text of some tokens, with control tokens by their names. */
+public String detokenize(int[] tokens) {
+  var bytes = new ByteArrayOutputStream();
+  for (int token : tokens) {
+    if (token < 0 || token >= profile.tokenizer().size()) throw Status.INVALID_ARGUMENT.error("Token %d is outside the model's vocabulary of %,d.", token, profile.tokenizer().size());
+    bytes.writeBytes(spelling(token));
+  }
+  return bytes.toString(UTF_8);
+}
+
+/** Gives each of a prompt's tokens but the first its log probability. */
+public List<JobOutput.Token> score(int[] tokens, int alternatives, Caller caller) {
+  requireDecoder();
+  return engine.score(tokens, adapter, alternatives, caller.isGone());
+}
+
+Listener listener() {
     return listener;
   }
 
@@ -358,7 +379,16 @@ public Engine engine() {
     }
   }
 
-  /** Returns the fewest of some turns without which a prompt is within some tokens, or else all. */
+  /** Renders a conversation without as many of its first turns as leave room for an answer. No result is left without its call. */
+public Prompt truncated(ChatRequest request, int maxTokens) {
+  List<Message> all = request.messages();
+  int[] turns = IntStream.range(0, all.size()).filter(i -> i == 0 || all.get(i).role().equals("user")).toArray();
+  IntFunction<Prompt> without = dropped -> prompt(request.withMessages(IntStream.range(0, all.size()).filter(i -> i >= turns[dropped] || all.get(i).role().equals("system")).mapToObj(all::get).toList()), ChatRequest.today());
+  int room = context() - Math.min(maxTokens, context() / 8);
+  return fitting(room, () -> without.apply(0)).orElseGet(() -> without.apply(fewestDropped(turns.length - 1, room, without)));
+}
+
+/** Returns the fewest of some turns without which a prompt is within some tokens, or else all. */
   public static int fewestDropped(int turns, int tokens, IntFunction<Prompt> without) {
     return Bisection.first(
         0, turns, dropped -> fitting(tokens, () -> without.apply(dropped)).isPresent());

@@ -1,5 +1,7 @@
 package dev.adder.engine;
 
+import dev.adder.backend.Batch;
+import dev.adder.job.JobOutput;
 import dev.adder.AdderException;
 import dev.adder.Listener;
 import dev.adder.Settings;
@@ -141,7 +143,13 @@ public final class Engine implements AutoCloseable {
     return settings.parallel().orElseGet(() -> locked(this::loaded).capacity().sequences());
   }
 
-  public Occupancy currentLoad() {
+  /** Returns about how much of its devices' memory the weights, keys and values take now. */
+public long heldBytes() {
+  Loaded device = loaded;
+  return device == null ? 0 : Math.min(settings.maxMemoryMb().orElse(1L << 40) << 20, program().weightBytes() + device.runner().backedPages() * device.runner().pageBytes());
+}
+
+public Occupancy currentLoad() {
     return load;
   }
 
@@ -196,12 +204,25 @@ public Adapter adapter(String name) { return loader.adapter(name); }
       int count,
       int firstOutput,
       BooleanSupplier cancelled,
-      Consumer<float[]> sink) {
-    locked(
-        () -> {
-          Loaded device = ready(sequence, tokens, count, firstOutput);
-          device.extend(
-              sequence,
+      Consumer<float[]> sink) { evaluate(sequence, adapter(""), tokens, count, firstOutput, cancelled, sink); }
+
+/** Gives each token after the first its log probability and the likeliest in its place. Jobs take their turns in between. */
+public List<JobOutput.Token> score(int[] tokens, Adapter adapter, int alternatives, BooleanSupplier cancelled) {
+  check(tokens, 0, tokens.length);
+  var scores = new ArrayList<JobOutput.Token>();
+  var sequence = new Sequence();
+  try {
+    while (scores.size() + 1 < tokens.length)
+      evaluate(sequence, adapter, tokens, Math.min(tokens.length - 1, scores.size() + Batch.PAGE), scores.size(), cancelled,
+        row -> scores.add(Picker.scored(tokens[scores.size() + 1], row, alternatives, sampler)));
+  } finally {
+    release(sequence);
+  }
+  return scores;
+}
+
+private void evaluate(Sequence sequence, Adapter adapter, int[] tokens, int count, int firstOutput, BooleanSupplier cancelled, Consumer<float[]> sink) {
+locked( () -> { Loaded device = ready(sequence, tokens, count, firstOutput); device.extend( sequence, adapter,
               tokens,
               count,
               firstOutput,
@@ -220,11 +241,7 @@ public Adapter adapter(String name) { return loader.adapter(name); }
     return locked(
         () -> {
           Loaded device = ready(sequence, tokens, count, count - 1);
-          device.extend(
-              sequence,
-              tokens,
-              count,
-              count - 1,
+          device.extend( sequence, adapter(""), tokens, count, count - 1,
               choice,
               () -> closed || cancelled.getAsBoolean(),
               _ -> {});
@@ -424,7 +441,7 @@ public Adapter adapter(String name) { return loader.adapter(name); }
     Runner runner = loader.load(drafter == null ? held : drafter.leftOf(held), notices);
     // A draft's first check would otherwise wait for kernels.
     if (drafter != null) runner.warmUp();
-    device = Loaded.of(program(), runner, settings, adapter(""));
+    device = Loaded.of(program(), runner, settings);
     generator =
         new Generator(
             device,

@@ -21,12 +21,12 @@ record Loaded(
     Batch batch,
     PagePool pages,
     StatePool states,
-    ChunkSizer chunks, Adapter usualAdapter) {
+    ChunkSizer chunks) {
   // A model that drafts goes back by as many tokens as it guessed.
   private static final int STATES_TRAILED = 16;
   private static final long USUALLY_KEPT_BYTES = 256 << 20;
 
-  static Loaded of(Program program, Runner runner, Settings settings, Adapter usualAdapter) {
+  static Loaded of(Program program, Runner runner, Settings settings) {
     Capacity capacity = runner.capacity();
     return new Loaded(
         program,
@@ -39,7 +39,7 @@ record Loaded(
         new ChunkSizer(
             program.work() / runner.slowestRate(),
             settings.timeout().dividedBy(4),
-            capacity.rows()), usualAdapter);
+            capacity.rows()));
   }
 
   Capacity capacity() {
@@ -71,10 +71,7 @@ record Loaded(
 
   /** Brings a sequence to the first {@code count} tokens, and calls back after each chunk. */
   void extend(
-      Sequence sequence,
-      int[] tokens,
-      int count,
-      int firstOutput,
+      Sequence sequence, Adapter adapter, int[] tokens, int count, int firstOutput,
       @Nullable Choice choice,
       BooleanSupplier cancelled,
       IntConsumer output) {
@@ -89,7 +86,7 @@ record Loaded(
       batch.reset(cancelled);
       for (int at = start; at < end; at++) {
         batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
-        batch.adapt(usualAdapter.number());
+        batch.adapt(adapter.number());
 if (at == start) batch.startFrom(states.current(sequence));
       }
       batch.keep(states.take(sequence, end));

@@ -56,8 +56,8 @@ public final class JsonRules {
   private final Object root;
   private final Notation notation;
   private final Map<Object, Reference> known = new HashMap<>();
-  private int depth;
-  private int work;
+  private final List<Distinct> sets = new ArrayList<>();
+private int depth; private int work;
 
   /** A schema's rule, which others may hold before it is built. */
   private static final class Reference implements Rule {
@@ -74,24 +74,7 @@ public final class JsonRules {
     }
   }
 
-  /** The members from some index on. Each is built only when it is reached. */
-  private record Members(
-      List<Rule> rules, List<Boolean> required, int from, Rule before, Rule between)
-      implements Rule {
-    @Override
-    public @Nullable Rule next(int b) {
-      if (before.next(b) == null && !before.canEnd()) return null;
-      var options = new ArrayList<Rule>();
-      for (int i = from; i < rules.size() && (i == from || !required.get(i - 1)); i++)
-        options.add(sequence(rules.get(i), new Members(rules, required, i + 1, between, between)));
-      return options.isEmpty() ? null : sequence(before, either(options)).next(b);
-    }
-
-    @Override
-    public boolean canEnd() {
-      return required.lastIndexOf(true) < from;
-    }
-  }
+  
 
   public JsonRules(Object root) {
     this(root, Notation.JSON);
@@ -117,6 +100,8 @@ public final class JsonRules {
 
   private Rule checked(Rule rule) {
     known.values().forEach(reference -> readings(reference, 0));
+if (!sets.stream().allMatch(Distinct::hasEnough)) throw Schema.invalid("an array with uniqueItems needs more values than there are");
+sets.clear();
     return rule;
   }
 
@@ -155,7 +140,7 @@ public final class JsonRules {
   /** Returns the root's properties. */
   public List<Member> members() {
     Schema arguments = arguments();
-    refuse(arguments, "the arguments as a whole", "propertyNames");
+    refuse(arguments, "the arguments as a whole", "propertyNames", "minProperties", "maxProperties");
     return members(arguments);
   }
 
@@ -175,7 +160,7 @@ public final class JsonRules {
 
   /** Returns some of the rules in order, with all that are required. */
   public static Rule inOrder(List<Rule> rules, List<Boolean> required, Rule between) {
-    return new Members(rules, required, 0, DONE, between);
+    return Members.of(rules, required, 0, Integer.MAX_VALUE, between).orElseThrow();
   }
 
   private static AdderException impossible() {
@@ -255,11 +240,7 @@ public final class JsonRules {
   private Optional<Rule> string(Schema schema) {
     return notation.string(
         !Scalars.constrainsText(schema),
-        alphabet -> {
-          Automaton automaton = Scalars.automaton(schema, alphabet);
-          spend(automaton.size());
-          return automaton;
-        });
+        alphabet -> counted(Scalars.automaton(schema, alphabet)));
   }
 
   private Optional<Rule> object(Schema schema, boolean keywords) {
@@ -291,21 +272,35 @@ public final class JsonRules {
             required.add(member.required);
           });
     }
-    Rule inside = inOrder(rules, required, COMMA);
-    if (schema.properties().isEmpty() && rules.isEmpty())
-      inside =
-          names
-              .map(name -> bare && !named ? either(BARE_KEY, name) : name)
-              .flatMap(
-                  name ->
-                      rule(schema.schema("additionalProperties"))
-                          .map(value -> list(sequence(name, colon, value), 0, Integer.MAX_VALUE)))
-              .orElse(DONE);
-    return Optional.of(
-        sequence(text(keywords ? "(" : "{"), SPACE, inside, SPACE, text(keywords ? ")" : "}")));
-  }
+    int least = schema.count("minProperties", 0);
+int most = schema.count("maxProperties", Integer.MAX_VALUE);
+return (schema.properties().isEmpty() && rules.isEmpty() ? freeMembers(schema, bare, colon, least, most) : Members.of(rules, required, least, most, COMMA))
+.map(inside -> sequence(text(keywords ? "(" : "{"), SPACE, inside, SPACE, text(keywords ? ")" : "}")));
+}
 
-  private static List<Member> members(Schema schema) {
+private Optional<Rule> freeMembers(Schema schema, boolean bare, Rule colon, int least, int most) {
+// A key may come twice, and would then count once.
+if (least > 1) throw Schema.unsupported("minProperties above 1, with no properties named");
+var kinds = new ArrayList<Rule>();
+for (KeyPatterns.Kind kind : keyPatterns(schema).kinds()) {
+Object keys = Schema.both(kind.key(), schema.schema("propertyNames"));
+rule(Schema.both(Map.of("type", "string"), keys))
+.map(key -> bare && keys.equals(true) ? either(BARE_KEY, key) : key)
+.flatMap(key -> rule(Schema.both(kind.value(), schema.schema("additionalProperties"))).map(value -> sequence(key, colon, value)))
+.ifPresent(kinds::add);
+}
+int possible = kinds.isEmpty() ? 0 : most;
+return least > possible ? Optional.empty() : Optional.of(list(either(kinds), least, possible));
+}
+
+private KeyPatterns keyPatterns(Schema schema) {
+return new KeyPatterns(schema, pattern -> counted(new Automaton(List.of(pattern), CodePoints.WRITABLE, 0, Integer.MAX_VALUE)));
+}
+
+private Automaton counted(Automaton automaton) { spend(automaton.size()); return automaton; }
+
+private List<Member> members(Schema schema) {
+KeyPatterns patterns = keyPatterns(schema);
     var all = new LinkedHashMap<>(schema.properties());
     Set<String> required =
         schema.list("required").stream()
@@ -315,7 +310,7 @@ public final class JsonRules {
     if (all.size() > MAX_PROPERTIES)
       throw Schema.unsupported("an object of more than " + MAX_PROPERTIES + " properties");
     return all.entrySet().stream()
-        .map(each -> new Member(each.getKey(), each.getValue(), required.contains(each.getKey())))
+        .map(each -> new Member(each.getKey(), Schema.both(each.getValue(), patterns.valueOf(each.getKey())), required.contains(each.getKey())))
         .toList();
   }
 
@@ -334,11 +329,9 @@ public final class JsonRules {
     Optional<Rule> item =
         first.size() < prefix.size() ? Optional.empty() : rule(schema.schema("items"));
     if (least > (item.isEmpty() ? first.size() : most)) return Optional.empty();
-    Rule inside =
-        item.map(
-                rule ->
-                    first.isEmpty()
-                        ? list(rule, least, most)
+    boolean unique = schema.has("uniqueItems") && most > 1;
+if (unique && (!prefix.isEmpty() || least > Distinct.MAX_LEAST)) throw Schema.unsupported("uniqueItems with prefixItems, or with minItems above " + Distinct.MAX_LEAST);
+Rule inside = item.map( rule -> unique ? set(rule, least, most) : first.isEmpty() ? list(rule, least, most)
                         : repeat(sequence(COMMA, rule), least - first.size(), most - first.size()))
             .orElse(DONE);
     for (int i = first.size() - 1; i >= 0; i--) {
@@ -348,7 +341,14 @@ public final class JsonRules {
     return Optional.of(sequence(text("["), SPACE, inside, SPACE, text("]")));
   }
 
-  /** Returns items with commas between them. */
+  private Rule set(Rule item, int least, int most) {
+Distinct items = Distinct.of(item, notation, least, most);
+spend(10 * least);
+sets.add(items);
+return least == 0 ? optional(items) : items;
+}
+
+/** Returns items with commas between them. */
   public static Rule list(Rule item, int least, int most) {
     Rule some = sequence(item, repeat(sequence(COMMA, item), least - 1, most - 1));
     return most == 0 ? DONE : least == 0 ? optional(some) : some;

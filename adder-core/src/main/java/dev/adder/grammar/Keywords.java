@@ -27,9 +27,7 @@ final class Keywords {
           "maxLength",
           "minimum",
           "maximum",
-          "multipleOf",
-          "pattern",
-          "format");
+          "multipleOf", "minProperties", "maxProperties", Schema.DISJOINT, Schema.PATTERNS, Schema.UNLIKE, Schema.KEYED);
 
   private static final List<String> OTHERWISE_ENFORCED =
       List.of(
@@ -40,24 +38,18 @@ final class Keywords {
           "items",
           "additionalItems",
           "exclusiveMinimum",
-          "exclusiveMaximum",
-          "unevaluatedProperties");
+          "exclusiveMaximum", "unevaluatedProperties", "pattern", "format", "not", "patternProperties", "uniqueItems");
 
   // The standard's, then those of draft 3, and of Ajv and Pydantic.
   private static final List<String> REFUSED =
       List.of(
-          "not",
           "if",
-          "patternProperties",
           "dependencies",
           "dependentRequired",
           "dependentSchemas",
           "propertyDependencies",
           "contains",
           "unevaluatedItems",
-          "minProperties",
-          "maxProperties",
-          "uniqueItems",
           "$dynamicRef",
           "$recursiveRef",
           "divisibleBy",
@@ -84,14 +76,7 @@ final class Keywords {
 
   private static final Map<String, Object> NEUTRAL =
       Map.of(
-          "uniqueItems",
-          false,
-          "minProperties",
-          0L,
-          "unevaluatedItems",
-          true,
-          "patternProperties",
-          Map.of(),
+          "unevaluatedItems", true,
           "dependencies",
           Map.of(),
           "dependentRequired",
@@ -119,7 +104,9 @@ final class Keywords {
         });
   }
 
-  private static String letters(String name) {
+  static boolean constrains(Object name) { return BY_LETTERS.containsKey(letters(name.toString())) || name.equals("$ref"); }
+
+private static String letters(String name) {
     return name.replace("_", "").replace("-", "").toLowerCase(Locale.ROOT);
   }
 }

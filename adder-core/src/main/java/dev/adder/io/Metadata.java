@@ -38,7 +38,9 @@ public final class Metadata {
     return source;
   }
 
-  public List<String> keys() {
+  public Map<?, ?> values() { return values; }
+
+public List<String> keys() {
     return values.keySet().stream().map(String::valueOf).toList();
   }
 

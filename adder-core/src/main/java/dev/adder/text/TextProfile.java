@@ -1,5 +1,6 @@
 package dev.adder.text;
 
+import java.util.Objects;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.Sidecars;
@@ -64,7 +65,13 @@ public record TextProfile(
         : fromFiles(files, text.tokenizer(), text.isJson());
   }
 
-  static TextProfile fromGguf(Metadata keys) {
+  /** Returns a model's chat template, or "", without the cost of reading its tokenizer. */
+public static String templateOf(TextFiles text) {
+  Sidecars files = text.files();
+  return text.isGguf() ? files.gguf(text.tokenizer()).text("tokenizer.chat_template", "") : Objects.requireNonNullElse(template(files, files.json("tokenizer_config.json")), "");
+}
+
+static TextProfile fromGguf(Metadata keys) {
     Tokenizer tokenizer = GgufTokenizer.read(keys);
     var ends = new ArrayList<@Nullable Object>();
     for (String name : List.of("eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"))

@@ -1,5 +1,15 @@
 package dev.adder.grammar;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -17,6 +27,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
+import org.assertj.core.api.SoftAssertions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -83,6 +94,25 @@ class JsonRulesTest {
           {'type': 'string', 'format': 'duration'} ~ 'P1Y2M3DT4H5M6S'
           {'type': 'string', 'format': 'date-time'} ~ '2000-02-29T00:00:00.123456789-05:00'
           {'type': 'string', 'format': 'json-pointer'} ~ '/a/0'
+          {'anyOf': [{'not': {}}, {'type': 'string'}]} ~ 'a'
+          {'not': {'type': ['object', 'array', 'number'], 'description': 'x'}} ~ null
+          {'type': 'string', 'pattern': '^(?!^[-+.]*$)[+-]?0*(?:[0-9]{0,3}|(?=[0-9.]{1,6}0*$)[0-9]{0,3}[.][0-9]{0,2}0*$)'} ~ '-123.45'
+          {'type': 'string', 'pattern': '^(?![.])(?!.*[.][.])([a-z0-9_+.-]*)[a-z0-9_+-]@([a-z0-9][a-z0-9-]*[.])+[a-z]{2,}$'} ~ 'a.b@c.de'
+          {'type': 'string', 'pattern': '^(?=.*[A-Z])(?=.*[0-9])(?!.*(?<=a)b).{4,6}$'} ~ 'ba1Z'
+          {'type': 'string', 'pattern': '^(?=.{2,9}$)[a-z]+([.][a-z]+)*$', 'format': 'hostname'} ~ 'a.bc'
+          {'type': 'string', 'pattern': '^(a|b$|(^c)+)+d?$'} ~ 'caab'
+          {'type': 'string', 'pattern': '^\\\\p{Lu}\\\\P{L}[\\\\p{Script=Han}x]$'} ~ 'É1一'
+          {'type': 'string', 'pattern': '(?i)\\\\bok\\\\b.\\\\B[^a-y]', 'maxLength': 6} ~ ' oK- '
+          {'type': 'string', 'format': 'includes', 'allOf': [{'pattern': '^a'}, {'pattern': 'b$'}, {'pattern': 'c'}], 'maxLength': 5} ~ 'a.c.b'
+          {'type': 'string', 'format': 'regex', 'maxLength': 20} ~ '^[a-z]+(x|yz){2}$'
+          {'type': 'object', 'patternProperties': {'^x': {'type': 'null'}, 'y$': {'type': 'boolean'}}, 'additionalProperties': {'const': 1}, 'propertyNames': {'pattern': '^[axy]{1,2}$'}} ~ {'xa': null, 'ay': true, 'a': 1}
+          {'type': 'object', 'properties': {'xa': {'type': 'integer'}, 'b': {'const': 2}}, 'required': ['xb'], 'patternProperties': {'^x': {'enum': [1, 'a']}}, 'additionalProperties': false} ~ {'xa': 1, 'b': 2, 'xb': 'a'}
+          {'type': 'object', 'additionalProperties': {'type': 'null'}, 'minProperties': 1, 'maxProperties': 2} ~ {'a': null}
+          {'type': 'object', 'properties': {'a': {'const': 1}, 'b': {'const': 1}, 'c': {'const': 1}, 'd': {'const': 1}}, 'required': ['c'], 'minProperties': 2, 'maxProperties': 3} ~ {'c': 1, 'd': 1}
+          {'type': 'array', 'uniqueItems': true, 'items': {'enum': ['a', 'ab', 'a b', 1, 10, null]}, 'minItems': 5} ~ ['ab', 'a', null, 10, 1]
+          {'type': 'array', 'uniqueItems': true, 'items': {'type': 'string', 'pattern': '^[/a]{0,2}$'}} ~ ['a/', '/a', '']
+          {'type': 'array', 'uniqueItems': true, 'items': {'type': 'integer', 'minimum': 0, 'maximum': 11}, 'minItems': 12} ~ [1, 11, 10, 0, 2, 3, 4, 5, 6, 7, 8, 9]
+          {'type': 'array', 'uniqueItems': true, 'items': {'type': 'object', 'properties': {'a': {'type': 'boolean'}, 'b': {'const': 1}}}, 'minItems': 3} ~ [{}, {'a': true}, {'a': true, 'b': 1}]
           {'type': 'number'} ~ 123456789012345678901234567890.123456789012345678
           {'type': 'number', 'minimum': 0} ~ 6.02e23
           {'type': 'number', 'exclusiveMinimum': 0.3} ~ 12345678901234567.123456789
@@ -129,8 +159,8 @@ class JsonRulesTest {
       quoteCharacter = '`',
       textBlock =
           """
-          {'not': {}} ~ uses not
-          {'maxProperties': 0} ~ uses maxProperties
+          {'not': {'const': 1}} ~ uses not
+          {'minProperties': 2} ~ uses minProperties
           {'type': 'string', 'format': 'credit-card'} ~ the format "credit-card"
           {'type': 'string', 'max_length': 3} ~ though maxLength is
           {'type': 'string', 'format': 'date', 'formatMinimum': '2020-01-01'} ~ uses formatMinimum
@@ -141,7 +171,7 @@ class JsonRulesTest {
           {'oneOf': [{'$ref': '#'}, {'type': 'null'}], 'unevaluatedProperties': false} ~ schema
           {'$ref': '#', 'unevaluatedProperties': false} ~ leads back to itself
           {'type': 'array', 'items': {'$id': 'https://example.org/a', '$ref': '#/$defs/a'}, '$defs': {'a': {}}} ~ nested $id
-          {'type': 'array', 'uniqueItems': true} ~ uses uniqueItems
+          {'type': 'array', 'uniqueItems': true, 'items': {'type': 'boolean'}, 'minItems': 3} ~ more values than there are
           {'oneOf': [{'type': 'integer'}, {'type': 'number'}]} ~ oneOf
           {'type': 'text'} ~ no type
           {'$ref': '#'} ~ leads back to itself
@@ -150,7 +180,7 @@ class JsonRulesTest {
           {'$ref': '#/absent'} ~ leads nowhere
           {'type': 'integer', 'minimum': 2.1, 'maximum': 2.9} ~ no value can satisfy
           {'type': 'string', 'pattern': '^a{5}$', 'maxLength': 4} ~ no value can satisfy
-          {'type': 'string', 'pattern': '(?=a)'} ~ look-around
+          {'type': 'string', 'pattern': '(?<=ab)c'} ~ look-behind
           {'type': 'string', 'pattern': '((a{99}){99}){99}'} ~ more than 4,096
           {'type': 'string', 'pattern': '(((){9999}){9999}){9999}'} ~ more than 4,096
           {'type': 'string', 'maxLength': 'ten'} ~ wrong type
@@ -162,8 +192,75 @@ class JsonRulesTest {
         .hasMessageContaining(message);
   }
 
-  @Test
-  void theListOfTokensAgreesWithAskingAboutEach() {
+  @ParameterizedTest
+@CsvSource(delimiter = '~', quoteCharacter = '`', textBlock = """
+    JSON ~ [100, 1e2] ~ [100, 1e3]
+    JSON ~ [0, -0.0] ~ [0, -0.01]
+    JSON ~ ["a/", "a\\/"] ~ ["a/", "a\\/b"]
+    JSON ~ [{"a": 1, "b": [null]}, {"b":[null],"a":1.0}] ~ [{"a": 1, "b": [null]}, {"b": 1, "a": [null]}]
+    PYTHON ~ [None, null] ~ [None, 'None']
+    PYTHON ~ ['a"\\'', "a\\"'"] ~ ['a"', "a'"]
+    GEMMA ~ [{a:<|"|>x<|"|>},{<|"|>a<|"|>:<|"|>x<|"|>}] ~ [{a:<|"|>x<|"|>},{x:<|"|>a<|"|>}]
+    """)
+void uniqueItemsDifferInValueAndNotInSpelling(Notation notation, String equal, String different) {
+Object schema = Map.of("type", "array", "uniqueItems", true);
+Rule rule = new JsonRules(schema, notation).value(schema);
+assertThat(rule.matches(equal)).isFalse();
+assertThat(rule.matches(different)).isTrue();
+}
+
+@Test
+void patternsAgreeWithJavasOwn() {
+var random = new SplittableRandom(2);
+for (int round = 0; round < 400; round++) {
+String pattern = "^(?:" + randomPattern(random, 3) + ")$";
+var like = new Automaton(List.of(Regex.parse(pattern)), CodePoints.WRITABLE, 0, Integer.MAX_VALUE);
+var unlike = new Automaton(List.of(Regex.unlike(pattern)), CodePoints.WRITABLE, 0, Integer.MAX_VALUE);
+for (int i = 0; i < 100; i++) {
+String text = random.ints(random.nextInt(5), 0, 4).mapToObj(c -> "abA ".substring(c, c + 1)).collect(Collectors.joining());
+assertThat(like.matches(text)).as("%s on '%s'", pattern, text).isEqualTo(text.matches(pattern)).isNotEqualTo(unlike.matches(text));
+}
+}
+}
+
+private static String randomPattern(SplittableRandom random, int depth) {
+List<String> forms = depth == 0 ? List.of("a", "b", ".", "[^a]", ".*", "\\b", "\\B", "^", "$", "(?<=a)", "(?<![ab])") : List.of("##", "###", "(#|#)", "(#.)*", "(#)?", "(?=#)#", "(?!#)#", "(?i:#)");
+return Pattern.compile("#").matcher(forms.get(random.nextInt(forms.size()))).replaceAll(_ -> Matcher.quoteReplacement(randomPattern(random, depth - 1)));
+}
+
+@Test
+void noInvalidInstanceOfTheOfficialSuitePasses() throws IOException {
+String suite = System.getProperty("adder.schemaSuite", "");
+assumeTrue(!suite.isEmpty(), "skipped: -Dadder.schemaSuite names no copy of the JSON Schema Test Suite");
+var groups = new ArrayList<Map<?, ?>>();
+try (Stream<Path> files = Files.list(Path.of(suite, "tests", "draft2020-12"))) {
+for (Path file : files.filter(Files::isRegularFile).sorted().toList())
+((List<?>) Json.parse(Files.readString(file), "", Status.INVALID_ARGUMENT)).forEach(group -> groups.add((Map<?, ?>) group));
+}
+int accepted = 0;
+int invalid = 0;
+var softly = new SoftAssertions();
+for (Map<?, ?> group : groups) {
+Rule rule;
+try { rule = JsonRules.of(group.get("schema")); } catch (AdderException refused) { continue; }
+accepted++;
+String schema = Json.write(group.get("schema"));
+for (Object test : (List<?>) group.get("tests")) {
+if (((Map<?, ?>) test).get("valid").equals(true)) continue;
+invalid++;
+softly.assertThat(rule.matches(Json.write(((Map<?, ?>) test).get("data")))).as("%s: %s", schema, test).isFalse();
+}
+// The validator would fetch another dialect, and takes mail only to the domains on its own list.
+if (schema.contains("localhost:1234") || schema.contains("email\"}")) continue;
+var random = new SplittableRandom(1);
+for (int i = 0; i < 100; i++)
+write(rule, random).ifPresent(text -> softly.assertThat(VALIDATORS.getSchema(schema).validate(text, InputFormat.JSON)).as("%s: %s", schema, text).isEmpty());
+}
+System.out.printf("%d of %d schemas accepted, with %d invalid instances%n", accepted, groups.size(), invalid);
+softly.assertAll();
+}
+
+@Test void theListOfTokensAgreesWithAskingAboutEach() {
     List<String> pieces =
         List.of(
             "", "", "{", "{\"", "\"", "a", "a\":", "\":", " ", "1", "12", "1}", "}", "}x",

@@ -56,7 +56,15 @@ function draw() {
   frusta.visible = byId("cameras").checked;
   renderer.render(world, camera);
   byId("status").textContent =
-    `${shown.toLocaleString("en")} points, without the least confident ${byId("cut").value}%`;
+    `The scene has ${scene.points.toLocaleString("en")} points. This preview draws ` +
+    `${shown.toLocaleString("en")}, without the least confident ${byId("cut").value}%.`;
+}
+
+function zoom(event) {
+  const factor = { "+": 0.8, "=": 0.8, "-": 1.25 }[event.key];
+  if (!factor || event.ctrlKey || event.metaKey) return;
+  camera.position.sub(controls.target).multiplyScalar(factor).add(controls.target);
+  controls.update();
 }
 
 function resize() {
@@ -86,5 +94,7 @@ byId("view").addEventListener("change", (event) => lookFrom(scene.views[event.ta
 byId("cut").value = scene.cut;
 document.querySelector("form").addEventListener("input", draw);
 controls.addEventListener("change", draw);
+canvas.addEventListener("keydown", zoom);
 addEventListener("resize", resize);
 lookFrom();
+canvas.focus();

@@ -12,9 +12,10 @@ import java.util.Set;
  * @param origins the other web origins whose pages may call it
  * @param hosts further names that it may be reached by
  * @param queue how many requests may wait beyond those being answered
+ * @param allowsPull whether a request may download a model
  */
 public record Access(
-    String host, int port, Set<String> apiKeys, Set<String> origins, Set<String> hosts, int queue) {
+    String host, int port, Set<String> apiKeys, Set<String> origins, Set<String> hosts, int queue, boolean allowsPull) {
   public InetAddress address() {
     try {
       return InetAddress.getByName(host);

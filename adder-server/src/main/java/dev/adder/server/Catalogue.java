@@ -1,108 +1,63 @@
 package dev.adder.server;
 
-import dev.adder.AdderException;
+import java.time.temporal.ChronoUnit;
+import dev.adder.chat.ModelCard;
+import dev.adder.chat.ModelPool;
+import dev.adder.chat.Offer;
+import dev.adder.chat.Offers;
 import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-
 /** The models being served. A request can only choose among them. */
-final class Catalogue {
-  /** A model under its id. */
-  record Entry(String id, TextModel model) {}
-
-  private final List<Entry> entries;
-  private final Instant started = Instant.now().truncatedTo(ChronoUnit.SECONDS);
-
-  Catalogue(Map<String, TextModel> models) {
-    entries =
-        models.entrySet().stream().map(each -> new Entry(each.getKey(), each.getValue())).toList();
-  }
-
-  List<Entry> entries() {
-    return entries;
-  }
+record Catalogue(Offers offers, ModelPool pool) {
+  private static final int MOST_SUGGESTED = 20;
 
   /** Throws if a model can no longer answer. */
   void checkHealth() {
-    for (Entry entry : entries) {
-      Optional<AdderException> damage = entry.model.damage();
-      if (damage.isPresent()) throw new Refusal(503, String.valueOf(damage.get().getMessage()));
-    }
+    pool.damage().ifPresent(damage -> { throw new Refusal(503, String.valueOf(damage.getMessage())); });
   }
 
   /** With one model any name selects it, and with no name the first of the kind wanted does. */
-  Entry select(Fields body, TextModel.Use use) {
-    return body.has("model")
-        ? named(body.text("model"))
-        : entries.stream()
-            .filter(entry -> entry.model.use() == use)
-            .findFirst()
-            .orElse(entries.getFirst());
+  Offer select(String id, TextModel.Use use) {
+    if (!id.isEmpty()) return named(id);
+    List<Offer> all = offers.list();
+    return all.stream().filter(offer -> offer.source().card().use() == use).findFirst().or(() -> all.stream().findFirst()).orElseGet(() -> named(id));
   }
 
-  Entry named(String id) {
-    return entries.stream()
-        .filter(entry -> entries.size() == 1 || entry.id.equals(id))
-        .findFirst()
-        .orElseThrow(
-            () ->
-                new Refusal(
-                    404,
-                    "model_not_found",
-                    "model",
-                    "That model is not served here. Use one of: "
-                        + entries.stream().map(Entry::id).collect(Collectors.joining(", "))
-                        + "."));
+  Offer named(String id) {
+    return offers.find(id).orElseThrow(() -> {
+      String others = offers.list().stream().limit(MOST_SUGGESTED).map(Offer::id).collect(Collectors.joining(", "));
+      return new Refusal(404, "model_not_found", "model", others.isEmpty() ? "That model is not found, and none is downloaded. Get one with `adder pull owner/repo`." : "That model is not found. Use one of: " + others + ".");
+    });
+  }
+
+  Optional<ModelPool.Held> held(Offer offer) { return pool.held().stream().filter(held -> held.offer().source().key().equals(offer.source().key())).findFirst(); }
+
+  /** Returns the context that a model has, or would ask for. */
+  int context(Offer offer) {
+    Offer.Source source = offer.source();
+    return held(offer).map(ModelPool.Held::context).orElse(Math.min(source.card().context(), source.settings().context().orElse(Integer.MAX_VALUE)));
   }
 
   /** Lists the models with the fields of both protocols. */
   Map<String, @Nullable Object> describe() {
-    return Json.object(
-        "object",
-        "list",
-        "data",
-        entries.stream().map(this::describe).toList(),
-        "has_more",
-        false,
-        "first_id",
-        entries.getFirst().id,
-        "last_id",
-        entries.getLast().id);
+    List<Offer> all = offers.list();
+    return Json.object("object", "list", "data", all.stream().map(this::describe).toList(), "has_more", false,
+      "first_id", all.isEmpty() ? null : all.getFirst().id(), "last_id", all.isEmpty() ? null : all.getLast().id());
   }
 
-  Map<String, @Nullable Object> describe(Entry entry) {
-    String use =
-        switch (entry.model.use()) {
-          case TEXT -> entry.model.hasChatTemplate() ? "chat" : "completions";
-          case EMBEDDINGS -> "embeddings";
-          case RERANKING -> "reranking";
-        };
-    return Json.object(
-        "id",
-        entry.id,
-        "object",
-        "model",
-        "created",
-        started.getEpochSecond(),
-        "owned_by",
-        "adder",
-        "type",
-        "model",
-        "display_name",
-        entry.id,
-        "created_at",
-        started,
-        "lifecycle",
-        "active",
-        "max_input_tokens",
-        entry.model.context(),
-        "use",
-        use);
+  Map<String, @Nullable Object> describe(Offer offer) {
+    ModelCard card = offer.source().card();
+    String use = switch (card.use()) {
+      case TEXT -> card.chats() ? "chat" : "completions";
+      case EMBEDDINGS -> "embeddings";
+      case RERANKING -> "reranking";
+    };
+    return Json.object("id", offer.id(), "object", "model", "created", card.modified().getEpochSecond(), "owned_by", "adder", "type", "model", "display_name", offer.id(),
+      "created_at", card.modified().truncatedTo(ChronoUnit.SECONDS), "lifecycle", "active", "max_input_tokens", context(offer), "use", use);
   }
 }

@@ -37,7 +37,7 @@ final class ChatCompletions {
     Options options =
         Requests.options(
             work,
-            Requests.maxTokens(body, 1, Integer.MAX_VALUE),
+            Requests.maxTokens(body, 1, Requests.UNSTATED),
             reportsTokens ? alternatives : -1);
     List<Message> messages =
         body.objects("messages").stream().map(ChatCompletions::message).toList();
@@ -52,13 +52,13 @@ final class ChatCompletions {
             Requests.thinkingBudget(body),
             Requests.continues(
                 body, messages, last.flag("prefix", false) || last.flag("partial", false)));
-    work.start(work.model().prompt(request, ChatRequest.today()), options, Requests.answers(body));
+    work.start(work.prompt(request, options, false), options, Requests.answers(body));
     var writer = new ChatCompletions(work, reportsTokens);
     if (streams) writer.stream();
     else writer.choices.sendWhole("chat.completion", writer::whole);
   }
 
-  private static Message message(Fields message) {
+  static Message message(Fields message) {
     message.refuse("function_call", "audio", "images");
     if (message.text("role").equals("tool"))
       return Message.result(message.text("tool_call_id", ""), message.content("content"));

@@ -1,5 +1,7 @@
 package dev.adder.server;
 
+import dev.adder.chat.Infill;
+import java.util.Collections;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.chat.Event;
@@ -31,6 +33,8 @@ final class Completions {
   private final boolean reportsTokens;
   private final Choices choices;
   private final int[] offsets;
+// For each choice, the prompt's tokens that are still to be reported.
+private final List<List<JobOutput.Token>> echoed = new ArrayList<>();
 
   private Completions(Work work, boolean reportsTokens, int perPrompt) {
     this.work = work;
@@ -41,27 +45,29 @@ final class Completions {
 
   static void answer(Work work) {
     Fields body = work.body;
-    body.refuse("suffix", "tools", "messages");
+    body.refuse("tools", "messages");
     int count = Requests.answers(body);
 
     if (!body.flag("add_special_tokens", true)) throw body.unsupportedValue("add_special_tokens");
     boolean streams = body.flag("stream", false);
     boolean echoes = body.flag("echo", false);
     int alternatives = body.integer("logprobs", 0, Requests.MAX_ALTERNATIVES, -1);
-    if (echoes && alternatives >= 0)
-      throw body.wrong(
-          "echo",
-          "cannot be used with logprobs, since Adder does not score a prompt's tokens here");
+    String suffix = body.text("suffix", "");
+if (!suffix.isEmpty()) body.refuse("echo", "response_format");
     Options options =
         Requests.options(work, Requests.maxTokens(body, 0, DEFAULT_TOKENS), alternatives);
     Object schema = Requests.schema(body, body.object("response_format"));
     TextModel model = work.model();
     int most = Requests.MAX_ANSWERS / count;
-    for (int[] tokens : body.inputs("prompt", most, model::formattedTokens, ids -> ids))
-      work.start(Prompt.plain(tokens, schema), options, count);
-    List<String> prompts = body.inputs("prompt", most, text -> text, ids -> decode(model, ids));
+    List<Prompt> made = suffix.isEmpty() ? body.inputs("prompt", most, model::formattedTokens, ids -> ids).stream().map(tokens -> Prompt.plain(tokens, schema)).toList()
+  : List.of(Infill.prompt(model, body.text("prompt", ""), suffix, List.of()));
+made.forEach(prompt -> work.start(prompt, options, count));
+    List<String> prompts = suffix.isEmpty() ? body.inputs("prompt", most, text -> text, ids -> decode(model, ids)) : List.of(body.text("prompt", ""));
     var writer = new Completions(work, alternatives >= 0, count);
-    Arrays.setAll(writer.offsets, i -> prompts.get(i / count).length());
+    boolean scores = echoes && alternatives >= 0;
+if (streams) work.exchange.onSilence(work.exchange::comment);
+for (Prompt prompt : made) writer.echoed.addAll(Collections.nCopies(count, scores ? scored(work, prompt.tokens(), alternatives) : List.of()));
+Arrays.setAll(writer.offsets, i -> scores ? 0 : prompts.get(i / count).length());
     IntFunction<String> echo = i -> echoes ? prompts.get(i / count) : "";
     if (streams) writer.stream(echo);
     else
@@ -69,7 +75,12 @@ final class Completions {
           OBJECT, i -> writer.choice(i, echo.apply(i) + work.replies().get(i).message().content()));
   }
 
-  private static String decode(TextModel model, int[] ids) {
+  // Nothing comes before the first token, so it has no probability.
+private static List<JobOutput.Token> scored(Work work, int[] tokens, int alternatives) {
+  return Stream.concat(Stream.of(new JobOutput.Token(tokens[0], Double.NaN, List.of())), work.model().score(tokens, alternatives, work.caller()).stream()).toList();
+}
+
+private static String decode(TextModel model, int[] ids) {
     var bytes = new ByteArrayOutputStream();
     for (int id : ids) bytes.writeBytes(model.bytes(id, false));
     return bytes.toString(UTF_8);
@@ -103,22 +114,25 @@ final class Completions {
   }
 
   private Object logProbabilities(int index) {
-    List<JobOutput.Token> tokens = choices.newTokens(index);
+    List<JobOutput.Token> tokens = Stream.concat(echoed.set(index, List.of()).stream(), choices.newTokens(index).stream()).toList();
+var logs = new ArrayList<@Nullable Double>();
     var starts = new ArrayList<Integer>();
-    var tops = new ArrayList<Map<String, Double>>();
+    var tops = new ArrayList<@Nullable Map<String, Double>>();
     for (JobOutput.Token token : tokens) {
       starts.add(offsets[index]);
       offsets[index] += text(token).length();
       var top = new LinkedHashMap<String, Double>();
       Stream.concat(token.alternatives().stream(), Stream.of(token))
           .forEach(each -> top.putIfAbsent(text(each), each.logProbability()));
-      tops.add(top);
+      boolean isFirst = Double.isNaN(token.logProbability());
+tops.add(isFirst ? null : top);
+logs.add(isFirst ? null : token.logProbability());
     }
     return Json.object(
         "tokens",
         tokens.stream().map(this::text).toList(),
         "token_logprobs",
-        tokens.stream().map(JobOutput.Token::logProbability).toList(),
+        logs,
         "top_logprobs",
         tops,
         "text_offset",

@@ -1,5 +1,6 @@
 package dev.adder.server;
 
+import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
@@ -29,7 +30,8 @@ final class Exchange {
   private static final long MOST_DISCARDED_BYTES = 8L * MAX_BODY_BYTES;
   private static final long LONGEST_UPLOAD_NANOS = Duration.ofMinutes(2).toNanos();
   private static final long PROBE_NANOS = Duration.ofMillis(50).toNanos();
-  private static final long KEEP_ALIVE_NANOS = Duration.ofSeconds(10).toNanos();
+  private static final long KEEP_ALIVE_NANOS = Duration.ofSeconds(5).toNanos();
+private static final long HEADERS_NANOS = Duration.ofMillis(500).toNanos();
 
   // The system would hold megabytes for a reader that has stalled, and so hide it for hours.
   private static final int STREAM_BUFFER_BYTES = 32 << 10;
@@ -40,7 +42,8 @@ final class Exchange {
   private final StringBuilder events = new StringBuilder();
   private long lastProbe = System.nanoTime();
   private long lastWrite = lastProbe;
-  private boolean streaming;
+  private @Nullable Runnable heartbeat;
+private boolean streaming;
   private boolean gone;
   private boolean swallowed;
   private boolean hasUnreadBody;
@@ -139,12 +142,7 @@ final class Exchange {
    * #flush}.
    */
   void event(String name, Object data) {
-    if (!streaming) {
-      setHeader("Content-Type", "text/event-stream; charset=utf-8");
-      setHeader("X-Accel-Buffering", "no");
-      limitSendBuffer();
-    }
-    streaming = true;
+    startStream("text/event-stream; charset=utf-8");
     events
         .append(name.isEmpty() ? "" : "event: " + name + "\n")
         .append("data: ")
@@ -152,7 +150,33 @@ final class Exchange {
         .append("\n\n");
   }
 
-  void flush() {
+  /** Adds a line of JSON, as Ollama streams them. */
+void line(Object data) {
+  startStream("application/x-ndjson");
+  events.append(Json.write(data)).append('\n');
+}
+
+/** Adds a line that readers of events skip. */
+void comment() {
+  startStream("text/event-stream; charset=utf-8");
+  events.append(":\n\n");
+}
+
+/** Names what to send while a stream has nothing to say, as when a long prompt is read, so that no client or proxy gives up. */
+void onSilence(Runnable send) {
+  heartbeat = send;
+  lastWrite = System.nanoTime();
+}
+
+private void startStream(String type) {
+  if (streaming) return;
+  setHeader("Content-Type", type);
+  setHeader("X-Accel-Buffering", "no");
+  limitSendBuffer();
+  streaming = true;
+}
+
+void flush() {
     if (!events.isEmpty()) write(false, events.toString().getBytes(UTF_8));
     events.setLength(0);
   }
@@ -162,7 +186,11 @@ final class Exchange {
     long now = System.nanoTime();
     if (gone || now - lastProbe < PROBE_NANOS) return gone;
     lastProbe = now;
-    if (streaming && now - lastWrite > KEEP_ALIVE_NANOS) write(false, ":\n\n".getBytes(UTF_8));
+    if (now - lastWrite > (streaming ? KEEP_ALIVE_NANOS : HEADERS_NANOS)) {
+  if (heartbeat != null) heartbeat.run();
+  else if (streaming) comment();
+  flush();
+}
     try {
       int read = endPoint().fill(BufferUtil.allocate(256));
       gone |= read < 0;

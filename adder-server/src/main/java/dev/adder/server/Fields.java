@@ -37,11 +37,11 @@ record Fields(String path, Map<?, ?> values, Set<String> asked) {
     return values.get(key);
   }
 
-  /** Returns the keys that have values, and that nothing has looked for. */
+  /** Returns the keys that are set to anything but false or nothing, and that nothing has looked for. */
   List<String> unread() {
     return values.keySet().stream()
         .map(String::valueOf)
-        .filter(key -> values.get(key) != null && !asked.contains(key))
+        .filter(key -> !asked.contains(key) && !isNothing(values.get(key)))
         .toList();
   }
 
@@ -116,6 +116,9 @@ record Fields(String path, Map<?, ?> values, Set<String> asked) {
     return switch (text("type", "text")) {
       case "text", "input_text", "output_text", "reasoning_text", "summary_text" -> text("text");
       case "refusal" -> text("refusal");
+case "document" -> Documents.document(this);
+case "search_result" -> Documents.searchResult(this);
+case "tool_reference" -> "The tool " + text("tool_name") + " can be called.";
       default -> throw unsupportedValue("type");
     };
   }
@@ -148,7 +151,7 @@ record Fields(String path, Map<?, ?> values, Set<String> asked) {
   /** Refuses each option that is set to anything but false or nothing. */
   void refuse(String... keys) {
     for (String key : keys) {
-      if (has(key) && !List.of(false, "", List.of()).contains(get(key))) throw unsupported(key);
+      if (has(key) && !isNothing(get(key))) throw unsupported(key);
     }
   }
 
@@ -176,11 +179,13 @@ record Fields(String path, Map<?, ?> values, Set<String> asked) {
     return new Refusal(400, null, at(key), at(key) + " " + problem + ".");
   }
 
-  private String at(String key) {
+  String at(String key) {
     return path.isEmpty() ? key : path + "." + key;
   }
 
-  private <T> T typed(String key, Class<T> type, String expected) {
+  private static boolean isNothing(@Nullable Object value) { return value == null || List.of(false, "", List.of()).contains(value); }
+
+private <T> T typed(String key, Class<T> type, String expected) {
     Object value = get(key);
     if (value == null || !type.isInstance(value))
       throw wrong(key, (has(key) ? "must be " : "is missing; it must be ") + expected);

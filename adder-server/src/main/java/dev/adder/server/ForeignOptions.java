@@ -85,12 +85,7 @@ final class ForeignOptions {
 
   /** Takes the names that have a meaning of their own on the route. */
   static void refuse(Fields body, Set<String> own) {
-    // The penalty always looks at the whole text, which matters only where there is one.
-    boolean penalises =
-        body.get(body.nameAmong("repeat_penalty", "repetition_penalty")) instanceof Number penalty
-            && penalty.doubleValue() != 1;
-    if (body.integer("repeat_last_n", -1, Integer.MAX_VALUE, -1) >= 0 && penalises)
-      throw body.unsupported("repeat_last_n");
+    
     NEUTRAL.forEach(
         (name, neutral) -> {
           Object value = body.get(name);

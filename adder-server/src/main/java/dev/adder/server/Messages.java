@@ -29,7 +29,7 @@ final class Messages implements Block.Writer {
         200,
         Map.of(
             "input_tokens",
-            work.model().count(MessagesRequest.read(work.body), ChatRequest.today())));
+            work.model().count(work.withPreset(MessagesRequest.read(work)), ChatRequest.today())));
   }
 
   static void answer(Work work) {
@@ -38,9 +38,10 @@ final class Messages implements Block.Writer {
     boolean streams = body.flag("stream", false);
     int most = Requests.maxTokens(body, 0, 0);
     Options options = Requests.options(work, Math.max(1, most), -1);
-    work.start(work.model().prompt(MessagesRequest.read(body), ChatRequest.today()), options, 1);
+    work.start(work.prompt(MessagesRequest.read(work), options, false), options, 1);
     var writer = new Messages(work, most == 0);
-    List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);
+    if (streams) work.exchange.onSilence(writer::ping);
+List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);
     if (!streams) {
       Map<String, @Nullable Object> message = writer.message(most == 0 ? List.of() : blocks);
       message.putAll(writer.stop());
@@ -52,7 +53,12 @@ final class Messages implements Block.Writer {
     writer.send("message_stop", Json.object());
   }
 
-  // The message starts with its first block, when it is known how much of the prompt was cached.
+  private void ping() {
+  start();
+  send("ping", Json.object());
+}
+
+// If it can, the message starts with its first block, when it is known how much of the prompt was cached. The last event has that too.
   private void start() {
     if (!started) send("message_start", Json.object("message", message(List.of())));
     started = true;
@@ -140,11 +146,10 @@ final class Messages implements Block.Writer {
   // Here, unlike in OpenAI's protocols, the input does not count what was cached.
   private Object usage() {
     Answer answer = work.replies().getFirst().answer();
-    return Json.object(
+int cached = answer.tokens().isEmpty() && answer.end().isEmpty() ? 0 : answer.cachedTokens();
+return Json.object(
         "input_tokens",
-        answer.promptTokens() - answer.cachedTokens(),
-        "cache_read_input_tokens",
-        answer.cachedTokens(),
+        answer.promptTokens() - cached, "cache_read_input_tokens", cached,
         "cache_creation_input_tokens",
         0,
         "output_tokens",

@@ -1,5 +1,7 @@
 package dev.adder.server;
 
+import java.util.Map;
+import java.util.regex.Pattern;
 import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Tools;
@@ -9,23 +11,29 @@ import java.util.List;
 
 /** Reads a conversation in Anthropic's protocol. */
 final class MessagesRequest {
-  private MessagesRequest() {}
+  // Some clients start with this line, which differs each time and would leave nothing cached.
+private static final Pattern BILLING = Pattern.compile("^x-anthropic-billing-header:.*\\R*");
 
-  static ChatRequest read(Fields body) {
+private MessagesRequest() {}
+
+  static ChatRequest read(Work work) {
+Fields body = work.body;
     body.refuse("mcp_servers", "container");
     var messages = new ArrayList<Message>();
-    if (!body.content("system").isEmpty())
-      messages.add(Message.of("system", body.content("system")));
+    String system = BILLING.matcher(body.content("system")).replaceFirst("");
+if (!system.isEmpty()) messages.add(Message.of("system", system));
     if (body.objects("messages").isEmpty())
       throw body.wrong("messages", "must hold at least one message");
     for (Fields message : body.objects("messages")) {
       String role = Requests.role(message);
       if (message.parts("content").isEmpty()) messages.add(Message.of(role, ""));
-      message.parts("content").forEach(block -> messages.add(message(role, block)));
+      for (Fields block : message.parts("content")) {
+  if (block.get("citations") instanceof Map<?, ?> wish && Boolean.TRUE.equals(wish.get("enabled"))) work.remarks.tell("A request asks for citations, which Adder does not give.");
+  messages.add(message(role, block));
+}
     }
     return new ChatRequest(
-        messages,
-        tools(body),
+        messages, tools(body, work.remarks),
         Requests.schema(
             body,
             body.has("output_format")
@@ -60,16 +68,13 @@ final class MessagesRequest {
     };
   }
 
-  private static Tools tools(Fields body) {
-    List<Tools.Tool> tools =
-        body.objects("tools").stream()
-            .map(
-                tool -> {
-                  if (!tool.text("type", "custom").equals("custom"))
-                    throw tool.unsupportedValue("type");
-                  return Requests.tool(tool, "input_schema");
-                })
-            .toList();
+  private static Tools tools(Fields body, Remarks remarks) {
+var tools = new ArrayList<Tools.Tool>();
+for (Fields tool : body.objects("tools")) {
+  String type = tool.text("type", "custom");
+  if (type.equals("custom")) tools.add(Requests.tool(tool, "input_schema"));
+  else ClientTools.of(type, tool).ifPresentOrElse(tools::add, () -> remarks.onHostedTool(type));
+}
     Fields choice = body.object("tool_choice");
     boolean parallel = !choice.flag("disable_parallel_tool_use", false);
     String mode = choice.text("type", "auto");

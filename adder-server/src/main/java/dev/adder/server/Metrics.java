@@ -52,14 +52,11 @@ final class Metrics {
         .callback(
             out ->
                 catalogue
-                    .entries()
-                    .forEach(
-                        entry ->
-                            out.call((double) entry.model().occupancy().preemptions(), entry.id())))
+                    .pool().held().forEach(held -> out.call((double) held.occupancy().preemptions(), held.offer().id())))
         .register(registry);
-    for (Catalogue.Entry entry : catalogue.entries())
+    for (String id : catalogue.offers().declared())
       Stream.of(promptTokens, cachedTokens, generatedTokens)
-          .forEach(counter -> counter.initLabelValues(entry.id()));
+          .forEach(counter -> counter.initLabelValues(id));
   }
 
   void countRequest(String route, int status) {
@@ -105,9 +102,7 @@ final class Metrics {
         .callback(
             out ->
                 catalogue
-                    .entries()
-                    .forEach(
-                        entry -> out.call(value.applyAsInt(entry.model().occupancy()), entry.id())))
+                    .pool().held().forEach(held -> out.call(value.applyAsInt(held.occupancy()), held.offer().id())))
         .register(registry);
   }
 }

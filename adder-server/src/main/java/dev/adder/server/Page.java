@@ -23,7 +23,7 @@ final class Page {
         file("page.css", "text/css"),
         "/page.js",
         file("page.js", SCRIPT),
-        "/markdown.js",
+        "/answer.js", file("answer.js", SCRIPT), "/client.js", file("client.js", SCRIPT), "/storage.js", file("storage.js", SCRIPT), "/markdown.js",
         file("markdown.js", SCRIPT),
         "/marked.js",
         file("/META-INF/resources/webjars/marked/18.1.3/lib/marked.esm.js", SCRIPT));

@@ -1,5 +1,6 @@
 package dev.adder.server;
 
+import java.util.function.Function;
 import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.chat.Message;
@@ -22,6 +23,9 @@ final class Requests {
   static final int MAX_ALTERNATIVES = 20;
   static final int MAX_ANSWERS = 128;
 
+/** Stands for no limit on tokens but the one that the model's name brings. */
+static final int UNSTATED = -1;
+
   private static final int MAX_STOPS = 64;
   private static final int MAX_STOP_LENGTH = 1000;
   private static final Map<String, Object> NO_PARAMETERS =
@@ -31,18 +35,29 @@ final class Requests {
 
   private Requests() {}
 
-  /** Reads sampling, with the options that other local servers have made usual. */
-  static Options options(Work work, int maxTokens, int alternatives) {
-    Fields body = work.body;
+  /** Reads sampling, over what the model's name brings. */
+static Options options(Work work, int maxTokens, int alternatives) { return options(work, work.body, maxTokens, alternatives); }
+
+static Options options(Work work, Fields given, int maxTokens, int alternatives) {
+  Fields preset = Fields.of("The model's options", work.offer().preset().options());
+  int usual = maxTokens(preset, 0, 0);
+  ForeignOptions.refuse(preset, Set.of());
+  Sampling sampling = sampling(given, sampling(preset, Sampling.defaults())).withMaxTokens(maxTokens == UNSTATED ? (usual == 0 ? Integer.MAX_VALUE : usual) : maxTokens);
+  return new Options(sampling, bias(given), alternatives, given.flag("ignore_eos", false), work.sharing());
+}
+
+// This takes the options that other local servers have made usual too.
+private static Sampling sampling(Fields body, Sampling base) {
     String stopKey = body.nameAmong("stop", "stop_sequences");
     List<String> stops = body.texts(stopKey).stream().filter(stop -> !stop.isEmpty()).toList();
     if (stops.size() > MAX_STOPS
         || stops.stream().anyMatch(stop -> stop.length() > MAX_STOP_LENGTH))
       throw body.wrong(
           stopKey, "may hold " + MAX_STOPS + " strings of " + MAX_STOP_LENGTH + " characters");
-    Sampling sampling = Sampling.defaults().withMaxTokens(maxTokens).withStop(stops);
+    Sampling sampling = body.has(stopKey) ? base.withStop(stops) : base;
+if (body.has("repeat_last_n")) sampling = sampling.withPenaltyWindow(body.integer("repeat_last_n", -1, Integer.MAX_VALUE, -1));
     if (body.has("temperature"))
-      sampling = sampling.withTemperature(body.number("temperature", 0, 2));
+      sampling = sampling.withTemperature(body.number("temperature", 0, body.path().isEmpty() ? 2 : 100));
     if (body.has("top_p")) sampling = sampling.withTopP(body.number("top_p", 0, 1));
     if (body.has("top_k"))
       sampling = sampling.withTopK(body.integer("top_k", -1, Integer.MAX_VALUE, 0));
@@ -58,15 +73,17 @@ final class Requests {
     if (body.get(seedKey) instanceof Number seed && seed.doubleValue() % 1 == 0)
       sampling = sampling.withSeed(seed.longValue());
     else if (body.has(seedKey)) throw body.wrong(seedKey, "must be a whole number");
-    Fields biases = body.object("logit_bias");
+    return sampling; }
+
+private static Map<Integer, Float> bias(Fields body) {
+Fields biases = body.object("logit_bias");
     var bias = new HashMap<Integer, Float>();
     for (Object key : biases.values().keySet()) {
       if (!key.toString().matches("\\d{1,9}"))
         throw body.wrong("logit_bias", "must have token ids as its keys");
       bias.put(Integer.valueOf(key.toString()), (float) biases.number(key.toString(), -100, 100));
     }
-    return new Options(
-        sampling, bias, alternatives, body.flag("ignore_eos", false), work.sharing());
+    return bias;
   }
 
   /**
@@ -81,7 +98,8 @@ final class Requests {
             "max_new_tokens",
             "n_predict",
             "num_predict");
-    int most = body.integer(key, -2, Integer.MAX_VALUE, fallback);
+    if (!body.has(key)) return fallback;
+int most = body.integer(key, -2, Integer.MAX_VALUE, fallback);
     return most < 0 ? Integer.MAX_VALUE : body.integer(key, least, Integer.MAX_VALUE, fallback);
   }
 
@@ -99,24 +117,23 @@ final class Requests {
         function.flag("strict", false));
   }
 
-  /**
-   * Reads OpenAI's tools, in which a function's fields lie either under "function" or beside its
-   * type.
-   */
-  static Tools openAiTools(Fields body) {
-    List<Tools.Tool> tools =
-        body.objects("tools").stream().map(tool -> tool(function(tool), "parameters")).toList();
+  /** Reads OpenAI's functions, whose fields lie either under "function" or beside their type. */
+static Tools openAiTools(Fields body) {
+  return chosen(body, body.objects("tools").stream().map(tool -> tool(function(tool), "parameters")).toList(), tool -> function(tool).text("name"));
+}
+
+/** Applies OpenAI's tool_choice, given how it names a tool. */
+static Tools chosen(Fields body, List<Tools.Tool> tools, Function<Fields, String> nameOf) {
     boolean parallel = body.flag("parallel_tool_calls", true);
     if (!(body.get("tool_choice") instanceof Map))
       return tools(tools, body, "tool_choice", body.text("tool_choice", "auto"), parallel);
     Fields choice = body.object("tool_choice");
     if (!choice.text("type", "").equals("allowed_tools"))
-      return new Tools(tools, true, function(choice).text("name"), parallel);
+      return new Tools(tools, true, nameOf.apply(choice), parallel);
     Fields allowed = choice.has("allowed_tools") ? choice.object("allowed_tools") : choice;
     Set<String> names =
         allowed.objects("tools").stream()
-            .map(tool -> function(tool).text("name"))
-            .collect(Collectors.toSet());
+            .map(nameOf).collect(Collectors.toSet());
     return tools(
         tools.stream().filter(tool -> names.contains(tool.name())).toList(),
         allowed,

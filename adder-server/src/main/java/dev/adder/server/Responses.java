@@ -1,5 +1,6 @@
 package dev.adder.server;
 
+import java.util.stream.Stream;
 import dev.adder.chat.Answer;
 import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
@@ -16,22 +17,23 @@ import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** OpenAI's /v1/responses. Nothing is stored, so each request brings its whole conversation. */
+/** OpenAI's /v1/responses.  */
 final class Responses implements Block.Writer {
   private final Work work;
   private final boolean reportsTokens;
   private final Choices tokens;
+private final ResponseTools tools;
   private int sequence;
 
-  private Responses(Work work, boolean reportsTokens) {
+  private Responses(Work work, boolean reportsTokens, ResponseTools tools) { this.tools = tools;
     this.work = work;
     this.reportsTokens = reportsTokens;
     tokens = new Choices(work, "", 1);
   }
 
-  static void answer(Work work) {
+  static void answer(Work work, ResponseStore store) {
     Fields body = work.body;
-    body.refuse("previous_response_id", "conversation", "prompt", "background", "moderation");
+    body.refuse("conversation", "prompt", "background", "moderation");
     boolean streams = body.flag("stream", false);
     int alternatives = body.integer("top_logprobs", 0, Requests.MAX_ALTERNATIVES, 0);
     boolean reportsTokens =
@@ -39,13 +41,15 @@ final class Responses implements Block.Writer {
     Options options =
         Requests.options(
             work,
-            Requests.maxTokens(body, 1, Integer.MAX_VALUE),
+            Requests.maxTokens(body, 1, Requests.UNSTATED),
             reportsTokens ? alternatives : -1);
-    List<Message> messages = messages(body);
+    List<Fields> items = ResponseInput.items(work, store);
+List<Message> messages = ResponseInput.messages(body, items);
+var tools = new ResponseTools(work);
     var request =
         new ChatRequest(
             messages,
-            Requests.openAiTools(body),
+            tools.chosen(),
             Requests.schema(
                 body,
                 body.has("response_format")
@@ -54,79 +58,22 @@ final class Responses implements Block.Writer {
             Requests.variables(body),
             Requests.thinkingBudget(body),
             Requests.continues(body, messages, false));
-    work.start(
-        switch (body.text("truncation", "disabled")) {
-          case "disabled" -> work.model().prompt(request, ChatRequest.today());
-          case "auto" -> truncated(work.model(), request, options.sampling().maxTokens());
-          default -> throw body.unsupportedValue("truncation");
-        },
-        options,
-        1);
-    var writer = new Responses(work, reportsTokens);
+    String truncation = body.text("truncation", "disabled");
+if (!truncation.matches("disabled|auto")) throw body.unsupportedValue("truncation");
+work.start(work.prompt(request, options, truncation.equals("auto")), options, 1);
+var writer = new Responses(work, reportsTokens, tools);
     for (String type : streams ? List.of("created", "in_progress") : List.<String>of())
       writer.send(type, Json.object("response", writer.response(List.of())));
     Map<String, @Nullable Object> response =
         writer.response(Block.read(work, streams ? writer : null));
-    if (streams)
+    if (options.sharing().storable())
+  store.put(work.apiKey, work.id("resp_"), Stream.concat(items.stream(), Fields.of("", response).objects("output").stream()).<Map<?, ?>>map(Fields::values).toList());
+if (streams)
       writer.send(String.valueOf(response.get("status")), Json.object("response", response));
     else work.exchange.send(200, response);
   }
 
-  // Drops whole turns from the start, so that no result is left without its call.
-  private static Prompt truncated(TextModel model, ChatRequest request, int maxTokens) {
-    List<Message> all = request.messages();
-    int[] turns =
-        IntStream.range(0, all.size())
-            .filter(i -> i == 0 || all.get(i).role().equals("user"))
-            .toArray();
-    IntFunction<Prompt> without =
-        dropped ->
-            model.prompt(
-                request.withMessages(
-                    IntStream.range(0, all.size())
-                        .filter(i -> i >= turns[dropped] || all.get(i).role().equals("system"))
-                        .mapToObj(all::get)
-                        .toList()),
-                ChatRequest.today());
-    int room = model.context() - Math.min(maxTokens, model.context() / 8);
-    return TextModel.fitting(room, () -> without.apply(0))
-        .orElseGet(() -> without.apply(TextModel.fewestDropped(turns.length - 1, room, without)));
-  }
-
-  private static List<Message> messages(Fields body) {
-    var messages = new ArrayList<Message>();
-    if (!body.text("instructions", "").isEmpty())
-      messages.add(Message.of("system", body.text("instructions")));
-    if (body.get("input") instanceof String text) messages.add(Message.of("user", text));
-    else if (body.list("input").isEmpty())
-      throw body.wrong("input", "must be a string or hold at least one item");
-    else body.objects("input").forEach(item -> messages.add(message(item)));
-    return messages;
-  }
-
-  private static Message message(Fields item) {
-    return switch (item.text("type", "message")) {
-      case "message" -> Message.of(Requests.role(item), item.content("content"));
-      case "reasoning" ->
-          new Message(
-              "assistant",
-              "",
-              item.content(item.has("content") ? "content" : "summary"),
-              List.of(),
-              "");
-      case "function_call" ->
-          new Message(
-              "assistant",
-              "",
-              "",
-              List.of(
-                  new Message.Call(
-                      item.text("call_id"), item.text("name"), Requests.arguments(item))),
-              "");
-      case "function_call_output" -> Message.result(item.text("call_id"), item.content("output"));
-      default -> throw item.unsupportedValue("type");
-    };
-  }
+  
 
   @Override
   public void open(Block block) {
@@ -139,6 +86,8 @@ final class Responses implements Block.Writer {
 
   @Override
   public void append(Block block, String text) {
+// A custom tool's input is known only once the JSON around it is whole.
+if (isCustom(block)) return;
     sendAbout(
         block,
         stem(block) + ".delta",
@@ -148,11 +97,8 @@ final class Responses implements Block.Writer {
   @Override
   public void close(Block block) {
     boolean isCall = block.kind() == Block.Kind.CALL;
-    sendAbout(
-        block,
-        stem(block) + ".done",
-        isCall
-            ? Json.object("name", block.call().name(), "arguments", block.text())
+    if (isCustom(block)) sendAbout(block, stem(block) + ".delta", Json.object("delta", input(block)));
+sendAbout( block, stem(block) + ".done", isCustom(block) ? Json.object("input", input(block)) : isCall ? Json.object("name", tools.of(block.call()).name(), "arguments", block.text())
             : Json.object("text", block.text(), "logprobs", logProbabilities(block)));
     if (!isCall) sendAbout(block, "content_part.done", Json.object("part", part(block)));
     send(
@@ -168,11 +114,25 @@ final class Responses implements Block.Writer {
     return work.replies().getFirst();
   }
 
-  private static String stem(Block block) {
+  private boolean isCustom(Block block) { return block.kind() == Block.Kind.CALL && tools.of(block.call()).isCustom(); }
+
+private static String input(Block block) {
+  return new Message.Call("", "", block.text().toString()).parsedArguments().get("input") instanceof String text ? text : "";
+}
+
+private Object call(Block block, String status) {
+  ResponseTools.Declared tool = tools.of(block.call());
+  Map<String, @Nullable Object> item = Json.object("id", id(block), "type", tool.isCustom() ? "custom_tool_call" : "function_call", "call_id", "call_" + block.call().id(), "name", tool.name(),
+    tool.isCustom() ? "input" : "arguments", tool.isCustom() ? input(block) : block.text().toString(), "status", status);
+  if (!tool.namespace().isEmpty()) item.put("namespace", tool.namespace());
+  return item;
+}
+
+private String stem(Block block) {
     return switch (block.kind()) {
       case REASONING -> "reasoning_text";
       case TEXT -> "output_text";
-      case CALL -> "function_call_arguments";
+      case CALL -> isCustom(block) ? "custom_tool_call_input" : "function_call_arguments";
     };
   }
 
@@ -181,7 +141,7 @@ final class Responses implements Block.Writer {
             switch (block.kind()) {
               case REASONING -> "rs_";
               case TEXT -> "msg_";
-              case CALL -> "fc_";
+              case CALL -> isCustom(block) ? "ctc_" : "fc_";
             })
         + block.index();
   }
@@ -198,7 +158,7 @@ final class Responses implements Block.Writer {
   }
 
   private Object part(Block block) {
-    Map<String, @Nullable Object> part = Json.object("type", stem(block), "text", block.text());
+    Map<String, @Nullable Object> part = Json.object("type", stem(block), "text", block.text().toString());
     if (block.kind() == Block.Kind.TEXT)
       part.putAll(Json.object("annotations", List.of(), "logprobs", logProbabilities(block)));
     return part;
@@ -231,20 +191,7 @@ final class Responses implements Block.Writer {
               content,
               "status",
               status);
-      case CALL ->
-          Json.object(
-              "id",
-              id(block),
-              "type",
-              "function_call",
-              "call_id",
-              "call_" + block.call().id(),
-              "name",
-              block.call().name(),
-              "arguments",
-              block.text(),
-              "status",
-              status);
+      case CALL -> call(block, status);
     };
   }
 
@@ -287,8 +234,7 @@ final class Responses implements Block.Writer {
                 .toList(),
             "usage",
             blocks.isEmpty() ? null : usage,
-            "store",
-            false);
+            "store", work.sharing().storable());
     // The protocol repeats the request's options.
     Json.object(
             "instructions",
@@ -299,7 +245,7 @@ final class Responses implements Block.Writer {
             Map.of(),
             "parallel_tool_calls",
             true,
-            "temperature",
+            "previous_response_id", null, "temperature",
             null,
             "text",
             Map.of("format", Map.of("type", "text")),

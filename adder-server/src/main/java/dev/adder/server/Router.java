@@ -1,5 +1,10 @@
 package dev.adder.server;
 
+import dev.adder.Status;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
@@ -24,51 +29,28 @@ import org.jspecify.annotations.Nullable;
 final class Router extends Handler.Abstract {
   private static final String MODEL = "/v1/models/";
 
-  private final Guard guard;
+  // nginx's status for this, which only the metrics will see.
+private static final int CLIENT_LEFT = 499;
+
+private final Guard guard;
   private final Catalogue catalogue;
   private final Metrics metrics;
   private final Consumer<String> notices;
-  private final UnreadFields unread;
-  private final Semaphore places;
-  private final Map<String, Consumer<Exchange>> open = new HashMap<>(Page.routes());
-  private final Map<String, Consumer<Exchange>> gets;
-  private final Map<String, Consumer<Work>> posts =
-      Map.of(
-          "/v1/chat/completions",
-          ChatCompletions::answer,
-          "/v1/completions",
-          Completions::answer,
-          "/v1/responses",
-          Responses::answer,
-          "/v1/embeddings",
-          Embeddings::answer,
-          "/rerank",
-          Reranking::answer,
-          "/v1/rerank",
-          Reranking::answer,
-          "/v2/rerank",
-          Reranking::answer,
-          "/v1/messages",
-          Messages::answer,
-          "/v1/messages/count_tokens",
-          Messages::count);
+private final Remarks remarks;
+private final int queue;
+private final AtomicInteger underWay = new AtomicInteger();
+private final Map<String, Consumer<Exchange>> open = new HashMap<>(Page.routes());
+private final Map<String, Consumer<Exchange>> gets;
+private final Map<String, Route> posts;
 
   Router(Access access, Catalogue catalogue, Consumer<String> notices) {
     this.catalogue = catalogue;
     this.notices = notices;
     guard = new Guard(access);
-    unread = new UnreadFields(notices);
+    remarks = new Remarks(notices);
     metrics = new Metrics(catalogue);
-    places =
-        new Semaphore(
-            access.queue()
-                + catalogue.entries().stream()
-                    .mapToInt(
-                        entry ->
-                            entry.model().use() == TextModel.Use.TEXT
-                                ? entry.model().parallel()
-                                : 1)
-                    .sum());
+    queue = access.queue();
+posts = Route.all(access.allowsPull());
     open.put(
         "/health",
         exchange -> {
@@ -80,7 +62,10 @@ final class Router extends Handler.Abstract {
             "/metrics",
             metrics::send,
             "/v1/models",
-            exchange -> exchange.send(200, catalogue.describe()));
+            exchange -> exchange.send(200, catalogue.describe()),
+"/api/tags", exchange -> exchange.send(200, OllamaModels.tags(catalogue)),
+"/api/ps", exchange -> exchange.send(200, OllamaModels.loaded(catalogue)),
+"/api/version", exchange -> exchange.send(200, Map.of("version", OllamaModels.VERSION)));
   }
 
   @Override
@@ -94,7 +79,7 @@ final class Router extends Handler.Abstract {
     } catch (Refusal e) {
       refuse(e, path, exchange);
     } catch (AdderException e) {
-      refuse(Refusal.of(e), path, exchange);
+      refuse(e.status() == Status.CANCELLED && exchange.isGone() ? new Refusal(CLIENT_LEFT, String.valueOf(e.getMessage())) : Refusal.of(e), path, exchange);
     } catch (RuntimeException | StackOverflowError | OutOfMemoryError e) {
       refuse(
           new Refusal(
@@ -126,7 +111,7 @@ final class Router extends Handler.Abstract {
     response.write(
         true,
         ByteBuffer.wrap(
-            Json.write(body(refusal, String.valueOf(request.getHttpURI().getPath())))
+            Json.write(Protocol.guessed(String.valueOf(request.getHttpURI().getPath()), false).body(refusal))
                 .getBytes(UTF_8)),
         callback);
     return true;
@@ -138,19 +123,16 @@ final class Router extends Handler.Abstract {
       return;
     }
     String key = open.containsKey(path) ? "" : guard.checkKey(exchange);
-    Consumer<Work> post = posts.get(path);
+    Route post = posts.get(path);
     Consumer<Exchange> get =
         path.startsWith(MODEL)
             ? each ->
                 each.send(200, catalogue.describe(catalogue.named(path.substring(MODEL.length()))))
             : open.getOrDefault(path, gets.get(path));
     if (post == null && get == null)
-      throw new Refusal(
-          404,
-          "There is no such route. OpenAI's clients want a base URL that ends in /v1, and"
-              + " Anthropic's one that does not.");
+      throw new Refusal(404, whyNoRoute(path));
     if (post != null && method.equals("POST")) {
-      work(post, exchange, key, path.endsWith("/rerank") ? Set.of("documents") : Set.of());
+      work(post, exchange, key);
       return;
     }
     if (get != null && (method.equals("GET") || method.equals("HEAD"))) {
@@ -161,17 +143,23 @@ final class Router extends Handler.Abstract {
     throw new Refusal(405, "This route takes " + (post != null ? "POST" : "GET") + ".");
   }
 
-  private void work(Consumer<Work> route, Exchange exchange, String key, Set<String> ownOptions) {
-    if (!places.tryAcquire())
-      throw new Refusal(429, "rate_limit_exceeded", null, "The queue is full. Try again shortly.");
-    try (var work = new Work(exchange, exchange.body(), key, catalogue, metrics)) {
-      ForeignOptions.refuse(work.body, ownOptions);
-      route.accept(work);
-      unread.report(work.body);
-    } finally {
-      places.release();
-    }
+  private String whyNoRoute(String path) {
+  Predicate<String> exists = other -> posts.containsKey(other) || gets.containsKey(other);
+  if (exists.test("/v1" + path)) return "There is no such route. Add /v1 to the client's base URL.";
+  if (exists.test(path.replaceFirst("^/v1", ""))) return "There is no such route. Take /v1 off the client's base URL.";
+  if (path.matches("/api/(create|copy|delete|push|blobs/.*)")) return "Adder never changes Ollama's store. Use `ollama` for that, or `adder pull` and `adder remove` for the hub's models.";
+  return "Adder has no such route. It has " + Stream.concat(posts.keySet().stream(), gets.keySet().stream()).sorted().collect(Collectors.joining(", ")) + ".";
+}
+
+private void work(Route route, Exchange exchange, String key) {
+try {
+  if (underWay.incrementAndGet() > queue + catalogue.pool().places()) throw new Refusal(429, "rate_limit_exceeded", null, "The queue is full. Try again shortly.");
+  try (var work = new Work(exchange, exchange.body(), key, catalogue, metrics, remarks)) {
+    ForeignOptions.refuse(work.body, route.ownOptions());
+    route.handler().accept(work);
+    remarks.onUnread(work.body);
   }
+} finally { underWay.decrementAndGet(); } }
 
   private static void allowPreflight(Exchange exchange) {
     exchange.setHeader("Access-Control-Allow-Methods", "GET, POST");
@@ -185,27 +173,13 @@ final class Router extends Handler.Abstract {
   private void refuse(Refusal refusal, String path, Exchange exchange) {
     if (refusal.status >= 500 && !path.equals("/health"))
       notices.accept("A request failed: " + refusal.getMessage());
-    if (!exchange.isStreaming()) {
-      if (refusal.status == 429 || refusal.status == 503) exchange.setHeader("Retry-After", "1");
-      exchange.send(
-          refusal.status,
-          body(
-              refusal,
-              exchange.header("anthropic-version").isEmpty() || posts.containsKey(path)
-                  ? path
-                  : "/v1/messages"));
-    } else if (path.equals("/v1/responses")) {
-      Map<String, @Nullable Object> error = refusal.forOpenAi();
-      error.put("type", "error");
-      exchange.event("error", error);
-    } else {
-      exchange.event(path.startsWith("/v1/messages") ? "error" : "", body(refusal, path));
-    }
-  }
-
-  private static Object body(Refusal refusal, String path) {
-    return path.startsWith("/v1/messages")
-        ? refusal.forAnthropic()
-        : Map.of("error", refusal.forOpenAi());
-  }
+    Route route = posts.get(path);
+Protocol protocol = route != null ? route.protocol() : Protocol.guessed(path, !exchange.header("anthropic-version").isEmpty());
+if (exchange.isStreaming()) {
+  protocol.interrupt(exchange, refusal);
+  return;
+}
+if (refusal.status == 429 || refusal.status == 503) exchange.setHeader("Retry-After", "1");
+exchange.send(refusal.status, protocol.body(refusal));
+}
 }

@@ -1,5 +1,7 @@
 package dev.adder.server;
 
+import dev.adder.chat.ModelPool;
+import dev.adder.chat.Offers;
 import dev.adder.Listener;
 import dev.adder.Status;
 import dev.adder.chat.TextModel;
@@ -10,6 +12,7 @@ import java.util.Objects;
 import java.util.concurrent.Executors;
 import org.eclipse.jetty.server.HttpConfiguration;
 import org.eclipse.jetty.server.HttpConnectionFactory;
+import org.eclipse.jetty.server.Connector;
 import org.eclipse.jetty.server.ServerConnector;
 import org.eclipse.jetty.server.handler.GracefulHandler;
 import org.eclipse.jetty.util.thread.QueuedThreadPool;
@@ -23,6 +26,8 @@ public final class Server implements AutoCloseable {
   private final Access access;
   private final org.eclipse.jetty.server.Server jetty;
   private final ServerConnector connector;
+private final HttpConfiguration http = new HttpConfiguration();
+private final Duration patience;
 
   /**
    * Takes the port at once, so that a clash shows before any model is loaded.
@@ -36,20 +41,12 @@ public final class Server implements AutoCloseable {
     threads.setReservedThreads(0);
     jetty = new org.eclipse.jetty.server.Server(threads);
     jetty.setStopTimeout(DRAIN.toMillis());
-    var http = new HttpConfiguration();
+    this.patience = patience;
     http.setSendServerVersion(false);
     http.setRequestHeaderSize(HEADER_BYTES);
     // A model's id has slashes, which clients encode. No path here names a file.
     http.setUriCompliance(org.eclipse.jetty.http.UriCompliance.LEGACY);
-    connector = new ServerConnector(jetty, 1, 1, new HttpConnectionFactory(http));
-    connector.setHost(access.address().getHostAddress());
-    connector.setPort(access.port());
-    connector.setAcceptQueueSize(BACKLOG);
-    connector.setIdleTimeout(patience.toMillis());
-    jetty.addConnector(connector);
-    try {
-      connector.open();
-    } catch (IOException e) {
+    try { connector = listen(access.port()); } catch (IOException e) {
       throw Status.INVALID_ARGUMENT
           .error(
               "Port %d of %s cannot be used (%s). Choose another with --port, or check --host.",
@@ -60,10 +57,29 @@ public final class Server implements AutoCloseable {
     }
   }
 
-  /** Starts to answer for loaded models, by their ids; they stay the caller's to close. */
-  public void start(Map<String, TextModel> models, Listener listener) {
-    jetty.setHandler(
-        new GracefulHandler(new Router(access, new Catalogue(models), listener::notice)));
+  /** Takes a further port, and says whether it was free. */
+public boolean alsoListen(int port) {
+  try {
+    listen(port);
+    return true;
+  } catch (IOException taken) {
+    return false;
+  }
+}
+
+private ServerConnector listen(int port) throws IOException {
+  var opened = new ServerConnector(jetty, 1, 1, new HttpConnectionFactory(http));
+  opened.setHost(access.address().getHostAddress());
+  opened.setPort(port);
+  opened.setAcceptQueueSize(BACKLOG);
+  opened.setIdleTimeout(patience.toMillis());
+  opened.open();
+  jetty.addConnector(opened);
+  return opened;
+}
+
+/** Starts to answer. The pool stays the caller's to close. */
+public void start(Offers offers, ModelPool pool, Listener listener) { jetty.setHandler( new GracefulHandler(new Router(access, new Catalogue(offers, pool), listener::notice)));
     jetty.setErrorHandler(Router::answerJettysError);
     try {
       jetty.start();
@@ -87,6 +103,6 @@ public final class Server implements AutoCloseable {
     } catch (Exception e) {
       System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Some requests were cut off", e);
     }
-    connector.close();
+    for (Connector each : jetty.getConnectors()) ((ServerConnector) each).close();
   }
 }

@@ -1,5 +1,10 @@
 package dev.adder.server;
 
+import dev.adder.chat.ChatRequest;
+import dev.adder.chat.KeepAlive;
+import dev.adder.chat.ModelPool;
+import dev.adder.chat.Offer;
+import java.time.Duration;
 import dev.adder.chat.Caller;
 import dev.adder.chat.Embedder;
 import dev.adder.chat.Event;
@@ -22,19 +27,22 @@ final class Work implements AutoCloseable {
   final Exchange exchange;
   final Fields body;
   final long created = System.currentTimeMillis() / 1000;
-  private final String apiKey;
-  private final Catalogue catalogue;
+  final String apiKey; final Catalogue catalogue; final Remarks remarks;
+private final long began = System.nanoTime();
   private final Metrics metrics;
   private final String id = UUID.randomUUID().toString().replace("-", "");
   private final List<Reply> replies = new ArrayList<>();
-  private Catalogue.@Nullable Entry entry;
+  private @Nullable Offer offer;
+private ModelPool.@Nullable Lease lease;
+private @Nullable TextModel model;
+private long loadNanos;
 
   /** Hears what one of the replies has made certain; at its end it is called even with nothing. */
   interface Reader {
     void read(int index, Reply reply, List<Event> events);
   }
 
-  Work(Exchange exchange, Fields body, String apiKey, Catalogue catalogue, Metrics metrics) {
+  Work(Exchange exchange, Fields body, String apiKey, Catalogue catalogue, Metrics metrics, Remarks remarks) { this.remarks = remarks;
     this.apiKey = apiKey;
     this.exchange = exchange;
     this.body = body;
@@ -46,41 +54,30 @@ final class Work implements AutoCloseable {
     return prefix + id;
   }
 
-  TextModel model() {
-    return entry(TextModel.Use.TEXT).model();
-  }
+  /** Returns the model, once it is loaded. It stays so until this is closed. */
+TextModel model() { return model(TextModel.Use.TEXT); }
 
-  String modelId() {
-    return entry(TextModel.Use.TEXT).id();
-  }
+String modelId() { return offer().id(); }
 
-  Embedder embedder() {
-    return modelFor(
-            TextModel.Use.EMBEDDINGS,
-            "gives no embeddings. Serve an encoder too, such as"
-                + " sentence-transformers/all-MiniLM-L6-v2")
-        .embedder();
-  }
+Offer offer() { return offer(TextModel.Use.TEXT); }
 
-  Reranker reranker() {
-    return modelFor(
-            TextModel.Use.RERANKING,
-            "scores no documents. Serve a reranker too, such as"
-                + " cross-encoder/ms-marco-MiniLM-L6-v2")
-        .reranker();
-  }
+Embedder embedder() { return model(TextModel.Use.EMBEDDINGS).embedder(); }
 
-  private TextModel modelFor(TextModel.Use use, String lack) {
-    TextModel model = entry(use).model();
-    if (model.use() == use) return model;
-    String does =
-        switch (model.use()) {
-          case TEXT -> "generates text";
-          case EMBEDDINGS -> "gives embeddings";
-          case RERANKING -> "is a reranker";
-        };
-    throw body.wrong("model", does + ", and " + lack);
-  }
+Reranker reranker() { return model(TextModel.Use.RERANKING).reranker(); }
+
+/** Returns how long the request wants its model to stay loaded. */
+Duration keepAlive() { return body.has("keep_alive") ? KeepAlive.parse(body.get("keep_alive")) : offer().keepAlive(); }
+
+long nanos() { return System.nanoTime() - began; }
+
+long loadNanos() { return loadNanos; }
+
+/** Renders a conversation after what the model's name brings, and drops its first turns only if that is asked for. */
+Prompt prompt(ChatRequest request, Options options, boolean truncates) {
+  return truncates ? model().truncated(withPreset(request), options.sampling().maxTokens()) : model().prompt(withPreset(request), ChatRequest.today());
+}
+
+ChatRequest withPreset(ChatRequest request) { return request.withMessages(offer().preset().applyTo(request.messages())); }
 
   Caller caller() {
     return new Caller(sharing(), exchange::isGone);
@@ -128,12 +125,25 @@ final class Work implements AutoCloseable {
 
   @Override
   public void close() {
-    replies.forEach(reply -> reply.answer().cancel());
-    replies.forEach(reply -> metrics.count(modelId(), reply.answer()));
-  }
+    try {
+  replies.forEach(reply -> reply.answer().cancel());
+  replies.forEach(reply -> metrics.count(modelId(), reply.answer()));
+} finally {
+  if (lease != null) lease.close();
+}
+}
 
-  private Catalogue.Entry entry(TextModel.Use use) {
-    if (entry == null) entry = catalogue.select(body, use);
-    return entry;
+private TextModel model(TextModel.Use use) {
+  if (model == null) {
+    lease = catalogue.pool().acquire(offer(use), keepAlive(), exchange::isGone);
+    loadNanos = nanos();
+    model = lease.model();
   }
+  return model;
+}
+
+private Offer offer(TextModel.Use use) {
+  if (offer == null) offer = catalogue.select(body.text("model", ""), use);
+  return offer;
+}
 }

@@ -20,11 +20,33 @@ export function element(tag, children = [], properties = {}) {
 
 export function render(text) {
   try {
-    return nodes(Lexer.lex(text));
+    return nodes(Lexer.lex(text, { gfm: true, breaks: true }));
   } catch {
     // Nesting can be deep enough to overflow the stack.
     return [element("pre", [text])];
   }
+}
+
+/** Makes a node's children like some others. What is unchanged stays, and so does a selection in it. */
+export function update(parent, children) {
+  const wanted = element("div", children);
+  wanted.normalize();
+  const fresh = [...wanted.childNodes];
+  fresh.forEach((child, index) => {
+    const old = parent.childNodes[index];
+    if (!old) parent.append(child);
+    else if (old.isEqualNode(child)) return;
+    else if (old instanceof Text && child instanceof Text) rewrite(old, child.data);
+    else if (old.cloneNode().isEqualNode(child.cloneNode())) update(old, [...child.childNodes]);
+    else old.replaceWith(child);
+  });
+  while (parent.childNodes.length > fresh.length) parent.lastChild.remove();
+}
+
+function rewrite(node, text) {
+  let same = 0;
+  while (same < node.length && node.data[same] === text[same]) same++;
+  node.replaceData(same, node.length - same, text.slice(same));
 }
 
 function nodes(tokens = []) {

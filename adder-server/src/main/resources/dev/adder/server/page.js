@@ -1,210 +1,259 @@
-// The chat page. It is an ordinary client of the server's OpenAI routes.
-import { element, render } from "./markdown.js";
+// The chat page.
+import { AnswerView } from "./answer.js";
+import { listModels, stream } from "./client.js";
+import { element } from "./markdown.js";
+import { browser, deleteChat, listChats, newChat, readChat, saveChat, tab } from "./storage.js";
 
 const byId = (id) => document.getElementById(id);
 const fields = byId("settings").querySelector("form").elements;
 const NUMBERS = ["temperature", "top_p", "max_tokens"];
-let history = [];
+// The key lasts only as long as the tab.
+const shelfFor = (name) => (name === "key" ? tab : browser);
+const setting = (name) => shelfFor(name).get(name);
+let chat = readChat(tab.get("open")) ?? newChat();
 let uses = new Map();
 let running = null;
+let following = true;
 
-async function request(path, options = {}) {
-  const headers = { "Content-Type": "application/json" };
-  if (fields.key.value) headers.Authorization = `Bearer ${fields.key.value}`;
-  const response = await fetch(path, { ...options, headers });
-  if (response.status === 401)
-    throw new Error("This server needs an API key. Enter it under Settings.");
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
+function complain(message) {
+  byId("problem").textContent = message;
 }
 
-async function* chunks(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let pending = "";
-  for (let part = await reader.read(); !part.done; part = await reader.read()) {
-    const lines = (pending + part.value).split("\n");
-    pending = lines.pop();
-    for (const line of lines.filter((each) => each.startsWith("data: "))) {
-      if (line === "data: [DONE]") return;
-      const chunk = JSON.parse(line.slice(6));
-      if (chunk.error) throw new Error(chunk.error.message);
-      yield chunk;
-    }
-  }
-  throw new Error("The connection closed before the answer ended.");
+function save(changed) {
+  if (!saveChat(changed))
+    complain("The browser's storage is full or blocked, so this chat will end with the page.");
+  tab.set("open", chat.id);
 }
 
-function complain(error) {
-  byId("problem").textContent =
-    error instanceof TypeError
-      ? "The server cannot be reached. Is it still running?"
-      : error.message;
+function setDraft(text) {
+  byId("message").value = text;
+  browser.set("draft", text);
 }
 
-/** One answer on the page. It is drawn at most once a frame. */
-class AnswerView {
-  content = "";
-  reasoning = "";
-  tokens = 0;
-  note = "";
-  #first = 0;
-  #last = 0;
-  #drawn = "";
-  #pending = false;
-  #thoughts = element("div");
-  #fold = element("details", [element("summary", ["Reasoning"]), this.#thoughts], { hidden: true });
-  #body = element("div", [], { className: "content" });
-  #figures = element("p", ["Reading…"], { className: "figures" });
-  article = element("article", [this.#fold, this.#body, this.#figures], {
-    className: "assistant",
-    ariaBusy: "true",
-  });
+// The second click of a double one would hit whatever has taken the button's place.
+const onSingleClick = (action) => (event) => event.detail < 2 && action(event);
 
-  take(chunk) {
-    const choice = chunk.choices[0] ?? {};
-    const content = choice.delta?.content ?? choice.text ?? "";
-    const reasoning = choice.delta?.reasoning_content ?? "";
-    if (content || reasoning) {
-      this.#last = performance.now();
-      this.#first ||= this.#last;
-      this.tokens++;
-    }
-    this.content += content;
-    this.reasoning += reasoning;
-    this.tokens = chunk.usage?.completion_tokens ?? this.tokens;
-    if (choice.finish_reason === "length") this.note = "cut short";
-    if (!this.#pending && this.tokens > 0) {
-      this.#pending = true;
-      requestAnimationFrame(() => this.draw());
-    }
-  }
+function button(label, action, properties = {}) {
+  return element("button", [label], { type: "button", onclick: onSingleClick(action), ...properties });
+}
 
-  draw() {
-    const scroller = byId("scroller");
-    const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
-    this.#pending = false;
-    this.#fold.hidden = !this.reasoning;
-    this.#thoughts.textContent = this.reasoning;
-    if (this.#drawn !== this.content) this.#body.replaceChildren(...render(this.content));
-    this.#drawn = this.content;
-    const seconds = (this.#last - this.#first) / 1000;
-    const speed = seconds > 0 ? `${((this.tokens - 1) / seconds).toFixed(1)} tokens a second` : "";
-    this.#figures.textContent = [`${this.tokens} tokens`, speed, this.note]
-      .filter(Boolean)
-      .join(" · ");
-    if (following) scroller.scrollTop = scroller.scrollHeight;
+async function copy(text, { target }) {
+  try {
+    await navigator.clipboard.writeText(text);
+    target.textContent = "Copied";
+    setTimeout(() => target.replaceChildren("Copy"), 1500);
+  } catch {
+    complain("The browser does not let this page copy. Select the text instead.");
   }
 }
 
-function ask(messages, signal) {
-  const body = {
-    model: byId("model").value,
-    stream: true,
-    stream_options: { include_usage: true },
+function actions(turn, label, rewind) {
+  const buttons = [
+    button("Copy", (event) => copy(turn.content, event)),
+    button(label, rewind, { className: "rewinds" }),
+  ];
+  return element("div", buttons, { className: "actions" });
+}
+
+function questionView(turn, index) {
+  const edit = () => {
+    const box = element("textarea", [turn.content], { ariaLabel: "Edited message" });
+    const resend = () =>
+      box.value.trim() && answer([...chat.turns.slice(0, index), { role: "user", content: box.value }]);
+    const buttons = [
+      button("Cancel", () => article.replaceWith(questionView(turn, index))),
+      button("Send again", resend, { className: "rewinds" }),
+    ];
+    article.replaceChildren(box, element("div", buttons, { className: "actions" }));
+    box.focus();
   };
-  for (const name of NUMBERS.filter((each) => fields[each].value !== ""))
-    body[name] = Number(fields[name].value);
+  const content = element("div", [turn.content], { className: "content" });
+  const article = element("article", [content, actions(turn, "Edit", edit)], { className: "user" });
+  return article;
+}
+
+function answerView(turn, index) {
+  const view = new AnswerView(turn);
+  view.article.append(actions(turn, "Retry", () => answer(chat.turns.slice(0, index))));
+  return view;
+}
+
+function draw() {
+  following = true;
+  byId("log").replaceChildren(
+    ...chat.turns.map((turn, index) =>
+      turn.role === "user" ? questionView(turn, index) : answerView(turn, index).article,
+    ),
+  );
+}
+
+function open(other) {
+  running?.abort();
+  chat = other;
+  tab.set("open", chat.id);
+  complain("");
+  draw();
+  byId("message").focus();
+}
+
+function ask(turns, signal) {
+  const body = { model: byId("model").value };
+  for (const name of NUMBERS.filter(setting)) body[name] = Number(setting(name));
   const chats = uses.get(body.model) !== "completions";
-  const system = fields.system.value.trim()
-    ? [{ role: "system", content: fields.system.value }]
-    : [];
+  const system = setting("system").trim() ? [{ role: "system", content: setting("system") }] : [];
   // A model with no chat template continues the message.
-  const prompt = [...system, messages.at(-1)].map((each) => each.content).join("\n\n");
-  if (chats) body.messages = [...system, ...messages];
+  const prompt = [...system, turns.at(-1)].map((each) => each.content).join("\n\n");
+  if (chats)
+    body.messages = [...system, ...turns]
+      .filter((turn) => turn.content)
+      .map(({ role, content }) => ({ role, content }));
   else Object.assign(body, { prompt, max_tokens: body.max_tokens ?? 256 });
-  return request(chats ? "v1/chat/completions" : "v1/completions", {
-    method: "POST",
-    body: JSON.stringify(body),
-    signal,
-  });
+  return stream(chats ? "v1/chat/completions" : "v1/completions", setting("key").trim(), body, signal);
 }
 
 function setRunning(controller) {
   running = controller;
-  const focused =
-    document.activeElement === byId("send") || document.activeElement === byId("stop");
+  const focused = [byId("send"), byId("stop"), document.body].includes(document.activeElement);
   byId("send").hidden = controller !== null;
   byId("stop").hidden = controller === null;
+  byId("log").classList.toggle("answering", controller !== null);
   if (focused) byId("message").focus();
 }
 
-async function send() {
-  const text = byId("message").value;
-  if (running || !text.trim()) return;
-  const turns = history;
-  const question = element("article", [text], { className: "user" });
-  const view = new AnswerView();
-  byId("message").value = byId("problem").textContent = "";
-  byId("log").append(question, view.article);
-  byId("scroller").scrollTop = byId("scroller").scrollHeight;
+/** Answers some turns, which become the chat's. If no answer comes, the chat stays as it was. */
+async function answer(turns) {
+  if (running) return;
+  const [own, before, turn] = [chat, chat.turns, AnswerView.emptyTurn()];
+  const view = answerView(turn, turns.length);
+  view.article.ariaBusy = "true";
+  complain("");
+  own.turns = turns;
+  // An edit is saved only with its answer, since it replaces later turns.
+  if (turns.length > before.length) save(own);
+  draw();
+  byId("log").append(view.article);
   setRunning(new AbortController());
-  turns.push({ role: "user", content: text });
   try {
-    for await (const chunk of chunks(await ask(turns, running.signal))) view.take(chunk);
+    for await (const chunk of ask(turns, running.signal)) {
+      view.take(chunk);
+      if (turn.tokens > 0 && own.turns === turns) own.turns = [...turns, turn];
+    }
   } catch (error) {
-    view.note = error.name === "AbortError" ? "stopped" : "failed";
-    if (view.note === "failed") complain(error);
-  }
-  if (view.note === "failed" && view.tokens === 0) {
-    // The message is not lost, and can be sent again.
-    turns.pop();
-    question.remove();
-    view.article.remove();
-    byId("message").value = [text, byId("message").value].filter(Boolean).join("\n\n");
-  } else {
-    turns.push({ role: "assistant", content: view.content });
+    turn.note = error.name === "AbortError" ? "stopped" : "failed";
+    if (turn.note === "failed") complain(error.message);
   }
   view.draw();
   view.article.ariaBusy = "false";
+  if (own.turns === turns) takeBack(own, before);
+  if (own.deleted !== true) save(own);
   setRunning(null);
 }
 
-async function listModels() {
+// The message is not lost, and can be sent again.
+function takeBack(own, before) {
+  const question = own.turns.at(-1);
+  own.turns = before;
+  if (!before.includes(question))
+    setDraft([question.content, byId("message").value].filter(Boolean).join("\n\n"));
+  if (own === chat) draw();
+}
+
+function send() {
+  const content = byId("message").value;
+  if (running || !content.trim()) return;
+  setDraft("");
+  answer([...chat.turns, { role: "user", content }]);
+}
+
+function drawChats() {
+  const rows = listChats().map((each) => {
+    const title = each.turns[0].content.slice(0, 100);
+    const reopen = () => {
+      byId("chats").close();
+      if (each.id !== chat.id) open(each);
+    };
+    const remove = () => {
+      deleteChat(each.id);
+      if (each.id === chat.id) {
+        chat.deleted = true;
+        open(newChat());
+      }
+      drawChats();
+    };
+    return element("li", [
+      button(title, reopen, { className: "title", ariaCurrent: String(each.id === chat.id) }),
+      button("Delete", remove, { ariaLabel: `Delete ${title}` }),
+    ]);
+  });
+  byId("chat-list").replaceChildren(...(rows.length ? rows : [element("li", ["There are none yet."])]));
+}
+
+async function drawModels() {
   try {
-    const models = (await (await request("v1/models")).json()).data.filter(
-      (model) => model.use !== "embeddings",
+    const models = (await listModels(setting("key").trim())).filter((model) =>
+      ["chat", "completions"].includes(model.use),
     );
-    const chosen = byId("model").value;
+    const chosen =
+      models.find((model) => model.id === browser.get("model")) ??
+      models.find((model) => model.use === "chat");
     uses = new Map(models.map((model) => [model.id, model.use]));
     byId("model").replaceChildren(
-      ...models.map((model) => new Option(model.id, model.id, false, model.id === chosen)),
+      ...models.map((model) => new Option(model.id, model.id, false, model === chosen)),
     );
-    byId("problem").textContent = models.length ? "" : "This server gives only embeddings.";
+    complain(models.length ? "" : "This server has no model that writes text.");
   } catch (error) {
-    complain(error);
+    complain(error.message);
   }
 }
 
-// The key lasts only as long as the tab.
-const storageFor = (name) => (name === "key" ? sessionStorage : localStorage);
-for (const name of ["system", "key", ...NUMBERS]) {
-  fields[name].value = storageFor(name).getItem(`adder.${name}`) ?? "";
-  fields[name].addEventListener("input", () =>
-    storageFor(name).setItem(`adder.${name}`, fields[name].value),
-  );
+function closeSettings() {
+  for (const name of ["system", "key", ...NUMBERS]) {
+    if (fields[name].checkValidity()) shelfFor(name).set(name, fields[name].value);
+  }
+  drawModels();
 }
 
-byId("composer").addEventListener("submit", (event) => {
-  event.preventDefault();
-  send();
-});
+function followTheEnd() {
+  const scroller = byId("scroller");
+  let top = 0;
+  // Only scrolling up lets go of the end. Growing text, or a growing box, does not.
+  scroller.addEventListener("scroll", () => {
+    const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
+    following = isAtEnd || (following && scroller.scrollTop >= top);
+    top = scroller.scrollTop;
+  });
+  const resizes = new ResizeObserver(() => {
+    if (following) scroller.scrollTop = scroller.scrollHeight;
+  });
+  resizes.observe(scroller);
+  resizes.observe(byId("log"));
+}
+
+byId("composer").addEventListener("submit", (event) => event.preventDefault());
+byId("send").addEventListener("click", onSingleClick(send));
+byId("stop").addEventListener("click", onSingleClick(() => running?.abort()));
+byId("message").addEventListener("input", () => browser.set("draft", byId("message").value));
 byId("message").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   send();
 });
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && !byId("settings").open) running?.abort();
+  if (event.key === "Escape" && !document.querySelector("dialog[open]")) running?.abort();
 });
-byId("stop").addEventListener("click", () => running?.abort());
-byId("clear").addEventListener("click", () => {
-  running?.abort();
-  history = [];
-  byId("log").replaceChildren();
-  byId("problem").textContent = "";
-  byId("message").focus();
+addEventListener("pagehide", () => running && chat.turns.at(-1)?.role === "assistant" && save(chat));
+byId("model").addEventListener("change", () => browser.set("model", byId("model").value));
+byId("clear").addEventListener("click", () => open(newChat()));
+byId("open-chats").addEventListener("click", () => {
+  drawChats();
+  byId("chats").showModal();
 });
-byId("open-settings").addEventListener("click", () => byId("settings").showModal());
-byId("settings").addEventListener("close", listModels);
-listModels();
-byId("message").focus();
+byId("open-settings").addEventListener("click", () => {
+  for (const name of ["system", "key", ...NUMBERS]) fields[name].value = setting(name);
+  byId("settings").showModal();
+});
+byId("settings").addEventListener("close", closeSettings);
+followTheEnd();
+setDraft(browser.get("draft"));
+open(chat);
+drawModels();

@@ -48,71 +48,32 @@ import org.junit.jupiter.params.provider.ValueSource;
  * src/test/python.
  */
 class ServerTest {
-  private static final String CHAT = "/v1/chat/completions";
+  private static final Duration PATIENCE = Duration.ofSeconds(1);
+private static final String CHAT = "/v1/chat/completions";
   private static final String HELLO = "'messages': [{'role': 'user', 'content': 'Hi'}]";
   private static final String ENDLESS =
       "{'prompt': 'Hi', 'max_tokens': 99999, 'n': 2, 'logprobs': 20, 'stream': %s}";
 
-  private final HttpClient client =
-      HttpClient.newBuilder()
-          .proxy(HttpClient.Builder.NO_PROXY)
-          .version(HttpClient.Version.HTTP_1_1)
-          .build();
-  private final List<String> notices = new CopyOnWriteArrayList<>();
   @TempDir Path folder;
-  private TextModel model;
-  private Server server;
+private Served served;
 
-  @BeforeEach
-  void start() throws IOException {
-    model =
-        TextModel.load(
-            GgufBuilder.chatModel()
-                .put("llama.context_length", 100_000)
-                .write(folder.resolve("toy.gguf"))
-                .toString(),
-            Fixtures.quiet().withDevice("cpu").withThreads(1).withParallel(2));
-    server =
-        new Server(
-            new Access(
-                "127.0.0.1",
-                0,
-                Set.of("secret", "other"),
-                Set.of("https://friend.example"),
-                Set.of(),
-                0),
-            Duration.ofSeconds(1));
-    server.start(Map.of("toy", model), Fixtures.into(notices));
-  }
+@BeforeEach
+void start() throws IOException {
+served = new Served(Served.KEYED, PATIENCE, Served.SMALL, GgufBuilder.chatModel().put("llama.context_length", 100_000).write(folder.resolve("toy.gguf")));
+served.lease("toy").close();
+}
 
-  @AfterEach
-  void stop() {
-    model.close();
-    server.close();
-    client.shutdownNow();
-  }
+@AfterEach
+void stop() { served.close(); }
 
-  private HttpResponse<String> post(String path, String body, String... headers) throws Exception {
-    var request =
-        HttpRequest.newBuilder(URI.create(server.url() + path))
-            .header("X-Api-Key", "secret")
-            .POST(HttpRequest.BodyPublishers.ofString(body.replace('\'', '"')));
-    for (int i = 0; i < headers.length; i += 2) request.setHeader(headers[i], headers[i + 1]);
-    return client.send(request.build(), HttpResponse.BodyHandlers.ofString());
-  }
+private HttpResponse<String> post(String path, String body, String... headers) throws Exception { return served.post(path, body, headers); }
 
-  @Test
-  void aRerankerAndAnEmbeddingModelAreFoundByWhatIsAsked() throws Exception {
-    server.close();
-    server =
-        new Server(
-            new Access("127.0.0.1", 0, Set.of(), Set.of(), Set.of(), 0), Duration.ofSeconds(1));
-    try (TextModel judge = Retrieval.load("judge");
-        TextModel nomic = Retrieval.load("nomic")) {
-      server.start(Map.of("toy", model, "judge", judge, "nomic", nomic), Fixtures.into(notices));
-      String text = Retrieval.TEXTS.getFirst();
+@Test void aRerankerAndAnEmbeddingModelAreFoundByWhatIsAsked() throws Exception {
+    served.close();
+served = new Served(Served.OPEN, PATIENCE, Served.SMALL, folder.resolve("toy.gguf"), Retrieval.FOLDER.resolve("judge"), Retrieval.FOLDER.resolve("nomic"));
+String text = Retrieval.TEXTS.getFirst();
       List<Metadata> results =
-          answer(
+          served.answer(
                   "/rerank",
                   "{'query': '%s', 'documents': ['', {'text': '%s'}], 'top_n': 1}"
                       .formatted(Retrieval.QUERY, text))
@@ -121,7 +82,7 @@ class ServerTest {
       assertThat(results.getFirst().number("logit", 0))
           .isCloseTo(Retrieval.logit("judge", 0), within(5e-5));
       List<Number> vector =
-          answer("/v1/embeddings", "{'input': '%s', 'input_type': 'passage'}".formatted(text))
+          served.answer("/v1/embeddings", "{'input': '%s', 'input_type': 'passage'}".formatted(text))
               .objects("data")
               .getFirst()
               .list("embedding", Number.class);
@@ -129,22 +90,14 @@ class ServerTest {
           .isCloseTo((Double) Retrieval.vector("nomic", "document", 0).getFirst(), within(5e-5));
       assertThat(post("/v1/rerank", "{'query': 'a', 'documents': [1]}").body())
           .contains("documents[0] must be");
-      assertThat(notices).isEmpty();
-    }
-  }
+      assertThat(served.notices).isEmpty(); }
 
-  private Metadata answer(String path, String body) throws Exception {
-    HttpResponse<String> response = post(path, body);
-    assertThat(response.statusCode()).as(response.body()).isEqualTo(200);
-    return Metadata.of(path, Json.parse(response.body(), path, Status.INVALID_ARGUMENT));
-  }
-
-  private Socket open(String host, String body) throws IOException {
+private Socket open(String host, String body) throws IOException {
     var socket = new Socket();
     socket.setReceiveBufferSize(1024);
     socket.connect(
         new InetSocketAddress(
-            InetAddress.getLoopbackAddress(), URI.create(server.url()).getPort()));
+            InetAddress.getLoopbackAddress(), URI.create(served.server.url()).getPort()));
     socket
         .getOutputStream()
         .write(
@@ -159,7 +112,7 @@ class ServerTest {
   }
 
   private void await(Predicate<Occupancy> condition) throws InterruptedException {
-    while (!condition.test(model.engine().currentLoad())) Thread.sleep(5);
+    while (!condition.test(served.pool.held().getFirst().occupancy())) Thread.sleep(5);
   }
 
   @ParameterizedTest
@@ -178,7 +131,7 @@ class ServerTest {
           /v1/chat/completions | {HELLO, 'logit_bias': {'262': 1}} | logit_bias
           /v1/chat/completions | {HELLO, 'audio': {}} | audio is not supported
           /v1/chat/completions | {HELLO, 'tool_choice': 'required'} | there is none
-          /v1/chat/completions | {HELLO, 'response_format': {'type': 'json_schema', 'json_schema': {'schema': {'not': {}}}}} | uses not
+          /v1/chat/completions | {HELLO, 'response_format': {'type': 'json_schema', 'json_schema': {'schema': {'not': {'minimum': 1}}}}} | uses not
           /v1/chat/completions | {HELLO, 'grammar': 'root ::= [a]'} | grammar is not supported
           /v1/chat/completions | {HELLO, 'guided_choice': ['a']} | guided_choice is not supported
           /v1/chat/completions | {HELLO, 'guided_regex': 'a'} | guided_regex is not supported
@@ -186,18 +139,16 @@ class ServerTest {
           /v1/chat/completions | {HELLO, 'guided_json': {'const': 1}, 'json_schema': {'const': 2}} | two different schemas
           /v1/chat/completions | {HELLO, 'prompt_logprobs': 0} | prompt_logprobs is not supported
           /v1/chat/completions | {HELLO, 'mirostat': 2} | mirostat is not supported
-          /v1/chat/completions | {HELLO, 'repeat_penalty': 1.1, 'repeat_last_n': 64} | repeat_last_n is not supported
           /v1/chat/completions | {HELLO, 'continue_final_message': true} | last message of the assistant
           /v1/chat/completions | {HELLO, 'add_generation_prompt': false} | add_generation_prompt
           /v1/chat/completions | {HELLO, 'seed': 1.5} | whole number
           /v1/chat/completions | {HELLO, 'max_tokens': 0} | max_tokens must be
 /v1/completions | {'prompt': [1, 999]} | outside the model
-          /v1/completions | {'prompt': 'a', 'suffix': 'b'} | suffix is not supported
-          /v1/responses | {'input': 'a', 'previous_response_id': 'resp_1'} | previous_response_id is not supported
+          /v1/completions | {'prompt': 'a', 'suffix': 'b'} | no tokens for filling
+          /v1/responses | {'input': 'a', 'previous_response_id': 'resp_1'} | previous_response_id is not found
           /v1/responses | {'input': 'a', 'moderation': {}} | moderation is not supported
           /v1/embeddings | {'input': 'a'} | gives no embeddings
           /v1/messages | {HELLO} | max_tokens is missing
-          /v1/messages | {HELLO, 'max_tokens': 1, 'tools': [{'type': 'web_search_20250305'}]} | web_search_20250305
 """)
   void aBadRequestIsRefusedByNameInItsProtocolsShape(String path, String body, String message)
       throws Exception {
@@ -210,9 +161,7 @@ class ServerTest {
   }
 
   private Metadata chat(String fields, String... headers) throws Exception {
-    HttpResponse<String> response = post(CHAT, "{" + fields + "}", headers);
-    assertThat(response.statusCode()).as(response.body()).isEqualTo(200);
-    return Metadata.of("", Json.parse(response.body(), "", Status.INVALID_ARGUMENT));
+    return served.answer(CHAT, "{" + fields + "}", headers);
   }
 
   private String content(String fields) throws Exception {
@@ -276,8 +225,8 @@ class ServerTest {
           HELLO
               + ", 'max_tokens': 1, 'model': 'a', 'stream': false, 'stream_options': {}, 'user':"
               + " 'u', 'unheard_of': 1");
-    server.close();
-    assertThat(notices).singleElement().asString().contains("unheard_of");
+    served.server.close();
+    assertThat(served.notices).singleElement().asString().contains("unheard_of");
   }
 
   private int cached(String key, String more) throws Exception {
@@ -306,12 +255,12 @@ class ServerTest {
   @Test
   @DisabledOnOs(value = OS.WINDOWS, disabledReason = "Windows lets nobody write to a mapped file")
   void aModelThatIsWrittenOverMakesTheServerUnhealthy() throws Exception {
-    HttpRequest health = HttpRequest.newBuilder(URI.create(server.url() + "/health")).build();
+    HttpRequest health = HttpRequest.newBuilder(URI.create(served.server.url() + "/health")).build();
     chat(HELLO + ", 'max_tokens': 1");
-    assertThat(client.send(health, HttpResponse.BodyHandlers.ofString()).statusCode())
+    assertThat(served.client.send(health, HttpResponse.BodyHandlers.ofString()).statusCode())
         .isEqualTo(200);
     Files.write(folder.resolve("toy.gguf"), new byte[0]);
-    assertThat(client.send(health, HttpResponse.BodyHandlers.ofString()).statusCode())
+    assertThat(served.client.send(health, HttpResponse.BodyHandlers.ofString()).statusCode())
         .isEqualTo(503);
     assertThat(post(CHAT, "{" + HELLO + "}").body()).contains("toy.gguf has changed");
   }
@@ -320,7 +269,7 @@ class ServerTest {
   @Timeout(30)
   void aConnectionOutlastsARefusalThatComesBeforeTheBody() throws Exception {
     try (var socket =
-        new Socket(InetAddress.getLoopbackAddress(), URI.create(server.url()).getPort())) {
+        new Socket(InetAddress.getLoopbackAddress(), URI.create(served.server.url()).getPort())) {
       socket
           .getOutputStream()
           .write(
@@ -355,18 +304,9 @@ class ServerTest {
   @Test
   void aMessageThatFillsTheContextSaysSo() throws Exception {
     Path file = GgufBuilder.chatModel().write(folder.resolve("short.gguf"));
-    server.close();
-    server =
-        new Server(
-            new Access("127.0.0.1", 0, Set.of("secret", "other"), Set.of(), Set.of(), 0),
-            Duration.ofSeconds(1));
-    try (TextModel brief =
-        TextModel.load(file.toString(), Fixtures.quiet().withDevice("cpu").withContext(64))) {
-      server.start(Map.of("short", brief), new Listener() {});
-      assertThat(
-              post("/v1/messages", "{" + HELLO + ", 'max_tokens': 999, 'ignore_eos': true}").body())
-          .contains("\"stop_reason\":\"model_context_window_exceeded\"");
-    }
+    served.close();
+served = new Served(Served.KEYED, PATIENCE, Served.SMALL.withContext(64), file);
+assertThat(post("/v1/messages", "{" + HELLO + ", 'max_tokens': 999, 'ignore_eos': true}").body()).contains("\"stop_reason\":\"model_context_window_exceeded\"");
   }
 
   @Test
@@ -401,7 +341,7 @@ class ServerTest {
     assertThat(post(CHAT, body, "X-Api-Key", "guess").statusCode()).isEqualTo(401);
     assertThat(post(CHAT, body, "Origin", "https://stranger.example").statusCode()).isEqualTo(403);
     assertThat(post(CHAT, body, "Origin", "null").statusCode()).isEqualTo(403);
-    assertThat(post(CHAT, body, "Origin", server.url()).statusCode()).isEqualTo(200);
+    assertThat(post(CHAT, body, "Origin", served.server.url()).statusCode()).isEqualTo(200);
     assertThat(
             post(CHAT, body, "Origin", "https://friend.example")
                 .headers()
@@ -449,15 +389,15 @@ class ServerTest {
   @Test
   void stoppingFinishesTheAnswersUnderWay() throws Exception {
     HttpResponse<InputStream> response =
-        client.send(
-            HttpRequest.newBuilder(URI.create(server.url() + "/v1/completions"))
+        served.client.send(
+            HttpRequest.newBuilder(URI.create(served.server.url() + "/v1/completions"))
                 .header("X-Api-Key", "secret")
                 .POST(
                     HttpRequest.BodyPublishers.ofString(
                         "{\"prompt\": \"Hi\", \"max_tokens\": 2000, \"stream\": true}"))
                 .build(),
             HttpResponse.BodyHandlers.ofInputStream());
-    CompletableFuture<Void> closing = CompletableFuture.runAsync(server::close);
+    CompletableFuture<Void> closing = CompletableFuture.runAsync(served.server::close);
     assertThat(new String(response.body().readAllBytes(), UTF_8))
         .contains("\"finish_reason\":\"length\"")
         .endsWith("data: [DONE]\n\n");

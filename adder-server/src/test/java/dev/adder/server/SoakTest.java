@@ -1,5 +1,6 @@
 package dev.adder.server;
 
+import dev.adder.chat.ModelPool;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -47,41 +48,24 @@ class SoakTest {
           "'input': '%s'",
           "'messages': [{'role': 'user', 'content': '%s'}]");
 
-  private final HttpClient client =
-      HttpClient.newBuilder()
-          .proxy(HttpClient.Builder.NO_PROXY)
-          .version(HttpClient.Version.HTTP_1_1)
-          .build();
+  
   private final List<String> alone = new ArrayList<>();
-  private URI address;
+  private Served served;
 
   @Test
   @Timeout(300)
   void everyClientGetsItsOwnAnswerAndNothingLeaks(@TempDir Path folder) throws Exception {
     Path file =
         GgufBuilder.chatModel().put("llama.context_length", 1024).write(folder.resolve("toy.gguf"));
-    var notices = new java.util.concurrent.CopyOnWriteArrayList<String>();
-    try (TextModel model =
-            TextModel.load(
-                file.toString(),
-                Fixtures.quiet()
-                    .withDevice("cpu")
-                    .withThreads(1)
-                    .withMaxMemoryMb(1)
-                    .withParallel(12));
-        var server =
-            new Server(
-                new Access("127.0.0.1", 0, Set.of(), Set.of(), Set.of(), 1000),
-                Duration.ofSeconds(30));
-        client) {
-      server.start(Map.of("toy", model), Fixtures.into(notices));
-      address = URI.create(server.url());
+    served = new Served(Served.OPEN, Duration.ofSeconds(30), Served.SMALL.withMaxMemoryMb(1).withParallel(12), file);
+try (Served _ = served; ModelPool.Lease lease = served.lease("toy")) {
+TextModel model = lease.model();
       for (int text = 0; text < TEXTS; text++) alone.add(answer(text));
       assertThat(Set.copyOf(alone)).hasSizeGreaterThan(TEXTS * 9 / 10);
       long early = soak(0, 2_000, model.engine());
       long late = soak(1, 8_000, model.engine());
       assertThat(late - early).isLessThan(2 << 20);
-      assertThat(notices).isEmpty();
+      assertThat(served.notices).isEmpty();
     }
   }
 
@@ -131,7 +115,7 @@ class SoakTest {
             + body.length()
             + "\r\n\r\n"
             + body;
-    try (var socket = new Socket(address.getHost(), address.getPort())) {
+    try (var socket = new Socket(served.at("").getHost(), served.at("").getPort())) {
       socket
           .getOutputStream()
           .write(whole.getBytes(UTF_8), 0, whole.length() - (random.nextInt(4) == 0 ? 9 : 0));
@@ -162,10 +146,6 @@ class SoakTest {
   }
 
   private HttpResponse<String> post(int text, String body) throws Exception {
-    return client.send(
-        HttpRequest.newBuilder(address.resolve("/v1/" + PATHS.get(text % 4)))
-            .POST(HttpRequest.BodyPublishers.ofString(body))
-            .build(),
-        HttpResponse.BodyHandlers.ofString());
+    return served.post("/v1/" + PATHS.get(text % 4), body);
   }
 }

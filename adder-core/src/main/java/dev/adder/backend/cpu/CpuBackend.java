@@ -210,7 +210,7 @@ public final class CpuBackend implements Backend {
                   + Sizes.megabytes(experts)
                   + " fit in memory. The others are read when they are picked.");
     var memory = new Allocations(kernels);
-    var team = new Team(threads);
+    var team = Team.of(threads);
     try {
       return new CpuRunner(
           program,

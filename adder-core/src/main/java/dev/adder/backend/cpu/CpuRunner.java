@@ -51,13 +51,14 @@ final class CpuRunner implements Runner {
   private final boolean readsWholeTexts;
   private final IntConsumer job = this::runSteps;
   private final Consumer<MemoryPlan.Chunk> eachChunk = this::run;
-  private Batch batch;
+  private final Runnable startClock;
+private Batch batch;
 
   CpuRunner(Program program, Capacity capacity, Parts parts) {
     this.program = program;
     this.capacity = capacity;
     this.parts = parts;
-    batch = new Batch(capacity);
+    batch = new Batch(capacity); startClock = parts.deadline::start;
     grids = program.hasGrids() ? new GridPhases(program, parts) : null;
     results = program.outputRows();
 kept = new KeptRows(program, capacity, parts.workspace);
@@ -139,11 +140,10 @@ case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
   }
 
   private void run(MemoryPlan.Chunk chunk) {
-    parts.deadline.start();
     parts.workspace.enter(chunk);
     for (int i = 0; chunk.takesInputs() && i < inputs.size(); i++)
       transfer(inputs.get(i), batch.inputs().get(i), true);
-    parts.team.run(job);
+    parts.team.run(job, startClock);
     for (int i = 0; chunk.givesOutputs() && i < results.size(); i++)
       transfer(results.get(i), batch.results().get(i), false);
   }

@@ -1,5 +1,8 @@
 package dev.adder.backend.cpu;
 
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLongArray;
@@ -24,7 +27,10 @@ final class Team implements AutoCloseable {
   private static final int ASLEEP = 4 * SPACING;
   private static final int CURSORS = 5 * SPACING;
 
-  private final int size;
+  private static final Map<Integer, Team> SHARED = new HashMap<>();
+
+private final ReentrantLock turn = new ReentrantLock(true);
+private final int size;
   private final boolean crowded;
   private final AtomicLongArray counters;
   private final List<Thread> workers = new ArrayList<>();
@@ -32,6 +38,7 @@ final class Team implements AutoCloseable {
   private volatile IntConsumer job = _ -> {};
   private volatile Thread caller = Thread.currentThread();
   private volatile boolean closed;
+private int users = 1;
 
   /** Unwinds the other threads once one has failed. */
   private static final class Abandoned extends RuntimeException {
@@ -48,13 +55,36 @@ final class Team implements AutoCloseable {
     }
   }
 
-  int size() {
+  /** Returns a team to close after use. Where two would not fit on the cores, models take turns at one. */
+static Team of(int size) {
+  if (2 * size <= Cores.physical()) return new Team(size);
+  synchronized (SHARED) {
+    Team team = SHARED.get(size);
+    if (team != null) team.users++;
+    return SHARED.computeIfAbsent(size, Team::new);
+  }
+}
+
+int size() {
     return size;
   }
 
   /** Runs a job on every thread, and rethrows the first failure once all have stopped. */
-  void run(IntConsumer work) {
-    job = work;
+  void run(IntConsumer work) { run(work, () -> {}); }
+
+/** Does the same, and calls back when any wait for other models' jobs is over. */
+void run(IntConsumer work, Runnable onTurn) {
+  turn.lock();
+  try {
+    onTurn.run();
+    runAlone(work);
+  } finally {
+    job = _ -> {};
+    turn.unlock();
+  }
+}
+
+private void runAlone(IntConsumer work) { job = work;
     caller = Thread.currentThread();
     failure.set(null);
     counters.set(ARRIVED, 0);
@@ -124,7 +154,11 @@ final class Team implements AutoCloseable {
 
   @Override
   public void close() {
-    closed = true;
+    synchronized (SHARED) {
+  if (--users > 0) return;
+  SHARED.remove(size, this);
+}
+closed = true;
     counters.incrementAndGet(JOB);
     wake();
   }

@@ -1,0 +1,46 @@
+package dev.adder.chat;
+
+import dev.adder.Settings;
+import dev.adder.engine.Engine;
+import dev.adder.format.Checkpoint;
+import dev.adder.model.Architecture;
+import dev.adder.model.Config;
+import dev.adder.model.EncoderSettings;
+import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
+import dev.adder.text.TextProfile;
+import java.io.File;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+/**
+ * What a model's headers say of it.
+ *
+ * @param type the format of most of its weights
+ * @param template its chat template, or ""
+ */
+public record ModelCard(TextModel.Use use, String architecture, boolean isGguf, String type, long parameters, long bytes, int context, int width, String template, Instant modified) {
+  /** Reads the headers, or throws if Adder cannot run the model. */
+  static ModelCard of(Path path, Settings settings) {
+    try (Checkpoint checkpoint = Checkpoint.open(path)) {
+      Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+      String type = program.matrices().stream().collect(Collectors.groupingBy(matrix -> matrix.format().name(), Collectors.summingLong(Tensor::weights)))
+        .entrySet().stream().max(Map.Entry.comparingByValue()).orElseThrow().getKey();
+      List<File> files = checkpoint.files().stream().map(file -> file.path().toFile()).toList();
+      return new ModelCard(
+        program.readout().map(it -> it.scores() ? TextModel.Use.RERANKING : TextModel.Use.EMBEDDINGS).orElse(TextModel.Use.TEXT),
+        new Config(checkpoint).architecture(), checkpoint.kind() == Checkpoint.Kind.GGUF, type,
+        checkpoint.tensors().values().stream().mapToLong(Tensor::weights).sum(), files.stream().mapToLong(File::length).sum(),
+        program.givesLogits() ? program.maxPositions() : EncoderSettings.of(checkpoint).window(program),
+        program.readout().map(it -> it.width(program.outputRows().getFirst().width())).orElse(program.hiddenSize()),
+        TextProfile.templateOf(Engine.textFiles(checkpoint, settings)),
+        Instant.ofEpochMilli(files.stream().mapToLong(File::lastModified).max().orElse(0)));
+    }
+  }
+
+  public boolean chats() { return use == TextModel.Use.TEXT && !template.isEmpty(); }
+
+  public boolean reasons() { return chats() && template.contains(ThoughtSyntax.of(template).opening); }
+}
