@@ -4,14 +4,16 @@ import dev.adder.Model;
 import dev.adder.Settings;
 
 /**
- * The JVM's side of retrieval.py: MODEL DEVICE THREADS WEIGHTS TEXTS QUERIES VECTORS, with "-" for the weights as they are. For each line that
- * it reads, "bulk", "rerank", "query" or "save", it does that work and prints the seconds.
+ * The JVM's side of retrieval.py: MODEL DEVICE THREADS WEIGHTS TEXTS QUERIES VECTORS, with "-" for
+ * the weights as they are. For each line that it reads, "bulk", "rerank", "query" or "save", it
+ * does that work and prints the seconds.
  */
 void main(String[] args) throws IOException {
-  Settings settings = Settings.defaults().withDevice(args[1]).withThreads(Integer.parseInt(args[2]));
-if (!args[3].equals("-")) settings = settings.withQualityLossy(true).withWeights(args[3]);
-List<String> texts = Files.readAllLines(Path.of(args[4]));
-List<String> queries = Files.readAllLines(Path.of(args[5]));
+  Settings settings =
+      Settings.defaults().withDevice(args[1]).withThreads(Integer.parseInt(args[2]));
+  if (!args[3].equals("-")) settings = settings.withQualityLossy(true).withWeights(args[3]);
+  List<String> texts = Files.readAllLines(Path.of(args[4]));
+  List<String> queries = Files.readAllLines(Path.of(args[5]));
   var options = EmbeddingOptions.defaults().withTruncate(true);
   try (Model model = Adder.load(args[0], settings)) {
     for (String work = IO.readln(); work != null; work = IO.readln()) {
@@ -22,7 +24,9 @@ List<String> queries = Files.readAllLines(Path.of(args[5]));
         case "query" -> queries.forEach(model::embed);
         default ->
             Files.write(
-                Path.of(args[6]), model.embed(texts, options).stream().limit(1000)
+                Path.of(args[6]),
+                model.embed(texts, options).stream()
+                    .limit(1000)
                     .map(each -> Arrays.toString(each.vector()))
                     .toList());
       }

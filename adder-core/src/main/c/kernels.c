@@ -96,10 +96,12 @@ ENTRY(delta_rule)
              float_from_bits(strength), out);
 }
 
-ENTRY(dot_rows)(const float* rows, word count, word stride, const float* x, word columns, float* out) {
+ENTRY(dot_rows)
+(const float* rows, word count, word stride, const float* x, word columns, float* out) {
   dot_rows(rows, count, stride, x, columns, out);
 }
 
-ENTRY(add_rows)(const float* rows, word count, word stride, const float* weights, word width, float* out) {
+ENTRY(add_rows)
+(const float* rows, word count, word stride, const float* weights, word width, float* out) {
   add_rows(rows, count, stride, weights, width, out);
 }

@@ -37,7 +37,10 @@ def test_a_stream_adds_up_to_the_whole_answer(client):
 
 def test_generate_goes_on_from_its_context(client):
     first = client.generate(CHAT, FRANCE[0]["content"], options=GREEDY)
-    assert "Rome" in client.generate(CHAT, "And of Italy?", context=first.context, options=GREEDY).response
+    assert (
+        "Rome"
+        in client.generate(CHAT, "And of Italy?", context=first.context, options=GREEDY).response
+    )
     raw = client.generate(CHAT, "One, two, three,", raw=True, options={**GREEDY, "stop": ["five"]})
     assert (raw.response, raw.done_reason) == (" four, ", "stop")
 
@@ -49,7 +52,9 @@ def test_a_format_is_followed(client):
 
     answer = client.chat(CHAT, FRANCE, format=Country.model_json_schema(), options=GREEDY)
     assert Country.model_validate_json(answer.message.content).capital == "Paris"
-    assert json.loads(client.chat(CHAT, FRANCE, format="json", options={"temperature": 0}).message.content)
+    assert json.loads(
+        client.chat(CHAT, FRANCE, format="json", options={"temperature": 0}).message.content
+    )
 
 
 def test_a_tools_result_reaches_the_model(client):

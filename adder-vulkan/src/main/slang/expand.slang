@@ -30,8 +30,10 @@ KERNEL {
   Target own = group.z == 0 ? job.a : group.z == 1 ? job.b : job.c;
   uint column = 4 * (group.x * THREADS + local);
   if (column >= own.sums.width) return;
-  [loop] for (uint row = group.y * job.together; row < min(job.rows, (group.y + 1) * job.together); row++) {
-    float4 y = adapted(own, group.z, row, column), factor = GATED != 0 ? adapted(job.b, 1, row, column) : float4(1);
+  [loop] for (uint row = group.y * job.together; row < min(job.rows, (group.y + 1) * job.together);
+              row++) {
+    float4 y = adapted(own, group.z, row, column),
+           factor = GATED != 0 ? adapted(job.b, 1, row, column) : float4(1);
     EACH(i, 4) y[i] = activate(ACTIVATION, y[i]);
     storeFour(own.sums.place(row, column), y * job.scale * factor);
   }

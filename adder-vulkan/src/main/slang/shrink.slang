@@ -1,4 +1,5 @@
-// The first half of each row's adapter, as Step.Shrink says. A workgroup takes TILE outputs of TILE rows.
+// The first half of each row's adapter, as Step.Shrink says. A workgroup takes TILE outputs of TILE
+// rows.
 #include "common.slang"
 
 CONSTANT(1, TILE);
@@ -19,16 +20,20 @@ KERNEL {
     uint adapter = arena.Load(job.adapters + 4 * min(group.y * TILE + r, job.rows - 1));
     weights[r] = job.down + ((max(adapter, 1) - 1) * job.output.width + group.x * TILE) * stride;
   }
-  [loop] for (uint first = 4 * local; first < job.input.width; first += 4 * THREADS * TOGETHER / TILE) {
-    UP_TO(k, TOGETHER / TILE, TOGETHER) UP_TO(r, TILE, MOST) {
-      uint wanted = first + 4 * THREADS * k;
- uint column = wanted < job.input.width ? wanted : 0;
-      float4 x = job.input.masked(wanted, loadFour(job.input.place(min(group.y * TILE + r, job.rows - 1), column)));
-      UP_TO(i, TILE, MOST) sums[r][i] += dot(x, vectorFour(weights[r] + i * stride + 4 * column));
-      sums[r][MOST] += dot(x, x);
-    }
+  [loop] for (uint first = 4 * local; first < job.input.width;
+              first += 4 * THREADS * TOGETHER / TILE) {
+    UP_TO(k, TOGETHER / TILE, TOGETHER)
+      UP_TO(r, TILE, MOST) {
+        uint wanted = first + 4 * THREADS * k;
+        uint column = wanted < job.input.width ? wanted : 0;
+        float4 x = job.input.masked(
+            wanted, loadFour(job.input.place(min(group.y * TILE + r, job.rows - 1), column)));
+        UP_TO(i, TILE, MOST) sums[r][i] += dot(x, vectorFour(weights[r] + i * stride + 4 * column));
+        sums[r][MOST] += dot(x, x);
+      }
   }
-  UP_TO(r, TILE, MOST) EACH(i, SUMS) partials[r * SUMS + i][local] = sums[r][i];
+  UP_TO(r, TILE, MOST)
+    EACH(i, SUMS) partials[r * SUMS + i][local] = sums[r][i];
   sync();
   if (local < 4 * TILE * SUMS) {
     float sum = 0;
@@ -43,5 +48,6 @@ KERNEL {
     sum += partials[r * SUMS + local % TILE][i];
     squares += partials[r * SUMS + MOST][i];
   }
-  arena.Store<float>(job.output.place(row, group.x * TILE + local % TILE), job.epsilon < 0 ? sum : sum * rsqrt(squares / job.input.width + job.epsilon));
+  arena.Store<float>(job.output.place(row, group.x * TILE + local % TILE),
+                     job.epsilon < 0 ? sum : sum * rsqrt(squares / job.input.width + job.epsilon));
 }

@@ -69,10 +69,13 @@ public interface Model extends AutoCloseable {
    */
   int countTokens(Request request);
 
-  /** Returns the model under an adapter that {@link Settings#withAdapter(String, String)} named. The two share their weights and their batch, and closing either closes both. */
-Model withAdapter(String name);
+  /**
+   * Returns the model under an adapter that {@link Settings#withAdapter(String, String)} named. The
+   * two share their weights and their batch, and closing either closes both.
+   */
+  Model withAdapter(String name);
 
-/** Frees the model's memory. An answer in progress ends with {@link Status#CANCELLED}. */
+  /** Frees the model's memory. An answer in progress ends with {@link Status#CANCELLED}. */
   @Override
   void close();
 }

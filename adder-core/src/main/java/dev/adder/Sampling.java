@@ -18,7 +18,7 @@ public final class Sampling {
   private OptionalDouble minP = OptionalDouble.empty();
   private OptionalDouble repeatPenalty = OptionalDouble.empty();
   private int penaltyWindow = Integer.MAX_VALUE;
-private double presencePenalty;
+  private double presencePenalty;
   private double frequencyPenalty;
   private OptionalLong seed = OptionalLong.empty();
   private List<String> stop = List.of();
@@ -81,13 +81,16 @@ private double presencePenalty;
     return change(copy -> copy.frequencyPenalty = value);
   }
 
-  /** Lets the three penalties see only this many of the latest tokens; -1, as by default, lets them see all. */
-public Sampling withPenaltyWindow(int tokens) {
-  Range.check("The penalties' window", tokens, -1, Integer.MAX_VALUE);
-  return change(copy -> copy.penaltyWindow = tokens < 0 ? Integer.MAX_VALUE : tokens);
-}
+  /**
+   * Lets the three penalties see only this many of the latest tokens; -1, as by default, lets them
+   * see all.
+   */
+  public Sampling withPenaltyWindow(int tokens) {
+    Range.check("The penalties' window", tokens, -1, Integer.MAX_VALUE);
+    return change(copy -> copy.penaltyWindow = tokens < 0 ? Integer.MAX_VALUE : tokens);
+  }
 
-/**
+  /**
    * Makes answers repeatable. As in llama.cpp, -1 and 4,294,967,295 ask for a fresh seed each time.
    */
   public Sampling withSeed(long value) {
@@ -147,9 +150,11 @@ public Sampling withPenaltyWindow(int tokens) {
   }
 
   /** Returns what {@link #withPenaltyWindow} set. */
-public int penaltyWindow() { return penaltyWindow; }
+  public int penaltyWindow() {
+    return penaltyWindow;
+  }
 
-/** Returns what {@link #withSeed} set. */
+  /** Returns what {@link #withSeed} set. */
   public OptionalLong seed() {
     return seed;
   }
@@ -169,7 +174,8 @@ public int penaltyWindow() { return penaltyWindow; }
     copy.repeatPenalty = repeatPenalty;
     copy.presencePenalty = presencePenalty;
     copy.frequencyPenalty = frequencyPenalty;
-    copy.penaltyWindow = penaltyWindow; copy.seed = seed;
+    copy.penaltyWindow = penaltyWindow;
+    copy.seed = seed;
     copy.stop = stop;
     edit.accept(copy);
     return copy;

@@ -1,10 +1,10 @@
 package dev.adder;
 
+import java.time.Duration;
 import java.util.Collections;
 import java.util.LinkedHashMap;
-import java.util.Map;
-import java.time.Duration;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
@@ -36,7 +36,7 @@ public final class Settings {
   private @Nullable String tokenizer;
   private @Nullable String draft;
   private Map<String, String> adapters = Map.of();
-private Listener listener = new Listener() {};
+  private Listener listener = new Listener() {};
 
   private Settings() {}
 
@@ -168,26 +168,29 @@ private Listener listener = new Listener() {};
   }
 
   /**
- * Applies a low-rank adapter (LoRA) to every answer.
- *
- * @param source a folder or hub repository that PEFT saved, or llama.cpp's GGUF of one
- */
-public Settings withAdapter(String source) { return adapted("", source); }
+   * Applies a low-rank adapter (LoRA) to every answer.
+   *
+   * @param source a folder or hub repository that PEFT saved, or llama.cpp's GGUF of one
+   */
+  public Settings withAdapter(String source) {
+    return adapted("", source);
+  }
 
-/** Loads one more adapter, which applies only to the answers of {@link Model#withAdapter}. */
-public Settings withAdapter(String name, String source) {
-  if (name.isBlank()) throw Status.INVALID_ARGUMENT.error("The adapter %s has an empty name. Give it one.", source);
-  return adapted(name, source);
-}
+  /** Loads one more adapter, which applies only to the answers of {@link Model#withAdapter}. */
+  public Settings withAdapter(String name, String source) {
+    if (name.isBlank())
+      throw Status.INVALID_ARGUMENT.error("The adapter %s has an empty name. Give it one.", source);
+    return adapted(name, source);
+  }
 
-private Settings adapted(String name, String source) {
-  var all = new LinkedHashMap<>(adapters);
-  all.put(name, source);
-  Range.check("The number of adapters", all.size(), 1, 256);
-  return change(copy -> copy.adapters = Collections.unmodifiableMap(all));
-}
+  private Settings adapted(String name, String source) {
+    var all = new LinkedHashMap<>(adapters);
+    all.put(name, source);
+    Range.check("The number of adapters", all.size(), 1, 256);
+    return change(copy -> copy.adapters = Collections.unmodifiableMap(all));
+  }
 
-/** Sends notices and progress to a listener. */
+  /** Sends notices and progress to a listener. */
   public Settings withListener(Listener receiver) {
     return change(copy -> copy.listener = receiver);
   }
@@ -272,10 +275,15 @@ private Settings adapted(String name, String source) {
     return Optional.ofNullable(draft);
   }
 
-  /** Returns each adapter's source by its name, which is empty for the one that applies to every answer. */
-public Map<String, String> adapters() { return adapters; }
+  /**
+   * Returns each adapter's source by its name, which is empty for the one that applies to every
+   * answer.
+   */
+  public Map<String, String> adapters() {
+    return adapters;
+  }
 
-/** Returns what {@link #withListener} set. */
+  /** Returns what {@link #withListener} set. */
   public Listener listener() {
     return listener;
   }
@@ -299,7 +307,7 @@ public Map<String, String> adapters() { return adapters; }
     copy.tokenizer = tokenizer;
     copy.draft = draft;
     copy.adapters = adapters;
-copy.listener = listener;
+    copy.listener = listener;
     edit.accept(copy);
     return copy;
   }

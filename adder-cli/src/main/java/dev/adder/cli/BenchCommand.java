@@ -79,7 +79,7 @@ final class BenchCommand implements Runnable {
   boolean profile;
 
   @Mixin ModelOptions options = new ModelOptions();
-@Mixin AdapterOption adapter = new AdapterOption();
+  @Mixin AdapterOption adapter = new AdapterOption();
   @Mixin JsonOption json = new JsonOption();
 
   private record Result(String name, int tokens, List<Double> speeds, Map<String, Long> nanos) {

@@ -24,9 +24,10 @@ final class ChatLoop {
     void clear();
   }
 
-  private static final String HELP = "Ctrl-C stops an answer, /clear starts again, and Ctrl-D, /bye or /exit leaves.";
+  private static final String HELP =
+      "Ctrl-C stops an answer, /clear starts again, and Ctrl-D, /bye or /exit leaves.";
 
-private final Partner partner;
+  private final Partner partner;
   private volatile @Nullable Answer current;
 
   ChatLoop(Partner partner) {
@@ -42,13 +43,12 @@ private final Partner partner;
               .build();
       terminal.handle(
           Terminal.Signal.INT, _ -> Optional.ofNullable(current).ifPresent(Answer::cancel));
-      Console.note(
-          "Running on "
-              + backend
-              + ". " + HELP);
-      for (String line = read(reader); !line.strip().matches("(?i)/(exit|bye|quit)"); line = read(reader)) {
+      Console.note("Running on " + backend + ". " + HELP);
+      for (String line = read(reader);
+          !line.strip().matches("(?i)/(exit|bye|quit)");
+          line = read(reader)) {
         if (line.strip().equalsIgnoreCase("/clear")) partner.clear();
-else if (line.strip().matches("(?i)/(help|\\?)")) Console.note(HELP);
+        else if (line.strip().matches("(?i)/(help|\\?)")) Console.note(HELP);
         else if (!line.isBlank()) answer(line);
       }
     } catch (IOException e) {

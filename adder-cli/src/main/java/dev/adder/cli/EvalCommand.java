@@ -53,7 +53,7 @@ final class EvalCommand implements Runnable {
   int windows = Integer.MAX_VALUE;
 
   @Mixin ModelOptions options = new ModelOptions();
-@Mixin AdapterOption adapter = new AdapterOption();
+  @Mixin AdapterOption adapter = new AdapterOption();
   @Mixin JsonOption json = new JsonOption();
 
   @Override
@@ -61,14 +61,16 @@ final class EvalCommand implements Runnable {
     if (windows < 1) throw Status.INVALID_ARGUMENT.error("--windows must be at least 1.");
     String text = TextFile.read(file);
     Checkpoint checkpoint = ModelOptions.checkpoint(model);
-    try (Engine engine = new Engine(checkpoint, adapter.applyTo(options.settingsFor(checkpoint, WINDOW)))) {
+    try (Engine engine =
+        new Engine(checkpoint, adapter.applyTo(options.settingsFor(checkpoint, WINDOW)))) {
       Evaluation evaluation = evaluation(checkpoint, text, engine.context());
       if (against == null) {
         score(evaluation, engine, null);
         return;
       }
       Checkpoint other = ModelOptions.checkpoint(against);
-      try (Engine reference = new Engine(other, options.lossless().settingsFor(other, engine.context()))) {
+      try (Engine reference =
+          new Engine(other, options.lossless().settingsFor(other, engine.context()))) {
         // A .viper file has no tokenizer, and is read with the same one.
         boolean same =
             !Engine.textFiles(other, options.settings()).hasTokenizer()

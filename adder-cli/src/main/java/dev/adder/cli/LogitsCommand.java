@@ -45,13 +45,14 @@ final class LogitsCommand implements Runnable {
 
   @Mixin ForceOption force = new ForceOption();
   @Mixin ModelOptions options = new ModelOptions();
-@Mixin AdapterOption adapter = new AdapterOption();
+  @Mixin AdapterOption adapter = new AdapterOption();
   @Mixin JsonOption json = new JsonOption();
 
   @Override
   public void run() {
     Checkpoint checkpoint = ModelOptions.checkpoint(model);
-    try (Engine engine = new Engine(checkpoint, adapter.applyTo(options.settingsFor(checkpoint, ids.length)))) {
+    try (Engine engine =
+        new Engine(checkpoint, adapter.applyTo(options.settingsFor(checkpoint, ids.length)))) {
       Outputs.refuseInputs(output, engine.paths());
       force.check(output, Npy::startsWithMagic);
       int vocabulary = engine.program().vocabulary();

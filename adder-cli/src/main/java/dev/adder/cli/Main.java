@@ -26,7 +26,9 @@ public final class Main {
   private static final List<Class<?>> COMMANDS =
       List.of(
           RunCommand.class,
-          ServeCommand.class, PsCommand.class, EmbedCommand.class,
+          ServeCommand.class,
+          PsCommand.class,
+          EmbedCommand.class,
           RerankCommand.class,
           ReconstructCommand.class,
           HubCommands.Pull.class,

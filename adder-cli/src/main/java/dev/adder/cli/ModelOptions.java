@@ -1,7 +1,6 @@
 package dev.adder.cli;
 
 import dev.adder.Settings;
-import dev.adder.engine.Engine;
 import dev.adder.engine.ModelFinder;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Config;
@@ -66,7 +65,6 @@ final class ModelOptions extends DeviceOptions {
   }
 
   /** Returns the settings of a command that needs no longer a context than it names. */
-
   Settings settingsFor(Checkpoint checkpoint, long neededContext) {
     Settings settings = settings();
     int fitting = (int) Math.min(neededContext, new Config(checkpoint).maxPositions());

@@ -73,7 +73,7 @@ final class RunCommand implements Runnable {
   @Mixin SamplingOptions samplingOptions = new SamplingOptions();
   @Mixin ModelOptions modelOptions = new ModelOptions();
   @Mixin AdapterOption adapter = new AdapterOption();
-@Mixin DraftOption draft = new DraftOption();
+  @Mixin DraftOption draft = new DraftOption();
   @Mixin JsonOption json = new JsonOption();
 
   @Override
@@ -94,7 +94,8 @@ final class RunCommand implements Runnable {
         schemaFile == null ? null : Objects.requireNonNullElse(Input.json(schemaFile), "");
     if (schema != null) JsonRules.of(schema);
     Optional<String> prompt = givenPrompt();
-    try (TextModel loaded = TextModel.open(name, draft.applyTo(adapter.applyTo(modelOptions.settings())));
+    try (TextModel loaded =
+            TextModel.open(name, draft.applyTo(adapter.applyTo(modelOptions.settings())));
         Session saved = session == null ? null : new Session(loaded, system, session)) {
       boolean plain =
           raw || loaded.profile().template() == null && system == null && session == null;

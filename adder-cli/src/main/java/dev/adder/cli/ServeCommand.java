@@ -1,51 +1,46 @@
 package dev.adder.cli;
 
 import dev.adder.AdderException;
+import dev.adder.Settings;
+import dev.adder.Status;
 import dev.adder.chat.ModelCard;
 import dev.adder.chat.ModelPool;
 import dev.adder.chat.Offer;
 import dev.adder.chat.Offers;
-import java.util.Objects;
-import java.util.Optional;
-import java.util.stream.Stream;
-import dev.adder.Settings;
-import dev.adder.Status;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.ModelFinder;
-import dev.adder.format.Checkpoint;
 import dev.adder.io.UserCache;
-import dev.adder.model.Architecture;
-import dev.adder.program.Program;
 import dev.adder.server.Access;
 import dev.adder.server.Server;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jline.utils.Signals;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
 
 @Command(
     name = "serve",
     sortOptions = false,
     abbreviateSynopsis = true,
-    description = "Serve models over OpenAI's, Anthropic's and Ollama's protocols, with a chat page.")
+    description =
+        "Serve models over OpenAI's, Anthropic's and Ollama's protocols, with a chat page.")
 final class ServeCommand implements Runnable {
   private static final Duration PATIENCE = Duration.ofSeconds(30);
 
   static final int USUAL_PORT = 8080;
-private static final int OLLAMAS_PORT = 11_434;
+  private static final int OLLAMAS_PORT = 11_434;
 
-@Mixin OfferOptions offered = new OfferOptions();
+  @Mixin OfferOptions offered = new OfferOptions();
 
   @Option(
       names = "--host",
@@ -57,10 +52,14 @@ private static final int OLLAMAS_PORT = 11_434;
   @Option(
       names = "--port",
       paramLabel = "N",
-      description = "Default: 8080, and with no MODEL also Ollama's 11434; 0 takes any that is free.") @Nullable Integer port;
+      description =
+          "Default: 8080, and with no MODEL also Ollama's 11434; 0 takes any that is free.")
+  @Nullable Integer port;
 
-@Option(names = "--allow-pull", description = "Let clients download models from the hub, by /api/pull.")
-boolean allowsPull;
+  @Option(
+      names = "--allow-pull",
+      description = "Let clients download models from the hub, by /api/pull.")
+  boolean allowsPull;
 
   @Option(
       names = "--api-key",
@@ -115,18 +114,27 @@ boolean allowsPull;
     Settings given = draft.applyTo(options.settings()).withPrefixDiskMb(cacheDisk);
     Settings settings = parallel == null ? given : given.withParallel(parallel);
     var stop = new CompletableFuture<String>();
-try (var pool = new ModelPool(offered.areSeveral(), settings.listener()); var server = new Server(access(), PATIENCE)) {
-  boolean standsIn = offered.names.isEmpty() && port == null;
-  boolean hasOllamasPort = standsIn && server.alsoListen(OLLAMAS_PORT);
-  Offers offers = offered.offers(settings, card -> offered.areSeveral() ? suited(card, settings) : settings);
-  check(offers);
-  if (cacheDisk == 0) mentionStoredPrompts();
-  for (String name : offered.names) {
-    Offer offer = offers.find(name).orElseThrow();
-    pool.acquire(offer, offer.keepAlive(), () -> false).close();
-  }
-  server.start(offers, pool, settings.listener());
-  if (standsIn) Console.note(hasOllamasPort ? "Ollama's clients find this server on their usual port, " + OLLAMAS_PORT + "." : "Port " + OLLAMAS_PORT + " is taken. Stop Ollama first, or give its clients this server's address.");
+    try (var pool = new ModelPool(offered.areSeveral(), settings.listener());
+        var server = new Server(access(), PATIENCE)) {
+      boolean standsIn = offered.names.isEmpty() && port == null;
+      boolean hasOllamasPort = standsIn && server.alsoListen(OLLAMAS_PORT);
+      Offers offers =
+          offered.offers(
+              settings, card -> offered.areSeveral() ? suited(card, settings) : settings);
+      check(offers);
+      if (cacheDisk == 0) mentionStoredPrompts();
+      for (String name : offered.names) {
+        Offer offer = offers.find(name).orElseThrow();
+        pool.acquire(offer, offer.keepAlive(), () -> false).close();
+      }
+      server.start(offers, pool, settings.listener());
+      if (standsIn)
+        Console.note(
+            hasOllamasPort
+                ? "Ollama's clients find this server on their usual port, " + OLLAMAS_PORT + "."
+                : "Port "
+                    + OLLAMAS_PORT
+                    + " is taken. Stop Ollama first, or give its clients this server's address.");
       for (String signal : List.of("TERM", "INT"))
         Signals.register(
             signal,
@@ -148,20 +156,23 @@ try (var pool = new ModelPool(offered.areSeveral(), settings.listener()); var se
   // Among several models, --context is a ceiling, and what only a writer of text can use is for
   // those alone.
   private Settings suited(ModelCard card, Settings settings) {
-  return (card.use() == TextModel.Use.TEXT ? settings : options.deviceSettings()).withContext(Math.min(settings.context().orElse(0), card.context()));
-}
+    return (card.use() == TextModel.Use.TEXT ? settings : options.deviceSettings())
+        .withContext(Math.min(settings.context().orElse(0), card.context()));
+  }
 
-// A slip on the command line ends the start. One model of a file's many does not.
-private void check(Offers offers) {
-  for (String id : offers.declared()) {
-    try {
-      Optional<Offer> _ = offers.find(id);
-    } catch (AdderException e) {
-      if (offered.names.contains(id) || Stream.concat(offered.aliases.stream(), offered.adapters.stream()).anyMatch(pair -> pair.startsWith(id + "="))) throw e;
-      Console.note(id + " cannot be served. " + e.getMessage());
+  // A slip on the command line ends the start. One model of a file's many does not.
+  private void check(Offers offers) {
+    for (String id : offers.declared()) {
+      try {
+        Optional<Offer> _ = offers.find(id);
+      } catch (AdderException e) {
+        if (offered.names.contains(id)
+            || Stream.concat(offered.aliases.stream(), offered.adapters.stream())
+                .anyMatch(pair -> pair.startsWith(id + "="))) throw e;
+        Console.note(id + " cannot be served. " + e.getMessage());
+      }
     }
   }
-}
 
   private static void mentionStoredPrompts() {
     Path folder = UserCache.prefixes(System.getenv());
@@ -175,8 +186,11 @@ private void check(Offers offers) {
 
   private Access access() {
     int wanted = Objects.requireNonNullElse(port, USUAL_PORT);
-if (allowsPull && !offered.names.isEmpty()) throw Status.INVALID_ARGUMENT.error("What --allow-pull downloads would not be served beside a MODEL. Leave out one or the other.");
-if (wanted < 0 || wanted > 65_535 || queue < 0 || queue > 100_000)
+    if (allowsPull && !offered.names.isEmpty())
+      throw Status.INVALID_ARGUMENT.error(
+          "What --allow-pull downloads would not be served beside a MODEL. Leave out one or the"
+              + " other.");
+    if (wanted < 0 || wanted > 65_535 || queue < 0 || queue > 100_000)
       throw Status.INVALID_ARGUMENT.error(
           "--port must be from 0 to 65535, and --queue from 0 to 100,000.");
     if (apiKeys.stream().anyMatch(String::isBlank))
@@ -188,7 +202,8 @@ if (wanted < 0 || wanted > 65_535 || queue < 0 || queue > 100_000)
             .map(String::strip)
             .filter(key -> !key.isEmpty())
             .collect(Collectors.toSet());
-    var access = new Access(host, wanted, keys, normalised(origins), normalised(hosts), queue, allowsPull);
+    var access =
+        new Access(host, wanted, keys, normalised(origins), normalised(hosts), queue, allowsPull);
     if (access.origins().stream()
         .anyMatch(origin -> !origin.matches("\\*|null|[a-z][a-z0-9+.-]*://[^/\\s]+")))
       throw Status.INVALID_ARGUMENT.error(

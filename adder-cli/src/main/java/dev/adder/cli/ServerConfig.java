@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.Status;
@@ -18,19 +20,26 @@ import java.util.function.BiFunction;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import static java.util.Objects.requireNonNull;
+
 /** Reads the file of `serve --config`, which gives names to models with settings of their own. */
 final class ServerConfig {
-  private static final Map<String, BiFunction<Settings, Metadata, Settings>> SETTINGS = new TreeMap<>(Map.of(
-    "device", (settings, entry) -> settings.withDevice(entry.text("device")),
-    "context", (settings, entry) -> settings.withContext(entry.integer("context", 0, 1 << 24)),
-    "parallel", (settings, entry) -> settings.withParallel(entry.integer("parallel", 1, 1024)),
-    "draft", (settings, entry) -> settings.withDraft(entry.text("draft")),
-    "quality_lossy", (settings, entry) -> settings.withQualityLossy(entry.flag("quality_lossy", false)),
-    "weights", (settings, entry) -> settings.withWeights(entry.text("weights")),
-    "kv", (settings, entry) -> settings.withKv(entry.text("kv"))));
+  private static final Map<String, BiFunction<Settings, Metadata, Settings>> SETTINGS =
+      new TreeMap<>(
+          Map.of(
+              "device", (settings, entry) -> settings.withDevice(entry.text("device")),
+              "context",
+                  (settings, entry) -> settings.withContext(entry.integer("context", 0, 1 << 24)),
+              "parallel",
+                  (settings, entry) -> settings.withParallel(entry.integer("parallel", 1, 1024)),
+              "draft", (settings, entry) -> settings.withDraft(entry.text("draft")),
+              "quality_lossy",
+                  (settings, entry) ->
+                      settings.withQualityLossy(entry.flag("quality_lossy", false)),
+              "weights", (settings, entry) -> settings.withWeights(entry.text("weights")),
+              "kv", (settings, entry) -> settings.withKv(entry.text("kv"))));
 
-  private static final List<String> OTHERS = List.of("model", "adapter", "system", "options", "keep_alive");
+  private static final List<String> OTHERS =
+      List.of("model", "adapter", "system", "options", "keep_alive");
 
   private ServerConfig() {}
 
@@ -39,27 +48,42 @@ final class ServerConfig {
       Metadata config = Metadata.read(file);
       refuseOthers(config, List.of("models"));
       Metadata models = config.object("models");
-      return models.keys().stream().map(id -> declared(id, models.object(id), file, keepAlive)).toList();
+      return models.keys().stream()
+          .map(id -> declared(id, models.object(id), file, keepAlive))
+          .toList();
     } catch (AdderException e) {
       // The readers of JSON take it for a model's, which is downloaded and not written.
       if (e.status() != Status.CORRUPT_MODEL) throw e;
-      throw Status.INVALID_ARGUMENT.error("%s", String.valueOf(e.getMessage()).replaceFirst("(Download .*|Correct it or .*)$", "Correct it.")).because(e);
+      throw Status.INVALID_ARGUMENT
+          .error(
+              "%s",
+              String.valueOf(e.getMessage())
+                  .replaceFirst("(Download .*|Correct it or .*)$", "Correct it."))
+          .because(e);
     }
   }
 
-  private static Offers.Declared declared(String id, Metadata entry, Path file, Duration keepAlive) {
+  private static Offers.Declared declared(
+      String id, Metadata entry, Path file, Duration keepAlive) {
     refuseOthers(entry, Stream.concat(OTHERS.stream(), SETTINGS.keySet().stream()).toList());
     List<String> changed = SETTINGS.keySet().stream().filter(entry::has).toList();
-    UnaryOperator<Settings> change = usual -> {
-      Settings settings = usual;
-      for (String key : changed) settings = requireNonNull(SETTINGS.get(key)).apply(settings, entry);
-      return settings;
-    };
+    UnaryOperator<Settings> change =
+        usual -> {
+          Settings settings = usual;
+          for (String key : changed)
+            settings = requireNonNull(SETTINGS.get(key)).apply(settings, entry);
+          return settings;
+        };
     // A wrong value shows now, and not at the model's first request.
     Settings _ = change.apply(Settings.defaults());
-    return new Offers.Declared(id, beside(file, entry.text("model", id)), changed.stream().map(key -> key + "=" + entry.get(key)).collect(Collectors.joining(",")), change,
-      entry.has("adapter") ? beside(file, entry.text("adapter")) : "", new Preset(entry.text("system", ""), List.of(), entry.object("options").values()),
-      entry.has("keep_alive") ? KeepAlive.parse(entry.get("keep_alive")) : keepAlive);
+    return new Offers.Declared(
+        id,
+        beside(file, entry.text("model", id)),
+        changed.stream().map(key -> key + "=" + entry.get(key)).collect(Collectors.joining(",")),
+        change,
+        entry.has("adapter") ? beside(file, entry.text("adapter")) : "",
+        new Preset(entry.text("system", ""), List.of(), entry.object("options").values()),
+        entry.has("keep_alive") ? KeepAlive.parse(entry.get("keep_alive")) : keepAlive);
   }
 
   private static String beside(Path file, String source) {
@@ -69,7 +93,10 @@ final class ServerConfig {
 
   private static void refuseOthers(Metadata object, List<String> known) {
     for (String key : object.keys()) {
-      if (!known.contains(key)) throw Status.INVALID_ARGUMENT.error("%s has the key %s. Use one of %s.", object.source(), Json.write(key), String.join(", ", known));
+      if (!known.contains(key))
+        throw Status.INVALID_ARGUMENT.error(
+            "%s has the key %s. Use one of %s.",
+            object.source(), Json.write(key), String.join(", ", known));
     }
   }
 }

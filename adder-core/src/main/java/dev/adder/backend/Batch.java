@@ -1,8 +1,8 @@
 package dev.adder.backend;
 
-import java.util.ArrayList;
 import dev.adder.program.MemoryPlan;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.BooleanSupplier;
@@ -25,13 +25,13 @@ public final class Batch {
   private final int[] tokens;
   private final int[] positions;
   private final int[] adapters;
-private final int[][] pages;
+  private final int[][] pages;
   private final int[] statesBefore;
   private final int[] statesAfter;
   private final int[] outputRows;
   private final @Nullable Draw[] draws;
   private final List<Reduction> reductions = new ArrayList<>();
-private List<MemorySegment> inputs = List.of();
+  private List<MemorySegment> inputs = List.of();
   private List<MemorySegment> results = List.of();
   private IntConsumer progress = _ -> {};
   private int rows;
@@ -42,7 +42,7 @@ private List<MemorySegment> inputs = List.of();
     tokens = new int[capacity.rows()];
     positions = new int[capacity.rows()];
     adapters = new int[capacity.rows()];
-pages = new int[capacity.rows()][];
+    pages = new int[capacity.rows()][];
     statesBefore = new int[capacity.rows()];
     statesAfter = new int[capacity.rows()];
     outputRows = new int[capacity.outputs()];
@@ -54,8 +54,8 @@ pages = new int[capacity.rows()][];
     rows = 0;
     Arrays.fill(draws, 0, outputs, null);
     outputs = 0;
-reductions.clear();
-cancelled = whenCancelled;
+    reductions.clear();
+    cancelled = whenCancelled;
   }
 
   /** Adds a row. A sequence's rows come together and in order, and share one page table. */
@@ -63,18 +63,22 @@ cancelled = whenCancelled;
     if (wantsLogits) outputRows[outputs++] = rows;
     tokens[rows] = token;
     positions[rows] = position;
-adapters[rows] = 0;
+    adapters[rows] = 0;
     statesBefore[rows] = NO_STATE;
     statesAfter[rows] = NO_STATE;
     pages[rows++] = pageTable;
   }
 
   /** Names the last row's adapter, counted from 1; zero stands for none. */
-public void adapt(int adapter) { adapters[rows - 1] = adapter; }
+  public void adapt(int adapter) {
+    adapters[rows - 1] = adapter;
+  }
 
-public int adapter(int row) { return adapters[row]; }
+  public int adapter(int row) {
+    return adapters[row];
+  }
 
-/**
+  /**
    * Names the memory, outside the heap, that holds the program's {@code inputRows} and takes its
    * {@code outputRows}, as {@code Buffer} lays them out.
    */
@@ -91,12 +95,19 @@ public int adapter(int row) { return adapters[row]; }
     return results;
   }
 
-  /** Asks a runner that {@link Runner#reduces} for one more row of results, in place of the batch's own. */
-public void reduce(Reduction reduction) { reductions.add(reduction); }
+  /**
+   * Asks a runner that {@link Runner#reduces} for one more row of results, in place of the batch's
+   * own.
+   */
+  public void reduce(Reduction reduction) {
+    reductions.add(reduction);
+  }
 
-public List<Reduction> reductions() { return reductions; }
+  public List<Reduction> reductions() {
+    return reductions;
+  }
 
-/** Names who hears how many thousandths of a run are done. */
+  /** Names who hears how many thousandths of a run are done. */
   public void onProgress(IntConsumer listener) {
     progress = listener;
   }

@@ -43,8 +43,11 @@ public final class EmbeddingRows {
     tokens.decode(types.length == 0 ? token : token % vocabulary, row);
     if (positions != null) positions.decode(position, positionRow);
     for (int i = 0; types.length > 0 && i < row.length; i++) row[i] += types[token / vocabulary][i];
-    if (exact) for (int i = 0; i < row.length; i++) row[i] = Exact.embed(row[i], step.scale(), positionRow[i]);
-else if (positions != null || step.scale() != 1) for (int i = 0; i < row.length; i++) row[i] = row[i] * step.scale() + positionRow[i];
+    if (exact)
+      for (int i = 0; i < row.length; i++)
+        row[i] = Exact.embed(row[i], step.scale(), positionRow[i]);
+    else if (positions != null || step.scale() != 1)
+      for (int i = 0; i < row.length; i++) row[i] = row[i] * step.scale() + positionRow[i];
     // The system maps up to 2 MB around each row that is touched.
     if (releases && ++reads % READS_BETWEEN_RELEASES == 0)
       step.tokens().source().release(0, step.tokens().rows());

@@ -23,10 +23,14 @@ public interface Runner extends AutoCloseable {
     return false;
   }
 
-  /** Says whether it takes a {@link Reduction} for each sequence, and so spares copying every row. */
-default boolean reduces() { return false; }
+  /**
+   * Says whether it takes a {@link Reduction} for each sequence, and so spares copying every row.
+   */
+  default boolean reduces() {
+    return false;
+  }
 
-/** Runs the whole program for each row, adding keys and values to the rows' pages. */
+  /** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
 
   /** Copies the logits of the last batch's n-th row among those that asked for them. */

@@ -1,6 +1,7 @@
 package dev.adder.chat;
 
 import static java.util.Objects.requireNonNull;
+
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.grammar.JsonRules;
@@ -102,26 +103,36 @@ final class ChatFormat {
           .put("tools", Json.write(tools.stream().map(tool -> tool.get("function")).toList()));
     var variables = new HashMap<String, @Nullable Object>(request.variables());
     variables.putAll(given);
-    variables.put("add_generation_prompt", true); return new Text.Builder() .add(rendered(variables, turns, listsTools ? tools : List.of(), now))
+    variables.put("add_generation_prompt", true);
+    return new Text.Builder()
+        .add(rendered(variables, turns, listsTools ? tools : List.of(), now))
         .add(request.continues() ? thoughts.beforeContent : "")
         .add(Text.foreign(started))
         .build();
   }
 
-  // A request is shown as it came if the template takes it, and otherwise in the nearest form that it does.
-private Text rendered(Map<String, @Nullable Object> variables, List<Map<String, @Nullable Object>> turns, List<Map<String, @Nullable Object>> tools, LocalDateTime now) {
-AdderException refusal = null;
-for (int attempt = 0; attempt < 4; attempt++) {
-variables.put("messages", attempt % 2 == 0 ? turns : Simplified.turns(turns));
-variables.put("tools", tools.isEmpty() ? null : attempt < 2 ? tools : Simplified.tools(tools));
-try { return template.render(variables, now); } catch (AdderException e) {
-if (refusal == null) refusal = e;
-}
-}
-throw requireNonNull(refusal);
-}
+  // A request is shown as it came if the template takes it, and otherwise in the nearest form that
+  // it does.
+  private Text rendered(
+      Map<String, @Nullable Object> variables,
+      List<Map<String, @Nullable Object>> turns,
+      List<Map<String, @Nullable Object>> tools,
+      LocalDateTime now) {
+    AdderException refusal = null;
+    for (int attempt = 0; attempt < 4; attempt++) {
+      variables.put("messages", attempt % 2 == 0 ? turns : Simplified.turns(turns));
+      variables.put(
+          "tools", tools.isEmpty() ? null : attempt < 2 ? tools : Simplified.tools(tools));
+      try {
+        return template.render(variables, now);
+      } catch (AdderException e) {
+        if (refusal == null) refusal = e;
+      }
+    }
+    throw requireNonNull(refusal);
+  }
 
-/** Says whether rendered text ends inside a think block. */
+  /** Says whether rendered text ends inside a think block. */
   boolean endsInThought(Text text) {
     return text.toString().stripTrailing().endsWith(thoughts.opening);
   }

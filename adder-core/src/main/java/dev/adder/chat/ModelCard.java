@@ -15,32 +15,66 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+
 /**
  * What a model's headers say of it.
  *
  * @param type the format of most of its weights
  * @param template its chat template, or ""
  */
-public record ModelCard(TextModel.Use use, String architecture, boolean isGguf, String type, long parameters, long bytes, int context, int width, String template, Instant modified) {
+public record ModelCard(
+    TextModel.Use use,
+    String architecture,
+    boolean isGguf,
+    String type,
+    long parameters,
+    long bytes,
+    int context,
+    int width,
+    String template,
+    Instant modified) {
   /** Reads the headers, or throws if Adder cannot run the model. */
   static ModelCard of(Path path, Settings settings) {
     try (Checkpoint checkpoint = Checkpoint.open(path)) {
       Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-      String type = program.matrices().stream().collect(Collectors.groupingBy(matrix -> matrix.format().name(), Collectors.summingLong(Tensor::weights)))
-        .entrySet().stream().max(Map.Entry.comparingByValue()).orElseThrow().getKey();
+      String type =
+          program.matrices().stream()
+              .collect(
+                  Collectors.groupingBy(
+                      matrix -> matrix.format().name(), Collectors.summingLong(Tensor::weights)))
+              .entrySet()
+              .stream()
+              .max(Map.Entry.comparingByValue())
+              .orElseThrow()
+              .getKey();
       List<File> files = checkpoint.files().stream().map(file -> file.path().toFile()).toList();
       return new ModelCard(
-        program.readout().map(it -> it.scores() ? TextModel.Use.RERANKING : TextModel.Use.EMBEDDINGS).orElse(TextModel.Use.TEXT),
-        new Config(checkpoint).architecture(), checkpoint.kind() == Checkpoint.Kind.GGUF, type,
-        checkpoint.tensors().values().stream().mapToLong(Tensor::weights).sum(), files.stream().mapToLong(File::length).sum(),
-        program.givesLogits() ? program.maxPositions() : EncoderSettings.of(checkpoint).window(program),
-        program.readout().map(it -> it.width(program.outputRows().getFirst().width())).orElse(program.hiddenSize()),
-        TextProfile.templateOf(Engine.textFiles(checkpoint, settings)),
-        Instant.ofEpochMilli(files.stream().mapToLong(File::lastModified).max().orElse(0)));
+          program
+              .readout()
+              .map(it -> it.scores() ? TextModel.Use.RERANKING : TextModel.Use.EMBEDDINGS)
+              .orElse(TextModel.Use.TEXT),
+          new Config(checkpoint).architecture(),
+          checkpoint.kind() == Checkpoint.Kind.GGUF,
+          type,
+          checkpoint.tensors().values().stream().mapToLong(Tensor::weights).sum(),
+          files.stream().mapToLong(File::length).sum(),
+          program.givesLogits()
+              ? program.maxPositions()
+              : EncoderSettings.of(checkpoint).window(program),
+          program
+              .readout()
+              .map(it -> it.width(program.outputRows().getFirst().width()))
+              .orElse(program.hiddenSize()),
+          TextProfile.templateOf(Engine.textFiles(checkpoint, settings)),
+          Instant.ofEpochMilli(files.stream().mapToLong(File::lastModified).max().orElse(0)));
     }
   }
 
-  public boolean chats() { return use == TextModel.Use.TEXT && !template.isEmpty(); }
+  public boolean chats() {
+    return use == TextModel.Use.TEXT && !template.isEmpty();
+  }
 
-  public boolean reasons() { return chats() && template.contains(ThoughtSyntax.of(template).opening); }
+  public boolean reasons() {
+    return chats() && template.contains(ThoughtSyntax.of(template).opening);
+  }
 }

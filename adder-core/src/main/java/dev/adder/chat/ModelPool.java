@@ -1,17 +1,18 @@
 package dev.adder.chat;
 
-import java.util.ArrayList;
-import java.util.stream.Stream;
-import dev.adder.io.Parallel;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.AdderException;
 import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.engine.Demand;
+import dev.adder.io.Parallel;
 import dev.adder.job.Occupancy;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.LinkedHashMap;
@@ -21,17 +22,28 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /**
- * Owns the loaded models. It loads one at a time, in the order of asking, and makes room by unloading those that have been idle longest.
- * If all are in use, one takes no new work until its own has ended.
+ * Owns the loaded models. It loads one at a time, in the order of asking, and makes room by
+ * unloading those that have been idle longest. If all are in use, one takes no new work until its
+ * own has ended.
  */
 public final class ModelPool implements AutoCloseable {
   private static final long POLL_MILLIS = 100;
 
-  /** A loaded model as it is at one moment. While it is in use, it expires its keep-alive from now. */
-  public record Held(Offer offer, String device, long bytes, int context, int users, Instant expires, Occupancy occupancy) {}
+  /**
+   * A loaded model as it is at one moment. While it is in use, it expires its keep-alive from now.
+   */
+  public record Held(
+      Offer offer,
+      String device,
+      long bytes,
+      int context,
+      int users,
+      Instant expires,
+      Occupancy occupancy) {}
 
   /** Keeps a model loaded until it is closed. */
   public final class Lease implements AutoCloseable {
@@ -39,9 +51,14 @@ public final class ModelPool implements AutoCloseable {
     private final Duration keepAlive;
     private @Nullable Slot slot;
 
-    private Lease(Offer offer, Duration keepAlive) { this.offer = offer; this.keepAlive = keepAlive; }
+    private Lease(Offer offer, Duration keepAlive) {
+      this.offer = offer;
+      this.keepAlive = keepAlive;
+    }
 
-    public TextModel model() { return requireNonNull(slot).model.withAdapter(offer.adapter()); }
+    public TextModel model() {
+      return requireNonNull(slot).model.withAdapter(offer.adapter());
+    }
 
     @Override
     public void close() {
@@ -80,7 +97,9 @@ public final class ModelPool implements AutoCloseable {
       keepAlive = wanted;
     }
 
-    Duration left() { return users > 0 ? keepAlive : keepAlive.minusNanos(System.nanoTime() - lastUsed); }
+    Duration left() {
+      return users > 0 ? keepAlive : keepAlive.minusNanos(System.nanoTime() - lastUsed);
+    }
   }
 
   private final Object state = new Object();
@@ -92,7 +111,10 @@ public final class ModelPool implements AutoCloseable {
   private int closing;
   private boolean closed;
 
-  /** Takes whether several models may come, so that none should plan for all that --max-memory allows. */
+  /**
+   * Takes whether several models may come, so that none should plan for all that --max-memory
+   * allows.
+   */
   public ModelPool(boolean isShared, Listener listener) {
     this.isShared = isShared;
     this.listener = listener;
@@ -107,7 +129,9 @@ public final class ModelPool implements AutoCloseable {
       waiting.add(lease);
     }
     try {
-      await(() -> lease.slot != null || joins(lease) || lease.equals(waiting.peek()) && closing == 0, isGone);
+      await(
+          () -> lease.slot != null || joins(lease) || lease.equals(waiting.peek()) && closing == 0,
+          isGone);
       if (!isGranted(lease)) load(offer, isGone);
       return lease;
     } catch (RuntimeException | Error e) {
@@ -134,18 +158,39 @@ public final class ModelPool implements AutoCloseable {
 
   public List<Held> held() {
     synchronized (state) {
-      return slots.values().stream().map(slot -> new Held(slot.offer, slot.device, slot.model.engine().heldBytes(), slot.model.context(), slot.users, Instant.now().plus(slot.left()), slot.model.occupancy())).toList();
+      return slots.values().stream()
+          .map(
+              slot ->
+                  new Held(
+                      slot.offer,
+                      slot.device,
+                      slot.model.engine().heldBytes(),
+                      slot.model.context(),
+                      slot.users,
+                      Instant.now().plus(slot.left()),
+                      slot.model.occupancy()))
+          .toList();
     }
   }
 
   /** Returns how many requests the loaded models work on at once. */
   public int places() {
-    synchronized (state) { return Math.max(1, slots.values().stream().mapToInt(slot -> slot.places).sum()); }
+    synchronized (state) {
+      return Math.max(1, slots.values().stream().mapToInt(slot -> slot.places).sum());
+    }
   }
 
-  /** Returns why a model that is to stay for ever can no longer answer, if one cannot. Any other is simply loaded again. */
+  /**
+   * Returns why a model that is to stay for ever can no longer answer, if one cannot. Any other is
+   * simply loaded again.
+   */
   public Optional<AdderException> damage() {
-    synchronized (state) { return slots.values().stream().filter(ModelPool::stays).flatMap(slot -> slot.model.damage().stream()).findFirst(); }
+    synchronized (state) {
+      return slots.values().stream()
+          .filter(ModelPool::stays)
+          .flatMap(slot -> slot.model.damage().stream())
+          .findFirst();
+    }
   }
 
   @Override
@@ -160,13 +205,20 @@ public final class ModelPool implements AutoCloseable {
     all.forEach(slot -> slot.model.close());
   }
 
-  private static boolean stays(Slot slot) { return slot.offer.keepAlive().equals(KeepAlive.FOR_EVER); }
+  private static boolean stays(Slot slot) {
+    return slot.offer.keepAlive().equals(KeepAlive.FOR_EVER);
+  }
 
-  private boolean isGranted(Lease lease) { synchronized (state) { return lease.slot != null; } }
+  private boolean isGranted(Lease lease) {
+    synchronized (state) {
+      return lease.slot != null;
+    }
+  }
 
   private boolean joins(Lease lease) {
     Slot slot = slots.get(lease.offer.source().key());
-    if (slot == null || slot.leaving || !stays(slot) && slot.model.damage().isPresent()) return false;
+    if (slot == null || slot.leaving || !stays(slot) && slot.model.damage().isPresent())
+      return false;
     slot.users++;
     lease.slot = slot;
     return true;
@@ -175,18 +227,26 @@ public final class ModelPool implements AutoCloseable {
   private void load(Offer offer, BooleanSupplier isGone) {
     Offer.Source source = offer.source();
     Predicate<Slot> stale = slot -> slot.offer.source().key().equals(source.key());
-boolean evicted = true;
-while (evicted) evicted = evict(stale, "since its files have changed", isGone);
+    boolean evicted = true;
+    while (evicted) evicted = evict(stale, "since its files have changed", isGone);
     Slot slot = null;
     while (slot == null) {
       try {
-        // Reading a model would keep one of the few carriers of virtual threads from other requests.
-slot = Parallel.await(Parallel.meanwhile(() -> open(offer, isGone)));
+        // Reading a model would keep one of the few carriers of virtual threads from other
+        // requests.
+        slot = Parallel.await(Parallel.meanwhile(() -> open(offer, isGone)));
       } catch (AdderException e) {
-        if (e.status() != Status.OUT_OF_MEMORY || !evict(_ -> true, "to make room for " + offer.id(), isGone)) throw e;
+        if (e.status() != Status.OUT_OF_MEMORY
+            || !evict(_ -> true, "to make room for " + offer.id(), isGone)) throw e;
       }
     }
-    listener.notice(String.format(Locale.ROOT, "%s runs on %s, with a context of %,d tokens.", offer.id(), slot.device, slot.model.engine().context()));
+    listener.notice(
+        String.format(
+            Locale.ROOT,
+            "%s runs on %s, with a context of %,d tokens.",
+            offer.id(),
+            slot.device,
+            slot.model.engine().context()));
     synchronized (state) {
       if (!closed) {
         slots.put(source.key(), slot);
@@ -212,12 +272,22 @@ slot = Parallel.await(Parallel.meanwhile(() -> open(offer, isGone)));
     if (isShared && (limit > 0 || !held().isEmpty())) {
       Demand demand = Demand.of(offer.source().path(), settings);
       boolean evicted = true;
-      while (evicted && demand.bytes() > Math.min(demand.device().getAsLong(), limit == 0 ? Long.MAX_VALUE : limit - allowedBytes()))
+      while (evicted
+          && demand.bytes()
+              > Math.min(
+                  demand.device().getAsLong(),
+                  limit == 0 ? Long.MAX_VALUE : limit - allowedBytes()))
         evicted = evict(_ -> true, "to make room for " + offer.id(), isGone);
       long left = limit - allowedBytes();
-      allowed = limit == 0 ? 0 : Math.min(left, Math.min(2 * demand.bytes(), (left + demand.bytes()) / 2));
+      allowed =
+          limit == 0
+              ? 0
+              : Math.min(left, Math.min(2 * demand.bytes(), (left + demand.bytes()) / 2));
     }
-    TextModel model = TextModel.open(offer.source().path().toString(), allowed > 0 ? settings.withMaxMemoryMb(Math.ceilDiv(allowed, 1 << 20)) : settings);
+    TextModel model =
+        TextModel.open(
+            offer.source().path().toString(),
+            allowed > 0 ? settings.withMaxMemoryMb(Math.ceilDiv(allowed, 1 << 20)) : settings);
     try {
       return new Slot(offer, model, allowed);
     } catch (RuntimeException | Error e) {
@@ -226,22 +296,43 @@ slot = Parallel.await(Parallel.meanwhile(() -> open(offer, isGone)));
     }
   }
 
-  private long allowedBytes() { synchronized (state) { return slots.values().stream().mapToLong(slot -> slot.allowedBytes).sum(); } }
+  private long allowedBytes() {
+    synchronized (state) {
+      return slots.values().stream().mapToLong(slot -> slot.allowedBytes).sum();
+    }
+  }
 
-  // Unloads one of some models, or waits for one that is on its way out; and says whether there was any.
+  // Unloads one of some models, or waits for one that is on its way out; and says whether there was
+  // any.
   private boolean evict(Predicate<Slot> among, String why, BooleanSupplier isGone) {
-    Slot chosen; synchronized (state) {
-if (closing > 0) { pause(POLL_MILLIS); return true; }
-      chosen = slots.values().stream().filter(among).min(Comparator.<Slot, Boolean>comparing(slot -> slot.users > 0).thenComparingLong(slot -> slot.lastUsed)).orElse(null);
+    Slot chosen;
+    synchronized (state) {
+      if (closing > 0) {
+        pause(POLL_MILLIS);
+        return true;
+      }
+      chosen =
+          slots.values().stream()
+              .filter(among)
+              .min(
+                  Comparator.<Slot, Boolean>comparing(slot -> slot.users > 0)
+                      .thenComparingLong(slot -> slot.lastUsed))
+              .orElse(null);
       if (chosen == null) return false;
       chosen.leaving = true;
     }
     // Another may fall idle first.
-var taken = new ArrayList<Slot>();
-try {
-await(() -> Stream.concat(Stream.of(chosen), List.copyOf(slots.values()).stream().filter(among)).anyMatch(slot -> slot.users == 0 && take(slot) && taken.add(slot)), isGone);
-} finally {
-      synchronized (state) { chosen.leaving = false; }
+    var taken = new ArrayList<Slot>();
+    try {
+      await(
+          () ->
+              Stream.concat(Stream.of(chosen), List.copyOf(slots.values()).stream().filter(among))
+                  .anyMatch(slot -> slot.users == 0 && take(slot) && taken.add(slot)),
+          isGone);
+    } finally {
+      synchronized (state) {
+        chosen.leaving = false;
+      }
     }
     unload(taken.getFirst(), why);
     return true;
@@ -256,9 +347,9 @@ await(() -> Stream.concat(Stream.of(chosen), List.copyOf(slots.values()).stream(
   private void unload(Slot slot, String why) {
     try {
       slot.model.close();
-// Otherwise the heap keeps the size that the tokenizers of many models have grown it to.
-System.gc();
-listener.notice("Unloaded " + slot.offer.id() + ", " + why + ".");
+      // Otherwise the heap keeps the size that the tokenizers of many models have grown it to.
+      System.gc();
+      listener.notice("Unloaded " + slot.offer.id() + ", " + why + ".");
     } finally {
       synchronized (state) {
         closing--;
@@ -268,13 +359,18 @@ listener.notice("Unloaded " + slot.offer.id() + ", " + why + ".");
   }
 
   private void unloadExpired() {
-    for (Slot slot = nextExpired(); slot != null; slot = nextExpired()) unload(slot, "which was idle");
+    for (Slot slot = nextExpired(); slot != null; slot = nextExpired())
+      unload(slot, "which was idle");
   }
 
   private @Nullable Slot nextExpired() {
     synchronized (state) {
       while (!closed) {
-        Slot first = slots.values().stream().filter(slot -> slot.users == 0 && !slot.leaving).min(Comparator.comparing(Slot::left)).orElse(null);
+        Slot first =
+            slots.values().stream()
+                .filter(slot -> slot.users == 0 && !slot.leaving)
+                .min(Comparator.comparing(Slot::left))
+                .orElse(null);
         if (first != null && !first.left().isPositive() && take(first)) return first;
         pause(first == null ? 0 : Math.max(1, first.left().toMillis()));
       }
@@ -290,7 +386,8 @@ listener.notice("Unloaded " + slot.offer.id() + ", " + why + ".");
         if (condition.getAsBoolean()) return;
         pause(POLL_MILLIS);
       }
-      if (isGone.getAsBoolean() || Thread.currentThread().isInterrupted()) throw Status.CANCELLED.error("The request was given up before its model was loaded.");
+      if (isGone.getAsBoolean() || Thread.currentThread().isInterrupted())
+        throw Status.CANCELLED.error("The request was given up before its model was loaded.");
     }
   }
 
@@ -303,5 +400,7 @@ listener.notice("Unloaded " + slot.offer.id() + ", " + why + ".");
     }
   }
 
-  private static AdderException stopping() { return Status.CANCELLED.error("The server is stopping. Try again later."); }
+  private static AdderException stopping() {
+    return Status.CANCELLED.error("The server is stopping. Try again later.");
+  }
 }

@@ -3,6 +3,7 @@ package dev.adder.chat;
 import dev.adder.Settings;
 import java.nio.file.Path;
 import java.time.Duration;
+
 /**
  * A model under a name.
  *

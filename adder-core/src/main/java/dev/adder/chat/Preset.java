@@ -3,6 +3,7 @@ package dev.adder.chat;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+
 /**
  * What a model's name brings to each request that does not say otherwise.
  *
@@ -15,6 +16,13 @@ public record Preset(String system, List<Message> messages, Map<?, ?> options) {
 
   public List<Message> applyTo(List<Message> sent) {
     int leading = (int) sent.stream().takeWhile(message -> message.role().equals("system")).count();
-    return Stream.of(leading > 0 || system.isEmpty() ? sent.subList(0, leading) : List.of(Message.of("system", system)), messages, sent.subList(leading, sent.size())).flatMap(List::stream).toList();
+    return Stream.of(
+            leading > 0 || system.isEmpty()
+                ? sent.subList(0, leading)
+                : List.of(Message.of("system", system)),
+            messages,
+            sent.subList(leading, sent.size()))
+        .flatMap(List::stream)
+        .toList();
   }
 }

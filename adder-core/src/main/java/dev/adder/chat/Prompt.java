@@ -36,6 +36,17 @@ public record Prompt(
         Integer.MAX_VALUE);
   }
 
-/** Returns the prompt with some tokens before its own. */
-public Prompt after(int[] earlier) { return new Prompt(Passage.joined(earlier, tokens), isTurn, thinking, tools, syntax, thoughts, rule, isJson, thinkingBudget); }
+  /** Returns the prompt with some tokens before its own. */
+  public Prompt after(int[] earlier) {
+    return new Prompt(
+        Passage.joined(earlier, tokens),
+        isTurn,
+        thinking,
+        tools,
+        syntax,
+        thoughts,
+        rule,
+        isJson,
+        thinkingBudget);
+  }
 }

@@ -26,7 +26,9 @@ record SamplingDefaults(Metadata advice) {
         repeat > 0 ? (float) repeat : 1,
         (float) asked.presencePenalty(),
         (float) asked.frequencyPenalty(),
-        promptLength, bias, asked.penaltyWindow());
+        promptLength,
+        bias,
+        asked.penaltyWindow());
   }
 
   private double advised(String key, double fallback, double most) {

@@ -1,11 +1,7 @@
 package dev.adder.chat;
 
-import dev.adder.job.JobOutput;
-import java.io.ByteArrayOutputStream;
-import dev.adder.engine.Adapter;
-import dev.adder.io.Lazy;
-import static java.util.Objects.requireNonNull;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
 import dev.adder.Chat;
@@ -20,6 +16,7 @@ import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.NativeAccess;
+import dev.adder.engine.Adapter;
 import dev.adder.engine.Engine;
 import dev.adder.engine.ModelFinder;
 import dev.adder.engine.Sequence;
@@ -29,6 +26,8 @@ import dev.adder.grammar.Constraint;
 import dev.adder.grammar.Lexicon;
 import dev.adder.io.Bisection;
 import dev.adder.io.Json;
+import dev.adder.io.Lazy;
+import dev.adder.job.JobOutput;
 import dev.adder.job.Occupancy;
 import dev.adder.model.Config;
 import dev.adder.model.EncoderSettings;
@@ -36,6 +35,7 @@ import dev.adder.program.Readout;
 import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
 import dev.adder.text.Tokenizer;
+import java.io.ByteArrayOutputStream;
 import java.time.LocalDateTime;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -66,14 +66,14 @@ public final class TextModel implements Model {
 
   private final Engine engine;
   private final Adapter adapter;
-private final TextProfile profile;
+  private final TextProfile profile;
   private final SamplingDefaults defaults;
   private final Listener listener;
   private final Optional<Embedder> embedder;
   private final Optional<Reranker> reranker;
   private final Set<Integer> markers;
   private final Lazy<ChatFormat> format;
-private final Lazy<Lexicon> lexicon;
+  private final Lazy<Lexicon> lexicon;
 
   private TextModel(Checkpoint checkpoint, Engine engine, Settings settings) {
     this.engine = engine;
@@ -102,18 +102,28 @@ private final Lazy<Lexicon> lexicon;
             .map(profile.tokenizer()::id)
             .filter(profile.tokenizer()::isControl)
             .collect(Collectors.toSet());
-adapter = engine.adapter("");
-format = new Lazy<>(() -> new ChatFormat(requireNonNull(profile.template()), templateVariables(profile)));
-lexicon = new Lazy<>(() -> new Lexicon(engine.program().vocabulary(), token -> bytes(token, true)));
-}
+    adapter = engine.adapter("");
+    format =
+        new Lazy<>(
+            () -> new ChatFormat(requireNonNull(profile.template()), templateVariables(profile)));
+    lexicon =
+        new Lazy<>(() -> new Lexicon(engine.program().vocabulary(), token -> bytes(token, true)));
+  }
 
-private TextModel(TextModel base, Adapter adapter) {
-  this.adapter = adapter;
-  engine = base.engine; profile = base.profile; defaults = base.defaults; listener = base.listener; embedder = base.embedder; reranker = base.reranker;
-  markers = base.markers; format = base.format; lexicon = base.lexicon;
-}
+  private TextModel(TextModel base, Adapter adapter) {
+    this.adapter = adapter;
+    engine = base.engine;
+    profile = base.profile;
+    defaults = base.defaults;
+    listener = base.listener;
+    embedder = base.embedder;
+    reranker = base.reranker;
+    markers = base.markers;
+    format = base.format;
+    lexicon = base.lexicon;
+  }
 
-/** Opens a model and reads its weights. */
+  /** Opens a model and reads its weights. */
   public static TextModel load(String model, Settings settings) {
     TextModel opened = open(model, settings);
     try {
@@ -153,9 +163,11 @@ private TextModel(TextModel base, Adapter adapter) {
   }
 
   @Override
-public TextModel withAdapter(String name) { return new TextModel(this, engine.adapter(name)); }
+  public TextModel withAdapter(String name) {
+    return new TextModel(this, engine.adapter(name));
+  }
 
-public Engine engine() {
+  public Engine engine() {
     return engine;
   }
 
@@ -192,25 +204,30 @@ public Engine engine() {
   }
 
   /** Returns the tokens of text in which control tokens count as such, however many they are. */
-public int[] tokenize(String text, boolean framed) { return profile.tokenizer().encode(Text.trusted(text), framed); }
-
-/** Returns the text of some tokens, with control tokens by their names. */
-public String detokenize(int[] tokens) {
-  var bytes = new ByteArrayOutputStream();
-  for (int token : tokens) {
-    if (token < 0 || token >= profile.tokenizer().size()) throw Status.INVALID_ARGUMENT.error("Token %d is outside the model's vocabulary of %,d.", token, profile.tokenizer().size());
-    bytes.writeBytes(spelling(token));
+  public int[] tokenize(String text, boolean framed) {
+    return profile.tokenizer().encode(Text.trusted(text), framed);
   }
-  return bytes.toString(UTF_8);
-}
 
-/** Gives each of a prompt's tokens but the first its log probability. */
-public List<JobOutput.Token> score(int[] tokens, int alternatives, Caller caller) {
-  requireDecoder();
-  return engine.score(tokens, adapter, alternatives, caller.isGone());
-}
+  /** Returns the text of some tokens, with control tokens by their names. */
+  public String detokenize(int[] tokens) {
+    var bytes = new ByteArrayOutputStream();
+    for (int token : tokens) {
+      if (token < 0 || token >= profile.tokenizer().size())
+        throw Status.INVALID_ARGUMENT.error(
+            "Token %d is outside the model's vocabulary of %,d.",
+            token, profile.tokenizer().size());
+      bytes.writeBytes(spelling(token));
+    }
+    return bytes.toString(UTF_8);
+  }
 
-Listener listener() {
+  /** Gives each of a prompt's tokens but the first its log probability. */
+  public List<JobOutput.Token> score(int[] tokens, int alternatives, Caller caller) {
+    requireDecoder();
+    return engine.score(tokens, adapter, alternatives, caller.isGone());
+  }
+
+  Listener listener() {
     return listener;
   }
 
@@ -379,16 +396,31 @@ Listener listener() {
     }
   }
 
-  /** Renders a conversation without as many of its first turns as leave room for an answer. No result is left without its call. */
-public Prompt truncated(ChatRequest request, int maxTokens) {
-  List<Message> all = request.messages();
-  int[] turns = IntStream.range(0, all.size()).filter(i -> i == 0 || all.get(i).role().equals("user")).toArray();
-  IntFunction<Prompt> without = dropped -> prompt(request.withMessages(IntStream.range(0, all.size()).filter(i -> i >= turns[dropped] || all.get(i).role().equals("system")).mapToObj(all::get).toList()), ChatRequest.today());
-  int room = context() - Math.min(maxTokens, context() / 8);
-  return fitting(room, () -> without.apply(0)).orElseGet(() -> without.apply(fewestDropped(turns.length - 1, room, without)));
-}
+  /**
+   * Renders a conversation without as many of its first turns as leave room for an answer. No
+   * result is left without its call.
+   */
+  public Prompt truncated(ChatRequest request, int maxTokens) {
+    List<Message> all = request.messages();
+    int[] turns =
+        IntStream.range(0, all.size())
+            .filter(i -> i == 0 || all.get(i).role().equals("user"))
+            .toArray();
+    IntFunction<Prompt> without =
+        dropped ->
+            prompt(
+                request.withMessages(
+                    IntStream.range(0, all.size())
+                        .filter(i -> i >= turns[dropped] || all.get(i).role().equals("system"))
+                        .mapToObj(all::get)
+                        .toList()),
+                ChatRequest.today());
+    int room = context() - Math.min(maxTokens, context() / 8);
+    return fitting(room, () -> without.apply(0))
+        .orElseGet(() -> without.apply(fewestDropped(turns.length - 1, room, without)));
+  }
 
-/** Returns the fewest of some turns without which a prompt is within some tokens, or else all. */
+  /** Returns the fewest of some turns without which a prompt is within some tokens, or else all. */
   public static int fewestDropped(int turns, int tokens, IntFunction<Prompt> without) {
     return Bisection.first(
         0, turns, dropped -> fitting(tokens, () -> without.apply(dropped)).isPresent());
@@ -423,7 +455,8 @@ public Prompt truncated(ChatRequest request, int maxTokens) {
   public void warmUp() {
     engine.warmUp();
     if (use() != Use.TEXT) return;
-    lexicon.get(); if (profile.template() != null) format();
+    lexicon.get();
+    if (profile.template() != null) format();
   }
 
   @Override
@@ -469,14 +502,14 @@ public Prompt truncated(ChatRequest request, int maxTokens) {
     if (use() != Use.TEXT) throw engine.givesNoText();
   }
 
-  
   private ChatFormat format() {
     requireDecoder();
     if (profile.template() == null)
       throw Status.UNSUPPORTED.error(
           "The model has no chat template. Have it continue plain text, or use its instruct"
               + " version.");
-    return format.get(); }
+    return format.get();
+  }
 
   /** Refuses, without the cost of reading it, text too long to fit however it is tokenised. */
   void checkPlausible(int characters) {

@@ -1,6 +1,5 @@
 package dev.adder.engine;
 
-import java.util.function.LongSupplier;
 import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.format.Checkpoint;
@@ -8,8 +7,11 @@ import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.LongSupplier;
+
 /**
- * What a model would take of the device that its settings prefer, with room for a long conversation.
+ * What a model would take of the device that its settings prefer, with room for a long
+ * conversation.
  *
  * @param device gives the bytes that a load may take there now
  */
@@ -17,12 +19,19 @@ public record Demand(long bytes, LongSupplier device) {
   private static final int USUAL_CONTEXT = 8192;
 
   public static Demand of(Path model, Settings settings) {
-    Settings silent = settings.withListener(new Listener() { @Override public void notice(String message) {} });
+    Settings silent =
+        settings.withListener(
+            new Listener() {
+              @Override
+              public void notice(String message) {}
+            });
     List<Backends.Target> targets = Backends.choose(silent);
     try (Checkpoint checkpoint = Checkpoint.open(model)) {
       Program program = new Precision(silent).programOf(checkpoint);
       int context = Math.min(program.maxPositions(), settings.context().orElse(USUAL_CONTEXT));
-      return new Demand(targets.getLast().backend().footprint(program, silent).bytes(context), () -> Backends.budget(targets, silent).room());
+      return new Demand(
+          targets.getLast().backend().footprint(program, silent).bytes(context),
+          () -> Backends.budget(targets, silent).room());
     }
   }
 }

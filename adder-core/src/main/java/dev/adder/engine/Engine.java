@@ -1,11 +1,10 @@
 package dev.adder.engine;
 
-import dev.adder.backend.Batch;
-import dev.adder.job.JobOutput;
 import dev.adder.AdderException;
 import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.backend.Batch;
 import dev.adder.backend.Choice;
 import dev.adder.backend.Pooler;
 import dev.adder.backend.Runner;
@@ -13,6 +12,7 @@ import dev.adder.backend.Sampler;
 import dev.adder.format.Checkpoint;
 import dev.adder.hub.Hub;
 import dev.adder.io.Parallel;
+import dev.adder.job.JobOutput;
 import dev.adder.job.Occupancy;
 import dev.adder.job.Sharing;
 import dev.adder.program.Output;
@@ -144,12 +144,16 @@ public final class Engine implements AutoCloseable {
   }
 
   /** Returns about how much of its devices' memory the weights, keys and values take now. */
-public long heldBytes() {
-  Loaded device = loaded;
-  return device == null ? 0 : Math.min(settings.maxMemoryMb().orElse(1L << 40) << 20, program().weightBytes() + device.runner().backedPages() * device.runner().pageBytes());
-}
+  public long heldBytes() {
+    Loaded device = loaded;
+    return device == null
+        ? 0
+        : Math.min(
+            settings.maxMemoryMb().orElse(1L << 40) << 20,
+            program().weightBytes() + device.runner().backedPages() * device.runner().pageBytes());
+  }
 
-public Occupancy currentLoad() {
+  public Occupancy currentLoad() {
     return load;
   }
 
@@ -184,15 +188,23 @@ public Occupancy currentLoad() {
    *
    * @param kept a sequence to go on from and leave in memory, which no other job is using
    */
-  public Job start(Task task, @Nullable Sequence kept) { return start(task, kept, adapter("")); }
+  public Job start(Task task, @Nullable Sequence kept) {
+    return start(task, kept, adapter(""));
+  }
 
-/** Does the same under one of the adapters. A kept sequence must stay with one. */
-public Job start(Task task, @Nullable Sequence kept, Adapter adapter) {
-if (!program().givesLogits()) throw givesNoText();
-return startAll(List.of(new Job(task, kept, worker::submit, adapter))).getFirst(); }
+  /** Does the same under one of the adapters. A kept sequence must stay with one. */
+  public Job start(Task task, @Nullable Sequence kept, Adapter adapter) {
+    if (!program().givesLogits()) throw givesNoText();
+    return startAll(List.of(new Job(task, kept, worker::submit, adapter))).getFirst();
+  }
 
-/** Returns the adapter that the settings give a name, or for the empty name the one that answers get otherwise. */
-public Adapter adapter(String name) { return loader.adapter(name); }
+  /**
+   * Returns the adapter that the settings give a name, or for the empty name the one that answers
+   * get otherwise.
+   */
+  public Adapter adapter(String name) {
+    return loader.adapter(name);
+  }
 
   /**
    * Brings a sequence to the first {@code count} tokens, computing only what it lacks, and passes
@@ -204,25 +216,50 @@ public Adapter adapter(String name) { return loader.adapter(name); }
       int count,
       int firstOutput,
       BooleanSupplier cancelled,
-      Consumer<float[]> sink) { evaluate(sequence, adapter(""), tokens, count, firstOutput, cancelled, sink); }
-
-/** Gives each token after the first its log probability and the likeliest in its place. Jobs take their turns in between. */
-public List<JobOutput.Token> score(int[] tokens, Adapter adapter, int alternatives, BooleanSupplier cancelled) {
-  check(tokens, 0, tokens.length);
-  var scores = new ArrayList<JobOutput.Token>();
-  var sequence = new Sequence();
-  try {
-    while (scores.size() + 1 < tokens.length)
-      evaluate(sequence, adapter, tokens, Math.min(tokens.length - 1, scores.size() + Batch.PAGE), scores.size(), cancelled,
-        row -> scores.add(Picker.scored(tokens[scores.size() + 1], row, alternatives, sampler)));
-  } finally {
-    release(sequence);
+      Consumer<float[]> sink) {
+    evaluate(sequence, adapter(""), tokens, count, firstOutput, cancelled, sink);
   }
-  return scores;
-}
 
-private void evaluate(Sequence sequence, Adapter adapter, int[] tokens, int count, int firstOutput, BooleanSupplier cancelled, Consumer<float[]> sink) {
-locked( () -> { Loaded device = ready(sequence, tokens, count, firstOutput); device.extend( sequence, adapter,
+  /**
+   * Gives each token after the first its log probability and the likeliest in its place. Jobs take
+   * their turns in between.
+   */
+  public List<JobOutput.Token> score(
+      int[] tokens, Adapter adapter, int alternatives, BooleanSupplier cancelled) {
+    check(tokens, 0, tokens.length);
+    var scores = new ArrayList<JobOutput.Token>();
+    var sequence = new Sequence();
+    try {
+      while (scores.size() + 1 < tokens.length)
+        evaluate(
+            sequence,
+            adapter,
+            tokens,
+            Math.min(tokens.length - 1, scores.size() + Batch.PAGE),
+            scores.size(),
+            cancelled,
+            row ->
+                scores.add(Picker.scored(tokens[scores.size() + 1], row, alternatives, sampler)));
+    } finally {
+      release(sequence);
+    }
+    return scores;
+  }
+
+  private void evaluate(
+      Sequence sequence,
+      Adapter adapter,
+      int[] tokens,
+      int count,
+      int firstOutput,
+      BooleanSupplier cancelled,
+      Consumer<float[]> sink) {
+    locked(
+        () -> {
+          Loaded device = ready(sequence, tokens, count, firstOutput);
+          device.extend(
+              sequence,
+              adapter,
               tokens,
               count,
               firstOutput,
@@ -241,7 +278,12 @@ locked( () -> { Loaded device = ready(sequence, tokens, count, firstOutput); dev
     return locked(
         () -> {
           Loaded device = ready(sequence, tokens, count, count - 1);
-          device.extend( sequence, adapter(""), tokens, count, count - 1,
+          device.extend(
+              sequence,
+              adapter(""),
+              tokens,
+              count,
+              count - 1,
               choice,
               () -> closed || cancelled.getAsBoolean(),
               _ -> {});
@@ -266,7 +308,8 @@ locked( () -> { Loaded device = ready(sequence, tokens, count, firstOutput); dev
       Sharing own = mayShare ? sharing : new Sharing(UUID.randomUUID().toString(), false);
       jobs.add(
           new Job(
-              Task.encoding(window.tokens(), own), worker::submit,
+              Task.encoding(window.tokens(), own),
+              worker::submit,
               new Pooler(output, window.promptLength(), window.tokens().length),
               next));
       next = jobs.getLast().nextTurn();

@@ -38,7 +38,7 @@ final class Generator {
   private final Picker picker;
   private final @Nullable MemorySegment pooledRows;
   private final boolean causal;
-private final boolean reduces;
+  private final boolean reduces;
   private final ChunkSizer brief;
   private final BatchSizer together;
   private final Optional<Stores> store;
@@ -72,7 +72,9 @@ private final boolean reduces;
             : null;
     if (pooledRows != null) device.batch().exchange(List.of(), List.of(pooledRows));
     causal = device.program().isCausal();
-reduces = device.runner().reduces() && device.program().readout().filter(Pooler::isReducible).isPresent();
+    reduces =
+        device.runner().reduces()
+            && device.program().readout().filter(Pooler::isReducible).isPresent();
     together = new BatchSizer(device.capacity().outputs());
     brief =
         new ChunkSizer(
@@ -176,11 +178,12 @@ reduces = device.runner().reduces() && device.program().readout().filter(Pooler:
     files.check();
     int first = 0;
     for (int i = 0; i < slices.size(); i++) {
-Scheduler.Slice slice = slices.get(i);
-Job job = slice.job(); Pooler pooler = requireNonNull(job.pooler);
+      Scheduler.Slice slice = slices.get(i);
+      Job job = slice.job();
+      Pooler pooler = requireNonNull(job.pooler);
       int from = job.sequence.length();
       if (reduces) pooler.addReduced(rows, i, slice.end());
-else pooler.add(rows, first, from, slice.end());
+      else pooler.add(rows, first, from, slice.end());
       first += slice.end() - from;
       if (causal) scheduler.advance(slice);
       if (slice.end() < job.count) continue;
@@ -213,8 +216,10 @@ else pooler.add(rows, first, from, slice.end());
   private int add(Scheduler.Slice slice, int[] draft, int spare) {
     Batch batch = device.batch();
     Job job = slice.job();
-    if (reduces) batch.reduce(requireNonNull(job.pooler).reduction(batch.rows(), job.sequence.length(), slice.end()));
-int taken = 0;
+    if (reduces)
+      batch.reduce(
+          requireNonNull(job.pooler).reduction(batch.rows(), job.sequence.length(), slice.end()));
+    int taken = 0;
     for (int at = job.sequence.length(); at < slice.end() + draft.length; at++) {
       boolean wantsLogits = pooledRows == null && at >= job.count - 1;
       batch.add(
@@ -223,7 +228,7 @@ int taken = 0;
           job.sequence.pages(),
           wantsLogits);
       batch.adapt(job.adapter.number());
-if (wantsLogits) Picker.ask(job, batch, at >= job.count);
+      if (wantsLogits) Picker.ask(job, batch, at >= job.count);
       if (at == job.sequence.length()) batch.startFrom(device.states().current(job.sequence));
       boolean keepsState =
           at + 1 < slice.end() && taken < spare && scheduler.wantsState(job, at + 1);

@@ -31,7 +31,7 @@ public final class Job {
 
   final Task task;
   final Adapter adapter;
-final Sequence sequence;
+  final Sequence sequence;
   final boolean keepsSequence;
   final AtomicInteger acceptedGuesses = new AtomicInteger();
 
@@ -61,14 +61,24 @@ final Sequence sequence;
   /** Up to what count the constraint is expected to refuse tokens, because it lately has. */
   int wayward;
 
-  Job(Task task, @Nullable Sequence kept, Consumer<Job> resume, Adapter adapter) { this(task, kept, resume, adapter, null, 0); }
+  Job(Task task, @Nullable Sequence kept, Consumer<Job> resume, Adapter adapter) {
+    this(task, kept, resume, adapter, null, 0);
+  }
 
-/** Makes a job that gives a vector. */
-Job(Task task, Consumer<Job> resume, Pooler pooler, long turn) { this(task, null, resume, Adapter.NONE, pooler, turn); }
+  /** Makes a job that gives a vector. */
+  Job(Task task, Consumer<Job> resume, Pooler pooler, long turn) {
+    this(task, null, resume, Adapter.NONE, pooler, turn);
+  }
 
-private Job(Task task, @Nullable Sequence kept, Consumer<Job> resume, Adapter adapter, @Nullable Pooler pooler, long turn) {
-this.adapter = adapter;
-this.pooler = pooler;
+  private Job(
+      Task task,
+      @Nullable Sequence kept,
+      Consumer<Job> resume,
+      Adapter adapter,
+      @Nullable Pooler pooler,
+      long turn) {
+    this.adapter = adapter;
+    this.pooler = pooler;
     this.turn = turn;
     this.task = task;
     this.resume = resume;
@@ -113,7 +123,8 @@ this.pooler = pooler;
   }
 
   boolean sharesWith(Job other) {
-    return adapter.equals(other.adapter) && task.sharing().owner().equals(other.task.sharing().owner());
+    return adapter.equals(other.adapter)
+        && task.sharing().owner().equals(other.task.sharing().owner());
   }
 
   boolean isCancelled() {

@@ -71,7 +71,11 @@ record Loaded(
 
   /** Brings a sequence to the first {@code count} tokens, and calls back after each chunk. */
   void extend(
-      Sequence sequence, Adapter adapter, int[] tokens, int count, int firstOutput,
+      Sequence sequence,
+      Adapter adapter,
+      int[] tokens,
+      int count,
+      int firstOutput,
       @Nullable Choice choice,
       BooleanSupplier cancelled,
       IntConsumer output) {
@@ -87,7 +91,7 @@ record Loaded(
       for (int at = start; at < end; at++) {
         batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
         batch.adapt(adapter.number());
-if (at == start) batch.startFrom(states.current(sequence));
+        if (at == start) batch.startFrom(states.current(sequence));
       }
       batch.keep(states.take(sequence, end));
       if (choice != null && end == count) batch.choose(Draw.of(choice));

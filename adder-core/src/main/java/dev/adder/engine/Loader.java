@@ -1,6 +1,5 @@
 package dev.adder.engine;
 
-import java.util.stream.Stream;
 import dev.adder.Settings;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
@@ -15,6 +14,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /** Owns a checkpoint, rounds it if the settings ask, and puts its program on a device. */
 final class Loader implements AutoCloseable {
@@ -23,7 +23,7 @@ final class Loader implements AutoCloseable {
   private final Checkpoint checkpoint;
   private final Settings settings;
   private final Precision precision;
-private final Adapters adapters;
+  private final Adapters adapters;
   private final UnaryOperator<Program> part;
   private final FileWatch files = new FileWatch();
   // The checkpoint itself, or its rounded copy.
@@ -38,15 +38,28 @@ private final Adapters adapters;
     files.watch(checkpoint);
     try {
       precision = new Precision(settings);
-      adapters = new Adapters(settings); } catch (RuntimeException e) { checkpoint.close(); throw e; }
-try { program = programOf(checkpoint); } catch (RuntimeException e) { close(); throw e; }
+      adapters = new Adapters(settings);
+    } catch (RuntimeException e) {
+      checkpoint.close();
+      throw e;
+    }
+    try {
+      program = programOf(checkpoint);
+    } catch (RuntimeException e) {
+      close();
+      throw e;
+    }
   }
 
-  private Program programOf(Checkpoint source) { return adapters.applyTo(source, part.apply(precision.programOf(source))); }
+  private Program programOf(Checkpoint source) {
+    return adapters.applyTo(source, part.apply(precision.programOf(source)));
+  }
 
-Adapter adapter(String name) { return adapters.named(name); }
+  Adapter adapter(String name) {
+    return adapters.named(name);
+  }
 
-Program program() {
+  Program program() {
     return program;
   }
 
@@ -99,10 +112,16 @@ Program program() {
     files.check();
     files.watch(running.files().isEmpty() ? checkpoint : running);
     program = programOf(running);
-adapters.checkUnchanged();
-Runner runner = Placement.load(program, targets, () -> Backends.spares(targets.getFirst(), held), held);
-try { adapters.checkUnchanged(); } catch (RuntimeException e) { runner.close(); throw e; }
-return runner;
+    adapters.checkUnchanged();
+    Runner runner =
+        Placement.load(program, targets, () -> Backends.spares(targets.getFirst(), held), held);
+    try {
+      adapters.checkUnchanged();
+    } catch (RuntimeException e) {
+      runner.close();
+      throw e;
+    }
+    return runner;
   }
 
   /** Returns where prompts are kept on disk, if they are. */
@@ -120,7 +139,11 @@ return runner;
   }
 
   Snapshots snapshots(Loaded device) {
-    return new Snapshots(device, adapter("").digest().isEmpty() ? pageOwner(device.runner()) : Digests.nameFor(pageOwner(device.runner()) + adapter("").digest()));
+    return new Snapshots(
+        device,
+        adapter("").digest().isEmpty()
+            ? pageOwner(device.runner())
+            : Digests.nameFor(pageOwner(device.runner()) + adapter("").digest()));
   }
 
   // All that decides a page's bytes, besides its tokens.
@@ -135,7 +158,8 @@ return runner;
   }
 
   @Override
-  public void close() { adapters.close();
+  public void close() {
+    adapters.close();
     for (Checkpoint open : List.of(running, checkpoint)) {
       if (open.mapping().scope().isAlive()) open.close();
     }

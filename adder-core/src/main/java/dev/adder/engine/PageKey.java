@@ -19,9 +19,13 @@ record PageKey(String hex) {
   }
 
   /** Does the same for an owner's pages under an adapter. */
-PageKey under(Adapter adapter) { return adapter.digest().isEmpty() ? this : new PageKey("adapter " + adapter.digest() + " " + hex); }
+  PageKey under(Adapter adapter) {
+    return adapter.digest().isEmpty()
+        ? this
+        : new PageKey("adapter " + adapter.digest() + " " + hex);
+  }
 
-PageKey next(int[] tokens, int first) {
+  PageKey next(int[] tokens, int first) {
     ByteBuffer bytes =
         ByteBuffer.allocate(hex.length() + 4 * Batch.PAGE).put(hex.getBytes(US_ASCII));
     bytes.asIntBuffer().put(tokens, first, Batch.PAGE);

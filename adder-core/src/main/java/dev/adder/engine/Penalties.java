@@ -13,12 +13,20 @@ import java.util.Set;
  * @param window how many of the latest tokens count
  */
 public record Penalties(
-    float repeat, float presence, float frequency, int promptLength, Map<Integer, Float> bias, int window) {
+    float repeat,
+    float presence,
+    float frequency,
+    int promptLength,
+    Map<Integer, Float> bias,
+    int window) {
   static final Penalties NONE = new Penalties(1, 0, 0, 0, Map.of());
 
-  Penalties(float repeat, float presence, float frequency, int promptLength, Map<Integer, Float> bias) { this(repeat, presence, frequency, promptLength, bias, Integer.MAX_VALUE); }
+  Penalties(
+      float repeat, float presence, float frequency, int promptLength, Map<Integer, Float> bias) {
+    this(repeat, presence, frequency, promptLength, bias, Integer.MAX_VALUE);
+  }
 
-boolean dependOnTokens() {
+  boolean dependOnTokens() {
     return repeat != 1 || presence != 0 || frequency != 0;
   }
 
@@ -37,12 +45,12 @@ boolean dependOnTokens() {
      */
     Adjustments after(int[] tokens, int count) {
       if (dependOnTokens() && count > window && counted < count) {
-  adjustments = new Adjustments(repeat);
-  bias.forEach(adjustments::add);
-  answered.clear();
-  counted = count - window;
-}
-for (; dependOnTokens() && counted < count; counted++) {
+        adjustments = new Adjustments(repeat);
+        bias.forEach(adjustments::add);
+        answered.clear();
+        counted = count - window;
+      }
+      for (; dependOnTokens() && counted < count; counted++) {
         int token = tokens[counted];
         if (repeat != 1) adjustments.markRepeated(token);
         if (counted >= promptLength)

@@ -65,13 +65,15 @@ final class Picker {
           drawn.likeliest(),
           i -> drawn.likeliestLogits()[i]);
     weighed(job, output);
-    return scored(token, raw, job.task.alternatives(), others); }
+    return scored(token, raw, job.task.alternatives(), others);
+  }
 
-/** Gives a token its log probability, and some alternatives theirs. */
-static JobOutput.Token scored(int token, float[] logits, int alternatives, Sampler sampler) {
-  int[] likeliest = sampler.likeliest(logits, alternatives);
-  return withProbabilities(token, logits[token], sampler.logTotal(logits), likeliest, i -> logits[likeliest[i]]);
-}
+  /** Gives a token its log probability, and some alternatives theirs. */
+  static JobOutput.Token scored(int token, float[] logits, int alternatives, Sampler sampler) {
+    int[] likeliest = sampler.likeliest(logits, alternatives);
+    return withProbabilities(
+        token, logits[token], sampler.logTotal(logits), likeliest, i -> logits[likeliest[i]]);
+  }
 
   private static JobOutput.Token withProbabilities(
       int token, float logit, double logTotal, int[] likeliest, IntToDoubleFunction nthLogit) {

@@ -127,7 +127,7 @@ final class PipelineRunner implements Runner {
       int output = to.program.givesLogits() ? from.outputOf(row) : -1;
       to.batch.add(from.token(row), from.position(row), from.pages(row), output >= 0);
       to.batch.adapt(from.adapter(row));
-Draw draw = output < 0 ? null : from.draw(output);
+      Draw draw = output < 0 ? null : from.draw(output);
       if (draw != null) to.batch.choose(draw);
       if (to.stateBytes == 0) continue;
       to.batch.startFrom(from.stateBefore(row));

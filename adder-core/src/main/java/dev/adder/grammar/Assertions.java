@@ -11,7 +11,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
-/** Turns a pattern with look-arounds into one without. A new place stands for an old one, with all that look-aheads still ask of the coming text. */
+
+/**
+ * Turns a pattern with look-arounds into one without. A new place stands for an old one, with all
+ * that look-aheads still ask of the coming text.
+ */
 final class Assertions {
   private static final int NOTHING = -1;
 
@@ -41,7 +45,8 @@ final class Assertions {
   static Places resolve(Places places) {
     var work = new Assertions(places);
     work.made.start.or(work.places(work.enter(places.start, Set.of(), NOTHING)));
-    for (int i = 0; i < work.moves.size(); i++) work.made.follows.set(i + 1, work.places(work.moves.get(i).next));
+    for (int i = 0; i < work.moves.size(); i++)
+      work.made.follows.set(i + 1, work.places(work.moves.get(i).next));
     return work.made.withoutDeadEnds();
   }
 
@@ -55,7 +60,11 @@ final class Assertions {
     for (CodePoints set : sets) {
       CodePoints others = set.not();
       parts.forEach(_ -> made.spend());
-      parts = parts.stream().flatMap(part -> Stream.of(part.and(set), part.and(others))).filter(part -> !part.isEmpty()).toList();
+      parts =
+          parts.stream()
+              .flatMap(part -> Stream.of(part.and(set), part.and(others)))
+              .filter(part -> !part.isEmpty())
+              .toList();
     }
     return parts;
   }
@@ -71,10 +80,19 @@ final class Assertions {
 
   private BitSet movesOf(Reading reading) {
     var byOutcome = new LinkedHashMap<Set<Reading>, CodePoints>();
-    for (CodePoints characters : classes) byOutcome.merge(after(reading, characters.edges()[0]), characters, CodePoints::or);
+    for (CodePoints characters : classes)
+      byOutcome.merge(after(reading, characters.edges()[0]), characters, CodePoints::or);
     byOutcome.remove(Set.of());
     var places = new BitSet();
-    byOutcome.forEach((next, takes) -> places.set(numbers.computeIfAbsent(new Move(takes, next), move -> { moves.add(move); return made.add(takes, new BitSet()); })));
+    byOutcome.forEach(
+        (next, takes) ->
+            places.set(
+                numbers.computeIfAbsent(
+                    new Move(takes, next),
+                    move -> {
+                      moves.add(move);
+                      return made.add(takes, new BitSet());
+                    })));
     return places;
   }
 
@@ -87,25 +105,31 @@ final class Assertions {
       claim.readings.forEach(inner -> readings.addAll(after(inner, character)));
       if (!settle(claim.wanted, readings, claims)) return Set.of();
     }
-    return enter(reading.place > 0 ? old.follows.get(reading.place) : Places.only(0), claims, character);
+    return enter(
+        reading.place > 0 ? old.follows.get(reading.place) : Places.only(0), claims, character);
   }
 
   // Passes through the assertions among some places.
   private Set<Reading> enter(BitSet places, Set<Claim> claims, int previous) {
     var found = new HashSet<Reading>();
     var seen = new HashSet<Reading>();
-    var pending = new ArrayDeque<>(places.stream().mapToObj(place -> new Reading(place, claims)).toList());
+    var pending =
+        new ArrayDeque<>(places.stream().mapToObj(place -> new Reading(place, claims)).toList());
     for (Reading reading; (reading = pending.poll()) != null; ) {
       made.spend();
       Places.Question question = old.questions.get(reading.place);
       if (question == null) found.add(reading);
       if (question == null || !seen.add(reading)) continue;
       var more = new HashSet<>(reading.claims);
-      boolean passes = switch (question.assertion()) {
-        case Regex.Behind behind -> behind.set().has(previous) == behind.wanted();
-        case Regex.Ahead ahead -> settle(ahead.wanted(), enter(question.start(), Set.of(), previous), more);
-      };
-      if (passes) old.follows.get(reading.place).stream().forEach(place -> pending.add(new Reading(place, more)));
+      boolean passes =
+          switch (question.assertion()) {
+            case Regex.Behind behind -> behind.set().has(previous) == behind.wanted();
+            case Regex.Ahead ahead ->
+                settle(ahead.wanted(), enter(question.start(), Set.of(), previous), more);
+          };
+      if (passes)
+        old.follows.get(reading.place).stream()
+            .forEach(place -> pending.add(new Reading(place, more)));
     }
     return found;
   }
@@ -118,6 +142,10 @@ final class Assertions {
   }
 
   private static boolean holdsAtTheEnd(Reading reading) {
-    return reading.place == 0 && reading.claims.stream().allMatch(claim -> claim.readings.stream().anyMatch(Assertions::holdsAtTheEnd) == claim.wanted);
+    return reading.place == 0
+        && reading.claims.stream()
+            .allMatch(
+                claim ->
+                    claim.readings.stream().anyMatch(Assertions::holdsAtTheEnd) == claim.wanted);
   }
 }

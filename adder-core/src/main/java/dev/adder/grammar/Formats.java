@@ -1,7 +1,5 @@
 package dev.adder.grammar;
 
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import dev.adder.io.Json;
 import java.math.BigDecimal;
 import java.net.URI;
@@ -9,6 +7,8 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
  * What the keyword {@code format} may name. Each pattern allows the usual spellings, and no invalid
@@ -58,8 +58,8 @@ final class Formats {
 
   private static final Map<String, String> PATTERNS = new HashMap<>();
   // Libraries differ on these, so a pattern beside one says what is meant.
-private static final Map<String, String> LIBRARIES = new HashMap<>();
-private static final Map<String, Bounds> INTEGERS = new HashMap<>();
+  private static final Map<String, String> LIBRARIES = new HashMap<>();
+  private static final Map<String, Bounds> INTEGERS = new HashMap<>();
   // These say how a value is shown or stored, and any of its type will do.
   private static final Set<String> ANNOTATIONS =
       Set.of(
@@ -91,7 +91,7 @@ private static final Map<String, Bounds> INTEGERS = new HashMap<>();
     define(DURATION, "duration");
     define(EMAIL, "email", "idn-email");
     define(HOST + "|" + LABEL, "hostname");
-define((HOST + "|" + LABEL).replace("A-Z", ""), "idn-hostname");
+    define((HOST + "|" + LABEL).replace("A-Z", ""), "idn-hostname");
     define(IPV4, "ipv4");
     define(IPV6, "ipv6");
     define(URL, "url");
@@ -102,10 +102,12 @@ define((HOST + "|" + LABEL).replace("A-Z", ""), "idn-hostname");
     define("(#{4})*(#{2}==|#{3}=)?".replace("#", "[A-Za-z0-9+/]"), "byte", "base64");
     define("#{8}(-#{4}){3}-#{12}".replace("#", HEX), "uuid", "guid");
     String atom = "([\\w @,:/-]|\\.|\\\\[dwsDWS.()+*?]|\\[\\^?(a-z|A-Z|0-9|[\\w .]|\\\\[dws])+\\])";
-String count = "([*+?]|\\{[1-9]\\d?,?\\})?";
-define("\\^?((#|\\((\\?:)?(#%)+(\\|(#%)+)*\\))%)*\\$?".replace("#", atom).replace("%", count), "regex");
-defineForLibraries();
-for (int version = 1; version <= 8; version++)
+    String count = "([*+?]|\\{[1-9]\\d?,?\\})?";
+    define(
+        "\\^?((#|\\((\\?:)?(#%)+(\\|(#%)+)*\\))%)*\\$?".replace("#", atom).replace("%", count),
+        "regex");
+    defineForLibraries();
+    for (int version = 1; version <= 8; version++)
       define(
           ("#{8}-#{4}-" + version + "#{3}-[89abAB]#{3}-#{12}").replace("#", HEX), "uuid" + version);
     for (int bits = 8; bits <= 64; bits *= 2) {
@@ -127,36 +129,60 @@ for (int version = 1; version <= 8; version++)
   }
 
   private static void defineForLibraries() {
-String interface4 = IPV4 + "/(3[0-2]|[12]?\\d)";
-String interface6 = "(" + IPV6 + ")/(12[0-8]|1[01]\\d|[1-9]?\\d)";
-// A network's address has no bits past its prefix.
-String network4 = IntStream.rangeClosed(1, 32).mapToObj(Formats::network).collect(Collectors.joining("|", "0\\.0\\.0\\.0/0|", ""));
-String network6 = "::/0|#::/16|#(:#)?::/32|#(:#){0,2}::/48|#(:#){0,3}::/64|#(:#){7}/128".replace("#", HEX + "{1,4}");
-Map.ofEntries(
-Map.entry("ipvanyaddress", IPV4 + "|" + IPV6),
-Map.entry("ipv4interface", interface4), Map.entry("ipv6interface", interface6), Map.entry("ipvanyinterface", interface4 + "|" + interface6),
-Map.entry("ipv4network", network4), Map.entry("ipv6network", network6), Map.entry("ipvanynetwork", network4 + "|" + network6),
-Map.entry("name-email", "[A-Za-z]{1,20}( [A-Za-z]{1,20}){0,3} <" + EMAIL + ">"),
-Map.entry("fraction", "-?(0|[1-9]\\d{0,17})(/[1-9]\\d{0,17})?"),
-Map.entry("base64url", "([\\w-]{4})*([\\w-]{2}==|[\\w-]{3}=)?"),
-Map.entry("jwt", "eyJ[\\w-]+\\.[\\w-]+\\.[\\w-]+"))
-.forEach((name, pattern) -> LIBRARIES.put(name, "^(" + pattern + ")$"));
-}
+    String interface4 = IPV4 + "/(3[0-2]|[12]?\\d)";
+    String interface6 = "(" + IPV6 + ")/(12[0-8]|1[01]\\d|[1-9]?\\d)";
+    // A network's address has no bits past its prefix.
+    String network4 =
+        IntStream.rangeClosed(1, 32)
+            .mapToObj(Formats::network)
+            .collect(Collectors.joining("|", "0\\.0\\.0\\.0/0|", ""));
+    String network6 =
+        "::/0|#::/16|#(:#)?::/32|#(:#){0,2}::/48|#(:#){0,3}::/64|#(:#){7}/128"
+            .replace("#", HEX + "{1,4}");
+    Map.ofEntries(
+            Map.entry("ipvanyaddress", IPV4 + "|" + IPV6),
+            Map.entry("ipv4interface", interface4),
+            Map.entry("ipv6interface", interface6),
+            Map.entry("ipvanyinterface", interface4 + "|" + interface6),
+            Map.entry("ipv4network", network4),
+            Map.entry("ipv6network", network6),
+            Map.entry("ipvanynetwork", network4 + "|" + network6),
+            Map.entry("name-email", "[A-Za-z]{1,20}( [A-Za-z]{1,20}){0,3} <" + EMAIL + ">"),
+            Map.entry("fraction", "-?(0|[1-9]\\d{0,17})(/[1-9]\\d{0,17})?"),
+            Map.entry("base64url", "([\\w-]{4})*([\\w-]{2}==|[\\w-]{3}=)?"),
+            Map.entry("jwt", "eyJ[\\w-]+\\.[\\w-]+\\.[\\w-]+"))
+        .forEach((name, pattern) -> LIBRARIES.put(name, "^(" + pattern + ")$"));
+  }
 
-private static String network(int prefix) {
-int whole = (prefix - 1) / 8;
-int step = 1 << 8 * (whole + 1) - prefix;
-String last = step == 1 ? OCTET : step == 2 ? "(25[024]|(2[0-4]|1\\d|[1-9])?[02468])" : IntStream.iterate(0, value -> value < 256, value -> value + step).mapToObj(String::valueOf).collect(Collectors.joining("|", "(", ")"));
-return "(" + OCTET + "\\.){" + whole + "}" + last + "(\\.0){" + (3 - whole) + "}/" + prefix;
-}
+  private static String network(int prefix) {
+    int whole = (prefix - 1) / 8;
+    int step = 1 << 8 * (whole + 1) - prefix;
+    String last =
+        step == 1
+            ? OCTET
+            : step == 2
+                ? "(25[024]|(2[0-4]|1\\d|[1-9])?[02468])"
+                : IntStream.iterate(0, value -> value < 256, value -> value + step)
+                    .mapToObj(String::valueOf)
+                    .collect(Collectors.joining("|", "(", ")"));
+    return "(" + OCTET + "\\.){" + whole + "}" + last + "(\\.0){" + (3 - whole) + "}/" + prefix;
+  }
 
-/** Returns a format's pattern, if it is one of strings. An unknown one is refused, unless it only names a pattern beside it. */
-static Optional<String> pattern(String name, boolean hasPattern) {
-if (!hasPattern && !PATTERNS.containsKey(name) && !LIBRARIES.containsKey(name) && !INTEGERS.containsKey(name) && !ANNOTATIONS.contains(name)) throw Schema.unsupported("the format " + Json.write(name));
-return Optional.ofNullable(PATTERNS.getOrDefault(name, hasPattern ? null : LIBRARIES.get(name)));
-}
+  /**
+   * Returns a format's pattern, if it is one of strings. An unknown one is refused, unless it only
+   * names a pattern beside it.
+   */
+  static Optional<String> pattern(String name, boolean hasPattern) {
+    if (!hasPattern
+        && !PATTERNS.containsKey(name)
+        && !LIBRARIES.containsKey(name)
+        && !INTEGERS.containsKey(name)
+        && !ANNOTATIONS.contains(name)) throw Schema.unsupported("the format " + Json.write(name));
+    return Optional.ofNullable(
+        PATTERNS.getOrDefault(name, hasPattern ? null : LIBRARIES.get(name)));
+  }
 
-static Optional<Bounds> bounds(String name) {
+  static Optional<Bounds> bounds(String name) {
     return Optional.ofNullable(INTEGERS.get(name));
   }
 }

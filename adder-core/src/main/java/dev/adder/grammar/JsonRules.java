@@ -57,7 +57,8 @@ public final class JsonRules {
   private final Notation notation;
   private final Map<Object, Reference> known = new HashMap<>();
   private final List<Distinct> sets = new ArrayList<>();
-private int depth; private int work;
+  private int depth;
+  private int work;
 
   /** A schema's rule, which others may hold before it is built. */
   private static final class Reference implements Rule {
@@ -73,8 +74,6 @@ private int depth; private int work;
       return false;
     }
   }
-
-  
 
   public JsonRules(Object root) {
     this(root, Notation.JSON);
@@ -100,8 +99,9 @@ private int depth; private int work;
 
   private Rule checked(Rule rule) {
     known.values().forEach(reference -> readings(reference, 0));
-if (!sets.stream().allMatch(Distinct::hasEnough)) throw Schema.invalid("an array with uniqueItems needs more values than there are");
-sets.clear();
+    if (!sets.stream().allMatch(Distinct::hasEnough))
+      throw Schema.invalid("an array with uniqueItems needs more values than there are");
+    sets.clear();
     return rule;
   }
 
@@ -140,7 +140,8 @@ sets.clear();
   /** Returns the root's properties. */
   public List<Member> members() {
     Schema arguments = arguments();
-    refuse(arguments, "the arguments as a whole", "propertyNames", "minProperties", "maxProperties");
+    refuse(
+        arguments, "the arguments as a whole", "propertyNames", "minProperties", "maxProperties");
     return members(arguments);
   }
 
@@ -239,8 +240,7 @@ sets.clear();
 
   private Optional<Rule> string(Schema schema) {
     return notation.string(
-        !Scalars.constrainsText(schema),
-        alphabet -> counted(Scalars.automaton(schema, alphabet)));
+        !Scalars.constrainsText(schema), alphabet -> counted(Scalars.automaton(schema, alphabet)));
   }
 
   private Optional<Rule> object(Schema schema, boolean keywords) {
@@ -273,34 +273,48 @@ sets.clear();
           });
     }
     int least = schema.count("minProperties", 0);
-int most = schema.count("maxProperties", Integer.MAX_VALUE);
-return (schema.properties().isEmpty() && rules.isEmpty() ? freeMembers(schema, bare, colon, least, most) : Members.of(rules, required, least, most, COMMA))
-.map(inside -> sequence(text(keywords ? "(" : "{"), SPACE, inside, SPACE, text(keywords ? ")" : "}")));
-}
+    int most = schema.count("maxProperties", Integer.MAX_VALUE);
+    return (schema.properties().isEmpty() && rules.isEmpty()
+            ? freeMembers(schema, bare, colon, least, most)
+            : Members.of(rules, required, least, most, COMMA))
+        .map(
+            inside ->
+                sequence(
+                    text(keywords ? "(" : "{"), SPACE, inside, SPACE, text(keywords ? ")" : "}")));
+  }
 
-private Optional<Rule> freeMembers(Schema schema, boolean bare, Rule colon, int least, int most) {
-// A key may come twice, and would then count once.
-if (least > 1) throw Schema.unsupported("minProperties above 1, with no properties named");
-var kinds = new ArrayList<Rule>();
-for (KeyPatterns.Kind kind : keyPatterns(schema).kinds()) {
-Object keys = Schema.both(kind.key(), schema.schema("propertyNames"));
-rule(Schema.both(Map.of("type", "string"), keys))
-.map(key -> bare && keys.equals(true) ? either(BARE_KEY, key) : key)
-.flatMap(key -> rule(Schema.both(kind.value(), schema.schema("additionalProperties"))).map(value -> sequence(key, colon, value)))
-.ifPresent(kinds::add);
-}
-int possible = kinds.isEmpty() ? 0 : most;
-return least > possible ? Optional.empty() : Optional.of(list(either(kinds), least, possible));
-}
+  private Optional<Rule> freeMembers(Schema schema, boolean bare, Rule colon, int least, int most) {
+    // A key may come twice, and would then count once.
+    if (least > 1) throw Schema.unsupported("minProperties above 1, with no properties named");
+    var kinds = new ArrayList<Rule>();
+    for (KeyPatterns.Kind kind : keyPatterns(schema).kinds()) {
+      Object keys = Schema.both(kind.key(), schema.schema("propertyNames"));
+      rule(Schema.both(Map.of("type", "string"), keys))
+          .map(key -> bare && keys.equals(true) ? either(BARE_KEY, key) : key)
+          .flatMap(
+              key ->
+                  rule(Schema.both(kind.value(), schema.schema("additionalProperties")))
+                      .map(value -> sequence(key, colon, value)))
+          .ifPresent(kinds::add);
+    }
+    int possible = kinds.isEmpty() ? 0 : most;
+    return least > possible ? Optional.empty() : Optional.of(list(either(kinds), least, possible));
+  }
 
-private KeyPatterns keyPatterns(Schema schema) {
-return new KeyPatterns(schema, pattern -> counted(new Automaton(List.of(pattern), CodePoints.WRITABLE, 0, Integer.MAX_VALUE)));
-}
+  private KeyPatterns keyPatterns(Schema schema) {
+    return new KeyPatterns(
+        schema,
+        pattern ->
+            counted(new Automaton(List.of(pattern), CodePoints.WRITABLE, 0, Integer.MAX_VALUE)));
+  }
 
-private Automaton counted(Automaton automaton) { spend(automaton.size()); return automaton; }
+  private Automaton counted(Automaton automaton) {
+    spend(automaton.size());
+    return automaton;
+  }
 
-private List<Member> members(Schema schema) {
-KeyPatterns patterns = keyPatterns(schema);
+  private List<Member> members(Schema schema) {
+    KeyPatterns patterns = keyPatterns(schema);
     var all = new LinkedHashMap<>(schema.properties());
     Set<String> required =
         schema.list("required").stream()
@@ -310,7 +324,12 @@ KeyPatterns patterns = keyPatterns(schema);
     if (all.size() > MAX_PROPERTIES)
       throw Schema.unsupported("an object of more than " + MAX_PROPERTIES + " properties");
     return all.entrySet().stream()
-        .map(each -> new Member(each.getKey(), Schema.both(each.getValue(), patterns.valueOf(each.getKey())), required.contains(each.getKey())))
+        .map(
+            each ->
+                new Member(
+                    each.getKey(),
+                    Schema.both(each.getValue(), patterns.valueOf(each.getKey())),
+                    required.contains(each.getKey())))
         .toList();
   }
 
@@ -330,9 +349,18 @@ KeyPatterns patterns = keyPatterns(schema);
         first.size() < prefix.size() ? Optional.empty() : rule(schema.schema("items"));
     if (least > (item.isEmpty() ? first.size() : most)) return Optional.empty();
     boolean unique = schema.has("uniqueItems") && most > 1;
-if (unique && (!prefix.isEmpty() || least > Distinct.MAX_LEAST)) throw Schema.unsupported("uniqueItems with prefixItems, or with minItems above " + Distinct.MAX_LEAST);
-Rule inside = item.map( rule -> unique ? set(rule, least, most) : first.isEmpty() ? list(rule, least, most)
-                        : repeat(sequence(COMMA, rule), least - first.size(), most - first.size()))
+    if (unique && (!prefix.isEmpty() || least > Distinct.MAX_LEAST))
+      throw Schema.unsupported(
+          "uniqueItems with prefixItems, or with minItems above " + Distinct.MAX_LEAST);
+    Rule inside =
+        item.map(
+                rule ->
+                    unique
+                        ? set(rule, least, most)
+                        : first.isEmpty()
+                            ? list(rule, least, most)
+                            : repeat(
+                                sequence(COMMA, rule), least - first.size(), most - first.size()))
             .orElse(DONE);
     for (int i = first.size() - 1; i >= 0; i--) {
       inside = sequence(i == 0 ? DONE : COMMA, first.get(i), inside);
@@ -342,13 +370,13 @@ Rule inside = item.map( rule -> unique ? set(rule, least, most) : first.isEmpty(
   }
 
   private Rule set(Rule item, int least, int most) {
-Distinct items = Distinct.of(item, notation, least, most);
-spend(10 * least);
-sets.add(items);
-return least == 0 ? optional(items) : items;
-}
+    Distinct items = Distinct.of(item, notation, least, most);
+    spend(10 * least);
+    sets.add(items);
+    return least == 0 ? optional(items) : items;
+  }
 
-/** Returns items with commas between them. */
+  /** Returns items with commas between them. */
   public static Rule list(Rule item, int least, int most) {
     Rule some = sequence(item, repeat(sequence(COMMA, item), least - 1, most - 1));
     return most == 0 ? DONE : least == 0 ? optional(some) : some;

@@ -27,7 +27,13 @@ final class Keywords {
           "maxLength",
           "minimum",
           "maximum",
-          "multipleOf", "minProperties", "maxProperties", Schema.DISJOINT, Schema.PATTERNS, Schema.UNLIKE, Schema.KEYED);
+          "multipleOf",
+          "minProperties",
+          "maxProperties",
+          Schema.DISJOINT,
+          Schema.PATTERNS,
+          Schema.UNLIKE,
+          Schema.KEYED);
 
   private static final List<String> OTHERWISE_ENFORCED =
       List.of(
@@ -38,7 +44,13 @@ final class Keywords {
           "items",
           "additionalItems",
           "exclusiveMinimum",
-          "exclusiveMaximum", "unevaluatedProperties", "pattern", "format", "not", "patternProperties", "uniqueItems");
+          "exclusiveMaximum",
+          "unevaluatedProperties",
+          "pattern",
+          "format",
+          "not",
+          "patternProperties",
+          "uniqueItems");
 
   // The standard's, then those of draft 3, and of Ajv and Pydantic.
   private static final List<String> REFUSED =
@@ -76,7 +88,8 @@ final class Keywords {
 
   private static final Map<String, Object> NEUTRAL =
       Map.of(
-          "unevaluatedItems", true,
+          "unevaluatedItems",
+          true,
           "dependencies",
           Map.of(),
           "dependentRequired",
@@ -104,9 +117,11 @@ final class Keywords {
         });
   }
 
-  static boolean constrains(Object name) { return BY_LETTERS.containsKey(letters(name.toString())) || name.equals("$ref"); }
+  static boolean constrains(Object name) {
+    return BY_LETTERS.containsKey(letters(name.toString())) || name.equals("$ref");
+  }
 
-private static String letters(String name) {
+  private static String letters(String name) {
     return name.replace("_", "").replace("-", "").toLowerCase(Locale.ROOT);
   }
 }

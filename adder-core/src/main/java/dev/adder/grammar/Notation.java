@@ -1,14 +1,14 @@
 package dev.adder.grammar;
-import java.util.regex.MatchResult;
 
 import dev.adder.Status;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import dev.adder.io.Json;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -28,11 +28,16 @@ public enum Notation {
   private static final Map<String, String> IN_PYTHON =
       Map.of("true", "True", "false", "False", "null", "None");
 
-  private static final Pattern PYTHON_PARTS = Pattern.compile("'((?:[^'\\\\]++|\\\\.)*+)'|(\"(?:[^\"\\\\]++|\\\\.)*+\")|" + WORD);
-private static final Pattern GEMMA_PARTS = Pattern.compile("(?s)#(.*?)#|(%s)(?=:)|%s".formatted(WORD, WORD).replace("#", Pattern.quote(GEMMA_QUOTE)));
-private static final Pattern IN_SINGLE_QUOTES = Pattern.compile("\\\\.|[\"\\x00-\\x1f]");
+  private static final Pattern PYTHON_PARTS =
+      Pattern.compile("'((?:[^'\\\\]++|\\\\.)*+)'|(\"(?:[^\"\\\\]++|\\\\.)*+\")|" + WORD);
+  private static final Pattern GEMMA_PARTS =
+      Pattern.compile(
+          "(?s)#(.*?)#|(%s)(?=:)|%s"
+              .formatted(WORD, WORD)
+              .replace("#", Pattern.quote(GEMMA_QUOTE)));
+  private static final Pattern IN_SINGLE_QUOTES = Pattern.compile("\\\\.|[\"\\x00-\\x1f]");
 
-/** Returns a number or a constant as JSON has it. */
+  /** Returns a number or a constant as JSON has it. */
   public static String inJson(String word) {
     return IN_PYTHON.keySet().stream()
         .filter(constant -> word.equals(IN_PYTHON.get(constant)))
@@ -58,19 +63,38 @@ private static final Pattern IN_SINGLE_QUOTES = Pattern.compile("\\\\.|[\"\\x00-
   }
 
   /** Reads a value that a rule has allowed. */
-@Nullable Object read(String text) {
-String json = this == JSON ? text : (this == GEMMA ? GEMMA_PARTS : PYTHON_PARTS).matcher(text).replaceAll(part -> Matcher.quoteReplacement(inJson(part)));
-return Json.parseDecimals(json, "An item", Status.INVALID_ARGUMENT);
-}
+  @Nullable Object read(String text) {
+    String json =
+        this == JSON
+            ? text
+            : (this == GEMMA ? GEMMA_PARTS : PYTHON_PARTS)
+                .matcher(text)
+                .replaceAll(part -> Matcher.quoteReplacement(inJson(part)));
+    return Json.parseDecimals(json, "An item", Status.INVALID_ARGUMENT);
+  }
 
-private String inJson(MatchResult part) {
-String inside = part.group(1);
-if (inside == null) return part.group(2) == null ? inJson(part.group()) : this == GEMMA ? Json.write(part.group(2)) : part.group();
-if (this == GEMMA) return Json.write(inside);
-return "\"" + IN_SINGLE_QUOTES.matcher(inside).replaceAll(each -> Matcher.quoteReplacement(each.group().equals("\\'") ? "'" : each.group().length() == 2 ? each.group() : Json.write(each.group()).replaceAll("^\"|\"$", ""))) + "\"";
-}
+  private String inJson(MatchResult part) {
+    String inside = part.group(1);
+    if (inside == null)
+      return part.group(2) == null
+          ? inJson(part.group())
+          : this == GEMMA ? Json.write(part.group(2)) : part.group();
+    if (this == GEMMA) return Json.write(inside);
+    return "\""
+        + IN_SINGLE_QUOTES
+            .matcher(inside)
+            .replaceAll(
+                each ->
+                    Matcher.quoteReplacement(
+                        each.group().equals("\\'")
+                            ? "'"
+                            : each.group().length() == 2
+                                ? each.group()
+                                : Json.write(each.group()).replaceAll("^\"|\"$", "")))
+        + "\"";
+  }
 
-/** Writes a key without quotes, unless it needs them. */
+  /** Writes a key without quotes, unless it needs them. */
   public String bareKey(Object key) {
     return key.toString().matches(WORD) ? key.toString() : write(key.toString());
   }

@@ -7,12 +7,19 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiFunction;
-/** A pattern as places that each take one character, and name the places that may follow. Place 0 is the end. */
+
+/**
+ * A pattern as places that each take one character, and name the places that may follow. Place 0 is
+ * the end.
+ */
 final class Places {
   private static final int MAX_PLACES = 4096;
   private static final int MAX_STEPS = 1 << 19;
 
-  /** An assertion's place takes nothing. That of a look-ahead has the places at which its text starts. */
+  /**
+   * An assertion's place takes nothing. That of a look-ahead has the places at which its text
+   * starts.
+   */
   record Question(Regex.Assertion assertion, BitSet start) {}
 
   final List<CodePoints> takes = new ArrayList<>(List.of(CodePoints.NONE));
@@ -22,7 +29,9 @@ final class Places {
   final CodePoints alphabet;
   private int steps;
 
-  Places(CodePoints alphabet) { this.alphabet = alphabet; }
+  Places(CodePoints alphabet) {
+    this.alphabet = alphabet;
+  }
 
   static Places of(Regex.Node pattern, CodePoints alphabet) {
     var places = new Places(alphabet);
@@ -30,7 +39,9 @@ final class Places {
     return places.questions.isEmpty() ? places : Assertions.resolve(places);
   }
 
-  int size() { return takes.size(); }
+  int size() {
+    return takes.size();
+  }
 
   /** Returns the texts that both take. Each place stands for a pair, one of each's. */
   Places and(Places other) {
@@ -38,21 +49,31 @@ final class Places {
     var both = new Places(alphabet);
     var pairs = new ArrayList<>(List.of(new Pair(0, 0)));
     var numbers = new HashMap<>(Map.of(pairs.getFirst(), 0));
-    BiFunction<BitSet, BitSet, BitSet> product = (ofA, ofB) -> {
-      var places = new BitSet();
-      places.set(0, ofA.get(0) && ofB.get(0));
-      for (int i = ofA.nextSetBit(1); i > 0; i = ofA.nextSetBit(i + 1)) {
-        for (int j = ofB.nextSetBit(1); j > 0; j = ofB.nextSetBit(j + 1)) {
-          both.spend();
-          CodePoints shared = takes.get(i).and(other.takes.get(j));
-          if (!shared.isEmpty()) places.set(numbers.computeIfAbsent(new Pair(i, j), pair -> { pairs.add(pair); return both.add(shared, new BitSet()); }));
-        }
-      }
-      return places;
-    };
+    BiFunction<BitSet, BitSet, BitSet> product =
+        (ofA, ofB) -> {
+          var places = new BitSet();
+          places.set(0, ofA.get(0) && ofB.get(0));
+          for (int i = ofA.nextSetBit(1); i > 0; i = ofA.nextSetBit(i + 1)) {
+            for (int j = ofB.nextSetBit(1); j > 0; j = ofB.nextSetBit(j + 1)) {
+              both.spend();
+              CodePoints shared = takes.get(i).and(other.takes.get(j));
+              if (!shared.isEmpty())
+                places.set(
+                    numbers.computeIfAbsent(
+                        new Pair(i, j),
+                        pair -> {
+                          pairs.add(pair);
+                          return both.add(shared, new BitSet());
+                        }));
+            }
+          }
+          return places;
+        };
     both.start.or(product.apply(start, other.start));
     for (int place = 1; place < pairs.size(); place++)
-      both.follows.set(place, product.apply(follows.get(pairs.get(place).a), other.follows.get(pairs.get(place).b)));
+      both.follows.set(
+          place,
+          product.apply(follows.get(pairs.get(place).a), other.follows.get(pairs.get(place).b)));
     return both.withoutDeadEnds();
   }
 
@@ -77,7 +98,10 @@ final class Places {
 
   void spend() {
     if (size() > MAX_PLACES || ++steps > MAX_STEPS)
-      throw Status.UNSUPPORTED.error("A pattern in the schema, with any format beside it, stands for more than %,d characters. Use smaller counts, or maxLength.", MAX_PLACES);
+      throw Status.UNSUPPORTED.error(
+          "A pattern in the schema, with any format beside it, stands for more than %,d characters."
+              + " Use smaller counts, or maxLength.",
+          MAX_PLACES);
   }
 
   static BitSet only(int place) {
@@ -97,7 +121,12 @@ final class Places {
         if (!set.isEmpty()) first.set(add(set, after));
       }
       case Regex.Assertion assertion -> {
-        var question = new Question(assertion, assertion instanceof Regex.Ahead ahead ? build(ahead.text(), only(0)) : new BitSet());
+        var question =
+            new Question(
+                assertion,
+                assertion instanceof Regex.Ahead ahead
+                    ? build(ahead.text(), only(0))
+                    : new BitSet());
         first.set(add(CodePoints.NONE, after));
         questions.put(size() - 1, question);
       }

@@ -1,7 +1,5 @@
 package dev.adder.grammar;
 
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import static dev.adder.grammar.Rules.either;
 import static dev.adder.grammar.Rules.oneOf;
 import static dev.adder.grammar.Rules.optional;
@@ -15,6 +13,8 @@ import java.math.RoundingMode;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** The rules for a schema's strings and numbers. */
@@ -35,32 +35,38 @@ final class Scalars {
   private static final int DOUBLES_DIGITS = 15;
   private static final int DECIMALS = 20;
 
-  // As a bound on length this is free, and as a look-ahead it would multiply the places by that bound.
-private static final Pattern LENGTH_AHEAD = Pattern.compile("\\^\\(\\?=\\.\\{(\\d{1,6}),(\\d{1,6})}(\\\\\\.\\?)?\\$\\)(?![?*+{])");
+  // As a bound on length this is free, and as a look-ahead it would multiply the places by that
+  // bound.
+  private static final Pattern LENGTH_AHEAD =
+      Pattern.compile("\\^\\(\\?=\\.\\{(\\d{1,6}),(\\d{1,6})}(\\\\\\.\\?)?\\$\\)(?![?*+{])");
 
-private Scalars() {}
+  private Scalars() {}
 
   static boolean constrainsText(Schema schema) {
-    return Stream.of(Schema.PATTERNS, Schema.UNLIKE, "minLength", "maxLength").anyMatch(schema::has);
+    return Stream.of(Schema.PATTERNS, Schema.UNLIKE, "minLength", "maxLength")
+        .anyMatch(schema::has);
   }
 
   /** Returns what a string may hold. */
   static Automaton automaton(Schema schema, CodePoints alphabet) {
     var patterns = new ArrayList<Regex.Node>();
     int least = schema.count("minLength", 0);
-int most = schema.count("maxLength", Integer.MAX_VALUE);
-for (Object given : schema.list(Schema.PATTERNS)) {
-String pattern = String.valueOf(given);
-Matcher length = LENGTH_AHEAD.matcher(pattern);
-if (length.lookingAt()) {
-least = Math.max(least, Integer.parseInt(length.group(1)));
-most = Math.min(most, Integer.parseInt(length.group(2)));
-pattern = "^(?=.*$)" + pattern.substring(length.end());
-}
-patterns.add(Regex.parse(pattern));
-}
-schema.list(Schema.UNLIKE).forEach(pattern -> patterns.add(Regex.unlike(String.valueOf(pattern))));
-return new Automaton(patterns, alphabet, least, most); }
+    int most = schema.count("maxLength", Integer.MAX_VALUE);
+    for (Object given : schema.list(Schema.PATTERNS)) {
+      String pattern = String.valueOf(given);
+      Matcher length = LENGTH_AHEAD.matcher(pattern);
+      if (length.lookingAt()) {
+        least = Math.max(least, Integer.parseInt(length.group(1)));
+        most = Math.min(most, Integer.parseInt(length.group(2)));
+        pattern = "^(?=.*$)" + pattern.substring(length.end());
+      }
+      patterns.add(Regex.parse(pattern));
+    }
+    schema
+        .list(Schema.UNLIKE)
+        .forEach(pattern -> patterns.add(Regex.unlike(String.valueOf(pattern))));
+    return new Automaton(patterns, alphabet, least, most);
+  }
 
   static Optional<Rule> number(Schema schema, boolean whole) {
     List<BigDecimal> bounds =

@@ -34,14 +34,14 @@ final class Schema {
   static final String DISJOINT = "$disjoint";
 
   /** Adder's own too: the patterns that a string must match, and those that it must not. */
-static final String PATTERNS = "$patterns";
+  static final String PATTERNS = "$patterns";
 
-static final String UNLIKE = "$unlike";
+  static final String UNLIKE = "$unlike";
 
-/** And the parts that have patternProperties, which cannot be merged; see {@link KeyPatterns}. */
-static final String KEYED = "$keyed";
+  /** And the parts that have patternProperties, which cannot be merged; see {@link KeyPatterns}. */
+  static final String KEYED = "$keyed";
 
-private static final String UNEVALUATED = "unevaluatedProperties";
+  private static final String UNEVALUATED = "unevaluatedProperties";
   private static final int MAX_REFERENCES = 1000;
   private static final List<String> UNMERGEABLE =
       List.of("multipleOf", "prefixItems", "oneOf", DISJOINT);
@@ -89,8 +89,6 @@ private static final String UNEVALUATED = "unevaluatedProperties";
   List<?> list(String key) {
     return has(key) ? typed(key, keys.get(key), List.class) : List.of();
   }
-
-  
 
   int count(String key, int fallback) {
     return has(key)
@@ -149,16 +147,21 @@ private static final String UNEVALUATED = "unevaluatedProperties";
     if (map.get("allOf") != null) {
       for (Object part : typed("allOf", map.get("allOf"), List.class)) add(part);
     }
-    Map<?, ?> named = map.get("properties") == null ? Map.of() : typed("properties", map.get("properties"), Map.class);
-Object patterned = map.get("patternProperties");
-Object additional = map.get("additionalProperties");
-boolean isKeyed = patterned != null && !typed("patternProperties", patterned, Map.class).isEmpty();
-if (isKeyed) merge(KEYED, List.of(map));
-addProperties(named, isKeyed ? null : additional);
-if (map.get("pattern") != null) merge(PATTERNS, List.of(typed("pattern", map.get("pattern"), String.class)));
-if (map.get("format") != null) addFormat(typed("format", map.get("format"), String.class));
-if (map.get("not") != null) addOpposite(map.get("not"));
-Object earlierItems = has("prefixItems") ? true : schema("items");
+    Map<?, ?> named =
+        map.get("properties") == null
+            ? Map.of()
+            : typed("properties", map.get("properties"), Map.class);
+    Object patterned = map.get("patternProperties");
+    Object additional = map.get("additionalProperties");
+    boolean isKeyed =
+        patterned != null && !typed("patternProperties", patterned, Map.class).isEmpty();
+    if (isKeyed) merge(KEYED, List.of(map));
+    addProperties(named, isKeyed ? null : additional);
+    if (map.get("pattern") != null)
+      merge(PATTERNS, List.of(typed("pattern", map.get("pattern"), String.class)));
+    if (map.get("format") != null) addFormat(typed("format", map.get("format"), String.class));
+    if (map.get("not") != null) addOpposite(map.get("not"));
+    Object earlierItems = has("prefixItems") ? true : schema("items");
     if (map.containsKey("const")) merge("enum", Collections.singletonList(map.get("const")));
     map.forEach(
         (name, value) -> {
@@ -182,9 +185,15 @@ Object earlierItems = has("prefixItems") ? true : schema("items");
                         ? map.get(key.endsWith("Minimum") ? "minimum" : "maximum")
                         : value);
             }
-            case "uniqueItems" -> { if (typed(key, value, Boolean.class)) merge(key, true); }
-case "additionalProperties" -> { if (!isKeyed) merge(key, value); }
-default -> { if (Keywords.PLAIN.contains(key)) merge(key, value); }
+            case "uniqueItems" -> {
+              if (typed(key, value, Boolean.class)) merge(key, true);
+            }
+            case "additionalProperties" -> {
+              if (!isKeyed) merge(key, value);
+            }
+            default -> {
+              if (Keywords.PLAIN.contains(key)) merge(key, value);
+            }
           }
         });
     // The items of a part with no prefix of its own include those of another part's prefix.
@@ -201,15 +210,18 @@ default -> { if (Keywords.PLAIN.contains(key)) merge(key, value); }
   }
 
   // Only the opposite of everything, or of some types, is a schema of the usual kind.
-private void addOpposite(Object opposite) {
-if (opposite instanceof Map<?, ?> map && !map.keySet().stream().filter(Keywords::constrains).allMatch("type"::equals)) throw unsupported("not, of more than a type");
-Set<String> excluded = new Schema(opposite, root, references).types;
-if (excluded.contains("integer") && !excluded.contains("number") && types.contains("number")) throw unsupported("not, of the integers among numbers");
-types.removeAll(excluded);
-}
+  private void addOpposite(Object opposite) {
+    if (opposite instanceof Map<?, ?> map
+        && !map.keySet().stream().filter(Keywords::constrains).allMatch("type"::equals))
+      throw unsupported("not, of more than a type");
+    Set<String> excluded = new Schema(opposite, root, references).types;
+    if (excluded.contains("integer") && !excluded.contains("number") && types.contains("number"))
+      throw unsupported("not, of the integers among numbers");
+    types.removeAll(excluded);
+  }
 
-private void addFormat(String name) {
-Formats.pattern(name, has(PATTERNS)).ifPresent(pattern -> merge(PATTERNS, List.of(pattern)));
+  private void addFormat(String name) {
+    Formats.pattern(name, has(PATTERNS)).ifPresent(pattern -> merge(PATTERNS, List.of(pattern)));
     Formats.bounds(name)
         .ifPresent(
             bounds -> {
@@ -227,7 +239,7 @@ Formats.pattern(name, has(PATTERNS)).ifPresent(pattern -> merge(PATTERNS, List.o
     open.keySet().removeAll(Set.of(UNEVALUATED, "$id"));
     var merged = new Schema(open, root, references);
     if (merged.has(KEYED)) throw unsupported(UNEVALUATED + " beside patternProperties");
-String choice = merged.has("anyOf") ? "anyOf" : "oneOf";
+    String choice = merged.has("anyOf") ? "anyOf" : "oneOf";
     Object common = merged.without(choice);
     if (merged.has(choice)) {
       List<Object> branches =
@@ -282,7 +294,11 @@ String choice = merged.has("anyOf") ? "anyOf" : "oneOf";
                   list(key).stream()
                       .filter(new HashSet<>((List<?>) typed(key, value, List.class))::contains)
                       .toList();
-              case "required", PATTERNS, UNLIKE, KEYED -> Stream.concat( list(key).stream(), ((List<?>) typed(key, value, List.class)).stream()).distinct().toList();
+              case "required", PATTERNS, UNLIKE, KEYED ->
+                  Stream.concat(
+                          list(key).stream(), ((List<?>) typed(key, value, List.class)).stream())
+                      .distinct()
+                      .toList();
               case "anyOf" ->
                   list(key).stream().map(option -> both(Map.of("anyOf", value), option)).toList();
               case "items", "additionalProperties", "propertyNames" -> both(known, value);

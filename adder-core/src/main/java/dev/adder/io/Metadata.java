@@ -38,9 +38,11 @@ public final class Metadata {
     return source;
   }
 
-  public Map<?, ?> values() { return values; }
+  public Map<?, ?> values() {
+    return values;
+  }
 
-public List<String> keys() {
+  public List<String> keys() {
     return values.keySet().stream().map(String::valueOf).toList();
   }
 

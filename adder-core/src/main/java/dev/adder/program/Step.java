@@ -294,47 +294,78 @@ public sealed interface Step {
   }
 
   /**
- * The first half of each row's low-rank adapter: multiplies the input by that adapter's matrix. A row without one may get anything finite.
- *
- * @param down for each adapter, a padded row for each output
- * @param epsilon that of an RMS norm whose weights are in the matrix already, or {@link #NO_NORM}
- */
-record Shrink(Buffer input, Tensor down, float epsilon, Buffer output) implements WithOutput {
-  public static final float NO_NORM = -1;
+   * The first half of each row's low-rank adapter: multiplies the input by that adapter's matrix. A
+   * row without one may get anything finite.
+   *
+   * @param down for each adapter, a padded row for each output
+   * @param epsilon that of an RMS norm whose weights are in the matrix already, or {@link #NO_NORM}
+   */
+  record Shrink(Buffer input, Tensor down, float epsilon, Buffer output) implements WithOutput {
+    public static final float NO_NORM = -1;
 
-  @Override public List<Buffer> reads() { return List.of(input); }
+    @Override
+    public List<Buffer> reads() {
+      return List.of(input);
+    }
 
-  @Override public List<Tensor> tensors() { return List.of(down); }
+    @Override
+    public List<Tensor> tensors() {
+      return List.of(down);
+    }
 
-  @Override public String label() { return "adapter: shrink"; }
+    @Override
+    public String label() {
+      return "adapter: shrink";
+    }
 
-  public boolean isNormed() { return epsilon != NO_NORM; }
-}
+    public boolean isNormed() {
+      return epsilon != NO_NORM;
+    }
+  }
 
-/**
- * The second half, after the {@link Linear} step between them. Each target has a share of the shrunk values, in order, and gets their
- * product with its matrix added. It then becomes {@code activation(sums) * scale}; with a gate only the first does, times the second.
- */
-record Expand(Buffer shrunk, List<Target> targets, Activation activation, float scale, boolean gated) implements Step {
-  /** Takes for each adapter a padded row for each shrunk value. */
-  public record Target(Buffer sums, Tensor up) {}
+  /**
+   * The second half, after the {@link Linear} step between them. Each target has a share of the
+   * shrunk values, in order, and gets their product with its matrix added. It then becomes {@code
+   * activation(sums) * scale}; with a gate only the first does, times the second.
+   */
+  record Expand(
+      Buffer shrunk, List<Target> targets, Activation activation, float scale, boolean gated)
+      implements Step {
+    /** Takes for each adapter a padded row for each shrunk value. */
+    public record Target(Buffer sums, Tensor up) {}
 
-  @Override public List<Buffer> reads() { return Stream.concat(Stream.of(shrunk), targets.stream().map(Target::sums)).toList(); }
+    @Override
+    public List<Buffer> reads() {
+      return Stream.concat(Stream.of(shrunk), targets.stream().map(Target::sums)).toList();
+    }
 
-  @Override public List<Buffer> writes() { return targets.stream().limit(gated ? 1 : targets.size()).map(Target::sums).toList(); }
+    @Override
+    public List<Buffer> writes() {
+      return targets.stream().limit(gated ? 1 : targets.size()).map(Target::sums).toList();
+    }
 
-  @Override public List<Tensor> tensors() { return targets.stream().map(Target::up).toList(); }
+    @Override
+    public List<Tensor> tensors() {
+      return targets.stream().map(Target::up).toList();
+    }
 
-  @Override public String label() { return "adapter: expand"; }
+    @Override
+    public String label() {
+      return "adapter: expand";
+    }
 
-  /** Returns a multiple of four. */
-  public int rank() { return shrunk.width() / targets.size(); }
+    /** Returns a multiple of four. */
+    public int rank() {
+      return shrunk.width() / targets.size();
+    }
 
-  /** Says whether it leaves a row without an adapter as it is. */
-  public boolean onlyAdds() { return activation == Activation.IDENTITY && scale == 1 && !gated; }
-}
+    /** Says whether it leaves a row without an adapter as it is. */
+    public boolean onlyAdds() {
+      return activation == Activation.IDENTITY && scale == 1 && !gated;
+    }
+  }
 
-/**
+  /**
    * One output of a {@link Linear} step: {@code activation(projection(x)) * scale * factor(x)},
    * stored or added to the output. A gated FFN's gate is the projection, and its up the factor.
    *

@@ -1,10 +1,10 @@
 package dev.adder.tensor;
 
-import java.util.stream.IntStream;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
+import java.util.stream.IntStream;
 
 /** Gives the exact value of each weight in a row. It keeps a buffer, so it serves one thread. */
 public final class RowDecoder {
@@ -17,8 +17,8 @@ public final class RowDecoder {
   private int[] places = {};
   private int[] levels = {};
   private int lowBits;
-// Whether the codes of every sub-block lie in neighbouring bytes, as those of most formats do.
-private boolean inRuns;
+  // Whether the codes of every sub-block lie in neighbouring bytes, as those of most formats do.
+  private boolean inRuns;
 
   public RowDecoder(Tensor tensor) {
     this.tensor = tensor;
@@ -61,10 +61,14 @@ private boolean inRuns;
           i % 2 == 0 ? layout.codes().get(i / 2).low() : layout.codes().get(i / 2).high();
       places[i] = bits.at() << 16 | ((1 << bits.width()) - 1) << 8 | bits.shift();
     }
-inRuns = IntStream.range(0, places.length).allMatch(i -> {
-  int step = i / 2 % BlockLayout.SUB_BLOCK;
-  return (places[i] & 0xff00) == 0 || places[i] == places[i - 2 * step] + (step << 16);
-});
+    inRuns =
+        IntStream.range(0, places.length)
+            .allMatch(
+                i -> {
+                  int step = i / 2 % BlockLayout.SUB_BLOCK;
+                  return (places[i] & 0xff00) == 0
+                      || places[i] == places[i - 2 * step] + (step << 16);
+                });
   }
 
   private void decodeBlocks(WeightFormat format, float[] out) {
@@ -75,7 +79,7 @@ inRuns = IntStream.range(0, places.length).allMatch(i -> {
         float scale = layout.scale(bytes, block, part);
         float bias = layout.bias(bytes, block, part);
         if (inRuns) decodeRun(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
-else decodePart(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
+        else decodePart(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
         column += BlockLayout.SUB_BLOCK;
       }
     }
@@ -90,17 +94,22 @@ else decodePart(block, part * BlockLayout.SUB_BLOCK, scale, bias, out, column);
   }
 
   private void decodeRun(int block, int first, float scale, float bias, float[] out, int column) {
-  int low = places[2 * first];
-  int high = places[2 * first + 1];
-  int lowAt = block + (low >> 16);
-  int lowMask = low >> 8 & 0xff;
-  int highMask = high >> 8 & 0xff;
-  int highAt = highMask == 0 ? lowAt : block + (high >> 16);
-  for (int i = 0; i < BlockLayout.SUB_BLOCK; i++)
-    out[column + i] = scale * levels[bytes[lowAt + i] >> (low & 7) & lowMask | (bytes[highAt + i] >> (high & 7) & highMask) << lowBits] + bias;
-}
+    int low = places[2 * first];
+    int high = places[2 * first + 1];
+    int lowAt = block + (low >> 16);
+    int lowMask = low >> 8 & 0xff;
+    int highMask = high >> 8 & 0xff;
+    int highAt = highMask == 0 ? lowAt : block + (high >> 16);
+    for (int i = 0; i < BlockLayout.SUB_BLOCK; i++)
+      out[column + i] =
+          scale
+                  * levels[
+                      bytes[lowAt + i] >> (low & 7) & lowMask
+                          | (bytes[highAt + i] >> (high & 7) & highMask) << lowBits]
+              + bias;
+  }
 
-private int read(int block, int place) {
+  private int read(int block, int place) {
     return bytes[block + (place >> 16)] >> (place & 7) & place >> 8 & 0xff;
   }
 }

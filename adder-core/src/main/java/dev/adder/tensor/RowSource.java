@@ -3,7 +3,6 @@ package dev.adder.tensor;
 import dev.adder.io.Lazy;
 import java.lang.foreign.MemorySegment;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /** Where a matrix's rows come from. Many threads may read at once. */
 public interface RowSource {
@@ -19,9 +18,11 @@ public interface RowSource {
   }
 
   /** Returns which of its stored tensor's outputs a row is. */
-default int storedRow(int row) { return row; }
+  default int storedRow(int row) {
+    return row;
+  }
 
-/** Lets the system drop these rows from resident memory. They can still be read. */
+  /** Lets the system drop these rows from resident memory. They can still be read. */
   default void release(int first, int count) {}
 
   /** Returns rows that lie one after another in memory or in a mapped file. */
@@ -47,7 +48,11 @@ default int storedRow(int row) { return row; }
   /** Returns rows in memory that are made when they are first read. */
   static RowSource lazy(Supplier<RowSource> maker) {
     var rows = new Lazy<>(maker);
-return new RowSource() { @Override public MemorySegment read(int first, int count, MemorySegment scratch) { return rows.get().read(first, count, scratch); }
+    return new RowSource() {
+      @Override
+      public MemorySegment read(int first, int count, MemorySegment scratch) {
+        return rows.get().read(first, count, scratch);
+      }
 
       @Override
       public boolean isInMemory() {

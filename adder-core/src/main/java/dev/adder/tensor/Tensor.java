@@ -107,9 +107,12 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
             return scratch.asSlice(0, (long) count * rowBytes());
           }
 
-          @Override public int storedRow(int row) { return source.storedRow(sourceRow.applyAsInt(row)); }
+          @Override
+          public int storedRow(int row) {
+            return source.storedRow(sourceRow.applyAsInt(row));
+          }
 
-@Override
+          @Override
           public void release(int first, int count) {
             if (count == length) source.release(0, rows);
           }
@@ -178,7 +181,10 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
             return source.isInMemory();
           }
 
-@Override public int storedRow(int row) { return source.storedRow(from + row); }
+          @Override
+          public int storedRow(int row) {
+            return source.storedRow(from + row);
+          }
 
           @Override
           public void release(int first, int count) {

@@ -1,6 +1,5 @@
 package dev.adder.text;
 
-import java.util.Objects;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.Sidecars;
@@ -10,6 +9,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
@@ -66,12 +66,14 @@ public record TextProfile(
   }
 
   /** Returns a model's chat template, or "", without the cost of reading its tokenizer. */
-public static String templateOf(TextFiles text) {
-  Sidecars files = text.files();
-  return text.isGguf() ? files.gguf(text.tokenizer()).text("tokenizer.chat_template", "") : Objects.requireNonNullElse(template(files, files.json("tokenizer_config.json")), "");
-}
+  public static String templateOf(TextFiles text) {
+    Sidecars files = text.files();
+    return text.isGguf()
+        ? files.gguf(text.tokenizer()).text("tokenizer.chat_template", "")
+        : Objects.requireNonNullElse(template(files, files.json("tokenizer_config.json")), "");
+  }
 
-static TextProfile fromGguf(Metadata keys) {
+  static TextProfile fromGguf(Metadata keys) {
     Tokenizer tokenizer = GgufTokenizer.read(keys);
     var ends = new ArrayList<@Nullable Object>();
     for (String name : List.of("eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"))

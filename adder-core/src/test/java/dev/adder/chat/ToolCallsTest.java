@@ -1,6 +1,5 @@
 package dev.adder.chat;
 
-import org.junit.jupiter.params.provider.ValueSource;
 import static dev.adder.chat.ChatParsers.parse;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -25,6 +24,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ToolCallsTest {
   private static final LocalDateTime NOW = LocalDateTime.of(2026, 1, 1, 0, 0);
@@ -203,26 +203,71 @@ class ToolCallsTest {
   }
 
   @ParameterizedTest
-@ValueSource(strings = {"mistralai-Mistral-Nemo-Instruct-2407", "Mistral-Small-3.2-24B-Instruct-2506", "google-gemma-2-2b-it"})
-void turnsNeedNotAlternate(String template) {
-var format = new ChatFormat(TextFile.read(Fixtures.shared("testdata/templates/" + template + ".jinja")), Json.object("bos_token", "<s>", "eos_token", "</s>"));
-List<Message> messages = List.of(Message.of("assistant", "GREETING"), Message.of("user", "QUESTION"), new Message("assistant", "", "", List.of(FIRST), ""), Message.result(FIRST.id(), "RESULT"), Message.of("user", "REMARK"));
-assertThat(format.render(new ChatRequest(messages, tools(false), null, Map.of(), Integer.MAX_VALUE, false), NOW).toString()).containsSubsequence("GREETING", "QUESTION", "RESULT", "REMARK");
-}
+  @ValueSource(
+      strings = {
+        "mistralai-Mistral-Nemo-Instruct-2407",
+        "Mistral-Small-3.2-24B-Instruct-2506",
+        "google-gemma-2-2b-it"
+      })
+  void turnsNeedNotAlternate(String template) {
+    var format =
+        new ChatFormat(
+            TextFile.read(Fixtures.shared("testdata/templates/" + template + ".jinja")),
+            Json.object("bos_token", "<s>", "eos_token", "</s>"));
+    List<Message> messages =
+        List.of(
+            Message.of("assistant", "GREETING"),
+            Message.of("user", "QUESTION"),
+            new Message("assistant", "", "", List.of(FIRST), ""),
+            Message.result(FIRST.id(), "RESULT"),
+            Message.of("user", "REMARK"));
+    assertThat(
+            format
+                .render(
+                    new ChatRequest(
+                        messages, tools(false), null, Map.of(), Integer.MAX_VALUE, false),
+                    NOW)
+                .toString())
+        .containsSubsequence("GREETING", "QUESTION", "RESULT", "REMARK");
+  }
 
-private static String shown(ChatFormat format, String parameter) {
-var tool = new Tools.Tool("f", "", Map.of("properties", Map.of("a", Json.parse(parameter, "", Status.INVALID_ARGUMENT))), false);
-return format.render(new ChatRequest(List.of(Message.of("user", "?")), new Tools(List.of(tool), false, "", true), null, Map.of(), Integer.MAX_VALUE, false), NOW).toString();
-}
+  private static String shown(ChatFormat format, String parameter) {
+    var tool =
+        new Tools.Tool(
+            "f",
+            "",
+            Map.of("properties", Map.of("a", Json.parse(parameter, "", Status.INVALID_ARGUMENT))),
+            false);
+    return format
+        .render(
+            new ChatRequest(
+                List.of(Message.of("user", "?")),
+                new Tools(List.of(tool), false, "", true),
+                null,
+                Map.of(),
+                Integer.MAX_VALUE,
+                false),
+            NOW)
+        .toString();
+  }
 
-@Test
-void aTemplateIsGivenSchemasInAFormThatItTakes() {
-assertThat(shown(shared("openai-gpt-oss-120b"), "{\"type\":\"integer\",\"enum\":[1,2],\"default\":1}")).contains("a?: number, // default: 1");
-var oneType = new ChatFormat("<tool_call>{% for t in tools %}{{ t.function.name }}{% for p in t.function.parameters.properties.values() %}{{ ':' + p.type }}{{ '?' if p.nullable }}{% endfor %}{% endfor %}", Map.of());
-assertThat(shown(oneType, "{\"type\":[\"string\",\"null\"]}")).endsWith("f:string?");
-}
+  @Test
+  void aTemplateIsGivenSchemasInAFormThatItTakes() {
+    assertThat(
+            shown(
+                shared("openai-gpt-oss-120b"),
+                "{\"type\":\"integer\",\"enum\":[1,2],\"default\":1}"))
+        .contains("a?: number, // default: 1");
+    var oneType =
+        new ChatFormat(
+            "<tool_call>{% for t in tools %}{{ t.function.name }}{% for p in"
+                + " t.function.parameters.properties.values() %}{{ ':' + p.type }}{{ '?' if"
+                + " p.nullable }}{% endfor %}{% endfor %}",
+            Map.of());
+    assertThat(shown(oneType, "{\"type\":[\"string\",\"null\"]}")).endsWith("f:string?");
+  }
 
-private static ChatFormat shared(String template) {
+  private static ChatFormat shared(String template) {
     return new ChatFormat(
         TextFile.read(Fixtures.shared("testdata/templates/" + template + ".jinja")),
         Json.object("bos_token", "<s>"));

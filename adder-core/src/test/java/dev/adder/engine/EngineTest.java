@@ -234,15 +234,16 @@ class EngineTest {
     new Penalties(2, 0.5f, 0.25f, 2, Map.of(3, 0.5f)).new Tally()
         .after(new int[] {0, 1, 2, 2, 3}, 4)
         .apply(logits);
-    assertThat(logits).containsExactly(2, -8, 1, 4.5f); }
+    assertThat(logits).containsExactly(2, -8, 1, 4.5f);
+  }
 
-@Test
-void aPenaltyForgetsWhatHasLeftItsWindow() {
-Penalties.Tally tally = new Penalties(2, 0, 0, 1, Map.of(0, 0.5f), 2).new Tally();
-int[] tokens = {0, 1, 2, 3};
-float[] logits = {4, 4, 4, 4};
-tally.after(tokens, 2);
-tally.after(tokens, 3).apply(logits);
-assertThat(logits).containsExactly(4.5f, 2, 2, 4);
-}
+  @Test
+  void aPenaltyForgetsWhatHasLeftItsWindow() {
+    Penalties.Tally tally = new Penalties(2, 0, 0, 1, Map.of(0, 0.5f), 2).new Tally();
+    int[] tokens = {0, 1, 2, 3};
+    float[] logits = {4, 4, 4, 4};
+    tally.after(tokens, 2);
+    tally.after(tokens, 3).apply(logits);
+    assertThat(logits).containsExactly(4.5f, 2, 2, 4);
+  }
 }

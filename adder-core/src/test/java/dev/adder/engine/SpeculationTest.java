@@ -190,7 +190,9 @@ class SpeculationTest {
         var engine = new Engine(open("llama2"), settings);
         var drafter = new ModelDrafter(own.path().toString(), own, engine.program(), settings)) {
       assertThat(
-              Arrays.stream(drafter.open(new Job(task, null, _ -> {}, Adapter.NONE)).guess(6)).boxed().toList())
+              Arrays.stream(drafter.open(new Job(task, null, _ -> {}, Adapter.NONE)).guess(6))
+                  .boxed()
+                  .toList())
           .isEqualTo(read(engine.start(task, null)));
     }
   }
@@ -221,7 +223,10 @@ class SpeculationTest {
     var guesser =
         new LookupGuesser(
             new Job(
-                Task.plain(new int[] {1, 2, 3, 9, 2, 4, 1, 2}, 9, GREEDY, NONE), null, _ -> {}, Adapter.NONE));
+                Task.plain(new int[] {1, 2, 3, 9, 2, 4, 1, 2}, 9, GREEDY, NONE),
+                null,
+                _ -> {},
+                Adapter.NONE));
     assertThat(guesser.chances(8)).hasSize(8);
     assertThat(guesser.guess(8)).containsExactly(3, 9, 2, 4, 1, 2, 3, 9);
   }

@@ -1,18 +1,9 @@
 package dev.adder.grammar;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Map;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.networknt.schema.InputFormat;
 import com.networknt.schema.SchemaRegistry;
@@ -22,11 +13,20 @@ import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.Json;
 import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.assertj.core.api.SoftAssertions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -193,74 +193,111 @@ class JsonRulesTest {
   }
 
   @ParameterizedTest
-@CsvSource(delimiter = '~', quoteCharacter = '`', textBlock = """
-    JSON ~ [100, 1e2] ~ [100, 1e3]
-    JSON ~ [0, -0.0] ~ [0, -0.01]
-    JSON ~ ["a/", "a\\/"] ~ ["a/", "a\\/b"]
-    JSON ~ [{"a": 1, "b": [null]}, {"b":[null],"a":1.0}] ~ [{"a": 1, "b": [null]}, {"b": 1, "a": [null]}]
-    PYTHON ~ [None, null] ~ [None, 'None']
-    PYTHON ~ ['a"\\'', "a\\"'"] ~ ['a"', "a'"]
-    GEMMA ~ [{a:<|"|>x<|"|>},{<|"|>a<|"|>:<|"|>x<|"|>}] ~ [{a:<|"|>x<|"|>},{x:<|"|>a<|"|>}]
-    """)
-void uniqueItemsDifferInValueAndNotInSpelling(Notation notation, String equal, String different) {
-Object schema = Map.of("type", "array", "uniqueItems", true);
-Rule rule = new JsonRules(schema, notation).value(schema);
-assertThat(rule.matches(equal)).isFalse();
-assertThat(rule.matches(different)).isTrue();
-}
+  @CsvSource(
+      delimiter = '~',
+      quoteCharacter = '`',
+      textBlock =
+          """
+          JSON ~ [100, 1e2] ~ [100, 1e3]
+          JSON ~ [0, -0.0] ~ [0, -0.01]
+          JSON ~ ["a/", "a\\/"] ~ ["a/", "a\\/b"]
+          JSON ~ [{"a": 1, "b": [null]}, {"b":[null],"a":1.0}] ~ [{"a": 1, "b": [null]}, {"b": 1, "a": [null]}]
+          PYTHON ~ [None, null] ~ [None, 'None']
+          PYTHON ~ ['a"\\'', "a\\"'"] ~ ['a"', "a'"]
+          GEMMA ~ [{a:<|"|>x<|"|>},{<|"|>a<|"|>:<|"|>x<|"|>}] ~ [{a:<|"|>x<|"|>},{x:<|"|>a<|"|>}]
+          """)
+  void uniqueItemsDifferInValueAndNotInSpelling(Notation notation, String equal, String different) {
+    Object schema = Map.of("type", "array", "uniqueItems", true);
+    Rule rule = new JsonRules(schema, notation).value(schema);
+    assertThat(rule.matches(equal)).isFalse();
+    assertThat(rule.matches(different)).isTrue();
+  }
 
-@Test
-void patternsAgreeWithJavasOwn() {
-var random = new SplittableRandom(2);
-for (int round = 0; round < 400; round++) {
-String pattern = "^(?:" + randomPattern(random, 3) + ")$";
-var like = new Automaton(List.of(Regex.parse(pattern)), CodePoints.WRITABLE, 0, Integer.MAX_VALUE);
-var unlike = new Automaton(List.of(Regex.unlike(pattern)), CodePoints.WRITABLE, 0, Integer.MAX_VALUE);
-for (int i = 0; i < 100; i++) {
-String text = random.ints(random.nextInt(5), 0, 4).mapToObj(c -> "abA ".substring(c, c + 1)).collect(Collectors.joining());
-assertThat(like.matches(text)).as("%s on '%s'", pattern, text).isEqualTo(text.matches(pattern)).isNotEqualTo(unlike.matches(text));
-}
-}
-}
+  @Test
+  void patternsAgreeWithJavasOwn() {
+    var random = new SplittableRandom(2);
+    for (int round = 0; round < 400; round++) {
+      String pattern = "^(?:" + randomPattern(random, 3) + ")$";
+      var like =
+          new Automaton(List.of(Regex.parse(pattern)), CodePoints.WRITABLE, 0, Integer.MAX_VALUE);
+      var unlike =
+          new Automaton(List.of(Regex.unlike(pattern)), CodePoints.WRITABLE, 0, Integer.MAX_VALUE);
+      for (int i = 0; i < 100; i++) {
+        String text =
+            random
+                .ints(random.nextInt(5), 0, 4)
+                .mapToObj(c -> "abA ".substring(c, c + 1))
+                .collect(Collectors.joining());
+        assertThat(like.matches(text))
+            .as("%s on '%s'", pattern, text)
+            .isEqualTo(text.matches(pattern))
+            .isNotEqualTo(unlike.matches(text));
+      }
+    }
+  }
 
-private static String randomPattern(SplittableRandom random, int depth) {
-List<String> forms = depth == 0 ? List.of("a", "b", ".", "[^a]", ".*", "\\b", "\\B", "^", "$", "(?<=a)", "(?<![ab])") : List.of("##", "###", "(#|#)", "(#.)*", "(#)?", "(?=#)#", "(?!#)#", "(?i:#)");
-return Pattern.compile("#").matcher(forms.get(random.nextInt(forms.size()))).replaceAll(_ -> Matcher.quoteReplacement(randomPattern(random, depth - 1)));
-}
+  private static String randomPattern(SplittableRandom random, int depth) {
+    List<String> forms =
+        depth == 0
+            ? List.of("a", "b", ".", "[^a]", ".*", "\\b", "\\B", "^", "$", "(?<=a)", "(?<![ab])")
+            : List.of("##", "###", "(#|#)", "(#.)*", "(#)?", "(?=#)#", "(?!#)#", "(?i:#)");
+    return Pattern.compile("#")
+        .matcher(forms.get(random.nextInt(forms.size())))
+        .replaceAll(_ -> Matcher.quoteReplacement(randomPattern(random, depth - 1)));
+  }
 
-@Test
-void noInvalidInstanceOfTheOfficialSuitePasses() throws IOException {
-String suite = System.getProperty("adder.schemaSuite", "");
-assumeTrue(!suite.isEmpty(), "skipped: -Dadder.schemaSuite names no copy of the JSON Schema Test Suite");
-var groups = new ArrayList<Map<?, ?>>();
-try (Stream<Path> files = Files.list(Path.of(suite, "tests", "draft2020-12"))) {
-for (Path file : files.filter(Files::isRegularFile).sorted().toList())
-((List<?>) Json.parse(Files.readString(file), "", Status.INVALID_ARGUMENT)).forEach(group -> groups.add((Map<?, ?>) group));
-}
-int accepted = 0;
-int invalid = 0;
-var softly = new SoftAssertions();
-for (Map<?, ?> group : groups) {
-Rule rule;
-try { rule = JsonRules.of(group.get("schema")); } catch (AdderException refused) { continue; }
-accepted++;
-String schema = Json.write(group.get("schema"));
-for (Object test : (List<?>) group.get("tests")) {
-if (((Map<?, ?>) test).get("valid").equals(true)) continue;
-invalid++;
-softly.assertThat(rule.matches(Json.write(((Map<?, ?>) test).get("data")))).as("%s: %s", schema, test).isFalse();
-}
-// The validator would fetch another dialect, and takes mail only to the domains on its own list.
-if (schema.contains("localhost:1234") || schema.contains("email\"}")) continue;
-var random = new SplittableRandom(1);
-for (int i = 0; i < 100; i++)
-write(rule, random).ifPresent(text -> softly.assertThat(VALIDATORS.getSchema(schema).validate(text, InputFormat.JSON)).as("%s: %s", schema, text).isEmpty());
-}
-System.out.printf("%d of %d schemas accepted, with %d invalid instances%n", accepted, groups.size(), invalid);
-softly.assertAll();
-}
+  @Test
+  void noInvalidInstanceOfTheOfficialSuitePasses() throws IOException {
+    String suite = System.getProperty("adder.schemaSuite", "");
+    assumeTrue(
+        !suite.isEmpty(),
+        "skipped: -Dadder.schemaSuite names no copy of the JSON Schema Test Suite");
+    var groups = new ArrayList<Map<?, ?>>();
+    try (Stream<Path> files = Files.list(Path.of(suite, "tests", "draft2020-12"))) {
+      for (Path file : files.filter(Files::isRegularFile).sorted().toList())
+        ((List<?>) Json.parse(Files.readString(file), "", Status.INVALID_ARGUMENT))
+            .forEach(group -> groups.add((Map<?, ?>) group));
+    }
+    int accepted = 0;
+    int invalid = 0;
+    var softly = new SoftAssertions();
+    for (Map<?, ?> group : groups) {
+      Rule rule;
+      try {
+        rule = JsonRules.of(group.get("schema"));
+      } catch (AdderException refused) {
+        continue;
+      }
+      accepted++;
+      String schema = Json.write(group.get("schema"));
+      for (Object test : (List<?>) group.get("tests")) {
+        if (((Map<?, ?>) test).get("valid").equals(true)) continue;
+        invalid++;
+        softly
+            .assertThat(rule.matches(Json.write(((Map<?, ?>) test).get("data"))))
+            .as("%s: %s", schema, test)
+            .isFalse();
+      }
+      // The validator would fetch another dialect, and takes mail only to the domains on its own
+      // list.
+      if (schema.contains("localhost:1234") || schema.contains("email\"}")) continue;
+      var random = new SplittableRandom(1);
+      for (int i = 0; i < 100; i++)
+        write(rule, random)
+            .ifPresent(
+                text ->
+                    softly
+                        .assertThat(VALIDATORS.getSchema(schema).validate(text, InputFormat.JSON))
+                        .as("%s: %s", schema, text)
+                        .isEmpty());
+    }
+    System.out.printf(
+        "%d of %d schemas accepted, with %d invalid instances%n", accepted, groups.size(), invalid);
+    softly.assertAll();
+  }
 
-@Test void theListOfTokensAgreesWithAskingAboutEach() {
+  @Test
+  void theListOfTokensAgreesWithAskingAboutEach() {
     List<String> pieces =
         List.of(
             "", "", "{", "{\"", "\"", "a", "a\":", "\":", " ", "1", "12", "1}", "}", "}x",

@@ -1,7 +1,5 @@
 package dev.adder.testing;
 
-import dev.adder.model.AdapterFile;
-import dev.adder.program.Adaptation;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
@@ -16,8 +14,10 @@ import dev.adder.backend.reference.ReferenceBackend;
 import dev.adder.engine.Backends;
 import dev.adder.engine.Placement;
 import dev.adder.format.Checkpoint;
+import dev.adder.model.AdapterFile;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
+import dev.adder.program.Adaptation;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -143,8 +143,6 @@ public abstract class Conformance {
     return format.isQuantised() ? 0.03 : 0.02;
   }
 
-  
-
   @TestFactory
   public Stream<DynamicTest> everyStepMatchesTheReference() {
     int length = IntStream.of(stepBatches()).sum();
@@ -206,38 +204,65 @@ public abstract class Conformance {
   }
 
   @TestFactory
-public Stream<DynamicTest> adaptersGiveTheLogitsOfPeftAlsoBesideEachOther() {
-  return onEachDevice(List.of("llama3", "gpt2", "phi3", "granite", "gemma3", "qwen35"), (device, model) -> {
-    List<String> names = model.equals("llama3") ? List.of("llama3-plain", "llama3-patterned") : List.of(model + "-plain");
-    List<AdapterFile> files = names.stream().map(name -> AdapterFile.open(Fixtures.ADAPTERS.resolve(name))).toList();
-    var expected = new ArrayList<>(List.of(Fixtures.expectedLogits(model)));
-    for (String name : names) expected.add(Fixtures.logitsIn("../adapters/" + name + ".logits"));
-    try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
-      Program plain = Architecture.programOf(checkpoint, matrix -> matrix);
-      Program program = Adaptation.of(plain, files.stream().map(file -> file.fittedTo(checkpoint, plain)).toList());
-      try (Runner runner = backend().load(program, device, Fixtures.quiet().withThreads(threads()).withContext(128))) {
-        var batch = new Batch(runner.capacity());
-        int[][] pages = {{0}, {1}, {2}};
-        int done = 0; int turn = 0; for (int rows : new int[] {9, 1, 2, 1}) {
-          batch.reset(() -> false);
-          for (int adapter = 0; adapter < expected.size(); adapter++) {
-            for (int at = done; at < done + rows; at++) {
-              batch.add(Fixtures.IDS[at], at, pages[adapter], at == done + rows - 1);
-              batch.adapt(adapter);
-              if (at == done && at > 0) batch.startFrom(2 * adapter + turn);
+  public Stream<DynamicTest> adaptersGiveTheLogitsOfPeftAlsoBesideEachOther() {
+    return onEachDevice(
+        List.of("llama3", "gpt2", "phi3", "granite", "gemma3", "qwen35"),
+        (device, model) -> {
+          List<String> names =
+              model.equals("llama3")
+                  ? List.of("llama3-plain", "llama3-patterned")
+                  : List.of(model + "-plain");
+          List<AdapterFile> files =
+              names.stream()
+                  .map(name -> AdapterFile.open(Fixtures.ADAPTERS.resolve(name)))
+                  .toList();
+          var expected = new ArrayList<>(List.of(Fixtures.expectedLogits(model)));
+          for (String name : names)
+            expected.add(Fixtures.logitsIn("../adapters/" + name + ".logits"));
+          try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
+            Program plain = Architecture.programOf(checkpoint, matrix -> matrix);
+            Program program =
+                Adaptation.of(
+                    plain, files.stream().map(file -> file.fittedTo(checkpoint, plain)).toList());
+            try (Runner runner =
+                backend()
+                    .load(
+                        program,
+                        device,
+                        Fixtures.quiet().withThreads(threads()).withContext(128))) {
+              var batch = new Batch(runner.capacity());
+              int[][] pages = {{0}, {1}, {2}};
+              int done = 0;
+              int turn = 0;
+              for (int rows : new int[] {9, 1, 2, 1}) {
+                batch.reset(() -> false);
+                for (int adapter = 0; adapter < expected.size(); adapter++) {
+                  for (int at = done; at < done + rows; at++) {
+                    batch.add(Fixtures.IDS[at], at, pages[adapter], at == done + rows - 1);
+                    batch.adapt(adapter);
+                    if (at == done && at > 0) batch.startFrom(2 * adapter + turn);
+                  }
+                  batch.keep(2 * adapter + 1 - turn);
+                }
+                runner.run(batch);
+                int last = done + rows - 1;
+                assertThat(
+                        Fixtures.worstError(
+                            Runs.outputs(runner, batch, program),
+                            expected.stream().map(all -> all.get(last)).toList()))
+                    .as("position %d", last)
+                    .isLessThan(fp32Tolerance());
+                done += rows;
+                turn = 1 - turn;
+              }
             }
-            batch.keep(2 * adapter + 1 - turn);
+          } finally {
+            files.forEach(AdapterFile::close);
           }
-          runner.run(batch);
-          int last = done + rows - 1;
-          assertThat(Fixtures.worstError(Runs.outputs(runner, batch, program), expected.stream().map(all -> all.get(last)).toList())).as("position %d", last).isLessThan(fp32Tolerance());
-          done += rows; turn = 1 - turn; } } } finally {
-      files.forEach(AdapterFile::close);
-    }
-  });
-}
+        });
+  }
 
-@TestFactory
+  @TestFactory
   public Stream<DynamicTest> halvesAndRoundedWeightsFollowTheReferenceInEveryKindOfLayer() {
     return onEachDevice(
         HYBRIDS.stream().flatMap(name -> Stream.of(name + " F16", name + " Q8_0")).toList(),

@@ -1,6 +1,5 @@
 package dev.adder.testing;
 
-import dev.adder.program.Step;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.backend.Batch;
@@ -8,6 +7,7 @@ import dev.adder.backend.Runner;
 import dev.adder.backend.reference.ReferenceBackend;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -36,8 +36,12 @@ public final class Runs {
   public static List<float[]> outputs(Runner runner, Program program, int length, int... sizes) {
     var all = new ArrayList<float[]>();
     var batch = new Batch(runner.capacity());
-// The rows take the adapters in turn.
-int adapters = program.stepsOf(Step.Shrink.class).stream().mapToInt(step -> step.down().columns() / step.output().width() / step.input().stride()).max().orElse(0);
+    // The rows take the adapters in turn.
+    int adapters =
+        program.stepsOf(Step.Shrink.class).stream()
+            .mapToInt(step -> step.down().columns() / step.output().width() / step.input().stride())
+            .max()
+            .orElse(0);
     for (int done = 0, round = 0; done < length; done += batch.rows(), round++) {
       batch.reset(() -> false);
       int end =
@@ -45,7 +49,7 @@ int adapters = program.stepsOf(Step.Shrink.class).stream().mapToInt(step -> step
       for (int at = done; at < end; at++) {
         batch.add(Fixtures.IDS[at % Fixtures.IDS.length], at, PAGES, program.givesLogits());
         batch.adapt(at % (1 + adapters));
-if (at == done && at > 0) batch.startFrom(round % 2);
+        if (at == done && at > 0) batch.startFrom(round % 2);
       }
       batch.keep(1 - round % 2);
       makeRoom(batch, program);

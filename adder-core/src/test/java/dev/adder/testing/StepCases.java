@@ -1,12 +1,10 @@
 package dev.adder.testing;
 
-import dev.adder.program.Adaptation;
-import dev.adder.program.LowRank;
-import java.util.Optional;
-import java.util.stream.IntStream;
 import dev.adder.program.Activation;
+import dev.adder.program.Adaptation;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.Heads;
+import dev.adder.program.LowRank;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -19,9 +17,11 @@ import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -31,13 +31,19 @@ import java.util.stream.Stream;
 public final class StepCases {
   private static final int POSITIONS = 256;
 
-  /** A program that is made on demand, with the format of its weights, and the rank of each adapter. */
-public record Case(String name, WeightFormat format, Function<StepCases, ProgramBuilder.Residual> block, int... ranks) {
-public Program program() {
-  var cases = new StepCases(format);
-  Program plain = cases.builder.rows(block.apply(cases), POSITIONS);
-  return Adaptation.of(plain, IntStream.of(ranks).mapToObj(StepCases::adapter).toList());
-}
+  /**
+   * A program that is made on demand, with the format of its weights, and the rank of each adapter.
+   */
+  public record Case(
+      String name,
+      WeightFormat format,
+      Function<StepCases, ProgramBuilder.Residual> block,
+      int... ranks) {
+    public Program program() {
+      var cases = new StepCases(format);
+      Program plain = cases.builder.rows(block.apply(cases), POSITIONS);
+      return Adaptation.of(plain, IntStream.of(ranks).mapToObj(StepCases::adapter).toList());
+    }
 
     @Override
     public String toString() {
@@ -114,8 +120,12 @@ public Program program() {
             WeightFormat.F32,
             it -> it.delta(3, 3, 32, false).delta(2, 4, 64, true).x));
     for (WeightFormat format : List.of(WeightFormat.F32, WeightFormat.F16, WeightFormat.Q8_0))
-  all.add(new Case("two adapters and none", format, StepCases::adaptable, 3, 22));
-all.add(new Case("attention of 320 that looks ahead", WeightFormat.F16, it -> it.attend(new Heads(2, 1, 320, 0.05f, 70, false), it.rotary(40, true), false)));
+      all.add(new Case("two adapters and none", format, StepCases::adaptable, 3, 22));
+    all.add(
+        new Case(
+            "attention of 320 that looks ahead",
+            WeightFormat.F16,
+            it -> it.attend(new Heads(2, 1, 320, 0.05f, 70, false), it.rotary(40, true), false)));
     for (WeightFormat format : List.of(WeightFormat.F32, WeightFormat.BF16)) {
       all.add(
           new Case(
@@ -317,18 +327,36 @@ all.add(new Case("attention of 320 that looks ahead", WeightFormat.F16, it -> it
     return this;
   }
 
-/** Returns an adapter for about two thirds of the matrices, which changes them by as much as they are. */
-public static Function<Tensor, Optional<LowRank>> adapter(int rank) {
-  var seeded = new SeededWeights(rank, 1 << 16);
-  return matrix -> Math.floorMod(matrix.name().hashCode() + 3 * rank, 3) == 0 ? Optional.empty() : Optional.of(new LowRank(
-    seeded.matrix(matrix.name() + " down", WeightFormat.F32, rank, matrix.columns()), seeded.matrix(matrix.name() + " up", WeightFormat.BF16, matrix.rows(), rank), (float) (50 / Math.sqrt(rank))));
-}
+  /**
+   * Returns an adapter for about two thirds of the matrices, which changes them by as much as they
+   * are.
+   */
+  public static Function<Tensor, Optional<LowRank>> adapter(int rank) {
+    var seeded = new SeededWeights(rank, 1 << 16);
+    return matrix ->
+        Math.floorMod(matrix.name().hashCode() + 3 * rank, 3) == 0
+            ? Optional.empty()
+            : Optional.of(
+                new LowRank(
+                    seeded.matrix(
+                        matrix.name() + " down", WeightFormat.F32, rank, matrix.columns()),
+                    seeded.matrix(matrix.name() + " up", WeightFormat.BF16, matrix.rows(), rank),
+                    (float) (50 / Math.sqrt(rank))));
+  }
 
-private ProgramBuilder.Residual adaptable() {
-  attend(4, 2, awkward(22), Heads.NO_WINDOW, null, false);
-  feedForward(Activation.SILU, true, false);
-  feedForward(Activation.GELU, false, true);
-  int inner = awkward(4200);
-  return x.plus(x.norm(norm(width)).feedForward(new ProgramBuilder.FeedForward(matrix(inner, width), Activation.SILU, matrix(inner, width).weight(), matrix(width, inner))).times(0.1f));
-}
+  private ProgramBuilder.Residual adaptable() {
+    attend(4, 2, awkward(22), Heads.NO_WINDOW, null, false);
+    feedForward(Activation.SILU, true, false);
+    feedForward(Activation.GELU, false, true);
+    int inner = awkward(4200);
+    return x.plus(
+        x.norm(norm(width))
+            .feedForward(
+                new ProgramBuilder.FeedForward(
+                    matrix(inner, width),
+                    Activation.SILU,
+                    matrix(inner, width).weight(),
+                    matrix(width, inner)))
+            .times(0.1f));
+  }
 }

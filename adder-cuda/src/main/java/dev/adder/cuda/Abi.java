@@ -98,7 +98,9 @@ final class Abi {
           "const float* query_norm",
           "const float* key_norm",
           "const float* value_norm",
-          "const float* sinks", "const float* biases", "int slot, window, reach",
+          "const float* sinks",
+          "const float* biases",
+          "int slot, window, reach",
           "float epsilon, scale");
 
   /**
@@ -120,9 +122,10 @@ final class Abi {
           "int* likeliest",
           "float* logits");
 
-  static final Struct REDUCTION = new Struct("Reduction", "int first, count, takes_largest", "float weight, slope");
+  static final Struct REDUCTION =
+      new Struct("Reduction", "int first, count, takes_largest", "float weight, slope");
 
-static final Struct GROUP = new Struct("Group", "int expert, first, end");
+  static final Struct GROUP = new Struct("Group", "int expert, first, end");
   static final Struct PICK = new Struct("Pick", "int expert", "float weight");
 
   /** Rows of halves or of floats. */
@@ -139,13 +142,20 @@ static final Struct GROUP = new Struct("Group", "int expert, first, end");
           "const float* gain",
           "int activation");
 
-  static final Struct TARGET = new Struct("Target", List.of(VALUES), "Values sums", "const float* up");
+  static final Struct TARGET =
+      new Struct("Target", List.of(VALUES), "Values sums", "const float* up");
 
+  static final Struct EXPANDING =
+      new Struct(
+          "Expanding",
+          List.of(TARGET),
+          "Target a, b, c",
+          "const float* shrunk",
+          "const int* adapters",
+          "int shrunk_stride, rank, rows, activation, gated",
+          "float scale");
 
-static final Struct EXPANDING = new Struct("Expanding", List.of(TARGET), "Target a, b, c", "const float* shrunk", "const int* adapters",
-  "int shrunk_stride, rank, rows, activation, gated", "float scale");
-
-private Abi() {}
+  private Abi() {}
 
   static String header() {
     return Stream.of(
@@ -159,9 +169,14 @@ private Abi() {}
                 PROJECTING,
                 ATTENDING,
                 Adjustments.ENTRY,
-                PICKING, REDUCTION, GROUP,
+                PICKING,
+                REDUCTION,
+                GROUP,
                 PICK,
-                VALUES, ENDING, TARGET, EXPANDING)
+                VALUES,
+                ENDING,
+                TARGET,
+                EXPANDING)
             .map(Struct::macro)
             .collect(Collectors.joining())
         + "enum format { "
@@ -179,7 +194,9 @@ private Abi() {}
         + Heads.MAX_SIZE
         + ", PANEL = "
         + Layout.PANEL
-        + ", SHRUNK_PART = " + AdapterPhases.PART_COLUMNS + ", BATCHED_ROWS = "
+        + ", SHRUNK_PART = "
+        + AdapterPhases.PART_COLUMNS
+        + ", BATCHED_ROWS = "
         + BatchedShape.ROWS
         + ";\n"
         + PhaseWords.header();

@@ -28,9 +28,9 @@ final class BatchedProducts {
   private final Stepper owner;
   private final List<Variant> variants;
   private final @Nullable Variant forFp8;
-  
-private final int mostRows;
-private final long rounded;
+
+  private final int mostRows;
+  private final long rounded;
   private final long partials;
   private final long room;
   // The structure Gather of gather.cuh, and what it is for.
@@ -57,10 +57,14 @@ private final long rounded;
         fp8Bytes == 0
             ? null
             : compile(new BatchedShape(64, BatchedShape.MOST_TOKENS, true, card, tuning));
-    
-// An encoder's matrices are small, so it gains more by fused biases and activations than by cuBLASLt.
-mostRows = !variants.getLast().shape.hasWarpGroups() ? MOST_ROWS : owner.layout.program().isCausal() ? MOST_ROWS_ON_WARP_GROUPS : Integer.MAX_VALUE;
-rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
+
+    // An encoder's matrices are small, so it gains more by fused biases and activations than by
+    // cuBLASLt.
+    mostRows =
+        !variants.getLast().shape.hasWarpGroups()
+            ? MOST_ROWS
+            : owner.layout.program().isCausal() ? MOST_ROWS_ON_WARP_GROUPS : Integer.MAX_VALUE;
+    rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
   }
 
   private Variant compile(BatchedShape shape) {

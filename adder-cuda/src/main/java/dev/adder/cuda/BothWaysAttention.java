@@ -1,6 +1,8 @@
 package dev.adder.cuda;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Step;
 import java.lang.foreign.Arena;
@@ -8,13 +10,13 @@ import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import static java.util.Objects.requireNonNull;
+
 /** Launches both_ways.cu, for an encoder. It needs no pages. */
 final class BothWaysAttention implements StepAttention {
   private record Compiled(long module, int sharedBytes) {}
 
   private final TokenStepper owner;
-  
+
   private final Map<HeadKind, Compiled> compiled = new HashMap<>();
   private final boolean inFloats;
   private final int partRows;
@@ -31,9 +33,17 @@ final class BothWaysAttention implements StepAttention {
     for (HeadKind kind : owner.layout.headKinds()) {
       int padded = kind.size() > 256 ? 512 : Math.ceilDiv(kind.size(), 16) * 16;
       int span = kind.size() > 256 ? 16 : kind.flashSpan(tuning.sharedBytes(owner.gpu.card()));
-      String source = kind.declareIn(Sources.of(owner.layout)).define("IN_FLOATS", inFloats).constant("PART_ROWS", partRows)
-         .constant("FLASH_SPAN", span).include("both_ways.cu").toString();
-      compiled.put(kind, new Compiled(owner.gpu.module(source), inFloats ? 0 : 2 * (partRows + 2 * span) * (padded + 8)));
+      String source =
+          kind.declareIn(Sources.of(owner.layout))
+              .define("IN_FLOATS", inFloats)
+              .constant("PART_ROWS", partRows)
+              .constant("FLASH_SPAN", span)
+              .include("both_ways.cu")
+              .toString();
+      compiled.put(
+          kind,
+          new Compiled(
+              owner.gpu.module(source), inFloats ? 0 : 2 * (partRows + 2 * span) * (padded + 8)));
     }
   }
 
@@ -55,10 +65,27 @@ final class BothWaysAttention implements StepAttention {
     List<long[]> described = List.of(StepAttention.describe(owner, step, batch));
     owner.settle();
     if (kind.normed() || kind.valuesNormed() || kind.rotary() != null)
-      owner.gpu.launchWith(owner.kernel(own.module, "prepare_heads", 0), batch.rows(), 1, Stepper.THREADS, described);
+      owner.gpu.launchWith(
+          owner.kernel(own.module, "prepare_heads", 0),
+          batch.rows(),
+          1,
+          Stepper.THREADS,
+          described);
     if (inFloats)
-      owner.gpu.launchWith(owner.kernel(own.module, "attend", 0), partCount, kind.queries(), 32 * partRows, described, parts);
+      owner.gpu.launchWith(
+          owner.kernel(own.module, "attend", 0),
+          partCount,
+          kind.queries(),
+          32 * partRows,
+          described,
+          parts);
     else
-      owner.gpu.launchWith(owner.eagerKernel(own.module, "attend", own.sharedBytes), partCount, kind.queries() * Math.ceilDiv(kind.size(), 256), 128, described, parts);
+      owner.gpu.launchWith(
+          owner.eagerKernel(own.module, "attend", own.sharedBytes),
+          partCount,
+          kind.queries() * Math.ceilDiv(kind.size(), 256),
+          128,
+          described,
+          parts);
   }
 }

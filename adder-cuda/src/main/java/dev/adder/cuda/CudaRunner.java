@@ -27,8 +27,8 @@ import org.jspecify.annotations.Nullable;
 final class CudaRunner implements Runner {
   private static final int ROWS = 4096;
   // An encoder's matrices are small, and it takes more rows to fill a card.
-private static final int ROWS_TO_ENCODE = 8192;
-private static final int FEWEST_ROWS = 128;
+  private static final int ROWS_TO_ENCODE = 8192;
+  private static final int FEWEST_ROWS = 128;
   private static final int FEWEST_OUTPUTS = 64;
   private static final int MOST_OUTPUTS = 512;
   // How many positions each answer must have room for, if more are to run together.
@@ -99,7 +99,7 @@ private static final int FEWEST_ROWS = 128;
     capacity = budget.fit(program, footprint(layout, plan, rows, outputs, settings), rows, outputs);
     long logits = gpu.allocate(logitsBytes(program, outputs));
     var watchdog = new Watchdog(gpu, settings, outputs);
-long loader = gpu.module(Upload.source(layout));
+    long loader = gpu.module(Upload.source(layout));
     parts =
         new Parts(
             gpu,
@@ -107,14 +107,20 @@ long loader = gpu.module(Upload.source(layout));
             gpu.allocate(layout.bytes()),
             logits,
             new Pages(gpu, budget, capacity, layout.pageBytes(), program.stateBytes()),
-            new Transfers(gpu, program, shape.isEmpty() ? 0 : plan == null ? rows : WIDEST_LAUNCH, outputs, loader),
+            new Transfers(
+                gpu,
+                program,
+                shape.isEmpty() ? 0 : plan == null ? rows : WIDEST_LAUNCH,
+                outputs,
+                loader),
             watchdog,
             new Picks(gpu, logits, program.vocabulary(), outputs, watchdog));
     logitsRow = gpu.allocateHost(logitsBytes(program, 1));
-    
+
     readAll = gpu.kernel(loader, "read_all", 0);
     boolean evenScales = new Upload(gpu, loader, layout, parts.arena).all();
-    stepper = plan == null ? null : stepper(plan, tuning, causal && evenScales && gpu.multipliesFp8());
+    stepper =
+        plan == null ? null : stepper(plan, tuning, causal && evenScales && gpu.multipliesFp8());
     single =
         shape
             .map(it -> new Megakernel(parts, new DecodePlan(layout, it, parts.transfers)))
@@ -126,7 +132,9 @@ long loader = gpu.module(Upload.source(layout));
     Program program = parts.layout.program();
     if (program.hasGrids()) return new GridSteps(parts, plan, capacity.rows(), tuning);
     if (exact) return new ExactSteps(parts, plan, capacity.rows());
-    return plan.isAllFloats() ? new EncoderSteps(parts, plan, capacity.rows(), tuning) : new Prefill(parts, plan, capacity.rows(), tuning, mayTakeFp8);
+    return plan.isAllFloats()
+        ? new EncoderSteps(parts, plan, capacity.rows(), tuning)
+        : new Prefill(parts, plan, capacity.rows(), tuning, mayTakeFp8);
   }
 
   static MemoryBudget budget(Gpu gpu, Settings settings) {
@@ -197,9 +205,12 @@ long loader = gpu.module(Upload.source(layout));
     return !exact;
   }
 
-  @Override public boolean reduces() { return true; }
+  @Override
+  public boolean reduces() {
+    return true;
+  }
 
-@Override
+  @Override
   public void run(Batch batch) {
     parts.gpu.bind();
     boolean decodes =

@@ -68,11 +68,18 @@ final class DecodePlan {
         case Step.Convolve convolve -> addConvolution(convolve);
         case Step.Delta delta -> addDelta(delta);
         case Step.Embed embed -> addEmbed(embed);
-case Step.Shrink it -> add(step.label(), AdapterPhases.kindOf(it), new AdapterPhases(layout, channels).wordsOf(it));
-case Step.Expand it -> {
-  var shrink = (Step.Shrink) program.steps().get(i - 2);
-  add(step.label(), AdapterPhases.kindOf(shrink, it), new AdapterPhases(layout, channels).wordsOf(shrink, it));
-}
+        case Step.Shrink it ->
+            add(
+                step.label(),
+                AdapterPhases.kindOf(it),
+                new AdapterPhases(layout, channels).wordsOf(it));
+        case Step.Expand it -> {
+          var shrink = (Step.Shrink) program.steps().get(i - 2);
+          add(
+              step.label(),
+              AdapterPhases.kindOf(shrink, it),
+              new AdapterPhases(layout, channels).wordsOf(shrink, it));
+        }
         case GridStep _ -> throw new IllegalStateException("grids are not decoded");
         case Step.Normalise normalise ->
             add(

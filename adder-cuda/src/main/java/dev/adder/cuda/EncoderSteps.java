@@ -3,13 +3,10 @@ package dev.adder.cuda;
 import dev.adder.backend.Batch;
 import dev.adder.program.Activation;
 import dev.adder.program.Buffer;
-import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Projection;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
-import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Runs an encoder whose weights are FP32, with the kernels of encoder.cu. */
@@ -48,7 +45,9 @@ final class EncoderSteps extends TokenStepper {
         norm,
         chosenRows,
         rows,
-        THREADS, 0, output,
+        THREADS,
+        0,
+        output,
         BatchedProducts.NOTHING);
   }
 

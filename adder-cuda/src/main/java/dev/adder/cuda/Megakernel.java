@@ -26,7 +26,7 @@ final class Megakernel {
   private static final int FIRST_ROW = Abi.ROW.offset("first_row");
   private static final int OUTPUT = Abi.ROW.offset("output");
   private static final int ADAPTER = Abi.ROW.offset("adapter");
-private static final int CHOICE = Abi.ROW.offset("choice");
+  private static final int CHOICE = Abi.ROW.offset("choice");
   private static final int STATE_BEFORE = Abi.ROW.offset("state_before");
   private static final int STATE_AFTER = Abi.ROW.offset("state_after");
   private static final List<String> MARKS =
@@ -120,7 +120,7 @@ private static final int CHOICE = Abi.ROW.offset("choice");
     launch.set(JAVA_INT, at + POSITION, spare ? 0 : batch.position(row));
     launch.set(JAVA_INT, at + FIRST_ROW, spare ? place : firstPlace);
     launch.set(JAVA_INT, at + OUTPUT, output);
-launch.set(JAVA_INT, at + ADAPTER, spare ? 0 : batch.adapter(row));
+    launch.set(JAVA_INT, at + ADAPTER, spare ? 0 : batch.adapter(row));
     DeviceChoices.write(choice, batch.position(row), launch, at + CHOICE);
   }
 

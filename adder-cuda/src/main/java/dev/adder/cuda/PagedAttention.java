@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
-import dev.adder.program.Norm;
 import dev.adder.program.Step;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -24,7 +23,7 @@ final class PagedAttention implements StepAttention {
   private record Compiled(long module, int flashBytes) {}
 
   private final Prefill owner;
-private final BatchedProducts products;
+  private final BatchedProducts products;
   private final Map<HeadKind, Compiled> compiled = new HashMap<>();
   private final MemorySegment listed;
   private final long sequences;
@@ -35,7 +34,7 @@ private final BatchedProducts products;
   private int longest;
 
   PagedAttention(Prefill owner, BatchedProducts products, int capacity, Tuning tuning) {
-this.products = products;
+    this.products = products;
     this.owner = owner;
     listed = Arena.ofAuto().allocate(JAVA_INT, 2L * capacity);
     sequences = owner.gpu.allocate(listed.byteSize());
@@ -51,7 +50,8 @@ this.products = products;
     }
   }
 
-  @Override public void prepare(Batch batch) {
+  @Override
+  public void prepare(Batch batch) {
     singles = 0;
     deepest = 0;
     others = 0;
@@ -67,7 +67,8 @@ this.products = products;
     if (others > 0) owner.gpu.upload(sequences, listed.asSlice(0, 8L * others));
   }
 
-  @Override public void run(Step.Attention step, Batch batch) {
+  @Override
+  public void run(Step.Attention step, Batch batch) {
     Gpu gpu = owner.gpu;
     HeadKind kind = HeadKind.of(step);
     Compiled own = requireNonNull(compiled.get(kind));
@@ -123,6 +124,4 @@ this.products = products;
     return Math.clamp(
         Math.min(filling, useful), FEWEST_ROW_WARPS, MOST_PARTIAL_BYTES / kind.partialBytes());
   }
-
-  
 }

@@ -55,13 +55,23 @@ final class PhaseWords {
   }
 
   /** Those of an expansion's target, which lie where a product's would. */
-enum Target implements Word { UP, SUMS, RESULT, RESULT_SCALE;
+  enum Target implements Word {
+    UP,
+    SUMS,
+    RESULT,
+    RESULT_SCALE;
 
-@Override public int first() { return 0; } }
+    @Override
+    public int first() {
+      return 0;
+    }
+  }
 
-enum Shrink implements Word { DOWN }
+  enum Shrink implements Word {
+    DOWN
+  }
 
-enum Embed implements Word {
+  enum Embed implements Word {
     TOKEN_TABLE,
     POSITION_TABLE,
     TABLE_SCALE
@@ -133,7 +143,9 @@ enum Embed implements Word {
         + ";\n"
         + macro(Common.values())
         + macro(Product.values())
-        + macro(Target.values()) + macro(Shrink.values()) + macro(Embed.values())
+        + macro(Target.values())
+        + macro(Shrink.values())
+        + macro(Embed.values())
         + macro(Transfer.values())
         + macro(Attention.values())
         + macro(Experts.values())

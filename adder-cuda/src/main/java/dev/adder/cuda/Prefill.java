@@ -25,7 +25,7 @@ final class Prefill extends TokenStepper {
   private final @Nullable Mixtures mixtures;
   private final @Nullable Recurrences recurrences;
   private final @Nullable Adapters adapters;
-private final StepAttention attention;
+  private final StepAttention attention;
 
   Prefill(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning, boolean mayTakeFp8) {
     super(parts, plan, capacity);
@@ -39,10 +39,14 @@ private final StepAttention attention;
             expanded,
             plan.expandedBytes(),
             mayTakeFp8 ? plan.fp8RowBytes() * capacity : 0);
-    attention = layout.program().isCausal() ? new PagedAttention(this, batched, capacity, tuning) : new BothWaysAttention(this, capacity, tuning);
+    attention =
+        layout.program().isCausal()
+            ? new PagedAttention(this, batched, capacity, tuning)
+            : new BothWaysAttention(this, capacity, tuning);
     mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity, tuning);
-    adapters = layout.program().stepsOf(Step.Shrink.class).isEmpty() ? null : new Adapters(this, capacity);
-recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
+    adapters =
+        layout.program().stepsOf(Step.Shrink.class).isEmpty() ? null : new Adapters(this, capacity);
+    recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, capacity);
   }
 
   // cuBLASLt takes a second to load.
@@ -62,23 +66,36 @@ recurrences = layout.program().stateBytes() == 0 ? null : new Recurrences(this, 
   void runOther(Step step, int rows) {
     if (step instanceof Step.Experts experts)
       normalise(experts.input(), experts.norm(), 0, rows, normed, false);
-    if (!(step instanceof Step.Shrink || step instanceof Step.Expand)) batched.gatherNow(); switch (step) {
+    if (!(step instanceof Step.Shrink || step instanceof Step.Expand)) batched.gatherNow();
+    switch (step) {
       case Step.Experts experts -> requireNonNull(mixtures).run(experts, rows);
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
       case Step.Shrink it -> requireNonNull(adapters).shrink(it, rows);
-case Step.Expand it -> requireNonNull(adapters).expand(it, rows, batched);
-case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
+      case Step.Expand it -> requireNonNull(adapters).expand(it, rows, batched);
+      case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
       case Step.Elementwise it when it.norm() == null -> multiplyHalves(it, rows);
-default -> super.runOther(step, rows);
+      default -> super.runOther(step, rows);
     }
   }
 
   private void multiplyHalves(Step.Elementwise step, int rows) {
-gpu.launch( kernel("multiply_halves"), rows, 1, THREADS, address(step.input(), 0), plan.holdsFloats(step.input()) ? 1 : 0, step.input().width(), step.from(), address(step.output(), 0), step.output().width());
-}
+    gpu.launch(
+        kernel("multiply_halves"),
+        rows,
+        1,
+        THREADS,
+        address(step.input(), 0),
+        plan.holdsFloats(step.input()) ? 1 : 0,
+        step.input().width(),
+        step.from(),
+        address(step.output(), 0),
+        step.output().width());
+  }
 
-@Override
-void settle() { batched.gatherNow(); }
+  @Override
+  void settle() {
+    batched.gatherNow();
+  }
 
   @Override
   void project(Step.Linear step, long input, int rows, long[] outputs) {
@@ -215,7 +232,9 @@ void settle() { batched.gatherNow(); }
         norm,
         chosenRows,
         rows,
-        rows > SHORT_ROWS ? Math.clamp(Buffer.padded(input.width() / 8), 32, THREADS) : 2 * THREADS, normed, isResidual ? output : 0,
+        rows > SHORT_ROWS ? Math.clamp(Buffer.padded(input.width() / 8), 32, THREADS) : 2 * THREADS,
+        normed,
+        isResidual ? output : 0,
         batched.handOver());
   }
 
@@ -241,7 +260,7 @@ void settle() { batched.gatherNow(); }
     long[] _ = batched.handOver();
     if (recurrences != null) recurrences.prepare(batch);
     if (adapters != null) adapters.prepare(batch);
-attention.prepare(batch);
+    attention.prepare(batch);
     super.runSteps(batch);
   }
 

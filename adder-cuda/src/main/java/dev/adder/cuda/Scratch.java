@@ -100,7 +100,7 @@ record Scratch(int rows, int grid, int slotBytes, int partialPackets, int room) 
             attendBytes(kind, mergedHeads(kind)), rows > 1 && 2 * team <= room ? 2 * team : team);
       }
       case Step.Delta _ -> DELTA_BYTES;
-case Step.Expand it -> 4 * rows * it.shrunk().width();
+      case Step.Expand it -> 4 * rows * it.shrunk().width();
       default -> 0;
     };
   }

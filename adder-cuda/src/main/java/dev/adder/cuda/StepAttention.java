@@ -3,6 +3,7 @@ package dev.adder.cuda;
 import dev.adder.backend.Batch;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
+
 /** Attention for a batch that runs step by step. */
 sealed interface StepAttention permits PagedAttention, BothWaysAttention {
   /** Tells the device where the batch's sequences lie, before its first step. */
@@ -15,7 +16,8 @@ sealed interface StepAttention permits PagedAttention, BothWaysAttention {
     long arena = owner.parts.arena();
     Layout layout = owner.layout;
     Norm queryNorm = step.queryNorm();
-    return Abi.ATTENDING.create()
+    return Abi.ATTENDING
+        .create()
         .set("queries", owner.address(step.queries(), 0))
         .set("keys", owner.address(step.keys(), 0))
         .set("values", owner.address(step.values(), 0))

@@ -46,7 +46,7 @@ final class StepPlan {
     return switch (step) {
       case Step.Embed _, Step.Normalise _, Step.Experts _ -> step.buffers();
       case Step.Elementwise it when it.norm() != null -> step.buffers();
-case Step.Shrink _ -> step.writes();
+      case Step.Shrink _ -> step.writes();
       default -> List.of();
     };
   }
@@ -86,9 +86,11 @@ case Step.Shrink _ -> step.writes();
   }
 
   /** Says whether every buffer is, as in exact mode and in an encoder of FP32 weights. */
-boolean isAllFloats() { return allFloats; }
+  boolean isAllFloats() {
+    return allFloats;
+  }
 
-static int expandedRows(Tensor matrix) {
+  static int expandedRows(Tensor matrix) {
     return Math.min(
         Buffer.padded(matrix.rows()),
         Math.max(
@@ -179,7 +181,10 @@ static int expandedRows(Tensor matrix) {
                 "EMBED("
                     + DecodePlan.format(embed.tokens())
                     + ", "
-                    + DecodePlan.format(embed.positions()) + ", " + DecodePlan.format(embed.types()) + ")")
+                    + DecodePlan.format(embed.positions())
+                    + ", "
+                    + DecodePlan.format(embed.types())
+                    + ")")
         .distinct()
         .forEach(source::line);
     program.matrices().stream()

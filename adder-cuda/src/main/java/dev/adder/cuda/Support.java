@@ -1,6 +1,5 @@
 package dev.adder.cuda;
 
-import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.util.Optional;
@@ -11,18 +10,25 @@ final class Support {
 
   static Optional<String> whyNot(Step step, Program program, boolean exact) {
     boolean onlyInPrefill =
-        step instanceof Step.Experts || step instanceof Step.Shrink || step instanceof Step.Elementwise it && it.norm() == null || step.stateFloats() > 0;
+        step instanceof Step.Experts
+            || step instanceof Step.Shrink
+            || step instanceof Step.Elementwise it && it.norm() == null
+            || step.stateFloats() > 0;
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {
-          case Step.Embed it when it.types() != null && program.isCausal() -> "only encoders take token types";
-case Step.Attention it when it.distanceBias() != null && it.heads().causal() -> "only encoders take biases by distance";
-case Step.Attention it when !program.isCausal() && (it.heads().causal() || it.borrows()) -> "in encoders each attention looks both ways, at keys of its own";
+          case Step.Embed it when it.types() != null && program.isCausal() ->
+              "only encoders take token types";
+          case Step.Attention it when it.distanceBias() != null && it.heads().causal() ->
+              "only encoders take biases by distance";
+          case Step.Attention it
+              when !program.isCausal() && (it.heads().causal() || it.borrows()) ->
+              "in encoders each attention looks both ways, at keys of its own";
           case Step.Attention it when it.heads().size() % 2 != 0 ->
               "its heads must have an even size";
           case Step.Attention it when !it.heads().causal() && exact ->
               "exact mode has only causal attention";
-          
+
           case Step.Linear it when it.products().size() > PhaseWords.MOST_PRODUCTS ->
               "it has more than " + PhaseWords.MOST_PRODUCTS + " products";
           case Step.Elementwise it

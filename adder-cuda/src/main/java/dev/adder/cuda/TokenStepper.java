@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /** What the steppers for rows of tokens share. */
 abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, EncoderSteps {
   private static final int EMBEDDING_THREADS = 1024;
-private static final int THREADS_AMONG_MANY_ROWS = 128;
+  private static final int THREADS_AMONG_MANY_ROWS = 128;
   // A full queue of launches would block the thread that watches for a timeout.
   private static final int STEPS_BETWEEN_WAITS = 48;
   private static final int SHORT_STEPS_BETWEEN_WAITS = 256;
@@ -56,15 +56,27 @@ private static final int THREADS_AMONG_MANY_ROWS = 128;
   }
 
   /** Runs a step of one of the rarer kinds. */
-void runOther(Step step, int rows) {
-  if (!(step instanceof Step.Elementwise it) || it.norm() == null) throw new IllegalStateException("Support let " + step.label() + " pass");
-  Norm norm = it.norm();
-  int width = it.output().width();
-  gpu.launch( kernel("add_normed"), rows, width / norm.weight().columns(), THREADS, address(it.input(), 0), vector(norm.weight()), address(it.output(), 0), width, norm.weight().columns(), bits(norm.epsilon()), bits(it.scale()));
-}
+  void runOther(Step step, int rows) {
+    if (!(step instanceof Step.Elementwise it) || it.norm() == null)
+      throw new IllegalStateException("Support let " + step.label() + " pass");
+    Norm norm = it.norm();
+    int width = it.output().width();
+    gpu.launch(
+        kernel("add_normed"),
+        rows,
+        width / norm.weight().columns(),
+        THREADS,
+        address(it.input(), 0),
+        vector(norm.weight()),
+        address(it.output(), 0),
+        width,
+        norm.weight().columns(),
+        bits(norm.epsilon()),
+        bits(it.scale()));
+  }
 
-/** Finishes any products that were left for the next kernel to add up. */
-void settle() {}
+  /** Finishes any products that were left for the next kernel to add up. */
+  void settle() {}
 
   /** Ends a program: chooses tokens, unless that is left to the host. */
   void finish(Batch batch) {}
@@ -85,13 +97,17 @@ void settle() {}
         case Step.Embed embed ->
             gpu.launch(
                 kernel(nameFor(embed)),
-                batch.rows(), 1, batch.rows() > EMBEDDING_THREADS ? THREADS_AMONG_MANY_ROWS : EMBEDDING_THREADS,
+                batch.rows(),
+                1,
+                batch.rows() > EMBEDDING_THREADS ? THREADS_AMONG_MANY_ROWS : EMBEDDING_THREADS,
                 matrix(embed.tokens()),
                 matrix(embed.positions()),
                 list(batch),
                 address(embed.output(), 0),
                 embed.output().width(),
-                bits(embed.scale()), matrix(embed.types()), embed.tokens().rows());
+                bits(embed.scale()),
+                matrix(embed.types()),
+                embed.tokens().rows());
         case Step.Normalise step ->
             normalise(step.input(), step.norm(), 0, batch.rows(), address(step.output(), 0), true);
         case Step.Linear linear -> linear(linear, batch, i == 0 ? linear : steps.get(i - 1));
@@ -123,13 +139,18 @@ void settle() {}
   }
 
   private void linear(Step.Linear step, Batch batch, Step previous) {
-boolean isHead = layout.program().isLogits(step.writes().getFirst());
+    boolean isHead = layout.program().isLogits(step.writes().getFirst());
     int rows = isHead ? batch.outputs() : batch.rows();
 
     boolean staged = step.norm() != null || takesHalves() && plan.holdsFloats(step.input());
     // A norm of the stream leaves its halves behind too.
-boolean isThere = !isHead && step.norm() == null && previous instanceof Step.Normalise it && it.output().equals(step.input());
-if (staged && !isThere) normalise(
+    boolean isThere =
+        !isHead
+            && step.norm() == null
+            && previous instanceof Step.Normalise it
+            && it.output().equals(step.input());
+    if (staged && !isThere)
+      normalise(
           step.input(),
           step.norm(),
           isHead ? list(batch) + 8L * batch.rows() : 0,
@@ -149,7 +170,10 @@ if (staged && !isThere) normalise(
       @Nullable Norm norm,
       long chosenRows,
       int rows,
-      int threads, long halves, long floats, long[] owed) {
+      int threads,
+      long halves,
+      long floats,
+      long[] owed) {
     gpu.launch(
         kernel,
         rows,
@@ -161,7 +185,9 @@ if (staged && !isThere) normalise(
             chosenRows,
             norm == null ? 0 : vector(norm.weight()),
             norm == null ? 0 : vector(norm.bias()),
-            halves, floats, input.width(),
+            halves,
+            floats,
+            input.width(),
             bits(norm == null ? 0 : norm.epsilon())));
   }
 

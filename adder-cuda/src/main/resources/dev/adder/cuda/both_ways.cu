@@ -1,6 +1,7 @@
 // An encoder's attention, compiled for each kind of head. Whole texts lie end to end in the batch,
-// so keys and values are read where the projections left them: as halves, or with IN_FLOATS as FP32.
-// A block takes one head of the rows that an entry of `parts` starts; the entry also has its text's end.
+// so keys and values are read where the projections left them: as halves, or with IN_FLOATS as
+// FP32. A block takes one head of the rows that an entry of `parts` starts; the entry also has its
+// text's end.
 #include "fragments.cuh"
 #include "heads.cuh"
 
@@ -20,10 +21,18 @@ constexpr uint64_t STRIDE = round_up(WIDTH, 32), KEY_STRIDE = round_up(KEY_HEADS
 struct Attending {
   ATTENDING_FIELDS;
 
-  INLINE Value* query(int row, int head) const { return (Value*)queries + row * STRIDE + head * HEAD_SIZE; }
-  INLINE Value* key(int row, int head) const { return (Value*)keys + row * KEY_STRIDE + head * HEAD_SIZE; }
-  INLINE Value* value(int row, int head) const { return (Value*)values + row * KEY_STRIDE + head * HEAD_SIZE; }
-  INLINE Value* output(int row, int head) const { return (Value*)outputs + row * STRIDE + head * HEAD_SIZE; }
+  INLINE Value* query(int row, int head) const {
+    return (Value*)queries + row * STRIDE + head * HEAD_SIZE;
+  }
+  INLINE Value* key(int row, int head) const {
+    return (Value*)keys + row * KEY_STRIDE + head * HEAD_SIZE;
+  }
+  INLINE Value* value(int row, int head) const {
+    return (Value*)values + row * KEY_STRIDE + head * HEAD_SIZE;
+  }
+  INLINE Value* output(int row, int head) const {
+    return (Value*)outputs + row * STRIDE + head * HEAD_SIZE;
+  }
 
   INLINE float bias(int head, int distance) const {
     return biases ? biases[head * (2 * reach + 1) + reach + min(max(distance, -reach), reach)] : 0;
@@ -41,24 +50,33 @@ extern "C" __global__ void __launch_bounds__(256) prepare_heads(Attending step) 
   for (int pair = threadIdx.x; pair < ROTARY_PAIRS; pair += blockDim.x)
     turns[pair] = turn_of(step.frequencies, pair, step.rows[row].y);
   __syncthreads();
-  for (int index = threadIdx.x / 32; index < QUERY_HEADS + (1 + VALUE_NORMS) * KEY_HEADS; index += 8) {
+  for (int index = threadIdx.x / 32; index < QUERY_HEADS + (1 + VALUE_NORMS) * KEY_HEADS;
+       index += 8) {
     int key = index - QUERY_HEADS, value = key - KEY_HEADS;
-    Value* at = key < 0 ? step.query(row, index) : value < 0 ? step.key(row, key) : step.value(row, value);
+    Value* at = key < 0     ? step.query(row, index)
+                : value < 0 ? step.key(row, key)
+                            : step.value(row, value);
     Head head;
-    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) head.x[i] = Head::present(i) ? widen(at[Head::dimension(i)]) : 0;
+    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) head.x[i] =
+        Head::present(i) ? widen(at[Head::dimension(i)]) : 0;
     if (HEAD_NORMS || value >= 0)
-      head.normalise(key < 0 ? step.query_norm : value < 0 ? step.key_norm : step.value_norm, step.epsilon);
+      head.normalise(key < 0     ? step.query_norm
+                     : value < 0 ? step.key_norm
+                                 : step.value_norm,
+                     step.epsilon);
     if (value < 0) head.rotate(turns);
-    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++)
-      if (Head::present(i)) at[Head::dimension(i)] = narrow(head.x[i]);
+    UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) if (Head::present(i)) at[Head::dimension(i)] =
+        narrow(head.x[i]);
   }
 }
 
 #if IN_FLOATS
 // A warp for each row. A lane scores one position of each 32, and sums every 32nd dimension.
-extern "C" __global__ void __launch_bounds__(32 * PART_ROWS) attend(Attending step, const int2* parts) {
+extern "C" __global__ void __launch_bounds__(32 * PART_ROWS)
+    attend(Attending step, const int2* parts) {
   constexpr int OWN = ceil_div(HEAD_SIZE, 32);
-  int row = parts[blockIdx.x].x + threadIdx.x / 32, end = parts[blockIdx.x].y, head = blockIdx.y, lane = lane_id();
+  int row = parts[blockIdx.x].x + threadIdx.x / 32, end = parts[blockIdx.x].y, head = blockIdx.y,
+      lane = lane_id();
   if (row >= end) return;
   end = step.end_seen(row, end);
   const float2* query = (const float2*)step.query(row, head);
@@ -66,21 +84,24 @@ extern "C" __global__ void __launch_bounds__(32 * PART_ROWS) attend(Attending st
   for (int first = step.first_seen(row); first < end; first += 32) {
     const float2* key = (const float2*)step.key(min(first + lane, end - 1), head / HEAD_GROUP);
     float score = 0;
-    _Pragma("unroll 8") for (int d = 0; d < HEAD_SIZE / 2; d++) score += query[d].x * key[d].x + query[d].y * key[d].y;
+    _Pragma("unroll 8") for (int d = 0; d < HEAD_SIZE / 2; d++) score +=
+        query[d].x * key[d].x + query[d].y * key[d].y;
     score = first + lane < end ? score * step.scale + step.bias(head, first + lane - row) : LOWEST;
-    float best = fmaxf(peak, lane_max(score)), shrink = expf(peak - best), weight = expf(score - best);
+    float best = fmaxf(peak, lane_max(score)), shrink = expf(peak - best),
+          weight = expf(score - best);
     peak = best, total = total * shrink + lane_sum(weight);
     UNROLL for (int i = 0; i < OWN; i++) {
       sums[i] *= shrink;
       _Pragma("unroll 8") for (int at = 0; at < 32; at++) sums[i] +=
           __shfl_sync(ALL_LANES, weight, at) *
-          step.value(min(first + at, end - 1), head / HEAD_GROUP)[min(32 * i + lane, HEAD_SIZE - 1)];
+          step.value(min(first + at, end - 1),
+                     head / HEAD_GROUP)[min(32 * i + lane, HEAD_SIZE - 1)];
     }
   }
   total += sunk(step.sinks, head, peak * LOG2_E);
   float* to = step.output(row, head);
-  UNROLL for (int i = 0; i < OWN; i++)
-    if (32 * i + lane < HEAD_SIZE) to[32 * i + lane] = sums[i] / total;
+  UNROLL for (int i = 0; i < OWN; i++) if (32 * i + lane < HEAD_SIZE) to[32 * i + lane] =
+      sums[i] / total;
   if (head == 0 && WIDTH + lane < STRIDE) to[WIDTH + lane] = 0;
 }
 #else
@@ -98,7 +119,8 @@ INLINE void fetch(uint16_t* to, const uint16_t* from, uint64_t stride, int count
     bool present = row < count && dimension < HEAD_SIZE;
     const uint16_t* source = present ? from + row * stride + dimension : from;
     uint16_t* at = to + row * FLASH_STRIDE + dimension;
-    if (HEAD_SIZE % 8 == 0) copy_or_clear(shared_address(at), source, present);
+    if (HEAD_SIZE % 8 == 0)
+      copy_or_clear(shared_address(at), source, present);
     else
       for (int k = 0; k < 8; k++) at[k] = present && dimension + k < HEAD_SIZE ? source[k] : 0;
   }
@@ -109,7 +131,8 @@ INLINE void fetch(uint16_t* to, const uint16_t* from, uint64_t stride, int count
 extern "C" __global__ void __launch_bounds__(128) attend(Attending step, const int2* parts) {
   uint16_t *keys = staged + FLASH_ROWS * FLASH_STRIDE, *values = keys + FLASH_SPAN * FLASH_STRIDE;
   int first = parts[blockIdx.x].x, end = parts[blockIdx.x].y, head = blockIdx.y % QUERY_HEADS,
-      from = blockIdx.y / QUERY_HEADS * FLASH_OUTPUTS, own = threadIdx.x / 32 * 16, shared = head / HEAD_GROUP;
+      from = blockIdx.y / QUERY_HEADS * FLASH_OUTPUTS, own = threadIdx.x / 32 * 16,
+      shared = head / HEAD_GROUP;
   int start = step.first_seen(first), until = step.end_seen(min(first + FLASH_ROWS, end) - 1, end);
   bool works = first + own < end;
   let_next_start(), await_previous();
@@ -123,7 +146,8 @@ extern "C" __global__ void __launch_bounds__(128) attend(Attending step, const i
       warp.score_keys(staged + own * FLASH_STRIDE, keys);
       UNROLL for (int r = 0; r < 2; r++) {
         UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) {
-          int key = start + i / 2 * 8 + lane_id() % 4 * 2 + i % 2, distance = key - (first + own + 8 * r + lane_id() / 4);
+          int key = start + i / 2 * 8 + lane_id() % 4 * 2 + i % 2,
+              distance = key - (first + own + 8 * r + lane_id() / 4);
           warp.score(r, i) = key < until && abs(distance) < step.window
                                  ? fmaf(warp.score(r, i), step.scale, step.bias(head, distance))
                                  : 2 * LOWEST;
@@ -136,13 +160,14 @@ extern "C" __global__ void __launch_bounds__(128) attend(Attending step, const i
     __syncthreads();
   }
   UNROLL for (int r = 0; r < 2; r++) {
-    float inverse = 1 / (lane_sum<1, 4>(warp.total[r]) + sunk(step.sinks, head, warp.peak[r] * LOG2_E));
+    float inverse =
+        1 / (lane_sum<1, 4>(warp.total[r]) + sunk(step.sinks, head, warp.peak[r] * LOG2_E));
     int row = first + own + 8 * r + lane_id() / 4;
     if (row >= end) continue;
     uint32_t* to = (uint32_t*)(step.output(row, head) + from);
-    UNROLL for (int i = 0; i < FLASH_OUTPUTS / 8; i++)
-      if (from + 8 * i + lane_id() % 4 * 2 < HEAD_SIZE)
-        to[4 * i + lane_id() % 4] = pack_small(warp.sum(r, 2 * i) * inverse, warp.sum(r, 2 * i + 1) * inverse);
+    UNROLL for (int i = 0; i < FLASH_OUTPUTS / 8;
+                i++) if (from + 8 * i + lane_id() % 4 * 2 < HEAD_SIZE) to[4 * i + lane_id() % 4] =
+        pack_small(warp.sum(r, 2 * i) * inverse, warp.sum(r, 2 * i + 1) * inverse);
     for (int i = WIDTH / 2 + lane_id() % 4; blockIdx.y == 0 && i < STRIDE / 2; i += 4) to[i] = 0;
   }
 }

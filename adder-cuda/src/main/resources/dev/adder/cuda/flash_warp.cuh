@@ -1,10 +1,9 @@
-// Flash attention on one warp, for FLASH_TILES tiles of 16 rows, FLASH_SPAN positions at a time, and
-// heads of DIMENSIONS.
+// Flash attention on one warp, for FLASH_TILES tiles of 16 rows, FLASH_SPAN positions at a time,
+// and heads of DIMENSIONS.
 #pragma once
 #include "fragments.cuh"
 
-constexpr int  FLASH_ROWS = 64 * FLASH_TILES,
-              FLASH_STRIDE = DIMENSIONS + 8;
+constexpr int FLASH_ROWS = 64 * FLASH_TILES, FLASH_STRIDE = DIMENSIONS + 8;
 constexpr int FLASH_OUTPUTS = least(DIMENSIONS, 256);  // as many as registers hold
 
 // One warp's rows. Index r counts eight rows at a time; lane 4g + t holds row 8r + g.

@@ -1,4 +1,5 @@
-// The kernels that move weights in and results out. The generated text after this names the formats in use.
+// The kernels that move weights in and results out. The generated text after this names the formats
+// in use.
 #include "tiles.cuh"
 
 // Moves rows as a file stores them into zeroed tiles, one thread for each byte. It notes whether
@@ -27,7 +28,8 @@ struct Reduction {
 };
 
 // A block makes 128 columns of one row from a run of rows.
-extern "C" __global__ void reduce_rows(const float* rows, const Reduction* reductions, float* out, int stride) {
+extern "C" __global__ void reduce_rows(const float* rows, const Reduction* reductions, float* out,
+                                       int stride) {
   Reduction own = reductions[blockIdx.x];
   int column = blockIdx.y * blockDim.x + threadIdx.x;
   if (column >= stride) return;
@@ -36,7 +38,9 @@ extern "C" __global__ void reduce_rows(const float* rows, const Reduction* reduc
   _Pragma("unroll 8") for (int i = 0; i < own.count; i++) {
     float x = rows[(uint64_t)i * stride];
     // Unlike fmaxf, this keeps a NaN for the host to report.
-    result = !own.takes_largest ? fmaf(x, fmaf(own.slope, i, own.weight), result) : x > result || x != x ? x : result;
+    result = !own.takes_largest     ? fmaf(x, fmaf(own.slope, i, own.weight), result)
+             : x > result || x != x ? x
+                                    : result;
   }
   out[(uint64_t)blockIdx.x * stride + column] = result;
 }

@@ -5,21 +5,23 @@
 
 // Each row is a token and a position. A token of the second type is its id plus the vocabulary.
 template <int TOKENS, int POSITIONS, int TYPES>
-INLINE void embed(const uint8_t* tokens, const uint8_t* positions, int2 row, float* out, int width, float scale,
-                  const uint8_t* types, int vocabulary) {
+INLINE void embed(const uint8_t* tokens, const uint8_t* positions, int2 row, float* out, int width,
+                  float scale, const uint8_t* types, int vocabulary) {
   int stride = round_up(width, 32);
   for (int i = threadIdx.x; i < stride; i += blockDim.x) {
-    float value =
-        i < width ? embedding<TOKENS, POSITIONS>(tokens, positions, width, scale, row.x % vocabulary, row.y, i) : 0;
+    float value = i < width ? embedding<TOKENS, POSITIONS>(tokens, positions, width, scale,
+                                                           row.x % vocabulary, row.y, i)
+                            : 0;
     if constexpr (TYPES != NO_FORMAT)
       if (i < width) value += scale * Format<TYPES>::value(types, width, row.x / vocabulary, i);
     out[(uint64_t)blockIdx.x * stride + i] = value;
   }
 }
 
-#define EMBED(F, P, T) \
-  extern "C" __global__ void __launch_bounds__(1024) \
-      embed_##F(const uint8_t* tokens, const uint8_t* positions, const int2* rows, float* out, int width, float scale, const uint8_t* types, int vocabulary) { \
+#define EMBED(F, P, T)                                                                         \
+  extern "C" __global__ void __launch_bounds__(1024)                                           \
+      embed_##F(const uint8_t* tokens, const uint8_t* positions, const int2* rows, float* out, \
+                int width, float scale, const uint8_t* types, int vocabulary) {                \
     embed<F, P, T>(tokens, positions, rows[blockIdx.x], out, width, scale, types, vocabulary); \
   }
 
@@ -35,7 +37,8 @@ INLINE float sum_of_block(float value) {
 // One block a row. With a list, it takes only those rows. A centred norm has a bias, and
 // without weights the values are only converted. They go to halves, floats or both.
 extern "C" __global__ void __launch_bounds__(512, 2)
-    normalise(const float* in, const int* list, const float4* weight, const float4* bias, uint2* halves, float4* floats, int width, float epsilon, Gather owed) {
+    normalise(const float* in, const int* list, const float4* weight, const float4* bias,
+              uint2* halves, float4* floats, int width, float epsilon, Gather owed) {
   constexpr int KEPT = 2;
   let_next_start();
   int quads = round_up(width, 32) / 4, row = list ? list[blockIdx.x] : blockIdx.x;

@@ -69,9 +69,13 @@ class CompilationTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"qwen3.gguf, F16", "modernbert.gguf, F16", "gemma.gguf, F32", "bert-reranker, F32"}) void theKernelsOfModelsThatArePooledCompile(String model, WeightFormat format) { try (Checkpoint checkpoint = Checkpoint.open(Retrieval.FOLDER.resolve(model))) {
+  @CsvSource({"qwen3.gguf, F16", "modernbert.gguf, F16", "gemma.gguf, F32", "bert-reranker, F32"})
+  void theKernelsOfModelsThatArePooledCompile(String model, WeightFormat format) {
+    try (Checkpoint checkpoint = Checkpoint.open(Retrieval.FOLDER.resolve(model))) {
       compile(
-          Architecture.programOf(Fixtures.rounded(checkpoint, format), matrix -> matrix), Fixtures.quiet(), 89);
+          Architecture.programOf(Fixtures.rounded(checkpoint, format), matrix -> matrix),
+          Fixtures.quiet(),
+          89);
     }
   }
 
@@ -85,8 +89,9 @@ class CompilationTest {
   @ValueSource(
       strings = {
         "attention that looks ahead in Q8_0",
-"attention of 320 that looks ahead in F16",
-        "two kinds of mixture in F16", "two adapters and none in F16",
+        "attention of 320 that looks ahead in F16",
+        "two kinds of mixture in F16",
+        "two adapters and none in F16",
         "two kinds of delta rule in F16"
       })
   void programsOfRowsCompile(String name) {

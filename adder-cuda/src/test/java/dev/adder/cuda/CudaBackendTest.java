@@ -23,6 +23,4 @@ class CudaBackendTest extends GpuConformance {
   protected double fp32Tolerance() {
     return 0.012;
   }
-
-  
 }

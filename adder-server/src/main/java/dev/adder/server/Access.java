@@ -15,7 +15,13 @@ import java.util.Set;
  * @param allowsPull whether a request may download a model
  */
 public record Access(
-    String host, int port, Set<String> apiKeys, Set<String> origins, Set<String> hosts, int queue, boolean allowsPull) {
+    String host,
+    int port,
+    Set<String> apiKeys,
+    Set<String> origins,
+    Set<String> hosts,
+    int queue,
+    boolean allowsPull) {
   public InetAddress address() {
     try {
       return InetAddress.getByName(host);

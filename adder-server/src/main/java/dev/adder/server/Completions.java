@@ -1,10 +1,9 @@
 package dev.adder.server;
 
-import dev.adder.chat.Infill;
-import java.util.Collections;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.chat.Event;
+import dev.adder.chat.Infill;
 import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.TextModel;
@@ -13,6 +12,7 @@ import dev.adder.job.JobOutput;
 import java.io.ByteArrayOutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -33,8 +33,8 @@ final class Completions {
   private final boolean reportsTokens;
   private final Choices choices;
   private final int[] offsets;
-// For each choice, the prompt's tokens that are still to be reported.
-private final List<List<JobOutput.Token>> echoed = new ArrayList<>();
+  // For each choice, the prompt's tokens that are still to be reported.
+  private final List<List<JobOutput.Token>> echoed = new ArrayList<>();
 
   private Completions(Work work, boolean reportsTokens, int perPrompt) {
     this.work = work;
@@ -53,21 +53,31 @@ private final List<List<JobOutput.Token>> echoed = new ArrayList<>();
     boolean echoes = body.flag("echo", false);
     int alternatives = body.integer("logprobs", 0, Requests.MAX_ALTERNATIVES, -1);
     String suffix = body.text("suffix", "");
-if (!suffix.isEmpty()) body.refuse("echo", "response_format");
+    if (!suffix.isEmpty()) body.refuse("echo", "response_format");
     Options options =
         Requests.options(work, Requests.maxTokens(body, 0, DEFAULT_TOKENS), alternatives);
     Object schema = Requests.schema(body, body.object("response_format"));
     TextModel model = work.model();
     int most = Requests.MAX_ANSWERS / count;
-    List<Prompt> made = suffix.isEmpty() ? body.inputs("prompt", most, model::formattedTokens, ids -> ids).stream().map(tokens -> Prompt.plain(tokens, schema)).toList()
-  : List.of(Infill.prompt(model, body.text("prompt", ""), suffix, List.of()));
-made.forEach(prompt -> work.start(prompt, options, count));
-    List<String> prompts = suffix.isEmpty() ? body.inputs("prompt", most, text -> text, ids -> decode(model, ids)) : List.of(body.text("prompt", ""));
+    List<Prompt> made =
+        suffix.isEmpty()
+            ? body.inputs("prompt", most, model::formattedTokens, ids -> ids).stream()
+                .map(tokens -> Prompt.plain(tokens, schema))
+                .toList()
+            : List.of(Infill.prompt(model, body.text("prompt", ""), suffix, List.of()));
+    made.forEach(prompt -> work.start(prompt, options, count));
+    List<String> prompts =
+        suffix.isEmpty()
+            ? body.inputs("prompt", most, text -> text, ids -> decode(model, ids))
+            : List.of(body.text("prompt", ""));
     var writer = new Completions(work, alternatives >= 0, count);
     boolean scores = echoes && alternatives >= 0;
-if (streams) work.exchange.onSilence(work.exchange::comment);
-for (Prompt prompt : made) writer.echoed.addAll(Collections.nCopies(count, scores ? scored(work, prompt.tokens(), alternatives) : List.of()));
-Arrays.setAll(writer.offsets, i -> scores ? 0 : prompts.get(i / count).length());
+    if (streams) work.exchange.onSilence(work.exchange::comment);
+    for (Prompt prompt : made)
+      writer.echoed.addAll(
+          Collections.nCopies(
+              count, scores ? scored(work, prompt.tokens(), alternatives) : List.of()));
+    Arrays.setAll(writer.offsets, i -> scores ? 0 : prompts.get(i / count).length());
     IntFunction<String> echo = i -> echoes ? prompts.get(i / count) : "";
     if (streams) writer.stream(echo);
     else
@@ -76,11 +86,14 @@ Arrays.setAll(writer.offsets, i -> scores ? 0 : prompts.get(i / count).length())
   }
 
   // Nothing comes before the first token, so it has no probability.
-private static List<JobOutput.Token> scored(Work work, int[] tokens, int alternatives) {
-  return Stream.concat(Stream.of(new JobOutput.Token(tokens[0], Double.NaN, List.of())), work.model().score(tokens, alternatives, work.caller()).stream()).toList();
-}
+  private static List<JobOutput.Token> scored(Work work, int[] tokens, int alternatives) {
+    return Stream.concat(
+            Stream.of(new JobOutput.Token(tokens[0], Double.NaN, List.of())),
+            work.model().score(tokens, alternatives, work.caller()).stream())
+        .toList();
+  }
 
-private static String decode(TextModel model, int[] ids) {
+  private static String decode(TextModel model, int[] ids) {
     var bytes = new ByteArrayOutputStream();
     for (int id : ids) bytes.writeBytes(model.bytes(id, false));
     return bytes.toString(UTF_8);
@@ -114,8 +127,10 @@ private static String decode(TextModel model, int[] ids) {
   }
 
   private Object logProbabilities(int index) {
-    List<JobOutput.Token> tokens = Stream.concat(echoed.set(index, List.of()).stream(), choices.newTokens(index).stream()).toList();
-var logs = new ArrayList<@Nullable Double>();
+    List<JobOutput.Token> tokens =
+        Stream.concat(echoed.set(index, List.of()).stream(), choices.newTokens(index).stream())
+            .toList();
+    var logs = new ArrayList<@Nullable Double>();
     var starts = new ArrayList<Integer>();
     var tops = new ArrayList<@Nullable Map<String, Double>>();
     for (JobOutput.Token token : tokens) {
@@ -125,8 +140,8 @@ var logs = new ArrayList<@Nullable Double>();
       Stream.concat(token.alternatives().stream(), Stream.of(token))
           .forEach(each -> top.putIfAbsent(text(each), each.logProbability()));
       boolean isFirst = Double.isNaN(token.logProbability());
-tops.add(isFirst ? null : top);
-logs.add(isFirst ? null : token.logProbability());
+      tops.add(isFirst ? null : top);
+      logs.add(isFirst ? null : token.logProbability());
     }
     return Json.object(
         "tokens",

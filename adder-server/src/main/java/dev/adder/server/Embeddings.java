@@ -23,7 +23,7 @@ final class Embeddings {
 
   static void answer(Work work) {
     Fields body = work.body;
-    
+
     String encoding = body.text("encoding_format", "float");
     if (!List.of("float", "base64").contains(encoding))
       throw body.unsupportedValue("encoding_format");
@@ -44,7 +44,7 @@ final class Embeddings {
       data.add(item);
     }
     long tokens = results.stream().mapToLong(Embedding::tokens).sum();
-    
+
     work.exchange.send(
         200,
         Json.object(
@@ -59,36 +59,56 @@ final class Embeddings {
   }
 
   static void answerOllama(Work work) {
-  Object input = work.body.get("input");
-  List<Embedding> results = embedForOllama(work, input == null || input.equals("") || input.equals(List.of()), "input");
-  work.exchange.send(200, Json.object("model", work.modelId(), "embeddings", results.stream().map(Embedding::vector).toList(), "total_duration", work.nanos(), "load_duration", work.loadNanos(),
-    "prompt_eval_count", results.stream().mapToLong(Embedding::tokens).sum()));
-}
-
-static void answerOneForOllama(Work work) {
-  List<Embedding> results = embedForOllama(work, work.body.text("prompt", "").isEmpty(), "prompt");
-  work.exchange.send(200, Map.of("embedding", results.isEmpty() ? new float[0] : results.getFirst().vector()));
-}
-
-// With no text, Ollama only loads the model.
-private static List<Embedding> embedForOllama(Work work, boolean isEmpty, String key) {
-  work.embedder();
-  work.remarks.onUnread(work.body.object("options"));
-  return isEmpty ? List.of() : embed(work, key);
-}
-
-private static List<Embedding> embed(Work work, String key) {
-  Embedder embedder = work.embedder();
-  EmbeddingOptions options = options(work.body, embedder.width(EmbeddingOptions.defaults()));
-  List<Supplier<Passage>> inputs = work.body.inputs(key, MAX_INPUTS, text -> () -> embedder.read(text, options), ids -> () -> embedder.read(ids, options));
-  try (Stream<Embedding> all = embedder.embed(inputs.stream().map(Supplier::get), options, work.caller())) {
-    List<Embedding> results = all.toList();
-    work.countPrompt(results.stream().mapToLong(Embedding::tokens).sum());
-    return results;
+    Object input = work.body.get("input");
+    List<Embedding> results =
+        embedForOllama(work, input == null || input.equals("") || input.equals(List.of()), "input");
+    work.exchange.send(
+        200,
+        Json.object(
+            "model",
+            work.modelId(),
+            "embeddings",
+            results.stream().map(Embedding::vector).toList(),
+            "total_duration",
+            work.nanos(),
+            "load_duration",
+            work.loadNanos(),
+            "prompt_eval_count",
+            results.stream().mapToLong(Embedding::tokens).sum()));
   }
-}
 
-private static EmbeddingOptions options(Fields body, int width) {
+  static void answerOneForOllama(Work work) {
+    List<Embedding> results =
+        embedForOllama(work, work.body.text("prompt", "").isEmpty(), "prompt");
+    work.exchange.send(
+        200, Map.of("embedding", results.isEmpty() ? new float[0] : results.getFirst().vector()));
+  }
+
+  // With no text, Ollama only loads the model.
+  private static List<Embedding> embedForOllama(Work work, boolean isEmpty, String key) {
+    work.embedder();
+    work.remarks.onUnread(work.body.object("options"));
+    return isEmpty ? List.of() : embed(work, key);
+  }
+
+  private static List<Embedding> embed(Work work, String key) {
+    Embedder embedder = work.embedder();
+    EmbeddingOptions options = options(work.body, embedder.width(EmbeddingOptions.defaults()));
+    List<Supplier<Passage>> inputs =
+        work.body.inputs(
+            key,
+            MAX_INPUTS,
+            text -> () -> embedder.read(text, options),
+            ids -> () -> embedder.read(ids, options));
+    try (Stream<Embedding> all =
+        embedder.embed(inputs.stream().map(Supplier::get), options, work.caller())) {
+      List<Embedding> results = all.toList();
+      work.countPrompt(results.stream().mapToLong(Embedding::tokens).sum());
+      return results;
+    }
+  }
+
+  private static EmbeddingOptions options(Fields body, int width) {
     EmbeddingOptions options =
         EmbeddingOptions.defaults()
             .withTruncate(body.flag("truncate", false))

@@ -1,6 +1,5 @@
 package dev.adder.server;
 
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
@@ -22,6 +21,7 @@ import org.eclipse.jetty.io.EndPoint;
 import org.eclipse.jetty.server.Request;
 import org.eclipse.jetty.server.Response;
 import org.eclipse.jetty.util.BufferUtil;
+import org.jspecify.annotations.Nullable;
 
 /** One request and its response, for one thread. */
 final class Exchange {
@@ -31,7 +31,7 @@ final class Exchange {
   private static final long LONGEST_UPLOAD_NANOS = Duration.ofMinutes(2).toNanos();
   private static final long PROBE_NANOS = Duration.ofMillis(50).toNanos();
   private static final long KEEP_ALIVE_NANOS = Duration.ofSeconds(5).toNanos();
-private static final long HEADERS_NANOS = Duration.ofMillis(500).toNanos();
+  private static final long HEADERS_NANOS = Duration.ofMillis(500).toNanos();
 
   // The system would hold megabytes for a reader that has stalled, and so hide it for hours.
   private static final int STREAM_BUFFER_BYTES = 32 << 10;
@@ -43,7 +43,7 @@ private static final long HEADERS_NANOS = Duration.ofMillis(500).toNanos();
   private long lastProbe = System.nanoTime();
   private long lastWrite = lastProbe;
   private @Nullable Runnable heartbeat;
-private boolean streaming;
+  private boolean streaming;
   private boolean gone;
   private boolean swallowed;
   private boolean hasUnreadBody;
@@ -151,32 +151,35 @@ private boolean streaming;
   }
 
   /** Adds a line of JSON, as Ollama streams them. */
-void line(Object data) {
-  startStream("application/x-ndjson");
-  events.append(Json.write(data)).append('\n');
-}
+  void line(Object data) {
+    startStream("application/x-ndjson");
+    events.append(Json.write(data)).append('\n');
+  }
 
-/** Adds a line that readers of events skip. */
-void comment() {
-  startStream("text/event-stream; charset=utf-8");
-  events.append(":\n\n");
-}
+  /** Adds a line that readers of events skip. */
+  void comment() {
+    startStream("text/event-stream; charset=utf-8");
+    events.append(":\n\n");
+  }
 
-/** Names what to send while a stream has nothing to say, as when a long prompt is read, so that no client or proxy gives up. */
-void onSilence(Runnable send) {
-  heartbeat = send;
-  lastWrite = System.nanoTime();
-}
+  /**
+   * Names what to send while a stream has nothing to say, as when a long prompt is read, so that no
+   * client or proxy gives up.
+   */
+  void onSilence(Runnable send) {
+    heartbeat = send;
+    lastWrite = System.nanoTime();
+  }
 
-private void startStream(String type) {
-  if (streaming) return;
-  setHeader("Content-Type", type);
-  setHeader("X-Accel-Buffering", "no");
-  limitSendBuffer();
-  streaming = true;
-}
+  private void startStream(String type) {
+    if (streaming) return;
+    setHeader("Content-Type", type);
+    setHeader("X-Accel-Buffering", "no");
+    limitSendBuffer();
+    streaming = true;
+  }
 
-void flush() {
+  void flush() {
     if (!events.isEmpty()) write(false, events.toString().getBytes(UTF_8));
     events.setLength(0);
   }
@@ -187,10 +190,10 @@ void flush() {
     if (gone || now - lastProbe < PROBE_NANOS) return gone;
     lastProbe = now;
     if (now - lastWrite > (streaming ? KEEP_ALIVE_NANOS : HEADERS_NANOS)) {
-  if (heartbeat != null) heartbeat.run();
-  else if (streaming) comment();
-  flush();
-}
+      if (heartbeat != null) heartbeat.run();
+      else if (streaming) comment();
+      flush();
+    }
     try {
       int read = endPoint().fill(BufferUtil.allocate(256));
       gone |= read < 0;

@@ -37,7 +37,10 @@ record Fields(String path, Map<?, ?> values, Set<String> asked) {
     return values.get(key);
   }
 
-  /** Returns the keys that are set to anything but false or nothing, and that nothing has looked for. */
+  /**
+   * Returns the keys that are set to anything but false or nothing, and that nothing has looked
+   * for.
+   */
   List<String> unread() {
     return values.keySet().stream()
         .map(String::valueOf)
@@ -116,9 +119,9 @@ record Fields(String path, Map<?, ?> values, Set<String> asked) {
     return switch (text("type", "text")) {
       case "text", "input_text", "output_text", "reasoning_text", "summary_text" -> text("text");
       case "refusal" -> text("refusal");
-case "document" -> Documents.document(this);
-case "search_result" -> Documents.searchResult(this);
-case "tool_reference" -> "The tool " + text("tool_name") + " can be called.";
+      case "document" -> Documents.document(this);
+      case "search_result" -> Documents.searchResult(this);
+      case "tool_reference" -> "The tool " + text("tool_name") + " can be called.";
       default -> throw unsupportedValue("type");
     };
   }
@@ -183,9 +186,11 @@ case "tool_reference" -> "The tool " + text("tool_name") + " can be called.";
     return path.isEmpty() ? key : path + "." + key;
   }
 
-  private static boolean isNothing(@Nullable Object value) { return value == null || List.of(false, "", List.of()).contains(value); }
+  private static boolean isNothing(@Nullable Object value) {
+    return value == null || List.of(false, "", List.of()).contains(value);
+  }
 
-private <T> T typed(String key, Class<T> type, String expected) {
+  private <T> T typed(String key, Class<T> type, String expected) {
     Object value = get(key);
     if (value == null || !type.isInstance(value))
       throw wrong(key, (has(key) ? "must be " : "is missing; it must be ") + expected);

@@ -85,7 +85,7 @@ final class ForeignOptions {
 
   /** Takes the names that have a meaning of their own on the route. */
   static void refuse(Fields body, Set<String> own) {
-    
+
     NEUTRAL.forEach(
         (name, neutral) -> {
           Object value = body.get(name);

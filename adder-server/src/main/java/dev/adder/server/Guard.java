@@ -19,9 +19,10 @@ final class Guard {
           "localhost|.*\\.localhost|\\[[0-9a-f:.]+]|\\d{1,3}(\\.\\d{1,3}){3}|host\\.docker\\.internal");
 
   // Editors and other desktop programs have schemes of their own, which no web page can.
-private static final Pattern DESKTOP = Pattern.compile("(app|tauri|vscode-file|vscode-webview)://[\\w.-]*");
+  private static final Pattern DESKTOP =
+      Pattern.compile("(app|tauri|vscode-file|vscode-webview)://[\\w.-]*");
 
-private final Access access;
+  private final Access access;
   private final boolean loopback;
 
   Guard(Access access) {
@@ -50,11 +51,10 @@ private final Access access;
     if (origin.isEmpty()
         || origin.replaceFirst("^https?://", "").equalsIgnoreCase(exchange.header("Host"))) return;
     boolean admitted = access.origins().contains(origin) || DESKTOP.matcher(origin).matches();
-if (!admitted && !access.origins().contains("*"))
+    if (!admitted && !access.origins().contains("*"))
       throw new Refusal(
           403, "Pages of this origin may not use the server. Start it with --allow-origin.");
-    exchange.setHeader(
-        "Access-Control-Allow-Origin", admitted ? origin : "*");
+    exchange.setHeader("Access-Control-Allow-Origin", admitted ? origin : "*");
     exchange.setHeader("Access-Control-Expose-Headers", "Retry-After");
     exchange.setHeader("Vary", "Origin");
   }

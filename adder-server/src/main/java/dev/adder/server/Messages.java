@@ -41,7 +41,7 @@ final class Messages implements Block.Writer {
     work.start(work.prompt(MessagesRequest.read(work), options, false), options, 1);
     var writer = new Messages(work, most == 0);
     if (streams) work.exchange.onSilence(writer::ping);
-List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);
+    List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);
     if (!streams) {
       Map<String, @Nullable Object> message = writer.message(most == 0 ? List.of() : blocks);
       message.putAll(writer.stop());
@@ -54,11 +54,12 @@ List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);
   }
 
   private void ping() {
-  start();
-  send("ping", Json.object());
-}
+    start();
+    send("ping", Json.object());
+  }
 
-// If it can, the message starts with its first block, when it is known how much of the prompt was cached. The last event has that too.
+  // If it can, the message starts with its first block, when it is known how much of the prompt was
+  // cached. The last event has that too.
   private void start() {
     if (!started) send("message_start", Json.object("message", message(List.of())));
     started = true;
@@ -146,10 +147,12 @@ List<Block> blocks = Block.read(work, streams && most > 0 ? writer : null);
   // Here, unlike in OpenAI's protocols, the input does not count what was cached.
   private Object usage() {
     Answer answer = work.replies().getFirst().answer();
-int cached = answer.tokens().isEmpty() && answer.end().isEmpty() ? 0 : answer.cachedTokens();
-return Json.object(
+    int cached = answer.tokens().isEmpty() && answer.end().isEmpty() ? 0 : answer.cachedTokens();
+    return Json.object(
         "input_tokens",
-        answer.promptTokens() - cached, "cache_read_input_tokens", cached,
+        answer.promptTokens() - cached,
+        "cache_read_input_tokens",
+        cached,
         "cache_creation_input_tokens",
         0,
         "output_tokens",

@@ -1,39 +1,42 @@
 package dev.adder.server;
 
-import java.util.Map;
-import java.util.regex.Pattern;
 import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Tools;
 import dev.adder.io.Json;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
 
 /** Reads a conversation in Anthropic's protocol. */
 final class MessagesRequest {
   // Some clients start with this line, which differs each time and would leave nothing cached.
-private static final Pattern BILLING = Pattern.compile("^x-anthropic-billing-header:.*\\R*");
+  private static final Pattern BILLING = Pattern.compile("^x-anthropic-billing-header:.*\\R*");
 
-private MessagesRequest() {}
+  private MessagesRequest() {}
 
   static ChatRequest read(Work work) {
-Fields body = work.body;
+    Fields body = work.body;
     body.refuse("mcp_servers", "container");
     var messages = new ArrayList<Message>();
     String system = BILLING.matcher(body.content("system")).replaceFirst("");
-if (!system.isEmpty()) messages.add(Message.of("system", system));
+    if (!system.isEmpty()) messages.add(Message.of("system", system));
     if (body.objects("messages").isEmpty())
       throw body.wrong("messages", "must hold at least one message");
     for (Fields message : body.objects("messages")) {
       String role = Requests.role(message);
       if (message.parts("content").isEmpty()) messages.add(Message.of(role, ""));
       for (Fields block : message.parts("content")) {
-  if (block.get("citations") instanceof Map<?, ?> wish && Boolean.TRUE.equals(wish.get("enabled"))) work.remarks.tell("A request asks for citations, which Adder does not give.");
-  messages.add(message(role, block));
-}
+        if (block.get("citations") instanceof Map<?, ?> wish
+            && Boolean.TRUE.equals(wish.get("enabled")))
+          work.remarks.tell("A request asks for citations, which Adder does not give.");
+        messages.add(message(role, block));
+      }
     }
     return new ChatRequest(
-        messages, tools(body, work.remarks),
+        messages,
+        tools(body, work.remarks),
         Requests.schema(
             body,
             body.has("output_format")
@@ -69,12 +72,12 @@ if (!system.isEmpty()) messages.add(Message.of("system", system));
   }
 
   private static Tools tools(Fields body, Remarks remarks) {
-var tools = new ArrayList<Tools.Tool>();
-for (Fields tool : body.objects("tools")) {
-  String type = tool.text("type", "custom");
-  if (type.equals("custom")) tools.add(Requests.tool(tool, "input_schema"));
-  else ClientTools.of(type, tool).ifPresentOrElse(tools::add, () -> remarks.onHostedTool(type));
-}
+    var tools = new ArrayList<Tools.Tool>();
+    for (Fields tool : body.objects("tools")) {
+      String type = tool.text("type", "custom");
+      if (type.equals("custom")) tools.add(Requests.tool(tool, "input_schema"));
+      else ClientTools.of(type, tool).ifPresentOrElse(tools::add, () -> remarks.onHostedTool(type));
+    }
     Fields choice = body.object("tool_choice");
     boolean parallel = !choice.flag("disable_parallel_tool_use", false);
     String mode = choice.text("type", "auto");

@@ -52,7 +52,11 @@ final class Metrics {
         .callback(
             out ->
                 catalogue
-                    .pool().held().forEach(held -> out.call((double) held.occupancy().preemptions(), held.offer().id())))
+                    .pool()
+                    .held()
+                    .forEach(
+                        held ->
+                            out.call((double) held.occupancy().preemptions(), held.offer().id())))
         .register(registry);
     for (String id : catalogue.offers().declared())
       Stream.of(promptTokens, cachedTokens, generatedTokens)
@@ -102,7 +106,10 @@ final class Metrics {
         .callback(
             out ->
                 catalogue
-                    .pool().held().forEach(held -> out.call(value.applyAsInt(held.occupancy()), held.offer().id())))
+                    .pool()
+                    .held()
+                    .forEach(
+                        held -> out.call(value.applyAsInt(held.occupancy()), held.offer().id())))
         .register(registry);
   }
 }

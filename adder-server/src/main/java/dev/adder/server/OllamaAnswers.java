@@ -16,12 +16,12 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
+
 /** Ollama's /api/chat and /api/generate. */
 final class OllamaAnswers {
   private final Work work;
   private final boolean isChat;
   private int reportedTokens;
-  
 
   private OllamaAnswers(Work work, boolean isChat) {
     this.work = work;
@@ -32,15 +32,19 @@ final class OllamaAnswers {
     List<Message> messages = OllamaRequests.messages(work.body);
     Options options = OllamaRequests.options(work);
     if (messages.isEmpty()) new OllamaAnswers(work, true).loadOrUnload();
-    else new OllamaAnswers(work, true).answer(OllamaRequests.prompt(work, messages, options), options);
+    else
+      new OllamaAnswers(work, true).answer(OllamaRequests.prompt(work, messages, options), options);
   }
 
   static void generate(Work work) {
     Fields body = work.body;
     body.refuse("template");
     Options options = OllamaRequests.options(work);
-    if (body.text("prompt", "").isEmpty() && body.text("suffix", "").isEmpty()) new OllamaAnswers(work, false).loadOrUnload();
-    else new OllamaAnswers(work, false).answer(prompt(work, options).after(Tokens.ids(body, "context")), options);
+    if (body.text("prompt", "").isEmpty() && body.text("suffix", "").isEmpty())
+      new OllamaAnswers(work, false).loadOrUnload();
+    else
+      new OllamaAnswers(work, false)
+          .answer(prompt(work, options).after(Tokens.ids(body, "context")), options);
   }
 
   private static Prompt prompt(Work work, Options options) {
@@ -55,7 +59,12 @@ final class OllamaAnswers {
       return Prompt.plain(work.model().formattedTokens(text), OllamaRequests.schema(body));
     }
     String system = body.text("system", "");
-    return OllamaRequests.prompt(work, system.isEmpty() ? List.of(Message.of("user", text)) : List.of(Message.of("system", system), Message.of("user", text)), options);
+    return OllamaRequests.prompt(
+        work,
+        system.isEmpty()
+            ? List.of(Message.of("user", text))
+            : List.of(Message.of("system", system), Message.of("user", text)),
+        options);
   }
 
   private void loadOrUnload() {
@@ -73,24 +82,50 @@ final class OllamaAnswers {
     work.start(prompt, options, 1);
     Reply reply = work.replies().getFirst();
     if (streams) work.exchange.onSilence(() -> work.exchange.line(part("", "", List.of())));
-    work.read((_, _, events) -> {
-      if (streams) stream(reply, events);
-    });
+    work.read(
+        (_, _, events) -> {
+          if (streams) stream(reply, events);
+        });
     Message said = reply.message();
-    Map<String, @Nullable Object> last = streams ? part("", "", List.of()) : part(said.content(), said.reasoning(), wholeCalls(reply));
+    Map<String, @Nullable Object> last =
+        streams
+            ? part("", "", List.of())
+            : part(said.content(), said.reasoning(), wholeCalls(reply));
     addTokens(last, reply);
     Answer answer = reply.answer();
     long first = answer.timeToFirstToken().toNanos();
-    last.putAll(Json.object("done", true, "done_reason", reply.isCutShort() ? "length" : "stop", "total_duration", work.nanos(), "load_duration", work.loadNanos(),
-      "prompt_eval_count", answer.promptTokens(), "prompt_eval_duration", first, "eval_count", answer.tokens().size(),
-      "eval_duration", answer.tokensPerSecond() > 0 ? (long) (1e9 * answer.tokens().size() / answer.tokensPerSecond()) : first));
-    if (!isChat && !work.body.flag("raw", false)) last.put("context", IntStream.concat(IntStream.of(prompt.tokens()), IntStream.of(answer.ids())).toArray());
+    last.putAll(
+        Json.object(
+            "done",
+            true,
+            "done_reason",
+            reply.isCutShort() ? "length" : "stop",
+            "total_duration",
+            work.nanos(),
+            "load_duration",
+            work.loadNanos(),
+            "prompt_eval_count",
+            answer.promptTokens(),
+            "prompt_eval_duration",
+            first,
+            "eval_count",
+            answer.tokens().size(),
+            "eval_duration",
+            answer.tokensPerSecond() > 0
+                ? (long) (1e9 * answer.tokens().size() / answer.tokensPerSecond())
+                : first));
+    if (!isChat && !work.body.flag("raw", false))
+      last.put(
+          "context",
+          IntStream.concat(IntStream.of(prompt.tokens()), IntStream.of(answer.ids())).toArray());
     if (streams) work.exchange.line(last);
     else work.exchange.send(200, last);
   }
 
   private void stream(Reply reply, List<Event> events) {
-    Function<Class<?>, String> text = kind -> events.stream().filter(kind::isInstance).map(Event::text).collect(Collectors.joining());
+    Function<Class<?>, String> text =
+        kind ->
+            events.stream().filter(kind::isInstance).map(Event::text).collect(Collectors.joining());
     String content = text.apply(Event.Content.class);
     String thinking = text.apply(Event.Reasoning.class);
     List<Object> calls = reply.hasEnded() ? wholeCalls(reply) : List.of();
@@ -104,20 +139,49 @@ final class OllamaAnswers {
   private List<Object> wholeCalls(Reply reply) {
     List<Message.Call> all = reply.message().calls();
     return IntStream.range(0, all.size())
-      .filter(i -> i + 1 < all.size() || !reply.isCutShort() || !all.get(i).parsedArguments().isEmpty())
-      .<Object>mapToObj(i -> Json.object("id", "call_" + all.get(i).id(), "function", Json.object("index", i, "name", all.get(i).name(), "arguments", all.get(i).parsedArguments())))
-      .toList();
+        .filter(
+            i ->
+                i + 1 < all.size()
+                    || !reply.isCutShort()
+                    || !all.get(i).parsedArguments().isEmpty())
+        .<Object>mapToObj(
+            i ->
+                Json.object(
+                    "id",
+                    "call_" + all.get(i).id(),
+                    "function",
+                    Json.object(
+                        "index",
+                        i,
+                        "name",
+                        all.get(i).name(),
+                        "arguments",
+                        all.get(i).parsedArguments())))
+        .toList();
   }
 
   private void addTokens(Map<String, @Nullable Object> part, Reply reply) {
     List<JobOutput.Token> all = reply.answer().tokens();
-    if (work.body.flag("logprobs", false) && reportedTokens < all.size()) part.put("logprobs", Choices.logProbabilities(work.model(), all.subList(reportedTokens, all.size())));
+    if (work.body.flag("logprobs", false) && reportedTokens < all.size())
+      part.put(
+          "logprobs",
+          Choices.logProbabilities(work.model(), all.subList(reportedTokens, all.size())));
     reportedTokens = all.size();
   }
 
   private Map<String, @Nullable Object> part(String content, String thinking, List<Object> calls) {
-    Map<String, @Nullable Object> part = Json.object("model", work.body.text("model", work.modelId()), "created_at", Instant.now(), "done", false);
-    Map<String, @Nullable Object> said = isChat ? Json.object("role", "assistant", "content", content) : Json.object("response", content);
+    Map<String, @Nullable Object> part =
+        Json.object(
+            "model",
+            work.body.text("model", work.modelId()),
+            "created_at",
+            Instant.now(),
+            "done",
+            false);
+    Map<String, @Nullable Object> said =
+        isChat
+            ? Json.object("role", "assistant", "content", content)
+            : Json.object("response", content);
     if (!thinking.isEmpty()) said.put("thinking", thinking);
     if (!calls.isEmpty()) said.put("tool_calls", calls);
     part.putAll(isChat ? Json.object("message", said) : said);

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+
 /** Reads what Ollama's two routes for text have in common. */
 final class OllamaRequests {
   // Ollama's penalties see this many tokens unless it is told otherwise.
@@ -23,10 +24,20 @@ final class OllamaRequests {
     int most = Requests.maxTokens(given, 0, Requests.UNSTATED);
     boolean reportsTokens = work.body.flag("logprobs", false);
     int alternatives = work.body.integer("top_logprobs", 0, Requests.MAX_ALTERNATIVES, 0);
-    Options options = Requests.options(work, given, most == 0 ? Integer.MAX_VALUE : most, reportsTokens ? alternatives : -1);
-    boolean statesWindow = given.has("repeat_last_n") || work.offer().preset().options().containsKey("repeat_last_n");
+    Options options =
+        Requests.options(
+            work, given, most == 0 ? Integer.MAX_VALUE : most, reportsTokens ? alternatives : -1);
+    boolean statesWindow =
+        given.has("repeat_last_n") || work.offer().preset().options().containsKey("repeat_last_n");
     work.remarks.onUnread(given);
-    return statesWindow ? options : new Options(options.sampling().withPenaltyWindow(PENALTY_WINDOW), options.bias(), options.alternatives(), options.endless(), options.sharing());
+    return statesWindow
+        ? options
+        : new Options(
+            options.sampling().withPenaltyWindow(PENALTY_WINDOW),
+            options.bias(),
+            options.alternatives(),
+            options.endless(),
+            options.sharing());
   }
 
   static @Nullable Object schema(Fields body) {
@@ -41,11 +52,21 @@ final class OllamaRequests {
 
   static Prompt prompt(Work work, List<Message> messages, Options options) {
     Fields body = work.body;
-    var request = new ChatRequest(messages, Requests.openAiTools(body), schema(body), Requests.variables(body), Integer.MAX_VALUE, Requests.isStartOfAnswer(messages.getLast()));
+    var request =
+        new ChatRequest(
+            messages,
+            Requests.openAiTools(body),
+            schema(body),
+            Requests.variables(body),
+            Integer.MAX_VALUE,
+            Requests.isStartOfAnswer(messages.getLast()));
     return work.prompt(request, options, body.flag("truncate", false));
   }
 
-  /** Reads a conversation. Calls need no ids there, so a result is that of the first open call of its tool. */
+  /**
+   * Reads a conversation. Calls need no ids there, so a result is that of the first open call of
+   * its tool.
+   */
   static List<Message> messages(Fields body) {
     var messages = new ArrayList<Message>();
     var open = new ArrayList<Message.Call>();
@@ -54,15 +75,33 @@ final class OllamaRequests {
       if (message.text("role").equalsIgnoreCase("tool")) {
         String id = message.text("tool_call_id", "");
         String tool = message.text("tool_name", "");
-        Optional<Message.Call> call = open.stream().filter(each -> id.isEmpty() ? tool.isEmpty() || each.name().equals(tool) : each.id().equals(id)).findFirst();
+        Optional<Message.Call> call =
+            open.stream()
+                .filter(
+                    each ->
+                        id.isEmpty()
+                            ? tool.isEmpty() || each.name().equals(tool)
+                            : each.id().equals(id))
+                .findFirst();
         call.ifPresent(open::remove);
-        messages.add(Message.result(call.map(Message.Call::id).orElse(id), message.text("content", "")));
+        messages.add(
+            Message.result(call.map(Message.Call::id).orElse(id), message.text("content", "")));
         continue;
       }
       open.clear();
       for (Fields call : message.objects("tool_calls"))
-        open.add(new Message.Call(call.text("id", "call_" + messages.size() + "_" + open.size()), call.object("function").text("name"), Requests.arguments(call.object("function"))));
-      messages.add(new Message(Requests.role(message), message.text("content", ""), message.text("thinking", ""), List.copyOf(open), ""));
+        open.add(
+            new Message.Call(
+                call.text("id", "call_" + messages.size() + "_" + open.size()),
+                call.object("function").text("name"),
+                Requests.arguments(call.object("function"))));
+      messages.add(
+          new Message(
+              Requests.role(message),
+              message.text("content", ""),
+              message.text("thinking", ""),
+              List.copyOf(open),
+              ""));
     }
     return messages;
   }

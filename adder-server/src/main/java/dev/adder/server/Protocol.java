@@ -3,9 +3,13 @@ package dev.adder.server;
 import dev.adder.io.Json;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+
 /** The shape of a route's errors. */
 enum Protocol {
-  OPENAI, RESPONSES, ANTHROPIC, OLLAMA;
+  OPENAI,
+  RESPONSES,
+  ANTHROPIC,
+  OLLAMA;
 
   /** Returns the protocol of a request that has no route. */
   static Protocol guessed(String path, boolean hasAnthropicsHeader) {

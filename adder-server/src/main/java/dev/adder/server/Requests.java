@@ -1,6 +1,5 @@
 package dev.adder.server;
 
-import java.util.function.Function;
 import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.chat.Message;
@@ -13,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -23,8 +23,8 @@ final class Requests {
   static final int MAX_ALTERNATIVES = 20;
   static final int MAX_ANSWERS = 128;
 
-/** Stands for no limit on tokens but the one that the model's name brings. */
-static final int UNSTATED = -1;
+  /** Stands for no limit on tokens but the one that the model's name brings. */
+  static final int UNSTATED = -1;
 
   private static final int MAX_STOPS = 64;
   private static final int MAX_STOP_LENGTH = 1000;
@@ -36,18 +36,24 @@ static final int UNSTATED = -1;
   private Requests() {}
 
   /** Reads sampling, over what the model's name brings. */
-static Options options(Work work, int maxTokens, int alternatives) { return options(work, work.body, maxTokens, alternatives); }
+  static Options options(Work work, int maxTokens, int alternatives) {
+    return options(work, work.body, maxTokens, alternatives);
+  }
 
-static Options options(Work work, Fields given, int maxTokens, int alternatives) {
-  Fields preset = Fields.of("The model's options", work.offer().preset().options());
-  int usual = maxTokens(preset, 0, 0);
-  ForeignOptions.refuse(preset, Set.of());
-  Sampling sampling = sampling(given, sampling(preset, Sampling.defaults())).withMaxTokens(maxTokens == UNSTATED ? (usual == 0 ? Integer.MAX_VALUE : usual) : maxTokens);
-  return new Options(sampling, bias(given), alternatives, given.flag("ignore_eos", false), work.sharing());
-}
+  static Options options(Work work, Fields given, int maxTokens, int alternatives) {
+    Fields preset = Fields.of("The model's options", work.offer().preset().options());
+    int usual = maxTokens(preset, 0, 0);
+    ForeignOptions.refuse(preset, Set.of());
+    Sampling sampling =
+        sampling(given, sampling(preset, Sampling.defaults()))
+            .withMaxTokens(
+                maxTokens == UNSTATED ? (usual == 0 ? Integer.MAX_VALUE : usual) : maxTokens);
+    return new Options(
+        sampling, bias(given), alternatives, given.flag("ignore_eos", false), work.sharing());
+  }
 
-// This takes the options that other local servers have made usual too.
-private static Sampling sampling(Fields body, Sampling base) {
+  // This takes the options that other local servers have made usual too.
+  private static Sampling sampling(Fields body, Sampling base) {
     String stopKey = body.nameAmong("stop", "stop_sequences");
     List<String> stops = body.texts(stopKey).stream().filter(stop -> !stop.isEmpty()).toList();
     if (stops.size() > MAX_STOPS
@@ -55,9 +61,12 @@ private static Sampling sampling(Fields body, Sampling base) {
       throw body.wrong(
           stopKey, "may hold " + MAX_STOPS + " strings of " + MAX_STOP_LENGTH + " characters");
     Sampling sampling = body.has(stopKey) ? base.withStop(stops) : base;
-if (body.has("repeat_last_n")) sampling = sampling.withPenaltyWindow(body.integer("repeat_last_n", -1, Integer.MAX_VALUE, -1));
+    if (body.has("repeat_last_n"))
+      sampling =
+          sampling.withPenaltyWindow(body.integer("repeat_last_n", -1, Integer.MAX_VALUE, -1));
     if (body.has("temperature"))
-      sampling = sampling.withTemperature(body.number("temperature", 0, body.path().isEmpty() ? 2 : 100));
+      sampling =
+          sampling.withTemperature(body.number("temperature", 0, body.path().isEmpty() ? 2 : 100));
     if (body.has("top_p")) sampling = sampling.withTopP(body.number("top_p", 0, 1));
     if (body.has("top_k"))
       sampling = sampling.withTopK(body.integer("top_k", -1, Integer.MAX_VALUE, 0));
@@ -73,10 +82,11 @@ if (body.has("repeat_last_n")) sampling = sampling.withPenaltyWindow(body.intege
     if (body.get(seedKey) instanceof Number seed && seed.doubleValue() % 1 == 0)
       sampling = sampling.withSeed(seed.longValue());
     else if (body.has(seedKey)) throw body.wrong(seedKey, "must be a whole number");
-    return sampling; }
+    return sampling;
+  }
 
-private static Map<Integer, Float> bias(Fields body) {
-Fields biases = body.object("logit_bias");
+  private static Map<Integer, Float> bias(Fields body) {
+    Fields biases = body.object("logit_bias");
     var bias = new HashMap<Integer, Float>();
     for (Object key : biases.values().keySet()) {
       if (!key.toString().matches("\\d{1,9}"))
@@ -99,7 +109,7 @@ Fields biases = body.object("logit_bias");
             "n_predict",
             "num_predict");
     if (!body.has(key)) return fallback;
-int most = body.integer(key, -2, Integer.MAX_VALUE, fallback);
+    int most = body.integer(key, -2, Integer.MAX_VALUE, fallback);
     return most < 0 ? Integer.MAX_VALUE : body.integer(key, least, Integer.MAX_VALUE, fallback);
   }
 
@@ -118,12 +128,15 @@ int most = body.integer(key, -2, Integer.MAX_VALUE, fallback);
   }
 
   /** Reads OpenAI's functions, whose fields lie either under "function" or beside their type. */
-static Tools openAiTools(Fields body) {
-  return chosen(body, body.objects("tools").stream().map(tool -> tool(function(tool), "parameters")).toList(), tool -> function(tool).text("name"));
-}
+  static Tools openAiTools(Fields body) {
+    return chosen(
+        body,
+        body.objects("tools").stream().map(tool -> tool(function(tool), "parameters")).toList(),
+        tool -> function(tool).text("name"));
+  }
 
-/** Applies OpenAI's tool_choice, given how it names a tool. */
-static Tools chosen(Fields body, List<Tools.Tool> tools, Function<Fields, String> nameOf) {
+  /** Applies OpenAI's tool_choice, given how it names a tool. */
+  static Tools chosen(Fields body, List<Tools.Tool> tools, Function<Fields, String> nameOf) {
     boolean parallel = body.flag("parallel_tool_calls", true);
     if (!(body.get("tool_choice") instanceof Map))
       return tools(tools, body, "tool_choice", body.text("tool_choice", "auto"), parallel);
@@ -131,9 +144,7 @@ static Tools chosen(Fields body, List<Tools.Tool> tools, Function<Fields, String
     if (!choice.text("type", "").equals("allowed_tools"))
       return new Tools(tools, true, nameOf.apply(choice), parallel);
     Fields allowed = choice.has("allowed_tools") ? choice.object("allowed_tools") : choice;
-    Set<String> names =
-        allowed.objects("tools").stream()
-            .map(nameOf).collect(Collectors.toSet());
+    Set<String> names = allowed.objects("tools").stream().map(nameOf).collect(Collectors.toSet());
     return tools(
         tools.stream().filter(tool -> names.contains(tool.name())).toList(),
         allowed,

@@ -1,31 +1,27 @@
 package dev.adder.server;
 
-import java.util.stream.Stream;
 import dev.adder.chat.Answer;
 import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Options;
-import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
-import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
 import dev.adder.job.JobOutput;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.function.IntFunction;
-import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** OpenAI's /v1/responses.  */
+/** OpenAI's /v1/responses. */
 final class Responses implements Block.Writer {
   private final Work work;
   private final boolean reportsTokens;
   private final Choices tokens;
-private final ResponseTools tools;
+  private final ResponseTools tools;
   private int sequence;
 
-  private Responses(Work work, boolean reportsTokens, ResponseTools tools) { this.tools = tools;
+  private Responses(Work work, boolean reportsTokens, ResponseTools tools) {
+    this.tools = tools;
     this.work = work;
     this.reportsTokens = reportsTokens;
     tokens = new Choices(work, "", 1);
@@ -44,8 +40,8 @@ private final ResponseTools tools;
             Requests.maxTokens(body, 1, Requests.UNSTATED),
             reportsTokens ? alternatives : -1);
     List<Fields> items = ResponseInput.items(work, store);
-List<Message> messages = ResponseInput.messages(body, items);
-var tools = new ResponseTools(work);
+    List<Message> messages = ResponseInput.messages(body, items);
+    var tools = new ResponseTools(work);
     var request =
         new ChatRequest(
             messages,
@@ -59,21 +55,24 @@ var tools = new ResponseTools(work);
             Requests.thinkingBudget(body),
             Requests.continues(body, messages, false));
     String truncation = body.text("truncation", "disabled");
-if (!truncation.matches("disabled|auto")) throw body.unsupportedValue("truncation");
-work.start(work.prompt(request, options, truncation.equals("auto")), options, 1);
-var writer = new Responses(work, reportsTokens, tools);
+    if (!truncation.matches("disabled|auto")) throw body.unsupportedValue("truncation");
+    work.start(work.prompt(request, options, truncation.equals("auto")), options, 1);
+    var writer = new Responses(work, reportsTokens, tools);
     for (String type : streams ? List.of("created", "in_progress") : List.<String>of())
       writer.send(type, Json.object("response", writer.response(List.of())));
     Map<String, @Nullable Object> response =
         writer.response(Block.read(work, streams ? writer : null));
     if (options.sharing().storable())
-  store.put(work.apiKey, work.id("resp_"), Stream.concat(items.stream(), Fields.of("", response).objects("output").stream()).<Map<?, ?>>map(Fields::values).toList());
-if (streams)
+      store.put(
+          work.apiKey,
+          work.id("resp_"),
+          Stream.concat(items.stream(), Fields.of("", response).objects("output").stream())
+              .<Map<?, ?>>map(Fields::values)
+              .toList());
+    if (streams)
       writer.send(String.valueOf(response.get("status")), Json.object("response", response));
     else work.exchange.send(200, response);
   }
-
-  
 
   @Override
   public void open(Block block) {
@@ -86,8 +85,8 @@ if (streams)
 
   @Override
   public void append(Block block, String text) {
-// A custom tool's input is known only once the JSON around it is whole.
-if (isCustom(block)) return;
+    // A custom tool's input is known only once the JSON around it is whole.
+    if (isCustom(block)) return;
     sendAbout(
         block,
         stem(block) + ".delta",
@@ -97,9 +96,16 @@ if (isCustom(block)) return;
   @Override
   public void close(Block block) {
     boolean isCall = block.kind() == Block.Kind.CALL;
-    if (isCustom(block)) sendAbout(block, stem(block) + ".delta", Json.object("delta", input(block)));
-sendAbout( block, stem(block) + ".done", isCustom(block) ? Json.object("input", input(block)) : isCall ? Json.object("name", tools.of(block.call()).name(), "arguments", block.text())
-            : Json.object("text", block.text(), "logprobs", logProbabilities(block)));
+    if (isCustom(block))
+      sendAbout(block, stem(block) + ".delta", Json.object("delta", input(block)));
+    sendAbout(
+        block,
+        stem(block) + ".done",
+        isCustom(block)
+            ? Json.object("input", input(block))
+            : isCall
+                ? Json.object("name", tools.of(block.call()).name(), "arguments", block.text())
+                : Json.object("text", block.text(), "logprobs", logProbabilities(block)));
     if (!isCall) sendAbout(block, "content_part.done", Json.object("part", part(block)));
     send(
         "output_item.done",
@@ -114,21 +120,38 @@ sendAbout( block, stem(block) + ".done", isCustom(block) ? Json.object("input", 
     return work.replies().getFirst();
   }
 
-  private boolean isCustom(Block block) { return block.kind() == Block.Kind.CALL && tools.of(block.call()).isCustom(); }
+  private boolean isCustom(Block block) {
+    return block.kind() == Block.Kind.CALL && tools.of(block.call()).isCustom();
+  }
 
-private static String input(Block block) {
-  return new Message.Call("", "", block.text().toString()).parsedArguments().get("input") instanceof String text ? text : "";
-}
+  private static String input(Block block) {
+    return new Message.Call("", "", block.text().toString()).parsedArguments().get("input")
+            instanceof String text
+        ? text
+        : "";
+  }
 
-private Object call(Block block, String status) {
-  ResponseTools.Declared tool = tools.of(block.call());
-  Map<String, @Nullable Object> item = Json.object("id", id(block), "type", tool.isCustom() ? "custom_tool_call" : "function_call", "call_id", "call_" + block.call().id(), "name", tool.name(),
-    tool.isCustom() ? "input" : "arguments", tool.isCustom() ? input(block) : block.text().toString(), "status", status);
-  if (!tool.namespace().isEmpty()) item.put("namespace", tool.namespace());
-  return item;
-}
+  private Object call(Block block, String status) {
+    ResponseTools.Declared tool = tools.of(block.call());
+    Map<String, @Nullable Object> item =
+        Json.object(
+            "id",
+            id(block),
+            "type",
+            tool.isCustom() ? "custom_tool_call" : "function_call",
+            "call_id",
+            "call_" + block.call().id(),
+            "name",
+            tool.name(),
+            tool.isCustom() ? "input" : "arguments",
+            tool.isCustom() ? input(block) : block.text().toString(),
+            "status",
+            status);
+    if (!tool.namespace().isEmpty()) item.put("namespace", tool.namespace());
+    return item;
+  }
 
-private String stem(Block block) {
+  private String stem(Block block) {
     return switch (block.kind()) {
       case REASONING -> "reasoning_text";
       case TEXT -> "output_text";
@@ -158,7 +181,8 @@ private String stem(Block block) {
   }
 
   private Object part(Block block) {
-    Map<String, @Nullable Object> part = Json.object("type", stem(block), "text", block.text().toString());
+    Map<String, @Nullable Object> part =
+        Json.object("type", stem(block), "text", block.text().toString());
     if (block.kind() == Block.Kind.TEXT)
       part.putAll(Json.object("annotations", List.of(), "logprobs", logProbabilities(block)));
     return part;
@@ -234,7 +258,8 @@ private String stem(Block block) {
                 .toList(),
             "usage",
             blocks.isEmpty() ? null : usage,
-            "store", work.sharing().storable());
+            "store",
+            work.sharing().storable());
     // The protocol repeats the request's options.
     Json.object(
             "instructions",
@@ -245,7 +270,9 @@ private String stem(Block block) {
             Map.of(),
             "parallel_tool_calls",
             true,
-            "previous_response_id", null, "temperature",
+            "previous_response_id",
+            null,
+            "temperature",
             null,
             "text",
             Map.of("format", Map.of("type", "text")),

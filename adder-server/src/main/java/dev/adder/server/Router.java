@@ -1,26 +1,22 @@
 package dev.adder.server;
 
-import dev.adder.Status;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Predicate;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
-import dev.adder.chat.TextModel;
+import dev.adder.Status;
 import dev.adder.io.Json;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.Set;
-import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.eclipse.jetty.server.Handler;
 import org.eclipse.jetty.server.Request;
 import org.eclipse.jetty.server.Response;
 import org.eclipse.jetty.util.Callback;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Sends each request past the guards to its route, and turns each failure into its protocol's
@@ -30,18 +26,18 @@ final class Router extends Handler.Abstract {
   private static final String MODEL = "/v1/models/";
 
   // nginx's status for this, which only the metrics will see.
-private static final int CLIENT_LEFT = 499;
+  private static final int CLIENT_LEFT = 499;
 
-private final Guard guard;
+  private final Guard guard;
   private final Catalogue catalogue;
   private final Metrics metrics;
   private final Consumer<String> notices;
-private final Remarks remarks;
-private final int queue;
-private final AtomicInteger underWay = new AtomicInteger();
-private final Map<String, Consumer<Exchange>> open = new HashMap<>(Page.routes());
-private final Map<String, Consumer<Exchange>> gets;
-private final Map<String, Route> posts;
+  private final Remarks remarks;
+  private final int queue;
+  private final AtomicInteger underWay = new AtomicInteger();
+  private final Map<String, Consumer<Exchange>> open = new HashMap<>(Page.routes());
+  private final Map<String, Consumer<Exchange>> gets;
+  private final Map<String, Route> posts;
 
   Router(Access access, Catalogue catalogue, Consumer<String> notices) {
     this.catalogue = catalogue;
@@ -50,7 +46,7 @@ private final Map<String, Route> posts;
     remarks = new Remarks(notices);
     metrics = new Metrics(catalogue);
     queue = access.queue();
-posts = Route.all(access.allowsPull());
+    posts = Route.all(access.allowsPull());
     open.put(
         "/health",
         exchange -> {
@@ -63,9 +59,12 @@ posts = Route.all(access.allowsPull());
             metrics::send,
             "/v1/models",
             exchange -> exchange.send(200, catalogue.describe()),
-"/api/tags", exchange -> exchange.send(200, OllamaModels.tags(catalogue)),
-"/api/ps", exchange -> exchange.send(200, OllamaModels.loaded(catalogue)),
-"/api/version", exchange -> exchange.send(200, Map.of("version", OllamaModels.VERSION)));
+            "/api/tags",
+            exchange -> exchange.send(200, OllamaModels.tags(catalogue)),
+            "/api/ps",
+            exchange -> exchange.send(200, OllamaModels.loaded(catalogue)),
+            "/api/version",
+            exchange -> exchange.send(200, Map.of("version", OllamaModels.VERSION)));
   }
 
   @Override
@@ -79,7 +78,12 @@ posts = Route.all(access.allowsPull());
     } catch (Refusal e) {
       refuse(e, path, exchange);
     } catch (AdderException e) {
-      refuse(e.status() == Status.CANCELLED && exchange.isGone() ? new Refusal(CLIENT_LEFT, String.valueOf(e.getMessage())) : Refusal.of(e), path, exchange);
+      refuse(
+          e.status() == Status.CANCELLED && exchange.isGone()
+              ? new Refusal(CLIENT_LEFT, String.valueOf(e.getMessage()))
+              : Refusal.of(e),
+          path,
+          exchange);
     } catch (RuntimeException | StackOverflowError | OutOfMemoryError e) {
       refuse(
           new Refusal(
@@ -111,7 +115,9 @@ posts = Route.all(access.allowsPull());
     response.write(
         true,
         ByteBuffer.wrap(
-            Json.write(Protocol.guessed(String.valueOf(request.getHttpURI().getPath()), false).body(refusal))
+            Json.write(
+                    Protocol.guessed(String.valueOf(request.getHttpURI().getPath()), false)
+                        .body(refusal))
                 .getBytes(UTF_8)),
         callback);
     return true;
@@ -129,8 +135,7 @@ posts = Route.all(access.allowsPull());
             ? each ->
                 each.send(200, catalogue.describe(catalogue.named(path.substring(MODEL.length()))))
             : open.getOrDefault(path, gets.get(path));
-    if (post == null && get == null)
-      throw new Refusal(404, whyNoRoute(path));
+    if (post == null && get == null) throw new Refusal(404, whyNoRoute(path));
     if (post != null && method.equals("POST")) {
       work(post, exchange, key);
       return;
@@ -144,22 +149,35 @@ posts = Route.all(access.allowsPull());
   }
 
   private String whyNoRoute(String path) {
-  Predicate<String> exists = other -> posts.containsKey(other) || gets.containsKey(other);
-  if (exists.test("/v1" + path)) return "There is no such route. Add /v1 to the client's base URL.";
-  if (exists.test(path.replaceFirst("^/v1", ""))) return "There is no such route. Take /v1 off the client's base URL.";
-  if (path.matches("/api/(create|copy|delete|push|blobs/.*)")) return "Adder never changes Ollama's store. Use `ollama` for that, or `adder pull` and `adder remove` for the hub's models.";
-  return "Adder has no such route. It has " + Stream.concat(posts.keySet().stream(), gets.keySet().stream()).sorted().collect(Collectors.joining(", ")) + ".";
-}
-
-private void work(Route route, Exchange exchange, String key) {
-try {
-  if (underWay.incrementAndGet() > queue + catalogue.pool().places()) throw new Refusal(429, "rate_limit_exceeded", null, "The queue is full. Try again shortly.");
-  try (var work = new Work(exchange, exchange.body(), key, catalogue, metrics, remarks)) {
-    ForeignOptions.refuse(work.body, route.ownOptions());
-    route.handler().accept(work);
-    remarks.onUnread(work.body);
+    Predicate<String> exists = other -> posts.containsKey(other) || gets.containsKey(other);
+    if (exists.test("/v1" + path))
+      return "There is no such route. Add /v1 to the client's base URL.";
+    if (exists.test(path.replaceFirst("^/v1", "")))
+      return "There is no such route. Take /v1 off the client's base URL.";
+    if (path.matches("/api/(create|copy|delete|push|blobs/.*)"))
+      return "Adder never changes Ollama's store. Use `ollama` for that, or `adder pull` and `adder"
+          + " remove` for the hub's models.";
+    return "Adder has no such route. It has "
+        + Stream.concat(posts.keySet().stream(), gets.keySet().stream())
+            .sorted()
+            .collect(Collectors.joining(", "))
+        + ".";
   }
-} finally { underWay.decrementAndGet(); } }
+
+  private void work(Route route, Exchange exchange, String key) {
+    try {
+      if (underWay.incrementAndGet() > queue + catalogue.pool().places())
+        throw new Refusal(
+            429, "rate_limit_exceeded", null, "The queue is full. Try again shortly.");
+      try (var work = new Work(exchange, exchange.body(), key, catalogue, metrics, remarks)) {
+        ForeignOptions.refuse(work.body, route.ownOptions());
+        route.handler().accept(work);
+        remarks.onUnread(work.body);
+      }
+    } finally {
+      underWay.decrementAndGet();
+    }
+  }
 
   private static void allowPreflight(Exchange exchange) {
     exchange.setHeader("Access-Control-Allow-Methods", "GET, POST");
@@ -174,12 +192,15 @@ try {
     if (refusal.status >= 500 && !path.equals("/health"))
       notices.accept("A request failed: " + refusal.getMessage());
     Route route = posts.get(path);
-Protocol protocol = route != null ? route.protocol() : Protocol.guessed(path, !exchange.header("anthropic-version").isEmpty());
-if (exchange.isStreaming()) {
-  protocol.interrupt(exchange, refusal);
-  return;
-}
-if (refusal.status == 429 || refusal.status == 503) exchange.setHeader("Retry-After", "1");
-exchange.send(refusal.status, protocol.body(refusal));
-}
+    Protocol protocol =
+        route != null
+            ? route.protocol()
+            : Protocol.guessed(path, !exchange.header("anthropic-version").isEmpty());
+    if (exchange.isStreaming()) {
+      protocol.interrupt(exchange, refusal);
+      return;
+    }
+    if (refusal.status == 429 || refusal.status == 503) exchange.setHeader("Retry-After", "1");
+    exchange.send(refusal.status, protocol.body(refusal));
+  }
 }

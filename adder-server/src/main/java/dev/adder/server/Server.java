@@ -1,18 +1,16 @@
 package dev.adder.server;
 
-import dev.adder.chat.ModelPool;
-import dev.adder.chat.Offers;
 import dev.adder.Listener;
 import dev.adder.Status;
-import dev.adder.chat.TextModel;
+import dev.adder.chat.ModelPool;
+import dev.adder.chat.Offers;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.Executors;
+import org.eclipse.jetty.server.Connector;
 import org.eclipse.jetty.server.HttpConfiguration;
 import org.eclipse.jetty.server.HttpConnectionFactory;
-import org.eclipse.jetty.server.Connector;
 import org.eclipse.jetty.server.ServerConnector;
 import org.eclipse.jetty.server.handler.GracefulHandler;
 import org.eclipse.jetty.util.thread.QueuedThreadPool;
@@ -26,8 +24,8 @@ public final class Server implements AutoCloseable {
   private final Access access;
   private final org.eclipse.jetty.server.Server jetty;
   private final ServerConnector connector;
-private final HttpConfiguration http = new HttpConfiguration();
-private final Duration patience;
+  private final HttpConfiguration http = new HttpConfiguration();
+  private final Duration patience;
 
   /**
    * Takes the port at once, so that a clash shows before any model is loaded.
@@ -46,7 +44,9 @@ private final Duration patience;
     http.setRequestHeaderSize(HEADER_BYTES);
     // A model's id has slashes, which clients encode. No path here names a file.
     http.setUriCompliance(org.eclipse.jetty.http.UriCompliance.LEGACY);
-    try { connector = listen(access.port()); } catch (IOException e) {
+    try {
+      connector = listen(access.port());
+    } catch (IOException e) {
       throw Status.INVALID_ARGUMENT
           .error(
               "Port %d of %s cannot be used (%s). Choose another with --port, or check --host.",
@@ -58,28 +58,30 @@ private final Duration patience;
   }
 
   /** Takes a further port, and says whether it was free. */
-public boolean alsoListen(int port) {
-  try {
-    listen(port);
-    return true;
-  } catch (IOException taken) {
-    return false;
+  public boolean alsoListen(int port) {
+    try {
+      listen(port);
+      return true;
+    } catch (IOException taken) {
+      return false;
+    }
   }
-}
 
-private ServerConnector listen(int port) throws IOException {
-  var opened = new ServerConnector(jetty, 1, 1, new HttpConnectionFactory(http));
-  opened.setHost(access.address().getHostAddress());
-  opened.setPort(port);
-  opened.setAcceptQueueSize(BACKLOG);
-  opened.setIdleTimeout(patience.toMillis());
-  opened.open();
-  jetty.addConnector(opened);
-  return opened;
-}
+  private ServerConnector listen(int port) throws IOException {
+    var opened = new ServerConnector(jetty, 1, 1, new HttpConnectionFactory(http));
+    opened.setHost(access.address().getHostAddress());
+    opened.setPort(port);
+    opened.setAcceptQueueSize(BACKLOG);
+    opened.setIdleTimeout(patience.toMillis());
+    opened.open();
+    jetty.addConnector(opened);
+    return opened;
+  }
 
-/** Starts to answer. The pool stays the caller's to close. */
-public void start(Offers offers, ModelPool pool, Listener listener) { jetty.setHandler( new GracefulHandler(new Router(access, new Catalogue(offers, pool), listener::notice)));
+  /** Starts to answer. The pool stays the caller's to close. */
+  public void start(Offers offers, ModelPool pool, Listener listener) {
+    jetty.setHandler(
+        new GracefulHandler(new Router(access, new Catalogue(offers, pool), listener::notice)));
     jetty.setErrorHandler(Router::answerJettysError);
     try {
       jetty.start();

@@ -1,13 +1,12 @@
 package dev.adder.server;
 
+import dev.adder.chat.Caller;
 import dev.adder.chat.ChatRequest;
+import dev.adder.chat.Embedder;
+import dev.adder.chat.Event;
 import dev.adder.chat.KeepAlive;
 import dev.adder.chat.ModelPool;
 import dev.adder.chat.Offer;
-import java.time.Duration;
-import dev.adder.chat.Caller;
-import dev.adder.chat.Embedder;
-import dev.adder.chat.Event;
 import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
@@ -15,6 +14,7 @@ import dev.adder.chat.Reranker;
 import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
 import dev.adder.job.Sharing;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -27,22 +27,31 @@ final class Work implements AutoCloseable {
   final Exchange exchange;
   final Fields body;
   final long created = System.currentTimeMillis() / 1000;
-  final String apiKey; final Catalogue catalogue; final Remarks remarks;
-private final long began = System.nanoTime();
+  final String apiKey;
+  final Catalogue catalogue;
+  final Remarks remarks;
+  private final long began = System.nanoTime();
   private final Metrics metrics;
   private final String id = UUID.randomUUID().toString().replace("-", "");
   private final List<Reply> replies = new ArrayList<>();
   private @Nullable Offer offer;
-private ModelPool.@Nullable Lease lease;
-private @Nullable TextModel model;
-private long loadNanos;
+  private ModelPool.@Nullable Lease lease;
+  private @Nullable TextModel model;
+  private long loadNanos;
 
   /** Hears what one of the replies has made certain; at its end it is called even with nothing. */
   interface Reader {
     void read(int index, Reply reply, List<Event> events);
   }
 
-  Work(Exchange exchange, Fields body, String apiKey, Catalogue catalogue, Metrics metrics, Remarks remarks) { this.remarks = remarks;
+  Work(
+      Exchange exchange,
+      Fields body,
+      String apiKey,
+      Catalogue catalogue,
+      Metrics metrics,
+      Remarks remarks) {
+    this.remarks = remarks;
     this.apiKey = apiKey;
     this.exchange = exchange;
     this.body = body;
@@ -55,29 +64,52 @@ private long loadNanos;
   }
 
   /** Returns the model, once it is loaded. It stays so until this is closed. */
-TextModel model() { return model(TextModel.Use.TEXT); }
+  TextModel model() {
+    return model(TextModel.Use.TEXT);
+  }
 
-String modelId() { return offer().id(); }
+  String modelId() {
+    return offer().id();
+  }
 
-Offer offer() { return offer(TextModel.Use.TEXT); }
+  Offer offer() {
+    return offer(TextModel.Use.TEXT);
+  }
 
-Embedder embedder() { return model(TextModel.Use.EMBEDDINGS).embedder(); }
+  Embedder embedder() {
+    return model(TextModel.Use.EMBEDDINGS).embedder();
+  }
 
-Reranker reranker() { return model(TextModel.Use.RERANKING).reranker(); }
+  Reranker reranker() {
+    return model(TextModel.Use.RERANKING).reranker();
+  }
 
-/** Returns how long the request wants its model to stay loaded. */
-Duration keepAlive() { return body.has("keep_alive") ? KeepAlive.parse(body.get("keep_alive")) : offer().keepAlive(); }
+  /** Returns how long the request wants its model to stay loaded. */
+  Duration keepAlive() {
+    return body.has("keep_alive") ? KeepAlive.parse(body.get("keep_alive")) : offer().keepAlive();
+  }
 
-long nanos() { return System.nanoTime() - began; }
+  long nanos() {
+    return System.nanoTime() - began;
+  }
 
-long loadNanos() { return loadNanos; }
+  long loadNanos() {
+    return loadNanos;
+  }
 
-/** Renders a conversation after what the model's name brings, and drops its first turns only if that is asked for. */
-Prompt prompt(ChatRequest request, Options options, boolean truncates) {
-  return truncates ? model().truncated(withPreset(request), options.sampling().maxTokens()) : model().prompt(withPreset(request), ChatRequest.today());
-}
+  /**
+   * Renders a conversation after what the model's name brings, and drops its first turns only if
+   * that is asked for.
+   */
+  Prompt prompt(ChatRequest request, Options options, boolean truncates) {
+    return truncates
+        ? model().truncated(withPreset(request), options.sampling().maxTokens())
+        : model().prompt(withPreset(request), ChatRequest.today());
+  }
 
-ChatRequest withPreset(ChatRequest request) { return request.withMessages(offer().preset().applyTo(request.messages())); }
+  ChatRequest withPreset(ChatRequest request) {
+    return request.withMessages(offer().preset().applyTo(request.messages()));
+  }
 
   Caller caller() {
     return new Caller(sharing(), exchange::isGone);
@@ -126,24 +158,24 @@ ChatRequest withPreset(ChatRequest request) { return request.withMessages(offer(
   @Override
   public void close() {
     try {
-  replies.forEach(reply -> reply.answer().cancel());
-  replies.forEach(reply -> metrics.count(modelId(), reply.answer()));
-} finally {
-  if (lease != null) lease.close();
-}
-}
-
-private TextModel model(TextModel.Use use) {
-  if (model == null) {
-    lease = catalogue.pool().acquire(offer(use), keepAlive(), exchange::isGone);
-    loadNanos = nanos();
-    model = lease.model();
+      replies.forEach(reply -> reply.answer().cancel());
+      replies.forEach(reply -> metrics.count(modelId(), reply.answer()));
+    } finally {
+      if (lease != null) lease.close();
+    }
   }
-  return model;
-}
 
-private Offer offer(TextModel.Use use) {
-  if (offer == null) offer = catalogue.select(body.text("model", ""), use);
-  return offer;
-}
+  private TextModel model(TextModel.Use use) {
+    if (model == null) {
+      lease = catalogue.pool().acquire(offer(use), keepAlive(), exchange::isGone);
+      loadNanos = nanos();
+      model = lease.model();
+    }
+    return model;
+  }
+
+  private Offer offer(TextModel.Use use) {
+    if (offer == null) offer = catalogue.select(body.text("model", ""), use);
+    return offer;
+  }
 }

@@ -48,7 +48,8 @@ export class AnswerView {
     update(this.#thoughts, [reasoning]);
     update(this.#body, render(content));
     const count = tokens === 1 ? "1 token" : `${tokens} tokens`;
-    const speed = tokens > 1 && seconds > 0 && `${((tokens - 1) / seconds).toFixed(1)} tokens a second`;
+    const speed =
+      tokens > 1 && seconds > 0 && `${((tokens - 1) / seconds).toFixed(1)} tokens a second`;
     this.#figures.textContent = [tokens > 0 ? count : "Reading…", speed, note]
       .filter(Boolean)
       .join(" · ");

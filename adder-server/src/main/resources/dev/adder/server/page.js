@@ -34,7 +34,11 @@ function setDraft(text) {
 const onSingleClick = (action) => (event) => event.detail < 2 && action(event);
 
 function button(label, action, properties = {}) {
-  return element("button", [label], { type: "button", onclick: onSingleClick(action), ...properties });
+  return element("button", [label], {
+    type: "button",
+    onclick: onSingleClick(action),
+    ...properties,
+  });
 }
 
 async function copy(text, { target }) {
@@ -59,7 +63,8 @@ function questionView(turn, index) {
   const edit = () => {
     const box = element("textarea", [turn.content], { ariaLabel: "Edited message" });
     const resend = () =>
-      box.value.trim() && answer([...chat.turns.slice(0, index), { role: "user", content: box.value }]);
+      box.value.trim() &&
+      answer([...chat.turns.slice(0, index), { role: "user", content: box.value }]);
     const buttons = [
       button("Cancel", () => article.replaceWith(questionView(turn, index))),
       button("Send again", resend, { className: "rewinds" }),
@@ -108,7 +113,12 @@ function ask(turns, signal) {
       .filter((turn) => turn.content)
       .map(({ role, content }) => ({ role, content }));
   else Object.assign(body, { prompt, max_tokens: body.max_tokens ?? 256 });
-  return stream(chats ? "v1/chat/completions" : "v1/completions", setting("key").trim(), body, signal);
+  return stream(
+    chats ? "v1/chat/completions" : "v1/completions",
+    setting("key").trim(),
+    body,
+    signal,
+  );
 }
 
 function setRunning(controller) {
@@ -185,7 +195,9 @@ function drawChats() {
       button("Delete", remove, { ariaLabel: `Delete ${title}` }),
     ]);
   });
-  byId("chat-list").replaceChildren(...(rows.length ? rows : [element("li", ["There are none yet."])]));
+  byId("chat-list").replaceChildren(
+    ...(rows.length ? rows : [element("li", ["There are none yet."])]),
+  );
 }
 
 async function drawModels() {
@@ -231,7 +243,10 @@ function followTheEnd() {
 
 byId("composer").addEventListener("submit", (event) => event.preventDefault());
 byId("send").addEventListener("click", onSingleClick(send));
-byId("stop").addEventListener("click", onSingleClick(() => running?.abort()));
+byId("stop").addEventListener(
+  "click",
+  onSingleClick(() => running?.abort()),
+);
 byId("message").addEventListener("input", () => browser.set("draft", byId("message").value));
 byId("message").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -241,7 +256,10 @@ byId("message").addEventListener("keydown", (event) => {
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !document.querySelector("dialog[open]")) running?.abort();
 });
-addEventListener("pagehide", () => running && chat.turns.at(-1)?.role === "assistant" && save(chat));
+addEventListener(
+  "pagehide",
+  () => running && chat.turns.at(-1)?.role === "assistant" && save(chat),
+);
 byId("model").addEventListener("change", () => browser.set("model", byId("model").value));
 byId("clear").addEventListener("click", () => open(newChat()));
 byId("open-chats").addEventListener("click", () => {

@@ -29,7 +29,9 @@ class Shelf {
 
   names() {
     const saved = (this.#attempt(Object.keys) ?? []).filter((name) => name.startsWith(PREFIX));
-    return [...new Set([...saved.map((name) => name.slice(PREFIX.length)), ...this.#unsaved.keys()])];
+    return [
+      ...new Set([...saved.map((name) => name.slice(PREFIX.length)), ...this.#unsaved.keys()]),
+    ];
   }
 
   #attempt(action) {

@@ -4,13 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
-import dev.adder.Listener;
 import dev.adder.Status;
-import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
 import dev.adder.job.Occupancy;
-import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.Retrieval;
 import java.io.IOException;
@@ -19,17 +16,13 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.net.URI;
-import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -49,50 +42,72 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 class ServerTest {
   private static final Duration PATIENCE = Duration.ofSeconds(1);
-private static final String CHAT = "/v1/chat/completions";
+  private static final String CHAT = "/v1/chat/completions";
   private static final String HELLO = "'messages': [{'role': 'user', 'content': 'Hi'}]";
   private static final String ENDLESS =
       "{'prompt': 'Hi', 'max_tokens': 99999, 'n': 2, 'logprobs': 20, 'stream': %s}";
 
   @TempDir Path folder;
-private Served served;
+  private Served served;
 
-@BeforeEach
-void start() throws IOException {
-served = new Served(Served.KEYED, PATIENCE, Served.SMALL, GgufBuilder.chatModel().put("llama.context_length", 100_000).write(folder.resolve("toy.gguf")));
-served.lease("toy").close();
-}
+  @BeforeEach
+  void start() throws IOException {
+    served =
+        new Served(
+            Served.KEYED,
+            PATIENCE,
+            Served.SMALL,
+            GgufBuilder.chatModel()
+                .put("llama.context_length", 100_000)
+                .write(folder.resolve("toy.gguf")));
+    served.lease("toy").close();
+  }
 
-@AfterEach
-void stop() { served.close(); }
-
-private HttpResponse<String> post(String path, String body, String... headers) throws Exception { return served.post(path, body, headers); }
-
-@Test void aRerankerAndAnEmbeddingModelAreFoundByWhatIsAsked() throws Exception {
+  @AfterEach
+  void stop() {
     served.close();
-served = new Served(Served.OPEN, PATIENCE, Served.SMALL, folder.resolve("toy.gguf"), Retrieval.FOLDER.resolve("judge"), Retrieval.FOLDER.resolve("nomic"));
-String text = Retrieval.TEXTS.getFirst();
-      List<Metadata> results =
-          served.answer(
-                  "/rerank",
-                  "{'query': '%s', 'documents': ['', {'text': '%s'}], 'top_n': 1}"
-                      .formatted(Retrieval.QUERY, text))
-              .objects("results");
-      assertThat(results).extracting(each -> each.get("index")).containsExactly(1L);
-      assertThat(results.getFirst().number("logit", 0))
-          .isCloseTo(Retrieval.logit("judge", 0), within(5e-5));
-      List<Number> vector =
-          served.answer("/v1/embeddings", "{'input': '%s', 'input_type': 'passage'}".formatted(text))
-              .objects("data")
-              .getFirst()
-              .list("embedding", Number.class);
-      assertThat(vector.getFirst().doubleValue())
-          .isCloseTo((Double) Retrieval.vector("nomic", "document", 0).getFirst(), within(5e-5));
-      assertThat(post("/v1/rerank", "{'query': 'a', 'documents': [1]}").body())
-          .contains("documents[0] must be");
-      assertThat(served.notices).isEmpty(); }
+  }
 
-private Socket open(String host, String body) throws IOException {
+  private HttpResponse<String> post(String path, String body, String... headers) throws Exception {
+    return served.post(path, body, headers);
+  }
+
+  @Test
+  void aRerankerAndAnEmbeddingModelAreFoundByWhatIsAsked() throws Exception {
+    served.close();
+    served =
+        new Served(
+            Served.OPEN,
+            PATIENCE,
+            Served.SMALL,
+            folder.resolve("toy.gguf"),
+            Retrieval.FOLDER.resolve("judge"),
+            Retrieval.FOLDER.resolve("nomic"));
+    String text = Retrieval.TEXTS.getFirst();
+    List<Metadata> results =
+        served
+            .answer(
+                "/rerank",
+                "{'query': '%s', 'documents': ['', {'text': '%s'}], 'top_n': 1}"
+                    .formatted(Retrieval.QUERY, text))
+            .objects("results");
+    assertThat(results).extracting(each -> each.get("index")).containsExactly(1L);
+    assertThat(results.getFirst().number("logit", 0))
+        .isCloseTo(Retrieval.logit("judge", 0), within(5e-5));
+    List<Number> vector =
+        served
+            .answer("/v1/embeddings", "{'input': '%s', 'input_type': 'passage'}".formatted(text))
+            .objects("data")
+            .getFirst()
+            .list("embedding", Number.class);
+    assertThat(vector.getFirst().doubleValue())
+        .isCloseTo((Double) Retrieval.vector("nomic", "document", 0).getFirst(), within(5e-5));
+    assertThat(post("/v1/rerank", "{'query': 'a', 'documents': [1]}").body())
+        .contains("documents[0] must be");
+    assertThat(served.notices).isEmpty();
+  }
+
+  private Socket open(String host, String body) throws IOException {
     var socket = new Socket();
     socket.setReceiveBufferSize(1024);
     socket.connect(
@@ -255,7 +270,8 @@ private Socket open(String host, String body) throws IOException {
   @Test
   @DisabledOnOs(value = OS.WINDOWS, disabledReason = "Windows lets nobody write to a mapped file")
   void aModelThatIsWrittenOverMakesTheServerUnhealthy() throws Exception {
-    HttpRequest health = HttpRequest.newBuilder(URI.create(served.server.url() + "/health")).build();
+    HttpRequest health =
+        HttpRequest.newBuilder(URI.create(served.server.url() + "/health")).build();
     chat(HELLO + ", 'max_tokens': 1");
     assertThat(served.client.send(health, HttpResponse.BodyHandlers.ofString()).statusCode())
         .isEqualTo(200);
@@ -305,8 +321,10 @@ private Socket open(String host, String body) throws IOException {
   void aMessageThatFillsTheContextSaysSo() throws Exception {
     Path file = GgufBuilder.chatModel().write(folder.resolve("short.gguf"));
     served.close();
-served = new Served(Served.KEYED, PATIENCE, Served.SMALL.withContext(64), file);
-assertThat(post("/v1/messages", "{" + HELLO + ", 'max_tokens': 999, 'ignore_eos': true}").body()).contains("\"stop_reason\":\"model_context_window_exceeded\"");
+    served = new Served(Served.KEYED, PATIENCE, Served.SMALL.withContext(64), file);
+    assertThat(
+            post("/v1/messages", "{" + HELLO + ", 'max_tokens': 999, 'ignore_eos': true}").body())
+        .contains("\"stop_reason\":\"model_context_window_exceeded\"");
   }
 
   @Test

@@ -1,24 +1,19 @@
 package dev.adder.server;
 
-import dev.adder.chat.ModelPool;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.adder.chat.ModelPool;
 import dev.adder.chat.TextModel;
 import dev.adder.engine.Engine;
-import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import java.lang.management.ManagementFactory;
 import java.net.Socket;
-import java.net.URI;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.Callable;
@@ -48,7 +43,6 @@ class SoakTest {
           "'input': '%s'",
           "'messages': [{'role': 'user', 'content': '%s'}]");
 
-  
   private final List<String> alone = new ArrayList<>();
   private Served served;
 
@@ -57,9 +51,15 @@ class SoakTest {
   void everyClientGetsItsOwnAnswerAndNothingLeaks(@TempDir Path folder) throws Exception {
     Path file =
         GgufBuilder.chatModel().put("llama.context_length", 1024).write(folder.resolve("toy.gguf"));
-    served = new Served(Served.OPEN, Duration.ofSeconds(30), Served.SMALL.withMaxMemoryMb(1).withParallel(12), file);
-try (Served _ = served; ModelPool.Lease lease = served.lease("toy")) {
-TextModel model = lease.model();
+    served =
+        new Served(
+            Served.OPEN,
+            Duration.ofSeconds(30),
+            Served.SMALL.withMaxMemoryMb(1).withParallel(12),
+            file);
+    try (Served _ = served;
+        ModelPool.Lease lease = served.lease("toy")) {
+      TextModel model = lease.model();
       for (int text = 0; text < TEXTS; text++) alone.add(answer(text));
       assertThat(Set.copyOf(alone)).hasSizeGreaterThan(TEXTS * 9 / 10);
       long early = soak(0, 2_000, model.engine());

@@ -1,22 +1,22 @@
 package dev.adder.spring;
-import org.springframework.ai.converter.BeanOutputConverter;
-import org.springframework.ai.chat.messages.UserMessage;
 
-import dev.adder.AdderException;
-import java.util.regex.Pattern;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.adder.AdderException;
 import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.Tool;
 import dev.adder.ToolCall;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.springframework.ai.chat.messages.AssistantMessage;
 import org.springframework.ai.chat.messages.Message;
 import org.springframework.ai.chat.messages.SystemMessage;
 import org.springframework.ai.chat.messages.ToolResponseMessage;
+import org.springframework.ai.chat.messages.UserMessage;
 import org.springframework.ai.content.MediaContent;
+import org.springframework.ai.converter.BeanOutputConverter;
 import org.springframework.ai.tool.ToolCallback;
 
 /** Turns Spring AI's prompts into Adder's requests. */
@@ -25,7 +25,7 @@ final class Requests {
 
   private static final String[] AROUND_SCHEMA = aroundSchema();
 
-private Requests() {}
+  private Requests() {}
 
   static Request from(List<Message> messages, AdderChatOptions options) {
     Request request = Request.empty().withSampling(sampling(options));
@@ -37,24 +37,39 @@ private Requests() {}
                   .map(ToolCallback::getToolDefinition)
                   .map(tool -> Tool.declared(tool.name(), tool.description(), tool.inputSchema()))
                   .toList());
-    return options.getOutputSchema() == null ? withEntity(request, messages) : request.withSchema(options.getOutputSchema()); }
+    return options.getOutputSchema() == null
+        ? withEntity(request, messages)
+        : request.withSchema(options.getOutputSchema());
+  }
 
-// Unless it is told otherwise, entity() only writes its schema at the end of the user's message.
-private static Request withEntity(Request request, List<Message> messages) {
-String text = messages.reversed().stream().filter(UserMessage.class::isInstance).findFirst().map(Message::getText).orElse("").stripTrailing();
-int start = text.lastIndexOf(AROUND_SCHEMA[0]) + AROUND_SCHEMA[0].length();
-int end = text.length() - AROUND_SCHEMA[1].length();
-if (start < AROUND_SCHEMA[0].length() || start > end || !text.endsWith(AROUND_SCHEMA[1])) return request;
-try { return request.withSchema(text.substring(start, end)); } catch (AdderException e) {
-System.getLogger("dev.adder").log(System.Logger.Level.WARNING, "The model is shown an entity's schema, but not held to it. " + e.getMessage());
-return request;
-}
-}
+  // Unless it is told otherwise, entity() only writes its schema at the end of the user's message.
+  private static Request withEntity(Request request, List<Message> messages) {
+    String text =
+        messages.reversed().stream()
+            .filter(UserMessage.class::isInstance)
+            .findFirst()
+            .map(Message::getText)
+            .orElse("")
+            .stripTrailing();
+    int start = text.lastIndexOf(AROUND_SCHEMA[0]) + AROUND_SCHEMA[0].length();
+    int end = text.length() - AROUND_SCHEMA[1].length();
+    if (start < AROUND_SCHEMA[0].length() || start > end || !text.endsWith(AROUND_SCHEMA[1]))
+      return request;
+    try {
+      return request.withSchema(text.substring(start, end));
+    } catch (AdderException e) {
+      System.getLogger("dev.adder")
+          .log(
+              System.Logger.Level.WARNING,
+              "The model is shown an entity's schema, but not held to it. " + e.getMessage());
+      return request;
+    }
+  }
 
-private static String[] aroundSchema() {
-var converter = new BeanOutputConverter<>(String.class);
-return converter.getFormat().strip().split(Pattern.quote(converter.getJsonSchema()), 2);
-}
+  private static String[] aroundSchema() {
+    var converter = new BeanOutputConverter<>(String.class);
+    return converter.getFormat().strip().split(Pattern.quote(converter.getJsonSchema()), 2);
+  }
 
   private static Sampling sampling(AdderChatOptions given) {
     Sampling sampling = Sampling.defaults();

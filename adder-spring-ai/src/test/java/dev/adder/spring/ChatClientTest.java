@@ -90,13 +90,20 @@ class ChatClientTest {
   }
 
   @Test
-void anEntityIsHeldToItsSchemaUnasked() {
-record Verdict(boolean isCity) {}
-for (long seed = 0; seed < 5; seed++)
-assertThat(client.prompt("Is Paris a city?").options(AdderChatOptions.builder().seed(seed).temperature(1.5)).call().entity(Verdict.class)).isNotNull();
-}
+  void anEntityIsHeldToItsSchemaUnasked() {
+    record Verdict(boolean isCity) {}
+    for (long seed = 0; seed < 5; seed++)
+      assertThat(
+              client
+                  .prompt("Is Paris a city?")
+                  .options(AdderChatOptions.builder().seed(seed).temperature(1.5))
+                  .call()
+                  .entity(Verdict.class))
+          .isNotNull();
+  }
 
-@Test void theClientRunsTheToolThatIsCalled() {
+  @Test
+  void theClientRunsTheToolThatIsCalled() {
     Model real = RealModels.shared(RealModels.CHAT);
     // So small a model calls a tool only when it must.
     var insisting =

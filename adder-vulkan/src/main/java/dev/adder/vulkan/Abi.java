@@ -103,12 +103,20 @@ final class Abi {
   static final Struct GATE = define("GateJob", "Rows gate, up", "Ending ending");
   static final Struct ELEMENTWISE =
       define("ElementwiseJob", "Rows input, output", "Norm norm", "uint run, from", "float scale");
-  /** At adapters is each row's, or zero. */
-static final Struct SHRINK = define("ShrinkJob", "Rows input, output", "uint down, adapters, rows", "float epsilon");
 
-static final Struct TARGET = define("Target", "Rows sums", "uint up");
-static final Struct EXPAND = define("ExpandJob", "Target a, b, c", "Rows shrunk", "uint adapters, rows, together", "float scale");
-static final Struct CHOOSE = define("ChooseJob", "Rows logits", "uint choices");
+  /** At adapters is each row's, or zero. */
+  static final Struct SHRINK =
+      define("ShrinkJob", "Rows input, output", "uint down, adapters, rows", "float epsilon");
+
+  static final Struct TARGET = define("Target", "Rows sums", "uint up");
+  static final Struct EXPAND =
+      define(
+          "ExpandJob",
+          "Target a, b, c",
+          "Rows shrunk",
+          "uint adapters, rows, together",
+          "float scale");
+  static final Struct CHOOSE = define("ChooseJob", "Rows logits", "uint choices");
   static final Struct CONVOLVE =
       define(
           "ConvolveJob",

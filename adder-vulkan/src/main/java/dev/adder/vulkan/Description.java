@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 final class Description {
   static final int BUNDLE_BYTES = Math.ceilDiv(Abi.BUNDLE.bytes(), 16) * 16;
   private static final int KEPT_POSITIONS = 8192;
-private static final long CARRIED_BYTES = Abi.CARRIED.bytes();
+  private static final long CARRIED_BYTES = Abi.CARRIED.bytes();
   private static final int BEFORE = Abi.CARRIED.offset("before");
   private static final int AFTER = Abi.CARRIED.offset("after");
   private static final int FIRST_ROW = Abi.CARRIED.offset("first");
@@ -52,7 +52,9 @@ private static final long CARRIED_BYTES = Abi.CARRIED.bytes();
   record Shape(
       int rows,
       int outputs,
-      long places, long adapters, long picks,
+      long places,
+      long adapters,
+      long picks,
       long choices,
       List<Long> turns,
       Map<Heads, Bundles> bundles,
@@ -69,11 +71,11 @@ private static final long CARRIED_BYTES = Abi.CARRIED.bytes();
   private final Traits traits;
   private final List<Heads> heads;
   private final List<Rotary> rotaries;
-// For each of them, the turns of the first positions, as far as they have been needed.
-private final float[][][] knownTurns;
+  // For each of them, the turns of the first positions, as far as they have been needed.
+  private final float[][][] knownTurns;
   private final MemorySegment to;
   private final boolean recurs;
-private final boolean adapts;
+  private final boolean adapts;
   private long end;
 
   Description(Program program, Traits traits, MemorySegment to) {
@@ -83,13 +85,15 @@ private final boolean adapts;
     heads = headsOf(program);
     recurs = program.stateBytes() > 0;
     adapts = !program.stepsOf(Step.Shrink.class).isEmpty();
-rotaries = program.rotaries();
-knownTurns = new float[rotaries.size()][KEPT_POSITIONS][];
+    rotaries = program.rotaries();
+    knownTurns = new float[rotaries.size()][KEPT_POSITIONS][];
   }
 
   static long bytes(Program program, Capacity capacity) {
     long perRow =
-        (program.stateBytes() > 0 ? CARRIED_BYTES + 4 : 0) + 8 + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
+        (program.stateBytes() > 0 ? CARRIED_BYTES + 4 : 0)
+            + 8
+            + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
             + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
     // A page table is rounded up to a power of two, and each part to 16 bytes.
     return perRow * capacity.rows()
@@ -107,8 +111,9 @@ knownTurns = new float[rotaries.size()][KEPT_POSITIONS][];
           batch.pages(row)[batch.position(row) / Batch.PAGE] * Batch.PAGE
               + batch.position(row) % Batch.PAGE);
     long adapters = adapts ? take(4L * batch.rows()) : 0;
-for (int row = 0; adapts && row < batch.rows(); row++) put(adapters + 4L * row, batch.adapter(row));
-long picks = take(4L * batch.outputs());
+    for (int row = 0; adapts && row < batch.rows(); row++)
+      put(adapters + 4L * row, batch.adapter(row));
+    long picks = take(4L * batch.outputs());
     long choices = take((long) DeviceChoices.BYTES * batch.outputs());
     boolean picked = false;
     boolean chosen = false;
@@ -133,7 +138,9 @@ long picks = take(4L * batch.outputs());
     return new Shape(
         batch.rows(),
         batch.outputs(),
-        places, adapters, picked ? picks : 0,
+        places,
+        adapters,
+        picked ? picks : 0,
         chosen ? choices : 0,
         turns,
         bundles,
@@ -163,16 +170,22 @@ long picks = take(4L * batch.outputs());
   private long writeTurns(Batch batch, Rotary rotary) {
     long start = take(8L * rotary.pairs() * batch.rows());
     float[][] known = knownTurns[rotaries.indexOf(rotary)];
-for (int row = 0; row < batch.rows(); row++) {
-  int position = batch.position(row);
-  float[] turns = position < KEPT_POSITIONS ? known[position] : null;
-  if (turns == null) {
-    turns = new float[2 * rotary.pairs()];
-    rotary.turns(position, turns);
-    if (position < KEPT_POSITIONS) known[position] = turns;
-  }
-  MemorySegment.copy(turns, 0, to, JAVA_FLOAT, start - ArenaLayout.DESCRIPTION + 4L * turns.length * row, turns.length);
-}
+    for (int row = 0; row < batch.rows(); row++) {
+      int position = batch.position(row);
+      float[] turns = position < KEPT_POSITIONS ? known[position] : null;
+      if (turns == null) {
+        turns = new float[2 * rotary.pairs()];
+        rotary.turns(position, turns);
+        if (position < KEPT_POSITIONS) known[position] = turns;
+      }
+      MemorySegment.copy(
+          turns,
+          0,
+          to,
+          JAVA_FLOAT,
+          start - ArenaLayout.DESCRIPTION + 4L * turns.length * row,
+          turns.length);
+    }
     return start;
   }
 

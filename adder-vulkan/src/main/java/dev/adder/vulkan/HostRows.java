@@ -1,12 +1,10 @@
 package dev.adder.vulkan;
 
-import java.util.stream.IntStream;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.EmbeddingRows;
-import dev.adder.io.Parallel;
 import dev.adder.program.Buffer;
 import dev.adder.program.MemoryPlan;
 import dev.adder.program.Program;
@@ -15,6 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -24,8 +23,6 @@ import java.util.stream.Stream;
 final class HostRows {
   private static final int FEWEST_SHARED_ROWS = 64;
   private static final int SHARES = Math.min(8, Runtime.getRuntime().availableProcessors());
-
-  
 
   private record Table(Buffer output, List<EmbeddingRows> readers) {}
 
@@ -74,21 +71,34 @@ final class HostRows {
     return requireNonNull(places.get(buffer));
   }
 
-  
-
   /** Stages a chunk's rows. */
   void write(Batch batch, MemoryPlan.Chunk chunk) {
     int rows = chunk.rowsOf(batch.rows());
     for (int i = 0; i < inputs.size(); i++)
       to.asSlice(at(inputs.get(i)))
           .copyFrom(inputs.get(i).slice(batch.inputs().get(i), chunk.first(), rows));
-    // The device waits meanwhile. Starting threads can take longer than the work, so the pool's are used.
-int shares = Math.clamp(rows / FEWEST_SHARED_ROWS, 1, SHARES);
-if (shares == 1) lookUp(batch, 0, 0, rows);
-else IntStream.range(0, shares).parallel().forEach(i -> lookUp(batch, i, i * rows / shares, (i + 1) * rows / shares));
-}
+    // The device waits meanwhile. Starting threads can take longer than the work, so the pool's are
+    // used.
+    int shares = Math.clamp(rows / FEWEST_SHARED_ROWS, 1, SHARES);
+    if (shares == 1) lookUp(batch, 0, 0, rows);
+    else
+      IntStream.range(0, shares)
+          .parallel()
+          .forEach(i -> lookUp(batch, i, i * rows / shares, (i + 1) * rows / shares));
+  }
 
-private void lookUp(Batch batch, int share, int from, int until) {
-for (int row = from; row < until; row++) { for (Table table : tables) { float[] values = table.readers.get(share).get(batch.token(row), batch.position(row)); MemorySegment.copy( values, 0, to, JAVA_FLOAT, at(table.output) + rowBytes(table.output) * row, values.length); } }
+  private void lookUp(Batch batch, int share, int from, int until) {
+    for (int row = from; row < until; row++) {
+      for (Table table : tables) {
+        float[] values = table.readers.get(share).get(batch.token(row), batch.position(row));
+        MemorySegment.copy(
+            values,
+            0,
+            to,
+            JAVA_FLOAT,
+            at(table.output) + rowBytes(table.output) * row,
+            values.length);
+      }
+    }
   }
 }

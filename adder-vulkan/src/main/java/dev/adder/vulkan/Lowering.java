@@ -61,13 +61,13 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
         case GridStep _ -> throw new IllegalStateException("grids come in chunks");
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Shrink step -> new Adapters(parts, shape, commands).shrink(step);
-case Step.Expand step -> new Adapters(parts, shape, commands).expand(step);
-case Step.Linear step -> {
-  int barrier = commands.size();
-  products.project(step, rows, picks);
-  // Both only read the same input, so they run side by side.
-  if (i > 0 && program.steps().get(i - 1) instanceof Step.Shrink) commands.remove(barrier);
-}
+        case Step.Expand step -> new Adapters(parts, shape, commands).expand(step);
+        case Step.Linear step -> {
+          int barrier = commands.size();
+          products.project(step, rows, picks);
+          // Both only read the same input, so they run side by side.
+          if (i > 0 && program.steps().get(i - 1) instanceof Step.Shrink) commands.remove(barrier);
+        }
         case Step.Attention step ->
             attentions.add(
                 step,

@@ -25,15 +25,15 @@ import org.lwjgl.vulkan.VkQueue;
 import org.lwjgl.vulkan.VkSubmitInfo;
 
 /**
- * Runs recordings and waits for them. Vulkan cannot stop submitted work, so only two submissions are ever
- * on their way, and a timeout or a cancellation holds back the rest.
+ * Runs recordings and waits for them. Vulkan cannot stop submitted work, so only two submissions
+ * are ever on their way, and a timeout or a cancellation holds back the rest.
  */
 class Submitter {
   private static final long SPIN_NANOS = 15_000_000;
   private static final long NAP_NANOS = 5_000_000;
-// Parts are cut for the slowest device. A fast one would wait for the host between them.
-private static final long SUBMISSION_NANOS = 20_000_000;
-private static final int MOST_PARTS_AT_ONCE = 64;
+  // Parts are cut for the slowest device. A fast one would wait for the host between them.
+  private static final long SUBMISSION_NANOS = 20_000_000;
+  private static final int MOST_PARTS_AT_ONCE = 64;
   private static final Duration SHORTEST_GRACE = Duration.ofSeconds(10);
 
   private final Gpu gpu;
@@ -43,7 +43,7 @@ private static final int MOST_PARTS_AT_ONCE = 64;
   private final long[] fences = new long[2];
   private long submitted;
   private long finished;
-private int partsAtOnce = 1;
+  private int partsAtOnce = 1;
 
   Submitter(Gpu gpu, Recorder recorder, Duration grace) {
     this.gpu = gpu;
@@ -74,14 +74,22 @@ private int partsAtOnce = 1;
   void run(Recorder.Recording recording, Runnable guard) {
     drain();
     List<VkCommandBuffer> parts = recording.parts();
-long began = System.nanoTime();
-try { for (int first = 0; first < parts.size(); first += partsAtOnce) {
+    long began = System.nanoTime();
+    try {
+      for (int first = 0; first < parts.size(); first += partsAtOnce) {
         requireReady();
         await(fences.length - 1, guard);
         guard.run();
-        submit(parts.subList(first, Math.min(parts.size(), first + partsAtOnce))); } await(0, guard);
-// The last part may be short.
-if (parts.size() > 1) partsAtOnce = Math.clamp(SUBMISSION_NANOS * (parts.size() - 1) / (System.nanoTime() - began + 1), 1, MOST_PARTS_AT_ONCE);
+        submit(parts.subList(first, Math.min(parts.size(), first + partsAtOnce)));
+      }
+      await(0, guard);
+      // The last part may be short.
+      if (parts.size() > 1)
+        partsAtOnce =
+            Math.clamp(
+                SUBMISSION_NANOS * (parts.size() - 1) / (System.nanoTime() - began + 1),
+                1,
+                MOST_PARTS_AT_ONCE);
     } finally {
       drain();
     }
@@ -134,7 +142,9 @@ if (parts.size() > 1) partsAtOnce = Math.clamp(SUBMISSION_NANOS * (parts.size() 
       check(
           vkQueueSubmit(
               queue,
-              VkSubmitInfo.calloc(stack).sType$Default().pCommandBuffers(stack.pointers(parts.toArray(VkCommandBuffer[]::new))),
+              VkSubmitInfo.calloc(stack)
+                  .sType$Default()
+                  .pCommandBuffers(stack.pointers(parts.toArray(VkCommandBuffer[]::new))),
               fences[(int) (submitted % fences.length)]),
           "starting work");
       submitted++;

@@ -52,21 +52,21 @@ final class CpuRunner implements Runner {
   private final IntConsumer job = this::runSteps;
   private final Consumer<MemoryPlan.Chunk> eachChunk = this::run;
   private final Runnable startClock;
-private Batch batch;
+  private Batch batch;
 
   CpuRunner(Program program, Capacity capacity, Parts parts) {
     this.program = program;
     this.capacity = capacity;
     this.parts = parts;
-    batch = new Batch(capacity); startClock = parts.deadline::start;
+    batch = new Batch(capacity);
+    startClock = parts.deadline::start;
     grids = program.hasGrids() ? new GridPhases(program, parts) : null;
     results = program.outputRows();
-kept = new KeptRows(program, capacity, parts.workspace);
+    kept = new KeptRows(program, capacity, parts.workspace);
     phases = program.steps().stream().map(this::bind).toArray(Phase[]::new);
     nanos = new long[phases.length];
     inputs = program.inputRows();
     readsWholeTexts = program.readout().isPresent() && !program.isCausal();
-    
   }
 
   private Phase bind(Step step) {
@@ -79,8 +79,8 @@ kept = new KeptRows(program, capacity, parts.workspace);
               ? new LinearPhase(linear, parts)
               : new WatchedPhase(linear, parts, parts.watcher);
       case Step.Shrink it -> new AdapterPhases(parts, kept).shrink(it);
-case Step.Expand it -> new AdapterPhases(parts, kept).expand(it);
-case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
+      case Step.Expand it -> new AdapterPhases(parts, kept).expand(it);
+      case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
       case Step.Elementwise elementwise -> new ElementwisePhase(elementwise, parts);
       case Step.Convolve convolve -> new ConvolvePhase(convolve, program, parts);

@@ -131,9 +131,16 @@ interface Kernels {
     PlainKernels.deltaRule(earlier, state, size, query, key, value, decay, strength, out);
   }
 
-/** Gives the dot product of an input with each of some rows, which are {@code stride} floats apart. */
-default void dotRows(long rows, int count, int stride, long input, int columns, long out) { PlainKernels.dotRows(rows, count, stride, input, columns, out); }
+  /**
+   * Gives the dot product of an input with each of some rows, which are {@code stride} floats
+   * apart.
+   */
+  default void dotRows(long rows, int count, int stride, long input, int columns, long out) {
+    PlainKernels.dotRows(rows, count, stride, input, columns, out);
+  }
 
-/** Adds a weighted sum of such rows to whole panels of outputs. */
-default void addRows(long rows, int count, int stride, long weights, int width, long out) { PlainKernels.addRows(rows, count, stride, weights, width, out); }
+  /** Adds a weighted sum of such rows to whole panels of outputs. */
+  default void addRows(long rows, int count, int stride, long weights, int width, long out) {
+    PlainKernels.addRows(rows, count, stride, weights, width, out);
+  }
 }

@@ -31,8 +31,8 @@ final class NativeKernels implements Kernels {
   private final long elementwise;
   private final long convolve;
   private final long deltaRule;
-private final long dotRows;
-private final long addRows;
+  private final long dotRows;
+  private final long addRows;
 
   // Quantised weights may go to another instruction set's products.
   private NativeKernels(NativeCalls library, String shownName, String name, String forQuantised) {
@@ -53,8 +53,8 @@ private final long addRows;
     elementwise = library.find("adder_elementwise_" + name);
     convolve = library.find("adder_convolve_" + name);
     deltaRule = library.find("adder_delta_rule_" + name);
-dotRows = library.find("adder_dot_rows_" + name);
-addRows = library.find("adder_add_rows_" + name);
+    dotRows = library.find("adder_dot_rows_" + name);
+    addRows = library.find("adder_add_rows_" + name);
   }
 
   /**
@@ -296,9 +296,13 @@ addRows = library.find("adder_add_rows_" + name);
         out);
   }
 
-@Override
-public void dotRows(long rows, int count, int stride, long input, int columns, long out) { library.call(dotRows, rows, count, stride, input, columns, out, 0, 0, 0); }
+  @Override
+  public void dotRows(long rows, int count, int stride, long input, int columns, long out) {
+    library.call(dotRows, rows, count, stride, input, columns, out, 0, 0, 0);
+  }
 
-@Override
-public void addRows(long rows, int count, int stride, long weights, int width, long out) { library.call(addRows, rows, count, stride, weights, width, out, 0, 0, 0); }
+  @Override
+  public void addRows(long rows, int count, int stride, long weights, int width, long out) {
+    library.call(addRows, rows, count, stride, weights, width, out, 0, 0, 0);
+  }
 }

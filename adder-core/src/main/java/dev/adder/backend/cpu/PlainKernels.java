@@ -65,21 +65,22 @@ final class PlainKernels {
   }
 
   static void dotRows(long rows, int count, int stride, long input, int columns, long out) {
-  for (int row = 0; row < count; row++) {
-    float sum = 0;
-    for (int i = 0; i < columns; i++) sum += get(rows, row * stride + i) * get(input, i);
-    set(out, row, sum);
+    for (int row = 0; row < count; row++) {
+      float sum = 0;
+      for (int i = 0; i < columns; i++) sum += get(rows, row * stride + i) * get(input, i);
+      set(out, row, sum);
+    }
   }
-}
 
-static void addRows(long rows, int count, int stride, long weights, int width, long out) {
-  for (int row = 0; row < count; row++) {
-    float weight = get(weights, row);
-    for (int i = 0; i < width; i++) set(out, i, get(out, i) + weight * get(rows, row * stride + i));
+  static void addRows(long rows, int count, int stride, long weights, int width, long out) {
+    for (int row = 0; row < count; row++) {
+      float weight = get(weights, row);
+      for (int i = 0; i < width; i++)
+        set(out, i, get(out, i) + weight * get(rows, row * stride + i));
+    }
   }
-}
 
-static float get(long array, int index) {
+  static float get(long array, int index) {
     return ALL.get(JAVA_FLOAT_UNALIGNED, array + 4L * index);
   }
 

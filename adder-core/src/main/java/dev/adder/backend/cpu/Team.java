@@ -1,13 +1,13 @@
 package dev.adder.backend.cpu;
 
-import java.util.HashMap;
-import java.util.Map;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -29,8 +29,8 @@ final class Team implements AutoCloseable {
 
   private static final Map<Integer, Team> SHARED = new HashMap<>();
 
-private final ReentrantLock turn = new ReentrantLock(true);
-private final int size;
+  private final ReentrantLock turn = new ReentrantLock(true);
+  private final int size;
   private final boolean crowded;
   private final AtomicLongArray counters;
   private final List<Thread> workers = new ArrayList<>();
@@ -38,7 +38,7 @@ private final int size;
   private volatile IntConsumer job = _ -> {};
   private volatile Thread caller = Thread.currentThread();
   private volatile boolean closed;
-private int users = 1;
+  private int users = 1;
 
   /** Unwinds the other threads once one has failed. */
   private static final class Abandoned extends RuntimeException {
@@ -55,36 +55,42 @@ private int users = 1;
     }
   }
 
-  /** Returns a team to close after use. Where two would not fit on the cores, models take turns at one. */
-static Team of(int size) {
-  if (2 * size <= Cores.physical()) return new Team(size);
-  synchronized (SHARED) {
-    Team team = SHARED.get(size);
-    if (team != null) team.users++;
-    return SHARED.computeIfAbsent(size, Team::new);
+  /**
+   * Returns a team to close after use. Where two would not fit on the cores, models take turns at
+   * one.
+   */
+  static Team of(int size) {
+    if (2 * size <= Cores.physical()) return new Team(size);
+    synchronized (SHARED) {
+      Team team = SHARED.get(size);
+      if (team != null) team.users++;
+      return SHARED.computeIfAbsent(size, Team::new);
+    }
   }
-}
 
-int size() {
+  int size() {
     return size;
   }
 
   /** Runs a job on every thread, and rethrows the first failure once all have stopped. */
-  void run(IntConsumer work) { run(work, () -> {}); }
-
-/** Does the same, and calls back when any wait for other models' jobs is over. */
-void run(IntConsumer work, Runnable onTurn) {
-  turn.lock();
-  try {
-    onTurn.run();
-    runAlone(work);
-  } finally {
-    job = _ -> {};
-    turn.unlock();
+  void run(IntConsumer work) {
+    run(work, () -> {});
   }
-}
 
-private void runAlone(IntConsumer work) { job = work;
+  /** Does the same, and calls back when any wait for other models' jobs is over. */
+  void run(IntConsumer work, Runnable onTurn) {
+    turn.lock();
+    try {
+      onTurn.run();
+      runAlone(work);
+    } finally {
+      job = _ -> {};
+      turn.unlock();
+    }
+  }
+
+  private void runAlone(IntConsumer work) {
+    job = work;
     caller = Thread.currentThread();
     failure.set(null);
     counters.set(ARRIVED, 0);
@@ -155,10 +161,10 @@ private void runAlone(IntConsumer work) { job = work;
   @Override
   public void close() {
     synchronized (SHARED) {
-  if (--users > 0) return;
-  SHARED.remove(size, this);
-}
-closed = true;
+      if (--users > 0) return;
+      SHARED.remove(size, this);
+    }
+    closed = true;
     counters.incrementAndGet(JOB);
     wake();
   }

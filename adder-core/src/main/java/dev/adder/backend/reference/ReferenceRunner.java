@@ -88,9 +88,10 @@ final class ReferenceRunner implements Runner {
                 batch,
                 row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
-        case Step.Shrink it -> fill(it.output(), batch, ReferenceAdapters.shrink(it, batch, this::rows));
-case Step.Expand it -> ReferenceAdapters.expand(it, batch, this::rows);
-case Step.Experts experts -> mix(experts, batch);
+        case Step.Shrink it ->
+            fill(it.output(), batch, ReferenceAdapters.shrink(it, batch, this::rows));
+        case Step.Expand it -> ReferenceAdapters.expand(it, batch, this::rows);
+        case Step.Experts experts -> mix(experts, batch);
         case Step.Elementwise elementwise ->
             fill(
                 elementwise.output(),
