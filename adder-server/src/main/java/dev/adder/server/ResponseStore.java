@@ -6,6 +6,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.SequencedMap;
 
 /**
  * The latest responses' conversations, in memory only. Each API key has its own, and can neither
@@ -21,12 +22,12 @@ final class ResponseStore {
    */
   private record Stored(List<Map<?, ?>> items, long characters) {}
 
-  private final Map<String, LinkedHashMap<String, Stored>> byKey = new HashMap<>();
+  private final Map<String, SequencedMap<String, Stored>> byKey = new HashMap<>();
 
   void put(String key, String id, List<Map<?, ?>> items) {
     var stored = new Stored(List.copyOf(items), Json.write(items).length());
     synchronized (this) {
-      LinkedHashMap<String, Stored> own = of(key);
+      SequencedMap<String, Stored> own = of(key);
       own.put(id, stored);
       long characters = own.values().stream().mapToLong(Stored::characters).sum();
       while (characters > MOST_CHARACTERS || own.size() > MOST_RESPONSES)
@@ -46,7 +47,7 @@ final class ResponseStore {
         .findFirst();
   }
 
-  private LinkedHashMap<String, Stored> of(String key) {
+  private SequencedMap<String, Stored> of(String key) {
     return byKey.computeIfAbsent(key, _ -> new LinkedHashMap<>(16, 0.75f, true));
   }
 }
