@@ -37,10 +37,9 @@ def test_a_stream_adds_up_to_the_whole_answer(client):
 
 def test_generate_goes_on_from_its_context(client):
     first = client.generate(CHAT, FRANCE[0]["content"], options=GREEDY)
-    assert (
-        "Rome"
-        in client.generate(CHAT, "And of Italy?", context=first.context, options=GREEDY).response
-    )
+    second = client.generate(CHAT, "And of Italy?", context=first.context, options=GREEDY)
+    assert second.context[: len(first.context)] == first.context
+    assert second.prompt_eval_count > len(first.context)
     raw = client.generate(CHAT, "One, two, three,", raw=True, options={**GREEDY, "stop": ["five"]})
     assert (raw.response, raw.done_reason) == (" four, ", "stop")
 

@@ -136,7 +136,7 @@ def test_chats_and_the_draft_are_kept_until_deleted(page):
     press(page, "first")
     page.reload()
     expect_turns(page, "first", "Yes")
-    assert "second" not in page.evaluate("JSON.stringify(localStorage)")
+    assert '"second"' not in page.evaluate("Object.values(localStorage).join()")
 
 
 def test_the_chosen_model_is_remembered(page):

@@ -73,7 +73,7 @@ final class InspectCommand implements Runnable {
             "path", checkpoint.path(),
             "format", checkpoint.kind().name().toLowerCase(Locale.ROOT),
             "architecture", new Config(checkpoint).architecture(),
-            "parameters", tensors.stream().mapToLong(Tensor::weights).sum(),
+            "parameters", checkpoint.parameters(),
             "bytes", tensors.stream().mapToLong(Tensor::bytes).sum(),
             "tensors", tensors.size(),
             "types",

@@ -13,6 +13,10 @@ import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.Retrieval;
 import java.io.IOException;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
@@ -71,12 +75,16 @@ class CommandTest {
   private String notesUpTo(String text, String... arguments) throws Exception {
     Process process = command(arguments).start();
     try {
-      while (process.isAlive() && !Files.readString(folder.resolve("err")).contains(text))
-        Thread.sleep(20);
-      return Files.readString(folder.resolve("err"));
+      return notesUpTo(text, process);
     } finally {
       process.destroyForcibly().waitFor();
     }
+  }
+
+  private String notesUpTo(String text, Process process) throws Exception {
+    while (process.isAlive() && !Files.readString(folder.resolve("err")).contains(text))
+      Thread.sleep(20);
+    return Files.readString(folder.resolve("err"));
   }
 
   private ProcessBuilder command(String... arguments) {
@@ -252,6 +260,74 @@ class CommandTest {
   }
 
   @Test
+  @Timeout(60)
+  void aConfigsModelsLoadWhenAskedForAndPsListsThem() throws Exception {
+    Build.assumeNativeKernels();
+    environment.put("OLLAMA_MODELS", folder.resolve("absent").toString());
+    Files.createDirectory(folder.resolve("my settings"));
+    String config =
+        file(
+            "my settings/serve.json",
+            "\uFEFF{\"models\": {\r\n"
+                + "\"brief\": {\"model\": \"../my Model.GGUF\", \"context\": 128, \"keep_alive\":"
+                + " -1, \"options\": {\"num_predict\": 3}},\r\n"
+                + "\"broken\": {\"model\": \"absent.gguf\"}}}");
+    Process server =
+        command(
+                "serve",
+                "--config",
+                config,
+                "--alias",
+                "short=brief",
+                "--port",
+                "0",
+                "--device",
+                "cpu",
+                "--api-key",
+                "k")
+            .start();
+    try (var client = HttpClient.newHttpClient()) {
+      String notes = notesUpTo("Ollama).", server);
+      assertThat(notes).contains("broken cannot be served");
+      String port = notes.replaceFirst("(?s).*Listening on http://127.0.0.1:(\\d+).*", "$1");
+      adder("ps", "--port", port).assertFailed(2, "--api-key");
+      assertThat(adder("ps", "--port", port, "--api-key", "k", "--json").json().list("models"))
+          .isEmpty();
+      var request =
+          HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + port + "/api/generate"))
+              .header("Authorization", "Bearer k")
+              .POST(
+                  HttpRequest.BodyPublishers.ofString(
+                      "{\"model\": \"SHORT\", \"prompt\": \"x\", \"stream\": false, \"options\":"
+                          + " {\"seed\": 1}}"));
+      assertThat(client.send(request.build(), HttpResponse.BodyHandlers.ofString()).body())
+          .contains("\"eval_count\":3,");
+      assertThat(adder("ps", "--port", port, "--api-key", "k").out)
+          .hasLineCount(2)
+          .containsPattern(" 128 +for ever");
+    } finally {
+      server.destroyForcibly().waitFor();
+    }
+  }
+
+  @Test
+  void aSlipInAConfigIsNamed() throws Exception {
+    adder("serve", "--config", file("c.json", "{\"models\": {\"a\": {\"contxt\": 9}}}"))
+        .assertFailed(2, "contxt");
+    adder("serve", "--config", file("c.json", "{\"models\": ")).assertFailed(2, "Correct it.");
+    adder("serve", model, "--alias", "short").assertFailed(2, "NAME=MODEL");
+  }
+
+  @Test
+  void aChatsCommandsDoNotReachTheModel() throws Exception {
+    javaOptions.add("-Dadder.stdin.terminal=true");
+    Result chat = piped("/help\n/BYE\nHi\n", "run", model, "-n3");
+    assertThat(chat.status).isZero();
+    assertThat(chat.err.split("/clear starts again", -1)).hasSize(3);
+    assertThat(chat.out).matches("[>\\s]*");
+  }
+
+  @Test
   void anEncodersVocabularyIsItsTokens() throws Exception {
     assertThat(
             adder("inspect", Fixtures.MODELS.resolve("bert").toString(), "--json")
@@ -414,7 +490,7 @@ class CommandTest {
   void anAnswerFollowsASchema() throws Exception {
     String schema = file("s.json", "\uFEFF{\"type\": \"string\",\r\n\"pattern\": \"^[ab]{3}$\"}");
     assertThat(adder("run", model, "x", "--schema", schema).out.strip()).matches("\"[ab]{3}\"");
-    adder("run", model, "x", "--schema", file("s.json", "{\"not\": {}}"))
+    adder("run", model, "x", "--schema", file("s.json", "{\"not\": {\"const\": 1}}"))
         .assertFailed(2, "uses not");
   }
 

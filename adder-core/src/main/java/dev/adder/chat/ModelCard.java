@@ -7,14 +7,11 @@ import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.model.EncoderSettings;
 import dev.adder.program.Program;
-import dev.adder.tensor.Tensor;
 import dev.adder.text.TextProfile;
 import java.io.File;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
-import java.util.Map;
-import java.util.stream.Collectors;
 
 /**
  * What a model's headers say of it.
@@ -37,16 +34,7 @@ public record ModelCard(
   static ModelCard of(Path path, Settings settings) {
     try (Checkpoint checkpoint = Checkpoint.open(path)) {
       Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-      String type =
-          program.matrices().stream()
-              .collect(
-                  Collectors.groupingBy(
-                      matrix -> matrix.format().name(), Collectors.summingLong(Tensor::weights)))
-              .entrySet()
-              .stream()
-              .max(Map.Entry.comparingByValue())
-              .orElseThrow()
-              .getKey();
+
       List<File> files = checkpoint.files().stream().map(file -> file.path().toFile()).toList();
       return new ModelCard(
           program
@@ -55,8 +43,8 @@ public record ModelCard(
               .orElse(TextModel.Use.TEXT),
           new Config(checkpoint).architecture(),
           checkpoint.kind() == Checkpoint.Kind.GGUF,
-          type,
-          checkpoint.tensors().values().stream().mapToLong(Tensor::weights).sum(),
+          program.mainFormat(),
+          checkpoint.parameters(),
           files.stream().mapToLong(File::length).sum(),
           program.givesLogits()
               ? program.maxPositions()

@@ -148,6 +148,10 @@ public record Checkpoint(
     return new Checkpoint(path, kind, keys, tensors, unreadable, sidecars, files, mapping);
   }
 
+  public long parameters() {
+    return tensors.values().stream().mapToLong(Tensor::weights).sum();
+  }
+
   /** Returns text that changes whenever the model's files do. */
   public String identity() {
     return (kind == Kind.SAFETENSORS ? metadata.toJson() + moduleSettings() : "")

@@ -173,6 +173,19 @@ public record Program(
     return products().stream().flatMap(product -> product.matrices().stream()).toList();
   }
 
+  /** Returns the name of the format that most weights have. */
+  public String mainFormat() {
+    return matrices().stream()
+        .collect(
+            Collectors.groupingBy(
+                matrix -> matrix.format().name(), Collectors.summingLong(Tensor::weights)))
+        .entrySet()
+        .stream()
+        .max(Map.Entry.comparingByValue())
+        .orElseThrow()
+        .getKey();
+  }
+
   /**
    * Returns the buffers that each step uses, with the inputs at the first and the outputs at the
    * last.

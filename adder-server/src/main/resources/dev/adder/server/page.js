@@ -242,6 +242,9 @@ function followTheEnd() {
 }
 
 byId("composer").addEventListener("submit", (event) => event.preventDefault());
+// A click leaves the focus in the message, or the next space typed would press Stop.
+for (const id of ["send", "stop"])
+  byId(id).addEventListener("mousedown", (event) => event.preventDefault());
 byId("send").addEventListener("click", onSingleClick(send));
 byId("stop").addEventListener(
   "click",

@@ -9,6 +9,7 @@ import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -57,6 +58,21 @@ class TeamTest {
       }
     }
     assertThat(passed).hasValue(3 * size);
+  }
+
+  @Test
+  void modelsThatFillTheCoresShareOneTeamUntilTheLastCloses() {
+    int size = Runtime.getRuntime().availableProcessors() + 1;
+    var done = new AtomicInteger();
+    try (Team first = Team.of(size)) {
+      try (Team second = Team.of(size)) {
+        assertThat(second).isSameAs(first);
+      }
+      IntStream.range(0, 8)
+          .parallel()
+          .forEach(_ -> first.forEach(50, (_, _) -> done.incrementAndGet()));
+    }
+    assertThat(done).hasValue(400);
   }
 
   @Test
