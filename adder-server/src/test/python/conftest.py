@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -13,13 +14,27 @@ MODELS = [
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "sentence-transformers/all-MiniLM-L6-v2",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "openai/whisper-tiny",
 ]
+SENTENCE = "The weather is warm today, and the children are playing in the garden."
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory):
+    file = tmp_path_factory.mktemp("speech") / "a talk.wav"
+    speak = ["-filter_complex", f"flite=voice=slt:text='{SENTENCE}'", "-ar", "48000"]
+    if (
+        not shutil.which("ffmpeg")
+        or subprocess.run(["ffmpeg", "-nostdin", *speak, file]).returncode
+    ):
+        pytest.skip("no ffmpeg with flite is installed")
+    return file
 
 
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
     if os.environ.get("ADDER_TEST_HUB") != "1":
-        pytest.skip("set ADDER_TEST_HUB=1 to download 0.5 GB of models")
+        pytest.skip("set ADDER_TEST_HUB=1 to download 0.7 GB of models")
     folder = tmp_path_factory.mktemp("server")
     log = folder / "log"
     command = [ROOT / "adder", "serve", *MODELS, "--port", "0", "--api-key", "secret"]

@@ -27,12 +27,21 @@ TRICKS = (
 
 
 @pytest.fixture
-def page(url):
+def sound_options(request):
+    if "recording" not in request.fixturenames:
+        return []
+    fakes = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+    file = request.getfixturevalue("recording")
+    return [*fakes, f"--use-file-for-fake-audio-capture={file}%noloop"]
+
+
+@pytest.fixture
+def page(url, sound_options):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not installed")
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program, args=QUIET)
+        browser = driver.chromium.launch(executable_path=program, args=QUIET + sound_options)
         page = browser.new_page(viewport={"width": 360, "height": 640})
         expect.set_options(timeout=60_000)
         page.goto(url)
@@ -223,3 +232,14 @@ def test_a_growing_answer_keeps_its_selection_and_is_followed(page):
     assert page.get_by_label("Model").bounding_box()["width"] > 300
     sizes = "[document.documentElement.scrollWidth, document.documentElement.scrollHeight]"
     assert page.evaluate(sizes) == [360, 640]
+
+
+def test_dictation_joins_the_draft_and_outlasts_a_failure(page, recording):
+    page.keyboard.type("Note:")
+    page.route("**/audio/transcriptions", lambda route: route.fulfill(status=502), times=1)
+    press(page, "Dictate")
+    expect(page.get_by_role("button", name="Finish")).to_be_visible()
+    page.wait_for_timeout(5000)
+    press(page, "Finish")
+    press(page, "Try again")
+    expect(page.get_by_label("Message", exact=True)).to_have_value(re.compile("Note: .*garden"))

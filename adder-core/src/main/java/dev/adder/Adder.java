@@ -1,6 +1,6 @@
 package dev.adder;
 
-import dev.adder.chat.TextModel;
+import dev.adder.chat.PooledModel;
 
 /** Loads models. */
 public final class Adder {
@@ -19,6 +19,6 @@ public final class Adder {
    * @throws AdderException if the model cannot be found, read or fitted into memory
    */
   public static Model load(String model, Settings settings) {
-    return TextModel.load(model, settings);
+    return PooledModel.load(model, settings);
   }
 }

@@ -1,5 +1,6 @@
 package dev.adder;
 
+import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -56,6 +57,28 @@ public interface Model extends AutoCloseable {
    * document longer than {@link #context} gets the score of its best window.
    */
   List<Ranked> rerank(String query, List<String> documents);
+
+  /**
+   * Turns the speech in a file into text. The model must be a Whisper, and ffmpeg must be
+   * installed.
+   */
+  default Transcript transcribe(Path recording) {
+    return transcribe(recording, TranscriptionOptions.defaults());
+  }
+
+  /**
+   * Does the same with options. Other threads' recordings share its batches, and an interrupt ends
+   * it.
+   */
+  Transcript transcribe(Path recording, TranscriptionOptions options);
+
+  /** Does the same for a file's bytes. */
+  Transcript transcribe(byte[] recording, TranscriptionOptions options);
+
+  /**
+   * Does the same for one channel of 16,000 samples a second, from -1 to 1. This needs no ffmpeg.
+   */
+  Transcript transcribe(float[] samples, TranscriptionOptions options);
 
   /**
    * Returns the most tokens that a prompt and its answer can have together, or that an encoder

@@ -19,21 +19,22 @@ class LayersTest {
   @ParameterizedTest
   @CsvSource({
     "io, io tensor format hub text template model backend quantise grammar typed engine chat"
-        + " vision",
-    "job, job engine chat",
+        + " vision speech",
+    "job, job engine chat speech",
+    "speech, speech chat",
     "vision, vision",
     "typed, typed chat",
     "tensor, tensor format program model backend quantise engine",
-    "format, format text model quantise engine chat vision",
-    "program, program model backend quantise engine chat vision",
-    "model, model text quantise engine chat vision",
-    "backend, backend quantise engine chat vision",
-    "text, text template quantise engine chat",
+    "format, format text model quantise engine chat vision speech",
+    "program, program model backend quantise engine chat vision speech",
+    "model, model text quantise engine chat vision speech",
+    "backend, backend quantise engine chat vision speech",
+    "text, text template quantise engine chat speech",
     "template, template chat",
     "quantise, quantise engine",
     "grammar, grammar engine chat",
     "hub, hub engine chat vision",
-    "engine, engine chat vision"
+    "engine, engine chat vision speech"
   })
   void importsFlowOneWay(String layer, String users) {
     String[] packages =

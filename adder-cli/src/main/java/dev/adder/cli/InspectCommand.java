@@ -5,6 +5,7 @@ import dev.adder.io.Json;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.model.EncoderSettings;
+import dev.adder.model.Whisper;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.quantise.Quality;
@@ -86,6 +87,25 @@ final class InspectCommand implements Runnable {
     // A vocabulary alone has no program.
     if (tensors.isEmpty() && checkpoint.unreadable().isEmpty()) {
       facts.put("vocabulary", TextProfile.of(checkpoint).tokenizer().size());
+      return facts;
+    }
+    if (Whisper.isOf(checkpoint)) {
+      var whisper = new Whisper(checkpoint);
+      Program encoder = whisper.encoder();
+      facts.putAll(
+          Json.object(
+              "encoder_layers",
+              encoder.attentions().size(),
+              "decoder_layers",
+              whisper.decoderLayers(),
+              "hidden_size",
+              encoder.hiddenSize(),
+              "mel_bands",
+              whisper.melBands(),
+              "vocabulary",
+              whisper.decoder().vocabulary(),
+              "context",
+              whisper.textPositions()));
       return facts;
     }
     Program program = Architecture.programOf(checkpoint, matrix -> matrix);

@@ -30,6 +30,7 @@ public final class Main {
           PsCommand.class,
           EmbedCommand.class,
           RerankCommand.class,
+          TranscribeCommand.class,
           ReconstructCommand.class,
           HubCommands.Pull.class,
           HubCommands.ListModels.class,

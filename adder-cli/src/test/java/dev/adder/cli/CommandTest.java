@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.adder.Status;
 import dev.adder.io.Json;
@@ -12,6 +13,7 @@ import dev.adder.io.Npy;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.Retrieval;
+import dev.adder.testing.Sounds;
 import java.io.IOException;
 import java.net.URI;
 import java.net.http.HttpClient;
@@ -311,6 +313,24 @@ class CommandTest {
   }
 
   @Test
+  void subtitlesAreAlikeHoweverTheyLeaveAndABadFileStopsNoOther() throws Exception {
+    Build.assumeNativeKernels();
+    String whisper = Sounds.FOLDER.resolve("whisper.bin").toString();
+    String talk = Sounds.spoken(folder.resolve("a talk.ogg"), Sounds.SENTENCE, "").toString();
+    String printed = adder("transcribe", whisper, talk, "--format", "VTT").out;
+    assertThat(printed).startsWith("WEBVTT\n\n00:00:0");
+    Result both =
+        adder("transcribe", whisper, file("bad.mp3", "text"), talk, "--format", "vtt", "-o", "out");
+    assertThat(both.status).isEqualTo(2);
+    assertThat(both.err).contains("bad.mp3 holds no sound", "1 of 2 recordings");
+    assertThat(Files.readString(folder.resolve("out/a talk.vtt"))).isEqualTo(printed);
+    adder("transcribe", whisper, talk, "--format", "vtt", "-o", "out").assertFailed(2, "--force");
+    adder("transcribe", model, talk).assertFailed(2, "cannot hear");
+    adder("run", whisper, "Hi").assertFailed(2, "adder transcribe");
+    assertThat(adder("inspect", whisper, "--json").json().get("mel_bands")).isEqualTo(128L);
+  }
+
+  @Test
   void aSlipInAConfigIsNamed() throws Exception {
     adder("serve", "--config", file("c.json", "{\"models\": {\"a\": {\"contxt\": 9}}}"))
         .assertFailed(2, "contxt");
@@ -319,12 +339,26 @@ class CommandTest {
   }
 
   @Test
+  @Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+  @EnabledOnOs(OS.LINUX)
   void aChatsCommandsDoNotReachTheModel() throws Exception {
-    javaOptions.add("-Dadder.stdin.terminal=true");
-    Result chat = piped("/help\n/BYE\nHi\n", "run", model, "-n3");
-    assertThat(chat.status).isZero();
-    assertThat(chat.err.split("/clear starts again", -1)).hasSize(3);
-    assertThat(chat.out).matches("[>\\s]*");
+    assumeTrue(
+        Files.isExecutable(Path.of("/usr/bin/script")),
+        "skipped: script, which makes a terminal, is not installed");
+    ProcessBuilder chat = command("run", model, "-n3");
+    String line = "exec '" + String.join("' '", chat.command()) + "'";
+    chat.environment().put("TERM", "dumb");
+    Process process = chat.command("/usr/bin/script", "-qec", line, "/dev/null").start();
+    try (var keys = process.outputWriter()) {
+      keys.append("/help\n/BYE\n").flush();
+      assertThat(
+              new String(process.getInputStream().readAllBytes(), UTF_8)
+                  .split("/clear starts again", -1))
+          .hasSize(3);
+      assertThat(process.waitFor()).isZero();
+    } finally {
+      process.destroyForcibly();
+    }
   }
 
   @Test

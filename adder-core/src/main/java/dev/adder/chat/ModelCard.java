@@ -6,6 +6,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.model.EncoderSettings;
+import dev.adder.model.Whisper;
 import dev.adder.program.Program;
 import dev.adder.text.TextProfile;
 import java.io.File;
@@ -33,22 +34,28 @@ public record ModelCard(
   /** Reads the headers, or throws if Adder cannot run the model. */
   static ModelCard of(Path path, Settings settings) {
     try (Checkpoint checkpoint = Checkpoint.open(path)) {
-      Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+      boolean hears = Whisper.isOf(checkpoint);
+      Program program =
+          hears
+              ? new Whisper(checkpoint).decoder()
+              : Architecture.programOf(checkpoint, matrix -> matrix);
 
       List<File> files = checkpoint.files().stream().map(file -> file.path().toFile()).toList();
       return new ModelCard(
           program
               .readout()
               .map(it -> it.scores() ? TextModel.Use.RERANKING : TextModel.Use.EMBEDDINGS)
-              .orElse(TextModel.Use.TEXT),
+              .orElse(hears ? TextModel.Use.SPEECH : TextModel.Use.TEXT),
           new Config(checkpoint).architecture(),
           checkpoint.kind() == Checkpoint.Kind.GGUF,
           program.mainFormat(),
           checkpoint.parameters(),
           files.stream().mapToLong(File::length).sum(),
-          program.givesLogits()
-              ? program.maxPositions()
-              : EncoderSettings.of(checkpoint).window(program),
+          hears
+              ? new Whisper(checkpoint).textPositions()
+              : program.givesLogits()
+                  ? program.maxPositions()
+                  : EncoderSettings.of(checkpoint).window(program),
           program
               .readout()
               .map(it -> it.width(program.outputRows().getFirst().width()))

@@ -9,6 +9,7 @@ import dev.adder.Status;
 import dev.adder.engine.Demand;
 import dev.adder.io.Parallel;
 import dev.adder.job.Occupancy;
+import dev.adder.model.Whisper;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayDeque;
@@ -57,7 +58,14 @@ public final class ModelPool implements AutoCloseable {
     }
 
     public TextModel model() {
-      return requireNonNull(slot).model.withAdapter(offer.adapter());
+      if (requireNonNull(slot).model instanceof TextModel text)
+        return text.withAdapter(offer.adapter());
+      throw Whisper.onlyTranscribes();
+    }
+
+    public SpeechModel speech() {
+      if (requireNonNull(slot).model instanceof SpeechModel speech) return speech;
+      throw SpeechModel.cannotHear();
     }
 
     @Override
@@ -72,7 +80,7 @@ public final class ModelPool implements AutoCloseable {
 
   private static final class Slot {
     final Offer offer;
-    final TextModel model;
+    final PooledModel model;
     final String device;
     final long allowedBytes;
     final int places;
@@ -81,14 +89,14 @@ public final class ModelPool implements AutoCloseable {
     long lastUsed = System.nanoTime();
     Duration keepAlive;
 
-    Slot(Offer offer, TextModel model, long allowedBytes) {
+    Slot(Offer offer, PooledModel model, long allowedBytes) {
       this.offer = offer;
       this.model = model;
       this.allowedBytes = allowedBytes;
       keepAlive = offer.keepAlive();
       model.warmUp();
-      device = model.engine().load();
-      places = model.use() == TextModel.Use.TEXT ? model.parallel() : 1;
+      device = model.device();
+      places = model.places();
     }
 
     void release(Duration wanted) {
@@ -164,7 +172,7 @@ public final class ModelPool implements AutoCloseable {
                   new Held(
                       slot.offer,
                       slot.device,
-                      slot.model.engine().heldBytes(),
+                      slot.model.heldBytes(),
                       slot.model.context(),
                       slot.users,
                       Instant.now().plus(slot.left()),
@@ -246,7 +254,7 @@ public final class ModelPool implements AutoCloseable {
             "%s runs on %s, with a context of %,d tokens.",
             offer.id(),
             slot.device,
-            slot.model.engine().context()));
+            slot.model.positions()));
     synchronized (state) {
       if (!closed) {
         slots.put(source.key(), slot);
@@ -284,8 +292,8 @@ public final class ModelPool implements AutoCloseable {
               ? 0
               : Math.min(left, Math.min(2 * demand.bytes(), (left + demand.bytes()) / 2));
     }
-    TextModel model =
-        TextModel.open(
+    PooledModel model =
+        PooledModel.load(
             offer.source().path().toString(),
             allowed > 0 ? settings.withMaxMemoryMb(Math.ceilDiv(allowed, 1 << 20)) : settings);
     try {

@@ -8,13 +8,14 @@ import dev.adder.Chat;
 import dev.adder.Embedding;
 import dev.adder.EmbeddingOptions;
 import dev.adder.Listener;
-import dev.adder.Model;
 import dev.adder.Ranked;
 import dev.adder.Request;
 import dev.adder.Response;
 import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.Transcript;
+import dev.adder.TranscriptionOptions;
 import dev.adder.backend.NativeAccess;
 import dev.adder.engine.Adapter;
 import dev.adder.engine.Engine;
@@ -36,6 +37,7 @@ import dev.adder.text.Text;
 import dev.adder.text.TextProfile;
 import dev.adder.text.Tokenizer;
 import java.io.ByteArrayOutputStream;
+import java.nio.file.Path;
 import java.time.LocalDateTime;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -54,14 +56,15 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** An engine with the model's tokenizer, template and advice on sampling. */
-public final class TextModel implements Model {
+public final class TextModel implements PooledModel {
   private static final int COUNTED_PAST_CONTEXT = 100_000;
 
   /** What a model is for. */
   public enum Use {
     TEXT,
     EMBEDDINGS,
-    RERANKING
+    RERANKING,
+    SPEECH
   }
 
   private final Engine engine;
@@ -125,12 +128,15 @@ public final class TextModel implements Model {
 
   /** Opens a model and reads its weights. */
   public static TextModel load(String model, Settings settings) {
-    TextModel opened = open(model, settings);
+    return open(model, settings).loaded();
+  }
+
+  TextModel loaded() {
     try {
-      opened.engine.load();
-      return opened;
+      engine.load();
+      return this;
     } catch (RuntimeException e) {
-      opened.close();
+      close();
       throw e;
     }
   }
@@ -138,7 +144,10 @@ public final class TextModel implements Model {
   /** Opens a model, leaving its weights until the first answer starts. */
   public static TextModel open(String model, Settings settings) {
     NativeAccess.check(settings.listener());
-    Checkpoint checkpoint = ModelFinder.openForText(model, settings);
+    return open(ModelFinder.openForText(model, settings), settings);
+  }
+
+  static TextModel open(Checkpoint checkpoint, Settings settings) {
     var engine = new Engine(checkpoint, settings);
     try {
       engine.loadIfQuick();
@@ -171,6 +180,27 @@ public final class TextModel implements Model {
     return engine;
   }
 
+  @Override
+  public String device() {
+    return engine.load();
+  }
+
+  @Override
+  public int places() {
+    return use() == Use.TEXT ? parallel() : 1;
+  }
+
+  @Override
+  public int positions() {
+    return engine.context();
+  }
+
+  @Override
+  public long heldBytes() {
+    return engine.heldBytes();
+  }
+
+  @Override
   public Occupancy occupancy() {
     return engine.currentLoad();
   }
@@ -180,7 +210,7 @@ public final class TextModel implements Model {
     return engine.parallel();
   }
 
-  /** Returns why the model can no longer be used, if its files have changed. */
+  @Override
   public Optional<AdderException> damage() {
     return engine.damage();
   }
@@ -332,6 +362,21 @@ public final class TextModel implements Model {
   }
 
   @Override
+  public Transcript transcribe(Path recording, TranscriptionOptions options) {
+    throw SpeechModel.cannotHear();
+  }
+
+  @Override
+  public Transcript transcribe(byte[] recording, TranscriptionOptions options) {
+    throw SpeechModel.cannotHear();
+  }
+
+  @Override
+  public Transcript transcribe(float[] samples, TranscriptionOptions options) {
+    throw SpeechModel.cannotHear();
+  }
+
+  @Override
   public int context() {
     return embedder
         .map(Embedder::window)
@@ -451,7 +496,7 @@ public final class TextModel implements Model {
         : profile.tokenizer().bytes(token);
   }
 
-  /** Does now what the first answers would otherwise wait for. */
+  @Override
   public void warmUp() {
     engine.warmUp();
     if (use() != Use.TEXT) return;

@@ -3,6 +3,7 @@ package dev.adder.engine;
 import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.format.Checkpoint;
+import dev.adder.model.Whisper;
 import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import java.nio.file.Path;
@@ -27,11 +28,23 @@ public record Demand(long bytes, LongSupplier device) {
             });
     List<Backends.Target> targets = Backends.choose(silent);
     try (Checkpoint checkpoint = Checkpoint.open(model)) {
-      Program program = new Precision(silent).programOf(checkpoint);
-      int context = Math.min(program.maxPositions(), settings.context().orElse(USUAL_CONTEXT));
-      return new Demand(
-          targets.getLast().backend().footprint(program, silent).bytes(context),
-          () -> Backends.budget(targets, silent).room());
+      boolean hears = Whisper.isOf(checkpoint);
+      List<Program> programs =
+          hears
+              ? new Whisper(checkpoint).programs()
+              : List.of(new Precision(silent).programOf(checkpoint));
+      int context = hears ? Integer.MAX_VALUE : settings.context().orElse(USUAL_CONTEXT);
+      long bytes =
+          programs.stream()
+              .mapToLong(
+                  program ->
+                      targets
+                          .getLast()
+                          .backend()
+                          .footprint(program, silent)
+                          .bytes(Math.min(program.maxPositions(), context)))
+              .sum();
+      return new Demand(bytes, () -> Backends.budget(targets, silent).room());
     }
   }
 }

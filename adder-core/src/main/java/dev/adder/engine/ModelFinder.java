@@ -8,6 +8,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.hub.Hub;
 import dev.adder.hub.Inspection;
 import dev.adder.model.Architecture;
+import dev.adder.model.Whisper;
 import dev.adder.text.TextProfile;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
@@ -48,7 +49,8 @@ public final class ModelFinder implements Inspection {
   @Override
   public void check(Path outline) {
     try (Checkpoint checkpoint = Checkpoint.open(outline)) {
-      Architecture.programOf(checkpoint, matrix -> matrix);
+      if (Whisper.isOf(checkpoint)) new Whisper(checkpoint).programs();
+      else Architecture.programOf(checkpoint, matrix -> matrix);
       if (readsText) TextProfile.of(checkpoint);
     } catch (AdderException e) {
       // What looks damaged may only be an outline's missing values, or a transfer that broke.

@@ -44,7 +44,8 @@ public record Checkpoint(
     GGUF,
     SAFETENSORS,
     VIPER,
-    ADDER_SAFETENSORS
+    ADDER_SAFETENSORS,
+    GGML
   }
 
   /** Opens a model file or a Hugging Face folder. */
@@ -87,6 +88,7 @@ public record Checkpoint(
     byte[] start = file.slice("its header", 0, Math.min(9, file.size())).toArray(JAVA_BYTE);
     String magic = new String(start, ISO_8859_1);
     if (magic.startsWith("GGUF")) return Gguf.read(file, mapping);
+    if (magic.startsWith("lmgg")) return Ggml.read(file, mapping);
     if (magic.startsWith("VIPER")) return Viper.read(file, mapping);
     if (magic.endsWith("{") || hasExtension(path, ".safetensors"))
       return Safetensors.readFile(path, mapping);

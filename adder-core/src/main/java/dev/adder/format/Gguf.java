@@ -109,12 +109,8 @@ final class Gguf {
     int alignment = metadata.integer("general.alignment", 1, 1 << 20, 32);
     long data = Math.ceilDiv(file.position(), alignment) * alignment;
     for (Entry entry : entries) {
-      String type =
-          entry.type >= 0 && entry.type < TYPES.length
-              ? TYPES[entry.type]
-              : Integer.toString(entry.type);
-      Optional<WeightFormat> format =
-          Stream.of(WeightFormat.values()).filter(known -> known.name().equals(type)).findAny();
+      String type = typeName(entry.type);
+      Optional<WeightFormat> format = formatNamed(type);
       if (format.isEmpty()) table.addUnreadable(file, entry.name, type);
       else
         table.add(
@@ -124,6 +120,14 @@ final class Gguf {
             entry.shape,
             entry.offset < 0 ? -1 : data + entry.offset);
     }
+  }
+
+  static String typeName(int type) {
+    return type >= 0 && type < TYPES.length ? TYPES[type] : Integer.toString(type);
+  }
+
+  static Optional<WeightFormat> formatNamed(String type) {
+    return Stream.of(WeightFormat.values()).filter(known -> known.name().equals(type)).findAny();
   }
 
   private static Entry readEntry(ByteReader file, String name) {

@@ -33,6 +33,9 @@ public record Sidecars(Path place, @Nullable Map<String, MemorySegment> packed) 
   /** A GGUF file up to the end of its keys and values. */
   public static final String GGUF_HEADER = "metadata.gguf";
 
+  /** The vocabulary in a file of whisper.cpp: a count, and then each token's length and bytes. */
+  public static final String GGML_VOCABULARY = "vocabulary.ggml";
+
   public static Sidecars in(Path folder) {
     return new Sidecars(folder, null);
   }

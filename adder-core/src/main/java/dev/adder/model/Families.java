@@ -24,7 +24,8 @@ final class Families {
               Bert.FAMILIES,
               MpNet.FAMILIES,
               NomicBert.FAMILIES,
-              ModernBert.FAMILIES)
+              ModernBert.FAMILIES,
+              Whisper.FAMILIES)
           .flatMap(List::stream)
           .toList();
 

@@ -16,7 +16,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Steps from some inputs to some outputs: either logits, or any number of buffers.
+ * Steps from some inputs to some outputs: logits, or any number of buffers, or logits and then
+ * buffers.
  *
  * @param maxPositions the longest sequence that the model was made for
  * @param roundedCache Q8_0 or Q4_0 if keys and values are rounded, and otherwise null
@@ -33,6 +34,19 @@ public record Program(
 
   public Program withMaxPositions(int most) {
     return new Program(inputs, steps, outputs, most, roundedCache);
+  }
+
+  /**
+   * Returns the program with more outputs. Beside logits, they are only given for the rows that ask
+   * for those.
+   */
+  public Program alsoGiving(List<Buffer> more) {
+    return new Program(
+        inputs,
+        steps,
+        Stream.concat(outputs.stream(), more.stream().map(Output.Rows::new)).distinct().toList(),
+        maxPositions,
+        roundedCache);
   }
 
   public static ProgramBuilder builder() {
@@ -70,7 +84,7 @@ public record Program(
 
   /** Returns the buffers that are read after the last step. */
   public List<Buffer> outputRows() {
-    return givesLogits() ? List.of() : outputs.stream().map(Output::buffer).toList();
+    return outputs.stream().skip(givesLogits() ? 1 : 0).map(Output::buffer).toList();
   }
 
   /** Returns the width of the residual stream. */

@@ -270,6 +270,44 @@ public final class ProgramBuilder {
       return new Residual(output);
     }
 
+    /**
+     * Attends to some positions of the latest attention's slot, which {@link #leaveKeysAndValues}
+     * fills.
+     */
+    public Branch attendAcross(AttentionBlock block, int from, int length) {
+      Buffer queries = project(block.query).buffer;
+      Buffer output = buffer(queries.width());
+      steps.add(
+          new Step.CrossAttention(
+              queries, block.heads.bothWays(), slots - 1, from, length, output));
+      return new Branch(output, block.output, 1);
+    }
+
+    /**
+     * Fills a KV slot of its own, and returns the keys. Only attention does that, so each row
+     * attends to itself.
+     */
+    public Residual leaveKeysAndValues(AttentionBlock block) {
+      List<Buffer> parts = projectAll(block.key, block.value);
+      Heads own = block.heads;
+      steps.add(
+          new Step.Attention(
+              parts.get(0),
+              parts.get(0),
+              parts.get(1),
+              new Heads(own.keys(), own.keys(), own.size(), own.scale(), 1, true),
+              null,
+              null,
+              null,
+              null,
+              null,
+              null,
+              slots++,
+              false,
+              buffer(parts.get(0).width())));
+      return new Residual(parts.get(0));
+    }
+
     public Branch convolve(ConvolutionBlock block) {
       List<Buffer> parts = projectAll(block.input, block.before, block.after);
       Buffer output = buffer(parts.getFirst().width());

@@ -39,7 +39,16 @@ public sealed interface Step {
 
   /** A step that writes one buffer. */
   sealed interface WithOutput extends Step
-      permits Embed, Normalise, Shrink, Attention, Experts, Elementwise, Convolve, Delta, GridStep {
+      permits Embed,
+          Normalise,
+          Shrink,
+          Attention,
+          CrossAttention,
+          Experts,
+          Elementwise,
+          Convolve,
+          Delta,
+          GridStep {
     Buffer output();
 
     @Override
@@ -168,6 +177,35 @@ public sealed interface Step {
     /** Returns the furthest distance that has a bias of its own. */
     public int biasReach() {
       return distanceBias == null ? 0 : distanceBias.columns() / heads.queries() / 2;
+    }
+
+    @Override
+    public boolean mixesRows() {
+      return true;
+    }
+  }
+
+  /**
+   * Attends to keys and values that another program has left in a KV slot, in the sequence's own
+   * pages. Every query sees all of them.
+   *
+   * @param from the position of the first, which starts a page
+   */
+  record CrossAttention(Buffer queries, Heads heads, int slot, int from, int length, Buffer output)
+      implements WithOutput {
+    @Override
+    public List<Buffer> reads() {
+      return List.of(queries);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return List.of();
+    }
+
+    @Override
+    public String label() {
+      return "cross-attention";
     }
 
     @Override

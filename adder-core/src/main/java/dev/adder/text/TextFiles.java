@@ -65,7 +65,9 @@ public record TextFiles(Sidecars files, String tokenizer) {
             ? List.of(SENTENCE_PIECE, JSON)
             : List.of(JSON, SENTENCE_PIECE);
     Stream<String> packed =
-        files.packed() == null ? Stream.of() : Stream.of(GGUF, Sidecars.GGUF_HEADER);
+        files.packed() == null
+            ? Stream.of()
+            : Stream.of(GGUF, Sidecars.GGUF_HEADER, Sidecars.GGML_VOCABULARY);
     return new TextFiles(
         files, Stream.concat(names.stream(), packed).filter(files::has).findFirst().orElse(""));
   }

@@ -60,6 +60,13 @@ public record TextProfile(
           "%s has no tokenizer.json or tokenizer.model. Add the model's own, or name one with"
               + " --tokenizer.",
           files.place().toAbsolutePath());
+    if (text.tokenizer().equals(Sidecars.GGML_VOCABULARY))
+      return new TextProfile(
+          GgmlTokenizer.read(files.reader(text.tokenizer())),
+          null,
+          Set.of(),
+          Set.of(),
+          new Metadata(text.tokenizer(), Map.of()));
     return text.isGguf()
         ? fromGguf(files.gguf(text.tokenizer()))
         : fromFiles(files, text.tokenizer(), text.isJson());

@@ -17,7 +17,9 @@ import dev.adder.format.Checkpoint;
 import dev.adder.model.AdapterFile;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
+import dev.adder.model.Whisper;
 import dev.adder.program.Adaptation;
+import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
@@ -29,10 +31,12 @@ import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.FloatBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
@@ -446,6 +450,58 @@ public abstract class Conformance {
                 .isLessThan(1e-4);
           }
         });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> whispersEncoderMatchesTheReference() {
+    return onEachDevice(
+        List.of("whisper", "whisper.bin"),
+        (device, model) -> {
+          try (Checkpoint checkpoint = Checkpoint.open(Sounds.FOLDER.resolve(model))) {
+            Program program = new Whisper(checkpoint).encoder();
+            var reference = new ReferenceBackend();
+            assertThat(
+                    Fixtures.worstError(
+                        encoded(backend(), device, program),
+                        encoded(reference, reference.devices().getFirst(), program)))
+                .isLessThan(toleranceOf(program.denseType(), program));
+          }
+        });
+  }
+
+  private List<float[]> encoded(Backend backend, Device device, Program program) {
+    var random = new SplittableRandom(1);
+    int rows = length();
+    try (Runner runner = backend.load(program, device, Fixtures.quiet().withThreads(threads()));
+        Arena arena = Arena.ofShared()) {
+      List<MemorySegment> inputs =
+          program.inputRows().stream()
+              .map(
+                  buffer -> {
+                    MemorySegment values = arena.allocate(4 * buffer.size() * rows, 64);
+                    for (int row = 0; row < rows; row++) {
+                      // The frames' last column marks the first row.
+                      for (int i = 0; i < buffer.width() - 1; i++)
+                        values.setAtIndex(
+                            ValueLayout.JAVA_FLOAT,
+                            row * buffer.size() + i,
+                            random.nextFloat(-1, 1));
+                    }
+                    values.setAtIndex(ValueLayout.JAVA_FLOAT, buffer.width() - 1, 1);
+                    return values;
+                  })
+              .toList();
+      Buffer output = program.outputRows().getFirst();
+      MemorySegment results = arena.allocate(4 * output.size() * rows, 64);
+      var batch = new Batch(runner.capacity());
+      int[] pages = {0, 1, 2, 3};
+      for (int row = 0; row < rows; row++) batch.add(0, row, pages, false);
+      batch.exchange(inputs, List.of(results));
+      runner.run(batch);
+      return IntStream.range(0, rows)
+          .mapToObj(row -> output.slice(results, row, 1).toArray(ValueLayout.JAVA_FLOAT))
+          .toList();
+    }
   }
 
   @TestFactory

@@ -14,6 +14,7 @@ public final class RealModels {
   public static final String CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct";
   public static final String ENCODER = "sentence-transformers/all-MiniLM-L6-v2";
   public static final String RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2";
+  public static final String WHISPER = "openai/whisper-tiny";
   private static final Map<String, Model> LOADED = new ConcurrentHashMap<>();
 
   /** Marks tests that download models. */

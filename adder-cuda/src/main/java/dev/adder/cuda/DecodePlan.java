@@ -80,7 +80,8 @@ final class DecodePlan {
               AdapterPhases.kindOf(shrink, it),
               new AdapterPhases(layout, channels).wordsOf(shrink, it));
         }
-        case GridStep _ -> throw new IllegalStateException("grids are not decoded");
+        case GridStep _, Step.CrossAttention _ ->
+            throw new IllegalStateException("grids are not decoded");
         case Step.Normalise normalise ->
             add(
                 step.label(),

@@ -28,7 +28,10 @@ record Catalogue(Offers offers, ModelPool pool) {
 
   /** With one model any name selects it, and with no name the first of the kind wanted does. */
   Offer select(String id, TextModel.Use use) {
-    if (!id.isEmpty()) return named(id);
+    // Many clients cannot be told any other name for speech than this one of OpenAI's.
+    if (!id.isEmpty()
+        && !(id.equals("whisper-1") && use == TextModel.Use.SPEECH && offers.find(id).isEmpty()))
+      return named(id);
     List<Offer> all = offers.list();
     return all.stream()
         .filter(offer -> offer.source().card().use() == use)
@@ -96,6 +99,7 @@ record Catalogue(Offers offers, ModelPool pool) {
         switch (card.use()) {
           case TEXT -> card.chats() ? "chat" : "completions";
           case EMBEDDINGS -> "embeddings";
+          case SPEECH -> "transcriptions";
           case RERANKING -> "reranking";
         };
     return Json.object(

@@ -77,18 +77,8 @@ final class Exchange {
   }
 
   Fields body() {
-    if (!header("Content-Encoding").matches("(?i)|identity"))
-      throw new Refusal(415, "The body is compressed. Send it as plain JSON.");
     var bytes = new ByteArrayOutputStream();
-    long count =
-        Math.max(
-            request.getLength(),
-            request.getLength() > MAX_BODY_BYTES ? 0 : read(bytes, MAX_BODY_BYTES));
-    if (count > MAX_BODY_BYTES)
-      throw new Refusal(
-          413, "The body is larger than " + (MAX_BODY_BYTES >> 20) + " MiB, the limit. Send less.");
-    if (hasUnreadBody)
-      throw new Refusal(400, "The body did not arrive whole and in time. Send it again.");
+    copyBody(bytes, MAX_BODY_BYTES);
     try {
       return Fields.of(
           "",
@@ -99,6 +89,17 @@ final class Exchange {
     } catch (AdderException e) {
       throw new Refusal(400, String.valueOf(e.getMessage()).replace(" or download it again", ""));
     }
+  }
+
+  void copyBody(OutputStream to, int most) {
+    if (!header("Content-Encoding").matches("(?i)|identity"))
+      throw new Refusal(415, "The body is compressed. Send it as it is.");
+    long count = Math.max(request.getLength(), request.getLength() > most ? 0 : read(to, most));
+    if (count > most)
+      throw new Refusal(
+          413, "The body is larger than " + (most >> 20) + " MiB, the limit. Send less.");
+    if (hasUnreadBody)
+      throw new Refusal(400, "The body did not arrive whole and in time. Send it again.");
   }
 
   /**

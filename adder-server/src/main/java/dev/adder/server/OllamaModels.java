@@ -200,6 +200,7 @@ final class OllamaModels {
   private static List<String> capabilities(ModelCard card) {
     return switch (card.use()) {
       case EMBEDDINGS -> List.of("embedding");
+      case SPEECH -> List.of("transcription");
       case RERANKING -> List.of("reranking");
       case TEXT ->
           card.reasons()

@@ -27,6 +27,8 @@ final class Page {
         file("answer.js", SCRIPT),
         "/client.js",
         file("client.js", SCRIPT),
+        "/dictation.js",
+        file("dictation.js", SCRIPT),
         "/storage.js",
         file("storage.js", SCRIPT),
         "/markdown.js",

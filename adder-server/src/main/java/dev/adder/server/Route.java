@@ -5,13 +5,18 @@ import java.util.Set;
 import java.util.function.Consumer;
 
 /**
- * A route that takes a JSON body.
+ * A route that takes a body: JSON, or else a form with a file.
  *
  * @param ownOptions the names that have a meaning here, though elsewhere they are refused
  */
-record Route(Protocol protocol, Consumer<Work> handler, Set<String> ownOptions) {
+record Route(Protocol protocol, Consumer<Work> handler, Set<String> ownOptions, boolean takesForm) {
   private Route(Protocol protocol, Consumer<Work> handler, String... ownOptions) {
-    this(protocol, handler, Set.of(ownOptions));
+    this(protocol, handler, Set.of(ownOptions), false);
+  }
+
+  private static Route forSpeech(boolean translates) {
+    return new Route(
+        Protocol.OPENAI, work -> Transcriptions.answer(work, translates), Set.of(), true);
   }
 
   /** Returns each by its path. */
@@ -25,6 +30,8 @@ record Route(Protocol protocol, Consumer<Work> handler, Set<String> ownOptions) 
             "/v1/responses",
             new Route(Protocol.RESPONSES, work -> Responses.answer(work, responses))),
         Map.entry("/v1/embeddings", new Route(Protocol.OPENAI, Embeddings::answer)),
+        Map.entry("/v1/audio/transcriptions", forSpeech(false)),
+        Map.entry("/v1/audio/translations", forSpeech(true)),
         Map.entry("/rerank", reranking),
         Map.entry("/v1/rerank", reranking),
         Map.entry("/v2/rerank", reranking),

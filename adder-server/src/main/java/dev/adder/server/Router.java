@@ -169,7 +169,16 @@ final class Router extends Handler.Abstract {
       if (underWay.incrementAndGet() > queue + catalogue.pool().places())
         throw new Refusal(
             429, "rate_limit_exceeded", null, "The queue is full. Try again shortly.");
-      try (var work = new Work(exchange, exchange.body(), key, catalogue, metrics, remarks)) {
+      try (Form form = route.takesForm() ? Form.read(exchange) : null;
+          var work =
+              new Work(
+                  exchange,
+                  form == null ? exchange.body() : form.fields(),
+                  form == null ? null : form.file().path(),
+                  key,
+                  catalogue,
+                  metrics,
+                  remarks)) {
         ForeignOptions.refuse(work.body, route.ownOptions());
         route.handler().accept(work);
         remarks.onUnread(work.body);

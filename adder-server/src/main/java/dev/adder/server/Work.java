@@ -11,9 +11,11 @@ import dev.adder.chat.Options;
 import dev.adder.chat.Prompt;
 import dev.adder.chat.Reply;
 import dev.adder.chat.Reranker;
+import dev.adder.chat.SpeechModel;
 import dev.adder.chat.TextModel;
 import dev.adder.io.Json;
 import dev.adder.job.Sharing;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,6 +34,7 @@ final class Work implements AutoCloseable {
   final Remarks remarks;
   private final long began = System.nanoTime();
   private final Metrics metrics;
+  private final @Nullable Path upload;
   private final String id = UUID.randomUUID().toString().replace("-", "");
   private final List<Reply> replies = new ArrayList<>();
   private @Nullable Offer offer;
@@ -47,6 +50,7 @@ final class Work implements AutoCloseable {
   Work(
       Exchange exchange,
       Fields body,
+      @Nullable Path upload,
       String apiKey,
       Catalogue catalogue,
       Metrics metrics,
@@ -55,6 +59,7 @@ final class Work implements AutoCloseable {
     this.apiKey = apiKey;
     this.exchange = exchange;
     this.body = body;
+    this.upload = upload;
     this.catalogue = catalogue;
     this.metrics = metrics;
   }
@@ -82,6 +87,15 @@ final class Work implements AutoCloseable {
 
   Reranker reranker() {
     return model(TextModel.Use.RERANKING).reranker();
+  }
+
+  SpeechModel speech() {
+    return lease(TextModel.Use.SPEECH).speech();
+  }
+
+  /** Returns the file that came with a form. */
+  Path upload() {
+    return Objects.requireNonNull(upload);
   }
 
   /** Returns how long the request wants its model to stay loaded. */
@@ -166,12 +180,16 @@ final class Work implements AutoCloseable {
   }
 
   private TextModel model(TextModel.Use use) {
-    if (model == null) {
+    if (model == null) model = lease(use).model();
+    return model;
+  }
+
+  private ModelPool.Lease lease(TextModel.Use use) {
+    if (lease == null) {
       lease = catalogue.pool().acquire(offer(use), keepAlive(), exchange::isGone);
       loadNanos = nanos();
-      model = lease.model();
     }
-    return model;
+    return lease;
   }
 
   private Offer offer(TextModel.Use use) {

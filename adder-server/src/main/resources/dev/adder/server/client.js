@@ -1,7 +1,7 @@
 // The page is an ordinary client of the server's OpenAI routes.
 
 async function request(path, key, options = {}) {
-  const headers = { "Content-Type": "application/json" };
+  const headers = options.body instanceof FormData ? {} : { "Content-Type": "application/json" };
   if (/[^ -~]/.test(key))
     throw new Error("The API key has a letter that is not ASCII. Correct it under Settings.");
   if (key) headers.Authorization = `Bearer ${key}`;
@@ -15,7 +15,11 @@ async function request(path, key, options = {}) {
     );
   // A proxy answers in a form of its own.
   const { error } = (await response.json().catch(() => null)) ?? {};
-  throw failure(error, `The server answered with HTTP ${response.status}. Try again shortly.`);
+  const refusal = failure(
+    error,
+    `The server answered with HTTP ${response.status}. Try again shortly.`,
+  );
+  throw Object.assign(refusal, { isFinal: [400, 413].includes(response.status) });
 }
 
 function unreachable(error) {
@@ -33,6 +37,14 @@ function failure(error, fallback) {
 
 export async function listModels(key) {
   return (await (await request("v1/models", key)).json()).data;
+}
+
+export async function transcribe(model, recording, key) {
+  const body = new FormData();
+  body.set("model", model);
+  body.set("file", recording);
+  const response = await request("v1/audio/transcriptions", key, { method: "POST", body });
+  return (await response.json()).text;
 }
 
 /** Yields the chunks of an answer. */

@@ -1,6 +1,7 @@
 // The chat page.
 import { AnswerView } from "./answer.js";
-import { listModels, stream } from "./client.js";
+import { listModels, stream, transcribe } from "./client.js";
+import { canRecord, record } from "./dictation.js";
 import { element } from "./markdown.js";
 import { browser, deleteChat, listChats, newChat, readChat, saveChat, tab } from "./storage.js";
 
@@ -14,6 +15,10 @@ let chat = readChat(tab.get("open")) ?? newChat();
 let uses = new Map();
 let running = null;
 let following = true;
+let speechModel;
+let stopRecording = null;
+// It is kept until its text has come, so that a failure loses nothing.
+let recording = null;
 
 function complain(message) {
   byId("problem").textContent = message;
@@ -175,6 +180,35 @@ function send() {
   answer([...chat.turns, { role: "user", content }]);
 }
 
+async function dictate() {
+  const control = byId("dictate");
+  if (control.ariaBusy === "true") return;
+  control.ariaBusy = "true";
+  complain("");
+  try {
+    if (stopRecording || recording) await writeDown();
+    else stopRecording = await record();
+  } catch (error) {
+    complain(error.message);
+  }
+  control.textContent = stopRecording ? "Finish" : recording ? "Try again" : "Dictate";
+  control.ariaBusy = "false";
+}
+
+async function writeDown() {
+  byId("dictate").textContent = "Writing";
+  recording ??= await stopRecording();
+  stopRecording = null;
+  const text = await transcribe(speechModel, recording, setting("key").trim()).catch((error) => {
+    if (error.isFinal) recording = null;
+    throw error;
+  });
+  recording = null;
+  if (text) setDraft([byId("message").value, text].filter(Boolean).join(" "));
+  else complain("No speech was heard. Check the microphone.");
+  byId("message").focus();
+}
+
 function drawChats() {
   const rows = listChats().map((each) => {
     const title = each.turns[0].content.slice(0, 100);
@@ -202,9 +236,10 @@ function drawChats() {
 
 async function drawModels() {
   try {
-    const models = (await listModels(setting("key").trim())).filter((model) =>
-      ["chat", "completions"].includes(model.use),
-    );
+    const all = await listModels(setting("key").trim());
+    const models = all.filter((model) => ["chat", "completions"].includes(model.use));
+    speechModel = all.find((model) => model.use === "transcriptions")?.id;
+    byId("dictate").hidden = !(speechModel && canRecord);
     const chosen =
       models.find((model) => model.id === browser.get("model")) ??
       models.find((model) => model.use === "chat");
@@ -264,6 +299,7 @@ addEventListener(
   () => running && chat.turns.at(-1)?.role === "assistant" && save(chat),
 );
 byId("model").addEventListener("change", () => browser.set("model", byId("model").value));
+byId("dictate").addEventListener("click", onSingleClick(dictate));
 byId("clear").addEventListener("click", () => open(newChat()));
 byId("open-chats").addEventListener("click", () => {
   drawChats();

@@ -44,6 +44,11 @@ public final class AdderFunctions {
     return call_function("adder_rerank", lit(model), query, document, constant(options));
   }
 
+  /** Turns the speech in each file's bytes into text. */
+  public static Column transcribe(String model, Column recording, Map<String, ?> options) {
+    return call_function("adder_transcribe", lit(model), recording, constant(options));
+  }
+
   private static Column constant(Map<String, ?> options) {
     return functions.map(
         new TreeMap<>(options)

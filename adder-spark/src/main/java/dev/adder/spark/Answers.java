@@ -25,6 +25,8 @@ import scala.collection.immutable.Seq;
 final class Answers implements Iterator<InternalRow> {
   private static final int IN_HAND = 256;
 
+  private static final int RECORDINGS_IN_HAND = 8;
+
   private record Pending(InternalRow row, CompletableFuture<InternalRow> result) {}
 
   private final ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor();
@@ -60,7 +62,8 @@ final class Answers implements Iterator<InternalRow> {
   @Override
   public InternalRow next() {
     task.killTaskIfInterrupted();
-    while (pending.size() < IN_HAND && rows.hasNext()) pending.add(start(rows.next().copy()));
+    int most = job.kind() == Job.Kind.TRANSCRIBE ? RECORDINGS_IN_HAND : IN_HAND;
+    while (pending.size() < most && rows.hasNext()) pending.add(start(rows.next().copy()));
     Pending first = pending.remove();
     try {
       return output.apply(
@@ -78,7 +81,9 @@ final class Answers implements Iterator<InternalRow> {
     Job.Work each = work;
     var own =
         new Job.Arguments(
-            given.getString(0), given.isNullAt(1) ? 0 : given.getLong(1), given.getString(2));
+            UTF8String.fromBytes(given.getBinary(0)),
+            given.isNullAt(1) ? 0 : given.getLong(1),
+            given.getString(2));
     return new Pending(row, CompletableFuture.supplyAsync(() -> answer(each, own), threads));
   }
 

@@ -15,11 +15,13 @@ import org.apache.spark.sql.catalyst.expressions.XxHash64;
 import org.apache.spark.sql.catalyst.expressions.codegen.CodegenContext;
 import org.apache.spark.sql.catalyst.expressions.codegen.ExprCode;
 import org.apache.spark.sql.catalyst.util.MapData;
+import org.apache.spark.sql.types.BinaryType;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.IntegerType;
 import org.apache.spark.sql.types.LongType;
 import org.apache.spark.sql.types.MapType;
+import org.apache.spark.sql.types.NullType;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
@@ -49,12 +51,12 @@ final class Call extends Expression implements Serializable {
     int required = kind == Job.Kind.EXTRACT || kind == Job.Kind.RERANK ? 3 : 2;
     if (arguments.size() < required
         || arguments.size()
-            > required + (kind == Job.Kind.EMBED || kind == Job.Kind.RERANK ? 1 : 2))
+            > required + (kind == Job.Kind.GENERATE || kind == Job.Kind.EXTRACT ? 2 : 1))
       throw Status.INVALID_ARGUMENT.error(
           "The number of arguments is wrong. Write %s.", kind.usage());
     DataType type =
         switch (kind) {
-          case GENERATE -> DataTypes.StringType;
+          case GENERATE, TRANSCRIBE -> DataTypes.StringType;
           case EMBED -> DataTypes.createArrayType(DataTypes.FloatType, false);
           case RERANK -> DataTypes.DoubleType;
           case EXTRACT ->
@@ -63,7 +65,10 @@ final class Call extends Expression implements Serializable {
     Fields.schemaOf(type);
     Options options =
         Options.checked(arguments.size() > required ? entries(arguments.get(required)) : Map.of());
-    Expression text = asText(arguments.get(kind == Job.Kind.RERANK ? 2 : 1));
+    Expression text =
+        kind == Job.Kind.TRANSCRIBE
+            ? asBytes(arguments.get(1))
+            : asText(arguments.get(kind == Job.Kind.RERANK ? 2 : 1));
     Expression seed = arguments.size() > required + 1 ? arguments.getLast() : text;
     if (!(seed.dataType() instanceof LongType || seed.dataType() instanceof IntegerType))
       seed = new XxHash64(Seqs.of(List.of(seed)));
@@ -77,6 +82,14 @@ final class Call extends Expression implements Serializable {
 
   private static Expression asText(Expression argument) {
     return new Cast(argument, DataTypes.StringType, Option.empty());
+  }
+
+  private static Expression asBytes(Expression argument) {
+    if (!(argument.dataType() instanceof BinaryType || argument.dataType() instanceof NullType))
+      throw Status.INVALID_ARGUMENT.error(
+          "The recordings are not binary. Read the files with the binaryFile format, and give its"
+              + " content column.");
+    return new Cast(argument, DataTypes.BinaryType, Option.empty());
   }
 
   private static Object constant(Expression argument, String name) {

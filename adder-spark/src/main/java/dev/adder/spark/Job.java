@@ -24,7 +24,8 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
     GENERATE("model, text[, options[, seed]]"),
     EXTRACT("model, text, fields[, options[, seed]]"),
     EMBED("model, text[, options]"),
-    RERANK("model, query, document[, options]");
+    RERANK("model, query, document[, options]"),
+    TRANSCRIBE("model, recording[, options]");
 
     private final String parameters;
 
@@ -46,21 +47,32 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
     Object apply(Arguments row);
   }
 
-  /** What a row gives a call. Only a reranker has a query. */
-  record Arguments(String text, long seed, String query) {}
+  /**
+   * What a row gives a call. Its content is a text, or any other bytes; only a reranker has a
+   * query.
+   */
+  record Arguments(UTF8String content, long seed, String query) {
+    String text() {
+      return content.toString();
+    }
+  }
 
   Work on(Model loaded, String timeZone) {
+    if (kind == Kind.TRANSCRIBE)
+      return row ->
+          UTF8String.fromString(
+              loaded.transcribe(row.content.getBytes(), options.transcription()).text());
     if (kind == Kind.RERANK)
-      return row -> loaded.rerank(row.query, List.of(row.text)).getFirst().score();
+      return row -> loaded.rerank(row.query, List.of(row.text())).getFirst().score();
     if (kind == Kind.EMBED)
       return row ->
           UnsafeArrayData.fromPrimitiveArray(
-              loaded.embed(List.of(row.text), options.embedding()).getFirst().vector());
+              loaded.embed(List.of(row.text()), options.embedding()).getFirst().vector());
     Sampling sampling = options.sampling();
     Function<Arguments, Request> plain =
         row ->
             options
-                .request(row.text)
+                .request(row.text())
                 .withSampling(seeded(sampling, row.seed + sampling.seed().orElse(0)));
     if (!(type instanceof StructType struct))
       return row -> {

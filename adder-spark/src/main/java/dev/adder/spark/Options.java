@@ -5,6 +5,7 @@ import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.TranscriptionOptions;
 import java.io.Serializable;
 import java.util.Collection;
 import java.util.List;
@@ -30,6 +31,15 @@ record Options(TreeMap<String, String> given) implements Serializable {
           "weights", Settings::withWeights,
           "kv", Settings::withKv,
           "draft", Settings::withDraft);
+  private static final Map<String, BiFunction<TranscriptionOptions, String, TranscriptionOptions>>
+      SPEECH =
+          Map.of(
+              "language",
+              TranscriptionOptions::withLanguage,
+              "prompt",
+              TranscriptionOptions::withPrompt,
+              "translate",
+              (to, value) -> to.withTranslate(truth(value)));
   private static final Map<String, BiFunction<Sampling, String, Sampling>> SAMPLING =
       Map.of(
           "max_tokens", (to, value) -> to.withMaxTokens(Integer.parseInt(value)),
@@ -53,7 +63,8 @@ record Options(TreeMap<String, String> given) implements Serializable {
     written.forEach(
         (name, value) -> options.given.put(name.strip().toLowerCase(Locale.ROOT), value));
     List<String> known =
-        Stream.of(LOADING.keySet(), SAMPLING.keySet(), EMBEDDING.keySet(), PROMPTING)
+        Stream.of(
+                LOADING.keySet(), SAMPLING.keySet(), EMBEDDING.keySet(), SPEECH.keySet(), PROMPTING)
             .flatMap(Collection::stream)
             .sorted()
             .toList();
@@ -64,6 +75,7 @@ record Options(TreeMap<String, String> given) implements Serializable {
     options.sampling();
     options.request("");
     options.embedding();
+    options.transcription();
     return options;
   }
 
@@ -88,6 +100,10 @@ record Options(TreeMap<String, String> given) implements Serializable {
 
   EmbeddingOptions embedding() {
     return apply(EMBEDDING, EmbeddingOptions.defaults());
+  }
+
+  TranscriptionOptions transcription() {
+    return apply(SPEECH, TranscriptionOptions.defaults());
   }
 
   Request request(String text) {

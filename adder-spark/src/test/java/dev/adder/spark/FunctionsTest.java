@@ -14,11 +14,14 @@ import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.TranscriptionOptions;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.RealModels;
 import dev.adder.testing.Retrieval;
+import dev.adder.testing.Sounds;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
@@ -366,5 +369,28 @@ class FunctionsTest {
                 .first()
                 .getString(0))
         .contains("cut short");
+  }
+
+  @Test
+  void recordingsGetTheLibrarysTextAndADamagedOneAnError(@TempDir Path into) throws IOException {
+    String whisper = Sounds.FOLDER.resolve("whisper").toString();
+    byte[] file = Files.readAllBytes(Sounds.spoken(into.resolve("a.flac"), "Good morning", ""));
+    List<Row> rows =
+        spark
+            .createDataFrame(
+                List.of(RowFactory.create((Object) file), RowFactory.create((Object) new byte[9])),
+                StructType.fromDDL("content BINARY"))
+            .select(
+                AdderFunctions.transcribe(whisper, col("content"), Map.of("language", "de"))
+                    .as("heard"))
+            .select("heard.*")
+            .collectAsList();
+    try (Model model = Adder.load(whisper, Fixtures.quiet())) {
+      assertThat(rows.getFirst().getString(0))
+          .isNotEmpty()
+          .isEqualTo(
+              model.transcribe(file, TranscriptionOptions.defaults().withLanguage("de")).text());
+    }
+    assertThat(rows.getLast().getString(1)).contains("no sound that can be read");
   }
 }

@@ -58,6 +58,7 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
           if (i > 0) commands.add(new Command.Barrier(step.label()));
           commands.add(receive(step.output(), shape));
         }
+        case Step.CrossAttention _ -> throw new IllegalStateException("whyNot lets none pass");
         case GridStep _ -> throw new IllegalStateException("grids come in chunks");
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Shrink step -> new Adapters(parts, shape, commands).shrink(step);

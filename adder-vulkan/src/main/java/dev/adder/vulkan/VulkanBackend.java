@@ -85,6 +85,7 @@ public final class VulkanBackend implements Backend {
     if (settings.exact())
       return Optional.of("Vulkan does not promise the rounding that --exact needs");
 
+    if (step instanceof Step.CrossAttention) return Optional.of("there is no kernel for it");
     long range = card(device).traits().range();
     return step.tensors().stream()
         .filter(

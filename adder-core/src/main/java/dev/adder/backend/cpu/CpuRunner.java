@@ -82,6 +82,7 @@ final class CpuRunner implements Runner {
       case Step.Expand it -> new AdapterPhases(parts, kept).expand(it);
       case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
+      case Step.CrossAttention across -> new CrossAttentionPhase(across, program, parts);
       case Step.Elementwise elementwise -> new ElementwisePhase(elementwise, parts);
       case Step.Convolve convolve -> new ConvolvePhase(convolve, program, parts);
       case Step.Delta delta -> new DeltaPhase(delta, program, parts);

@@ -10,6 +10,7 @@ import dev.adder.backend.MemoryBudget;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
+import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -36,12 +37,18 @@ final class Positions {
   private final long[] states;
   private final long[] statesBefore;
   private final long[] statesAfter;
+  private final int lastAcross;
   private long unchecked;
 
   Positions(Program program, Capacity capacity, MemoryBudget budget, Allocations memory) {
     this.memory = memory;
     this.budget = budget;
     pageBytes = slotOffset(program, Integer.MAX_VALUE);
+    lastAcross =
+        program.stepsOf(Step.CrossAttention.class).stream()
+            .mapToInt(step -> step.from() + step.length() - 1)
+            .max()
+            .orElse(0);
     pages = new long[capacity.pages()];
     tableEntries = capacity.tableEntries();
     tables = memory.small(8L * tableEntries);
@@ -72,7 +79,7 @@ final class Positions {
     int entries = 0;
     for (int row = 0; row < batch.rows(); ) {
       int end = batch.sequenceEnd(row);
-      int count = batch.position(end - 1) / Batch.PAGE + 1;
+      int count = Math.max(batch.position(end - 1), lastAcross) / Batch.PAGE + 1;
       Objects.checkFromIndexSize(entries, count, tableEntries);
       for (int i = 0; i < count; i++)
         Allocations.ALL.set(JAVA_LONG, tables + 8L * (entries + i), page(batch.pages(row)[i]));

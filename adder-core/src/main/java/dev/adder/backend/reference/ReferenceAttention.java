@@ -75,6 +75,34 @@ final class ReferenceAttention {
     return output;
   }
 
+  float[] attendAcross(Step.CrossAttention step, float[] queries, int[] pages) {
+    Heads heads = step.heads();
+    List<Entry> seen =
+        IntStream.range(step.from(), step.from() + step.length())
+            .mapToObj(
+                at ->
+                    requireNonNull(
+                        cache.get(new Place(step.slot(), pages[at / Batch.PAGE], at % Batch.PAGE))))
+            .toList();
+    float[][] own = split(queries, heads.size());
+    float[] output = new float[queries.length];
+    for (int head = 0; head < own.length; head++) {
+      int shared = head / heads.group();
+      float[] attended =
+          arithmetic.attend(
+              own[head],
+              heads,
+              0,
+              step.length(),
+              _ -> 0,
+              Float.NEGATIVE_INFINITY,
+              (at, d) -> seen.get(at).keys[shared][d],
+              (at, d) -> seen.get(at).values[shared][d]);
+      System.arraycopy(attended, 0, output, head * heads.size(), heads.size());
+    }
+    return output;
+  }
+
   private float[][] rounded(float[][] heads) {
     for (int i = 0; rounding != null && i < heads.length; i++)
       heads[i] = CacheRounding.of(rounding, heads[i]).values(heads[i].length);

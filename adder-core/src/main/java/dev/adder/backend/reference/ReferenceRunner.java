@@ -114,6 +114,11 @@ final class ReferenceRunner implements Runner {
                 batch,
                 (state, row) -> ReferenceStates.delta(it, state, buffer -> rows(buffer)[row]));
         case Step.Attention heads -> attend(heads, batch);
+        case Step.CrossAttention it ->
+            fill(
+                it.output(),
+                batch,
+                row -> attention.attendAcross(it, rows(it.queries())[row], batch.pages(row)));
         case GridStep _ -> throw new IllegalStateException("whyNot lets no grid pass");
       }
     }

@@ -1,9 +1,11 @@
 package dev.adder.spring.boot;
 
 import dev.adder.Model;
+import dev.adder.TranscriptionOptions;
 import dev.adder.spring.AdderChatModel;
 import dev.adder.spring.AdderEmbeddingModel;
 import dev.adder.spring.AdderReranker;
+import dev.adder.spring.AdderTranscriptionModel;
 import io.micrometer.observation.ObservationRegistry;
 import java.util.Objects;
 import org.springframework.ai.model.SpringAIModelProperties;
@@ -67,6 +69,33 @@ class AdderAutoConfiguration {
       return AdderEmbeddingModel.of(model, properties.embedding().model())
           .withTruncate(properties.embedding().truncate())
           .withObservations(registry.getIfUnique(() -> ObservationRegistry.NOOP));
+    }
+  }
+
+  @Configuration(proxyBeanMethods = false)
+  @ConditionalOnProperty("spring.ai.adder.transcription.model")
+  @ConditionalOnProperty(
+      name = SpringAIModelProperties.AUDIO_TRANSCRIPTION_MODEL,
+      havingValue = "adder",
+      matchIfMissing = true)
+  @ConditionalOnMissingBean(AdderTranscriptionModel.class)
+  static class Transcriptions {
+    @Bean
+    Model adderSpeechModel(AdderProperties properties) {
+      return properties.transcription().load();
+    }
+
+    @Bean
+    AdderTranscriptionModel adderTranscriptionModel(
+        @Qualifier("adderSpeechModel") Model model, AdderProperties properties) {
+      AdderProperties.Section own = properties.transcription();
+      return AdderTranscriptionModel.of(model)
+          .withOptions(
+              TranscriptionOptions.defaults()
+                  .withLanguage(own.language())
+                  .withTranslate(own.translate())
+                  .withPrompt(own.prompt())
+                  .withTemperature(Objects.requireNonNullElse(own.temperature(), 0.0)));
     }
   }
 

@@ -12,7 +12,10 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
 /** The properties under {@code spring.ai.adder}. */
 @ConfigurationProperties(value = "spring.ai.adder", ignoreUnknownFields = false)
 record AdderProperties(
-    @DefaultValue Section chat, @DefaultValue Section embedding, @DefaultValue Section rerank) {
+    @DefaultValue Section chat,
+    @DefaultValue Section embedding,
+    @DefaultValue Section rerank,
+    @DefaultValue Section transcription) {
   /** One model: {@link Settings} and {@link Sampling} say what each property means. */
   record Section(
       @DefaultValue("") String model,
@@ -23,6 +26,9 @@ record AdderProperties(
       @Nullable Long maxMemoryMb,
       boolean qualityLossy,
       boolean truncate,
+      boolean translate,
+      @DefaultValue("") String language,
+      @DefaultValue("") String prompt,
       @Nullable Integer topN,
       @Nullable String weights,
       @Nullable String kv,

@@ -8,10 +8,13 @@ import dev.adder.Model;
 import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Status;
+import dev.adder.TranscriptionOptions;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.RealModels;
 import dev.adder.testing.Retrieval;
+import dev.adder.testing.Sounds;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -23,6 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.ai.audio.transcription.TranscriptionModel;
 import org.springframework.ai.chat.client.ChatClient;
 import org.springframework.ai.chat.model.ChatModel;
 import org.springframework.ai.document.Document;
@@ -31,6 +35,8 @@ import org.springframework.ai.rag.Query;
 import org.springframework.ai.rag.postretrieval.document.DocumentPostProcessor;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
+import org.springframework.core.io.ByteArrayResource;
+import org.springframework.core.io.FileSystemResource;
 
 class StarterTest {
   @EnableAutoConfiguration
@@ -96,6 +102,31 @@ class StarterTest {
                       Arrays.equals(
                           model.embed(start + "APPROVED"), model.embed(start + "REJECTED")))
                   .isEqualTo(truncate);
+            });
+  }
+
+  @Test
+  void aWhisperTranscribesFilesAndBytesInTheLanguageThatIsNamed(@TempDir Path into) {
+    Path file = Sounds.spoken(into.resolve("a.flac"), "Good morning", "");
+    runner
+        .withPropertyValues(
+            "spring.ai.adder.transcription.model=" + Sounds.FOLDER.resolve("whisper"),
+            "spring.ai.adder.transcription.language=de")
+        .run(
+            context -> {
+              String expected =
+                  context
+                      .getBean(Model.class)
+                      .transcribe(file, TranscriptionOptions.defaults().withLanguage("de"))
+                      .text();
+              TranscriptionModel bean = context.getBean(TranscriptionModel.class);
+              assertThat(bean.transcribe(new FileSystemResource(file)))
+                  .isNotEmpty()
+                  .isEqualTo(expected);
+              assertThat(
+                      bean.streamTranscribe(new ByteArrayResource(Files.readAllBytes(file)))
+                          .blockLast())
+                  .isEqualTo(expected);
             });
   }
 

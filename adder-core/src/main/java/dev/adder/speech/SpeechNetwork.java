@@ -1,0 +1,292 @@
+package dev.adder.speech;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
+import dev.adder.Settings;
+import dev.adder.Status;
+import dev.adder.backend.Batch;
+import dev.adder.backend.Runner;
+import dev.adder.engine.Backends;
+import dev.adder.io.Sizes;
+import dev.adder.model.Whisper;
+import dev.adder.program.Buffer;
+import dev.adder.program.Heads;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
+
+/**
+ * Whisper's programs on their devices, for one thread. The decoder's pages are cut into places,
+ * each for a window's text and sound.
+ */
+final class SpeechNetwork implements AutoCloseable {
+  private static final int USUAL_PLACES = 8;
+
+  /** A pass, and how far the decoder has come with it. */
+  static final class Reading {
+    final Pass pass;
+    private final int place;
+    private int done;
+
+    Reading(Pass pass, int place) {
+      this.pass = pass;
+      this.place = place;
+    }
+
+    boolean hasEnded() {
+      return done == pass.tokens.size();
+    }
+  }
+
+  /** A program on a device, with the memory through which its rows come and go. */
+  private record Stage(Program program, Runner runner, Batch batch) {
+    static Stage of(Program program, Runner runner) {
+      var batch = new Batch(runner.capacity());
+      batch.exchange(roomFor(program.inputRows(), runner), roomFor(program.outputRows(), runner));
+      return new Stage(program, runner, batch);
+    }
+
+    private static List<MemorySegment> roomFor(List<Buffer> buffers, Runner runner) {
+      int rows = runner.capacity().rows();
+      return buffers.stream()
+          .map(buffer -> Arena.ofAuto().allocate(4 * buffer.size() * rows, 64))
+          .toList();
+    }
+
+    void run(int rows, BooleanSupplier cancelled) {
+      int[] pages = IntStream.range(0, Math.ceilDiv(rows, Batch.PAGE)).toArray();
+      batch.reset(cancelled);
+      for (int row = 0; row < rows; row++) batch.add(0, row, pages, false);
+      runner.run(batch);
+    }
+
+    MemorySegment results(Buffer buffer) {
+      return batch.results().get(program.outputRows().indexOf(buffer));
+    }
+  }
+
+  final int rows;
+  final int textPositions;
+  final Heads heads;
+  final int places;
+  final int pagesOfPlace;
+
+  private final SpeechPrograms programs;
+  private final List<Runner> runners = new ArrayList<>();
+  private final Stage encoder;
+  private final Stage projector;
+  private final Stage decoder;
+  private final int[][] tables;
+  private final MemorySegment page;
+  private final float[] logits;
+
+  SpeechNetwork(SpeechPrograms programs, Settings settings) {
+    this.programs = programs;
+    Whisper whisper = programs.whisper();
+    rows = whisper.rows();
+    textPositions = whisper.textPositions();
+    heads = whisper.decoderHeads();
+    pagesOfPlace = Math.ceilDiv(programs.decoder().maxPositions(), Batch.PAGE);
+    try {
+      List<Backends.Target> named = Backends.choose(settings);
+      if (named.size() > 1)
+        throw Status.UNSUPPORTED.error("Speech is encoded on one device. Name only one.");
+      // Only the CPU has cross-attention.
+      Backends.Target host =
+          named.getFirst().backend().name().equals("cpu")
+              ? named.getFirst()
+              : Backends.choose(settings.withDevice("cpu")).getFirst();
+      Settings ofEncoder = settings.withParallel(1).withContext(rows);
+      // A chunk is then at least a page.
+      Settings ofProjector =
+          settings.withParallel(Batch.PAGE).withContext(programs.projector().maxPositions());
+      Settings ofDecoder =
+          settings
+              .withParallel(settings.parallel().orElse(USUAL_PLACES))
+              .withContext(programs.decoder().maxPositions());
+      long others =
+          SpeechPrograms.bytes(programs.projector(), host.backend(), ofProjector)
+              + (named.getFirst().backend().isHost()
+                  ? SpeechPrograms.bytes(programs.encoder(), host.backend(), ofEncoder)
+                  : 0);
+      checkRoom(
+          others + SpeechPrograms.bytes(programs.decoder(), host.backend(), ofDecoder),
+          host,
+          settings);
+      encoder =
+          Backends.onFirstThatTakes(
+              named.getFirst(),
+              settings,
+              target -> load(programs.encoder(), target, ofEncoder),
+              settings.listener()::notice);
+      projector = load(programs.projector(), host, ofProjector);
+      decoder =
+          load(
+              programs.decoder(),
+              host,
+              settings.maxMemoryMb().isEmpty()
+                  ? ofDecoder
+                  : ofDecoder.withMaxMemoryMb(
+                      Math.ceilDiv((settings.maxMemoryMb().getAsLong() << 20) - others, 1 << 20)));
+      places =
+          Math.min(
+              ofDecoder.parallel().orElseThrow(), decoder.runner.capacity().pages() / pagesOfPlace);
+      writePositions(whisper.positions());
+    } catch (RuntimeException | Error e) {
+      close();
+      throw e;
+    }
+    tables =
+        IntStream.range(0, places)
+            .mapToObj(
+                place ->
+                    IntStream.range(place * pagesOfPlace, (place + 1) * pagesOfPlace).toArray())
+            .toArray(int[][]::new);
+    page = Arena.ofAuto().allocate(decoder.runner.pageBytes(), 64);
+    logits = new float[programs.decoder().vocabulary()];
+  }
+
+  String description() {
+    String first = encoder.runner.description();
+    return first.equals(decoder.runner.description())
+        ? first
+        : first + ", and its decoder on " + decoder.runner.description();
+  }
+
+  long heldBytes() {
+    return List.of(encoder, projector, decoder).stream()
+        .mapToLong(
+            each ->
+                each.program.weightBytes() + each.runner.backedPages() * each.runner.pageBytes())
+        .sum();
+  }
+
+  /**
+   * Fills a place with a window of sound. If asked, it returns the keys of the heads that follow
+   * time, by head, dimension and row.
+   */
+  float[][][] hear(float[] spectrogram, int place, boolean givesKeys, BooleanSupplier cancelled) {
+    writeFrames(spectrogram);
+    encoder.run(rows, cancelled);
+    float[][][] keys = new float[givesKeys ? programs.timingHeads().size() : 0][heads.size()][rows];
+    Buffer encoded = encoder.program.outputRows().getFirst();
+    int chunk =
+        Math.min(programs.projector().maxPositions(), projector.runner.capacity().rows())
+            / Batch.PAGE
+            * Batch.PAGE;
+    int firstPage = pagesOfPlace - Math.ceilDiv(rows, Batch.PAGE);
+    for (int first = 0; first < rows; first += chunk) {
+      int count = Math.min(chunk, rows - first);
+      projector
+          .batch
+          .inputs()
+          .getFirst()
+          .copyFrom(encoded.slice(encoder.results(encoded), first, count));
+      projector.run(count, cancelled);
+      for (int i = 0; i * Batch.PAGE < count; i++) {
+        projector.runner.readPage(i, page);
+        decoder.runner.writePage(tables[place][firstPage + first / Batch.PAGE + i], page);
+      }
+      for (int head = 0; head < keys.length; head++)
+        copyKeys(programs.timingHeads().get(head), count, keys[head], first);
+    }
+    return keys;
+  }
+
+  /** Takes each pass as far as a batch has room for, and gives them the logits that they want. */
+  void step(List<Reading> readings, BooleanSupplier cancelled) {
+    Batch batch = decoder.batch;
+    batch.reset(cancelled);
+    var askers = new ArrayList<Pass>();
+    for (Reading each : readings) {
+      while (!each.hasEnded()
+          && batch.rows() < decoder.runner.capacity().rows()
+          && batch.outputs() < decoder.runner.capacity().outputs()) {
+        boolean asks = each.pass.wantsLogits(each.done);
+        batch.add(each.pass.tokens.get(each.done), each.done++, tables[each.place], asks);
+        if (asks) askers.add(each.pass);
+      }
+    }
+    decoder.runner.run(batch);
+    for (int output = 0; output < askers.size(); output++) {
+      int row = batch.outputRow(output);
+      decoder.runner.logits(output, logits);
+      askers.get(output).take(batch.position(row), logits, () -> queries(row));
+    }
+  }
+
+  @Override
+  public void close() {
+    runners.forEach(Runner::close);
+  }
+
+  private Stage load(Program program, Backends.Target target, Settings settings) {
+    runners.add(target.load(program, settings));
+    return Stage.of(program, runners.getLast());
+  }
+
+  private static void checkRoom(long bytes, Backends.Target host, Settings settings) {
+    long room = host.backend().budget(host.device(), settings).room();
+    if (bytes > room)
+      throw Status.OUT_OF_MEMORY.error(
+          "The model needs %s, but there is room for %s. Use a smaller one, or see --max-memory and"
+              + " --reserve-memory.",
+          Sizes.megabytes(bytes), Sizes.megabytes(Math.max(0, room)));
+  }
+
+  private void writePositions(float[] all) {
+    Buffer buffer = encoder.program.inputRows().getFirst();
+    for (int row = 0; row < rows; row++)
+      MemorySegment.copy(
+          all,
+          row * buffer.width(),
+          buffer.slice(encoder.batch.inputs().getFirst(), row, 1),
+          JAVA_FLOAT,
+          0,
+          buffer.width());
+  }
+
+  // Frames beyond either end stay zero.
+  private void writeFrames(float[] spectrogram) {
+    Buffer buffer = encoder.program.inputRows().getLast();
+    MemorySegment all = encoder.batch.inputs().getLast();
+    int bands = programs.whisper().melBands();
+    for (int row = 0; row < rows; row++) {
+      int first = (2 * row - 2) * bands;
+      int from = Math.max(0, first);
+      int to = Math.min(spectrogram.length, first + Whisper.FRAMES_A_ROW * bands);
+      MemorySegment.copy(
+          spectrogram, from, buffer.slice(all, row, 1), JAVA_FLOAT, 4L * (from - first), to - from);
+    }
+    all.setAtIndex(JAVA_FLOAT, buffer.width() - 1, 1);
+  }
+
+  private void copyKeys(SpeechPrograms.Head head, int count, float[][] into, int first) {
+    Buffer buffer = projector.program.attentions().get(head.layer()).keys();
+    MemorySegment all = projector.results(buffer);
+    for (int row = 0; row < count; row++) {
+      float[] key = headIn(buffer.slice(all, row, 1), head);
+      for (int d = 0; d < key.length; d++) into[d][first + row] = key[d];
+    }
+  }
+
+  private float[][] queries(int row) {
+    List<Step.CrossAttention> steps = decoder.program.stepsOf(Step.CrossAttention.class);
+    return programs.timingHeads().stream()
+        .map(
+            head -> {
+              Buffer buffer = steps.get(head.layer()).queries();
+              return headIn(buffer.slice(decoder.results(buffer), row, 1), head);
+            })
+        .toArray(float[][]::new);
+  }
+
+  private float[] headIn(MemorySegment row, SpeechPrograms.Head head) {
+    return row.asSlice(4L * head.index() * heads.size(), 4L * heads.size()).toArray(JAVA_FLOAT);
+  }
+}
