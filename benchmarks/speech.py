@@ -8,6 +8,7 @@ This needs transformers, faster-whisper and jiwer. The exit status is 1 on a mis
 """
 
 import argparse
+import difflib
 import json
 import re
 import statistics
@@ -53,9 +54,16 @@ def accuracy(options: argparse.Namespace, peer: str) -> bool:
             (round(each["timestamp"][0], 2), each["text"].strip()) for each in expected
         ]
         segments, _ = timer.transcribe(samples, beam_size=1, word_timestamps=True)
-        theirs = [word.end for segment in segments for word in segment.words]
-        ends = [word["end"] for segment in own for word in segment["words"]]
-        gaps = [abs(a - b) for a, b in zip(ends, theirs, strict=False)]
+        theirs = [word for segment in segments for word in segment.words]
+        words = [word for segment in own for word in segment["words"]]
+        alike = difflib.SequenceMatcher(
+            None, [word["text"] for word in words], [word.word.strip() for word in theirs]
+        )
+        gaps = [
+            abs(words[a + i]["end"] - theirs[b + i].end)
+            for a, b, count in alike.get_matching_blocks()
+            for i in range(count)
+        ]
         print(f"{audio.name}: {'the same' if equal else 'other'} segments;", end=" ")
         print(f"words end a median of {statistics.median(gaps):.2f} s from faster-whisper's")
         same &= equal

@@ -12,6 +12,7 @@ import dev.adder.program.ProgramBuilder;
 import dev.adder.program.ProgramBuilder.AttentionBlock;
 import dev.adder.program.ProgramBuilder.FeedForward;
 import dev.adder.program.Projection;
+import dev.adder.tensor.Narrowing;
 import dev.adder.tensor.RowDecoder;
 import dev.adder.tensor.RowSource;
 import dev.adder.tensor.Tensor;
@@ -19,6 +20,7 @@ import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.function.ObjIntConsumer;
+import java.util.function.UnaryOperator;
 
 /**
  * Whisper, as three programs. The encoder reads a window of sound, the projector turns its rows
@@ -51,10 +53,14 @@ public final class Whisper {
   private final int width;
 
   public Whisper(Checkpoint checkpoint) {
+    this(checkpoint, UnaryOperator.identity());
+  }
+
+  private Whisper(Checkpoint checkpoint, UnaryOperator<Tensor> narrowing) {
     config = new Config(checkpoint);
     keys = config.keys();
     stored = new StoredTensors(checkpoint);
-    weights = new Weights(config, stored, matrix -> matrix);
+    weights = new Weights(config, stored, narrowing);
     width = keys.integer("d_model", 1, 8192);
     if (keys.flag("scale_embedding", false)) throw config.unsupported("scaled embeddings");
   }
@@ -172,7 +178,18 @@ public final class Whisper {
         stored.has("proj_out.weight")
             ? stored.get("proj_out.weight", embedding.rows(), width)
             : embedding;
-    return program.logits(x.norm(norm("model.decoder.layer_norm")), head, 1, soundFrom + rows());
+    return program.logits(
+        x.norm(norm("model.decoder.layer_norm")), weights.rounded(head), 1, soundFrom + rows());
+  }
+
+  /**
+   * Returns the decoder for the CPU, which multiplies F16 weights in FP32. The published FP32 files
+   * were widened from F16, and decoding waits for memory. This reads the weights.
+   */
+  public Program narrowedDecoder() {
+    return new Whisper(stored.checkpoint(), Narrowing::ifExact)
+        .decoder()
+        .withRoundedCache(decoder().cacheType());
   }
 
   // Gives the three frames that the second convolution reads, in the order of its weights. The

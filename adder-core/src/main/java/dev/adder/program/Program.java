@@ -20,7 +20,8 @@ import org.jspecify.annotations.Nullable;
  * buffers.
  *
  * @param maxPositions the longest sequence that the model was made for
- * @param roundedCache Q8_0 or Q4_0 if keys and values are rounded, and otherwise null
+ * @param roundedCache Q8_0 or Q4_0 if keys and values are rounded, and otherwise null; the CPU also
+ *     takes a dense type
  */
 public record Program(
     List<Input> inputs,

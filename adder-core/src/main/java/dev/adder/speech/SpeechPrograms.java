@@ -30,7 +30,7 @@ record SpeechPrograms(
     var whisper = new Whisper(checkpoint);
     Metadata generation = checkpoint.sidecars().json("generation_config.json");
     Program projector = whisper.projector();
-    Program decoder = whisper.decoder();
+    Program decoder = whisper.narrowedDecoder();
     if (projector.cacheType() != decoder.cacheType())
       throw Status.UNSUPPORTED.error(
           "%s mixes types of weights in its decoder. Save it in one type.", checkpoint.path());

@@ -12,6 +12,9 @@ import dev.adder.backend.Device;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Metadata;
+import dev.adder.tensor.Narrowing;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Sounds;
 import java.io.IOException;
@@ -111,6 +114,18 @@ class WhisperTest {
               model.names.text(IntStream.of(model.names.encode(" Grüße <|en|>")).boxed().toList()))
           .isEqualTo(" Grüße <|en|>");
     }
+  }
+
+  @Test
+  void onlyWeightsThatLoseNothingAreNarrowed() {
+    assertThat(
+            Narrowing.ifExact(Tensor.ofFloats("a", 2, new float[] {1, 0.5f, 0x1p-24f, -3}))
+                .format())
+        .isEqualTo(WeightFormat.F16);
+    for (float other : new float[] {0.1f, 0x1p-25f, 70_000})
+      assertThat(
+              Narrowing.ifExact(Tensor.ofFloats("a", 2, new float[] {1, 0.5f, 2, other})).format())
+          .isEqualTo(WeightFormat.F32);
   }
 
   @Test

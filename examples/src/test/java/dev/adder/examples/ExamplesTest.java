@@ -84,7 +84,13 @@ class ExamplesTest {
 
   @ParameterizedTest
   @ValueSource(
-      strings = {"README.md", "docs/library.md", "docs/frameworks.md", "docs/retrieval.md", "docs/speech.md"})
+      strings = {
+        "README.md",
+        "docs/library.md",
+        "docs/frameworks.md",
+        "docs/retrieval.md",
+        "docs/speech.md"
+      })
   void theManualsSnippetsAreTakenFromTheExamples(String page) throws IOException {
     var sources = new StringBuilder();
     try (Stream<Path> files = Files.list(SOURCES)) {
