@@ -8,6 +8,7 @@ RUN ZIG="/zig/bin/python -m ziglang" /source/adder package /dist \
     && mkdir /adder && tar -xzf /dist/adder-*.tar.gz -C /adder --strip-components=1
 
 FROM debian:13-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ffmpeg && rm -rf /var/lib/apt/lists
 RUN useradd --create-home --uid 1000 adder && install -d -o adder /home/adder/.cache
 COPY --from=build /adder /opt/adder
 USER adder
