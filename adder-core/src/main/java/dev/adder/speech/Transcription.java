@@ -18,6 +18,7 @@ import java.util.stream.IntStream;
  */
 final class Transcription {
   private static final int SAMPLES_A_ROW = 2 * Spectrogram.HOP;
+  private static final int ROWS_OF_EDGE = 25;
   private static final double WARMER = 0.2;
   // Text that took a warmer try is no guide for what follows.
   private static final double WARMEST_TRUSTED = 0.5;
@@ -138,6 +139,10 @@ final class Transcription {
               tokens.get(to) - first));
       from = to + 1;
     }
+    // Whisper may also close a segment at the very end, and make up the rest of its sentence.
+    if (count == window.length
+        && spans.size() > 1
+        && spans.getLast().end > model.network.rows - ROWS_OF_EDGE) spans.removeLast();
     return spans.isEmpty() ? List.of(new Span(List.copyOf(tokens), 0, model.network.rows)) : spans;
   }
 
