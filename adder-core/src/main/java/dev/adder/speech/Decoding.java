@@ -78,8 +78,12 @@ final class Decoding extends Pass {
     }
   }
 
+  boolean doubtsSpeech() {
+    return noSpeechProbability > NO_SPEECH;
+  }
+
   boolean heardNoSpeech() {
-    return noSpeechProbability > NO_SPEECH && logProbability() < LEAST_LOG_PROBABILITY;
+    return doubtsSpeech() && logProbability() < LEAST_LOG_PROBABILITY;
   }
 
   boolean isWorthAnotherTry() {

@@ -121,6 +121,13 @@ final class Transcription {
           hearing.read(
               new Decoding(
                   prompt, names, model.network.textPositions, temperature, offset + tries));
+      // After text that ends in a made-up way, Whisper can take clear speech for none.
+      if (!earlier.isEmpty()
+          && result.doubtsSpeech()
+          && (result.heardNoSpeech() || result.isWorthAnotherTry())) {
+        earlier.clear();
+        return decode(hearing, task);
+      }
       if (temperature == 1 || !result.isWorthAnotherTry()) return result;
     }
   }
