@@ -64,9 +64,10 @@ final class OfferOptions {
         .distinct()
         .forEach(name -> declared.add(Offers.Declared.plain(name, name, stay.apply(name))));
     if (config != null) declared.addAll(ServerConfig.read(config, idle));
+    String model = null;
     for (String adapter : adapters) {
       String[] pair = pair("--adapter", adapter, "LORA");
-      String model = baseOf(pair[1], settings, usual);
+      if (model == null) model = baseOf(pair[1], settings, usual);
       declared.add(
           new Offers.Declared(
               pair[0],

@@ -126,9 +126,7 @@ final class TranscribeCommand implements Runnable {
       if (!taken.add(output.toString().toLowerCase(Locale.ROOT)))
         throw Status.INVALID_ARGUMENT.error(
             "Two recordings would both be written to %s. Rename one.", output);
-      files.stream()
-          .filter(Files::exists)
-          .forEach(input -> Outputs.refuseInputs(output, List.of(input)));
+      Outputs.refuseInputs(output, files);
       if (!force && Files.exists(output))
         throw Status.INVALID_ARGUMENT.error("%s is in the way. Add --force to replace it.", output);
     }
@@ -138,14 +136,11 @@ final class TranscribeCommand implements Runnable {
     var count = new AtomicInteger();
     // A bar would run into text on the same screen.
     transcribe(
-            loaded,
-            file,
-            !Console.OUT_IS_TERMINAL,
-            segment -> Console.print(rendered(count.incrementAndGet(), segment)))
-        .segments()
-        .stream()
-        .findAny()
-        .ifPresentOrElse(_ -> {}, () -> Console.print(header()));
+        loaded,
+        file,
+        !Console.OUT_IS_TERMINAL,
+        segment -> Console.print(rendered(count.incrementAndGet(), segment)));
+    if (count.get() == 0) Console.print(header());
   }
 
   // One bad file stops no other.

@@ -426,7 +426,7 @@ public final class Engine implements AutoCloseable {
                 + " /v1/embeddings or Model.embed.");
   }
 
-  static AdderException closed() {
+  public static AdderException closed() {
     return Status.CANCELLED.error("The model is closed. Load it again.");
   }
 

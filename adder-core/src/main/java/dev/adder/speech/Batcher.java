@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
+import dev.adder.engine.Engine;
 import dev.adder.io.Parallel;
 import dev.adder.job.Occupancy;
 import java.util.ArrayList;
@@ -177,7 +178,7 @@ final class Batcher implements AutoCloseable {
             return work.get();
           });
     } catch (RejectedExecutionException e) {
-      throw isClosed();
+      throw Engine.closed();
     }
   }
 
@@ -190,7 +191,7 @@ final class Batcher implements AutoCloseable {
       } catch (InterruptedException e) {
         throw interrupted();
       } catch (ExecutionException e) {
-        if (closed) throw isClosed();
+        if (closed) throw Engine.closed();
         if (e.getCause() instanceof Error error) throw error;
         throw (RuntimeException) requireNonNull(e.getCause());
       }
@@ -198,12 +199,8 @@ final class Batcher implements AutoCloseable {
   }
 
   private void check(BooleanSupplier isGone) {
-    if (closed) throw isClosed();
+    if (closed) throw Engine.closed();
     if (isGone.getAsBoolean()) throw givenUp();
-  }
-
-  private static AdderException isClosed() {
-    return Status.CANCELLED.error("The model is closed. Load it again.");
   }
 
   private static AdderException interrupted() {

@@ -86,9 +86,8 @@ final class Decoding extends Pass {
     return doubtsSpeech() && logProbability() < LEAST_LOG_PROBABILITY;
   }
 
-  boolean isWorthAnotherTry() {
-    return !heardNoSpeech()
-        && (logProbability() < LEAST_LOG_PROBABILITY || compressionRatio() > MOST_COMPRESSION);
+  boolean isUnlikelyOrLoops() {
+    return logProbability() < LEAST_LOG_PROBABILITY || compressionRatio() > MOST_COMPRESSION;
   }
 
   private void forbidWhatCannotFollow(float[] logits) {

@@ -14,14 +14,19 @@ final class Silence {
   private static final int LONG_PAUSE = 4 * Sound.RATE;
   private static final int MARGIN = Sound.RATE / 2;
 
-  private Silence() {}
+  private final int count;
+  private final BitSet loud;
+
+  Silence(float[] samples, int count) {
+    this.count = count;
+    loud = loudParts(samples, count);
+  }
 
   /**
    * Returns how many of the first samples to skip. Whisper would put the first words after them at
    * their start.
    */
-  static int leading(float[] samples, int count) {
-    BitSet loud = loudParts(samples, count);
+  int leading() {
     if (loud.isEmpty()) return count;
     int quiet = loud.nextSetBit(0) * SYLLABLE;
     return quiet < LONG_PAUSE ? 0 : quiet - MARGIN;
@@ -31,8 +36,7 @@ final class Silence {
    * Returns how many samples there are up to a long pause after which the sound goes on, or else
    * all.
    */
-  static int untilPause(float[] samples, int count) {
-    BitSet loud = loudParts(samples, count);
+  int untilPause() {
     for (int from = loud.nextClearBit(0), to = loud.nextSetBit(from);
         to >= 0;
         from = loud.nextClearBit(to), to = loud.nextSetBit(from)) {

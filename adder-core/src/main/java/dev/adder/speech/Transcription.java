@@ -70,8 +70,9 @@ final class Transcription {
         listener.working(
             "transcribing", offset, Math.max(sound.length().getAsLong(), offset + held));
       int told = segments.size();
-      int silent = Silence.leading(window, held);
-      count = Silence.untilPause(window, held);
+      var silence = new Silence(window, held);
+      int silent = silence.leading();
+      count = silence.untilPause();
       int used = silent > 0 ? silent : Math.min(count, listen());
       segments.subList(told, segments.size()).forEach(reader);
       offset += used;
@@ -121,14 +122,13 @@ final class Transcription {
           hearing.read(
               new Decoding(
                   prompt, names, model.network.textPositions, temperature, offset + tries));
+      if (!result.isUnlikelyOrLoops()) return result;
       // After text that ends in a made-up way, Whisper can take clear speech for none.
-      if (!earlier.isEmpty()
-          && result.doubtsSpeech()
-          && (result.heardNoSpeech() || result.isWorthAnotherTry())) {
+      if (!earlier.isEmpty() && result.doubtsSpeech()) {
         earlier.clear();
         return decode(hearing, task);
       }
-      if (temperature == 1 || !result.isWorthAnotherTry()) return result;
+      if (temperature == 1 || result.heardNoSpeech()) return result;
     }
   }
 
