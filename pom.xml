@@ -19,6 +19,7 @@
     <module>adder-core</module>
     <module>adder-cuda</module>
     <module>adder-vulkan</module>
+    <module>adder-image</module>
     <module>adder-scene</module>
     <module>adder-server</module>
     <module>adder-cli</module>

@@ -20,19 +20,9 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
-      <groupId>com.twelvemonkeys.imageio</groupId>
-      <artifactId>imageio-jpeg</artifactId>
-      <version>3.15.0</version>
-    </dependency>
-    <dependency>
-      <groupId>com.twelvemonkeys.imageio</groupId>
-      <artifactId>imageio-webp</artifactId>
-      <version>3.15.0</version>
-    </dependency>
-    <dependency>
-      <groupId>com.drewnoakes</groupId>
-      <artifactId>metadata-extractor</artifactId>
-      <version>2.22.0</version>
+      <groupId>dev.adder</groupId>
+      <artifactId>adder-image</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>org.ejml</groupId>

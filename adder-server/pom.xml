@@ -22,6 +22,12 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
+      <groupId>dev.adder</groupId>
+      <artifactId>adder-image</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>org.eclipse.jetty</groupId>
       <artifactId>jetty-server</artifactId>
       <version>12.1.15</version>

@@ -21,6 +21,12 @@
     </dependency>
     <dependency>
       <groupId>dev.adder</groupId>
+      <artifactId>adder-image</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.adder</groupId>
       <artifactId>adder-core</artifactId>
       <version>${project.version}</version>
     </dependency>

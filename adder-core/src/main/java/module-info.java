@@ -21,6 +21,8 @@ module dev.adder {
   exports dev.adder.tensor to
       dev.adder.cuda,
       dev.adder.vulkan;
+  exports dev.adder.picture to
+      dev.adder.image;
 
   // The server's way in is chat.TextModel, and the scenes' is vision.SceneNetwork.
   exports dev.adder.chat to
@@ -36,4 +38,5 @@ module dev.adder {
       dev.adder.vulkan;
 
   uses dev.adder.backend.Backend;
+  uses dev.adder.picture.Picture.Reader;
 }

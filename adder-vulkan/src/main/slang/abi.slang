@@ -15,6 +15,7 @@
 #define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows, splits, partials; Grouping grouping; Norm norm
 #define GATE_JOB_FIELDS Rows gate, up; Ending ending
 #define ELEMENTWISE_JOB_FIELDS Rows input, output; Norm norm; uint run, from; float scale
+#define INJECT_JOB_FIELDS Rows given, output; uint adds
 #define SHRINK_JOB_FIELDS Rows input, output; uint down, adapters, rows; float epsilon
 #define TARGET_FIELDS Rows sums; uint up
 #define EXPAND_JOB_FIELDS Target a, b, c; Rows shrunk; uint adapters, rows, together; float scale

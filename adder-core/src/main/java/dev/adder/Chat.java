@@ -10,7 +10,38 @@ import java.util.stream.Stream;
  */
 public interface Chat extends AutoCloseable {
   /** Says something and streams the answer, which is computed just ahead of the reader. */
-  Stream<String> stream(String message, Sampling sampling);
+  default Stream<String> stream(String message, Sampling sampling) {
+    return stream(message, sampling, new Image[0]);
+  }
+
+  /**
+   * Does the same about some pictures, which the model sees before the text, and which stay in the
+   * chat.
+   */
+  Stream<String> stream(String message, Sampling sampling, Image... images);
+
+  /** Streams an answer about some pictures, with the model's default sampling. */
+  default Stream<String> stream(String message, Image... images) {
+    return stream(message, Sampling.defaults(), images);
+  }
+
+  /** Returns the whole answer about some pictures. */
+  default String ask(String message, Image... images) {
+    return ask(message, Sampling.defaults(), images);
+  }
+
+  /** Returns the whole answer about some pictures, sampled as given. */
+  default String ask(String message, Sampling sampling, Image... images) {
+    return stream(message, sampling, images).collect(Collectors.joining());
+  }
+
+  /** Returns an answer about some pictures as a record. */
+  <T extends Record> T ask(String message, Class<T> type, Sampling sampling, Image... images);
+
+  /** Does the same with the model's default sampling. */
+  default <T extends Record> T ask(String message, Class<T> type, Image... images) {
+    return ask(message, type, Sampling.defaults(), images);
+  }
 
   /** Streams an answer with the model's default sampling. */
   default Stream<String> stream(String message) {
@@ -32,7 +63,9 @@ public interface Chat extends AutoCloseable {
    *
    * @throws AdderException if the answer is cut short, or the record's constructor refuses it
    */
-  <T extends Record> T ask(String message, Class<T> type, Sampling sampling);
+  default <T extends Record> T ask(String message, Class<T> type, Sampling sampling) {
+    return ask(message, type, sampling, new Image[0]);
+  }
 
   /** Returns an answer as a record, with the model's default sampling. */
   default <T extends Record> T ask(String message, Class<T> type) {

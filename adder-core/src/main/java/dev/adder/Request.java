@@ -19,6 +19,11 @@ public interface Request {
     return empty().plusUser(message);
   }
 
+  /** Returns a request with one message from the user about some pictures. */
+  static Request of(String message, Image... images) {
+    return empty().plusUser(message, images);
+  }
+
   /**
    * Returns a request to continue plain text, with no chat template. It takes no messages or tools.
    */
@@ -30,7 +35,15 @@ public interface Request {
   Request plusSystem(String text);
 
   /** Adds a message from the user. */
-  Request plusUser(String text);
+  default Request plusUser(String text) {
+    return plusUser(text, new Image[0]);
+  }
+
+  /**
+   * Adds some pictures from the user, and then text. Messages in a row become one, so pictures can
+   * also follow text.
+   */
+  Request plusUser(String text, Image... images);
 
   /** Adds an earlier answer. */
   default Request plusAssistant(String text) {
@@ -41,7 +54,12 @@ public interface Request {
   Request plusAssistant(String text, String reasoning, List<ToolCall> calls);
 
   /** Adds what a tool gave for the call with this {@link ToolCall#id}. */
-  Request plusResult(String callId, String result);
+  default Request plusResult(String callId, String result) {
+    return plusResult(callId, result, new Image[0]);
+  }
+
+  /** Adds a tool's result that has pictures. */
+  Request plusResult(String callId, String result, Image... images);
 
   /** Sets how tokens are chosen, and when the answer stops. */
   Request withSampling(Sampling sampling);

@@ -35,6 +35,8 @@ public final class Settings {
   private int abortCelsius = 87;
   private @Nullable String tokenizer;
   private @Nullable String draft;
+  private @Nullable String mmproj;
+  private int imageTokens;
   private Map<String, String> adapters = Map.of();
   private Listener listener = new Listener() {};
 
@@ -190,6 +192,23 @@ public final class Settings {
     return change(copy -> copy.adapters = Collections.unmodifiableMap(all));
   }
 
+  /**
+   * Takes the vision tower from an mmproj file or a model's folder, in place of the model's own or
+   * the one beside its GGUF.
+   */
+  public Settings withMmproj(String path) {
+    return change(copy -> copy.mmproj = path);
+  }
+
+  /**
+   * Scales pictures down to at most about some tokens, where the model takes several sizes; by
+   * default, or with 0, its processor decides.
+   */
+  public Settings withImageTokens(int tokens) {
+    Range.check("A picture's tokens", tokens, 0, 1 << 24);
+    return change(copy -> copy.imageTokens = tokens);
+  }
+
   /** Sends notices and progress to a listener. */
   public Settings withListener(Listener receiver) {
     return change(copy -> copy.listener = receiver);
@@ -283,6 +302,16 @@ public final class Settings {
     return adapters;
   }
 
+  /** Returns what {@link #withMmproj} set. */
+  public Optional<String> mmproj() {
+    return Optional.ofNullable(mmproj);
+  }
+
+  /** Returns what {@link #withImageTokens} set. */
+  public OptionalInt imageTokens() {
+    return imageTokens == 0 ? OptionalInt.empty() : OptionalInt.of(imageTokens);
+  }
+
   /** Returns what {@link #withListener} set. */
   public Listener listener() {
     return listener;
@@ -306,6 +335,8 @@ public final class Settings {
     copy.abortCelsius = abortCelsius;
     copy.tokenizer = tokenizer;
     copy.draft = draft;
+    copy.mmproj = mmproj;
+    copy.imageTokens = imageTokens;
     copy.adapters = adapters;
     copy.listener = listener;
     edit.accept(copy);

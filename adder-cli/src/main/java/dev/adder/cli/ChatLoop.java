@@ -1,9 +1,12 @@
 package dev.adder.cli;
 
 import dev.adder.AdderException;
+import dev.adder.Image;
 import dev.adder.Status;
 import dev.adder.chat.Answer;
 import java.io.IOException;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
 import java.util.Optional;
 import org.jline.reader.EndOfFileException;
 import org.jline.reader.LineReader;
@@ -17,6 +20,9 @@ import org.jspecify.annotations.Nullable;
 final class ChatLoop {
   /** Who the user talks to. */
   interface Partner {
+    /** Keeps a picture for the next message. */
+    void attach(Image image);
+
     Answer answer(String message);
 
     void save();
@@ -25,7 +31,8 @@ final class ChatLoop {
   }
 
   private static final String HELP =
-      "Ctrl-C stops an answer, /clear starts again, and Ctrl-D, /bye or /exit leaves.";
+      "Ctrl-C stops an answer, /image FILE adds a picture, /clear starts again, and Ctrl-D, /bye or"
+          + " /exit leaves.";
 
   private final Partner partner;
   private volatile @Nullable Answer current;
@@ -49,6 +56,8 @@ final class ChatLoop {
           line = read(reader)) {
         if (line.strip().equalsIgnoreCase("/clear")) partner.clear();
         else if (line.strip().matches("(?i)/(help|\\?)")) Console.note(HELP);
+        else if (line.strip().matches("(?i)/image\\s.*"))
+          attach(line.strip().substring("/image".length()).strip());
         else if (!line.isBlank()) answer(line);
       }
     } catch (IOException e) {
@@ -66,6 +75,16 @@ final class ChatLoop {
       return "";
     } catch (EndOfFileException left) {
       return "/exit";
+    }
+  }
+
+  // A terminal quotes a file that is dropped on it.
+  private void attach(String file) {
+    try {
+      partner.attach(Image.of(Path.of(file.replaceFirst("^(['\"])(.*)\\1$", "$2"))));
+      Console.note("It goes with your next message.");
+    } catch (AdderException | InvalidPathException e) {
+      Console.note(String.valueOf(e.getMessage()));
     }
   }
 

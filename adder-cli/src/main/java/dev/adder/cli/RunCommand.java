@@ -1,5 +1,6 @@
 package dev.adder.cli;
 
+import dev.adder.Image;
 import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.chat.Answer;
@@ -47,6 +48,12 @@ final class RunCommand implements Runnable {
       description = "Read the prompt from a file; it follows any PROMPT.")
   @Nullable Path file;
 
+  @Option(
+      names = "--image",
+      paramLabel = "FILE",
+      description = "Show a picture with the prompt, or with a chat's first message. Repeatable.")
+  List<Path> imageFiles = new ArrayList<>();
+
   @Option(names = "--system", paramLabel = "TEXT", description = "The system message.")
   @Nullable String system;
 
@@ -73,6 +80,7 @@ final class RunCommand implements Runnable {
   @Mixin SamplingOptions samplingOptions = new SamplingOptions();
   @Mixin ModelOptions modelOptions = new ModelOptions();
   @Mixin AdapterOption adapter = new AdapterOption();
+  @Mixin PictureOptions pictureOptions = new PictureOptions();
   @Mixin DraftOption draft = new DraftOption();
   @Mixin JsonOption json = new JsonOption();
 
@@ -88,24 +96,35 @@ final class RunCommand implements Runnable {
           "--special is for text that you have formatted yourself. Add --raw.");
     if (raw && session != null)
       throw Status.INVALID_ARGUMENT.error("--session saves a chat. Leave out --raw.");
+    if (raw && !imageFiles.isEmpty())
+      throw Status.INVALID_ARGUMENT.error("--image needs the chat template. Leave out --raw.");
     if (session != null) AtomicFile.makeRoom(session, 0);
+    List<Image> images = imageFiles.stream().map(Image::of).toList();
     Sampling sampling = samplingOptions.sampling();
     Object schema =
         schemaFile == null ? null : Objects.requireNonNullElse(Input.json(schemaFile), "");
     if (schema != null) JsonRules.of(schema);
     Optional<String> prompt = givenPrompt();
     try (TextModel loaded =
-            TextModel.open(name, draft.applyTo(adapter.applyTo(modelOptions.settings())));
+            TextModel.open(
+                name,
+                draft.applyTo(adapter.applyTo(pictureOptions.applyTo(modelOptions.settings()))));
         Session saved = session == null ? null : new Session(loaded, system, session)) {
+
       boolean plain =
-          raw || loaded.profile().template() == null && system == null && session == null;
+          raw
+              || loaded.profile().template() == null
+                  && system == null
+                  && session == null
+                  && images.isEmpty();
       var responder = new Responder(loaded, saved, plain, sampling, schema);
+      images.forEach(responder::attach);
       if (prompt.isEmpty() && Console.INTERACTIVE && !json.wanted) {
         new ChatLoop(responder).run(loaded.engine().load());
         return;
       }
       String text = prompt.orElseGet(() -> Console.inputIsTerminal() ? Input.standardInput() : "");
-      if (text.isEmpty() && !plain)
+      if (text.isEmpty() && !plain && images.isEmpty())
         throw Status.INVALID_ARGUMENT.error(
             "The prompt is empty. Give one after MODEL, with --file, or through a pipe.");
       Answer answer = responder.answer(text);
@@ -139,6 +158,7 @@ final class RunCommand implements Runnable {
     private final @Nullable Object schema;
     private final @Nullable Session saved;
     private final @Nullable Conversation chat;
+    private final List<Image> attached = new ArrayList<>();
 
     Responder(
         TextModel loaded,
@@ -154,10 +174,20 @@ final class RunCommand implements Runnable {
     }
 
     @Override
+    public void attach(Image image) {
+      loaded.engine().sight().tower();
+      if (chat == null)
+        throw Status.INVALID_ARGUMENT.error("Pictures need the chat template. Leave out --raw.");
+      attached.add(image);
+    }
+
+    @Override
     public Answer answer(String text) {
+      Image[] images = attached.toArray(Image[]::new);
+      attached.clear();
       return chat == null
           ? loaded.continuation(special ? Text.trusted(text) : Text.foreign(text), sampling, schema)
-          : chat.say(text, sampling, schema);
+          : chat.say(text, sampling, schema, images);
     }
 
     @Override

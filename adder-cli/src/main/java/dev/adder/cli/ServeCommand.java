@@ -106,12 +106,17 @@ final class ServeCommand implements Runnable {
               + " Default: 0.")
   long cacheDisk;
 
+  @Mixin PictureOptions pictures = new PictureOptions();
   @Mixin DraftOption draft = new DraftOption();
   @Mixin ModelOptions options = new ModelOptions();
 
   @Override
   public void run() {
-    Settings given = draft.applyTo(options.settings()).withPrefixDiskMb(cacheDisk);
+    if (pictures.mmproj != null && offered.areSeveral())
+      throw Status.INVALID_ARGUMENT.error(
+          "--mmproj is for one MODEL. With several, give each its \"mmproj\" in --config.");
+    Settings given =
+        draft.applyTo(pictures.applyTo(options.settings())).withPrefixDiskMb(cacheDisk);
     Settings settings = parallel == null ? given : given.withParallel(parallel);
     var stop = new CompletableFuture<String>();
     try (var pool = new ModelPool(offered.areSeveral(), settings.listener());

@@ -26,17 +26,26 @@ final class ServerConfig {
   private static final Map<String, BiFunction<Settings, Metadata, Settings>> SETTINGS =
       new TreeMap<>(
           Map.of(
-              "device", (settings, entry) -> settings.withDevice(entry.text("device")),
+              "device",
+              (settings, entry) -> settings.withDevice(entry.text("device")),
               "context",
-                  (settings, entry) -> settings.withContext(entry.integer("context", 0, 1 << 24)),
+              (settings, entry) -> settings.withContext(entry.integer("context", 0, 1 << 24)),
               "parallel",
-                  (settings, entry) -> settings.withParallel(entry.integer("parallel", 1, 1024)),
-              "draft", (settings, entry) -> settings.withDraft(entry.text("draft")),
+              (settings, entry) -> settings.withParallel(entry.integer("parallel", 1, 1024)),
+              "draft",
+              (settings, entry) -> settings.withDraft(entry.text("draft")),
+              "image_tokens",
+              (settings, entry) ->
+                  settings.withImageTokens(entry.integer("image_tokens", 0, 1 << 24)),
+              "mmproj",
+              (settings, entry) ->
+                  settings.withMmproj(beside(Path.of(entry.source()), entry.text("mmproj"))),
               "quality_lossy",
-                  (settings, entry) ->
-                      settings.withQualityLossy(entry.flag("quality_lossy", false)),
-              "weights", (settings, entry) -> settings.withWeights(entry.text("weights")),
-              "kv", (settings, entry) -> settings.withKv(entry.text("kv"))));
+              (settings, entry) -> settings.withQualityLossy(entry.flag("quality_lossy", false)),
+              "weights",
+              (settings, entry) -> settings.withWeights(entry.text("weights")),
+              "kv",
+              (settings, entry) -> settings.withKv(entry.text("kv"))));
 
   private static final List<String> OTHERS =
       List.of("model", "adapter", "system", "options", "keep_alive");

@@ -1,6 +1,8 @@
 package dev.adder.backend;
 
+import dev.adder.program.Heads;
 import dev.adder.program.MemoryPlan;
+import dev.adder.program.Rotary;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -25,6 +27,9 @@ public final class Batch {
   private final int[] tokens;
   private final int[] positions;
   private final int[] adapters;
+  private final int[] coordinates;
+  private final float[] @Nullable [] pictureValues;
+  private final int[] pictureEnds;
   private final int[][] pages;
   private final int[] statesBefore;
   private final int[] statesAfter;
@@ -36,12 +41,16 @@ public final class Batch {
   private IntConsumer progress = _ -> {};
   private int rows;
   private int outputs;
+  private boolean hasPictures;
   private BooleanSupplier cancelled = () -> false;
 
   public Batch(Capacity capacity) {
     tokens = new int[capacity.rows()];
     positions = new int[capacity.rows()];
     adapters = new int[capacity.rows()];
+    coordinates = new int[3 * capacity.rows()];
+    pictureValues = new float[capacity.rows()][];
+    pictureEnds = new int[capacity.rows()];
     pages = new int[capacity.rows()][];
     statesBefore = new int[capacity.rows()];
     statesAfter = new int[capacity.rows()];
@@ -51,6 +60,8 @@ public final class Batch {
 
   /** Empties the batch. A back end may give up on it once it is cancelled. */
   public void reset(BooleanSupplier whenCancelled) {
+    if (hasPictures) Arrays.fill(pictureValues, 0, rows, null);
+    hasPictures = false;
     rows = 0;
     Arrays.fill(draws, 0, outputs, null);
     outputs = 0;
@@ -64,9 +75,77 @@ public final class Batch {
     tokens[rows] = token;
     positions[rows] = position;
     adapters[rows] = 0;
+    pictureEnds[rows] = 0;
+    Arrays.fill(coordinates, 3 * rows, 3 * rows + 3, position);
     statesBefore[rows] = NO_STATE;
     statesAfter[rows] = NO_STATE;
     pages[rows++] = pageTable;
+  }
+
+  /**
+   * Gives the last row other coordinates than its position, for rotary embeddings that have axes.
+   */
+  public void locate(int time, int line, int column) {
+    coordinates[3 * rows - 3 + Rotary.TIME] = time;
+    coordinates[3 * rows - 3 + Rotary.LINE] = line;
+    coordinates[3 * rows - 3 + Rotary.COLUMN] = column;
+  }
+
+  public int coordinate(int row, int axis) {
+    return coordinates[3 * row + axis];
+  }
+
+  /** Writes a row's turns, as {@link Rotary#turns} does. */
+  public void turns(int row, Rotary rotary, float[] out) {
+    if (rotary.hasAxes())
+      rotary.turns(
+          coordinate(row, Rotary.TIME),
+          coordinate(row, Rotary.LINE),
+          coordinate(row, Rotary.COLUMN),
+          out);
+    else rotary.turns(positions[row], out);
+  }
+
+  /**
+   * Makes the last row one of a picture that ends before some position. Where its rows see each
+   * other, the rest must be in this batch too.
+   */
+  public void show(float[] values, int end) {
+    pictureValues[rows - 1] = values;
+    pictureEnds[rows - 1] = end;
+    hasPictures = true;
+  }
+
+  public boolean hasPictures() {
+    return hasPictures;
+  }
+
+  /** Returns what {@code Step.Inject} takes from, or null for a row of text. */
+  public float @Nullable [] pictureValues(int row) {
+    return pictureValues[row];
+  }
+
+  /** Returns where a row's picture ends, or zero for a row of text. */
+  public int pictureEnd(int row) {
+    return pictureEnds[row];
+  }
+
+  /** Returns the position up to which a row looks ahead with some heads, or zero if it does not. */
+  public int horizon(int row, Heads heads) {
+    return !heads.causal()
+        ? positions[sequenceEnd(row) - 1] + 1
+        : heads.block() > 0 ? pictureEnds[row] : 0;
+  }
+
+  /**
+   * Returns the first row after one, and at most {@code end}, that is of another picture, or of
+   * text after one.
+   */
+  public int sameHorizonUntil(int row, int end, Heads heads) {
+    if (heads.block() == 0 || !hasPictures) return end;
+    int next = row + 1;
+    while (next < end && pictureEnds[next] == pictureEnds[row]) next++;
+    return next;
   }
 
   /** Names the last row's adapter, counted from 1; zero stands for none. */

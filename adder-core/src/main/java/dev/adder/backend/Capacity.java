@@ -36,7 +36,9 @@ public record Capacity(int context, int pages, int rows, int outputs, int states
   public static int rowsFor(Program program, int outputs, int wanted) {
     return program.hasGrids()
         ? program.maxPositions()
-        : Math.max(Math.max(outputs, wanted), program.isCausal() ? 1 : program.maxPositions());
+        : Math.max(
+            Math.max(outputs + program.block(), wanted),
+            program.isCausal() ? 1 : program.maxPositions());
   }
 
   /** Returns the most sequences in a batch. Each reads one state and writes another. */

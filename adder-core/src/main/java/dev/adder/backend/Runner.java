@@ -30,6 +30,11 @@ public interface Runner extends AutoCloseable {
     return false;
   }
 
+  /** Says whether a batch may have the rows of pictures. */
+  default boolean takesPictures() {
+    return true;
+  }
+
   /** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
 

@@ -3,6 +3,7 @@ package dev.adder.chat;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
+import dev.adder.Image;
 import dev.adder.Status;
 import dev.adder.grammar.JsonRules;
 import dev.adder.grammar.Prose;
@@ -10,6 +11,7 @@ import dev.adder.grammar.Rule;
 import dev.adder.grammar.Rules;
 import dev.adder.io.Digests;
 import dev.adder.io.Json;
+import dev.adder.model.Tower;
 import dev.adder.template.Template;
 import dev.adder.text.Text;
 import java.time.LocalDateTime;
@@ -38,6 +40,7 @@ final class ChatFormat {
   private final Map<String, @Nullable Object> given;
   private final ThoughtSyntax thoughts;
   private final boolean toolsInSystem;
+  private final boolean takesStrings;
   private final boolean takesSystem;
   private final boolean listsTools;
   private final boolean writesCalls;
@@ -48,8 +51,13 @@ final class ChatFormat {
     template = new Template(source);
     thoughts = ThoughtSyntax.of(source);
     toolsInSystem = ToolSyntax.of(source, Map.of()).equals(Optional.of(ToolSyntax.PHI));
-    Map<String, @Nullable Object> question = Json.object("role", "user", "content", "?");
-    takesSystem = shows(List.of(Json.object("role", "system", "content", PROBE), question), null);
+    // Some templates for pictures would pass over content that is no list, without an error.
+    takesStrings =
+        shows(List.of(Json.object("role", "user", "content", PROBE)), null)
+            || !shows(List.of(Json.object("role", "user", "content", parts(List.of(PROBE)))), null);
+    Map<String, @Nullable Object> question = Json.object("role", "user", "content", content("?"));
+    takesSystem =
+        shows(List.of(Json.object("role", "system", "content", content(PROBE)), question), null);
     listsTools =
         toolsInSystem
             || ToolSyntax.of(source, Map.of()).isPresent()
@@ -73,6 +81,57 @@ final class ChatFormat {
   }
 
   Text render(ChatRequest request, LocalDateTime now) {
+    return render(request, now, null);
+  }
+
+  /** Renders a conversation that has pictures, and returns the text around their placeholders. */
+  List<Text> render(ChatRequest request, Tower.Markers markers, LocalDateTime now) {
+    if (request.messages().stream()
+        .anyMatch(message -> message.role().equals("assistant") && !message.pictures().isEmpty()))
+      throw Status.INVALID_ARGUMENT.error(
+          "The assistant's messages cannot hold pictures. Send them as the user's, or as a tool's"
+              + " result.");
+    int pieces = request.pictures().size() + 1;
+    try {
+      List<Text> own = render(request, now).splitAt(markers.placeholder());
+      if (own.size() == pieces) return own;
+    } catch (AdderException takesNoParts) {
+      // Its other faults show again below.
+    }
+    for (ChatRequest each :
+        List.of(request, request.withMessages(withResultsShownApart(request.messages())))) {
+      List<Text> written = render(each, now, markers.written()).splitAt(markers.placeholder());
+      if (written.size() == pieces) return written;
+    }
+    throw Status.UNSUPPORTED.error(
+        "The model's chat template has no place for one of the pictures. Send them in the user's"
+            + " messages.");
+  }
+
+  // For templates that print a result as JSON, where a marker could not be told from the result's
+  // own text.
+  private static List<Message> withResultsShownApart(List<Message> messages) {
+    var all = new ArrayList<Message>();
+    var waiting = new ArrayList<Image>();
+    for (int i = 0; i < messages.size(); i++) {
+      Message message = messages.get(i);
+      boolean isResult = message.role().equals("tool");
+      all.add(isResult ? Message.result(message.callId(), message.content()) : message);
+      if (isResult) message.pictures().forEach(each -> waiting.add(each.image()));
+      if (!waiting.isEmpty()
+          && (i + 1 == messages.size() || !messages.get(i + 1).role().equals("tool"))) {
+        all.add(Message.of("user", "").after(waiting));
+        waiting.clear();
+      }
+    }
+    return all;
+  }
+
+  /**
+   * Takes what to write into the text for each picture, or null to give the template a message's
+   * parts.
+   */
+  private Text render(ChatRequest request, LocalDateTime now, @Nullable String marker) {
     var messages = new ArrayList<>(request.messages());
     String started = request.continues() ? messages.removeLast().content() : "";
     if (messages.isEmpty())
@@ -96,7 +155,7 @@ final class ChatFormat {
                       .collect(Collectors.joining("\n")))));
     if (!tools.isEmpty() && toolsInSystem && leading == 0)
       messages.addFirst(Message.of("system", ""));
-    List<Map<String, @Nullable Object>> turns = arrange(messages, syntax(request));
+    List<Map<String, @Nullable Object>> turns = arrange(messages, syntax(request), marker);
     if (!tools.isEmpty() && toolsInSystem)
       turns
           .getFirst()
@@ -168,27 +227,28 @@ final class ChatFormat {
   }
 
   // Many templates insist on one system message, first, and on turns that alternate.
-  private List<Map<String, @Nullable Object>> arrange(List<Message> messages, ToolSyntax syntax) {
+  private List<Map<String, @Nullable Object>> arrange(
+      List<Message> messages, ToolSyntax syntax, @Nullable String marker) {
     var runs = new ArrayList<List<Message>>();
     for (Message each : messages) {
       String lastRole = runs.isEmpty() ? "" : runs.getLast().getFirst().role();
       boolean leads = runs.isEmpty() || lastRole.equals("system");
       Message message =
           switch (each.role()) {
-            case "system" -> takesSystem && leads ? each : Message.of("user", each.content());
+            case "system" ->
+                takesSystem && leads && each.pictures().isEmpty() ? each : each.as("user", "", "");
             case "tool" ->
                 writesCalls || syntax.hasToolRole()
                     ? each
-                    : Message.of(
-                        "user", "<tool_response>\n" + each.content() + "\n</tool_response>");
+                    : each.as("user", "<tool_response>\n", "\n</tool_response>");
             default -> thoughts.apart(each);
           };
       if (!lastRole.equals(message.role()) || lastRole.equals("tool")) runs.add(new ArrayList<>());
       runs.getLast().add(message);
     }
-    List<Message> turns = runs.stream().map(Message::joined).toList();
+    List<Message> turns = runs.stream().map(run -> Message.joined(run, "\n\n")).toList();
     return (syntax == ToolSyntax.HARMONY ? callByCall(turns) : turns)
-        .stream().map(message -> describe(message, syntax)).toList();
+        .stream().map(message -> describe(message, syntax, marker)).toList();
   }
 
   // gpt-oss makes one call in a message, and takes a result to be that of the latest call.
@@ -216,16 +276,25 @@ final class ChatFormat {
     return single;
   }
 
-  private Map<String, @Nullable Object> describe(Message message, ToolSyntax syntax) {
+  private Map<String, @Nullable Object> describe(
+      Message message, ToolSyntax syntax, @Nullable String marker) {
     Map<String, @Nullable Object> fields =
-        Json.object("role", message.role(), "content", message.content());
+        Json.object(
+            "role",
+            message.role(),
+            "content",
+            message.pictures().isEmpty()
+                ? content(message.content())
+                : marker == null
+                    ? parts(message.texts())
+                    : content(marked(message.texts(), marker)));
     if (!message.reasoning().isEmpty())
       fields.putAll(
           Map.of("reasoning_content", message.reasoning(), "thinking", message.reasoning()));
     if (message.role().equals("tool")) fields.put("tool_call_id", shortId(message.callId()));
     if (message.calls().isEmpty()) return fields;
     if (!writesCalls || syntax == ToolSyntax.LLAMA && message.calls().size() > 1)
-      fields.put("content", syntax.write(message.content(), message.calls()));
+      fields.put("content", content(syntax.write(message.content(), message.calls())));
     else
       fields.put(
           "tool_calls",
@@ -241,6 +310,28 @@ final class ChatFormat {
                           shortId(call.id())))
               .toList());
     return fields;
+  }
+
+  private Object content(Object text) {
+    return takesStrings ? text : parts(List.of(text));
+  }
+
+  /** Returns texts with a picture between each two, as transformers lists them. */
+  private static List<?> parts(List<?> texts) {
+    var parts = new ArrayList<Object>();
+    for (int i = 0; i < texts.size(); i++) {
+      if (i > 0) parts.add(Map.of("type", "image"));
+      if (texts.size() == 1 || !texts.get(i).equals(""))
+        parts.add(Json.object("type", "text", "text", texts.get(i)));
+    }
+    return parts;
+  }
+
+  private static Text marked(List<String> texts, String marker) {
+    var all = new Text.Builder();
+    for (int i = 0; i < texts.size(); i++)
+      all.add(i > 0 ? marker : "").add(Text.foreign(texts.get(i)));
+    return all.build();
   }
 
   // Mistral's templates take ids of nine letters and digits only.

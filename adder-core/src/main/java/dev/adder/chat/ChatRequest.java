@@ -1,5 +1,6 @@
 package dev.adder.chat;
 
+import dev.adder.picture.Picture;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
@@ -24,6 +25,13 @@ public record ChatRequest(
     boolean continues) {
   public ChatRequest withMessages(List<Message> others) {
     return new ChatRequest(others, tools, schema, variables, thinkingBudget, continues);
+  }
+
+  List<Picture> pictures() {
+    return messages.stream()
+        .flatMap(message -> message.pictures().stream())
+        .map(each -> Picture.of(each.image()))
+        .toList();
   }
 
   /** Returns the time for templates, which stands still for a day so that prompts start alike. */

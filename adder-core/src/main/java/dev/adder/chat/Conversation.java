@@ -1,8 +1,10 @@
 package dev.adder.chat;
 
 import dev.adder.Chat;
+import dev.adder.Image;
 import dev.adder.Sampling;
 import dev.adder.engine.Sequence;
+import dev.adder.picture.Picture;
 import dev.adder.typed.RecordSchema;
 import java.io.DataInputStream;
 import java.nio.file.Path;
@@ -21,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 /** A chat: its turns, and the sequence that holds what has been computed of them. */
 public final class Conversation implements Chat {
   /** A message, the calls and results that it led to, and the answer. */
-  private record Turn(String message, List<Message> exchanges, Supplier<String> answer) {
+  private record Turn(Message message, List<Message> exchanges, Supplier<String> answer) {
     SessionFile.Turn saved() {
       return new SessionFile.Turn(message, answer.get());
     }
@@ -46,20 +48,21 @@ public final class Conversation implements Chat {
    * Adds a turn, whose answer follows a JSON Schema if there is one. A message that fails changes
    * nothing.
    */
-  public Answer say(String message, Sampling sampling, @Nullable Object schema) {
-    return round(message, List.of(), Tools.NONE, sampling, schema);
+  public Answer say(String message, Sampling sampling, @Nullable Object schema, Image... images) {
+    return round(question(message, images), List.of(), Tools.NONE, sampling, schema);
   }
 
   @Override
-  public Stream<String> stream(String message, Sampling sampling) {
+  public Stream<String> stream(String message, Sampling sampling, Image... images) {
     return tools.isEmpty()
-        ? say(message, sampling, null).pieces()
-        : loop(message, sampling, null).stream();
+        ? say(message, sampling, null, images).pieces()
+        : loop(question(message, images), sampling, null).stream();
   }
 
   @Override
-  public <T extends Record> T ask(String message, Class<T> type, Sampling sampling) {
-    return loop(message, sampling, RecordSchema.of(type)).last().as(type);
+  public <T extends Record> T ask(
+      String message, Class<T> type, Sampling sampling, Image... images) {
+    return loop(question(message, images), sampling, RecordSchema.of(type)).last().as(type);
   }
 
   @Override
@@ -70,7 +73,11 @@ public final class Conversation implements Chat {
     return this;
   }
 
-  private ToolLoop loop(String message, Sampling sampling, @Nullable Object schema) {
+  private static Message question(String text, Image... images) {
+    return Message.of("user", text).after(List.of(images));
+  }
+
+  private ToolLoop loop(Message message, Sampling sampling, @Nullable Object schema) {
     return new ToolLoop(
         tools,
         (exchanges, offered) -> round(message, exchanges, offered, sampling, schema),
@@ -79,13 +86,13 @@ public final class Conversation implements Chat {
 
   /** Adds a turn, or with exchanges carries the last one on. */
   private Answer round(
-      String message,
+      Message message,
       List<Message> exchanges,
       Tools offered,
       Sampling sampling,
       @Nullable Object schema) {
     cancel();
-    model.checkPlausible(message.length());
+    model.checkPlausible(message.content().length());
     int context = model.engine().context();
     int earlier = exchanges.isEmpty() ? turns.size() : turns.size() - 1;
     IntFunction<Prompt> without =
@@ -101,6 +108,9 @@ public final class Conversation implements Chat {
     // Dropping down to half means that the rest is computed again now and then, not at every turn.
     int dropped = whole.isPresent() ? 0 : TextModel.fewestDropped(earlier, context / 2, without);
     Prompt prompt = whole.orElseGet(() -> without.apply(dropped));
+    // A damaged picture would otherwise fail only later, and then every turn after this one.
+    if (exchanges.isEmpty())
+      message.pictures().forEach(each -> Picture.of(each.image()).pixels().get());
     Answer answer = model.answer(prompt, Options.of(sampling), sequence);
     if (dropped > 0)
       model.notice(
@@ -162,15 +172,15 @@ public final class Conversation implements Chat {
         .write(file, out -> model.engine().save(sequence, out));
   }
 
-  private List<Message> messages(List<Turn> earlier, String message, List<Message> exchanges) {
+  private List<Message> messages(List<Turn> earlier, Message message, List<Message> exchanges) {
     var messages = new ArrayList<Message>();
     if (system != null) messages.add(Message.of("system", system));
     for (Turn turn : earlier) {
-      messages.add(Message.of("user", turn.message));
+      messages.add(turn.message);
       messages.addAll(turn.exchanges);
       messages.add(Message.of("assistant", turn.answer.get()));
     }
-    messages.add(Message.of("user", message));
+    messages.add(message);
     messages.addAll(exchanges);
     return messages;
   }

@@ -1,12 +1,16 @@
 package dev.adder.chat;
 
 import dev.adder.AdderException;
+import dev.adder.Image;
 import dev.adder.Status;
 import dev.adder.io.Json;
+import dev.adder.picture.Picture;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * One message of a conversation.
@@ -15,7 +19,19 @@ import java.util.stream.Collectors;
  * @param callId the call that a tool's message answers, or ""
  */
 public record Message(
-    String role, String content, String reasoning, List<Call> calls, String callId) {
+    String role,
+    String content,
+    String reasoning,
+    List<Call> calls,
+    String callId,
+    List<Shown> pictures) {
+  /** A picture, after some characters of the content. */
+  public record Shown(int at, Image image) {}
+
+  public Message(String role, String content, String reasoning, List<Call> calls, String callId) {
+    this(role, content, reasoning, calls, callId, List.of());
+  }
+
   /** A model's call of a tool, whose arguments are a JSON object as text. */
   public record Call(String id, String name, String arguments) {
     /** Returns the arguments, or none if they are cut short or no object. */
@@ -48,23 +64,71 @@ public record Message(
     return new Message("tool", content, "", List.of(), callId);
   }
 
-  /** Returns one message in place of several of one role. */
-  static Message joined(List<Message> all) {
-    Message first = all.getFirst();
-    return all.size() == 1
-        ? first
-        : new Message(
-            first.role,
-            paragraphs(all, Message::content),
-            paragraphs(all, Message::reasoning),
-            all.stream().flatMap(message -> message.calls.stream()).toList(),
-            first.callId);
+  /**
+   * Returns the message with some pictures before its text, where models were trained to find them.
+   */
+  public Message after(List<? extends Image> images) {
+    return new Message(
+        role,
+        content,
+        reasoning,
+        calls,
+        callId,
+        Stream.concat(
+                images.stream().map(image -> new Shown(0, Picture.of(image))), pictures.stream())
+            .toList());
   }
 
-  private static String paragraphs(List<Message> all, Function<Message, String> part) {
-    return all.stream()
-        .map(part)
-        .filter(text -> !text.isEmpty())
-        .collect(Collectors.joining("\n\n"));
+  /** Returns the content and pictures as another role's, between two texts. */
+  public Message as(String other, String before, String after) {
+    return new Message(
+        other,
+        before + content + after,
+        "",
+        List.of(),
+        callId,
+        pictures.stream().map(each -> new Shown(before.length() + each.at, each.image)).toList());
+  }
+
+  /**
+   * Returns one message in place of several of one role. Nothing goes between two that have a
+   * picture between them.
+   */
+  public static Message joined(List<Message> all, String separator) {
+    Message first = all.getFirst();
+    if (all.size() == 1) return first;
+    var content = new StringBuilder();
+    var pictures = new ArrayList<Shown>();
+    for (Message each : all) {
+      boolean hasPictureBetween =
+          !pictures.isEmpty() && pictures.getLast().at == content.length()
+              || !each.pictures.isEmpty() && each.pictures.getFirst().at == 0;
+      if (!content.isEmpty() && !each.content.isEmpty() && !hasPictureBetween)
+        content.append(separator);
+      each.pictures.forEach(
+          picture -> pictures.add(new Shown(content.length() + picture.at, picture.image)));
+      content.append(each.content);
+    }
+    return new Message(
+        first.role,
+        content.toString(),
+        all.stream()
+            .map(Message::reasoning)
+            .filter(text -> !text.isEmpty())
+            .collect(Collectors.joining(separator)),
+        all.stream().flatMap(message -> message.calls.stream()).toList(),
+        first.callId,
+        pictures);
+  }
+
+  /** Returns the text before each picture, and after the last. */
+  List<String> texts() {
+    return IntStream.rangeClosed(0, pictures.size())
+        .mapToObj(
+            i ->
+                content.substring(
+                    i == 0 ? 0 : pictures.get(i - 1).at,
+                    i == pictures.size() ? content.length() : pictures.get(i).at))
+        .toList();
   }
 }

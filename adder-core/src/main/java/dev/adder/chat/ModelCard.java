@@ -2,6 +2,7 @@ package dev.adder.chat;
 
 import dev.adder.Settings;
 import dev.adder.engine.Engine;
+import dev.adder.engine.Sight;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
@@ -30,10 +31,12 @@ public record ModelCard(
     int context,
     int width,
     String template,
+    boolean sees,
     Instant modified) {
   /** Reads the headers, or throws if Adder cannot run the model. */
   static ModelCard of(Path path, Settings settings) {
-    try (Checkpoint checkpoint = Checkpoint.open(path)) {
+    try (Checkpoint checkpoint = Checkpoint.open(path);
+        Sight sight = new Sight(checkpoint, settings)) {
       boolean hears = Whisper.isOf(checkpoint);
       Program program =
           hears
@@ -61,6 +64,7 @@ public record ModelCard(
               .map(it -> it.width(program.outputRows().getFirst().width()))
               .orElse(program.hiddenSize()),
           TextProfile.templateOf(Engine.textFiles(checkpoint, settings)),
+          sight.sees(),
           Instant.ofEpochMilli(files.stream().mapToLong(File::lastModified).max().orElse(0)));
     }
   }

@@ -1,5 +1,6 @@
 package dev.adder.chat;
 
+import dev.adder.engine.Spans;
 import dev.adder.grammar.JsonRules;
 import dev.adder.grammar.Rule;
 import dev.adder.grammar.Rules;
@@ -22,7 +23,8 @@ public record Prompt(
     ThoughtSyntax thoughts,
     @Nullable Rule rule,
     boolean isJson,
-    int thinkingBudget) {
+    int thinkingBudget,
+    Spans spans) {
   public static Prompt plain(int[] tokens, @Nullable Object schema) {
     return new Prompt(
         tokens,
@@ -33,7 +35,8 @@ public record Prompt(
         ThoughtSyntax.TAGS,
         schema == null ? null : Rules.sequence(Rules.SPACE, JsonRules.of(schema)),
         schema != null,
-        Integer.MAX_VALUE);
+        Integer.MAX_VALUE,
+        Spans.NONE);
   }
 
   /** Returns the prompt with some tokens before its own. */
@@ -47,6 +50,7 @@ public record Prompt(
         thoughts,
         rule,
         isJson,
-        thinkingBudget);
+        thinkingBudget,
+        spans.shifted(earlier.length));
   }
 }

@@ -1,5 +1,6 @@
 package dev.adder.chat;
 
+import dev.adder.Image;
 import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Status;
@@ -52,8 +53,8 @@ public final class Question implements Request {
   }
 
   @Override
-  public Request plusUser(String text) {
-    return plus(Message.of("user", text));
+  public Request plusUser(String text, Image... images) {
+    return plus(Message.of("user", text).after(List.of(images)));
   }
 
   @Override
@@ -70,8 +71,8 @@ public final class Question implements Request {
   }
 
   @Override
-  public Request plusResult(String callId, String result) {
-    return plus(Message.result(callId, result));
+  public Request plusResult(String callId, String result, Image... images) {
+    return plus(Message.result(callId, result).after(List.of(images)));
   }
 
   @Override

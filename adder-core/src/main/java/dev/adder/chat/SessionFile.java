@@ -10,6 +10,7 @@ import dev.adder.io.FileErrors;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
 import dev.adder.io.TextFile;
+import dev.adder.picture.Picture;
 import java.io.BufferedInputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
@@ -19,8 +20,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.DateTimeException;
 import java.time.LocalDateTime;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -39,9 +42,18 @@ record SessionFile(
     int forgotten,
     int context) {
   private static final byte[] MAGIC = "ADDERSES".getBytes(US_ASCII);
+  // A chat without pictures stays one that earlier releases read.
   private static final int VERSION = 1;
+  private static final int VERSION_WITH_PICTURES = 2;
 
-  record Turn(String message, String answer) {}
+  record Turn(Message message, String answer) {
+    Map<String, @Nullable Object> asJson() {
+      Map<String, @Nullable Object> json =
+          Json.object("user", message.content(), "assistant", answer);
+      if (!message.pictures().isEmpty()) json.put("pictures", message.pictures().size());
+      return json;
+    }
+  }
 
   void write(Path file, Consumer<DataOutputStream> computed) {
     byte[] json =
@@ -58,18 +70,25 @@ record SessionFile(
                     "context",
                     context,
                     "turns",
-                    turns.stream()
-                        .map(turn -> Json.object("user", turn.message, "assistant", turn.answer))
-                        .toList()))
+                    turns.stream().map(Turn::asJson).toList()))
             .getBytes(UTF_8);
+    List<byte[]> pictures =
+        turns.stream()
+            .flatMap(turn -> turn.message.pictures().stream())
+            .map(each -> Picture.of(each.image()).bytes())
+            .toList();
     AtomicFile.writePrivate(
         file,
         stream -> {
           var out = new DataOutputStream(stream);
           out.write(MAGIC);
-          out.writeInt(VERSION);
+          out.writeInt(pictures.isEmpty() ? VERSION : VERSION_WITH_PICTURES);
           out.writeInt(json.length);
           out.write(json);
+          for (byte[] picture : pictures) {
+            out.writeInt(picture.length);
+            out.write(picture);
+          }
           computed.accept(out);
         });
   }
@@ -80,12 +99,12 @@ record SessionFile(
         throw Status.INVALID_ARGUMENT.error(
             "%s is not a session of Adder's, and is left as it is. Name another file.", file);
       int version = in.readInt();
-      if (version != VERSION)
+      if (version != VERSION && version != VERSION_WITH_PICTURES)
         throw Status.UNSUPPORTED.error(
-            "%s is a session of version %d, and this Adder reads version %d. Update Adder.",
-            file, version, VERSION);
+            "%s is a session of version %d, and this Adder reads up to version %d. Update Adder.",
+            file, version, VERSION_WITH_PICTURES);
       use.accept(
-          parse(file, in.readNBytes(Math.clamp(in.readInt(), 0, 4 * TextFile.MAX_BYTES))), in);
+          parse(file, in.readNBytes(Math.clamp(in.readInt(), 0, 4 * TextFile.MAX_BYTES)), in), in);
     } catch (EOFException e) {
       throw damaged(file).because(e);
     } catch (IOException e) {
@@ -93,14 +112,21 @@ record SessionFile(
     }
   }
 
-  private static SessionFile parse(Path file, byte[] json) {
+  private static SessionFile parse(Path file, byte[] json, DataInputStream pictures)
+      throws IOException {
     try {
       Metadata keys =
           Metadata.of("", Json.parse(new String(json, UTF_8), "", Status.INVALID_ARGUMENT));
-      List<Turn> turns =
-          keys.objects("turns").stream()
-              .map(turn -> new Turn(turn.text("user"), turn.text("assistant")))
-              .toList();
+      var turns = new ArrayList<Turn>();
+      for (Metadata turn : keys.objects("turns")) {
+        var images = new ArrayList<Picture>();
+        for (int left = turn.integer("pictures", 0, Picture.MOST_IN_A_PROMPT, 0); left > 0; left--)
+          images.add(
+              Picture.read(
+                  "A saved picture", pictures.readNBytes(Math.max(0, pictures.readInt()))));
+        turns.add(
+            new Turn(Message.of("user", turn.text("user")).after(images), turn.text("assistant")));
+      }
       int cleared = keys.integer("cleared", 0, turns.size(), 0);
       return new SessionFile(
           keys.has("system") ? keys.text("system") : null,

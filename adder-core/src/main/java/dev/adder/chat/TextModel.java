@@ -215,6 +215,15 @@ public final class TextModel implements PooledModel {
     return engine.damage();
   }
 
+  /**
+   * Returns the token that stands for each of a picture's in a prompt, or -1 if the model has none.
+   */
+  public int picturePad() {
+    int pad =
+        engine.sight().sees() ? profile.tokenizer().id(engine.sight().tower().markers().pad()) : -1;
+    return pad < engine.program().tokens() ? pad : -1;
+  }
+
   public boolean hasChatTemplate() {
     return profile.template() != null;
   }
@@ -399,10 +408,17 @@ public final class TextModel implements PooledModel {
    * Renders a conversation. A schema is shown to the model too, unless it would crowd out the rest.
    */
   public Prompt prompt(ChatRequest request, LocalDateTime now) {
-    Text text = format().render(withSchemaShown(request), now);
-    checkPlausible(text.length());
+    Rendered rendered = Rendered.of(format(), withSchemaShown(request), now, this);
+    checkPlausible(rendered.characters());
+    if (rendered.pictureTokens() > engine.context())
+      throw Status.CONTEXT_FULL.error(
+          "The pictures take %,d tokens, but the context holds %,d. Leave some out, or lower"
+              + " --image-tokens.",
+          rendered.pictureTokens(), engine.context());
+    Rendered.Tokens tokens = rendered.encode(this::encode);
+    Text text = rendered.end();
     return new Prompt(
-        encode(text, Tokenizer.Frame.CHAT),
+        tokens.ids(),
         true,
         format().endsInThought(text),
         request.tools(),
@@ -410,7 +426,8 @@ public final class TextModel implements PooledModel {
         format().thoughts(),
         format().rule(request, text),
         request.schema() != null || request.tools().required(),
-        request.thinkingBudget());
+        request.thinkingBudget(),
+        tokens.spans());
   }
 
   private ChatRequest withSchemaShown(ChatRequest request) {
@@ -473,7 +490,7 @@ public final class TextModel implements PooledModel {
 
   /** Counts a conversation's tokens, even if they are more than the context holds. */
   public int count(ChatRequest request, LocalDateTime now) {
-    return count(format().render(withSchemaShown(request), now), Tokenizer.Frame.CHAT);
+    return Rendered.of(format(), withSchemaShown(request), now, this).count(this::count);
   }
 
   int count(Text text, Tokenizer.Frame frame) {
@@ -535,7 +552,8 @@ public final class TextModel implements PooledModel {
             constraint,
             options.alternatives(),
             profile.suppressedTokens(),
-            options.sharing());
+            options.sharing(),
+            prompt.spans());
     return new Answer(
         this,
         prompt,

@@ -57,6 +57,7 @@ public final class Engine implements AutoCloseable {
   private final Deque<String> notices = new ConcurrentLinkedDeque<>();
   private @Nullable Drafter drafter;
   private @Nullable Generator generator;
+  private volatile @Nullable PictureEncoder pictures;
   private volatile @Nullable Loaded loaded;
   private volatile Occupancy load = new Occupancy(0, 0, 0, 0, 0, 0);
   private volatile long turn;
@@ -97,6 +98,16 @@ public final class Engine implements AutoCloseable {
 
   public Program program() {
     return loader.program();
+  }
+
+  public Sight sight() {
+    return loader.sight();
+  }
+
+  /** Returns how many views of pictures the tower has been run on. */
+  public long encodedViews() {
+    PictureEncoder encoder = pictures;
+    return encoder == null ? 0 : encoder.encodedViews();
   }
 
   /** Returns every file that the model is or may be read from. */
@@ -146,11 +157,14 @@ public final class Engine implements AutoCloseable {
   /** Returns about how much of its devices' memory the weights, keys and values take now. */
   public long heldBytes() {
     Loaded device = loaded;
-    return device == null
+    PictureEncoder encoder = pictures;
+    return device == null || encoder == null
         ? 0
         : Math.min(
             settings.maxMemoryMb().orElse(1L << 40) << 20,
-            program().weightBytes() + device.runner().backedPages() * device.runner().pageBytes());
+            program().weightBytes()
+                + encoder.bytes()
+                + device.runner().backedPages() * device.runner().pageBytes());
   }
 
   public Occupancy currentLoad() {
@@ -195,7 +209,17 @@ public final class Engine implements AutoCloseable {
   /** Does the same under one of the adapters. A kept sequence must stay with one. */
   public Job start(Task task, @Nullable Sequence kept, Adapter adapter) {
     if (!program().givesLogits()) throw givesNoText();
+    if (!task.spans().isEmpty()) checkTakesPictures();
     return startAll(List.of(new Job(task, kept, worker::submit, adapter))).getFirst();
+  }
+
+  private void checkTakesPictures() {
+    Loaded device = loaded;
+    Runner runner = (device == null ? locked(this::announced) : device).runner();
+    if (!runner.takesPictures())
+      throw Status.UNSUPPORTED.error(
+          "With pictures, %s needs 16-bit or quantised weights. Use those, or --device cpu.",
+          runner.description());
   }
 
   /**
@@ -410,6 +434,7 @@ public final class Engine implements AutoCloseable {
     if (generator != null) generator.close(closed());
     generator = null;
     loaded = null;
+    if (pictures != null) pictures.close();
     if (device != null) device.runner().close();
     if (drafter != null) drafter.close();
     loader.close();
@@ -481,7 +506,10 @@ public final class Engine implements AutoCloseable {
             });
     if (drafter == null && program().givesLogits())
       drafter = settings.draft().map(loader::drafterNamed).orElse(null);
-    Runner runner = loader.load(drafter == null ? held : drafter.leftOf(held), notices);
+    Settings left = drafter == null ? held : drafter.leftOf(held);
+    Runner runner = loader.load(left, notices);
+    PictureEncoder encoder = loader.pictureEncoder(left);
+    pictures = encoder;
     // A draft's first check would otherwise wait for kernels.
     if (drafter != null) runner.warmUp();
     device = Loaded.of(program(), runner, settings);
@@ -491,6 +519,7 @@ public final class Engine implements AutoCloseable {
             Math.min(settings.parallel().orElse(Integer.MAX_VALUE), runner.capacity().sequences()),
             loader.stores(device),
             Optional.ofNullable(drafter).map(each -> new Speculator(each, runner.capacity())),
+            encoder,
             loader.files(),
             () -> closed);
     load = generator.scheduler().load();

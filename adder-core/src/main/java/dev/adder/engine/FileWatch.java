@@ -22,6 +22,10 @@ final class FileWatch {
     files.addAll(checkpoint.files());
   }
 
+  void alsoWatch(List<MappedFile> more) {
+    files.addAll(more);
+  }
+
   /** Returns the failure, which lasts even if the file is put back. */
   Optional<AdderException> failure() {
     long began = System.nanoTime();

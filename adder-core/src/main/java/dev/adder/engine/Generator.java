@@ -36,6 +36,7 @@ final class Generator {
   private final Loaded device;
   private final Scheduler scheduler;
   private final Picker picker;
+  private final PictureEncoder pictures;
   private final @Nullable MemorySegment pooledRows;
   private final boolean causal;
   private final boolean reduces;
@@ -52,8 +53,10 @@ final class Generator {
       int parallel,
       Optional<Stores> store,
       Optional<Speculator> speculator,
+      PictureEncoder pictures,
       FileWatch files,
       BooleanSupplier closed) {
+    this.pictures = pictures;
     this.files = files;
     this.speculator = speculator;
     this.device = device;
@@ -64,6 +67,7 @@ final class Generator {
             device.pages(),
             device.states(),
             parallel,
+            device.program().block() > 0,
             store.isPresent() ? store.get() : (_, _) -> false);
     picker = new Picker(device.runner(), device.program().vocabulary());
     pooledRows =
@@ -111,7 +115,7 @@ final class Generator {
                   Math.max(decoding, rows),
                   Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)));
       if (slices.isEmpty()) fail(jobs.getFirst(), Loaded.noRoom());
-      else {
+      else if (hasPictures(slices)) {
         if (isSized(slices)) slices = together.choose(slices);
         run(slices);
       }
@@ -119,6 +123,30 @@ final class Generator {
       if (!device.shrinksFor(e))
         (slices.isEmpty() ? jobs : slices.stream().map(Scheduler.Slice::job).toList())
             .forEach(job -> fail(job, e));
+    }
+    return true;
+  }
+
+  /**
+   * Encodes the pictures of a step, and says whether it can run as planned. A bad picture fails
+   * only its own job.
+   */
+  private boolean hasPictures(List<Scheduler.Slice> slices) {
+    for (Scheduler.Slice slice : slices) {
+      Job job = slice.job();
+      if (job.task.spans().isEmpty()) continue;
+      try {
+        job.shown =
+            pictures.encode(
+                job,
+                job.sequence.length(),
+                slice.end(),
+                () -> closed.getAsBoolean() || job.isCancelled());
+        if (pictures.makesRoom(device, job.count)) return false;
+      } catch (RuntimeException | Error e) {
+        fail(job, e);
+        return false;
+      }
     }
     return true;
   }
@@ -222,11 +250,15 @@ final class Generator {
     int taken = 0;
     for (int at = job.sequence.length(); at < slice.end() + draft.length; at++) {
       boolean wantsLogits = pooledRows == null && at >= job.count - 1;
-      batch.add(
-          at < job.count ? job.tokens[at] : draft[at - job.count],
-          at,
-          job.sequence.pages(),
-          wantsLogits);
+      job.task
+          .spans()
+          .addTo(
+              batch,
+              at < job.count ? job.tokens[at] : draft[at - job.count],
+              at,
+              job.sequence.pages(),
+              wantsLogits,
+              job.shown);
       batch.adapt(job.adapter.number());
       if (wantsLogits) Picker.ask(job, batch, at >= job.count);
       if (at == job.sequence.length()) batch.startFrom(device.states().current(job.sequence));
@@ -295,6 +327,7 @@ final class Generator {
 
   private void finish(Job job) {
     scheduler.finish(job);
+    job.shown = Map.of();
     speculator.ifPresent(it -> it.forget(job));
   }
 }

@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -57,6 +58,9 @@ public final class Job {
   int[] tokens;
   int count;
   boolean started;
+
+  /** The values of the pictures in its latest step, of which the next may need the rest. */
+  Map<Spans.Span, float[][]> shown = Map.of();
 
   /** Up to what count the constraint is expected to refuse tokens, because it lately has. */
   int wayward;
@@ -157,7 +161,7 @@ public final class Job {
     while (keys.size() <= page)
       keys.add(
           (keys.isEmpty() ? PageKey.start(task.sharing().owner()).under(adapter) : keys.getLast())
-              .next(tokens, keys.size() * Batch.PAGE));
+              .next(tokens, keys.size() * Batch.PAGE, task.spans()));
     return keys.get(page);
   }
 

@@ -1,9 +1,13 @@
 package dev.adder.engine;
+import java.lang.annotation.Target;
+
+import static java.util.Objects.requireNonNull;
 
 import dev.adder.Settings;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Digests;
+import dev.adder.io.MappedFile;
 import dev.adder.io.UserCache;
 import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
@@ -15,6 +19,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Owns a checkpoint, rounds it if the settings ask, and puts its program on a device. */
 final class Loader implements AutoCloseable {
@@ -24,11 +29,13 @@ final class Loader implements AutoCloseable {
   private final Settings settings;
   private final Precision precision;
   private final Adapters adapters;
+  private final Sight sight;
   private final UnaryOperator<Program> part;
   private final FileWatch files = new FileWatch();
   // The checkpoint itself, or its rounded copy.
   private Checkpoint running;
   private volatile Program program;
+  private Backends.@Nullable Target device;
 
   Loader(Checkpoint checkpoint, Settings settings, UnaryOperator<Program> part) {
     this.checkpoint = checkpoint;
@@ -38,8 +45,15 @@ final class Loader implements AutoCloseable {
     files.watch(checkpoint);
     try {
       precision = new Precision(settings);
+      sight = new Sight(checkpoint, settings);
+    } catch (RuntimeException e) {
+      checkpoint.close();
+      throw e;
+    }
+    try {
       adapters = new Adapters(settings);
     } catch (RuntimeException e) {
+      sight.close();
       checkpoint.close();
       throw e;
     }
@@ -52,11 +66,26 @@ final class Loader implements AutoCloseable {
   }
 
   private Program programOf(Checkpoint source) {
-    return adapters.applyTo(source, part.apply(precision.programOf(source)));
+    return adapters.applyTo(source, sight.applyTo(part.apply(precision.programOf(source))));
   }
 
   Adapter adapter(String name) {
     return adapters.named(name);
+  }
+
+  Sight sight() {
+    return sight;
+  }
+
+  /** Returns what encodes pictures beside the program, once that is loaded. */
+  PictureEncoder pictureEncoder(Settings held) {
+    Backends.Target target = requireNonNull(device);
+    long room =
+        !sight.sees() || held.maxMemoryMb().isEmpty()
+            ? Long.MAX_VALUE
+            : (held.maxMemoryMb().getAsLong() << 20)
+                - target.backend().footprint(program, held).fixedBytes();
+    return new PictureEncoder(sight, target, settings, room);
   }
 
   Program program() {
@@ -64,7 +93,12 @@ final class Loader implements AutoCloseable {
   }
 
   List<Path> paths() {
-    return Stream.concat(checkpoint.paths().stream(), adapters.paths().stream()).toList();
+    return Stream.of(
+            checkpoint.paths().stream(),
+            adapters.paths().stream(),
+            sight.files().stream().map(MappedFile::path))
+        .flatMap(some -> some)
+        .toList();
   }
 
   FileWatch files() {
@@ -111,6 +145,11 @@ final class Loader implements AutoCloseable {
             notices::add);
     files.check();
     files.watch(running.files().isEmpty() ? checkpoint : running);
+    files.alsoWatch(sight.files());
+    // A rounded copy has no tower.
+    if (sight.sees() && sight.files().isEmpty() && !running.files().equals(checkpoint.files()))
+      files.alsoWatch(checkpoint.files());
+    device = targets.getLast();
     program = programOf(running);
     adapters.checkUnchanged();
     Runner runner =
@@ -160,6 +199,7 @@ final class Loader implements AutoCloseable {
   @Override
   public void close() {
     adapters.close();
+    sight.close();
     for (Checkpoint open : List.of(running, checkpoint)) {
       if (open.mapping().scope().isAlive()) open.close();
     }

@@ -9,6 +9,7 @@ import dev.adder.backend.Draw;
 import dev.adder.backend.Drawn;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
+import dev.adder.program.Rotary;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -110,6 +111,11 @@ final class PipelineRunner implements Runner {
   }
 
   @Override
+  public boolean takesPictures() {
+    return stages.stream().allMatch(stage -> stage.runner.takesPictures());
+  }
+
+  @Override
   public void run(Batch batch) {
     for (int index = 0; index < stages.size(); index++) {
       Stage stage = stages.get(index);
@@ -127,6 +133,12 @@ final class PipelineRunner implements Runner {
       int output = to.program.givesLogits() ? from.outputOf(row) : -1;
       to.batch.add(from.token(row), from.position(row), from.pages(row), output >= 0);
       to.batch.adapt(from.adapter(row));
+      to.batch.locate(
+          from.coordinate(row, Rotary.TIME),
+          from.coordinate(row, Rotary.LINE),
+          from.coordinate(row, Rotary.COLUMN));
+      float[] picture = from.pictureValues(row);
+      if (picture != null) to.batch.show(picture, from.pictureEnd(row));
       Draw draw = output < 0 ? null : from.draw(output);
       if (draw != null) to.batch.choose(draw);
       if (to.stateBytes == 0) continue;

@@ -41,6 +41,7 @@ final class Scheduler {
   private final PagePool pool;
   private final StateCachePolicy statePolicy;
   private final int parallel;
+  private final boolean hasBlocks;
   private final Restorer restorer;
   private final TreeSet<Job> jobs =
       new TreeSet<>(
@@ -49,7 +50,9 @@ final class Scheduler {
   private long preemptions;
   private long turn;
 
-  Scheduler(PagePool pool, StatePool states, int parallel, Restorer restorer) {
+  /** Takes whether a picture's rows see each other, and so must be in one step. */
+  Scheduler(PagePool pool, StatePool states, int parallel, boolean hasBlocks, Restorer restorer) {
+    this.hasBlocks = hasBlocks;
     statePolicy = new StateCachePolicy(pool, states, restorer);
     this.pool = pool;
     this.parallel = parallel;
@@ -122,10 +125,25 @@ final class Scheduler {
       if (statePolicy.areNeeded()
           ? statePolicy.waits(job, admitted.subList(0, admitted.indexOf(job)))
           : hasWholePage(job) && !underWay.add(job.key(done / Batch.PAGE))) continue;
-      slices.add(new Slice(job, Math.min(job.count, done + left)));
+      int end =
+          besideBlocks(
+              job,
+              Math.min(job.count, done + left),
+              slices.stream().allMatch(slice -> slice.job.missing() == 1));
+      if (end > done) slices.add(new Slice(job, end));
       left -= job.missing();
     }
     return slices;
+  }
+
+  // A batch has room for one block more than its single rows.
+  private int besideBlocks(Job job, int end, boolean isFirstPrompt) {
+    for (Spans.Span span :
+        hasBlocks ? job.task.spans().within(end - 1, end) : List.<Spans.Span>of()) {
+      if (end < span.end())
+        return isFirstPrompt && span.start() <= job.sequence.length() ? span.end() : span.start();
+    }
+    return end;
   }
 
   /**
@@ -175,7 +193,10 @@ final class Scheduler {
     statePolicy.states().unpin();
     for (int i = 0; i < candidates.size(); i++) {
       Job job = candidates.get(i);
-      if (!job.started) pool.rewind(job.sequence, job.tokens, job.count - 1);
+      if (!job.started) {
+        job.sequence.show(job.task.spans().digests(0, job.count));
+        pool.rewind(job.sequence, job.tokens, job.count - 1);
+      }
       job.started = true;
       int reach = statePolicy.reach(job);
       while (mayTakePage(job, reach) && pool.share(job.sequence, nextKey(job))) takePage(job);

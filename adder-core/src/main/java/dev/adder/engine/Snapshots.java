@@ -10,6 +10,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.zip.CRC32C;
 
 /**
@@ -17,12 +18,15 @@ import java.util.zip.CRC32C;
  * describes.
  */
 record Snapshots(Loaded device, String owner) {
+  private static final String WITH_PICTURES = " with pictures";
+
   void write(Sequence sequence, DataOutputStream out) throws IOException {
     device.states().unpin();
     device.states().settle(sequence, device.pages(), 1);
     var tokens = ByteBuffer.allocate(4 * sequence.length());
     tokens.asIntBuffer().put(sequence.tokens());
-    out.writeUTF(owner);
+    out.writeUTF(sequence.pictures().isEmpty() ? owner : owner + WITH_PICTURES);
+    if (!sequence.pictures().isEmpty()) writePictures(sequence, out);
     out.writeInt(sequence.length());
     writeChecked(tokens.array(), out);
     try (Arena arena = Arena.ofConfined()) {
@@ -33,6 +37,22 @@ record Snapshots(Loaded device, String owner) {
       }
       if (device.states().size() > 0) writeStates(sequence, arena, out);
     }
+  }
+
+  private static void writePictures(Sequence sequence, DataOutputStream out) throws IOException {
+    out.writeInt(sequence.pictures().size());
+    for (var picture : sequence.pictures().entrySet()) {
+      out.writeInt(picture.getKey());
+      out.writeUTF(picture.getValue());
+    }
+  }
+
+  // These need no checksum: one that is damaged matches no picture, and so is computed again.
+  private static void readPictures(Sequence sequence, DataInputStream in) throws IOException {
+    var pictures = new TreeMap<Integer, String>();
+    for (int left = in.readInt(); left > 0; left--)
+      pictures.put(Math.max(0, in.readInt()), in.readUTF());
+    sequence.show(pictures);
   }
 
   private void writeStates(Sequence sequence, Arena arena, DataOutputStream out)
@@ -63,7 +83,9 @@ record Snapshots(Loaded device, String owner) {
    * kind of device.
    */
   void read(Sequence sequence, DataInputStream in) throws IOException {
-    if (!in.readUTF().equals(owner)) return;
+    String maker = in.readUTF();
+    if (maker.equals(owner + WITH_PICTURES)) readPictures(sequence, in);
+    else if (!maker.equals(owner)) return;
     int length = in.readInt();
     if (length < 0 || length > device.capacity().context()) return;
     int[] tokens = new int[length];

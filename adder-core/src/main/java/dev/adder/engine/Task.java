@@ -23,11 +23,21 @@ public record Task(
     @Nullable Constraint constraint,
     int alternatives,
     Set<Integer> suppressed,
-    Sharing sharing) {
+    Sharing sharing,
+    Spans spans) {
   /** Makes a task that wants only tokens. */
   static Task plain(int[] prompt, int maxTokens, Choice choice, Penalties penalties) {
     return new Task(
-        prompt, maxTokens, Set.of(), choice, penalties, null, -1, Set.of(), Sharing.OPEN);
+        prompt,
+        maxTokens,
+        Set.of(),
+        choice,
+        penalties,
+        null,
+        -1,
+        Set.of(),
+        Sharing.OPEN,
+        Spans.NONE);
   }
 
   static Task encoding(int[] tokens, Sharing sharing) {
@@ -40,6 +50,7 @@ public record Task(
         null,
         -1,
         Set.of(),
-        sharing);
+        sharing,
+        Spans.NONE);
   }
 }

@@ -8,6 +8,7 @@ import dev.adder.io.ByteReader;
 import dev.adder.io.FileErrors;
 import dev.adder.io.MappedFile;
 import dev.adder.io.Metadata;
+import dev.adder.io.Mmproj;
 import dev.adder.tensor.Tensor;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -119,7 +120,8 @@ public record Checkpoint(
                 file ->
                     hasExtension(file, ".gguf")
                         && Files.isRegularFile(file)
-                        && !Gguf.isLaterPart(file))
+                        && !Gguf.isLaterPart(file)
+                        && !Mmproj.is(file.getFileName().toString()))
             .toList();
     if (ggufs.size() == 1) return read(ggufs.getFirst(), mapping);
     throw ggufs.isEmpty()

@@ -1,5 +1,6 @@
 package dev.adder.hub;
 
+import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.io.Metadata;
 import java.io.File;
@@ -73,6 +74,21 @@ public record OllamaStore(Path folder) {
       throw Status.UNSUPPORTED.error(
           "Ollama's %s has no GGUF on this machine. Use a model that has.", entry.name);
     return layers;
+  }
+
+  /** Returns the vision tower that some manifest names beside a model's blob. */
+  public static Optional<Path> projectorOf(Path blob) {
+    var store = new OllamaStore(blob.resolveSibling("..").normalize());
+    for (Entry entry : store.list()) {
+      try {
+        Map<String, Path> layers = store.layers(entry);
+        if (blob.normalize().equals(layers.get("model")) && layers.containsKey("projector"))
+          return Optional.of(layers.get("projector"));
+      } catch (AdderException unusable) {
+        // Whoever asks for that model is told why.
+      }
+    }
+    return Optional.empty();
   }
 
   private static String nameOf(Path manifest) {

@@ -1,5 +1,6 @@
 package dev.adder.hub;
 
+import dev.adder.io.Mmproj;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
@@ -42,6 +43,8 @@ record Selection(List<String> files, String entry) {
           "modules.json",
           "sentence_bert_config.json",
           "config_sentence_transformers.json",
+          "preprocessor_config.json",
+          "processor_config.json",
           "tokenizer.model",
           "tokenizer.json");
 
@@ -76,14 +79,32 @@ record Selection(List<String> files, String entry) {
         .min(Comparator.comparingInt(String::length))
         .map(models::get)
         .filter(Selection::isWhole)
-        .map(parts -> new Selection(parts, parts.getFirst()));
+        .map(
+            parts ->
+                new Selection(
+                    Stream.concat(
+                            textOnly ? Stream.empty() : towerOf(parts.getFirst(), paths),
+                            parts.stream())
+                        .toList(),
+                    parts.getFirst()));
   }
 
-  /** Returns those of a snapshot's files that a download of a name brought, finished or not. */
+  private static Stream<String> towerOf(String model, Collection<String> paths) {
+    return Mmproj.of(model, paths).stream().limit(1);
+  }
+
+  /**
+   * Returns those of a snapshot's files that a download of a name brought, finished or not. A
+   * vision tower stays for other models.
+   */
   static List<String> removable(Collection<String> paths, HubName name) {
     return among(paths, name, false, true)
         .or(() -> among(paths, name, true, true).filter(_ -> ggufModels(paths).isEmpty()))
-        .map(Selection::files)
+        .map(
+            found ->
+                found.files.stream()
+                    .filter(file -> !Mmproj.is(file) || ggufModels(paths).size() == 1)
+                    .toList())
         // DVLT's weights come alone.
         .orElse(
             name.quant() == null && List.copyOf(paths).equals(List.of(WHOLE))

@@ -11,8 +11,9 @@ import java.util.stream.Stream;
  *
  * @param firsts the first input of each output
  * @param weights the weights of that input and the following ones
+ * @param exactWeights the same, before they were rounded
  */
-public record Resampling(int[] firsts, float[][] weights) {
+public record Resampling(int[] firsts, float[][] weights, double[][] exactWeights) {
   public static Resampling linear(int from, int to) {
     return of(from, to, 1, x -> Math.max(0, 1 - x));
   }
@@ -25,23 +26,62 @@ public record Resampling(int[] firsts, float[][] weights) {
         x -> x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0);
   }
 
+  public static Resampling lanczos(int from, int to) {
+    return of(
+        from,
+        to,
+        3,
+        x ->
+            x == 0
+                ? 1
+                : x < 3
+                    ? 3
+                        * Math.sin(Math.PI * x)
+                        * Math.sin(Math.PI * x / 3)
+                        / (Math.PI * Math.PI * x * x)
+                    : 0);
+  }
+
+  /**
+   * Interpolates between two neighbours, with the first and the last output at the first and the
+   * last input.
+   */
+  public static Resampling cornerToCorner(int from, int to) {
+    int[] firsts = new int[to];
+    double[][] weights = new double[to][];
+    for (int i = 0; i < to; i++) {
+      double at = (double) i * (from - 1) / Math.max(1, to - 1);
+      firsts[i] = (int) at;
+      weights[i] = at == firsts[i] ? new double[] {1} : new double[] {1 - at % 1, at % 1};
+    }
+    return of(firsts, weights);
+  }
+
   private static Resampling of(int from, int to, int reach, DoubleUnaryOperator filter) {
     double scale = (double) from / to;
     double stretch = Math.max(1, scale);
-    var result = new Resampling(new int[to], new float[to][]);
+    int[] firsts = new int[to];
+    double[][] weights = new double[to][];
     for (int i = 0; i < to; i++) {
       double centre = scale * (i + 0.5);
-      int first = Math.max(0, (int) (centre - reach * stretch + 0.5));
+      firsts[i] = Math.max(0, (int) (centre - reach * stretch + 0.5));
       double[] raw =
-          IntStream.range(first, Math.min(from, (int) (centre + reach * stretch + 0.5)))
+          IntStream.range(firsts[i], Math.min(from, (int) (centre + reach * stretch + 0.5)))
               .mapToDouble(at -> filter.applyAsDouble(Math.abs(at + 0.5 - centre) / stretch))
               .toArray();
       double total = Arrays.stream(raw).sum();
-      result.firsts[i] = first;
-      result.weights[i] = new float[raw.length];
-      for (int k = 0; k < raw.length; k++) result.weights[i][k] = (float) (raw[k] / total);
+      weights[i] = Arrays.stream(raw).map(weight -> weight / total).toArray();
     }
-    return result;
+    return of(firsts, weights);
+  }
+
+  private static Resampling of(int[] firsts, double[][] exact) {
+    float[][] rounded = new float[exact.length][];
+    for (int i = 0; i < exact.length; i++) {
+      rounded[i] = new float[exact[i].length];
+      for (int k = 0; k < exact[i].length; k++) rounded[i][k] = (float) exact[i][k];
+    }
+    return new Resampling(firsts, rounded, exact);
   }
 
   /** Fills an array with one output of this axis, as a blend of whole lines, and returns it. */

@@ -96,14 +96,25 @@ record ExpertWeights(Config config, Weights weights) {
           part(layer, index, "gate", "w1", inner, hidden),
           part(layer, index, "up", "w3", inner, hidden),
           part(layer, index, "down", "w2", hidden, inner));
+    String down = block(layer) + "experts.down_proj";
+    // The published Qwen3-VL has a row for each input.
+    if (!config.isGguf()
+        && !weights.stored().isQuantised(down)
+        && inner != hidden
+        && weights.stored().hasColumns(down, hidden)) {
+      Tensor pair = outputMajor(joined, index, 2 * inner, hidden);
+      return new Mixture.Expert(
+          new Projection(pair.slice(0, inner), null),
+          new Projection(pair.slice(inner, inner), null),
+          new Projection(outputMajor(down, index, hidden, inner), null));
+    }
     Tensor both = weights.stored().get(joined, 2 * count() * inner, hidden);
     return new Mixture.Expert(
         new Projection(both.slice(2 * index * inner, inner), null),
         new Projection(both.slice((2 * index + 1) * inner, inner), null),
         config.isGguf()
             ? part(layer, index, "down", "w2", hidden, inner)
-            : new Projection(
-                stacked(block(layer) + "experts.down_proj", index, hidden, inner), null));
+            : new Projection(stacked(down, index, hidden, inner), null));
   }
 
   private Projection part(

@@ -22,7 +22,7 @@ import java.util.Map;
 final class Lfm2 implements Architecture {
   static final List<Family> FAMILIES =
       List.of(
-          Family.of(new Lfm2(), HALVES, IF_SWITCHED_ON, "lfm2", "lfm2moe", "lfm2_moe")
+          Family.of(new Lfm2(), HALVES, IF_SWITCHED_ON, "lfm2", "lfm2moe", "lfm2_moe", "lfm2_vl")
               .withExperts("feed_forward.", "gate", NUMBERED)
               .withDefaults(
                   Map.of("rope_theta", 1e6, "norm_eps", 1e-5, "tie_word_embeddings", true)));

@@ -25,6 +25,17 @@ record Llama(boolean skipsRotations) implements Architecture {
       List.of(
           mixtral(Family.of(PLAIN, NEIGHBOURS, IF_SWITCHED_ON, "llama")),
           mixtral(Family.of(PLAIN, NEIGHBOURS, EVERY_LAYER, "mistral", "mixtral")),
+          Family.of(PLAIN, NEIGHBOURS, IF_SWITCHED_ON, "idefics3", "smolvlm"),
+          Family.of(
+                  PLAIN,
+                  HALVES,
+                  IF_SWITCHED_ON,
+                  "qwen3vl",
+                  "qwen3vlmoe",
+                  "qwen3_vl",
+                  "qwen3_vl_moe")
+              .with(HEAD_NORMS, RENORMALISED_ROUTING)
+              .withExperts("mlp.", "gate", NAMED),
           Family.of(new Llama(true), NEIGHBOURS, IF_SWITCHED_ON, "smollm3")
               .withDefaults(Map.of("tie_word_embeddings", true))
               .exportedAs("smollm3"),

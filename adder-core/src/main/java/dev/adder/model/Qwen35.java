@@ -160,11 +160,27 @@ final class Qwen35 implements Architecture {
                 config.epsilon()));
     int channels = (2 * keyHeads + valueHeads) * size;
     int hidden = config.hidden();
+    // Newer GGUF files join the matrices that have one input.
+    String joined = name.apply("attn_qkv_gate", "");
+    List<Projection> wide =
+        weights.stored().has(joined + ".weight")
+            ? weights.cut(joined, hidden, channels, valueHeads * size)
+            : List.of(
+                weights.projection(name.apply("attn_qkv", "in_proj_qkv"), channels, hidden),
+                weights.projection(
+                    name.apply("attn_gate", "in_proj_z"), valueHeads * size, hidden));
+    joined = name.apply("ssm_beta_alpha", "");
+    List<Projection> narrow =
+        weights.stored().has(joined + ".weight")
+            ? weights.cut(joined, hidden, valueHeads, valueHeads)
+            : List.of(
+                weights.projection(name.apply("ssm_beta", "in_proj_b"), valueHeads, hidden),
+                weights.projection(name.apply("ssm_alpha", "in_proj_a"), valueHeads, hidden));
     return new ProgramBuilder.DeltaBlock(
-        weights.projection(name.apply("attn_qkv", "in_proj_qkv"), channels, hidden),
-        weights.projection(name.apply("ssm_beta", "in_proj_b"), valueHeads, hidden),
-        weights.projection(name.apply("ssm_alpha", "in_proj_a"), valueHeads, hidden),
-        weights.projection(name.apply("attn_gate", "in_proj_z"), valueHeads * size, hidden),
+        wide.getFirst(),
+        narrow.getFirst(),
+        narrow.getLast(),
+        wide.getLast(),
         weights.taps(
             name.apply("ssm_conv1d", "conv1d"),
             channels,

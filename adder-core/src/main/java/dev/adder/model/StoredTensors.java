@@ -20,6 +20,12 @@ record StoredTensors(Checkpoint checkpoint, Consumer<Tensor> reader) {
     return isListed(stored(name));
   }
 
+  /** Says whether a tensor is there, with rows of some length. */
+  boolean hasColumns(String name, int columns) {
+    Tensor tensor = checkpoint.tensors().get(stored(name));
+    return tensor != null && tensor.columns() == columns;
+  }
+
   boolean isQuantised(String name) {
     Tensor tensor = checkpoint.tensors().get(stored(name));
     return tensor != null && tensor.format().isQuantised();
@@ -29,12 +35,16 @@ record StoredTensors(Checkpoint checkpoint, Consumer<Tensor> reader) {
     return checkpoint.tensors().containsKey(name) || checkpoint.unreadable().containsKey(name);
   }
 
-  // A model that also sees keeps its language model under one of two prefixes, and one with no head
+  // A model that also sees keeps its language model under one of three prefixes, and one with no
+  // head
   // under none.
   private String stored(String name) {
     if (isListed(name)) return name;
     return Stream.of(
-            "language_model." + name, "model.language_" + name, name.replaceFirst("^model\\.", ""))
+            "language_model." + name,
+            "model.language_" + name,
+            name.replaceFirst("^model\\.", "model.text_model."),
+            name.replaceFirst("^model\\.", ""))
         .filter(this::isListed)
         .findFirst()
         .orElse(name);

@@ -98,7 +98,7 @@ public final class Whisper {
 
   /** Returns the values of each of the encoder's first input, one row after another. */
   public float[] positions() {
-    return reshaped(stored.get("model.encoder.embed_positions.weight", rows(), width), 1).values();
+    return stored.get("model.encoder.embed_positions.weight", rows(), width).reshaped(1).values();
   }
 
   public List<Program> programs() {
@@ -115,7 +115,7 @@ public final class Whisper {
     var x = program.input(width);
     Projection second =
         new Projection(
-            reshaped(convolution("conv2", width), width), vector("model.encoder.conv2.bias"));
+            convolution("conv2", width).reshaped(width), vector("model.encoder.conv2.bias"));
     var heard =
         program
             .input(FRAMES_A_ROW * melBands() + 1)
@@ -127,8 +127,7 @@ public final class Whisper {
     x =
         x.plus(
             heard.through(
-                new Projection(
-                    computed("identity", width, width, (row, at) -> row[at] = 1), null)));
+                new Projection(Tensor.diagonal(Tensor.filled(width, 1), WeightFormat.F32), null)));
     for (int layer = 0; layer < keys.integer("encoder_layers", 1, 1024); layer++) {
       String at = "model.encoder.layers." + layer + ".";
       x =
@@ -196,7 +195,7 @@ public final class Whisper {
   // first row's earliest is its padding.
   private Projection firstConvolution() {
     int bands = melBands();
-    Tensor taps = reshaped(convolution("conv1", bands), width);
+    Tensor taps = convolution("conv1", bands).reshaped(width);
     Tensor biases = vector("model.encoder.conv1.bias");
     Tensor matrix =
         computed(
@@ -225,15 +224,6 @@ public final class Whisper {
 
   private Tensor convolution(String name, int inputs) {
     return stored.get("model.encoder." + name + ".weight", width * inputs, 3);
-  }
-
-  private static Tensor reshaped(Tensor whole, int rows) {
-    return Tensor.of(
-        whole.name(),
-        whole.format(),
-        rows,
-        (int) (whole.weights() / rows),
-        whole.source().read(0, whole.rows(), MemorySegment.NULL));
   }
 
   private static Tensor computed(

@@ -6,10 +6,21 @@ package dev.adder.program;
  * @param scale the factor on each score
  * @param window how many positions a query sees on each side that it looks to, its own among them
  * @param causal false if a query also looks ahead, so that its whole sequence must be in one batch
+ * @param block if a picture's rows look ahead to the end of their picture, the most that one has;
+ *     otherwise zero
  */
-public record Heads(int queries, int keys, int size, float scale, int window, boolean causal) {
+public record Heads(
+    int queries, int keys, int size, float scale, int window, boolean causal, int block) {
   public static final int NO_WINDOW = Integer.MAX_VALUE;
   public static final int MAX_SIZE = 512;
+
+  public Heads(int queries, int keys, int size, float scale, int window, boolean causal) {
+    this(queries, keys, size, scale, window, causal, 0);
+  }
+
+  Heads withBlock(int rows) {
+    return new Heads(queries, keys, size, scale, window, causal, rows);
+  }
 
   /**
    * Returns heads that look both ways, and see up to half of this window's positions on each side.
@@ -24,9 +35,9 @@ public record Heads(int queries, int keys, int size, float scale, int window, bo
     return Math.max(0, position + 1 - window);
   }
 
-  /** Returns the position after the last that it sees, in a sequence of some length. */
-  public int endSeen(int position, int length) {
-    return causal ? position + 1 : position + Math.min(window, length - position);
+  /** Returns the position after the last that it sees, given {@code Batch.horizon}. */
+  public int endSeen(int position, int horizon) {
+    return position + Math.clamp(horizon - position, 1, window);
   }
 
   /** Returns how many query heads share each key head. */

@@ -102,6 +102,11 @@ public record Program(
                     || step instanceof GridStep.Attend);
   }
 
+  /** Returns the most rows of a picture that must be in one batch, since they see each other. */
+  public int block() {
+    return attentions().stream().mapToInt(step -> step.heads().block()).max().orElse(0);
+  }
+
   /**
    * Says whether each row of a batch is an image. A sequence is then {@link #maxPositions} views.
    */

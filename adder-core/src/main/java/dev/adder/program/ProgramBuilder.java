@@ -111,6 +111,50 @@ public final class ProgramBuilder {
     return branch;
   }
 
+  /** Ends the program with several buffers' values of every row. */
+  public Program rows(List<Residual> all, int maxPositions) {
+    return rows(all.getFirst(), maxPositions)
+        .alsoGiving(all.stream().map(each -> each.buffer).toList());
+  }
+
+  /**
+   * Attends with queries, keys and values that are projected already, and leaves out the block's
+   * last projection.
+   */
+  public Residual attend(
+      Residual queries,
+      Residual keys,
+      Residual values,
+      AttentionBlock block,
+      @Nullable Rotary rotary) {
+    return new Residual(
+        attend(List.of(queries.buffer, keys.buffer, values.buffer), block, rotary, null));
+  }
+
+  private Buffer attend(
+      List<Buffer> parts,
+      AttentionBlock block,
+      @Nullable Rotary rotary,
+      @Nullable Tensor distanceBias) {
+    Buffer output = buffer(block.query.weight().rows());
+    steps.add(
+        new Step.Attention(
+            parts.get(0),
+            parts.get(1),
+            parts.get(2),
+            block.heads,
+            block.queryNorm,
+            block.keyNorm,
+            block.valueNorm,
+            rotary,
+            block.sinks,
+            distanceBias,
+            block.heads.causal() ? slots++ : slots,
+            false,
+            output));
+    return output;
+  }
+
   /** Ends the program with some values of every row. */
   public Program rows(Residual x, int maxPositions) {
     return finish(new Output.Rows(x.buffer), maxPositions);
@@ -179,6 +223,19 @@ public final class ProgramBuilder {
       return this;
     }
 
+    /** Multiplies by other values, in place. */
+    public Residual times(Residual factors) {
+      steps.add(new Step.Elementwise(factors.buffer, null, 1, 0, buffer));
+      return this;
+    }
+
+    /** Returns a copy that is held within two bounds, and then activated. */
+    public Residual clamped(float low, float high, Activation activation) {
+      Buffer output = buffer(buffer.width());
+      steps.add(new Step.Clamp(buffer, low, high, activation, output));
+      return new Residual(output);
+    }
+
     /** Adds a block's output, in place. */
     public Residual plus(Branch branch) {
       steps.add(
@@ -230,23 +287,8 @@ public final class ProgramBuilder {
     public Branch attend(
         AttentionBlock block, @Nullable Rotary rotary, @Nullable Tensor distanceBias) {
       List<Buffer> parts = projectAll(block.query, block.key, block.value);
-      Buffer output = buffer(block.query.weight().rows());
-      steps.add(
-          new Step.Attention(
-              parts.get(0),
-              parts.get(1),
-              parts.get(2),
-              block.heads,
-              block.queryNorm,
-              block.keyNorm,
-              block.valueNorm,
-              rotary,
-              block.sinks,
-              distanceBias,
-              block.heads.causal() ? slots++ : slots,
-              false,
-              output));
-      return new Branch(output, block.output, 1);
+      return new Branch(
+          ProgramBuilder.this.attend(parts, block, rotary, distanceBias), block.output, 1);
     }
 
     /** Attends with queries of its own to an earlier attention's keys and values. */

@@ -8,8 +8,21 @@ import java.nio.FloatBuffer;
  *
  * @param interleaved whether pair i is dimensions (2i, 2i + 1) rather than (i, i + pairs)
  * @param magnitude a factor on both cosine and sine
+ * @param axes empty, or for each pair which of a row's coordinates stands for its position
  */
-public record Rotary(float[] frequencies, boolean interleaved, float magnitude) {
+public record Rotary(float[] frequencies, boolean interleaved, float magnitude, int[] axes) {
+  public static final int TIME = 0;
+  public static final int LINE = 1;
+  public static final int COLUMN = 2;
+
+  public Rotary(float[] frequencies, boolean interleaved, float magnitude) {
+    this(frequencies, interleaved, magnitude, new int[0]);
+  }
+
+  public boolean hasAxes() {
+    return axes.length > 0;
+  }
+
   public int pairs() {
     return frequencies.length;
   }
@@ -25,8 +38,13 @@ public record Rotary(float[] frequencies, boolean interleaved, float magnitude) 
 
   /** Writes each pair's cosine, then each pair's sine. Angles are FP32, as in training. */
   public void turns(int position, float[] out) {
+    turns(position, position, position, out);
+  }
+
+  public void turns(int time, int line, int column, float[] out) {
     for (int i = 0; i < frequencies.length; i++) {
-      float angle = position * frequencies[i];
+      int axis = hasAxes() ? axes[i] : TIME;
+      float angle = (axis == TIME ? time : axis == LINE ? line : column) * frequencies[i];
       out[i] = (float) StrictMath.cos(angle) * magnitude;
       out[frequencies.length + i] = (float) StrictMath.sin(angle) * magnitude;
     }

@@ -40,6 +40,8 @@ public sealed interface Step {
   /** A step that writes one buffer. */
   sealed interface WithOutput extends Step
       permits Embed,
+          Inject,
+          Clamp,
           Normalise,
           Shrink,
           Attention,
@@ -82,6 +84,50 @@ public sealed interface Step {
     @Override
     public String label() {
       return "embed";
+    }
+  }
+
+  /**
+   * Stores or adds the values that a batch gives for a picture's rows, from some column of those
+   * on. Other rows stay as they are.
+   */
+  record Inject(int from, boolean adds, Buffer output) implements WithOutput {
+    @Override
+    public List<Buffer> reads() {
+      return List.of(output);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return List.of();
+    }
+
+    @Override
+    public String label() {
+      return "pictures";
+    }
+  }
+
+  /** Holds each value within two bounds, and then applies an activation. */
+  record Clamp(Buffer input, float low, float high, Activation activation, Buffer output)
+      implements WithOutput {
+    @Override
+    public List<Buffer> reads() {
+      return List.of(input);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return List.of();
+    }
+
+    @Override
+    public String label() {
+      return "clamp";
+    }
+
+    public float apply(float value) {
+      return activation.apply(Math.min(Math.max(value, low), high));
     }
   }
 
@@ -177,6 +223,23 @@ public sealed interface Step {
     /** Returns the furthest distance that has a bias of its own. */
     public int biasReach() {
       return distanceBias == null ? 0 : distanceBias.columns() / heads.queries() / 2;
+    }
+
+    Attention with(Heads otherHeads, @Nullable Rotary otherRotary) {
+      return new Attention(
+          queries,
+          keys,
+          values,
+          otherHeads,
+          queryNorm,
+          keyNorm,
+          valueNorm,
+          otherRotary,
+          sinks,
+          distanceBias,
+          slot,
+          borrows,
+          output);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.adder.tensor;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
@@ -33,6 +34,40 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
     float[] values = new float[length];
     Arrays.fill(values, value);
     return ofFloats("constant", 1, values);
+  }
+
+  /** Makes a square matrix of an unquantised format, with a vector on its diagonal. */
+  public static Tensor diagonal(Tensor vector, WeightFormat format) {
+    int side = vector.columns;
+    return new Tensor(
+        "diagonal of " + vector.name,
+        format,
+        side,
+        side,
+        RowSource.lazy(
+            () -> {
+              float[] values = vector.values();
+              MemorySegment all =
+                  MemorySegment.ofArray(new byte[Math.toIntExact(side * format.bytes(side))]);
+              for (int i = 0; i < side; i++) {
+                if (format == WeightFormat.F32)
+                  all.setAtIndex(JAVA_FLOAT_UNALIGNED, i * (side + 1L), values[i]);
+                else
+                  all.setAtIndex(
+                      JAVA_SHORT_UNALIGNED,
+                      i * (side + 1L),
+                      format == WeightFormat.BF16
+                          ? Halves.toBf16(values[i])
+                          : Halves.toF16(values[i]));
+              }
+              return RowSource.contiguous(all, format.bytes(side));
+            }));
+  }
+
+  /** Returns a view of a stored matrix's weights in another number of rows. */
+  public Tensor reshaped(int count) {
+    return of(
+        name, format, count, (int) (weights() / count), source.read(0, rows, MemorySegment.NULL));
   }
 
   /** Returns a vector with a function applied to each value. */

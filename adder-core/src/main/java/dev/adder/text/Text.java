@@ -1,6 +1,8 @@
 package dev.adder.text;
 
+import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -39,6 +41,21 @@ public final class Text {
 
   public Text substring(int start, int end) {
     return new Text(value.substring(start, end), foreign == null ? null : foreign.get(start, end));
+  }
+
+  /** Returns the text between the places where the template itself wrote a marker. */
+  public List<Text> splitAt(String marker) {
+    var pieces = new ArrayList<Text>();
+    int start = 0;
+    for (int at = value.indexOf(marker);
+        at >= 0;
+        at = value.indexOf(marker, Math.max(start, at + 1))) {
+      if (!isTrusted(at, at + marker.length())) continue;
+      pieces.add(substring(start, at));
+      start = at + marker.length();
+    }
+    pieces.add(substring(start, length()));
+    return pieces;
   }
 
   boolean isTrusted(int start, int end) {

@@ -205,7 +205,9 @@ class CachesTest {
         Fixtures.MODELS.resolveSibling("stored/version1.session"),
         (saved, _) -> {
           assertThat(saved.system()).isEqualTo("Be brief.");
-          assertThat(saved.turns()).extracting(SessionFile.Turn::message).containsExactly("!");
+          assertThat(saved.turns())
+              .extracting(turn -> turn.message().content())
+              .containsExactly("!");
         });
   }
 }

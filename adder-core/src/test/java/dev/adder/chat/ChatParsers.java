@@ -2,6 +2,7 @@ package dev.adder.chat;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.adder.engine.Spans;
 import dev.adder.io.Json;
 import dev.adder.text.Respelling;
 import java.time.LocalDateTime;
@@ -51,7 +52,9 @@ public final class ChatParsers {
   public static void read(String answer) {
     for (ToolSyntax syntax : ToolSyntax.values()) {
       for (ThoughtSyntax thoughts : ThoughtSyntax.values()) {
-        var prompt = new Prompt(new int[0], true, false, TOOLS, syntax, thoughts, null, false, 0);
+        var prompt =
+            new Prompt(
+                new int[0], true, false, TOOLS, syntax, thoughts, null, false, 0, Spans.NONE);
         assertThat(text(parse(prompt, answer, 1)))
             .as("%s, %s", syntax, thoughts)
             .isEqualTo(text(parse(prompt, answer, answer.length())));

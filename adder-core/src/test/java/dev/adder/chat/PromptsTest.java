@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Sampling;
 import dev.adder.Status;
+import dev.adder.engine.Spans;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Json;
 import dev.adder.testing.Fixtures;
@@ -178,7 +179,8 @@ class PromptsTest {
                 ThoughtSyntax.TAGS,
                 null,
                 false,
-                0));
+                0,
+                Spans.NONE));
     assertThat(parser.isInCallAfter("I will look up Paris")).isFalse();
     assertThat(
             parser.isInCallAfter(

@@ -55,7 +55,7 @@ class SessionTest {
   private List<String> saved() {
     var messages = new ArrayList<String>();
     SessionFile.read(
-        file, (saved, _) -> saved.turns().forEach(turn -> messages.add(turn.message())));
+        file, (saved, _) -> saved.turns().forEach(turn -> messages.add(turn.message().content())));
     return messages;
   }
 

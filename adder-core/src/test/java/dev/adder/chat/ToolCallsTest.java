@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Status;
+import dev.adder.engine.Spans;
 import dev.adder.grammar.Notation;
 import dev.adder.grammar.Rule;
 import dev.adder.io.Json;
@@ -127,7 +128,8 @@ class ToolCallsTest {
                     ThoughtSyntax.TAGS,
                     null,
                     false,
-                    0),
+                    0,
+                    Spans.NONE),
                 "\nHm.\n</think>\n\n" + written,
                 step);
         assertThat(
@@ -176,7 +178,8 @@ class ToolCallsTest {
                   ThoughtSyntax.TAGS,
                   null,
                   false,
-                  0),
+                  0,
+                  Spans.NONE),
               text,
               step);
       assertThat(all(events, Event.Reasoning.class::isInstance))
@@ -274,7 +277,8 @@ class ToolCallsTest {
   }
 
   private static Prompt promptOf(ToolSyntax syntax, ThoughtSyntax thoughts) {
-    return new Prompt(new int[0], true, false, tools(false), syntax, thoughts, null, false, 0);
+    return new Prompt(
+        new int[0], true, false, tools(false), syntax, thoughts, null, false, 0, Spans.NONE);
   }
 
   @ParameterizedTest

@@ -133,7 +133,8 @@ class PickerTest {
             constraint,
             alternatives,
             Set.of(),
-            Sharing.OPEN);
+            Sharing.OPEN,
+            Spans.NONE);
     var job = new Job(task, null, _ -> {}, Adapter.NONE);
     var picker = new Picker(device, VOCABULARY);
     var batch = new Batch(CAPACITY);

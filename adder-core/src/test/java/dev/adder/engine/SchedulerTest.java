@@ -34,7 +34,7 @@ class SchedulerTest {
 
   @Test
   void aLongPromptLeavesRoomForThoseThatDecode() {
-    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, (_, _) -> false);
+    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, false, (_, _) -> false);
     Job prompt = job(tokens(1, 1000));
     Job decoding = job(7);
     scheduler.add(prompt);
@@ -46,7 +46,7 @@ class SchedulerTest {
 
   @Test
   void aQueryOvertakesTheTextsOfABulkJob() {
-    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, (_, _) -> false);
+    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, false, (_, _) -> false);
     var output = new Output.Pooled(new Buffer(0, 1), Readout.scoring(Readout.Pooling.FIRST));
     LongFunction<Job> text =
         turn ->
@@ -72,7 +72,7 @@ class SchedulerTest {
 
   @Test
   void promptsThatStartAlikeAreComputedOnce() {
-    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, (_, _) -> false);
+    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, false, (_, _) -> false);
     List<Job> jobs = Stream.generate(() -> job(tokens(1, 3 * PAGE + 5))).limit(3).toList();
     jobs.forEach(scheduler::add);
     scheduler.plan(512, 512).forEach(scheduler::advance);
@@ -87,7 +87,7 @@ class SchedulerTest {
   void underPressureEveryJobEndsHavingSeenOnlyItsOwnTokens(int seed) {
     var random = new SplittableRandom(seed);
     var pool = new PagePool(9, 2);
-    var scheduler = new Scheduler(pool, new StatePool(0), 6, (_, _) -> false);
+    var scheduler = new Scheduler(pool, new StatePool(0), 6, false, (_, _) -> false);
     int[][] memory = new int[9][PAGE];
     var lengths = new HashMap<Job, Integer>();
     for (int step = 0; step < 1500 || !lengths.isEmpty(); step++) {

@@ -11,9 +11,11 @@ import dev.adder.backend.Device;
 import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.reference.ReferenceBackend;
+import dev.adder.chat.TextModel;
 import dev.adder.engine.Backends;
 import dev.adder.engine.Placement;
 import dev.adder.format.Checkpoint;
+import dev.adder.job.Sharing;
 import dev.adder.model.AdapterFile;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
@@ -448,6 +450,26 @@ public abstract class Conformance {
                             .subList(5, batch.rows()),
                         Fixtures.expectedLogits(model)))
                 .isLessThan(1e-4);
+          }
+        });
+  }
+
+  // The cache and a GPU's activations are F16, which these large weights magnify. A wrong position
+  // or mask is off by over 0.2.
+  @TestFactory
+  public Stream<DynamicTest> modelsThatSeeGiveTheLogProbabilitiesOfTransformers() {
+    return onEachDevice(
+        fillsPages() ? Sights.MODELS : List.of("qwen3vl", "gemma3"),
+        (device, name) -> {
+          assumeTrue(
+              Backends.all().stream()
+                  .anyMatch(target -> target.device().name().equals(device.name())),
+              "skipped: an engine finds no emulated device");
+          try (TextModel model =
+              Sights.open(
+                  name, Fixtures.quiet().withDevice(device.name()).withThreads(threads()))) {
+            Sights.assertAsTransformers(
+                Sights.start(model, Sights.chat(name), Sharing.OPEN), name, 0.03);
           }
         });
   }

@@ -19,14 +19,14 @@ final class Abi {
   /**
    * A row of a megakernel's launch. Its sequence starts at first_row, and the positions before that
    * are in the cache. Its output is a row of the logits, or -1. Only a sequence's first row has a
-   * state_before, which is null for zeros.
+   * state_before, which is null for zeros. Rotary embeddings with axes turn by its time.
    */
   static final Struct ROW =
       new Struct(
           "Row",
           List.of(DeviceChoices.CHOICE),
           "uint8_t* const* pages",
-          "int token, position, first_row, output, adapter",
+          "int token, position, first_row, output, adapter, time",
           "Choice choice",
           "const float* state_before",
           "float* state_after");
@@ -85,6 +85,10 @@ final class Abi {
           "const float* scales",
           "int columns, paired");
 
+  /**
+   * In places are each row's time, line and column, and how many rows after it are of the same
+   * picture.
+   */
   static final Struct ATTENDING =
       new Struct(
           "Attending",
@@ -94,6 +98,7 @@ final class Abi {
           "uint16_t* outputs",
           "uint8_t* const* const* tables",
           "const int2* rows",
+          "const int4* places",
           "const float* frequencies",
           "const float* query_norm",
           "const float* key_norm",

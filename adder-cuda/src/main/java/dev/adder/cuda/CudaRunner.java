@@ -211,11 +211,18 @@ final class CudaRunner implements Runner {
   }
 
   @Override
+  public boolean takesPictures() {
+    return stepper != null;
+  }
+
+  @Override
   public void run(Batch batch) {
     parts.gpu.bind();
     boolean decodes =
         single != null
-            && (stepper == null || batch.rows() <= severalShape.map(DecodeShape::rows).orElse(1));
+            && (stepper == null
+                || !batch.hasPictures()
+                    && batch.rows() <= severalShape.map(DecodeShape::rows).orElse(1));
     // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
     if (decodes && batch.rows() > 1) compileSeveral();
     parts.picks.clear();

@@ -61,8 +61,10 @@ final class DecodePlan {
     }
     for (int i = 0; i < program.steps().size(); i++) {
       Step step = program.steps().get(i);
-      channels.enter(i, step);
+      // Batches with pictures go to the tensor cores.
+      if (!(step instanceof Step.Inject)) channels.enter(i, step);
       switch (step) {
+        case Step.Inject _ -> {}
         case Step.Experts experts -> addExperts(experts);
         case Step.Elementwise elementwise -> addElementwise(elementwise);
         case Step.Convolve convolve -> addConvolution(convolve);
@@ -80,7 +82,7 @@ final class DecodePlan {
               AdapterPhases.kindOf(shrink, it),
               new AdapterPhases(layout, channels).wordsOf(shrink, it));
         }
-        case GridStep _, Step.CrossAttention _ ->
+        case GridStep _, Step.CrossAttention _, Step.Clamp _ ->
             throw new IllegalStateException("grids are not decoded");
         case Step.Normalise normalise ->
             add(

@@ -76,6 +76,7 @@ record HeadKind(
         .constant("VALUE_NORMS", valuesNormed)
         .constant("SINKS", sinks)
         .constant("ROTARY_PAIRS", rotary == null ? 0 : rotary.pairs())
-        .constant("ROTARY_INTERLEAVED", rotary != null && rotary.interleaved());
+        .constant("ROTARY_INTERLEAVED", rotary != null && rotary.interleaved())
+        .constant("ROTARY_AXES", rotary != null && rotary.hasAxes());
   }
 }

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 final class Layout {
   static final int PANEL = 8;
   static final int ALIGNMENT = 256;
-  private static final long FREQUENCIES_BYTES = 4 * Heads.MAX_SIZE;
+  private static final long FREQUENCIES_BYTES = 8 * Heads.MAX_SIZE;
 
   private final Program program;
 

@@ -6,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Choice;
 import dev.adder.backend.DeviceChoices;
+import dev.adder.program.Rotary;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -23,6 +24,7 @@ final class Megakernel {
   private static final int PAGES = Abi.ROW.offset("pages");
   private static final int TOKEN = Abi.ROW.offset("token");
   private static final int POSITION = Abi.ROW.offset("position");
+  private static final int TIME = Abi.ROW.offset("time");
   private static final int FIRST_ROW = Abi.ROW.offset("first_row");
   private static final int OUTPUT = Abi.ROW.offset("output");
   private static final int ADAPTER = Abi.ROW.offset("adapter");
@@ -118,6 +120,7 @@ final class Megakernel {
         JAVA_LONG, at + PAGES, spare ? parts.pages().spareTable() : parts.pages().table(row));
     launch.set(JAVA_INT, at + TOKEN, batch.token(row));
     launch.set(JAVA_INT, at + POSITION, spare ? 0 : batch.position(row));
+    launch.set(JAVA_INT, at + TIME, batch.coordinate(row, Rotary.TIME));
     launch.set(JAVA_INT, at + FIRST_ROW, spare ? place : firstPlace);
     launch.set(JAVA_INT, at + OUTPUT, output);
     launch.set(JAVA_INT, at + ADAPTER, spare ? 0 : batch.adapter(row));

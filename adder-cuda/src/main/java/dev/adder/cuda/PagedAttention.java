@@ -44,6 +44,7 @@ final class PagedAttention implements StepAttention {
           kind.declareIn(Sources.of(owner.layout))
               .constant("FLASH_SPAN", span)
               .constant("ROW_WARPS", ROW_WARPS)
+              .define("HAS_BLOCKS", owner.layout.program().block() > 0 ? 1 : 0)
               .include("attention.cu")
               .toString();
       compiled.put(kind, new Compiled(owner.gpu.module(source), kind.flashSharedBytes(span)));
@@ -99,7 +100,10 @@ final class PagedAttention implements StepAttention {
           withSums,
           singles);
       gpu.launchWith(
-          owner.eagerKernel(own.module, "flash", own.flashBytes),
+          owner.eagerKernel(
+              own.module,
+              step.heads().block() > 0 && batch.hasPictures() ? "flash_blocks" : "flash",
+              own.flashBytes),
           kind.queries() * Math.ceilDiv(kind.size(), 256),
           others * Math.ceilDiv(longest, kind.flashRows()),
           128,

@@ -24,6 +24,7 @@ sealed interface StepAttention permits PagedAttention, BothWaysAttention {
         .set("outputs", owner.address(step.output(), 0))
         .set("tables", owner.tables)
         .set("rows", owner.list(batch))
+        .set("places", owner.pictures.places())
         .set("frequencies", step.rotary() == null ? 0 : arena + layout.frequencies(step.rotary()))
         .set("query_norm", arena + layout.normWeight(queryNorm))
         .set("key_norm", arena + layout.normWeight(step.keyNorm()))

@@ -17,7 +17,7 @@ final class Support {
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {
-          case Step.CrossAttention _ -> "there is no kernel for it";
+          case Step.CrossAttention _, Step.Clamp _ -> "there is no kernel for it";
           case Step.Embed it when it.types() != null && program.isCausal() ->
               "only encoders take token types";
           case Step.Attention it when it.distanceBias() != null && it.heads().causal() ->

@@ -23,6 +23,8 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   /** Room for the normalised input of a linear step. */
   final long normed;
 
+  final PictureRows pictures;
+
   private final int[] listed;
   private final MemorySegment staging;
 
@@ -32,6 +34,7 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   TokenStepper(CudaRunner.Parts parts, StepPlan plan, int capacity) {
     super(parts, plan, capacity);
     normed = gpu.allocate(plan.normedRowBytes() * capacity);
+    pictures = new PictureRows(gpu, layout.program(), capacity);
     listed = new int[5 * capacity];
     staging = Arena.ofAuto().allocate(JAVA_INT, listed.length);
     tables = gpu.allocate(staging.byteSize());
@@ -89,6 +92,7 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   @Override
   void runSteps(Batch batch) {
     uploadRows(batch);
+    pictures.uploadPlaces(batch);
     int between = isShort(batch) ? SHORT_STEPS_BETWEEN_WAITS : STEPS_BETWEEN_WAITS;
     List<Step> steps = layout.program().steps();
     int end = batch.outputs() == 0 ? layout.program().lastStepOfAllRows() + 1 : steps.size();
@@ -108,6 +112,13 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
                 bits(embed.scale()),
                 matrix(embed.types()),
                 embed.tokens().rows());
+        case Step.Inject step -> {
+          if (batch.hasPictures()) {
+            settle();
+            parts.watchdog().await(batch);
+            pictures.inject(step, batch, address(step.output(), 0));
+          }
+        }
         case Step.Normalise step ->
             normalise(step.input(), step.norm(), 0, batch.rows(), address(step.output(), 0), true);
         case Step.Linear linear -> linear(linear, batch, i == 0 ? linear : steps.get(i - 1));

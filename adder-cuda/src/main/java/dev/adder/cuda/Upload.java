@@ -46,8 +46,10 @@ final class Upload {
   /** Uploads everything, and says whether each row of FP8 has just one scale. */
   boolean all() {
     for (Rotary rotary : layout.program().rotaries()) {
-      float[] frequencies = Arrays.copyOf(rotary.frequencies(), rotary.pairs() + 1);
+      float[] frequencies = Arrays.copyOf(rotary.frequencies(), 2 * rotary.pairs() + 1);
       frequencies[rotary.pairs()] = rotary.magnitude();
+      for (int pair = 0; pair < rotary.axes().length; pair++)
+        frequencies[rotary.pairs() + 1 + pair] = rotary.axes()[pair];
       gpu.upload(arena + layout.frequencies(rotary), MemorySegment.ofArray(frequencies));
     }
     for (Tensor vector : layout.vectors())

@@ -25,7 +25,7 @@ struct Attending {
 
   INLINE void find_turns(int row, float2* turns) const {
     for (int pair = threadIdx.x; frequencies && pair < ROTARY_PAIRS; pair += blockDim.x)
-      turns[pair] = turn_of(frequencies, pair, rows[row].y);
+      turns[pair] = turn_of(frequencies, pair, coordinate_of(frequencies, pair, rows, places, row));
   }
 
   INLINE Head query(int row, int index, const float2* turns) const {

@@ -14,8 +14,9 @@ __shared__ float2 turns[ROWS][most(1, ROTARY_PAIRS)];
 INLINE void find_turns() {
   for (int i = THREADS - 1 - threadIdx.x; i < ROWS * ROTARY_PAIRS; i += THREADS) {
     constexpr int pairs = most(1, ROTARY_PAIRS);
-    turns[i / pairs][i % pairs] = turn_of((const float*)(launch.arena + FREQUENCIES), i % pairs,
-                                          launch.rows[i / pairs].position);
+    turns[i / pairs][i % pairs] =
+        turn_of((const float*)(launch.arena + FREQUENCIES), i % pairs,
+                ROTARY_AXES ? launch.rows[i / pairs].time : launch.rows[i / pairs].position);
   }
 }
 

@@ -48,7 +48,8 @@ extern "C" __global__ void __launch_bounds__(256) prepare_heads(Attending step) 
   __shared__ float2 turns[DIMENSIONS / 2];
   int row = blockIdx.x;
   for (int pair = threadIdx.x; pair < ROTARY_PAIRS; pair += blockDim.x)
-    turns[pair] = turn_of(step.frequencies, pair, step.rows[row].y);
+    turns[pair] = turn_of(step.frequencies, pair,
+                          coordinate_of(step.frequencies, pair, step.rows, step.places, row));
   __syncthreads();
   for (int index = threadIdx.x / 32; index < QUERY_HEADS + (1 + VALUE_NORMS) * KEY_HEADS;
        index += 8) {

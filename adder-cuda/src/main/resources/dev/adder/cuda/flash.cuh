@@ -21,8 +21,9 @@ INLINE void fetch_span(uint16_t* to, const uint8_t* rows) {
 }
 
 // Each sequence is its first row and its number of rows, and has as many blocks as the longest.
-extern "C" __global__ void __launch_bounds__(128)
-    flash(Attending step, const int2* sequences, int longest) {
+// With BLOCKS, a picture's rows also see the rest of their picture.
+template <bool BLOCKS>
+INLINE void flash_rows(const Attending& step, const int2* sequences, int longest) {
   constexpr int WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32);
   uint16_t *keys = staged + FLASH_ROWS * FLASH_STRIDE, *values = keys + FLASH_SPAN * FLASH_STRIDE;
   // The last rows see the most, so they start first.
@@ -42,6 +43,13 @@ extern "C" __global__ void __launch_bounds__(128)
   float scale = step.scale;
   let_next_start(), await_previous();
   if (first_row >= rows) return;
+  int leads[2 * FLASH_TILES] = {};
+  if (BLOCKS) {
+    const int4* places = step.places + sequence.x;
+    end += places[end - 1 - first_position].w;
+    UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) leads[r] =
+        places[min(rows - 1, first_row + own + 8 * r + lane_id() / 4)].w;
+  }
   for (int i = threadIdx.x; i < FLASH_ROWS * DIMENSIONS / 8; i += 128) {
     int row = i / (DIMENSIONS / 8), dimension = i % (DIMENSIONS / 8) * 8;
     const uint16_t* query =
@@ -63,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(128)
       page = cached_key(pages, slot, head / HEAD_GROUP, start + FLASH_SPAN);
     warp.score_keys(staged + own * FLASH_STRIDE, keys);
     int ahead = position + own - start;
-    if (ahead < FLASH_SPAN || ahead + 16 * FLASH_TILES > window) warp.mask(ahead, window);
+    if (ahead < FLASH_SPAN || ahead + 16 * FLASH_TILES > window) warp.mask(ahead, window, leads);
     await_copies<0>();
     if (start + FLASH_SPAN < end) fetch_span(keys, page);
     warp.weigh(scale * LOG2_E);
@@ -81,3 +89,15 @@ extern "C" __global__ void __launch_bounds__(128)
     for (int i = WIDTH / 2 + lane_id() % 4; blockIdx.x == 0 && i < STRIDE / 2; i += 4) to[i] = 0;
   }
 }
+
+extern "C" __global__ void __launch_bounds__(128)
+    flash(Attending step, const int2* sequences, int longest) {
+  flash_rows<false>(step, sequences, longest);
+}
+
+#if HAS_BLOCKS
+extern "C" __global__ void __launch_bounds__(128)
+    flash_blocks(Attending step, const int2* sequences, int longest) {
+  flash_rows<true>(step, sequences, longest);
+}
+#endif

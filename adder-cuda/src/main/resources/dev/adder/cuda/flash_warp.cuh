@@ -31,12 +31,14 @@ struct Flash {
     }
   }
 
-  // The warp's first row is `ahead` positions past the span's first.
-  INLINE void mask(int ahead, int window) {
+  // The warp's first row is `ahead` positions past the span's first. Each of a lane's rows also
+  // sees its lead of later positions.
+  INLINE void mask(int ahead, int window, const int* leads) {
     UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
       UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) {
         int distance = ahead + 8 * r + lane_id() / 4 - (i / 2 * 8 + lane_id() % 4 * 2 + i % 2);
-        if ((uint32_t)distance >= (uint32_t)window) score(r, i) = 2 * LOWEST;
+        if ((uint32_t)(distance + leads[r]) >= (uint32_t)window + leads[r])
+          score(r, i) = 2 * LOWEST;
       }
     }
   }

@@ -128,3 +128,11 @@ INLINE float2 turn_of(const float* frequencies, int pair, int position) {
   sincosf(position * frequencies[pair], &sine, &cosine);
   return {cosine * frequencies[ROTARY_PAIRS], sine * frequencies[ROTARY_PAIRS]};
 }
+
+// What a row's pair turns by. Each pair's axis follows the magnitude.
+INLINE int coordinate_of(const float* frequencies, int pair, const int2* rows, const int4* places,
+                         int row) {
+  if (!ROTARY_AXES) return rows[row].y;
+  float axis = frequencies[ROTARY_PAIRS + 1 + pair];
+  return axis == 0 ? places[row].x : axis == 1 ? places[row].y : places[row].z;
+}

@@ -2,6 +2,7 @@ package dev.adder.langchain4j;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.adder.Image;
 import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Tool;
@@ -10,6 +11,7 @@ import dev.langchain4j.agent.tool.ToolSpecification;
 import dev.langchain4j.data.message.AiMessage;
 import dev.langchain4j.data.message.ChatMessage;
 import dev.langchain4j.data.message.Content;
+import dev.langchain4j.data.message.ImageContent;
 import dev.langchain4j.data.message.SystemMessage;
 import dev.langchain4j.data.message.TextContent;
 import dev.langchain4j.data.message.ToolExecutionResultMessage;
@@ -22,6 +24,7 @@ import dev.langchain4j.model.chat.request.ResponseFormat;
 import dev.langchain4j.model.chat.request.ResponseFormatType;
 import dev.langchain4j.model.chat.request.ToolChoice;
 import dev.langchain4j.model.chat.request.json.JsonSchemaElement;
+import java.util.Base64;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.Collectors;
@@ -64,7 +67,7 @@ final class Requests {
   private static Request plus(Request request, ChatMessage message) {
     return switch (message) {
       case SystemMessage system -> request.plusSystem(system.text());
-      case UserMessage user -> request.plusUser(text(user.contents()));
+      case UserMessage user -> plusUser(request, user.contents());
       case AiMessage answer ->
           request.plusAssistant(
               requireNonNullElse(answer.text(), ""),
@@ -78,13 +81,48 @@ final class Requests {
                               requireNonNullElse(call.arguments(), "{}")))
                   .toList());
       case ToolExecutionResultMessage result ->
-          request.plusResult(requireNonNullElse(result.id(), ""), text(result.contents()));
+          request.plusResult(
+              requireNonNullElse(result.id(), ""),
+              text(result.contents()),
+              images(result.contents()));
       default -> throw unsupported(message.type() + " messages");
     };
   }
 
+  // Each of Adder's messages has its pictures first, and those in a row are joined.
+  private static Request plusUser(Request request, List<Content> parts) {
+    Request longer = request;
+    for (int start = 0, end = 1; end <= parts.size(); end++) {
+      if (end < parts.size()
+          && !(parts.get(end) instanceof ImageContent && parts.get(end - 1) instanceof TextContent))
+        continue;
+      longer = longer.plusUser(text(parts.subList(start, end)), images(parts.subList(start, end)));
+      start = end;
+    }
+    return longer;
+  }
+
+  private static Image[] images(List<Content> parts) {
+    return parts.stream()
+        .filter(ImageContent.class::isInstance)
+        .map(part -> image((ImageContent) part))
+        .toArray(Image[]::new);
+  }
+
+  private static Image image(ImageContent part) {
+    String base64 =
+        part.image().base64Data() != null
+            ? part.image().base64Data()
+            : String.valueOf(part.image().url()).replaceFirst("(?i)^data:[^,]*;base64,", "");
+    if (base64.contains(":"))
+      throw new UnsupportedFeatureException(
+          "Adder fetches no URL. Give the picture itself, as base64 data.");
+    return Image.of(Base64.getMimeDecoder().decode(base64));
+  }
+
   private static String text(List<Content> parts) {
     return parts.stream()
+        .filter(part -> !(part instanceof ImageContent))
         .map(
             part -> {
               if (part instanceof TextContent plain) return plain.text();
@@ -106,6 +144,8 @@ final class Requests {
 
   private static UnsupportedFeatureException unsupported(String what) {
     return new UnsupportedFeatureException(
-        "Adder does not support " + what.toLowerCase(Locale.ROOT) + ". Send only text.");
+        "Adder does not support "
+            + what.toLowerCase(Locale.ROOT)
+            + ". Send only text and pictures.");
   }
 }

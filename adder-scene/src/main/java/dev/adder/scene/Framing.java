@@ -1,4 +1,5 @@
 package dev.adder.scene;
+import dev.adder.image.Photo;
 
 import dev.adder.Status;
 import dev.adder.vision.SceneNetwork;

@@ -1,4 +1,5 @@
 package dev.adder.scene;
+import dev.adder.image.Photo;
 
 import com.drew.imaging.FileType;
 import dev.adder.io.AtomicFile;

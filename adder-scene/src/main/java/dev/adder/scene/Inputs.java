@@ -1,4 +1,5 @@
 package dev.adder.scene;
+import dev.adder.image.Photo;
 
 import dev.adder.Listener;
 import dev.adder.Status;

@@ -1,5 +1,7 @@
 package dev.adder.scene;
 
+import dev.adder.image.Lines;
+import dev.adder.image.Photo;
 import dev.adder.io.Resampling;
 import java.awt.image.BufferedImage;
 import java.nio.FloatBuffer;
@@ -10,13 +12,13 @@ final class Pixels {
 
   /** Returns the upright photo at a framing's scale: three values from 0 to 1 for each pixel. */
   static float[] scaled(Photo photo, Framing framing) {
-    BufferedImage image = Decoder.decode(photo);
+    BufferedImage image = photo.decode();
     int width = framing.scaledWidth();
     int height = framing.scaledHeight();
     Resampling across = Resampling.linear(image.getWidth(), photo.isTransposed() ? height : width);
     Resampling down = Resampling.linear(image.getHeight(), photo.isTransposed() ? width : height);
     // Blending whole lines first is the order that the JIT can vectorise.
-    var lines = new Lines(image, down.reach());
+    var lines = new Lines(image, down.reach(), false);
     float[] blended = new float[3 * image.getWidth()];
     var stored = FloatBuffer.allocate(3 * width * height);
     for (int y = 0; y < down.firsts().length; y++)
@@ -35,21 +37,10 @@ final class Pixels {
 
   /** Returns the whole photo, upright. */
   static BufferedImage upright(Photo photo) {
-    BufferedImage image = Decoder.decode(photo);
-    int[] stored = new int[photo.width() * photo.height()];
-    var lines = new Lines(image, 1);
-    for (int y = 0; y < image.getHeight(); y++) {
-      float[] line = lines.get(y);
-      for (int x = 0; x < image.getWidth(); x++)
-        stored[y * image.getWidth() + x] = packed(line[3 * x], line[3 * x + 1], line[3 * x + 2]);
-    }
-    var upright = new BufferedImage(photo.width(), photo.height(), BufferedImage.TYPE_INT_RGB);
-    int[] line = new int[photo.width()];
-    for (int y = 0; y < photo.height(); y++) {
-      for (int x = 0; x < line.length; x++)
-        line[x] = stored[photo.storedIndex(x, y, photo.width(), photo.height())];
-      upright.getRaster().setDataElements(0, y, line.length, 1, line);
-    }
+    var upright = new BufferedImage(photo.width(), photo.height(), BufferedImage.TYPE_3BYTE_BGR);
+    upright
+        .getRaster()
+        .setDataElements(0, 0, photo.width(), photo.height(), photo.upright(false).bytes());
     return upright;
   }
 

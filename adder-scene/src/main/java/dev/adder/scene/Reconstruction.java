@@ -1,4 +1,5 @@
 package dev.adder.scene;
+import dev.adder.image.Photo;
 
 import dev.adder.Settings;
 import dev.adder.io.Parallel;

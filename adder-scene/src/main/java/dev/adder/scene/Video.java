@@ -1,4 +1,5 @@
 package dev.adder.scene;
+import dev.adder.image.Photo;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 

@@ -121,6 +121,8 @@ record Catalogue(Offers offers, ModelPool pool) {
         "active",
         "max_input_tokens",
         context(offer),
+        "sees",
+        card.sees(),
         "use",
         use);
   }

@@ -60,8 +60,9 @@ final class ChatCompletions {
 
   static Message message(Fields message) {
     message.refuse("function_call", "audio", "images");
-    if (message.text("role").equals("tool"))
-      return Message.result(message.text("tool_call_id", ""), message.content("content"));
+    String role = message.text("role");
+    if (role.equals("tool"))
+      return Content.result(message.text("tool_call_id", ""), message, "content");
     List<Message.Call> calls =
         message.objects("tool_calls").stream()
             .map(
@@ -71,14 +72,16 @@ final class ChatCompletions {
                         call.object("function").text("name"),
                         Requests.arguments(call.object("function"))))
             .toList();
+    Message said = Content.of(Requests.role(message), message, "content");
     return new Message(
-        Requests.role(message),
-        message.content("content"),
+        said.role(),
+        said.content(),
         message.get("reasoning") instanceof String other
             ? other
             : message.text("reasoning_content", ""),
         calls,
-        "");
+        "",
+        said.pictures());
   }
 
   private Map<String, @Nullable Object> whole(int index) {

@@ -64,10 +64,9 @@ final class MessagesRequest {
                       Json.write(block.object("input").values()))),
               "");
       case "tool_result" ->
-          Message.result(
-              block.text("tool_use_id"),
-              (block.flag("is_error", false) ? "Error: " : "") + block.content("content"));
-      default -> Message.of(role, block.asText());
+          Content.result(block.text("tool_use_id"), block, "content")
+              .as("tool", block.flag("is_error", false) ? "Error: " : "", "");
+      default -> Content.part(role, block);
     };
   }
 

@@ -40,30 +40,37 @@ final class OllamaAnswers {
     Fields body = work.body;
     body.refuse("template");
     Options options = OllamaRequests.options(work);
-    if (body.text("prompt", "").isEmpty() && body.text("suffix", "").isEmpty())
-      new OllamaAnswers(work, false).loadOrUnload();
-    else
-      new OllamaAnswers(work, false)
-          .answer(prompt(work, options).after(Tokens.ids(body, "context")), options);
+    if (body.text("prompt", "").isEmpty()
+        && body.text("suffix", "").isEmpty()
+        && body.texts("images").isEmpty()) new OllamaAnswers(work, false).loadOrUnload();
+    else new OllamaAnswers(work, false).answer(prompt(work, options).after(context(work)), options);
+  }
+
+  private static int[] context(Work work) {
+    int[] tokens = Tokens.ids(work.body, "context");
+    int pad = work.model().picturePad();
+    if (pad >= 0 && IntStream.of(tokens).anyMatch(token -> token == pad))
+      throw work.body.wrong(
+          "context", "is of a prompt with pictures, which tokens cannot carry. Use /api/chat");
+    return tokens;
   }
 
   private static Prompt prompt(Work work, Options options) {
     Fields body = work.body;
     String text = body.text("prompt", "");
     if (!body.text("suffix", "").isEmpty()) {
-      body.refuse("format", "system");
+      body.refuse("format", "system", "images");
       return Infill.prompt(work.model(), text, body.text("suffix"), List.of());
     }
     if (body.flag("raw", false) || !work.model().hasChatTemplate()) {
-      body.refuse("system");
+      body.refuse("system", "images");
       return Prompt.plain(work.model().formattedTokens(text), OllamaRequests.schema(body));
     }
     String system = body.text("system", "");
+    Message question = Message.of("user", text).after(Content.images(body));
     return OllamaRequests.prompt(
         work,
-        system.isEmpty()
-            ? List.of(Message.of("user", text))
-            : List.of(Message.of("system", system), Message.of("user", text)),
+        system.isEmpty() ? List.of(question) : List.of(Message.of("system", system), question),
         options);
   }
 

@@ -203,9 +203,13 @@ final class OllamaModels {
       case SPEECH -> List.of("transcription");
       case RERANKING -> List.of("reranking");
       case TEXT ->
-          card.reasons()
-              ? List.of("completion", "tools", "thinking")
-              : card.chats() ? List.of("completion", "tools") : List.of("completion");
+          Stream.of(
+                  "completion",
+                  card.chats() ? "tools" : "",
+                  card.reasons() ? "thinking" : "",
+                  card.chats() && card.sees() ? "vision" : "")
+              .filter(name -> !name.isEmpty())
+              .toList();
     };
   }
 }

@@ -1,5 +1,6 @@
 package dev.adder.server;
 
+import dev.adder.Image;
 import dev.adder.chat.ChatRequest;
 import dev.adder.chat.Message;
 import dev.adder.chat.Options;
@@ -71,7 +72,7 @@ final class OllamaRequests {
     var messages = new ArrayList<Message>();
     var open = new ArrayList<Message.Call>();
     for (Fields message : body.objects("messages")) {
-      message.refuse("images");
+      List<Image> images = Content.images(message);
       if (message.text("role").equalsIgnoreCase("tool")) {
         String id = message.text("tool_call_id", "");
         String tool = message.text("tool_name", "");
@@ -85,7 +86,8 @@ final class OllamaRequests {
                 .findFirst();
         call.ifPresent(open::remove);
         messages.add(
-            Message.result(call.map(Message.Call::id).orElse(id), message.text("content", "")));
+            Message.result(call.map(Message.Call::id).orElse(id), message.text("content", ""))
+                .after(images));
         continue;
       }
       open.clear();
@@ -97,11 +99,12 @@ final class OllamaRequests {
                 Requests.arguments(call.object("function"))));
       messages.add(
           new Message(
-              Requests.role(message),
-              message.text("content", ""),
-              message.text("thinking", ""),
-              List.copyOf(open),
-              ""));
+                  Requests.role(message),
+                  message.text("content", ""),
+                  message.text("thinking", ""),
+                  List.copyOf(open),
+                  "")
+              .after(images));
     }
     return messages;
   }

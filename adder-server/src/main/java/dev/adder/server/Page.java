@@ -29,6 +29,8 @@ final class Page {
         file("client.js", SCRIPT),
         "/dictation.js",
         file("dictation.js", SCRIPT),
+        "/pictures.js",
+        file("pictures.js", SCRIPT),
         "/storage.js",
         file("storage.js", SCRIPT),
         "/markdown.js",

@@ -48,7 +48,7 @@ final class ResponseInput {
 
   private static Message message(Fields item) {
     return switch (item.text("type", "message")) {
-      case "message" -> Message.of(Requests.role(item), item.content("content"));
+      case "message" -> Content.of(Requests.role(item), item, "content");
       case "reasoning" ->
           new Message(
               "assistant",
@@ -59,7 +59,7 @@ final class ResponseInput {
       case "function_call" -> call(item, Requests.arguments(item));
       case "custom_tool_call" -> call(item, Json.write(Map.of("input", item.text("input"))));
       case "function_call_output", "custom_tool_call_output" ->
-          Message.result(item.text("call_id"), item.content("output"));
+          Content.result(item.text("call_id"), item, "output");
       default -> throw item.unsupportedValue("type");
     };
   }

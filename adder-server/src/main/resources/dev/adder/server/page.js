@@ -3,6 +3,7 @@ import { AnswerView } from "./answer.js";
 import { listModels, stream, transcribe } from "./client.js";
 import { canRecord, record } from "./dictation.js";
 import { element } from "./markdown.js";
+import { addPicture, keepOnly, pictureView, savePictures, urlOf } from "./pictures.js";
 import { browser, deleteChat, listChats, newChat, readChat, saveChat, tab } from "./storage.js";
 
 const byId = (id) => document.getElementById(id);
@@ -13,12 +14,14 @@ const shelfFor = (name) => (name === "key" ? tab : browser);
 const setting = (name) => shelfFor(name).get(name);
 let chat = readChat(tab.get("open")) ?? newChat();
 let uses = new Map();
+let seeing = new Set();
 let running = null;
 let following = true;
 let speechModel;
 let stopRecording = null;
 // It is kept until its text has come, so that a failure loses nothing.
 let recording = null;
+let attached = [];
 
 function complain(message) {
   byId("problem").textContent = message;
@@ -33,6 +36,28 @@ function save(changed) {
 function setDraft(text) {
   byId("message").value = text;
   browser.set("draft", text);
+}
+
+function setAttached(ids) {
+  attached = ids;
+  const remove = (id) =>
+    element("button", [pictureView(id)], {
+      type: "button",
+      ariaLabel: "Remove the picture",
+      title: "Remove",
+      onclick: () => setAttached(attached.filter((other) => other !== id)),
+    });
+  byId("attached").replaceChildren(...ids.map(remove));
+}
+
+async function attach(files) {
+  complain("");
+  for (const file of files)
+    await addPicture(file).then(
+      (id) => setAttached([...attached, id]),
+      (error) => complain(error.message),
+    );
+  byId("message").focus();
 }
 
 // The second click of a double one would hit whatever has taken the button's place.
@@ -68,8 +93,8 @@ function questionView(turn, index) {
   const edit = () => {
     const box = element("textarea", [turn.content], { ariaLabel: "Edited message" });
     const resend = () =>
-      box.value.trim() &&
-      answer([...chat.turns.slice(0, index), { role: "user", content: box.value }]);
+      (box.value.trim() || turn.pictures) &&
+      answer([...chat.turns.slice(0, index), { ...turn, content: box.value }]);
     const buttons = [
       button("Cancel", () => article.replaceWith(questionView(turn, index))),
       button("Send again", resend, { className: "rewinds" }),
@@ -77,7 +102,10 @@ function questionView(turn, index) {
     article.replaceChildren(box, element("div", buttons, { className: "actions" }));
     box.focus();
   };
-  const content = element("div", [turn.content], { className: "content" });
+  const pictures = turn.pictures
+    ? [element("div", turn.pictures.map(pictureView), { className: "pictures" })]
+    : [];
+  const content = element("div", [...pictures, turn.content], { className: "content" });
   const article = element("article", [content, actions(turn, "Edit", edit)], { className: "user" });
   return article;
 }
@@ -106,17 +134,28 @@ function open(other) {
   byId("message").focus();
 }
 
-function ask(turns, signal) {
+async function asMessage({ role, content, pictures }) {
+  if (!pictures) return { role, content };
+  const parts = (await Promise.all(pictures.map(urlOf))).map((url) => ({
+    type: "image_url",
+    image_url: { url },
+  }));
+  return { role, content: [...parts, { type: "text", text: content }] };
+}
+
+async function ask(turns, signal) {
   const body = { model: byId("model").value };
   for (const name of NUMBERS.filter(setting)) body[name] = Number(setting(name));
   const chats = uses.get(body.model) !== "completions";
   const system = setting("system").trim() ? [{ role: "system", content: setting("system") }] : [];
   // A model with no chat template continues the message.
   const prompt = [...system, turns.at(-1)].map((each) => each.content).join("\n\n");
+  if (!chats && turns.at(-1).pictures)
+    throw new Error("This model only continues text. Remove the picture, or choose another model.");
   if (chats)
-    body.messages = [...system, ...turns]
-      .filter((turn) => turn.content)
-      .map(({ role, content }) => ({ role, content }));
+    body.messages = await Promise.all(
+      [...system, ...turns].filter((turn) => turn.content || turn.pictures).map(asMessage),
+    );
   else Object.assign(body, { prompt, max_tokens: body.max_tokens ?? 256 });
   return stream(
     chats ? "v1/chat/completions" : "v1/completions",
@@ -149,7 +188,7 @@ async function answer(turns) {
   byId("log").append(view.article);
   setRunning(new AbortController());
   try {
-    for await (const chunk of ask(turns, running.signal)) {
+    for await (const chunk of await ask(turns, running.signal)) {
       view.take(chunk);
       if (turn.tokens > 0 && own.turns === turns) own.turns = [...turns, turn];
     }
@@ -168,16 +207,23 @@ async function answer(turns) {
 function takeBack(own, before) {
   const question = own.turns.at(-1);
   own.turns = before;
-  if (!before.includes(question))
+  if (!before.includes(question)) {
     setDraft([question.content, byId("message").value].filter(Boolean).join("\n\n"));
+    setAttached([...(question.pictures ?? []), ...attached]);
+  }
   if (own === chat) draw();
 }
 
 function send() {
   const content = byId("message").value;
-  if (running || !content.trim()) return;
+  const pictures = attached;
+  if (running || !(content.trim() || pictures.length)) return;
   setDraft("");
-  answer([...chat.turns, { role: "user", content }]);
+  setAttached([]);
+  answer([...chat.turns, { role: "user", content, ...(pictures.length > 0 && { pictures }) }]);
+  savePictures(pictures).catch(() =>
+    complain("The browser's storage is full or blocked, so the pictures will end with the page."),
+  );
 }
 
 async function dictate() {
@@ -211,13 +257,14 @@ async function writeDown() {
 
 function drawChats() {
   const rows = listChats().map((each) => {
-    const title = each.turns[0].content.slice(0, 100);
+    const title = each.turns[0].content.slice(0, 100) || "A picture";
     const reopen = () => {
       byId("chats").close();
       if (each.id !== chat.id) open(each);
     };
     const remove = () => {
       deleteChat(each.id);
+      keepOnly(listChats);
       if (each.id === chat.id) {
         chat.deleted = true;
         open(newChat());
@@ -243,14 +290,20 @@ async function drawModels() {
     const chosen =
       models.find((model) => model.id === browser.get("model")) ??
       models.find((model) => model.use === "chat");
+    seeing = new Set(models.filter((model) => model.sees).map((model) => model.id));
     uses = new Map(models.map((model) => [model.id, model.use]));
     byId("model").replaceChildren(
       ...models.map((model) => new Option(model.id, model.id, false, model === chosen)),
     );
+    offerAttaching();
     complain(models.length ? "" : "This server has no model that writes text.");
   } catch (error) {
     complain(error.message);
   }
+}
+
+function offerAttaching() {
+  byId("attach").hidden = !seeing.has(byId("model").value);
 }
 
 function closeSettings() {
@@ -299,7 +352,27 @@ addEventListener(
   () => running && chat.turns.at(-1)?.role === "assistant" && save(chat),
 );
 byId("model").addEventListener("change", () => browser.set("model", byId("model").value));
+byId("model").addEventListener("change", offerAttaching);
 byId("dictate").addEventListener("click", onSingleClick(dictate));
+byId("attach").addEventListener("click", () => byId("files").click());
+byId("files").addEventListener("change", ({ target }) => {
+  attach([...target.files]);
+  target.value = "";
+});
+// Text that is copied from a document often comes with a picture of itself.
+byId("message").addEventListener("paste", ({ clipboardData }) => {
+  if (clipboardData.files.length > 0 && !clipboardData.types.includes("text/plain"))
+    attach([...clipboardData.files]);
+});
+addEventListener(
+  "dragover",
+  (event) => event.dataTransfer.types.includes("Files") && event.preventDefault(),
+);
+addEventListener("drop", (event) => {
+  if (event.dataTransfer.files.length === 0) return;
+  event.preventDefault();
+  attach([...event.dataTransfer.files]);
+});
 byId("clear").addEventListener("click", () => open(newChat()));
 byId("open-chats").addEventListener("click", () => {
   drawChats();
@@ -314,3 +387,4 @@ followTheEnd();
 setDraft(browser.get("draft"));
 open(chat);
 drawModels();
+keepOnly(listChats);

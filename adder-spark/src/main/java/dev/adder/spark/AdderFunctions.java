@@ -11,7 +11,8 @@ import org.apache.spark.sql.functions;
 
 /**
  * The functions for DataFrames. Each gives a struct of a {@code value} and an {@code error}, of
- * which at least one is null; a null text gives neither.
+ * which at least one is null; a null text gives neither. To ask about a binary column of pictures,
+ * give {@code struct(text, picture)} as the text.
  */
 public final class AdderFunctions {
   private AdderFunctions() {}

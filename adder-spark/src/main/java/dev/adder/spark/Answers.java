@@ -83,7 +83,7 @@ final class Answers implements Iterator<InternalRow> {
         new Job.Arguments(
             UTF8String.fromBytes(given.getBinary(0)),
             given.isNullAt(1) ? 0 : given.getLong(1),
-            given.getString(2));
+            UTF8String.fromBytes(given.getBinary(2)));
     return new Pending(row, CompletableFuture.supplyAsync(() -> answer(each, own), threads));
   }
 

@@ -7,9 +7,11 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Cast;
 import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.GetStructField;
 import org.apache.spark.sql.catalyst.expressions.Literal;
 import org.apache.spark.sql.catalyst.expressions.XxHash64;
 import org.apache.spark.sql.catalyst.expressions.codegen.CodegenContext;
@@ -38,6 +40,7 @@ final class Call extends Expression implements Serializable {
   private final Expression text;
   private final Expression seed;
 
+  // A reranker's query, or a prompt's picture.
   private final Expression query;
 
   private Call(Job job, Expression text, Expression seed, Expression query) {
@@ -65,19 +68,35 @@ final class Call extends Expression implements Serializable {
     Fields.schemaOf(type);
     Options options =
         Options.checked(arguments.size() > required ? entries(arguments.get(required)) : Map.of());
+    Expression input = arguments.get(kind == Job.Kind.RERANK ? 2 : 1);
+    boolean sees =
+        (kind == Job.Kind.GENERATE || kind == Job.Kind.EXTRACT)
+            && input.dataType() instanceof StructType struct
+            && Stream.of(struct.fields()).anyMatch(field -> field.dataType() instanceof BinaryType);
+    if (sees
+        && (((StructType) input.dataType()).size() != 2
+            || !(field(input, 1).dataType() instanceof BinaryType)))
+      throw Status.INVALID_ARGUMENT.error(
+          "A prompt with a picture is written struct(text, picture), in that order.");
     Expression text =
-        kind == Job.Kind.TRANSCRIBE
-            ? asBytes(arguments.get(1))
-            : asText(arguments.get(kind == Job.Kind.RERANK ? 2 : 1));
-    Expression seed = arguments.size() > required + 1 ? arguments.getLast() : text;
+        kind == Job.Kind.TRANSCRIBE ? asBytes(input) : asText(sees ? field(input, 0) : input);
+    Expression seed = arguments.size() > required + 1 ? arguments.getLast() : sees ? input : text;
     if (!(seed.dataType() instanceof LongType || seed.dataType() instanceof IntegerType))
       seed = new XxHash64(Seqs.of(List.of(seed)));
     return new Call(
-        new Job(kind, constant(arguments.getFirst(), "model").toString(), options, type),
+        new Job(kind, constant(arguments.getFirst(), "model").toString(), options, type, sees),
         text,
         new Cast(seed, DataTypes.LongType, Option.empty()),
         asText(
-            kind == Job.Kind.RERANK ? arguments.get(1) : Literal.create("", DataTypes.StringType)));
+            sees
+                ? field(input, 1)
+                : kind == Job.Kind.RERANK
+                    ? arguments.get(1)
+                    : Literal.create("", DataTypes.StringType)));
+  }
+
+  private static Expression field(Expression struct, int index) {
+    return new GetStructField(struct, index, Option.empty());
   }
 
   private static Expression asText(Expression argument) {

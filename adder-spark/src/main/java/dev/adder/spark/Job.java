@@ -1,5 +1,6 @@
 package dev.adder.spark;
 
+import dev.adder.Image;
 import dev.adder.Model;
 import dev.adder.Request;
 import dev.adder.Response;
@@ -18,8 +19,10 @@ import org.apache.spark.unsafe.types.UTF8String;
  * What a call does with each text. It travels to the executors.
  *
  * @param type the type of its values
+ * @param sees whether each prompt comes with a picture
  */
-record Job(Kind kind, String model, Options options, DataType type) implements Serializable {
+record Job(Kind kind, String model, Options options, DataType type, boolean sees)
+    implements Serializable {
   enum Kind {
     GENERATE("model, text[, options[, seed]]"),
     EXTRACT("model, text, fields[, options[, seed]]"),
@@ -48,10 +51,10 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
   }
 
   /**
-   * What a row gives a call. Its content is a text, or any other bytes; only a reranker has a
-   * query.
+   * What a row gives a call. Its content is a text, or any other bytes; beside it is a reranker's
+   * query, or a picture's bytes.
    */
-  record Arguments(UTF8String content, long seed, String query) {
+  record Arguments(UTF8String content, long seed, UTF8String beside) {
     String text() {
       return content.toString();
     }
@@ -63,7 +66,7 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
           UTF8String.fromString(
               loaded.transcribe(row.content.getBytes(), options.transcription()).text());
     if (kind == Kind.RERANK)
-      return row -> loaded.rerank(row.query, List.of(row.text())).getFirst().score();
+      return row -> loaded.rerank(row.beside.toString(), List.of(row.text())).getFirst().score();
     if (kind == Kind.EMBED)
       return row ->
           UnsafeArrayData.fromPrimitiveArray(
@@ -72,7 +75,8 @@ record Job(Kind kind, String model, Options options, DataType type) implements S
     Function<Arguments, Request> plain =
         row ->
             options
-                .request(row.text())
+                .request(
+                    row.text(), sees ? new Image[] {Image.of(row.beside.getBytes())} : new Image[0])
                 .withSampling(seeded(sampling, row.seed + sampling.seed().orElse(0)));
     if (!(type instanceof StructType struct))
       return row -> {

@@ -1,6 +1,7 @@
 package dev.adder.spark;
 
 import dev.adder.EmbeddingOptions;
+import dev.adder.Image;
 import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Settings;
@@ -106,12 +107,12 @@ record Options(TreeMap<String, String> given) implements Serializable {
     return apply(SPEECH, TranscriptionOptions.defaults());
   }
 
-  Request request(String text) {
+  Request request(String text, Image... images) {
     boolean raw = truth(given.getOrDefault("raw", "false"));
     Request request = raw ? Request.continuing(text) : Request.empty();
     if (given.containsKey("system")) request = request.plusSystem(given.get("system"));
     if (given.containsKey("thinking")) request = request.withThinking(truth(given.get("thinking")));
-    return raw ? request : request.plusUser(text);
+    return raw && images.length == 0 ? request : request.plusUser(text, images);
   }
 
   private <T> T apply(Map<String, BiFunction<T, String, T>> setters, T base) {

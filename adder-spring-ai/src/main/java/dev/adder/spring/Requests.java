@@ -3,11 +3,13 @@ package dev.adder.spring;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.adder.AdderException;
+import dev.adder.Image;
 import dev.adder.Request;
 import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.Tool;
 import dev.adder.ToolCall;
+import java.util.Base64;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.springframework.ai.chat.messages.AssistantMessage;
@@ -15,6 +17,7 @@ import org.springframework.ai.chat.messages.Message;
 import org.springframework.ai.chat.messages.SystemMessage;
 import org.springframework.ai.chat.messages.ToolResponseMessage;
 import org.springframework.ai.chat.messages.UserMessage;
+import org.springframework.ai.content.Media;
 import org.springframework.ai.content.MediaContent;
 import org.springframework.ai.converter.BeanOutputConverter;
 import org.springframework.ai.tool.ToolCallback;
@@ -88,10 +91,9 @@ final class Requests {
   }
 
   private static Request plus(Request request, Message message) {
-    if (message instanceof MediaContent content && !content.getMedia().isEmpty())
-      throw Status.UNSUPPORTED.error(
-          "A message holds %s, but Adder reads only text. Leave it out.",
-          content.getMedia().getFirst().getMimeType());
+    List<Media> media = message instanceof MediaContent content ? content.getMedia() : List.of();
+    if (!media.isEmpty() && !(message instanceof UserMessage))
+      throw Status.UNSUPPORTED.error("Only the user's messages may hold media. Leave it out.");
     String text = requireNonNullElse(message.getText(), "");
     return switch (message) {
       case AssistantMessage answer ->
@@ -108,7 +110,19 @@ final class Requests {
         yield longer;
       }
       case SystemMessage _ -> request.plusSystem(text);
-      default -> request.plusUser(text);
+      default -> request.plusUser(text, media.stream().map(Requests::image).toArray(Image[]::new));
     };
+  }
+
+  private static Image image(Media media) {
+    if (!media.getMimeType().getType().equals("image"))
+      throw Status.UNSUPPORTED.error(
+          "A message holds %s, but Adder reads only text and pictures. Leave it out.",
+          media.getMimeType());
+    if (media.getData() instanceof byte[] bytes) return Image.of(bytes);
+    String base64 = String.valueOf(media.getData()).replaceFirst("(?i)^data:[^,]*;base64,", "");
+    if (base64.contains(":"))
+      throw Status.UNSUPPORTED.error("Adder fetches no URL. Give the picture as a Resource.");
+    return Image.of(Base64.getMimeDecoder().decode(base64));
   }
 }

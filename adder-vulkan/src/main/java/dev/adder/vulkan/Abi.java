@@ -61,8 +61,8 @@ final class Abi {
   static final Struct CARRIED = define("Carried", "uint before, after, first, end");
 
   /**
-   * Queries that read the same keys. In an encoder, ahead is their sequence's last position, and
-   * otherwise zero.
+   * Queries that read the same keys. If they look ahead, ahead is the last position of their
+   * sequence or picture, and otherwise zero.
    */
   static final Struct BUNDLE = define("ListedBundle", "uint first, count, position, table, ahead");
 
@@ -103,6 +103,9 @@ final class Abi {
   static final Struct GATE = define("GateJob", "Rows gate, up", "Ending ending");
   static final Struct ELEMENTWISE =
       define("ElementwiseJob", "Rows input, output", "Norm norm", "uint run, from", "float scale");
+
+  /** The given rows are in the staging buffer, and each ends with a value that is zero for text. */
+  static final Struct INJECT = define("InjectJob", "Rows given, output", "uint adds");
 
   /** At adapters is each row's, or zero. */
   static final Struct SHRINK =

@@ -59,6 +59,7 @@ final class Description {
       List<Long> turns,
       Map<Heads, Bundles> bundles,
       @Nullable Carried carried,
+      boolean hasPictures,
       long bytes) {}
 
   /** Where carried.slang's entry for each row is, and where each sequence's first row is listed. */
@@ -145,6 +146,7 @@ final class Description {
         turns,
         bundles,
         carried,
+        batch.hasPictures(),
         end);
   }
 
@@ -171,12 +173,17 @@ final class Description {
     long start = take(8L * rotary.pairs() * batch.rows());
     float[][] known = knownTurns[rotaries.indexOf(rotary)];
     for (int row = 0; row < batch.rows(); row++) {
-      int position = batch.position(row);
-      float[] turns = position < KEPT_POSITIONS ? known[position] : null;
+      int position = rotary.hasAxes() ? batch.coordinate(row, Rotary.TIME) : batch.position(row);
+      boolean isKept =
+          position < KEPT_POSITIONS
+              && (!rotary.hasAxes()
+                  || batch.coordinate(row, Rotary.LINE) == position
+                      && batch.coordinate(row, Rotary.COLUMN) == position);
+      float[] turns = isKept ? known[position] : null;
       if (turns == null) {
         turns = new float[2 * rotary.pairs()];
-        rotary.turns(position, turns);
-        if (position < KEPT_POSITIONS) known[position] = turns;
+        batch.turns(row, rotary, turns);
+        if (isKept) known[position] = turns;
       }
       MemorySegment.copy(
           turns,
@@ -208,14 +215,17 @@ final class Description {
     for (Stretch stretch : stretches)
       seen = Math.max(seen, batch.position(stretch.end - 1) / Batch.PAGE + 1);
     int pages =
-        powerOfTwoFor(Math.min(seen, each.window() / Batch.PAGE * (each.causal() ? 1 : 2) + 2));
+        powerOfTwoFor(
+            Math.min(
+                seen,
+                each.window() / Batch.PAGE * (each.causal() && each.block() == 0 ? 1 : 2) + 2));
     int size =
         flash ? 4 * traits.tile() : Attentions.bundled(each, batch.rows(), stretches.size(), pages);
     int group = each.group();
     long start = take(0);
     int count = 0;
-    for (Stretch stretch : stretches) {
-      int last = batch.position(stretch.end - 1);
+    for (Stretch stretch : cutAtPictures(batch, stretches, each)) {
+      int ahead = Math.max(0, batch.horizon(stretch.first, each) - 1);
 
       // Later queries see more, so they start first.
       for (int until = stretch.end * group; until > stretch.first * group; until -= size, count++) {
@@ -225,7 +235,7 @@ final class Description {
         put(at + COUNT, until - first);
         put(at + POSITION, batch.position(first / group));
         put(at + TABLE, (int) stretch.table);
-        put(at + AHEAD, each.causal() ? 0 : last);
+        put(at + AHEAD, ahead);
       }
     }
     return new Bundles(
@@ -236,6 +246,16 @@ final class Description {
         flash,
         Attentions.splits(each, count, pages),
         pages);
+  }
+
+  // A bundle's queries all look equally far ahead.
+  private static List<Stretch> cutAtPictures(Batch batch, List<Stretch> stretches, Heads each) {
+    var parts = new ArrayList<Stretch>();
+    for (Stretch whole : stretches) {
+      for (int row = whole.first; row < whole.end; row = parts.getLast().end)
+        parts.add(new Stretch(row, batch.sameHorizonUntil(row, whole.end, each), whole.table));
+    }
+    return parts;
   }
 
   private long take(long bytes) {

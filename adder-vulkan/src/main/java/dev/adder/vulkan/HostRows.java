@@ -15,10 +15,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Stages the rows that come from the host: a program's inputs, and its embeddings, whose table so
- * takes none of the device's memory.
+ * Stages the rows that come from the host: a program's inputs, pictures, and its embeddings, whose
+ * table so takes none of the device's memory.
  */
 final class HostRows {
   private static final int FEWEST_SHARED_ROWS = 64;
@@ -28,6 +29,7 @@ final class HostRows {
 
   private final List<Table> tables;
   private final List<Buffer> inputs;
+  private final List<Step.Inject> injections;
   private final Map<Buffer, Long> places = new HashMap<>();
   private final MemorySegment to;
 
@@ -35,6 +37,7 @@ final class HostRows {
   HostRows(Program program, int rows, MemorySegment to, long start) {
     this.to = to;
     inputs = program.inputRows();
+    injections = program.stepsOf(Step.Inject.class);
     tables =
         program.stepsOf(Step.Embed.class).stream()
             .map(
@@ -57,10 +60,17 @@ final class HostRows {
   }
 
   private static List<Buffer> buffers(Program program) {
-    return Stream.concat(
+    return Stream.of(
             program.inputRows().stream(),
-            program.stepsOf(Step.Embed.class).stream().map(Step.Embed::output))
+            program.stepsOf(Step.Embed.class).stream().map(Step.Embed::output),
+            program.stepsOf(Step.Inject.class).stream().map(HostRows::staged))
+        .flatMap(some -> some)
         .toList();
+  }
+
+  /** Returns room for a step's values, and for the mark after them. */
+  static Buffer staged(Step.Inject step) {
+    return new Buffer(-1 - step.from(), step.output().width() + 1);
   }
 
   private static long rowBytes(Buffer buffer) {
@@ -87,6 +97,14 @@ final class HostRows {
           .forEach(i -> lookUp(batch, i, i * rows / shares, (i + 1) * rows / shares));
   }
 
+  private void stage(Step.Inject step, float @Nullable [] values, int row) {
+    Buffer staged = staged(step);
+    long at = at(staged) + rowBytes(staged) * row;
+    int width = step.output().width();
+    if (values != null) MemorySegment.copy(values, step.from(), to, JAVA_FLOAT, at, width);
+    to.set(JAVA_FLOAT, at + 4L * width, values == null ? 0 : 1);
+  }
+
   private void lookUp(Batch batch, int share, int from, int until) {
     for (int row = from; row < until; row++) {
       for (Table table : tables) {
@@ -99,6 +117,8 @@ final class HostRows {
             at(table.output) + rowBytes(table.output) * row,
             values.length);
       }
+      for (int i = 0; batch.hasPictures() && i < injections.size(); i++)
+        stage(injections.get(i), batch.pictureValues(row), row);
     }
   }
 }

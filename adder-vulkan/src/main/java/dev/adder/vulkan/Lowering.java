@@ -58,7 +58,11 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
           if (i > 0) commands.add(new Command.Barrier(step.label()));
           commands.add(receive(step.output(), shape));
         }
-        case Step.CrossAttention _ -> throw new IllegalStateException("whyNot lets none pass");
+        case Step.Inject step -> {
+          if (shape.hasPictures()) inject(step, rows, commands);
+        }
+        case Step.CrossAttention _, Step.Clamp _ ->
+            throw new IllegalStateException("whyNot lets none pass");
         case GridStep _ -> throw new IllegalStateException("grids come in chunks");
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Shrink step -> new Adapters(parts, shape, commands).shrink(step);
@@ -115,6 +119,26 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
             job,
             rows,
             step.output().width() / run,
+            1,
+            0));
+  }
+
+  private void inject(Step.Inject step, int rows, List<Command> commands) {
+    Buffer staged = HostRows.staged(step);
+    Struct.Value job =
+        Abi.INJECT
+            .create()
+            .set("given", Rows.of(hostRows.at(staged), staged.width()).value())
+            .set("output", parts.layout().value(step.output()))
+            .set("adds", step.adds());
+    commands.add(new Command.Barrier(step.label()));
+    commands.add(
+        new Command.Dispatch(
+            new Command.Kernel("inject", List.of()),
+            parts.staging().storage(),
+            job,
+            rows,
+            1,
             1,
             0));
   }

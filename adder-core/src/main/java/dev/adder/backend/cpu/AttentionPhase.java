@@ -120,7 +120,8 @@ final class AttentionPhase implements Phase {
   private void attend(
       Batch batch, int keyHead, int firstHead, int count, int firstRow, int endRow) {
     for (int row = firstRow; row < endRow && count > 0; ) {
-      int end = Math.min(endRow, parts.positions().sequenceEnd(row));
+      int end =
+          batch.sameHorizonUntil(row, Math.min(endRow, parts.positions().sequenceEnd(row)), heads);
       long at = row * queryRowBytes + 4L * (keyHead * heads.group() + firstHead) * heads.size();
       parts
           .kernels()
@@ -134,7 +135,9 @@ final class AttentionPhase implements Phase {
               batch.position(row),
               parts.positions().pageTable(row),
               slotOffset + keyHead * headBytes,
-              heads.causal() ? 0 : batch.position(parts.positions().sequenceEnd(row) - 1) + 1);
+              heads.causal()
+                  ? batch.horizon(row, heads)
+                  : batch.position(parts.positions().sequenceEnd(row) - 1) + 1);
       row = end;
     }
   }

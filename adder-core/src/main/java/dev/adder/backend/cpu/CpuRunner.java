@@ -66,7 +66,7 @@ final class CpuRunner implements Runner {
     phases = program.steps().stream().map(this::bind).toArray(Phase[]::new);
     nanos = new long[phases.length];
     inputs = program.inputRows();
-    readsWholeTexts = program.readout().isPresent() && !program.isCausal();
+    readsWholeTexts = grids == null && !program.isCausal();
   }
 
   private Phase bind(Step step) {
@@ -84,6 +84,8 @@ final class CpuRunner implements Runner {
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);
       case Step.CrossAttention across -> new CrossAttentionPhase(across, program, parts);
       case Step.Elementwise elementwise -> new ElementwisePhase(elementwise, parts);
+      case Step.Inject it -> new PicturePhases(parts).inject(it);
+      case Step.Clamp it -> new PicturePhases(parts).clamp(it);
       case Step.Convolve convolve -> new ConvolvePhase(convolve, program, parts);
       case Step.Delta delta -> new DeltaPhase(delta, program, parts);
       case Step.Embed embed -> {
@@ -183,9 +185,8 @@ final class CpuRunner implements Runner {
         nanos[i] += now - start;
         start = now;
         parts.deadline.check(batch);
-        // A long text that is read both ways cannot come in chunks, so each step gets the whole
-        // time.
-        if (readsWholeTexts) parts.deadline.start();
+        // What is read both ways cannot come in chunks, so each step gets the whole time.
+        if (readsWholeTexts || batch.hasPictures()) parts.deadline.start();
       }
     }
   }

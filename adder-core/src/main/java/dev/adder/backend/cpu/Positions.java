@@ -95,7 +95,7 @@ final class Positions {
     for (int i = 0; i < rotaries.size(); i++) {
       Rotary rotary = rotaries.get(i);
       for (int row = 0; row < batch.rows(); row++) {
-        rotary.turns(batch.position(row), rowTurns);
+        batch.turns(row, rotary, rowTurns);
         MemorySegment.copy(
             rowTurns,
             0,

@@ -43,10 +43,8 @@ enum Arithmetic {
     return y;
   }
 
-  void rotate(float[] head, Rotary rotary, int position) {
+  void rotate(float[] head, Rotary rotary, float[] turns) {
     int pairs = rotary.pairs();
-    float[] turns = new float[2 * pairs];
-    rotary.turns(position, turns);
     if (this == EXACT) {
       Exact.rotate(head, turns, rotary);
       return;

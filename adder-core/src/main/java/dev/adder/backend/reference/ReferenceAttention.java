@@ -6,6 +6,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.CacheRounding;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
+import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
 import java.util.Arrays;
@@ -32,21 +33,22 @@ final class ReferenceAttention {
     this.arithmetic = arithmetic;
   }
 
-  void appendKv(Step.Attention step, float[] keys, float[] values, int position, int[] pages) {
+  void appendKv(Step.Attention step, float[] keys, float[] values, Batch batch, int row) {
     cache.put(
-        place(step, pages, position),
+        place(step, batch.pages(row), batch.position(row)),
         new Entry(
-            rounded(prepare(step, keys, step.keyNorm(), position)),
+            rounded(prepare(step, keys, step.keyNorm(), batch, row)),
             rounded(
                 Stream.of(split(values, step.heads().size()))
                     .map(head -> arithmetic.normalise(head, step.valueNorm()))
                     .toArray(float[][]::new))));
   }
 
-  /** Attends for the queries at a position of a sequence of some length. */
-  float[] attend(Step.Attention step, float[] queries, int position, int length, int[] pages) {
+  float[] attend(Step.Attention step, float[] queries, Batch batch, int row) {
     Heads heads = step.heads();
-    int end = heads.endSeen(position, length);
+    int position = batch.position(row);
+    int[] pages = batch.pages(row);
+    int end = heads.endSeen(position, batch.horizon(row, heads));
     int reach = step.biasReach();
     float[] biases =
         step.distanceBias() == null ? new float[heads.queries()] : step.distanceBias().values();
@@ -54,7 +56,7 @@ final class ReferenceAttention {
         IntStream.range(0, end)
             .mapToObj(at -> requireNonNull(cache.get(place(step, pages, at))))
             .toList();
-    float[][] prepared = prepare(step, queries, step.queryNorm(), position);
+    float[][] prepared = prepare(step, queries, step.queryNorm(), batch, row);
     float[] output = new float[queries.length];
     float[] sinks = step.sinks() == null ? null : step.sinks().values();
     for (int head = 0; head < heads.queries(); head++) {
@@ -119,11 +121,15 @@ final class ReferenceAttention {
     return new Place(step.slot(), pages[position / Batch.PAGE], position % Batch.PAGE);
   }
 
-  private float[][] prepare(Step.Attention step, float[] row, @Nullable Norm norm, int position) {
-    float[][] heads = split(row, step.heads().size());
+  private float[][] prepare(
+      Step.Attention step, float[] values, @Nullable Norm norm, Batch batch, int row) {
+    float[][] heads = split(values, step.heads().size());
+    Rotary rotary = step.rotary();
+    float[] turns = new float[rotary == null ? 0 : 2 * rotary.pairs()];
+    if (rotary != null) batch.turns(row, rotary, turns);
     for (int head = 0; head < heads.length; head++) {
       heads[head] = arithmetic.normalise(heads[head], norm);
-      if (step.rotary() != null) arithmetic.rotate(heads[head], step.rotary(), position);
+      if (rotary != null) arithmetic.rotate(heads[head], rotary, turns);
     }
     return heads;
   }

@@ -82,6 +82,9 @@ final class ReferenceRunner implements Runner {
               batch,
               row -> table.get(batch.token(row), batch.position(row)).clone());
         }
+        case Step.Inject it -> inject(it, batch);
+        case Step.Clamp it ->
+            fill(it.output(), batch, row -> clamp(it, rows(it.input())[row].clone()));
         case Step.Normalise norm ->
             fill(
                 norm.output(),
@@ -154,24 +157,25 @@ final class ReferenceRunner implements Runner {
     buffers.clear();
   }
 
+  private void inject(Step.Inject step, Batch batch) {
+    for (int row = 0; row < batch.rows(); row++) {
+      float[] given = batch.pictureValues(row);
+      float[] own = rows(step.output())[row];
+      for (int i = 0; given != null && i < own.length; i++)
+        own[i] = (step.adds() ? own[i] : 0) + given[step.from() + i];
+    }
+  }
+
+  private static float[] clamp(Step.Clamp step, float[] values) {
+    for (int i = 0; i < values.length; i++) values[i] = step.apply(values[i]);
+    return values;
+  }
+
   private void attend(Step.Attention step, Batch batch) {
     for (int row = 0; row < batch.rows(); row++)
-      attention.appendKv(
-          step,
-          rows(step.keys())[row],
-          rows(step.values())[row],
-          batch.position(row),
-          batch.pages(row));
+      attention.appendKv(step, rows(step.keys())[row], rows(step.values())[row], batch, row);
     fill(
-        step.output(),
-        batch,
-        row ->
-            attention.attend(
-                step,
-                rows(step.queries())[row],
-                batch.position(row),
-                batch.position(batch.sequenceEnd(row) - 1) + 1,
-                batch.pages(row)));
+        step.output(), batch, row -> attention.attend(step, rows(step.queries())[row], batch, row));
   }
 
   private void project(Step.Linear step, Batch batch) {

@@ -1,4 +1,4 @@
-package dev.adder.scene;
+package dev.adder.image;
 
 import com.drew.imaging.FileType;
 import com.drew.imaging.FileTypeDetector;
@@ -7,12 +7,13 @@ import com.drew.imaging.ImageProcessingException;
 import com.drew.metadata.exif.ExifDirectoryBase;
 import com.drew.metadata.exif.ExifIFD0Directory;
 import dev.adder.Status;
-import dev.adder.io.FileErrors;
+import dev.adder.picture.Picture;
+import dev.adder.picture.Raster;
+import java.awt.image.BufferedImage;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayInputStream;
 import java.io.File;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.EnumSet;
 import java.util.List;
@@ -27,29 +28,18 @@ import java.util.stream.Stream;
  * @param width that of the upright image, like the height
  * @param orientation EXIF's, from 1 for upright to 8
  */
-record Photo(
+public record Photo(
     String source, Supplier<byte[]> bytes, FileType type, int width, int height, int orientation) {
   private static final long MOST_PIXELS = 256_000_000;
-  private static final long MOST_BYTES = 1 << 30;
+
   private static final Set<FileType> READABLE =
       EnumSet.of(FileType.Jpeg, FileType.Png, FileType.WebP, FileType.Bmp);
 
-  static Photo of(Path file) {
-    if (file.toFile().length() > MOST_BYTES)
-      throw Status.INVALID_ARGUMENT.error(
-          "%s is larger than 1 GiB. Scale it down, or leave it out.", file);
-    return of(
-        file.toString(),
-        () -> {
-          try {
-            return Files.readAllBytes(file);
-          } catch (IOException e) {
-            throw FileErrors.reading(file, e);
-          }
-        });
+  public static Photo of(Path file) {
+    return of(file.toString(), () -> Picture.bytesOf(file));
   }
 
-  static Photo of(String source, Supplier<byte[]> supplier) {
+  public static Photo of(String source, Supplier<byte[]> supplier) {
     byte[] bytes = supplier.get();
     FileType type =
         Decoder.guarded(
@@ -78,29 +68,64 @@ record Photo(
         orientation);
   }
 
-  String name() {
+  /** Returns the pixels as they are stored. */
+  public BufferedImage decode() {
+    return Decoder.decode(this);
+  }
+
+  /**
+   * Returns the upright pixels. What is transparent becomes white if asked, as people see it, and
+   * otherwise has its stored colour.
+   */
+  public Raster upright(boolean onWhite) {
+    BufferedImage image = decode();
+    var lines = new Lines(image, 1, onWhite);
+    byte[] upright = new byte[3 * width * height];
+    for (int y = 0; y < image.getHeight(); y++) {
+      float[] line = lines.get(y);
+      for (int x = 0; x < image.getWidth(); x++) {
+        int to = 3 * uprightIndex(x, y);
+        for (int channel = 0; channel < 3; channel++)
+          upright[to + channel] = (byte) (int) (255 * line[3 * x + channel] + 0.5f);
+      }
+    }
+    return new Raster(width, height, upright);
+  }
+
+  private int uprightIndex(int storedX, int storedY) {
+    int x = isTransposed() ? storedY : storedX;
+    int y = isTransposed() ? storedX : storedY;
+    return (flipsLines() ? height - 1 - y : y) * width + (flipsColumns() ? width - 1 - x : x);
+  }
+
+  private boolean flipsColumns() {
+    return orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7;
+  }
+
+  private boolean flipsLines() {
+    return orientation == 3 || orientation == 4 || orientation >= 7;
+  }
+
+  public String name() {
     return source.substring(source.lastIndexOf(File.separatorChar) + 1);
   }
 
   /** Returns how many of some threads may decode photos at once, within half of the heap. */
-  static int decodableAtOnce(List<Photo> photos, int threads) {
+  public static int decodableAtOnce(List<Photo> photos, int threads) {
     long largest =
         photos.stream().mapToLong(photo -> 12L * photo.width * photo.height).max().orElseThrow();
     return Math.clamp(Runtime.getRuntime().maxMemory() / 2 / largest, 1, threads);
   }
 
   /** Says whether the stored lines are the upright image's columns. */
-  boolean isTransposed() {
+  public boolean isTransposed() {
     return orientation > 4;
   }
 
   /** Returns where a pixel of the upright image, at some size, is among the stored ones. */
-  int storedIndex(int x, int y, int columns, int lines) {
-    int column =
-        orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7
-            ? columns - 1 - x
-            : x;
-    int line = orientation == 3 || orientation == 4 || orientation >= 7 ? lines - 1 - y : y;
+  public int storedIndex(int x, int y, int columns, int lines) {
+    int column = flipsColumns() ? columns - 1 - x : x;
+    int line = flipsLines() ? lines - 1 - y : y;
     return isTransposed() ? column * lines + line : line * columns + column;
   }
 
@@ -121,7 +146,7 @@ record Photo(
   }
 
   /** Returns the file, unless this is a video's frame. */
-  Stream<Path> file() {
+  public Stream<Path> file() {
     return Stream.of(new File(source)).filter(File::isFile).map(File::toPath);
   }
 }

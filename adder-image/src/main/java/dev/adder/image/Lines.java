@@ -1,28 +1,31 @@
-package dev.adder.scene;
+package dev.adder.image;
 
 import java.awt.image.BufferedImage;
 import java.awt.image.ColorModel;
 import java.awt.image.DataBufferByte;
 import java.awt.image.IndexColorModel;
 
-/**
- * An image's red, green and blue as they are stored: with no colour management, and alpha dropped.
- */
-final class Lines {
+/** An image's red, green and blue as they are stored: with no colour management. */
+public final class Lines {
   private final BufferedImage image;
   private final float[][] recent;
   private final int[] samples;
+  private final boolean onWhite;
   private int read;
 
-  /** Takes how many of the latest lines are asked for again. */
-  Lines(BufferedImage image, int kept) {
+  /**
+   * Takes how many of the latest lines are asked for again, and whether alpha blends with white
+   * rather than being dropped.
+   */
+  public Lines(BufferedImage image, int kept, boolean onWhite) {
+    this.onWhite = onWhite;
     this.image = image;
     recent = new float[kept][3 * image.getWidth()];
     samples = new int[image.getRaster().getNumBands() * image.getWidth()];
   }
 
   /** Returns three values from 0 to 1 for each pixel, in an array that is later reused. */
-  float[] get(int y) {
+  public float[] get(int y) {
     for (; read <= y; read++) {
       if (image.getType() == BufferedImage.TYPE_3BYTE_BGR) readUsual(recent[read % recent.length]);
       else readAny(recent[read % recent.length]);
@@ -55,6 +58,13 @@ final class Lines {
       } else {
         for (int x = 0; x < width; x++) line[3 * x + channel] = samples[x * bands + band] * unit;
       }
+    }
+    for (int x = 0; onWhite && model.hasAlpha() && x < width; x++) {
+      float alpha =
+          model instanceof IndexColorModel palette
+              ? palette.getAlpha(samples[x * bands]) / 255f
+              : samples[x * bands + bands - 1] / ((1 << model.getComponentSize(bands - 1)) - 1f);
+      for (int i = 3 * x; i < 3 * x + 3; i++) line[i] = line[i] * alpha + 1 - alpha;
     }
   }
 }

@@ -1,4 +1,4 @@
-package dev.adder.scene;
+package dev.adder.image;
 
 import dev.adder.AdderException;
 import dev.adder.Status;

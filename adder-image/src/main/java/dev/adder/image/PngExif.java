@@ -1,4 +1,4 @@
-package dev.adder.scene;
+package dev.adder.image;
 
 import com.drew.imaging.png.PngChunk;
 import com.drew.imaging.png.PngChunkReader;
