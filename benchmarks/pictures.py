@@ -40,7 +40,13 @@ def of_transformers(name: str, dtype: str) -> Ask:
     def ask(picture: bytes, tokens: int) -> tuple[int, str]:
         image = ImageOps.exif_transpose(Image.open(io.BytesIO(picture)))
         parts = [{"type": "image", "image": image}, {"type": "text", "text": QUESTION}]
-        inputs = processor.apply_chat_template([{"role": "user", "content": parts}], add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt")
+        inputs = processor.apply_chat_template(
+            [{"role": "user", "content": parts}],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+        )
         length = inputs["input_ids"].shape[1]
         made = model.generate(**inputs, max_new_tokens=tokens, do_sample=False)[0, length:]
         return length, processor.decode(made, skip_special_tokens=True).strip()
@@ -52,13 +58,28 @@ def of_transformers(name: str, dtype: str) -> Ask:
 def served(command: list[Any], port: int) -> Iterator[Ask]:
     def ask(picture: bytes, tokens: int) -> tuple[int, str]:
         url = "data:image/jpeg;base64," + base64.b64encode(picture).decode()
-        parts = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": QUESTION}]
-        body = {"messages": [{"role": "user", "content": parts}], "max_tokens": tokens, "temperature": 0}
-        request = urllib.request.Request(f"http://127.0.0.1:{port}/v1/chat/completions", json.dumps(body).encode(), {"Content-Type": "application/json"})
+        parts = [
+            {"type": "image_url", "image_url": {"url": url}},
+            {"type": "text", "text": QUESTION},
+        ]
+        body = {
+            "messages": [{"role": "user", "content": parts}],
+            "max_tokens": tokens,
+            "temperature": 0,
+        }
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/v1/chat/completions",
+            json.dumps(body).encode(),
+            {"Content-Type": "application/json"},
+        )
         answer = json.load(urllib.request.urlopen(request))
         return answer["usage"]["prompt_tokens"], answer["choices"][0]["message"]["content"].strip()
 
-    server = subprocess.Popen([*map(str, command), "--port", str(port)], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    server = subprocess.Popen(
+        [*map(str, command), "--port", str(port)],
+        stderr=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+    )
     try:
         while True:
             if server.poll() is not None:

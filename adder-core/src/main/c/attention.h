@@ -2,7 +2,7 @@
 // softmax is brought up to date after each page, which makes a query's result independent of the
 // queries beside it.
 #pragma once
-#include "amx_attention.h"
+#include "paired_attention.h"
 #include "cache.h"
 
 enum { QUERY_TILE = ATTENTION_VECTORS == 2 ? 6 : 4 };

@@ -1,7 +1,8 @@
 // One KV head's part of a page: keys as [dimension][position], then values as
 // [position][dimension], so that both of attention's products run along lanes.
 //
-// For AMX, a BF16 cache has pairs of dimensions in the keys and pairs of positions in the values.
+// With BF16 dot products, a BF16 cache has pairs of dimensions in the keys and pairs of positions
+// in the values.
 //
 // A rounded cache (Q8_0 or Q4_0) has a byte of codes in place of each value; in Q4_0 a byte holds
 // dimensions i and i + 16 of a group. F16 scales follow, one for each group of 32: the keys' as
@@ -13,7 +14,7 @@ INLINE int is_rounded(format type) { return type == Q8_0 || type == Q4_0; }
 INLINE word padded_head(format type, word size) {
   return is_rounded(type) ? (size + 31) / 32 * 32 : (size + 15) / 16 * 16;
 }
-#ifdef __AMX_BF16__
+#ifdef __AVX512BF16__
 INLINE int is_paired(format type, word width) { return type == BF16 && width % GROUP == 0; }
 #else
 INLINE int is_paired(format type, word width) { return (void)type, (void)width, 0; }

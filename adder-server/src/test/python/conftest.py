@@ -1,5 +1,6 @@
 """One `adder serve` with real models, for the official clients and a browser."""
 
+import io
 import os
 import re
 import shutil
@@ -15,8 +16,18 @@ MODELS = [
     "sentence-transformers/all-MiniLM-L6-v2",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
     "openai/whisper-tiny",
+    "HuggingFaceTB/SmolVLM-256M-Instruct",
 ]
 SENTENCE = "The weather is warm today, and the children are playing in the garden."
+
+
+def disc(colour):
+    """Returns a PNG."""
+    image = pytest.importorskip("PIL.Image").new("RGB", (300, 300), "white")
+    pytest.importorskip("PIL.ImageDraw").Draw(image).ellipse((30, 30, 270, 270), colour)
+    file = io.BytesIO()
+    image.save(file, "PNG")
+    return file.getvalue()
 
 
 @pytest.fixture(scope="session")
@@ -34,11 +45,11 @@ def recording(tmp_path_factory):
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
     if os.environ.get("ADDER_TEST_HUB") != "1":
-        pytest.skip("set ADDER_TEST_HUB=1 to download 0.7 GB of models")
+        pytest.skip("set ADDER_TEST_HUB=1 to download 1.2 GB of models")
     folder = tmp_path_factory.mktemp("server")
     log = folder / "log"
     command = [ROOT / "adder", "serve", *MODELS, "--port", "0", "--api-key", "secret"]
-    command += ["--context", "8192"]
+    command += ["--context", "8192", "--image-tokens", "64"]
     with log.open("w") as out:
         server = subprocess.Popen(
             command, stderr=out, env={**os.environ, "ADDER_CACHE": str(folder)}

@@ -1,10 +1,12 @@
 """The chat page in Chromium, on a phone's screen and by keyboard alone."""
 
+import base64
 import json
 import re
 import shutil
 
 import pytest
+from conftest import MODELS, disc
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -243,3 +245,38 @@ def test_dictation_joins_the_draft_and_outlasts_a_failure(page, recording):
     press(page, "Finish")
     press(page, "Try again")
     expect(page.get_by_label("Message", exact=True)).to_have_value(re.compile("Note: .*garden"))
+
+
+def test_pictures_are_attached_or_pasted_and_outlast_a_reload(page):
+    attach = page.get_by_role("button", name="Attach")
+    expect(attach).to_be_hidden()
+    page.get_by_label("Model").select_option(MODELS[4])
+    with page.expect_file_chooser() as chooser:
+        attach.click()
+    files = [
+        {"name": name, "mimeType": "image/png", "buffer": data}
+        for name, data in [("a.png", disc("red")), ("notes.png", b"text")]
+    ]
+    chooser.value.set_files(files)
+    expect(page.get_by_role("alert")).to_contain_text("notes.png is no picture")
+    page.get_by_role("button", name="Remove the picture").click()
+    page.get_by_label("Message", exact=True).evaluate(
+        """(box, bytes) => {
+          const clipboardData = new DataTransfer();
+          clipboardData.items.add(new File([new Uint8Array(bytes)], "b", { type: "image/png" }));
+          box.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+        }""",
+        list(disc("green")),
+    )
+    expect(page.get_by_role("button", name="Remove the picture")).to_have_count(1)
+    say(page, "What color is the circle?")
+    expect(page.get_by_role("log")).to_contain_text(re.compile("green", re.I))
+    expect(page.get_by_role("button", name="Send", exact=True)).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("img", name="Attached picture")).to_have_js_property(
+        "naturalWidth", 300
+    )
+    asked = answer_with(page, {"content": "Round."})
+    say(page, "And its shape?")
+    expect(page.get_by_role("log")).to_contain_text("Round.")
+    assert asked[0][0][0]["image_url"]["url"].endswith(base64.b64encode(disc("green")).decode())

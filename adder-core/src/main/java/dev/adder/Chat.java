@@ -10,9 +10,7 @@ import java.util.stream.Stream;
  */
 public interface Chat extends AutoCloseable {
   /** Says something and streams the answer, which is computed just ahead of the reader. */
-  default Stream<String> stream(String message, Sampling sampling) {
-    return stream(message, sampling, new Image[0]);
-  }
+  Stream<String> stream(String message, Sampling sampling);
 
   /**
    * Does the same about some pictures, which the model sees before the text, and which stay in the
@@ -63,9 +61,7 @@ public interface Chat extends AutoCloseable {
    *
    * @throws AdderException if the answer is cut short, or the record's constructor refuses it
    */
-  default <T extends Record> T ask(String message, Class<T> type, Sampling sampling) {
-    return ask(message, type, sampling, new Image[0]);
-  }
+  <T extends Record> T ask(String message, Class<T> type, Sampling sampling);
 
   /** Returns an answer as a record, with the model's default sampling. */
   default <T extends Record> T ask(String message, Class<T> type) {

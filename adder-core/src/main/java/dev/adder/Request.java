@@ -35,9 +35,7 @@ public interface Request {
   Request plusSystem(String text);
 
   /** Adds a message from the user. */
-  default Request plusUser(String text) {
-    return plusUser(text, new Image[0]);
-  }
+  Request plusUser(String text);
 
   /**
    * Adds some pictures from the user, and then text. Messages in a row become one, so pictures can
@@ -54,9 +52,7 @@ public interface Request {
   Request plusAssistant(String text, String reasoning, List<ToolCall> calls);
 
   /** Adds what a tool gave for the call with this {@link ToolCall#id}. */
-  default Request plusResult(String callId, String result) {
-    return plusResult(callId, result, new Image[0]);
-  }
+  Request plusResult(String callId, String result);
 
   /** Adds a tool's result that has pictures. */
   Request plusResult(String callId, String result, Image... images);

@@ -19,7 +19,7 @@ class LayersTest {
   @ParameterizedTest
   @CsvSource({
     "io, io tensor format hub text template model backend quantise grammar typed engine chat"
-        + " vision speech",
+        + " vision speech picture",
     "job, job engine chat speech",
     "speech, speech chat",
     "vision, vision",
@@ -47,6 +47,17 @@ class LayersTest {
         .should()
         .onlyHaveDependentClassesThat()
         .resideInAnyPackage(packages)
+        .check(CORE);
+  }
+
+  @Test
+  void picturesKnowOfNoModel() {
+    classes()
+        .that()
+        .resideInAPackage("dev.adder.picture")
+        .should()
+        .onlyHaveDependentClassesThat()
+        .haveNameMatching("dev\\.adder\\.((picture|model|engine|chat)\\..*|Image)")
         .check(CORE);
   }
 

@@ -91,6 +91,10 @@ final class ConvertCommand implements Runnable {
         Console.note(
             "The model has no tokenizer, so it was not calibrated. --tokenizer names one to use and"
                 + " include.");
+      if (source.metadata().has("vision_config"))
+        Console.note(
+            "Only the language model is converted. To show it pictures, name the original's folder"
+                + " with --mmproj.");
       report(result);
     }
   }

@@ -13,6 +13,7 @@ import dev.adder.io.Npy;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.Retrieval;
+import dev.adder.testing.Sights;
 import dev.adder.testing.Sounds;
 import java.io.IOException;
 import java.net.URI;
@@ -503,6 +504,49 @@ class CommandTest {
     assertThat(figures.number("perplexity", 0))
         .isCloseTo(figures.number("against_perplexity", 0), within(10.0));
     adder("eval", model, "--text", file("short.txt", "Hi")).assertFailed(2, "lower --context");
+  }
+
+  @Test
+  void aSessionKeepsItsPictures() throws Exception {
+    Build.assumeNativeKernels();
+    String eyes = Sights.FOLDER.resolve("qwen3vl").toString();
+    Path picture = Files.write(folder.resolve("My Picture.BMP"), Sights.bitmap(88, 60));
+    Metadata first =
+        adder(
+                "run",
+                eyes,
+                "What?",
+                "--image",
+                picture.toString(),
+                "--session=chat",
+                "--temperature=0",
+                "-n3",
+                "--json")
+            .json();
+    Files.delete(picture);
+    Files.copy(folder.resolve("chat"), folder.resolve("copy"));
+    Metadata second =
+        adder("run", eyes, "And?", "--session=chat", "--temperature=0", "-n9", "--json").json();
+    assertThat(second.number("cached_tokens", 0))
+        .isGreaterThanOrEqualTo(first.number("prompt_tokens", 999));
+    // Another device takes up no pages, and so must encode the saved picture.
+    Metadata afresh =
+        adder(
+                "run",
+                eyes,
+                "And?",
+                "--session=copy",
+                "--device=reference",
+                "--temperature=0",
+                "-n9",
+                "--json")
+            .json();
+    assertThat(afresh.number("cached_tokens", 1)).isZero();
+    assertThat(afresh.list("ids")).isEqualTo(second.list("ids"));
+    adder("run", model, "What?", "--image", Files.write(picture, Sights.bitmap(4, 4)).toString())
+        .assertFailed(2, "cannot see pictures");
+    adder("run", eyes, "What?", "--image", file("notes.png", "text"))
+        .assertFailed(2, "notes.png is damaged");
   }
 
   @Test

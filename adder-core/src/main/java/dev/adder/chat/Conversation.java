@@ -53,10 +53,20 @@ public final class Conversation implements Chat {
   }
 
   @Override
+  public Stream<String> stream(String message, Sampling sampling) {
+    return stream(message, sampling, new Image[0]);
+  }
+
+  @Override
   public Stream<String> stream(String message, Sampling sampling, Image... images) {
     return tools.isEmpty()
         ? say(message, sampling, null, images).pieces()
         : loop(question(message, images), sampling, null).stream();
+  }
+
+  @Override
+  public <T extends Record> T ask(String message, Class<T> type, Sampling sampling) {
+    return ask(message, type, sampling, new Image[0]);
   }
 
   @Override
@@ -109,8 +119,7 @@ public final class Conversation implements Chat {
     int dropped = whole.isPresent() ? 0 : TextModel.fewestDropped(earlier, context / 2, without);
     Prompt prompt = whole.orElseGet(() -> without.apply(dropped));
     // A damaged picture would otherwise fail only later, and then every turn after this one.
-    if (exchanges.isEmpty())
-      message.pictures().forEach(each -> Picture.of(each.image()).pixels().get());
+    if (exchanges.isEmpty()) message.pictures().forEach(each -> Picture.of(each.image()).check());
     Answer answer = model.answer(prompt, Options.of(sampling), sequence);
     if (dropped > 0)
       model.notice(

@@ -53,6 +53,11 @@ public final class Question implements Request {
   }
 
   @Override
+  public Request plusUser(String text) {
+    return plus(Message.of("user", text));
+  }
+
+  @Override
   public Request plusUser(String text, Image... images) {
     return plus(Message.of("user", text).after(List.of(images)));
   }
@@ -68,6 +73,11 @@ public final class Question implements Request {
                 .map(call -> new Message.Call(call.id(), call.name(), call.arguments()))
                 .toList(),
             ""));
+  }
+
+  @Override
+  public Request plusResult(String callId, String result) {
+    return plus(Message.result(callId, result));
   }
 
   @Override

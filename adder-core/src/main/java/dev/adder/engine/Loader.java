@@ -1,5 +1,4 @@
 package dev.adder.engine;
-import java.lang.annotation.Target;
 
 import static java.util.Objects.requireNonNull;
 

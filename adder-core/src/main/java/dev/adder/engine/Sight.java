@@ -29,8 +29,8 @@ public final class Sight implements AutoCloseable {
   private AdderException blindness =
       Status.UNSUPPORTED.error(
           "The model cannot see pictures. Use one that can, such as"
-              + " HuggingFaceTB/SmolVLM-256M-Instruct; a GGUF needs its mmproj file beside it, or"
-              + " named with --mmproj.");
+              + " HuggingFaceTB/SmolVLM-256M-Instruct; a GGUF needs its mmproj file, which `adder"
+              + " pull` fetches, beside it or named with --mmproj.");
 
   /**
    * Finds the tower, and reads none of its weights. Only one that the settings name must be usable.

@@ -62,6 +62,11 @@ public record Picture(byte[] bytes, String digest, int width, int height, Suppli
     }
   }
 
+  /** Throws unless all of it can be decoded. */
+  public void check() {
+    Raster _ = pixels.get();
+  }
+
   @Override
   public boolean equals(@Nullable Object other) {
     return other instanceof Picture picture && digest.equals(picture.digest);

@@ -181,6 +181,17 @@ class HubTest {
   }
 
   @Test
+  void aVisionTowerComesWithAModelAndGoesWithTheLast() {
+    publish("m-Q4_K_M.gguf", "m-Q8_0.gguf", "mmproj-F32.gguf", "mmproj-F16.gguf");
+    Path folder = hub.pull(HubName.of("me/model")).getParent();
+    hub.pull(HubName.of("me/model:Q8_0"));
+    hub.remove(HubName.of("me/model:Q4_K_M"));
+    assertThat(folder.toFile().list()).containsExactlyInAnyOrder("m-Q8_0.gguf", "mmproj-F16.gguf");
+    hub.remove(HubName.of("me/model:Q8_0"));
+    assertThat(repository).doesNotExist();
+  }
+
+  @Test
   void removingOneQuantisationKeepsTheOthers() {
     publish("m-Q4_K_M.gguf", "m-Q8_0.gguf");
     List.of("me/model", "me/model:Q8_0").forEach(name -> hub.pull(HubName.of(name)));

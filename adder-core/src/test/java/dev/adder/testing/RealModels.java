@@ -22,7 +22,7 @@ public final class RealModels {
   @EnabledIfEnvironmentVariable(
       named = "ADDER_TEST_HUB",
       matches = "1",
-      disabledReason = "set ADDER_TEST_HUB=1 to download 3 GB of models")
+      disabledReason = "set ADDER_TEST_HUB=1 to download 3.5 GB of models")
   public @interface Needed {}
 
   private RealModels() {}

@@ -17,6 +17,8 @@ import dev.adder.job.JobOutput;
 import dev.adder.job.Sharing;
 import dev.adder.picture.Picture;
 import dev.adder.picture.Raster;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -51,6 +53,25 @@ public final class Sights {
                   + (x * x + 7 * y * x + 31 * c + y) % 64);
     }
     return new Raster(width, height, bytes);
+  }
+
+  /** Returns the pixels as a file. The width must be a multiple of four. */
+  public static byte[] bitmap(int width, int height) {
+    byte[] pixels = raster(width, height).bytes();
+    ByteBuffer file = ByteBuffer.allocate(54 + pixels.length).order(ByteOrder.LITTLE_ENDIAN);
+    file.put((byte) 'B')
+        .put((byte) 'M')
+        .putInt(file.capacity())
+        .putInt(0)
+        .putInt(54)
+        .putInt(40)
+        .putInt(width)
+        .putInt(-height)
+        .putShort((short) 1)
+        .putShort((short) 24)
+        .position(54);
+    for (int i = 0; i < pixels.length; i++) file.put(pixels[i + 2 - i % 3 * 2]);
+    return file.array();
   }
 
   public static Picture picture(int width, int height) {

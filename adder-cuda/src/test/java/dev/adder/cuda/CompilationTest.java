@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.adder.Settings;
 import dev.adder.backend.Runner;
+import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
@@ -13,6 +14,7 @@ import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Retrieval;
+import dev.adder.testing.Sights;
 import dev.adder.testing.StepCases;
 import java.util.List;
 import java.util.Optional;
@@ -76,6 +78,15 @@ class CompilationTest {
           Architecture.programOf(Fixtures.rounded(checkpoint, format), matrix -> matrix),
           Fixtures.quiet(),
           89);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"qwen3vl", "gemma4"})
+  void theKernelsOfModelsThatSeeCompile(String name) {
+    try (TextModel model = Sights.open(name, Fixtures.quiet().withDevice("cpu"))) {
+      compile(model.engine().program(), Fixtures.quiet(), 89);
+      compile(model.engine().sight().tower().encoder().withMaxPositions(256), Fixtures.quiet(), 89);
     }
   }
 

@@ -1,7 +1,7 @@
 package dev.adder.scene;
-import dev.adder.image.Photo;
 
 import dev.adder.Status;
+import dev.adder.image.Photo;
 import dev.adder.vision.SceneNetwork;
 
 /** How a photo is scaled, cropped to whole patches, and padded to the size of the largest. */

@@ -1,7 +1,7 @@
 package dev.adder.scene;
-import dev.adder.image.Photo;
 
 import com.drew.imaging.FileType;
+import dev.adder.image.Photo;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.FileErrors;
 import dev.adder.io.Parallel;

@@ -1,8 +1,8 @@
 package dev.adder.scene;
-import dev.adder.image.Photo;
 
 import dev.adder.Listener;
 import dev.adder.Status;
+import dev.adder.image.Photo;
 import dev.adder.io.FileErrors;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -1,7 +1,7 @@
 package dev.adder.scene;
-import dev.adder.image.Photo;
 
 import dev.adder.Settings;
+import dev.adder.image.Photo;
 import dev.adder.io.Parallel;
 import dev.adder.vision.DvltFile;
 import dev.adder.vision.SceneNetwork;

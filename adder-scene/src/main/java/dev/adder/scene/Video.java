@@ -1,10 +1,10 @@
 package dev.adder.scene;
-import dev.adder.image.Photo;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.AdderException;
 import dev.adder.Status;
+import dev.adder.image.Photo;
 import dev.adder.io.FileErrors;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -1,6 +1,6 @@
 package dev.adder.scene;
-import dev.adder.image.Photo;
 
+import dev.adder.image.Photo;
 import java.util.Arrays;
 
 /** One photo of a scene, and what the model made of it. */

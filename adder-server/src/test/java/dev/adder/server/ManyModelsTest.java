@@ -13,6 +13,7 @@ import dev.adder.io.Json;
 import dev.adder.io.Metadata;
 import dev.adder.model.SyntheticModel;
 import dev.adder.testing.GgufBuilder;
+import dev.adder.testing.Sights;
 import java.io.IOException;
 import java.net.http.HttpResponse;
 import java.nio.file.Files;
@@ -90,6 +91,19 @@ class ManyModelsTest {
   @AfterEach
   void stop() {
     served.close();
+  }
+
+  @Test
+  void aModelFindsTheTowerInItsManifest() throws Exception {
+    store(
+        "eyes:latest",
+        Map.of(
+            "model",
+            Files.readAllBytes(Sights.FOLDER.resolve("gemma3.gguf")),
+            "projector",
+            Files.readAllBytes(Sights.FOLDER.resolve("mmproj-gemma3.gguf"))));
+    assertThat(served.get("/v1/models/eyes").flag("sees", false)).isTrue();
+    assertThat(served.get("/v1/models/a").flag("sees", true)).isFalse();
   }
 
   private Metadata chat(String model, String more) throws Exception {
@@ -247,7 +261,7 @@ class ManyModelsTest {
           /api/chat | {'model': '../toy.gguf'} | 404 | is not found
           /api/chat | {'model': 'owner/repo'} | 404 | is not found
           /api/chat | {'model': 'a', 'keep_alive': 'soon'} | 400 | no length of time
-          /api/chat | {'model': 'a', 'messages': [{'role': 'user', 'images': ['AA==']}]} | 400 | images is not supported
+          /api/chat | {'model': 'a', 'messages': [{'role': 'user', 'images': ['AA==']}]} | 400 | messages[0].images: The picture is damaged
           /api/generate | {'model': 'a', 'prompt': 'a', 'format': 'yaml'} | 400 | format must be
           /api/generate | {'model': 'a', 'prompt': 'a', 'options': {'mirostat': 2}} | 400 | options.mirostat is not supported
           /api/embed | {'model': 'a', 'input': 'a'} | 400 | gives no embeddings

@@ -21,17 +21,19 @@ record Options(TreeMap<String, String> given) implements Serializable {
   // A row's answer that never ends would otherwise fill the whole context.
   private static final int USUAL_TOKENS = 512;
   private static final Map<String, BiFunction<Settings, String, Settings>> LOADING =
-      Map.of(
-          "device", Settings::withDevice,
-          "threads", (to, value) -> to.withThreads(Integer.parseInt(value)),
-          "context", (to, value) -> to.withContext(Integer.parseInt(value)),
-          "parallel", (to, value) -> to.withParallel(Integer.parseInt(value)),
-          "max_memory_mb", (to, value) -> to.withMaxMemoryMb(Long.parseLong(value)),
-          "exact", (to, value) -> to.withExact(truth(value)),
-          "quality_lossy", (to, value) -> to.withQualityLossy(truth(value)),
-          "weights", Settings::withWeights,
-          "kv", Settings::withKv,
-          "draft", Settings::withDraft);
+      Map.ofEntries(
+          Map.entry("device", Settings::withDevice),
+          Map.entry("threads", (to, value) -> to.withThreads(Integer.parseInt(value))),
+          Map.entry("context", (to, value) -> to.withContext(Integer.parseInt(value))),
+          Map.entry("parallel", (to, value) -> to.withParallel(Integer.parseInt(value))),
+          Map.entry("max_memory_mb", (to, value) -> to.withMaxMemoryMb(Long.parseLong(value))),
+          Map.entry("exact", (to, value) -> to.withExact(truth(value))),
+          Map.entry("quality_lossy", (to, value) -> to.withQualityLossy(truth(value))),
+          Map.entry("weights", Settings::withWeights),
+          Map.entry("kv", Settings::withKv),
+          Map.entry("draft", Settings::withDraft),
+          Map.entry("mmproj", Settings::withMmproj),
+          Map.entry("image_tokens", (to, value) -> to.withImageTokens(Integer.parseInt(value))));
   private static final Map<String, BiFunction<TranscriptionOptions, String, TranscriptionOptions>>
       SPEECH =
           Map.of(

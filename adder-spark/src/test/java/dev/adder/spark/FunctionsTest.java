@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.Adder;
+import dev.adder.Image;
 import dev.adder.Model;
 import dev.adder.Request;
 import dev.adder.Sampling;
@@ -19,6 +20,7 @@ import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.RealModels;
 import dev.adder.testing.Retrieval;
+import dev.adder.testing.Sights;
 import dev.adder.testing.Sounds;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -369,6 +371,35 @@ class FunctionsTest {
                 .first()
                 .getString(0))
         .contains("cut short");
+  }
+
+  @Test
+  void picturesGetTheLibrarysAnswerAndADamagedOneAnError() {
+    String eyes = Sights.FOLDER.resolve("qwen3vl").toString();
+    byte[] picture = Sights.bitmap(40, 30);
+    List<Row> rows =
+        spark
+            .createDataFrame(
+                List.of(
+                    RowFactory.create((Object) picture),
+                    RowFactory.create((Object) new byte[9]),
+                    RowFactory.create((Object) null)),
+                StructType.fromDDL("content BINARY"))
+            .selectExpr(
+                "adder_generate('"
+                    + eyes
+                    + "', struct('What?', content), map('max_tokens', 6), 5) AS seen")
+            .select("seen.*")
+            .collectAsList();
+    try (Model seeing = Adder.load(eyes, Fixtures.quiet())) {
+      assertThat(rows.getFirst().getString(0))
+          .isEqualTo(
+              seeing
+                  .answer(Request.of("What?", Image.of(picture)).withSampling(SHORT.withSeed(5)))
+                  .text());
+    }
+    assertThat(rows.get(1).getString(1)).contains("is damaged");
+    assertThat(rows.getLast()).isEqualTo(RowFactory.create(null, null));
   }
 
   @Test

@@ -89,6 +89,7 @@ class ExamplesTest {
         "docs/library.md",
         "docs/frameworks.md",
         "docs/retrieval.md",
+        "docs/pictures.md",
         "docs/speech.md"
       })
   void theManualsSnippetsAreTakenFromTheExamples(String page) throws IOException {

@@ -207,7 +207,8 @@ final class CpuRunner implements Runner {
 
   @Override
   public String pageLayout() {
-    return "cpu 1 " + parts.kernels.name();
+    String kernels = parts.kernels.name();
+    return (kernels.equals("avx512bf16") ? "cpu 2 " : "cpu 1 ") + kernels;
   }
 
   @Override

@@ -33,6 +33,8 @@ record AdderProperties(
       @Nullable String weights,
       @Nullable String kv,
       @Nullable String draft,
+      @Nullable String mmproj,
+      int imageTokens,
       @Nullable Double temperature,
       @Nullable Integer topK,
       @Nullable Double topP,
@@ -48,7 +50,8 @@ record AdderProperties(
       if (weights != null) settings = settings.withWeights(weights);
       if (kv != null) settings = settings.withKv(kv);
       if (draft != null) settings = settings.withDraft(draft);
-      return Adder.load(model.strip(), settings);
+      if (mmproj != null) settings = settings.withMmproj(mmproj);
+      return Adder.load(model.strip(), settings.withImageTokens(imageTokens));
     }
 
     AdderChatOptions options() {
