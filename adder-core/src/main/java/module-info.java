@@ -22,7 +22,8 @@ module dev.adder {
       dev.adder.cuda,
       dev.adder.vulkan;
   exports dev.adder.picture to
-      dev.adder.image;
+      dev.adder.image,
+      dev.adder.scene;
 
   // The server's way in is chat.TextModel, and the scenes' is vision.SceneNetwork.
   exports dev.adder.chat to

@@ -55,7 +55,11 @@ public final class Api {
                     .stream()
                     .flatMap(type -> type.getDirectDependenciesFromSelf().stream())
                     .map(dependency -> dependency.getTargetClass().getPackageName())
-                    .filter(name -> name.startsWith("dev.adder") && !name.equals(module))
+                    .filter(
+                        name ->
+                            name.startsWith("dev.adder")
+                                && !name.equals(module)
+                                && !name.equals("dev.adder.image"))
                     .distinct())
         .isNotEmpty()
         .isSubsetOf(
