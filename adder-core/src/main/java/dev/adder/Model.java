@@ -86,6 +86,11 @@ public interface Model extends AutoCloseable {
    */
   int context();
 
+  /** Says whether messages may hold an {@link Image}. */
+  default boolean sees() {
+    return false;
+  }
+
   /**
    * Counts the tokens of a request's prompt, with its template, tools and schema, even if the
    * context has no room for them.

@@ -219,9 +219,13 @@ public final class TextModel implements PooledModel {
    * Returns the token that stands for each of a picture's in a prompt, or -1 if the model has none.
    */
   public int picturePad() {
-    int pad =
-        engine.sight().sees() ? profile.tokenizer().id(engine.sight().tower().markers().pad()) : -1;
+    int pad = sees() ? profile.tokenizer().id(engine.sight().tower().markers().pad()) : -1;
     return pad < engine.program().tokens() ? pad : -1;
+  }
+
+  @Override
+  public boolean sees() {
+    return engine.sight().sees();
   }
 
   public boolean hasChatTemplate() {

@@ -117,7 +117,7 @@ public final class AdderChatModel implements ChatModel {
   }
 
   Request translate(ChatRequest request) {
-    return Requests.from(request.messages(), checked(request.parameters()), sampling);
+    return Requests.from(request.messages(), checked(request.parameters()), sampling, model.sees());
   }
 
   private ChatRequestParameters checked(ChatRequestParameters parameters) {

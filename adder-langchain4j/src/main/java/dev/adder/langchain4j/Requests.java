@@ -37,7 +37,11 @@ final class Requests {
 
   private Requests() {}
 
-  static Request from(List<ChatMessage> messages, ChatRequestParameters parameters, Sampling base) {
+  static Request from(
+      List<ChatMessage> messages, ChatRequestParameters parameters, Sampling base, boolean sees) {
+    if (!sees && messages.stream().anyMatch(Requests::hasImage))
+      throw new UnsupportedFeatureException(
+          "The model does not support images. Use one that sees, or send only text.");
     Request request = Request.empty().withSampling(sampling(parameters, base));
     for (ChatMessage message : messages) request = plus(request, message);
     if (parameters.toolChoice() != ToolChoice.NONE)
@@ -102,6 +106,14 @@ final class Requests {
     return longer;
   }
 
+  private static boolean hasImage(ChatMessage message) {
+    List<Content> parts =
+        message instanceof UserMessage user
+            ? user.contents()
+            : message instanceof ToolExecutionResultMessage result ? result.contents() : List.of();
+    return parts.stream().anyMatch(ImageContent.class::isInstance);
+  }
+
   private static Image[] images(List<Content> parts) {
     return parts.stream()
         .filter(ImageContent.class::isInstance)
@@ -116,7 +128,7 @@ final class Requests {
             : String.valueOf(part.image().url()).replaceFirst("(?i)^data:[^,]*;base64,", "");
     if (base64.contains(":"))
       throw new UnsupportedFeatureException(
-          "Adder fetches no URL. Give the picture itself, as base64 data.");
+          "Adder fetches no URL. Give the image itself, as base64 data.");
     return Image.of(Base64.getMimeDecoder().decode(base64));
   }
 
