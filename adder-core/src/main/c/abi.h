@@ -6,4 +6,4 @@ typedef enum { IDENTITY = 0, SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4, SIGMOI
 typedef enum { AS_F32 = 0, AS_BF16 = 1, AS_INT8 = 2, AS_INT8_REST = 3 } encoding;
 enum { PANEL = 32, GROUP = 32, PAGE = 64, MAX_HEAD = 512, MAX_QUERIES = 32 };
 enum { F32_CHUNK = 4, BF16_CHUNK = 8, INT8_CHUNK = 16 };
-#define ATTENTION_SHAPE_FIELDS word type, head_size, window, scale_bits, query_stride, output_stride, sinks, biases, reach
+#define ATTENTION_SHAPE_FIELDS word type, head_size, window, scale_bits, query_stride, output_stride, sinks, biases, reach, cap_bits

@@ -112,6 +112,12 @@ INLINE void add_biases(const attention_shape* shape, word head, word distance, f
   for (int i = 0; i < PAGE; i += LANES) store(scores + i, load(scores + i) + load(biases + i));
 }
 
+// Bends scores towards a cap, as Scoring.java says.
+INLINE void cap_scores(float cap, float* scores, word used) {
+  for (word i = 0; i < used; i += LANES)
+    store(scores + i, 2 * cap / (1 + exponential(load(scores + i) * (-2 / cap))) - cap);
+}
+
 // Attends for `heads` neighbouring query heads of `tokens` consecutive positions, all of one KV
 // head, which lies `offset` bytes into each of `pages`. With a `length`, each also looks
 // ahead, in a sequence of that length.
@@ -129,7 +135,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
   float widened[is_rounded(stored) ? 2 * PAGE * width : 1] __attribute__((aligned(64)));
   running_softmax softmax[MAX_QUERIES];
   word firsts[MAX_QUERIES] = {0}, ends[MAX_QUERIES] = {0}, head[MAX_QUERIES], token[MAX_QUERIES];
-  float scale = float_from_bits(shape->scale_bits);
+  float scale = float_from_bits(shape->scale_bits), cap = float_from_bits(shape->cap_bits);
   memset(out, 0, sizeof out);
   for (word i = 0; i < count; i++) {
     head[i] = (int)i % (int)heads, token[i] = (int)i / (int)heads;
@@ -157,6 +163,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       for (word i = 0; i < count; i++) {
         if (shape->biases)
           add_biases(shape, first_head + head[i], start - position - token[i], scores + i * stride);
+        if (cap > 0) cap_scores(cap, scores + i * stride, PAGE);
         weigh_page(scores + i * stride, PAGE, firsts[i] - start, ends[i] - start, softmax + i,
                    out + i * stride, width);
         narrow_row(scores + i * stride, PAGE);
@@ -174,6 +181,7 @@ static void attend(const attention_shape* shape, const float* queries, float* ou
       for (word r = 0, i = first; r < rows; r++, i++) {
         if (shape->biases)
           add_biases(shape, first_head + head[i], start - position - token[i], scores + r * stride);
+        if (cap > 0) cap_scores(cap, scores + r * stride, used);
         weigh_page(scores + r * stride, used, firsts[i] - start, ends[i] - start, softmax + i,
                    out + i * stride, width);
       }

@@ -125,7 +125,7 @@ def save_logits(model: Any, file: Path) -> None:
 
 def convert(folder: Path) -> None:
     options = [str(folder), "--outtype", "f32", "--outfile", str(folder.with_suffix(".gguf"))]
-    options += ["--no-mtp"] if "qwen35" in folder.name else []
+    options += ["--no-mtp"] if folder.name.startswith(("qwen35", "qwen3next")) else []
     subprocess.run([sys.executable, "-c", CONVERT, sys.argv[1], *options], check=True)
 
 

@@ -9,7 +9,7 @@
 #define GROUPING_FIELDS uint groups, expertPanels, firstPanel
 #define CARRIED_FIELDS uint before, after, first, end
 #define LISTED_BUNDLE_FIELDS uint first, count, position, table, ahead
-#define ATTENTION_JOB_FIELDS Rows queries, output; uint bundles, splits, window; float scale; uint partials, sinks, biases; Rows keys, values; uint places, turns, pairs, interleaved
+#define ATTENTION_JOB_FIELDS Rows queries, output; uint bundles, splits, window; float scale, cap, growth; uint period, partials, sinks, biases; Rows keys, values; uint places, turns, pairs, interleaved
 #define HEADS_JOB_FIELDS Rows queries, keys, values; Norm queryNorm, keyNorm, valueNorm; uint places, turns, pairs, interleaved
 #define STAGE_JOB_FIELDS Rows input, output; Norm norm; uint picks
 #define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows, splits, partials; Grouping grouping; Norm norm

@@ -8,6 +8,8 @@ struct Job {
 };
 PARAMETERS(Job);
 CONSTANT(7, BIAS_REACH);
+// Whether scores are sharpened or capped, as Scoring.java says.
+CONSTANT(8, RESCORES);
 
 // Gives what a head's sink adds to the total of its softmax.
 float sunk(uint head, float peak) {
@@ -76,6 +78,10 @@ struct Bundle {
   float4 masked(uint query, uint position, float4 scores) {
     uint4 positions = position + uint4(0, 1, 2, 3);
     scores *= job.scale;
+    if (RESCORES != 0) {
+      scores *= 1 + job.growth * log(float(1 + positionOf(query) / job.period));
+      if (job.cap > 0) scores = 2 * job.cap / (1 + exp(min(scores * (-2 / job.cap), 80))) - job.cap;
+    }
     EACH(i, 4)
       if (BIAS_REACH != 0) scores[i] += biasOf(query, positions[i]);
     return select(positions - firstSeen(query) <= lastSeen(query) - firstSeen(query), scores,

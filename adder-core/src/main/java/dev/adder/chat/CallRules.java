@@ -40,7 +40,7 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
           text("<|message|>"));
   private static final Rule ID =
       repeat(Rules.oneOf("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"), 9, 9);
-  private static final String END_PARAMETER = "</parameter>";
+
   private static final int MOST_CALLS = 64;
 
   /**
@@ -62,16 +62,11 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
     int most = tools.parallel() && tools.only().isEmpty() ? MOST_CALLS : 1;
     return switch (syntax) {
       case HERMES -> again(sequence(SPACE, object(), SPACE, text("</tool_call>")), most);
-      case XML ->
-          again(
-              sequence(
-                  SPACE,
-                  text("<function="),
-                  each(tool -> sequence(text(tool.name() + ">"), SPACE, parameters(tool))),
-                  text("</function>"),
-                  SPACE,
-                  text("</tool_call>")),
-              most);
+      case XML -> again(sequence(tagged(CallTags.QWEN), SPACE, text("</tool_call>")), most);
+      case GLM -> again(tagged(CallTags.GLM), most);
+      case MINIMAX ->
+          sequence(repeat(tagged(CallTags.MINIMAX), 1, most), SPACE, text("</minimax:tool_call>"));
+      case COHERE -> sequence(listOf(numbered(), most), SPACE, text("<|END_ACTION|>"));
       case LLAMA -> afterNameKey("\"parameters\"");
       case MISTRAL, GRANITE -> listOf(object(), most);
       case PHI -> sequence(listOf(object(), most), optional(text("<|/tool_call|>")));
@@ -107,6 +102,32 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
   private Rule again(Rule call, int most) {
     return sequence(
         call, repeat(sequence(SPACE, Rules.words(syntax.openings()), call), 0, most - 1));
+  }
+
+  private Rule tagged(CallTags tags) {
+    return sequence(
+        SPACE,
+        each(
+            tool ->
+                sequence(
+                    text(tags.beforeName() + tool.name() + tags.afterName()),
+                    SPACE,
+                    parameters(tool, tags))),
+        text(tags.end()));
+  }
+
+  private Rule numbered() {
+    return sequence(
+        text("{"),
+        SPACE,
+        text("\"tool_call_id\""),
+        COLON,
+        text("\""),
+        repeat(Rules.oneOf("0123456789"), 1, 9),
+        text("\""),
+        COMMA,
+        text("\"tool_name\""),
+        afterNameKey("\"parameters\""));
   }
 
   private Rule object() {
@@ -152,7 +173,7 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
         .orElse(ANY_KEYWORDS);
   }
 
-  private Rule parameters(Tool tool) {
+  private Rule parameters(Tool tool, CallTags tags) {
     return held(
             tool,
             () -> {
@@ -163,8 +184,13 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
                       .map(
                           member ->
                               sequence(
-                                  text("<parameter=" + member.name() + ">\n"),
-                                  value(json, member.schema()),
+                                  text(
+                                      tags.beforeKey()
+                                          + member.name()
+                                          + tags.afterKey().getFirst()
+                                          + tags.padding()),
+                                  tags.beforeValue(),
+                                  value(json, member.schema(), tags),
                                   SPACE))
                       .toList();
               return JsonRules.inOrder(
@@ -174,16 +200,19 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
             () ->
                 repeat(
                     sequence(
-                        text("<parameter="), Prose.until(">", Prose.until(END_PARAMETER, SPACE))),
+                        text(tags.beforeKey()),
+                        Prose.until(
+                            tags.afterKey().getFirst(),
+                            sequence(tags.beforeValue(), Prose.until(tags.afterValue(), SPACE)))),
                     0,
                     Integer.MAX_VALUE));
   }
 
-  private static Rule value(JsonRules json, Object schema) {
+  private static Rule value(JsonRules json, Object schema, CallTags tags) {
     Optional<Rule> rule =
         XmlCalls.isBare(schema) ? json.bareString(schema) : Optional.of(json.value(schema));
-    return rule.map(value -> sequence(value, text("\n" + END_PARAMETER)))
-        .orElseGet(() -> Prose.until(END_PARAMETER, Rules.DONE));
+    return rule.map(value -> sequence(value, text(tags.padding() + tags.afterValue())))
+        .orElseGet(() -> Prose.until(tags.afterValue(), Rules.DONE));
   }
 
   private Optional<Rule> held(Tool tool, Supplier<Rule> bySchema) {

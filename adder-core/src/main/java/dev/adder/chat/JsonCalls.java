@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
 final class JsonCalls implements CallReader {
   private static final Pattern KEYED =
       Pattern.compile(
-          "\"name\"\\s*:\\s*\"([^\"]+)\"\\s*,\\s*\"(?:arguments|parameters)\"\\s*:\\s*(?=\\{)");
+          "\"(?:tool_)?name\"\\s*:\\s*\"([^\"]+)\"\\s*,\\s*\"(?:arguments|parameters)\"\\s*:\\s*(?=\\{)");
   private static final Pattern NAMED =
       Pattern.compile("\\[TOOL_CALLS]([^\\[]+)(?:\\[CALL_ID]\\w+)?\\[ARGS](?=\\{)");
 

@@ -6,11 +6,14 @@ import dev.adder.grammar.Rules;
 import dev.adder.text.Respelling;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /** The ways in which models mark their reasoning. An answer's text has them all as think tags. */
 public enum ThoughtSyntax {
   TAGS("<think>", "</think>", "", ""),
   GEMMA("<|channel>thought", "<channel|>", "", ""),
+  MISTRAL("[THINK]", "[/THINK]", "", ""),
+  COHERE("<|START_THINKING|>", "<|END_THINKING|>", "", ""),
   /** gpt-oss: reasoning and content are messages of their own. */
   HARMONY(
       "<|channel|>analysis<|message|>",
@@ -33,7 +36,10 @@ public enum ThoughtSyntax {
   static ThoughtSyntax of(String template) {
     return template.contains(HARMONY.beforeContent)
         ? HARMONY
-        : template.contains(GEMMA.closing) ? GEMMA : TAGS;
+        : Stream.of(GEMMA, MISTRAL, COHERE)
+            .filter(each -> template.contains(each.closing))
+            .findFirst()
+            .orElse(TAGS);
   }
 
   /** Returns the rule for the rest of a thought, and then for what follows it. */
@@ -47,6 +53,7 @@ public enum ThoughtSyntax {
     if (this != TAGS)
       tags.putAll(Map.of(opening, TAGS.opening, closing + afterClosing, TAGS.closing));
     if (!beforeContent.isEmpty()) tags.put(beforeContent, "");
+    if (this == COHERE) tags.putAll(Map.of("<|START_RESPONSE|>", "", "<|END_RESPONSE|>", ""));
     return new Respelling(tags);
   }
 

@@ -17,6 +17,12 @@ public enum ToolSyntax {
   HERMES("<tool_call>"),
   /** Nanbeige and Qwen3.5: a tag for each argument, whose strings are bare. */
   XML("<tool_call>"),
+  /** GLM: the name, and then a pair of tags for each argument. */
+  GLM("<tool_call>"),
+  /** MiniMax: tags like XML's, with all calls in one block. */
+  MINIMAX("<minimax:tool_call>"),
+  /** Command R7B: a JSON list of numbered calls. */
+  COHERE("<|START_ACTION|>"),
   /** Llama 3: the whole answer is the call. */
   LLAMA("{\"name\"", "{\"type\": \"function\", \"name\""),
   /** A JSON list of calls. */
@@ -56,7 +62,19 @@ public enum ToolSyntax {
           "<|channel|>",
           "<|constrain|>",
           "<|message|>",
-          "<|end|>");
+          "<|end|>",
+          "<arg_key>",
+          "</arg_key>",
+          "<arg_value>",
+          "</arg_value>",
+          "<minimax:tool_call>",
+          "</minimax:tool_call>",
+          "<|START_ACTION|>",
+          "<|END_ACTION|>",
+          "<|START_THINKING|>",
+          "<|END_THINKING|>",
+          "[THINK]",
+          "[/THINK]");
 
   private final String opening;
   private final String otherOpening;
@@ -76,6 +94,9 @@ public enum ToolSyntax {
         && template.contains("<parameter=")
         && !Objects.equals(variables.get("tool_call_format"), "json")) return Optional.of(XML);
     if (ThoughtSyntax.of(template) == ThoughtSyntax.HARMONY) return Optional.of(HARMONY);
+    if (template.contains("<arg_key>")) return Optional.of(GLM);
+    if (template.contains(MINIMAX.opening)) return Optional.of(MINIMAX);
+    if (template.contains(COHERE.opening)) return Optional.of(COHERE);
     if (template.contains(GEMMA.opening)) return Optional.of(GEMMA);
     if (template.contains("<|/tool|>")) return Optional.of(PHI);
     if (template.contains("List of tools: ") || template.contains(PYTHON.opening))
@@ -106,10 +127,13 @@ public enum ToolSyntax {
 
   CallReader reader(Tools tools) {
     return switch (this) {
-      case XML -> new XmlCalls(tools);
+      case XML -> new XmlCalls(CallTags.QWEN, tools);
+      case GLM -> new XmlCalls(CallTags.GLM, tools);
+      case MINIMAX -> new XmlCalls(CallTags.MINIMAX, tools);
       case PYTHON -> new LiteralCalls(Notation.PYTHON);
       case GEMMA -> new LiteralCalls(Notation.GEMMA);
-      case HERMES, LLAMA, MISTRAL, MISTRAL_NAMED, GRANITE, PHI, HARMONY -> new JsonCalls(this);
+      case HERMES, LLAMA, MISTRAL, MISTRAL_NAMED, GRANITE, PHI, HARMONY, COHERE ->
+          new JsonCalls(this);
     };
   }
 

@@ -10,14 +10,11 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Reads calls that have a tag for each argument, and writes the arguments as JSON. */
 final class XmlCalls implements CallReader {
-  private static final Pattern TAG =
-      Pattern.compile("<(function|parameter)=([^>]*)>(?:\n|(?=[^\n]))|</function>");
-  private static final String END = "</parameter>";
+  private final CallTags tags;
 
   private final Map<String, Map<?, ?>> properties = new HashMap<>();
   private Map<?, ?> current = Map.of();
@@ -26,7 +23,8 @@ final class XmlCalls implements CallReader {
   private boolean inValue;
   private boolean bare;
 
-  XmlCalls(Tools tools) {
+  XmlCalls(CallTags tags, Tools tools) {
+    this.tags = tags;
     tools
         .all()
         .forEach(
@@ -51,13 +49,13 @@ final class XmlCalls implements CallReader {
           if (!part.isEmpty()) events.accept(new Event.Arguments(calls - 1, part));
         };
     while (!inValue || readValue(text, json)) {
-      Matcher tag = TAG.matcher(text);
+      Matcher tag = tags.header().matcher(text);
       if (!tag.find()) return;
-      if (tag.group(1) == null) {
+      if (tag.group(1) == null && tag.group(2) == null) {
         json.accept("}");
-      } else if (tag.group(1).equals("function")) {
-        events.accept(new Event.Call(calls++, tag.group(2)));
-        current = properties.getOrDefault(tag.group(2), Map.of());
+      } else if (tag.group(1) != null) {
+        events.accept(new Event.Call(calls++, tag.group(1)));
+        current = properties.getOrDefault(tag.group(1), Map.of());
         first = true;
         json.accept("{");
       } else {
@@ -72,14 +70,14 @@ final class XmlCalls implements CallReader {
 
   // A string is passed on as it comes, since it may be a whole file. Says whether the value ended.
   private boolean readValue(StringBuilder text, Consumer<String> json) {
-    int end = text.indexOf(END);
+    int end = text.indexOf(tags.afterValue());
     if (end < 0 && !bare) return false;
-    int certain = end >= 0 ? end : ReplyParser.startOfPossible(END, text);
-    if (certain > 0 && text.charAt(certain - 1) == '\n') certain--;
+    int certain = end >= 0 ? end : ReplyParser.startOfPossible(tags.afterValue(), text);
+    if (!tags.padding().isEmpty() && certain > 0 && text.charAt(certain - 1) == '\n') certain--;
     String value = text.substring(0, certain);
     String quoted = Json.write(value);
     json.accept(bare ? quoted.substring(1, quoted.length() - (end >= 0 ? 0 : 1)) : typed(value));
-    text.delete(0, end >= 0 ? end + END.length() : certain);
+    text.delete(0, end >= 0 ? end + tags.afterValue().length() : certain);
     inValue = end < 0;
     return !inValue;
   }

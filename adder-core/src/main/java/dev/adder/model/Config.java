@@ -6,6 +6,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.io.Metadata;
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
+import dev.adder.program.Scoring;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -113,6 +114,11 @@ public final class Config {
     return keys.integer(key("block_count", "num_hidden_layers", "n_layer"), 1, 1024);
   }
 
+  /** Returns the layers without those that only guess further tokens, which GGUF counts too. */
+  int ownLayers() {
+    return layers() - keys.integer("nextn_predict_layers", 0, layers() - 1, 0);
+  }
+
   int inner() {
     return keys.integer(
         key("feed_forward_length", has(Quirk.N_INNER) ? "n_inner" : "intermediate_size"),
@@ -132,7 +138,7 @@ public final class Config {
 
   /** Says whether GGUF's converter reorders queries and keys into neighbouring pairs. */
   boolean interleavesInGguf() {
-    return family().ggufRotary() == Family.GgufRotary.NEIGHBOURS;
+    return family().ggufRotary() == Family.GgufRotary.NEIGHBOURS && !has(Quirk.ROTATES_NEIGHBOURS);
   }
 
   int statedPositions() {
@@ -149,7 +155,8 @@ public final class Config {
             "rms_norm_eps",
             "layer_norm_epsilon",
             "layer_norm_eps",
-            "norm_eps");
+            "norm_eps",
+            "norm_epsilon");
     return (float) keys.positive(name, 1e-6);
   }
 
@@ -195,7 +202,17 @@ public final class Config {
     int size = headSize();
     double scale =
         keys.positive(key("attention.scale", "attention_multiplier"), 1 / Math.sqrt(size));
-    return new Heads(queries, keyHeads, size, (float) scale, window(layer), true);
+    return new Heads(queries, keyHeads, size, (float) scale, window(layer), true).with(scoring());
+  }
+
+  private Scoring scoring() {
+    float growth =
+        (float)
+            (gguf ? keys : Rotaries.scaling(this))
+                .number(key("attention.temperature_scale", "llama_4_scaling_beta"), 0);
+    return growth == 0 || !has(Quirk.SHARPENS_SCORES)
+        ? Scoring.PLAIN
+        : new Scoring(0, growth, Rotaries.trained(this));
   }
 
   /** Says whether a layer has the model's window, if that has one. */

@@ -2,10 +2,13 @@ package dev.adder.model;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.io.Metadata;
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
+import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
+import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
@@ -19,7 +22,10 @@ record ExpertWeights(Config config, Weights weights) {
     return config
         .keys()
         .integer(
-            config.key("expert_count", "num_local_experts", "num_experts"), 0, MOST_EXPERTS, 0);
+            config.key("expert_count", "num_local_experts", "num_experts", "n_routed_experts"),
+            0,
+            MOST_EXPERTS,
+            0);
   }
 
   boolean areIn(int layer) {
@@ -35,7 +41,7 @@ record ExpertWeights(Config config, Weights weights) {
   /** Returns a mixture of Mixtral or Qwen3. */
   Mixture mixture(int layer) {
     boolean renormalised =
-        config.isGguf()
+        config.isGguf() && !config.has(Quirk.UNNORMALISED_ROUTING)
             || config.has(Quirk.RENORMALISED_ROUTING)
             || config.keys().flag("norm_topk_prob", false);
     return mixture(
@@ -69,6 +75,52 @@ record ExpertWeights(Config config, Weights weights) {
         routing,
         activation,
         upActivation);
+  }
+
+  /**
+   * Returns routing by sigmoids, given the name of the preferences within transformers' block of
+   * experts.
+   */
+  Mixture.Routing sigmoids(int layer, String preferences) {
+    Metadata keys = config.keys();
+    String groups = config.key("expert_group_count", "n_group");
+    if (keys.integer(groups, 0, MOST_EXPERTS, 0)
+        > Math.max(
+            1,
+            keys.integer(config.key("expert_group_used_count", "topk_group"), 0, MOST_EXPERTS, 0)))
+      throw config.unsupported("experts that are picked by groups");
+    String name =
+        weights.name(weights.prefix(layer) + "exp_probs_b.bias", block(layer) + preferences);
+    float gain =
+        (float) keys.positive(config.key("expert_weights_scale", "routed_scaling_factor"), 1);
+    return new Mixture.Routing(
+        true,
+        keys.flag(config.key("expert_weights_norm", "norm_topk_prob"), true),
+        weights.stored().has(name) ? weights.vector(name, count()) : null,
+        gain == 1 ? null : Tensor.filled(count(), gain));
+  }
+
+  /** Returns the expert that every token uses, given its name within transformers' block. */
+  ProgramBuilder.FeedForward shared(int layer, String expert) {
+    Function<String, String> name =
+        role ->
+            weights.name(
+                weights.prefix(layer) + "ffn_" + role + "_shexp",
+                block(layer) + expert + "." + role + "_proj");
+    return weights.gated(name.apply("gate"), name.apply("up"), name.apply("down"), Activation.SILU);
+  }
+
+  /** Returns Qwen's shared expert, which has a gate of its own. */
+  ProgramBuilder.Branch gatedShared(ProgramBuilder program, ProgramBuilder.Normed x, int layer) {
+    var gate =
+        x.project(
+            weights.projection(
+                weights.name(layer, "ffn_gate_inp_shexp", "mlp.shared_expert_gate"),
+                1,
+                config.hidden()),
+            Activation.SIGMOID,
+            1);
+    return program.gated(x.feedForward(shared(layer, "shared_expert")), gate, 0);
   }
 
   private Family.ExpertNames names() {

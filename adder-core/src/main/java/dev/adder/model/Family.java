@@ -33,7 +33,10 @@ record Family(
     @Nullable Export export,
     Map<String, Object> advice) {
 
-  /** Which dimensions turn together in its GGUF files. In transformers' they are always halves. */
+  /**
+   * Which dimensions turn together in its GGUF files. In transformers' they are halves, unless it
+   * has {@link Quirk#ROTATES_NEIGHBOURS}.
+   */
   enum GgufRotary {
     NEIGHBOURS,
     HALVES,

@@ -17,18 +17,21 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gemma 3 and 4: each block's output is normalised too, and most layers see only a window, with a
+ * Gemma 2 to 4: each block's output is normalised too, and most layers see only a window, with a
  * rotation of their own. Gemma 4 may also borrow keys and values in its last layers, run experts
  * beside the feed-forward block, and give each layer an embedding.
  */
 final class Gemma implements Architecture {
-  static final Family THIRD = family("gemma3", "gemma-embedding").with(NORMS_LESS_ONE);
-  static final List<Family> FAMILIES = List.of(THIRD, family("gemma4", "gemma4_unified"));
+  static final Family SECOND =
+      family(2, Map.of("rope_theta", 1e4, "max_position_embeddings", 8192L), "gemma2")
+          .with(NORMS_LESS_ONE);
+  static final Family THIRD = family(6, Map.of(), "gemma3", "gemma-embedding").with(NORMS_LESS_ONE);
+  static final List<Family> FAMILIES =
+      List.of(SECOND, THIRD, family(6, Map.of(), "gemma4", "gemma4_unified"));
 
-  private static Family family(String... names) {
-    return Family.of(new Gemma(), HALVES, Family.Window.allButEvery(6), names)
-        .withExperts("", "router.proj", NUMBERED)
-        .withDefaults(
+  private static Family family(int period, Map<String, Object> own, String... names) {
+    var defaults =
+        new HashMap<String, Object>(
             Map.of(
                 "num_attention_heads",
                 8L,
@@ -46,6 +49,10 @@ final class Gemma implements Architecture {
                 4096L,
                 "tie_word_embeddings",
                 true));
+    defaults.putAll(own);
+    return Family.of(new Gemma(), HALVES, Family.Window.allButEvery(period), names)
+        .withExperts("", "router.proj", NUMBERED)
+        .withDefaults(defaults);
   }
 
   @Override

@@ -10,15 +10,18 @@ import dev.adder.program.ProgramBuilder.AttentionBlock;
 import dev.adder.program.ProgramBuilder.Residual;
 import dev.adder.program.Projection;
 import dev.adder.program.Rotary;
+import dev.adder.program.Scoring;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** One of Gemma's layers, whose heads and rotation depend on whether it has a window. */
 record GemmaLayer(Config config, Weights weights, int layer) {
-  private static final int LAYERS_OF_27B = 62;
+  // Those of Gemma 2 and 3.
+  private static final List<Integer> LAYERS_OF_27B = List.of(46, 62);
 
   String name(String inGguf, String inTransformers) {
     return weights.name(layer, inGguf, inTransformers);
@@ -48,8 +51,8 @@ record GemmaLayer(Config config, Weights weights, int layer) {
         valuesAreKeys ? key : weights.projection(value, keys, config.hidden()),
         output(heads),
         heads,
-        queryNorm(heads),
-        weights.norm(name("attn_k_norm", "self_attn.k_norm"), heads.size()),
+        isSecond() ? null : queryNorm(heads),
+        isSecond() ? null : weights.norm(name("attn_k_norm", "self_attn.k_norm"), heads.size()),
         isFourth() ? Norm.unweighted(heads.size(), config.epsilon()) : null,
         null);
   }
@@ -101,8 +104,12 @@ record GemmaLayer(Config config, Weights weights, int layer) {
     return weights.stored().has(name) ? weights.vector(name, 1).values()[0] : 1;
   }
 
+  private boolean isSecond() {
+    return config.family().equals(Gemma.SECOND);
+  }
+
   private boolean isFourth() {
-    return !config.family().equals(Gemma.THIRD);
+    return !isSecond() && !config.family().equals(Gemma.THIRD);
   }
 
   private Projection query(Heads heads) {
@@ -119,9 +126,9 @@ record GemmaLayer(Config config, Weights weights, int layer) {
         name("attn_output", "self_attn.o_proj"), config.hidden(), heads.queries() * heads.size());
   }
 
-  // GGUF has no key for the scale, so the one model that differs is known by its layers.
+  // GGUF has no key for the scale, so the models that differ are known by their layers.
   private Heads heads() {
-    if (config.keys().has("attn_logit_softcapping"))
+    if (!isSecond() && config.keys().has("attn_logit_softcapping"))
       throw config.unsupported("a cap on attention's scores");
     Heads plain = own().heads(layer);
     double divisor =
@@ -131,22 +138,28 @@ record GemmaLayer(Config config, Weights weights, int layer) {
                 .keys()
                 .positive(
                     "query_pre_attn_scalar",
-                    config.layers() == LAYERS_OF_27B
+                    LAYERS_OF_27B.contains(config.layers())
                         ? (double) config.hidden() / plain.queries()
                         : plain.size());
     var heads =
         new Heads(
-            plain.queries(),
-            plain.keys(),
-            plain.size(),
-            (float) (1 / Math.sqrt(divisor)),
-            plain.window(),
-            true);
+                plain.queries(),
+                plain.keys(),
+                plain.size(),
+                (float) (1 / Math.sqrt(divisor)),
+                plain.window(),
+                true)
+            .with(
+                new Scoring(
+                    isSecond() ? (float) config.keys().positive("attn_logit_softcapping", 50) : 0,
+                    0,
+                    Integer.MAX_VALUE));
     return Gemma.looksAhead(config) ? heads.bothWays() : heads;
   }
 
   // The configuration with this layer's own values under the usual keys.
   private Config own() {
+    if (isSecond()) return config;
     Metadata keys = config.keys();
     boolean local = config.slides(layer);
     if (config.isGguf()) {

@@ -6,12 +6,10 @@ import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
 
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
-import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
-import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.Map;
 
@@ -51,7 +49,7 @@ final class Lfm2 implements Architecture {
                   experts.router(layer),
                   experts.mixture(
                       layer,
-                      routing(config, weights, layer, experts.count()),
+                      experts.sigmoids(layer, "expert_bias"),
                       Activation.SILU,
                       Activation.IDENTITY))
               : x.plus(
@@ -100,17 +98,5 @@ final class Lfm2 implements Architecture {
         heads,
         weights.norm(weights.name(layer, "attn_q_norm", "self_attn.q_layernorm"), heads.size()),
         weights.norm(weights.name(layer, "attn_k_norm", "self_attn.k_layernorm"), heads.size()));
-  }
-
-  private static Mixture.Routing routing(Config config, Weights weights, int layer, int count) {
-    String preferences = weights.name(layer, "exp_probs_b.bias", "feed_forward.expert_bias");
-    float gain =
-        (float)
-            config.keys().positive(config.key("expert_weights_scale", "routed_scaling_factor"), 1);
-    return new Mixture.Routing(
-        true,
-        config.keys().flag("norm_topk_prob", true),
-        weights.stored().has(preferences) ? weights.vector(preferences, count) : null,
-        gain == 1 ? null : Tensor.filled(count, gain));
   }
 }

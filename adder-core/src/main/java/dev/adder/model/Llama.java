@@ -9,14 +9,19 @@ import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
 import static dev.adder.model.Quirk.HEAD_NORMS;
 import static dev.adder.model.Quirk.RENORMALISED_ROUTING;
 
+import dev.adder.program.Norm;
 import dev.adder.program.Program;
+import dev.adder.program.ProgramBuilder;
+import dev.adder.program.ProgramBuilder.Branch;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 
 /**
  * Llama and its close kin. Mistral adds a window, Qwen2 biases and Qwen3 norms on each head, all of
  * which come with the layer; SmolLM3 leaves some layers without rotation. Mixtral and Qwen3-MoE
- * have a mixture of experts in each layer that has a router.
+ * have a mixture of experts in each layer that has a router, and Qwen2-MoE a shared expert beside
+ * it.
  */
 record Llama(boolean skipsRotations) implements Architecture {
   private static final Llama PLAIN = new Llama(false);
@@ -25,6 +30,11 @@ record Llama(boolean skipsRotations) implements Architecture {
       List.of(
           mixtral(Family.of(PLAIN, NEIGHBOURS, IF_SWITCHED_ON, "llama")),
           mixtral(Family.of(PLAIN, NEIGHBOURS, EVERY_LAYER, "mistral", "mixtral")),
+          Family.of(PLAIN, NEIGHBOURS, EVERY_LAYER, "mistral3", "ministral3")
+              .with(Quirk.SHARPENS_SCORES),
+          Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen2moe", "qwen2_moe")
+              .with(Quirk.UNNORMALISED_ROUTING)
+              .withExperts("mlp.", "gate", NAMED),
           Family.of(PLAIN, NEIGHBOURS, IF_SWITCHED_ON, "idefics3", "smolvlm"),
           Family.of(
                   PLAIN,
@@ -65,16 +75,45 @@ record Llama(boolean skipsRotations) implements Architecture {
           x.plus(
               x.norm(weights.attentionNorm(layer))
                   .attend(weights.attention(layer), rotates(config, layer) ? rotary : null));
-      x =
-          experts.areIn(layer)
-              ? x.plusMixture(weights.ffnNorm(layer), experts.router(layer), experts.mixture(layer))
-              : x.plus(x.norm(weights.ffnNorm(layer)).feedForward(weights.ffn(layer)));
+      Norm norm = weights.ffnNorm(layer);
+      if (!experts.areIn(layer)) {
+        x = x.plus(feedForward(program, x.norm(norm), config, weights, layer));
+        continue;
+      }
+      Branch shared =
+          weights
+                  .stored()
+                  .has(
+                      weights.name(layer, "ffn_gate_inp_shexp", "mlp.shared_expert_gate")
+                          + ".weight")
+              ? experts.gatedShared(program, x.norm(norm), layer)
+              : null;
+      x = x.plusMixture(norm, experts.router(layer), experts.mixture(layer));
+      if (shared != null) x = x.plus(shared);
     }
     var last = x.norm(weights.finalNorm());
     return new Readouts(config, weights)
         .ofDecoder()
         .map(readout -> program.pooled(last.asResidual(), readout, config.maxPositions()))
         .orElseGet(() -> program.logits(last, weights.head(embedding), 1, config.maxPositions()));
+  }
+
+  // A fused gate's factor takes no bias.
+  private static Branch feedForward(
+      ProgramBuilder program, ProgramBuilder.Normed x, Config config, Weights weights, int layer) {
+    Function<String, String> name =
+        role -> weights.name(layer, "ffn_" + role, "mlp." + role + "_proj");
+    if (!weights.stored().has(name.apply("up") + ".bias")) return x.feedForward(weights.ffn(layer));
+    var up = x.project(weights.projection(name.apply("up"), config.inner(), config.hidden()));
+    return program.gated(
+        x.feedForward(
+            new ProgramBuilder.FeedForward(
+                weights.projection(name.apply("gate"), config.inner(), config.hidden()),
+                config.activation("silu"),
+                null,
+                weights.projection(name.apply("down"), config.hidden(), config.inner()))),
+        up,
+        0);
   }
 
   private boolean rotates(Config config, int layer) {

@@ -37,7 +37,7 @@ final class Phi3 implements Architecture {
           x.plus(
               x.norm(weights.attentionNorm(layer))
                   .attend(attention(config, weights, layer), rotary));
-      x = x.plus(x.norm(weights.ffnNorm(layer)).feedForward(ffn(config, weights, layer)));
+      x = x.plus(x.norm(weights.ffnNorm(layer)).feedForward(weights.joinedFfn(layer)));
     }
     return program.logits(
         x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
@@ -62,21 +62,5 @@ final class Phi3 implements Architecture {
             queries);
     return new ProgramBuilder.AttentionBlock(
         parts.get(0), parts.get(1), parts.get(2), output, heads, null, null);
-  }
-
-  private static ProgramBuilder.FeedForward ffn(Config config, Weights weights, int layer) {
-    List<Projection> parts =
-        weights.cut(
-            weights.prefix(layer) + weights.name("ffn_up", "mlp.gate_up_proj"),
-            config.hidden(),
-            config.inner(),
-            config.inner());
-    Projection down =
-        weights.projection(
-            weights.prefix(layer) + weights.name("ffn_down", "mlp.down_proj"),
-            config.hidden(),
-            config.inner());
-    return new ProgramBuilder.FeedForward(
-        parts.get(0), config.activation("silu"), parts.get(1).weight(), down);
   }
 }

@@ -4,6 +4,8 @@ package dev.adder.model;
 public enum Quirk {
   /** Each query and key head has a norm. */
   HEAD_NORMS,
+  /** Some of its models have those. */
+  OPTIONAL_HEAD_NORMS,
   /** Transformers' files hold each norm's weight less one. */
   NORMS_LESS_ONE,
   /** Transformers' files hold matrices with a row for each input. */
@@ -12,6 +14,12 @@ public enum Quirk {
   N_INNER,
   /** In transformers' files, its positions start at the row after that of the padding token. */
   POSITIONS_AFTER_PADDING,
+  /** Neighbouring dimensions turn together in transformers' files too. */
+  ROTATES_NEIGHBOURS,
+  /** Its GGUF files do not say that its experts' weights are left as they are. */
+  UNNORMALISED_ROUTING,
+  /** Its attention's scores grow with each of its first lengths that a query is past. */
+  SHARPENS_SCORES,
   /** It heeds partial_rotary_factor. */
   PARTIAL_ROTARY,
   /** Its stretched contexts use LongRoPE, whatever the configuration calls that. */

@@ -23,12 +23,13 @@ import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BinaryOperator;
-import java.util.function.Function;
 import java.util.function.IntFunction;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
 
 /**
- * Qwen3.5: three layers in four are gated delta rules, and attention has a gate. Its mixtures have
- * one more expert, which every token uses.
+ * Qwen3.5 and Qwen3-Next: three layers in four are gated delta rules, and attention has a gate. Its
+ * mixtures have one more expert, which every token uses.
  */
 final class Qwen35 implements Architecture {
   static final List<Family> FAMILIES =
@@ -40,7 +41,9 @@ final class Qwen35 implements Architecture {
                   "qwen35",
                   "qwen35moe",
                   "qwen3_5",
-                  "qwen3_5_moe")
+                  "qwen3_5_moe",
+                  "qwen3next",
+                  "qwen3_next")
               .with(HEAD_NORMS, NORMS_LESS_ONE, PARTIAL_ROTARY)
               .withExperts("mlp.", "gate", NAMED)
               .withDefaults(Map.of("partial_rotary_factor", 0.25, "head_dim", 256L)));
@@ -52,10 +55,7 @@ final class Qwen35 implements Architecture {
     var rotary = Rotaries.of(config, weights);
     var experts = new ExpertWeights(config, weights);
     var x = program.embed(embedding, null, 1);
-    // GGUF counts the layers that only guess further tokens.
-    int layers =
-        config.layers() - config.keys().integer("nextn_predict_layers", 0, config.layers() - 1, 0);
-    for (int layer = 0; layer < layers; layer++) {
+    for (int layer = 0; layer < config.ownLayers(); layer++) {
       var normed = x.norm(weights.attentionNorm(layer));
       x =
           x.plus(
@@ -67,13 +67,17 @@ final class Qwen35 implements Architecture {
               weights.name(layer, "post_attention_norm", "post_attention_layernorm"),
               config.hidden());
       if (experts.areIn(layer)) {
-        Branch shared = sharedExpert(program, x.norm(norm), config, weights, layer);
+        Branch shared = experts.gatedShared(program, x.norm(norm), layer);
         x =
             x.plusMixture(
                     norm,
                     experts.router(layer),
                     experts.mixture(
-                        layer, Mixture.Routing.softmax(true), Activation.SILU, Activation.IDENTITY))
+                        layer,
+                        Mixture.Routing.softmax(
+                            config.keys().flag("norm_topk_prob", true) || !isNext(config)),
+                        Activation.SILU,
+                        Activation.IDENTITY))
                 .plus(shared);
       } else {
         x = x.plus(x.norm(norm).feedForward(weights.ffn(layer)));
@@ -102,35 +106,93 @@ final class Qwen35 implements Architecture {
                 2 * width,
                 config.hidden());
     IntFunction<Projection> half =
-        which ->
-            new Projection(
-                weights.rounded(
-                    both.picked(width, i -> i + (i / size + which) * size)
-                        .named(both.name() + "[" + which + "]")),
-                null);
+        which -> picked(weights, both, which, width, part(which, size, size));
     Residual gates = x.project(half.apply(1), Activation.SIGMOID, 1);
     return program.gated(x.attend(weights.attention(layer, half.apply(0)), rotary), gates, 0);
   }
 
-  private static Branch sharedExpert(
-      ProgramBuilder program, ProgramBuilder.Normed x, Config config, Weights weights, int layer) {
-    Function<String, String> name =
-        role ->
-            weights.name(layer, "ffn_" + role + "_shexp", "mlp.shared_expert." + role + "_proj");
-    Residual gate =
-        x.project(
-            weights.projection(
-                weights.name(layer, "ffn_gate_inp_shexp", "mlp.shared_expert_gate"),
-                1,
-                config.hidden()),
-            Activation.SIGMOID,
-            1);
-    return program.gated(
-        x.feedForward(
-            weights.gated(
-                name.apply("gate"), name.apply("up"), name.apply("down"), Activation.SILU)),
-        gate,
-        0);
+  private static boolean isNext(Config config) {
+    return config.architecture().endsWith("next");
+  }
+
+  /** Returns one of the parts that a matrix holds for each key head in turn, given their rows. */
+  private static IntUnaryOperator part(int which, int... rows) {
+    int before = IntStream.of(rows).limit(which).sum();
+    int all = IntStream.of(rows).sum();
+    return i -> i / rows[which] * all + before + i % rows[which];
+  }
+
+  private static Projection picked(
+      Weights weights, Tensor whole, int which, int rows, IntUnaryOperator row) {
+    return new Projection(
+        weights.rounded(whole.picked(rows, row).named(whole.name() + "[" + which + "]")), null);
+  }
+
+  /** Returns the projections to the heads and to their gates. */
+  private static List<Projection> headsAndGates(
+      Weights weights, int layer, int hidden, DeltaRule rule) {
+    int keys = rule.keys() * rule.size();
+    int values = rule.values() * rule.size();
+    String joined = weights.prefix(layer) + "attn_qkv_gate";
+    if (weights.stored().has(joined + ".weight"))
+      return weights.cut(joined, hidden, 2 * keys + values, values);
+    String grouped = weights.name(layer, "ssm_in", "linear_attn.in_proj_qkvz") + ".weight";
+    if (!weights.stored().has(grouped))
+      return List.of(
+          weights.projection(
+              weights.name(layer, "attn_qkv", "linear_attn.in_proj_qkv"),
+              2 * keys + values,
+              hidden),
+          weights.projection(
+              weights.name(layer, "attn_gate", "linear_attn.in_proj_z"), values, hidden));
+    Tensor whole = weights.stored().get(grouped, 2 * keys + 2 * values, hidden);
+    List<IntUnaryOperator> parts =
+        IntStream.range(0, 4)
+            .mapToObj(
+                which ->
+                    part(
+                        which,
+                        rule.size(),
+                        rule.size(),
+                        values / rule.keys(),
+                        values / rule.keys()))
+            .toList();
+    return List.of(
+        picked(
+            weights,
+            whole,
+            0,
+            2 * keys + values,
+            i -> {
+              int which = Math.min(2, i / keys);
+              return parts.get(which).applyAsInt(i - which * keys);
+            }),
+        picked(weights, whole, 1, values, parts.getLast()));
+  }
+
+  private static List<Projection> strengthsAndDecays(
+      Weights weights, int layer, int hidden, DeltaRule rule) {
+    int count = rule.values();
+    String joined = weights.prefix(layer) + "ssm_beta_alpha";
+    if (weights.stored().has(joined + ".weight")) return weights.cut(joined, hidden, count, count);
+    String grouped = weights.name(layer, "ssm_ba", "linear_attn.in_proj_ba") + ".weight";
+    if (!weights.stored().has(grouped))
+      return List.of(
+          weights.projection(
+              weights.name(layer, "ssm_beta", "linear_attn.in_proj_b"), count, hidden),
+          weights.projection(
+              weights.name(layer, "ssm_alpha", "linear_attn.in_proj_a"), count, hidden));
+    Tensor whole = weights.stored().get(grouped, 2 * count, hidden);
+    return IntStream.range(0, 2)
+        .mapToObj(
+            which ->
+                picked(
+                    weights,
+                    whole,
+                    which,
+                    count,
+                    part(which, count / rule.keys(), count / rule.keys())))
+        .toList();
   }
 
   private static ProgramBuilder.DeltaBlock delta(Config config, Weights weights, int layer) {
@@ -152,7 +214,7 @@ final class Qwen35 implements Architecture {
             keyHeads,
             valueHeads,
             size,
-            config.isGguf(),
+            config.isGguf() && !isNext(config),
             config.isGguf() ? stored : stored.mapped(log -> -StrictMath.exp(log)),
             weights.vector(name.apply("ssm_dt.bias", "dt_bias"), valueHeads),
             Norm.rms(
@@ -160,22 +222,8 @@ final class Qwen35 implements Architecture {
                 config.epsilon()));
     int channels = (2 * keyHeads + valueHeads) * size;
     int hidden = config.hidden();
-    // Newer GGUF files join the matrices that have one input.
-    String joined = name.apply("attn_qkv_gate", "");
-    List<Projection> wide =
-        weights.stored().has(joined + ".weight")
-            ? weights.cut(joined, hidden, channels, valueHeads * size)
-            : List.of(
-                weights.projection(name.apply("attn_qkv", "in_proj_qkv"), channels, hidden),
-                weights.projection(
-                    name.apply("attn_gate", "in_proj_z"), valueHeads * size, hidden));
-    joined = name.apply("ssm_beta_alpha", "");
-    List<Projection> narrow =
-        weights.stored().has(joined + ".weight")
-            ? weights.cut(joined, hidden, valueHeads, valueHeads)
-            : List.of(
-                weights.projection(name.apply("ssm_beta", "in_proj_b"), valueHeads, hidden),
-                weights.projection(name.apply("ssm_alpha", "in_proj_a"), valueHeads, hidden));
+    List<Projection> wide = headsAndGates(weights, layer, hidden, rule);
+    List<Projection> narrow = strengthsAndDecays(weights, layer, hidden, rule);
     return new ProgramBuilder.DeltaBlock(
         wide.getFirst(),
         narrow.getFirst(),

@@ -89,7 +89,13 @@ final class Rotaries {
     int size =
         config
             .keys()
-            .integer("rope.dimension_count", 2, head, Math.clamp((long) (head * share), 2, head));
+            .integer(
+                config.has(Quirk.PARTIAL_ROTARY) && share == 1
+                    ? config.key("rope.dimension_count", "rotary_dim")
+                    : "rope.dimension_count",
+                2,
+                head,
+                Math.clamp((long) (head * share), 2, head));
     float[] frequencies = plain(theta, size);
     double factor = scaling.number("factor", 1) <= 0 ? 1 : scaling.number("factor", 1);
     int trained =
@@ -142,8 +148,7 @@ final class Rotaries {
         double first = Math.max(whole ? Math.floor(fast) : fast, 0);
         double last = Math.min(whole ? Math.ceil(slow) : slow, size - 1);
         stretch(frequencies, factor, i -> (i - first) / Math.max(last - first, 0.001));
-        magnitude =
-            scaling.positive("attention_factor", 1 + 0.1 * StrictMath.log(Math.max(factor, 1)));
+        magnitude = scaling.positive("attention_factor", yarnMagnitude(config, factor));
       }
       default -> throw config.unsupported("the RoPE scaling '" + type + "'");
     }
@@ -153,7 +158,17 @@ final class Rotaries {
     for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
 
     return new Rotary(
-        frequencies, config.isGguf() && config.interleavesInGguf(), (float) magnitude);
+        frequencies,
+        config.has(Quirk.ROTATES_NEIGHBOURS) || config.isGguf() && config.interleavesInGguf(),
+        (float) magnitude);
+  }
+
+  private static double yarnMagnitude(Config config, double factor) {
+    Metadata scaling = scaling(config);
+    double log = 0.1 * StrictMath.log(Math.max(factor, 1));
+    double ofAll = scaling.number(config.key("yarn_log_multiplier", "mscale_all_dim"), 0);
+    double own = scaling.number("mscale", config.isGguf() ? 1 : 0);
+    return ofAll > 0 && own > 0 ? (1 + own * log) / (1 + ofAll * log) : 1 + log;
   }
 
   // Slows each pair by its share, from 0 to 1, of the whole factor.

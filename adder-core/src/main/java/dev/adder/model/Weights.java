@@ -3,9 +3,11 @@ package dev.adder.model;
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
+import dev.adder.program.ProgramBuilder;
 import dev.adder.program.ProgramBuilder.AttentionBlock;
 import dev.adder.program.ProgramBuilder.FeedForward;
 import dev.adder.program.Projection;
+import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.RowDecoder;
 import dev.adder.tensor.Tensor;
@@ -101,7 +103,10 @@ public final class Weights {
     int hidden = config.hidden();
     int queries = heads.queries() * heads.size();
     int keys = heads.keys() * heads.size();
-    boolean normsHeads = config.has(Quirk.HEAD_NORMS);
+    boolean normsHeads =
+        config.has(Quirk.HEAD_NORMS)
+            || config.has(Quirk.OPTIONAL_HEAD_NORMS)
+                && stored.has(at + name("attn_q_norm", "self_attn.q_norm") + ".weight");
     return new AttentionBlock(
         query,
         projection(at + name("attn_k", "self_attn.k_proj"), keys, hidden),
@@ -110,6 +115,25 @@ public final class Weights {
         heads,
         normsHeads ? norm(at + name("attn_q_norm", "self_attn.q_norm"), heads.size()) : null,
         normsHeads ? norm(at + name("attn_k_norm", "self_attn.k_norm"), heads.size()) : null);
+  }
+
+  /** Attends with queries and keys that are each normalised across all heads. */
+  ProgramBuilder.Branch attendNormedWhole(
+      ProgramBuilder program, ProgramBuilder.Normed x, int layer, Rotary rotary) {
+    AttentionBlock block = attention(layer);
+    List<ProgramBuilder.Residual> parts = x.projectEach(block.query(), block.key(), block.value());
+    var queries =
+        parts
+            .get(0)
+            .norm(
+                norm(name(layer, "attn_q_norm", "self_attn.q_norm"), block.query().weight().rows()))
+            .asResidual();
+    var keys =
+        parts
+            .get(1)
+            .norm(norm(name(layer, "attn_k_norm", "self_attn.k_norm"), block.key().weight().rows()))
+            .asResidual();
+    return program.attend(queries, keys, parts.get(2), block, rotary).through(block.output());
   }
 
   FeedForward ffn(int layer) {
@@ -198,6 +222,31 @@ public final class Weights {
     return new Projection(
         rounded(stored.get(name + ".weight", rows, columns)),
         stored.has(name + ".bias") ? stored.get(name + ".bias", 1, rows) : null);
+  }
+
+  /** Returns a layer norm, whose bias is zero if none is stored. */
+  Norm layerNorm(String name) {
+    int width = config.hidden();
+    return new Norm(
+        vector(name + ".weight", width),
+        stored.has(name + ".bias") ? vector(name + ".bias", width) : Tensor.filled(width, 0),
+        config.epsilon(),
+        true);
+  }
+
+  /** Returns a gated block whose gate and up are one stored matrix. */
+  FeedForward joinedFfn(int layer) {
+    List<Projection> parts =
+        cut(
+            name(layer, "ffn_up", "mlp.gate_up_proj"),
+            config.hidden(),
+            config.inner(),
+            config.inner());
+    return new FeedForward(
+        parts.get(0),
+        config.activation("silu"),
+        parts.get(1).weight(),
+        projection(name(layer, "ffn_down", "mlp.down_proj"), config.hidden(), config.inner()));
   }
 
   Norm norm(String name, int width) {

@@ -10,16 +10,27 @@ package dev.adder.program;
  *     otherwise zero
  */
 public record Heads(
-    int queries, int keys, int size, float scale, int window, boolean causal, int block) {
+    int queries,
+    int keys,
+    int size,
+    float scale,
+    int window,
+    boolean causal,
+    int block,
+    Scoring scoring) {
   public static final int NO_WINDOW = Integer.MAX_VALUE;
   public static final int MAX_SIZE = 512;
 
   public Heads(int queries, int keys, int size, float scale, int window, boolean causal) {
-    this(queries, keys, size, scale, window, causal, 0);
+    this(queries, keys, size, scale, window, causal, 0, Scoring.PLAIN);
+  }
+
+  public Heads with(Scoring other) {
+    return new Heads(queries, keys, size, scale, window, causal, block, other);
   }
 
   Heads withBlock(int rows) {
-    return new Heads(queries, keys, size, scale, window, causal, rows);
+    return new Heads(queries, keys, size, scale, window, causal, rows, scoring);
   }
 
   /**

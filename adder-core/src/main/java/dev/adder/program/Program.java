@@ -156,6 +156,7 @@ public record Program(
                     || step instanceof Step.Linear
                     || step instanceof Step.Attention it
                         && it.distanceBias() == null
+                        && it.heads().scoring().equals(Scoring.PLAIN)
                         && (it.heads().causal() || it.heads().window() == Heads.NO_WINDOW));
   }
 

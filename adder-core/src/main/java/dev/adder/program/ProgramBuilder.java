@@ -273,6 +273,11 @@ public final class ProgramBuilder {
       return new Residual(output);
     }
 
+    /** Makes several projections in one step. */
+    public List<Residual> projectEach(Projection... projections) {
+      return projectAll(projections).stream().map(Residual::new).toList();
+    }
+
     private List<Buffer> projectAll(Projection... projections) {
       List<Step.Product> products = Stream.of(projections).map(ProgramBuilder.this::plain).toList();
       steps.add(new Step.Linear(input, norm, products));

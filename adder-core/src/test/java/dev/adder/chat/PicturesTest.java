@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.adder.AdderException;
 import dev.adder.Chat;
 import dev.adder.Sampling;
 import dev.adder.Settings;
@@ -33,6 +34,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -130,6 +132,28 @@ class PicturesTest {
       talking.pieces().forEach(_ -> {});
       running.forEach(answer -> Sights.assertAsTransformers(answer, name, 0.03));
     }
+  }
+
+  @Test
+  void theTowerCountsTowardsALimitOnMemory() {
+    var outcomes = new TreeSet<String>();
+    for (int megabytes = 2; megabytes <= 12; megabytes++) {
+      try (TextModel model =
+          Sights.open("qwen3vl", CPU.withMaxMemoryMb(megabytes).withContext(512))) {
+        Sights.answer(model, List.of(Message.of("user", "Hello")));
+        int pages = model.occupancy().pages();
+        try {
+          Sights.assertAsTransformers(
+              Sights.start(model, Sights.chat("qwen3vl"), Sharing.OPEN), "qwen3vl", 0.03);
+          outcomes.add(model.occupancy().pages() < pages ? "fewer pages" : "all pages");
+        } catch (AdderException refusal) {
+          assertThat(refusal).hasMessageContaining("--max-memory");
+          outcomes.add("refused");
+        }
+        assertThat(Sights.answer(model, List.of(Message.of("user", "Again"))).tokens()).hasSize(6);
+      }
+    }
+    assertThat(outcomes).contains("refused", "fewer pages");
   }
 
   @Test

@@ -8,6 +8,7 @@ import dev.adder.chat.ToolSyntax;
 import dev.adder.format.Checkpoint;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Retrieval;
+import dev.adder.testing.Sights;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -39,6 +40,9 @@ final class Seeds {
           seeds.add(configAndHeader(Retrieval.FOLDER.resolve(name).resolve("model.safetensors")));
         for (Path file : files(Fixtures.MODELS, "model\\.safetensors"))
           if (Files.size(file) < 250_000) seeds.add(configAndHeader(file));
+      }
+      case MMPROJ -> {
+        for (Path file : files(Sights.FOLDER, "mmproj.*")) seeds.add(ggufHeader(file));
       }
       case VIPER -> seeds.add(Files.readAllBytes(Fixtures.MODELS.resolve("viper.viper")));
       case TOKENIZER_JSON -> {

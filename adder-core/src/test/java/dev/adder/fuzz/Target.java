@@ -7,7 +7,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.chat.ChatParsers;
+import dev.adder.chat.Message;
 import dev.adder.chat.Session;
+import dev.adder.chat.TextModel;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Window;
 import dev.adder.format.Checkpoint;
@@ -16,7 +18,10 @@ import dev.adder.grammar.Rule;
 import dev.adder.io.Json;
 import dev.adder.job.JobOutput;
 import dev.adder.job.Sharing;
+import dev.adder.model.Config;
+import dev.adder.model.Tower;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Sights;
 import dev.adder.text.Text;
 import dev.adder.text.TextFiles;
 import dev.adder.text.TextProfile;
@@ -28,6 +33,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A parser, and a first use of what it accepts. A GGUF or safetensors input is only a header, so
@@ -37,6 +43,8 @@ enum Target {
   GGUF,
   /** The configuration, a zero byte, and the header's JSON. */
   SAFETENSORS,
+  /** The header of a vision tower. */
+  MMPROJ,
   VIPER,
   TOKENIZER_JSON,
   SENTENCE_PIECE,
@@ -51,6 +59,7 @@ enum Target {
     switch (this) {
       case GGUF -> run(scratch.write("gguf/m.gguf", input, MODEL_BYTES));
       case SAFETENSORS -> run(safetensors(input, scratch));
+      case MMPROJ -> show(scratch.write("tower/mmproj.gguf", input, MODEL_BYTES));
       case VIPER -> run(scratch.write("viper/m.viper", input, 0));
       case TOKENIZER_JSON -> use(TextProfile.open(scratch.write("json/t.json", input, 0)));
       case SENTENCE_PIECE -> use(TextProfile.open(scratch.write("pieces/t.model", input, 0)));
@@ -89,6 +98,33 @@ enum Target {
         throw new AssertionError(failure.cause());
       TextFiles files = TextFiles.of(checkpoint);
       if (files.hasTokenizer()) use(TextProfile.of(files));
+    }
+  }
+
+  private static void show(Path mmproj) {
+    String model;
+    try (Checkpoint tower = Checkpoint.open(mmproj)) {
+      model =
+          Stream.of("smolvlm", "qwen3vl", "gemma3", "gemma4", "lfm2vl")
+              .filter(
+                  name -> {
+                    try (Checkpoint text = Checkpoint.open(Sights.FOLDER.resolve(name + ".gguf"))) {
+                      return Tower.suits(tower, new Config(text));
+                    }
+                  })
+              .findFirst()
+              .orElse("gemma3");
+    }
+    try (TextModel seeing =
+        TextModel.open(
+            Sights.FOLDER.resolve(model).toString(),
+            Fixtures.quiet()
+                .withDevice("cpu")
+                .withThreads(1)
+                .withMaxMemoryMb(200)
+                .withMmproj(mmproj.toString())
+                .withImageTokens(16))) {
+      Sights.answer(seeing, List.of(Message.of("user", "").after(List.of(Sights.picture(20, 9)))));
     }
   }
 

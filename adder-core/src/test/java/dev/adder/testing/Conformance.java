@@ -86,6 +86,25 @@ public abstract class Conformance {
               Stream.of("gemma3", "gemma4", "gemma4moe", "gptoss", "gptoss-mxfp4"))
           .toList();
 
+  /**
+   * These come in both formats. Emulators run only the first three, which have steps or scores of
+   * their own.
+   */
+  public static final List<String> LESS_COMMON =
+      List.of(
+          "gemma2",
+          "ministral3",
+          "olmo3",
+          "olmo2",
+          "glm4",
+          "glm4moe",
+          "qwen3next",
+          "qwen2moe",
+          "minimax",
+          "cohere2",
+          "starcoder2",
+          "biased");
+
   private static final List<String> OTHERS = List.of("phi4", "phi4.gguf", "fp8");
 
   protected abstract Backend backend();
@@ -138,6 +157,13 @@ public abstract class Conformance {
         : new int[] {1, 3, 7, 1, 29, 200, 2, 1};
   }
 
+  private void assumeTaken(Program program, Device device) {
+    assumeTrue(
+        program.steps().stream()
+            .allMatch(step -> backend().whyNot(step, program, device, Fixtures.quiet()).isEmpty()),
+        "skipped: this back end has no kernel for it");
+  }
+
   private double toleranceOf(WeightFormat format, Program program) {
     // A card that has FP8 inputs keeps four bits of each, which is an error of 2.7% in every
     // product.
@@ -156,6 +182,7 @@ public abstract class Conformance {
         StepCases.all(length() < Batch.PAGE ? List.of() : formats()),
         (device, each) -> {
           Program program = each.program();
+          if (each.name().contains("other scores")) assumeTaken(program, device);
           try (Runner runner =
               backend().load(program, device, Fixtures.quiet().withThreads(threads()))) {
             new Routes(program, length)
@@ -182,12 +209,16 @@ public abstract class Conformance {
                 OTHERS,
                 MIXTURES,
                 HYBRIDS,
+                fillsPages()
+                    ? LESS_COMMON.stream().flatMap(name -> Stream.of(name, name + ".gguf")).toList()
+                    : LESS_COMMON.subList(0, 3),
                 HYBRIDS.stream().map(name -> name + ".gguf").toList())
             .flatMap(List::stream)
             .toList(),
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
             Program program = Architecture.programOf(checkpoint, matrix -> matrix);
+            if (LESS_COMMON.contains(model.replace(".gguf", ""))) assumeTaken(program, device);
             var routes = new Routes(program, length());
             for (int step : new int[] {1, 29}) {
               List<float[]> logits = run(backend(), device, program, step, threads());

@@ -11,6 +11,7 @@ import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.program.Rotary;
+import dev.adder.program.Scoring;
 import dev.adder.program.Step;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.Tensor;
@@ -72,6 +73,17 @@ public final class StepCases {
           new Case(
               "a gated linear step", format, it -> it.feedForward(Activation.SILU, true, false)));
     all.add(new Case("every activation", WeightFormat.F16, StepCases::activations));
+    for (WeightFormat format : List.of(WeightFormat.F16, WeightFormat.BF16))
+      all.add(
+          new Case(
+              "attention with other scores",
+              format,
+              it ->
+                  it.attend(
+                      new Heads(4, 2, 64, 0.125f, Heads.NO_WINDOW, true)
+                          .with(new Scoring(3, 0.3f, 20)),
+                      it.rotary(32, false),
+                      false)));
     all.add(new Case("every activation", WeightFormat.F32, StepCases::activations));
     for (WeightFormat format : List.of(WeightFormat.F32, WeightFormat.BF16)) {
       all.add(new Case("norms and elementwise steps", format, StepCases::elementwise));

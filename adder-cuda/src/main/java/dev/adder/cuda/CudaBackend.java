@@ -42,7 +42,7 @@ public final class CudaBackend implements Backend {
 
   @Override
   public Optional<String> whyNot(Step step, Program program, Device device, Settings settings) {
-    return Support.whyNot(step, program, settings.exact());
+    return Support.whyNot(step, program, settings);
   }
 
   @Override

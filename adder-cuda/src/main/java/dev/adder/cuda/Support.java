@@ -1,5 +1,6 @@
 package dev.adder.cuda;
 
+import dev.adder.Settings;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import java.util.Optional;
@@ -8,7 +9,9 @@ import java.util.Optional;
 final class Support {
   private Support() {}
 
-  static Optional<String> whyNot(Step step, Program program, boolean exact) {
+  static Optional<String> whyNot(Step step, Program program, Settings settings) {
+    boolean exact = settings.exact();
+    int context = settings.context().orElse(program.maxPositions());
     boolean onlyInPrefill =
         step instanceof Step.Experts
             || step instanceof Step.Shrink
@@ -25,6 +28,16 @@ final class Support {
           case Step.Attention it
               when !program.isCausal() && (it.heads().causal() || it.borrows()) ->
               "in encoders each attention looks both ways, at keys of its own";
+          case Step.Attention it when it.heads().scoring().cap() > 0 ->
+              "its kernels put no cap on scores";
+          case Step.Attention it when it.heads().scoring().period() < context ->
+              "its kernels do not sharpen scores, which this model needs past --context "
+                  + it.heads().scoring().period();
+          case Step.Attention it
+              when program.isCausal()
+                  && program.stepsOf(Step.Normalise.class).stream()
+                      .anyMatch(norm -> it.reads().contains(norm.output())) ->
+              "its kernels normalise only single heads";
           case Step.Attention it when it.heads().size() % 2 != 0 ->
               "its heads must have an even size";
           case Step.Attention it when !it.heads().causal() && exact ->

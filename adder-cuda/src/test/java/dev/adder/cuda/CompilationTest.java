@@ -60,7 +60,14 @@ class CompilationTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"gemma4, 80", "gemma4moe, 90", "lfm2moe, 89", "qwen35moe, 120", "gptoss-mxfp4, 90"})
+  @CsvSource({
+    "gemma4, 80",
+    "gemma4moe, 90",
+    "lfm2moe, 89",
+    "qwen35moe, 120",
+    "gptoss-mxfp4, 90",
+    "cohere2, 86"
+  })
   void theKernelsOfOtherKindsOfLayerCompile(String model, int architecture) {
     try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model + ".gguf"))) {
       compile(

@@ -75,8 +75,8 @@ final class Abi {
           "AttentionJob",
           "Rows queries, output",
           "uint bundles, splits, window",
-          "float scale",
-          "uint partials, sinks, biases",
+          "float scale, cap, growth",
+          "uint period, partials, sinks, biases",
           "Rows keys, values",
           "uint places, turns, pairs, interleaved");
 

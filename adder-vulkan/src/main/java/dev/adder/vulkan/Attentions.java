@@ -8,6 +8,7 @@ import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
+import dev.adder.program.Scoring;
 import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
 import java.util.List;
@@ -119,6 +120,9 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             .set("splits", bundles.splits())
             .set("window", heads.window())
             .setFloat("scale", heads.scale())
+            .setFloat("cap", heads.scoring().cap())
+            .setFloat("growth", heads.scoring().growth())
+            .set("period", heads.scoring().period())
             .set("partials", merges ? parts.layout().partials() : 0)
             .set("sinks", parts.vectors().offset(step.sinks()))
             .set("biases", parts.vectors().offset(step.distanceBias()));
@@ -159,6 +163,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
             Cache.bits(type),
             type == WeightFormat.BF16 ? 1 : 0,
             queries,
-            step.biasReach()));
+            step.biasReach(),
+            heads.scoring().equals(Scoring.PLAIN) ? 0 : 1));
   }
 }

@@ -1,5 +1,7 @@
 package dev.adder.backend.cpu;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
@@ -90,6 +92,11 @@ final class AttentionPhase implements Phase {
         count * heads.group(),
         queryNorm,
         row);
+    if (batch.position(row) >= heads.scoring().period())
+      sharpen(
+          queries + row * queryRowBytes + 4L * keyHead * heads.group() * heads.size(),
+          count * heads.group() * heads.size(),
+          batch.position(row));
     if (borrows) return;
     prepare(keys + inRow, count, keyNorm, row);
     normalise(values + inRow, count, valueNorm);
@@ -104,6 +111,12 @@ final class AttentionPhase implements Phase {
             page,
             batch.position(row) % Batch.PAGE,
             count);
+  }
+
+  private void sharpen(long first, int count, int position) {
+    float factor = heads.scoring().factor(position);
+    for (long at = first; at < first + 4L * count; at += 4)
+      Allocations.ALL.set(JAVA_FLOAT, at, factor * Allocations.ALL.get(JAVA_FLOAT, at));
   }
 
   private void normalise(long first, int count, @Nullable BoundNorm norm) {

@@ -27,7 +27,7 @@ record AttentionShape(
       new Struct(
           "AttentionShape",
           "word type, head_size, window, scale_bits, query_stride, output_stride, sinks, biases,"
-              + " reach");
+              + " reach, cap_bits");
 
   static AttentionShape of(WeightFormat type, Heads heads, int stride, Allocations memory) {
     return of(type, heads, stride, 0, 0, 0, memory);
@@ -90,6 +90,7 @@ record AttentionShape(
             .set("sinks", sinks)
             .set("biases", biases)
             .set("reach", reach)
+            .setFloat("cap_bits", heads.scoring().cap())
             .bytes();
     long address = memory.small(bytes.byteSize());
     Allocations.ALL.asSlice(address).copyFrom(bytes);

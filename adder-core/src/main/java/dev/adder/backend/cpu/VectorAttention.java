@@ -10,6 +10,7 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import dev.adder.backend.CacheRounding;
 import dev.adder.program.Heads;
+import dev.adder.program.Scoring;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -73,6 +74,9 @@ final class VectorAttention {
               0,
               PAGE);
         accumulate(query[i], 0, size, 0, PAGE, scores);
+        Scoring scoring = shape.heads().scoring();
+        for (int at = first; scoring.cap() > 0 && at < Math.min(PAGE, end); at++)
+          scores[at] = (float) scoring.capped(scores[at]);
         weigh(i, first, Math.min(PAGE, end), width);
         accumulate(scores, first, Math.min(PAGE, end), PAGE * width, width, output[i]);
       }

@@ -71,8 +71,10 @@ enum Arithmetic {
     int first = heads.firstSeen(position);
     double[] weights = IntStream.range(first, end).mapToDouble(bias).toArray();
     for (int i = 0; i < weights.length; i++) {
+      double score = 0;
       for (int d = 0; d < query.length; d++)
-        weights[i] += (double) query[d] * keys.get(first + i, d) * heads.scale();
+        score += (double) query[d] * keys.get(first + i, d) * heads.scale();
+      weights[i] += heads.scoring().capped(score * heads.scoring().factor(position));
     }
     double peak = Arrays.stream(weights).max().orElseThrow();
     Arrays.setAll(weights, i -> Math.exp(weights[i] - peak));

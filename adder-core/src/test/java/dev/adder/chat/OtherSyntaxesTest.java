@@ -1,0 +1,111 @@
+package dev.adder.chat;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.engine.Spans;
+import dev.adder.grammar.Rule;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * Answers in the forms that the templates of GLM, MiniMax, Command R7B and Ministral write for
+ * earlier turns.
+ */
+class OtherSyntaxesTest {
+  private static final Map<?, ?> SCHEMA =
+      Map.of(
+          "type",
+          "object",
+          "properties",
+          new TreeMap<>(
+              Map.of("city", Map.of("type", "string"), "days", Map.of("type", "integer"))),
+          "required",
+          List.of("city"));
+
+  static Stream<Arguments> calls() {
+    return Stream.of(
+        Arguments.of(
+            ToolSyntax.GLM,
+            "<tool_call>weather\n"
+                + "<arg_key>city</arg_key>\n"
+                + "<arg_value>12</arg_value>\n"
+                + "<arg_key>days</arg_key>\n"
+                + "<arg_value>3</arg_value>\n"
+                + "</tool_call>\n"
+                + "<tool_call>weather<arg_key>city</arg_key><arg_value>a <b>\n"
+                + "</arg_value></tool_call>"),
+        Arguments.of(
+            ToolSyntax.MINIMAX,
+            "<minimax:tool_call>\n"
+                + "<invoke name=\"weather\">\n"
+                + "<parameter name=\"city\">12</parameter>\n"
+                + "<parameter name=\"days\">3</parameter>\n"
+                + "</invoke>\n"
+                + "<invoke name=\"weather\">\n"
+                + "<parameter name=\"city\">a <b>\n"
+                + "</parameter>\n"
+                + "</invoke>\n"
+                + "</minimax:tool_call>"),
+        Arguments.of(
+            ToolSyntax.COHERE,
+            "<|START_ACTION|>[\n"
+                + "    {\"tool_call_id\": \"0\", \"tool_name\": \"weather\", \"parameters\":"
+                + " {\"city\": \"12\", \"days\": 3}},\n"
+                + "    {\"tool_call_id\": \"1\", \"tool_name\": \"weather\", \"parameters\":"
+                + " {\"city\": \"a <b>\\n"
+                + "\"}}\n"
+                + "]<|END_ACTION|>"));
+  }
+
+  private static Prompt prompt(Tools tools, ToolSyntax syntax, ThoughtSyntax thoughts) {
+    return new Prompt(new int[0], true, false, tools, syntax, thoughts, null, false, 0, Spans.NONE);
+  }
+
+  private static String all(List<Event> events, Class<?> kind) {
+    return events.stream().filter(kind::isInstance).map(Event::text).collect(Collectors.joining());
+  }
+
+  @ParameterizedTest
+  @MethodSource("calls")
+  void callsAreAllowedAndReadInPiecesOfAnySize(ToolSyntax syntax, String answer) {
+    assertThat(ToolSyntax.of(answer, Map.of())).contains(syntax);
+    for (boolean strict : new boolean[] {false, true}) {
+      var tools =
+          new Tools(List.of(new Tools.Tool("weather", "", SCHEMA, strict)), false, "", true);
+      Rule rule = new CallRules(syntax, tools, false).answer(null);
+      assertThat(rule.after(answer.getBytes(UTF_8))).isNotNull().matches(Rule::canEnd);
+      assertThat(rule.after(answer.replace("weather", "whether").getBytes(UTF_8))).isNull();
+      for (int step : new int[] {1, 7, answer.length()}) {
+        List<Event> events =
+            ChatParsers.parse(prompt(tools, syntax, ThoughtSyntax.TAGS), answer, step);
+        assertThat(events)
+            .filteredOn(Event.Call.class::isInstance)
+            .containsExactly(new Event.Call(0, "weather"), new Event.Call(1, "weather"));
+        assertThat(all(events, Event.Arguments.class))
+            .isEqualTo("{\"city\": \"12\", \"days\": 3}{\"city\": \"a <b>\\n\"}");
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "[THINK]Hm.[/THINK]Yes.",
+        "<|START_THINKING|>Hm.<|END_THINKING|><|START_RESPONSE|>Yes.<|END_RESPONSE|>"
+      })
+  void reasoningIsToldFromContent(String answer) {
+    List<Event> events =
+        ChatParsers.parse(
+            prompt(Tools.NONE, ToolSyntax.HERMES, ThoughtSyntax.of(answer)), answer, 1);
+    assertThat(all(events, Event.Reasoning.class)).isEqualTo("Hm.");
+    assertThat(all(events, Event.Content.class)).isEqualTo("Yes.");
+  }
+}
