@@ -34,35 +34,38 @@ class OtherSyntaxesTest {
     return Stream.of(
         Arguments.of(
             ToolSyntax.GLM,
-            "<tool_call>weather\n"
-                + "<arg_key>city</arg_key>\n"
-                + "<arg_value>12</arg_value>\n"
-                + "<arg_key>days</arg_key>\n"
-                + "<arg_value>3</arg_value>\n"
-                + "</tool_call>\n"
-                + "<tool_call>weather<arg_key>city</arg_key><arg_value>a <b>\n"
-                + "</arg_value></tool_call>"),
+            """
+            <tool_call>weather
+            <arg_key>city</arg_key>
+            <arg_value>12</arg_value>
+            <arg_key>days</arg_key>
+            <arg_value>3</arg_value>
+            </tool_call>
+            <tool_call>weather<arg_key>city</arg_key><arg_value>a <b>
+            </arg_value></tool_call>\
+            """),
         Arguments.of(
             ToolSyntax.MINIMAX,
-            "<minimax:tool_call>\n"
-                + "<invoke name=\"weather\">\n"
-                + "<parameter name=\"city\">12</parameter>\n"
-                + "<parameter name=\"days\">3</parameter>\n"
-                + "</invoke>\n"
-                + "<invoke name=\"weather\">\n"
-                + "<parameter name=\"city\">a <b>\n"
-                + "</parameter>\n"
-                + "</invoke>\n"
-                + "</minimax:tool_call>"),
+            """
+            <minimax:tool_call>
+            <invoke name="weather">
+            <parameter name="city">12</parameter>
+            <parameter name="days">3</parameter>
+            </invoke>
+            <invoke name="weather">
+            <parameter name="city">a <b>
+            </parameter>
+            </invoke>
+            </minimax:tool_call>\
+            """),
         Arguments.of(
             ToolSyntax.COHERE,
-            "<|START_ACTION|>[\n"
-                + "    {\"tool_call_id\": \"0\", \"tool_name\": \"weather\", \"parameters\":"
-                + " {\"city\": \"12\", \"days\": 3}},\n"
-                + "    {\"tool_call_id\": \"1\", \"tool_name\": \"weather\", \"parameters\":"
-                + " {\"city\": \"a <b>\\n"
-                + "\"}}\n"
-                + "]<|END_ACTION|>"));
+            """
+            <|START_ACTION|>[
+                {"tool_call_id": "0", "tool_name": "weather", "parameters": {"city": "12", "days": 3}},
+                {"tool_call_id": "1", "tool_name": "weather", "parameters": {"city": "a <b>\\n"}}
+            ]<|END_ACTION|>\
+            """));
   }
 
   private static Prompt prompt(Tools tools, ToolSyntax syntax, ThoughtSyntax thoughts) {
