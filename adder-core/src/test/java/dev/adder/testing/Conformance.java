@@ -486,7 +486,7 @@ public abstract class Conformance {
   }
 
   // The cache and a GPU's activations are F16, which these large weights magnify. A wrong position
-  // or mask is off by over 0.2.
+  // or mask is off by about 0.1.
   @TestFactory
   public Stream<DynamicTest> modelsThatSeeGiveTheLogProbabilitiesOfTransformers() {
     return onEachDevice(
