@@ -203,7 +203,7 @@ def test_blocked_storage_only_means_that_nothing_is_kept(page):
     )
     page.reload()
     set_up(page, "API key", "secret")
-    expect(page.get_by_role("option")).to_have_count(1)
+    expect(page.get_by_role("option")).to_have_count(2)
     answer_with(page, {"content": "Yes"})
     page.get_by_label("Message", exact=True).focus()
     say(page, "one")

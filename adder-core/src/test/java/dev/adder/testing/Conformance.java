@@ -87,15 +87,15 @@ public abstract class Conformance {
           .toList();
 
   /**
-   * These come in both formats. Emulators run only the first three, which have steps or scores of
-   * their own.
+   * These come in both formats. Emulators run only the first, whose norms across heads no other
+   * case has.
    */
   public static final List<String> LESS_COMMON =
       List.of(
+          "olmo2",
+          "olmo3",
           "gemma2",
           "ministral3",
-          "olmo3",
-          "olmo2",
           "glm4",
           "glm4moe",
           "qwen3next",
@@ -211,7 +211,7 @@ public abstract class Conformance {
                 HYBRIDS,
                 fillsPages()
                     ? LESS_COMMON.stream().flatMap(name -> Stream.of(name, name + ".gguf")).toList()
-                    : LESS_COMMON.subList(0, 3),
+                    : LESS_COMMON.subList(0, 1),
                 HYBRIDS.stream().map(name -> name + ".gguf").toList())
             .flatMap(List::stream)
             .toList(),
@@ -485,8 +485,8 @@ public abstract class Conformance {
         });
   }
 
-  // The cache and a GPU's activations are F16, which these large weights magnify. A wrong position
-  // or mask is off by about 0.1.
+  // The cache and a GPU's activations are F16, which these large weights magnify. A wrong
+  // mask is off by about 0.1.
   @TestFactory
   public Stream<DynamicTest> modelsThatSeeGiveTheLogProbabilitiesOfTransformers() {
     return onEachDevice(

@@ -21,12 +21,15 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Compiles the kernels for every supported card, which needs NVRTC but no GPU. */
 @Tag("slow")
+@Execution(ExecutionMode.CONCURRENT)
 class CompilationTest {
   private static void compile(Program program, Settings settings, int architecture, int... rows) {
     Optional<Nvrtc> compiler = Libraries.here().toolkit("nvrtc", 13).map(Nvrtc::new);
