@@ -117,10 +117,8 @@ public final class Engine implements AutoCloseable {
 
   /** Reads the weights, unless that is done, and names the back end. */
   public String load() {
-    Loaded device = loaded;
-    return (device == null || !notices.isEmpty() ? locked(this::announced) : device)
-        .runner()
-        .description();
+    Loaded device = loadedOnce();
+    return (notices.isEmpty() ? device : locked(this::announced)).runner().description();
   }
 
   /** Does now what the first jobs would otherwise wait for. */
@@ -213,9 +211,14 @@ public final class Engine implements AutoCloseable {
     return startAll(List.of(new Job(task, kept, worker::submit, adapter))).getFirst();
   }
 
-  private void checkTakesPictures() {
+  // Only the call that has to load waits for the lock.
+  private Loaded loadedOnce() {
     Loaded device = loaded;
-    Runner runner = (device == null ? locked(this::announced) : device).runner();
+    return device == null ? locked(this::announced) : device;
+  }
+
+  private void checkTakesPictures() {
+    Runner runner = loadedOnce().runner();
     if (!runner.takesPictures())
       throw Status.UNSUPPORTED.error(
           "With pictures, %s needs 16-bit or quantised weights. Use those, or --device cpu.",
@@ -343,8 +346,7 @@ public final class Engine implements AutoCloseable {
 
   /** Returns the most rows in a step. */
   public int batchRows() {
-    Loaded device = loaded;
-    return (device == null ? locked(this::announced) : device).capacity().rows();
+    return loadedOnce().capacity().rows();
   }
 
   /** Starts a task on each of some kept sequences, all in the same step. */

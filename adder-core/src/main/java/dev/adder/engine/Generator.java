@@ -115,7 +115,7 @@ final class Generator {
                   Math.max(decoding, rows),
                   Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)));
       if (slices.isEmpty()) fail(jobs.getFirst(), Loaded.noRoom());
-      else if (hasPictures(slices)) {
+      else if (encodePictures(slices)) {
         if (isSized(slices)) slices = together.choose(slices);
         run(slices);
       }
@@ -131,7 +131,7 @@ final class Generator {
    * Encodes the pictures of a step, and says whether it can run as planned. A bad picture fails
    * only its own job.
    */
-  private boolean hasPictures(List<Scheduler.Slice> slices) {
+  private boolean encodePictures(List<Scheduler.Slice> slices) {
     for (Scheduler.Slice slice : slices) {
       Job job = slice.job();
       if (job.task.spans().isEmpty()) continue;

@@ -125,11 +125,8 @@ final class Scheduler {
       if (statePolicy.areNeeded()
           ? statePolicy.waits(job, admitted.subList(0, admitted.indexOf(job)))
           : hasWholePage(job) && !underWay.add(job.key(done / Batch.PAGE))) continue;
-      int end =
-          besideBlocks(
-              job,
-              Math.min(job.count, done + left),
-              slices.stream().allMatch(slice -> slice.job.missing() == 1));
+      int end = Math.min(job.count, done + left);
+      if (hasBlocks) end = besideBlocks(job, end, slices);
       if (end > done) slices.add(new Slice(job, end));
       left -= job.missing();
     }
@@ -137,11 +134,11 @@ final class Scheduler {
   }
 
   // A batch has room for one block more than its single rows.
-  private int besideBlocks(Job job, int end, boolean isFirstPrompt) {
-    for (Spans.Span span :
-        hasBlocks ? job.task.spans().within(end - 1, end) : List.<Spans.Span>of()) {
-      if (end < span.end())
-        return isFirstPrompt && span.start() <= job.sequence.length() ? span.end() : span.start();
+  private int besideBlocks(Job job, int end, List<Slice> planned) {
+    for (Spans.Span span : job.task.spans().within(end - 1, end)) {
+      if (end >= span.end()) continue;
+      boolean isFirstPrompt = planned.stream().allMatch(slice -> slice.job.missing() == 1);
+      return isFirstPrompt && span.start() <= job.sequence.length() ? span.end() : span.start();
     }
     return end;
   }
