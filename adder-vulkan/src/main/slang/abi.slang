@@ -15,6 +15,7 @@
 #define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows, splits, partials; Grouping grouping; Norm norm
 #define GATE_JOB_FIELDS Rows gate, up; Ending ending
 #define ELEMENTWISE_JOB_FIELDS Rows input, output; Norm norm; uint run, from; float scale
+#define CLAMP_JOB_FIELDS Rows input, output; float low, high; uint activation
 #define INJECT_JOB_FIELDS Rows given, output; uint adds
 #define SHRINK_JOB_FIELDS Rows input, output; uint down, adapters, rows; float epsilon
 #define TARGET_FIELDS Rows sums; uint up

@@ -1,5 +1,7 @@
 package dev.adder.backend;
 
+import java.lang.foreign.Arena;
+
 import java.lang.foreign.MemorySegment;
 import java.util.Map;
 import java.util.Optional;
@@ -35,7 +37,12 @@ public interface Runner extends AutoCloseable {
     return true;
   }
 
-  /** Runs the whole program for each row, adding keys and values to the rows' pages. */
+  /** Returns zeroed memory that it copies to and from quickest, which lasts until it is closed. */
+  default MemorySegment exchangeMemory(long bytes) {
+    return Arena.ofAuto().allocate(bytes, 64);
+  }
+
+/** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
 
   /** Copies the logits of the last batch's n-th row among those that asked for them. */

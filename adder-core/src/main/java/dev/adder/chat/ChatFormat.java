@@ -246,7 +246,7 @@ final class ChatFormat {
       if (!lastRole.equals(message.role()) || lastRole.equals("tool")) runs.add(new ArrayList<>());
       runs.getLast().add(message);
     }
-    List<Message> turns = runs.stream().map(run -> Message.joined(run, "\n\n")).toList();
+    List<Message> turns = runs.stream().map(Message::joined).toList();
     return (syntax == ToolSyntax.HARMONY ? callByCall(turns) : turns)
         .stream().map(message -> describe(message, syntax, marker)).toList();
   }

@@ -90,20 +90,28 @@ public record Message(
         pictures.stream().map(each -> new Shown(before.length() + each.at, each.image)).toList());
   }
 
-  /**
-   * Returns one message in place of several of one role. Nothing goes between two that have a
-   * picture between them.
-   */
-  public static Message joined(List<Message> all, String separator) {
+  /** Returns one message in place of several of one role, with a paragraph for each that has text. */
+  static Message joined(List<Message> all) {
+    return joined(all, "\n\n", false);
+  }
+
+  /** Returns the message that has these parts, each on a line of its own. */
+  public static Message ofParts(List<Message> parts) {
+    return joined(parts, "\n", true);
+  }
+
+  // Nothing goes between two that have a picture between them.
+  private static Message joined(List<Message> all, String separator, boolean keepsEmpty) {
     Message first = all.getFirst();
     if (all.size() == 1) return first;
     var content = new StringBuilder();
     var pictures = new ArrayList<Shown>();
-    for (Message each : all) {
+    for (int i = 0; i < all.size(); i++) {
+      Message each = all.get(i);
       boolean hasPictureBetween =
           !pictures.isEmpty() && pictures.getLast().at == content.length()
               || !each.pictures.isEmpty() && each.pictures.getFirst().at == 0;
-      if (!content.isEmpty() && !each.content.isEmpty() && !hasPictureBetween)
+      if ((keepsEmpty ? i > 0 : !content.isEmpty() && !each.content.isEmpty()) && !hasPictureBetween)
         content.append(separator);
       each.pictures.forEach(
           picture -> pictures.add(new Shown(content.length() + picture.at, picture.image)));

@@ -127,7 +127,7 @@ public final class Whisper {
     x =
         x.plus(
             heard.through(
-                new Projection(Tensor.diagonal(Tensor.filled(width, 1), WeightFormat.F32), null)));
+                new Projection(Tensor.diagonal(Tensor.filled(width, 1), denseFormat(second.weight())), null)));
     for (int layer = 0; layer < keys.integer("encoder_layers", 1, 1024); layer++) {
       String at = "model.encoder.layers." + layer + ".";
       x =
@@ -198,8 +198,7 @@ public final class Whisper {
     Tensor taps = convolution("conv1", bands).reshaped(width);
     Tensor biases = vector("model.encoder.conv1.bias");
     Tensor matrix =
-        computed(
-            taps.name(),
+        Tensor.computed(taps.name(), denseFormat(taps),
             3 * width,
             FRAMES_A_ROW * bands + 1,
             (row, output) -> {
@@ -226,19 +225,9 @@ public final class Whisper {
     return stored.get("model.encoder." + name + ".weight", width * inputs, 3);
   }
 
-  private static Tensor computed(
-      String name, int rows, int columns, ObjIntConsumer<float[]> fillRow) {
-    RowSource source =
-        (first, count, _) -> {
-          float[] all = new float[count * columns];
-          for (int i = 0; i < count; i++) {
-            float[] row = new float[columns];
-            fillRow.accept(row, first + i);
-            System.arraycopy(row, 0, all, i * columns, columns);
-          }
-          return MemorySegment.ofArray(all);
-        };
-    return new Tensor(name, WeightFormat.F32, rows, columns, source);
+  // One matrix in FP32 would keep a GPU's tensor cores from the whole encoder.
+  private static WeightFormat denseFormat(Tensor stored) {
+    return stored.format().isQuantised() ? WeightFormat.F32 : stored.format();
   }
 
   private Heads heads(String side) {

@@ -164,7 +164,23 @@ public record Program(
     return stepsOf(Step.Attention.class);
   }
 
-  /** Returns the distinct rotary embeddings, in the order of their first use. */
+  /** Returns those, and the likeness of each cross-attention. */
+  public List<Step.Attention> attentionsAndLikenesses() {
+    return Stream.concat(
+            attentions().stream(),
+            stepsOf(Step.CrossAttention.class).stream().map(Step.CrossAttention::likeness))
+        .toList();
+  }
+
+  /** Returns how many of a sequence's pages are read from its first row on. */
+  public int pagesAcross(int pagePositions) {
+    return stepsOf(Step.CrossAttention.class).stream()
+        .mapToInt(step -> Math.ceilDiv(step.from() + step.length(), pagePositions))
+        .max()
+        .orElse(0);
+  }
+
+/** Returns the distinct rotary embeddings, in the order of their first use. */
   public List<Rotary> rotaries() {
     return attentions().stream()
         .map(Step.Attention::rotary)

@@ -271,6 +271,12 @@ public sealed interface Step {
       return "cross-attention";
     }
 
+    /** Returns the attention with the same heads and slot, whose kernels a GPU also uses for this. */
+    public Attention likeness() {
+      return new Attention(
+          queries, queries, queries, heads, null, null, null, null, null, null, slot, true, output);
+    }
+
     @Override
     public boolean mixesRows() {
       return true;

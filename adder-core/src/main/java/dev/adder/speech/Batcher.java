@@ -18,6 +18,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.BooleanSupplier;
@@ -35,7 +36,8 @@ final class Batcher implements AutoCloseable {
   private final SpeechNetwork network;
   private final ExecutorService worker;
   private final Semaphore room;
-  private final Queue<Integer> freePlaces = new ConcurrentLinkedQueue<>();
+  // The lowest come first, since a place takes memory once it has been used.
+private final Queue<Integer> freePlaces = new PriorityBlockingQueue<>();
   private final List<Waiting> passes = new ArrayList<>();
   private boolean isStepping;
   private volatile boolean closed;

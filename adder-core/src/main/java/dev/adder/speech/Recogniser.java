@@ -50,7 +50,7 @@ public final class Recogniser implements AutoCloseable {
               programs.decoder().vocabulary(),
               programs.whisper().rows());
       spectrogram = new Spectrogram(programs.whisper().melBands());
-      batcher = new Batcher(() -> new SpeechNetwork(programs, settings));
+      batcher = new Batcher(() -> SpeechNetwork.load(programs, settings));
     } catch (RuntimeException | Error e) {
       checkpoint.close();
       throw e;

@@ -1,5 +1,9 @@
 package dev.adder.speech;
 
+import java.util.LinkedHashMap;
+import java.util.Map;
+import dev.adder.backend.Backend;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.Settings;
@@ -21,11 +25,12 @@ import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
 /**
- * Whisper's programs on their devices, for one thread. The decoder's pages are cut into places,
+ * Whisper's programs on a device, for one thread. The decoder's pages are cut into places,
  * each for a window's text and sound.
  */
 final class SpeechNetwork implements AutoCloseable {
-  private static final int USUAL_PLACES = 8;
+  private static final int PLACES_ON_HOST = 8;
+private static final int PLACES_ON_GPU = 64;
 
   /** A pass, and how far the decoder has come with it. */
   static final class Reading {
@@ -54,7 +59,7 @@ final class SpeechNetwork implements AutoCloseable {
     private static List<MemorySegment> roomFor(List<Buffer> buffers, Runner runner) {
       int rows = runner.capacity().rows();
       return buffers.stream()
-          .map(buffer -> Arena.ofAuto().allocate(4 * buffer.size() * rows, 64))
+          .map(buffer -> runner.exchangeMemory(4 * buffer.size() * rows))
           .toList();
     }
 
@@ -83,9 +88,18 @@ final class SpeechNetwork implements AutoCloseable {
   private final Stage decoder;
   private final int[][] tables;
   private final MemorySegment page;
-  private final float[] logits;
+  private final boolean isOnHost;
+private final ThreadLocal<float[]> logits;
 
-  SpeechNetwork(SpeechPrograms programs, Settings settings) {
+  static SpeechNetwork load(SpeechPrograms programs, Settings settings) {
+    List<Backends.Target> named = Backends.choose(settings);
+    if (named.size() > 1) throw Status.UNSUPPORTED.error("Speech is transcribed on one device. Name only one.");
+    return Backends.onFirstThatTakes(
+        named.getFirst(), settings, target -> new SpeechNetwork(programs, target, settings), settings.listener()::notice);
+  }
+
+  private SpeechNetwork(SpeechPrograms programs, Backends.Target target, Settings settings) {
+    isOnHost = target.backend().isHost();
     this.programs = programs;
     Whisper whisper = programs.whisper();
     rows = whisper.rows();
@@ -93,42 +107,21 @@ final class SpeechNetwork implements AutoCloseable {
     heads = whisper.decoderHeads();
     pagesOfPlace = Math.ceilDiv(programs.decoder().maxPositions(), Batch.PAGE);
     try {
-      List<Backends.Target> named = Backends.choose(settings);
-      if (named.size() > 1)
-        throw Status.UNSUPPORTED.error("Speech is encoded on one device. Name only one.");
-      // Only the CPU has cross-attention.
-      Backends.Target host =
-          named.getFirst().backend().name().equals("cpu")
-              ? named.getFirst()
-              : Backends.choose(settings.withDevice("cpu")).getFirst();
-      Settings ofEncoder = settings.withParallel(1).withContext(rows);
+      Backend backend = target.backend();
+Program decoding = programs.decoderFor(backend);
+Settings ofEncoder = settings.withParallel(1).withContext(rows);
       // A chunk is then at least a page.
       Settings ofProjector =
           settings.withParallel(Batch.PAGE).withContext(programs.projector().maxPositions());
       Settings ofDecoder =
           settings
-              .withParallel(settings.parallel().orElse(USUAL_PLACES))
+              .withParallel(settings.parallel().orElse(isOnHost ? PLACES_ON_HOST : PLACES_ON_GPU))
               .withContext(programs.decoder().maxPositions());
-      long others =
-          SpeechPrograms.bytes(programs.projector(), host.backend(), ofProjector)
-              + (named.getFirst().backend().isHost()
-                  ? SpeechPrograms.bytes(programs.encoder(), host.backend(), ofEncoder)
-                  : 0);
-      checkRoom(
-          others + SpeechPrograms.bytes(programs.decoder(), host.backend(), ofDecoder),
-          host,
-          settings);
-      encoder =
-          Backends.onFirstThatTakes(
-              named.getFirst(),
-              settings,
-              target -> load(programs.encoder(), target, ofEncoder),
-              settings.listener()::notice);
-      projector = load(programs.projector(), host, ofProjector);
-      decoder =
-          load(
-              programs.decoder(),
-              host,
+      long others = SpeechPrograms.bytes(programs.projector(), backend, ofProjector) + SpeechPrograms.bytes(programs.encoder(), backend, ofEncoder);
+checkRoom(others + SpeechPrograms.bytes(decoding, backend, ofDecoder), target, settings);
+encoder = load(programs.encoder(), target, ofEncoder);
+projector = load(programs.projector(), target, ofProjector);
+decoder = load(decoding, target,
               settings.maxMemoryMb().isEmpty()
                   ? ofDecoder
                   : ofDecoder.withMaxMemoryMb(
@@ -137,6 +130,9 @@ final class SpeechNetwork implements AutoCloseable {
           Math.min(
               ofDecoder.parallel().orElseThrow(), decoder.runner.capacity().pages() / pagesOfPlace);
       writePositions(whisper.positions());
+page = decoder.runner.exchangeMemory(decoder.runner.pageBytes());
+
+decoder.runner.warmUp();
     } catch (RuntimeException | Error e) {
       close();
       throw e;
@@ -147,15 +143,11 @@ final class SpeechNetwork implements AutoCloseable {
                 place ->
                     IntStream.range(place * pagesOfPlace, (place + 1) * pagesOfPlace).toArray())
             .toArray(int[][]::new);
-    page = Arena.ofAuto().allocate(decoder.runner.pageBytes(), 64);
-    logits = new float[programs.decoder().vocabulary()];
+    logits = ThreadLocal.withInitial(() -> new float[programs.decoder().vocabulary()]);
   }
 
   String description() {
-    String first = encoder.runner.description();
-    return first.equals(decoder.runner.description())
-        ? first
-        : first + ", and its decoder on " + decoder.runner.description();
+    return decoder.runner.description();
   }
 
   long heldBytes() {
@@ -182,11 +174,7 @@ final class SpeechNetwork implements AutoCloseable {
     int firstPage = pagesOfPlace - Math.ceilDiv(rows, Batch.PAGE);
     for (int first = 0; first < rows; first += chunk) {
       int count = Math.min(chunk, rows - first);
-      projector
-          .batch
-          .inputs()
-          .getFirst()
-          .copyFrom(encoded.slice(encoder.results(encoded), first, count));
+      projector.batch.exchange(List.of(encoded.slice(encoder.results(encoded), first, count)), projector.batch.results());
       projector.run(count, cancelled);
       for (int i = 0; i * Batch.PAGE < count; i++) {
         projector.runner.readPage(i, page);
@@ -202,22 +190,29 @@ final class SpeechNetwork implements AutoCloseable {
   void step(List<Reading> readings, BooleanSupplier cancelled) {
     Batch batch = decoder.batch;
     batch.reset(cancelled);
-    var askers = new ArrayList<Pass>();
+    var askers = new LinkedHashMap<Pass, List<Integer>>();
     for (Reading each : readings) {
       while (!each.hasEnded()
           && batch.rows() < decoder.runner.capacity().rows()
           && batch.outputs() < decoder.runner.capacity().outputs()) {
         boolean asks = each.pass.wantsLogits(each.done);
         batch.add(each.pass.tokens.get(each.done), each.done++, tables[each.place], asks);
-        if (asks) askers.add(each.pass);
+        if (asks) askers.computeIfAbsent(each.pass, _ -> new ArrayList<>()).add(batch.outputs() - 1);
       }
     }
     decoder.runner.run(batch);
-    for (int output = 0; output < askers.size(); output++) {
-      int row = batch.outputRow(output);
-      decoder.runner.logits(output, logits);
-      askers.get(output).take(batch.position(row), logits, () -> queries(row));
+    // One core would keep a GPU waiting; the CPU's are still spinning for their next step.
+List<Map.Entry<Pass, List<Integer>>> all = List.copyOf(askers.entrySet());
+(isOnHost ? all.stream() : all.parallelStream()).forEach(each -> each.getValue().forEach(output -> give(each.getKey(), output)));
+  }
+
+  private void give(Pass pass, int output) {
+    int row = decoder.batch.outputRow(output);
+    float[] own = logits.get();
+    synchronized (decoder) {
+      decoder.runner.logits(output, own);
     }
+    pass.take(decoder.batch.position(row), own, () -> queries(row));
   }
 
   @Override
@@ -230,8 +225,8 @@ final class SpeechNetwork implements AutoCloseable {
     return Stage.of(program, runners.getLast());
   }
 
-  private static void checkRoom(long bytes, Backends.Target host, Settings settings) {
-    long room = host.backend().budget(host.device(), settings).room();
+  private static void checkRoom(long bytes, Backends.Target target, Settings settings) {
+long room = target.budget(settings).room();
     if (bytes > room)
       throw Status.OUT_OF_MEMORY.error(
           "The model needs %s, but there is room for %s. Use a smaller one, or see --max-memory and"

@@ -30,23 +30,28 @@ record SpeechPrograms(
     var whisper = new Whisper(checkpoint);
     Metadata generation = checkpoint.sidecars().json("generation_config.json");
     Program projector = whisper.projector();
-    Program decoder = whisper.narrowedDecoder();
+    Program decoder = whisper.decoder();
     if (projector.cacheType() != decoder.cacheType())
       throw Status.UNSUPPORTED.error(
           "%s mixes types of weights in its decoder. Save it in one type.", checkpoint.path());
     List<Head> heads = timingHeads(whisper, generation);
-    List<Integer> layers = heads.stream().map(Head::layer).distinct().toList();
     return new SpeechPrograms(
         whisper,
         generation,
         heads,
         whisper.encoder(),
-        projector.alsoGiving(
-            layers.stream().map(layer -> projector.attentions().get(layer).keys()).toList()),
-        decoder.alsoGiving(
-            layers.stream()
-                .map(layer -> decoder.stepsOf(Step.CrossAttention.class).get(layer).queries())
-                .toList()));
+        projector.alsoGiving(heads.stream().map(head -> projector.attentions().get(head.layer).keys()).toList()),
+        givingQueries(decoder, heads));
+  }
+
+  /** Returns the decoder that suits a back end best. */
+  Program decoderFor(Backend backend) {
+    return backend.name().equals("cpu") ? givingQueries(whisper.narrowedDecoder(), timingHeads) : decoder;
+  }
+
+  private static Program givingQueries(Program decoder, List<Head> heads) {
+    List<Step.CrossAttention> steps = decoder.stepsOf(Step.CrossAttention.class);
+    return decoder.alsoGiving(heads.stream().map(head -> steps.get(head.layer).queries()).toList());
   }
 
   static long bytes(Program program, Backend backend, Settings settings) {

@@ -1,5 +1,7 @@
 package dev.adder.tensor;
 
+import java.util.function.ObjIntConsumer;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
@@ -49,22 +51,32 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
               float[] values = vector.values();
               MemorySegment all =
                   MemorySegment.ofArray(new byte[Math.toIntExact(side * format.bytes(side))]);
-              for (int i = 0; i < side; i++) {
-                if (format == WeightFormat.F32)
-                  all.setAtIndex(JAVA_FLOAT_UNALIGNED, i * (side + 1L), values[i]);
-                else
-                  all.setAtIndex(
-                      JAVA_SHORT_UNALIGNED,
-                      i * (side + 1L),
-                      format == WeightFormat.BF16
-                          ? Halves.toBf16(values[i])
-                          : Halves.toF16(values[i]));
-              }
+              for (int i = 0; i < side; i++) put(all, i * (side + 1L), format, values[i]);
               return RowSource.contiguous(all, format.bytes(side));
             }));
   }
 
-  /** Returns a view of a stored matrix's weights in another number of rows. */
+  /** Makes a matrix of an unquantised format, whose rows of zeros are filled in as they are read. */
+  public static Tensor computed(String name, WeightFormat format, int rows, int columns, ObjIntConsumer<float[]> fillRow) {
+    RowSource source =
+        (first, count, _) -> {
+          MemorySegment all = MemorySegment.ofArray(new byte[Math.toIntExact(count * format.bytes(columns))]);
+          for (int i = 0; i < count; i++) {
+            float[] row = new float[columns];
+            fillRow.accept(row, first + i);
+            for (int column = 0; column < columns; column++) put(all, (long) i * columns + column, format, row[column]);
+          }
+          return all;
+        };
+    return new Tensor(name, format, rows, columns, source);
+  }
+
+  private static void put(MemorySegment to, long index, WeightFormat format, float value) {
+    if (format == WeightFormat.F32) to.setAtIndex(JAVA_FLOAT_UNALIGNED, index, value);
+    else to.setAtIndex(JAVA_SHORT_UNALIGNED, index, format == WeightFormat.BF16 ? Halves.toBf16(value) : Halves.toF16(value));
+  }
+
+/** Returns a view of a stored matrix's weights in another number of rows. */
   public Tensor reshaped(int count) {
     return of(
         name, format, count, (int) (weights() / count), source.read(0, rows, MemorySegment.NULL));

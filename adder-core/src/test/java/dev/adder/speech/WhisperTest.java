@@ -17,6 +17,11 @@ import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Sounds;
+import static dev.adder.speech.Hearings.EXPECTED;
+import static dev.adder.speech.Hearings.TOKENS;
+import static dev.adder.speech.Hearings.chirpsIn;
+import static dev.adder.speech.Hearings.logitsError;
+import static dev.adder.speech.Hearings.open;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -43,9 +48,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The seeded Whisper, against what speech_fixtures.py recorded of transformers. */
 @Timeout(120)
 class WhisperTest {
-  private static final Metadata EXPECTED = Metadata.read(Sounds.FOLDER.resolve("whisper.json"));
-  private static final List<Integer> TOKENS =
-      EXPECTED.list("tokens", Long.class).stream().map(Long::intValue).toList();
+  
+  
   private static final String MODEL = Sounds.FOLDER.resolve("whisper").toString();
   private static final TranscriptionOptions WORDS = TranscriptionOptions.defaults().withWords(true);
 
@@ -53,40 +57,7 @@ class WhisperTest {
     return new CpuBackend().devices().stream().filter(Device::usable).map(Device::name);
   }
 
-  private static Recogniser open(String name, Settings settings) {
-    return new Recogniser(Checkpoint.open(Sounds.FOLDER.resolve(name)), settings);
-  }
-
-  private static Batcher.Hearing chirpsIn(Recogniser model) {
-    return model.batcher.hear(
-        model.spectrogram.of(Arrays.copyOf(Sounds.chirps(), 64_000), 48_000), false, () -> false);
-  }
-
-  private static double logitsError(Recogniser model) throws IOException {
-    var actual = new ArrayList<float[]>();
-    try (Batcher.Hearing hearing = chirpsIn(model)) {
-      hearing.read(
-          new Pass(TOKENS.subList(0, 12)) {
-            @Override
-            boolean wantsLogits(int position) {
-              return true;
-            }
-
-            @Override
-            void take(int position, float[] logits, Supplier<float[][]> queries) {
-              actual.add(logits.clone());
-            }
-          });
-    }
-    FloatBuffer all =
-        ByteBuffer.wrap(Files.readAllBytes(Sounds.FOLDER.resolve("whisper.logits")))
-            .order(ByteOrder.LITTLE_ENDIAN)
-            .asFloatBuffer();
-    List<float[]> expected =
-        Stream.generate(() -> new float[all.capacity() / 12]).limit(12).toList();
-    expected.forEach(all::get);
-    return Fixtures.worstError(actual, expected);
-  }
+  
 
   @ParameterizedTest
   @MethodSource("devices")

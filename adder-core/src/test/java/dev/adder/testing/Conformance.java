@@ -1,5 +1,7 @@
 package dev.adder.testing;
 
+import dev.adder.speech.Hearings;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
@@ -157,12 +159,7 @@ public abstract class Conformance {
         : new int[] {1, 3, 7, 1, 29, 200, 2, 1};
   }
 
-  private void assumeTaken(Program program, Device device) {
-    assumeTrue(
-        program.steps().stream()
-            .allMatch(step -> backend().whyNot(step, program, device, Fixtures.quiet()).isEmpty()),
-        "skipped: this back end has no kernel for it");
-  }
+  
 
   private double toleranceOf(WeightFormat format, Program program) {
     // A card that has FP8 inputs keeps four bits of each, which is an error of 2.7% in every
@@ -182,7 +179,7 @@ public abstract class Conformance {
         StepCases.all(length() < Batch.PAGE ? List.of() : formats()),
         (device, each) -> {
           Program program = each.program();
-          if (each.name().contains("other scores")) assumeTaken(program, device);
+          
           try (Runner runner =
               backend().load(program, device, Fixtures.quiet().withThreads(threads()))) {
             new Routes(program, length)
@@ -218,7 +215,7 @@ public abstract class Conformance {
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
             Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-            if (LESS_COMMON.contains(model.replace(".gguf", ""))) assumeTaken(program, device);
+            
             var routes = new Routes(program, length());
             for (int step : new int[] {1, 29}) {
               List<float[]> logits = run(backend(), device, program, step, threads());
@@ -492,11 +489,8 @@ public abstract class Conformance {
     return onEachDevice(
         fillsPages() ? Sights.MODELS : List.of("qwen3vl", "gemma3"),
         (device, name) -> {
-          assumeTrue(
-              Backends.all().stream()
-                  .anyMatch(target -> target.device().name().equals(device.name())),
-              "skipped: an engine finds no emulated device");
-          try (TextModel model =
+assumeAnEngineFinds(device);
+try (TextModel model =
               Sights.open(
                   name, Fixtures.quiet().withDevice(device.name()).withThreads(threads()))) {
             Sights.assertAsTransformers(
@@ -506,55 +500,21 @@ public abstract class Conformance {
   }
 
   @TestFactory
-  public Stream<DynamicTest> whispersEncoderMatchesTheReference() {
+  public Stream<DynamicTest> whisperGivesTheLogitsOfTransformers() {
     return onEachDevice(
         List.of("whisper", "whisper.bin"),
-        (device, model) -> {
-          try (Checkpoint checkpoint = Checkpoint.open(Sounds.FOLDER.resolve(model))) {
-            Program program = new Whisper(checkpoint).encoder();
-            var reference = new ReferenceBackend();
-            assertThat(
-                    Fixtures.worstError(
-                        encoded(backend(), device, program),
-                        encoded(reference, reference.devices().getFirst(), program)))
-                .isLessThan(toleranceOf(program.denseType(), program));
-          }
+        (device, name) -> {
+          assumeAnEngineFinds(device);
+          // whisper.cpp's file is in F16, as its keys and values then are.
+          Hearings.assertAsTransformers(name, Fixtures.quiet().withDevice(device.name()).withThreads(threads()),
+              Math.max(fp32Tolerance(), name.endsWith(".bin") ? 0.01 : 0));
         });
   }
 
-  private List<float[]> encoded(Backend backend, Device device, Program program) {
-    var random = new SplittableRandom(1);
-    int rows = length();
-    try (Runner runner = backend.load(program, device, Fixtures.quiet().withThreads(threads()));
-        Arena arena = Arena.ofShared()) {
-      List<MemorySegment> inputs =
-          program.inputRows().stream()
-              .map(
-                  buffer -> {
-                    MemorySegment values = arena.allocate(4 * buffer.size() * rows, 64);
-                    for (int row = 0; row < rows; row++) {
-                      // The frames' last column marks the first row.
-                      for (int i = 0; i < buffer.width() - 1; i++)
-                        values.setAtIndex(
-                            ValueLayout.JAVA_FLOAT,
-                            row * buffer.size() + i,
-                            random.nextFloat(-1, 1));
-                    }
-                    values.setAtIndex(ValueLayout.JAVA_FLOAT, buffer.width() - 1, 1);
-                    return values;
-                  })
-              .toList();
-      Buffer output = program.outputRows().getFirst();
-      MemorySegment results = arena.allocate(4 * output.size() * rows, 64);
-      var batch = new Batch(runner.capacity());
-      int[] pages = {0, 1, 2, 3};
-      for (int row = 0; row < rows; row++) batch.add(0, row, pages, false);
-      batch.exchange(inputs, List.of(results));
-      runner.run(batch);
-      return IntStream.range(0, rows)
-          .mapToObj(row -> output.slice(results, row, 1).toArray(ValueLayout.JAVA_FLOAT))
-          .toList();
-    }
+  private static void assumeAnEngineFinds(Device device) {
+    assumeTrue(
+        Backends.all().stream().anyMatch(target -> target.device().name().equals(device.name())),
+        "skipped: an engine finds no emulated device");
   }
 
   @TestFactory

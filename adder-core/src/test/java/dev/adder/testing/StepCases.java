@@ -98,6 +98,7 @@ public final class StepCases {
               format,
               it -> it.attend(new Heads(6, 3, 26, 0.3f, Heads.NO_WINDOW, false), null, false)));
       all.add(new Case("convolutions of each length", format, StepCases::convolutions));
+all.add(new Case("clamps", format, StepCases::clamps));
     }
     all.add(
         new Case(
@@ -271,7 +272,12 @@ public final class StepCases {
                 biases));
   }
 
-  private ProgramBuilder.Residual convolutions() {
+  private ProgramBuilder.Residual clamps() {
+    ProgramBuilder.Residual inner = x.clamped(-1.5f, 0.5f, Activation.IDENTITY).plain().project(matrix(77, width));
+    return x.plus(inner.clamped(0.05f, 0.2f, Activation.SILU).through(matrix(width, 77)));
+  }
+
+private ProgramBuilder.Residual convolutions() {
     for (int length = 2; length <= Step.Convolve.MOST_TAPS; length++)
       x.plus(
           x.norm(norm(width))

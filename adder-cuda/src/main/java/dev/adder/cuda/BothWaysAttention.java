@@ -62,7 +62,7 @@ final class BothWaysAttention implements StepAttention {
   public void run(Step.Attention step, Batch batch) {
     HeadKind kind = HeadKind.of(step);
     Compiled own = requireNonNull(compiled.get(kind));
-    List<long[]> described = List.of(StepAttention.describe(owner, step, batch));
+    List<long[]> described = List.of(StepAttention.describe(owner, step, batch).longs());
     owner.settle();
     if (kind.normed() || kind.valuesNormed() || kind.rotary() != null)
       owner.gpu.launchWith(

@@ -106,7 +106,7 @@ final class CudaRunner implements Runner {
             layout,
             gpu.allocate(layout.bytes()),
             logits,
-            new Pages(gpu, budget, capacity, layout.pageBytes(), program.stateBytes()),
+            new Pages(gpu, budget, capacity, layout),
             new Transfers(
                 gpu,
                 program,
@@ -216,6 +216,12 @@ final class CudaRunner implements Runner {
   }
 
   @Override
+  public MemorySegment exchangeMemory(long bytes) {
+    parts.gpu.bind();
+    return parts.gpu.allocateHost(bytes);
+  }
+
+@Override
   public void run(Batch batch) {
     parts.gpu.bind();
     boolean decodes =

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Batch;
+
 import dev.adder.backend.ExpertStacks;
 import dev.adder.cuda.PhaseWords.Attention;
 import dev.adder.cuda.PhaseWords.Common;
@@ -61,7 +63,9 @@ final class DecodePlan {
     }
     for (int i = 0; i < program.steps().size(); i++) {
       Step step = program.steps().get(i);
-      // Batches with pictures go to the tensor cores.
+Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
+      if (program.givesLogits() && i == program.steps().size() - 1) addOutputs(transfers);
+// Batches with pictures go to the tensor cores.
       if (!(step instanceof Step.Inject)) channels.enter(i, step);
       switch (step) {
         case Step.Inject _ -> {}
@@ -82,7 +86,16 @@ final class DecodePlan {
               AdapterPhases.kindOf(shrink, it),
               new AdapterPhases(layout, channels).wordsOf(shrink, it));
         }
-        case GridStep _, Step.CrossAttention _, Step.Clamp _ ->
+        case Step.Clamp it ->
+            add(
+                step.label(),
+                template("Clamp", it.output().width(), it.activation()),
+                inputWords(it.input(), null)
+                    .put(Common.OUTPUT, channels.write(it.output()))
+                    .number(PhaseWords.Clamp.LOW, it.low())
+                    .number(PhaseWords.Clamp.HIGH, it.high()));
+        case Step.CrossAttention it -> addAttention(it.likeness(), it, next);
+        case GridStep _ ->
             throw new IllegalStateException("grids are not decoded");
         case Step.Normalise normalise ->
             add(
@@ -92,19 +105,17 @@ final class DecodePlan {
                     .put(Common.OUTPUT, channels.write(normalise.output())));
         case Step.Linear linear -> addLinear(linear);
         case Step.Attention attention ->
-            addAttention(
-                attention, program.steps().get(Math.min(i + 1, program.steps().size() - 1)));
+            addAttention(attention, null, next);
       }
     }
-    for (Buffer output : program.outputRows())
-      add(
-          "output",
-          template("Send", output.width()),
-          new PhaseWords()
-              .put(Common.INPUT, channels.read(output))
-              .at(PhaseWords.Transfer.ROWS_AT, transfers.offset(output)));
-    if (program.givesLogits())
-      add("choose", template("Choose", program.vocabulary()), new PhaseWords());
+    if (program.givesLogits()) add("choose", template("Choose", program.vocabulary()), new PhaseWords());
+    else addOutputs(transfers);
+  }
+
+  private void addOutputs(Transfers transfers) {
+    for (Buffer output : layout.program().outputRows())
+      add("output", template("Send", output.width()),
+          new PhaseWords().put(Common.INPUT, channels.read(output)).at(PhaseWords.Transfer.ROWS_AT, transfers.offset(output)));
   }
 
   /**
@@ -245,7 +256,7 @@ final class DecodePlan {
     return gains ? Math.ceilDiv(groups, 16) * 16 : 0;
   }
 
-  private void addAttention(Step.Attention step, Step next) {
+  private void addAttention(Step.Attention step, Step.@Nullable CrossAttention across, Step next) {
     Heads heads = step.heads();
     // A block that holds whole groups can round them itself, and spare the next step its relay.
     boolean rounds =
@@ -271,7 +282,8 @@ final class DecodePlan {
                 Attention.ATTENDED,
                 channels.write(Objects.requireNonNullElse(rounded, step.output())))
             .put(Attention.KV_SLOT, () -> layout.slot(step))
-            .put(Attention.WINDOW, heads::window)
+            .put(Attention.WINDOW, across == null ? heads::window : across::length)
+.put(Attention.FIRST_PAGE, () -> across == null ? 0 : across.from() / Batch.PAGE)
             .number(Attention.SCORE_SCALE, heads.scale())
             .at(Attention.QUERY_NORM, layout.normWeight(step.queryNorm()))
             .at(Attention.KEY_NORM, layout.normWeight(step.keyNorm()))
@@ -279,8 +291,8 @@ final class DecodePlan {
                 Attention.HEAD_EPSILON, step.queryNorm() == null ? 0 : step.queryNorm().epsilon())
             .at(Attention.VALUE_NORM, layout.normWeight(step.valueNorm()))
             .at(Attention.SINK_SCORES, layout.vector(step.sinks()));
-    add("attention", namespace(kind) + "::Attend", words);
-    add("attention, combining", namespace(kind) + "::" + template("Combine", rounds), words);
+    add("attention", namespace(kind) + "::" + template("Attend", across != null), words);
+    add("attention, combining", namespace(kind) + "::" + template("Combine", rounds, across != null), words);
   }
 
   private void addExperts(Step.Experts step) {

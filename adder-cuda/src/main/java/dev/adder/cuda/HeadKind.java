@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.program.Scoring;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Heads;
 import dev.adder.program.Rotary;
@@ -14,6 +16,7 @@ record HeadKind(
     boolean normed,
     boolean valuesNormed,
     boolean sinks,
+Scoring scoring,
     @Nullable Rotary rotary) {
   private static final int SHORTEST_SPAN = 16;
 
@@ -26,6 +29,7 @@ record HeadKind(
         step.queryNorm() != null,
         step.valueNorm() != null,
         step.sinks() != null,
+heads.scoring(),
         step.rotary());
   }
 
@@ -75,6 +79,8 @@ record HeadKind(
         .constant("HEAD_NORMS", normed)
         .constant("VALUE_NORMS", valuesNormed)
         .constant("SINKS", sinks)
+.line("constexpr float SCORE_CAP = " + scoring.cap() + ", SCORE_GROWTH = " + scoring.growth() + ";")
+.constant("SCORE_PERIOD", scoring.period())
         .constant("ROTARY_PAIRS", rotary == null ? 0 : rotary.pairs())
         .constant("ROTARY_INTERLEAVED", rotary != null && rotary.interleaved())
         .constant("ROTARY_AXES", rotary != null && rotary.hasAxes());

@@ -168,7 +168,7 @@ final class Layout {
   }
 
   List<HeadKind> headKinds() {
-    return program.attentions().stream().map(HeadKind::of).distinct().toList();
+    return program.attentionsAndLikenesses().stream().map(HeadKind::of).distinct().toList();
   }
 
   long frequencies(@Nullable Rotary rotary) {

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Struct;
+
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.util.Objects.requireNonNull;
 
@@ -45,7 +47,8 @@ final class PagedAttention implements StepAttention {
               .constant("FLASH_SPAN", span)
               .constant("ROW_WARPS", ROW_WARPS)
               .define("HAS_BLOCKS", owner.layout.program().block() > 0 ? 1 : 0)
-              .include("attention.cu")
+              .define("ATTENDS_ACROSS", owner.layout.program().pagesAcross(Batch.PAGE) > 0 ? 1 : 0)
+.include("attention.cu")
               .toString();
       compiled.put(kind, new Compiled(owner.gpu.module(source), kind.flashSharedBytes(span)));
     }
@@ -73,7 +76,7 @@ final class PagedAttention implements StepAttention {
     Gpu gpu = owner.gpu;
     HeadKind kind = HeadKind.of(step);
     Compiled own = requireNonNull(compiled.get(kind));
-    long[] described = StepAttention.describe(owner, step, batch);
+    long[] described = StepAttention.describe(owner, step, batch).longs();
     List<long[]> withSums =
         List.of(
             described,
@@ -81,16 +84,8 @@ final class PagedAttention implements StepAttention {
                 owner.address(step.queries(), 0),
                 owner.address(step.keys(), 0),
                 owner.address(step.values(), 0)));
-    if (singles > 0) {
-      int warps = rowWarps(kind, Math.min(deepest, step.heads().window()));
-      Gpu.Kernel kernel = owner.eagerKernel(own.module, "attend_rows", MOST_PARTIAL_BYTES);
-      gpu.launchWith(
-          new Gpu.Kernel(kernel.handle(), warps * kind.partialBytes(), kernel.eager()),
-          kind.sets(),
-          singles,
-          32 * warps,
-          withSums);
-    }
+    if (singles > 0)
+      launchRows("attend_rows", kind, singles, Math.min(deepest, step.heads().window()), withSums);
     if (others > 0) {
       gpu.launchWith(
           owner.eagerKernel(own.module, "append_kv", 0),
@@ -120,12 +115,25 @@ final class PagedAttention implements StepAttention {
           owner.address(step.output(), 0));
   }
 
+  void runAcross(Step.CrossAttention step, Batch batch) {
+    Struct.Value described = StepAttention.describe(owner, step.likeness(), batch);
+    launchRows(
+        "attend_across",
+        HeadKind.of(step.likeness()),
+        batch.rows(),
+        step.length(),
+        List.of(described.set("window", step.length()).longs(), products.handOver(owner.address(step.queries(), 0))),
+        step.from() / Batch.PAGE);
+  }
+
   // Few rows get more warps each, so that the card is still full.
-  private int rowWarps(HeadKind kind, int positions) {
-    int filling =
-        ROW_WARPS / Math.ceilDiv(kind.sets() * singles, owner.gpu.card().multiprocessors());
+  private void launchRows(String name, HeadKind kind, int rows, int positions, List<long[]> structures, long... more) {
+    int filling = ROW_WARPS / Math.ceilDiv(kind.sets() * rows, owner.gpu.card().multiprocessors());
     int useful = Math.max(Math.ceilDiv(positions, POSITIONS_A_WARP), kind.setQueries() + 2);
-    return Math.clamp(
-        Math.min(filling, useful), FEWEST_ROW_WARPS, MOST_PARTIAL_BYTES / kind.partialBytes());
+    int warps = Math.clamp(Math.min(filling, useful), FEWEST_ROW_WARPS, MOST_PARTIAL_BYTES / kind.partialBytes());
+    Gpu.Kernel kernel = owner.eagerKernel(requireNonNull(compiled.get(kind)).module, name, MOST_PARTIAL_BYTES);
+    owner.gpu.launchWith(
+        new Gpu.Kernel(kernel.handle(), warps * kind.partialBytes(), kernel.eager()),
+        kind.sets(), rows, 32 * warps, structures, more);
   }
 }

@@ -17,18 +17,20 @@ final class Pages {
   private final long stateBytes;
   private final long[] states;
   private final int slabPages;
+  private final int pagesAcross;
   private final long[] addresses;
   private final long[] uploaded;
   private final long tables;
   private final long[] rowTables;
   private long spareTable;
 
-  Pages(Gpu gpu, MemoryBudget budget, Capacity capacity, long pageBytes, long stateBytes) {
-    this.stateBytes = stateBytes;
+  Pages(Gpu gpu, MemoryBudget budget, Capacity capacity, Layout layout) {
+    stateBytes = layout.program().stateBytes();
+    pagesAcross = layout.program().pagesAcross(Batch.PAGE);
     states = new long[capacity.states()];
     this.gpu = gpu;
     this.budget = budget;
-    this.pageBytes = pageBytes;
+    pageBytes = layout.pageBytes();
     slabPages = (int) Math.max(1, SLAB_BYTES / Math.max(1, pageBytes));
     addresses = new long[capacity.pages()];
     uploaded = new long[capacity.tableEntries()];
@@ -43,7 +45,8 @@ final class Pages {
     for (int row = 0; row < batch.rows(); ) {
       int end = batch.sequenceEnd(row);
       Arrays.fill(rowTables, row, end, tables + 8L * entries);
-      for (int i = 0; i <= batch.position(end - 1) / Batch.PAGE; i++, entries++) {
+      int count = Math.max(pagesAcross, batch.position(end - 1) / Batch.PAGE + 1);
+for (int i = 0; i < count; i++, entries++) {
         long address = address(batch.pages(row)[i]);
         changed |= uploaded[entries] != address;
         uploaded[entries] = address;
@@ -59,11 +62,13 @@ final class Pages {
     return rowTables[row];
   }
 
-  /** Returns a table of one page that belongs to no sequence. */
+  /** Returns a table that names only one page, which belongs to no sequence. */
   long spareTable() {
     if (spareTable == 0) {
-      spareTable = gpu.allocate(Layout.ALIGNMENT + pageBytes);
-      gpu.upload(spareTable, MemorySegment.ofArray(new long[] {spareTable + Layout.ALIGNMENT}));
+      long[] entries = new long[Math.max(1, pagesAcross)];
+Arrays.fill(entries, gpu.allocate(pageBytes + Layout.ALIGNMENT));
+spareTable = gpu.allocate(8L * entries.length);
+gpu.upload(spareTable, MemorySegment.ofArray(entries));
     }
     return spareTable;
   }

@@ -94,7 +94,8 @@ final class PhaseWords {
     KEY_NORM,
     HEAD_EPSILON,
     VALUE_NORM,
-    SINK_SCORES
+    SINK_SCORES,
+    FIRST_PAGE
   }
 
   enum Experts implements Word {
@@ -116,7 +117,12 @@ final class PhaseWords {
     FACTORS_FROM
   }
 
-  enum Convolve implements Word {
+  enum Clamp implements Word {
+    LOW,
+    HIGH
+  }
+
+enum Convolve implements Word {
     BEFORE,
     AFTER,
     WEIGHTS,
@@ -150,7 +156,7 @@ final class PhaseWords {
         + macro(Attention.values())
         + macro(Experts.values())
         + macro(Elementwise.values())
-        + macro(Convolve.values())
+        + macro(Clamp.values()) + macro(Convolve.values())
         + macro(Delta.values());
   }
 

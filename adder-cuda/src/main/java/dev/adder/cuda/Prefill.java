@@ -21,6 +21,7 @@ final class Prefill extends TokenStepper {
   private final boolean cublas;
   private final long factors;
   private final long expanded;
+private final long narrowed;
   private final BatchedProducts batched;
   private final @Nullable Mixtures mixtures;
   private final @Nullable Recurrences recurrences;
@@ -32,6 +33,7 @@ final class Prefill extends TokenStepper {
     cublas = tuning.cublas();
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
+narrowed = plan.narrowedRowBytes() == 0 ? 0 : gpu.allocate(3 * plan.narrowedRowBytes() * capacity);
     batched =
         new BatchedProducts(
             this,
@@ -73,23 +75,23 @@ final class Prefill extends TokenStepper {
       case Step.Shrink it -> requireNonNull(adapters).shrink(it, rows);
       case Step.Expand it -> requireNonNull(adapters).expand(it, rows, batched);
       case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
-      case Step.Elementwise it when it.norm() == null -> multiplyHalves(it, rows);
+      
       default -> super.runOther(step, rows);
     }
   }
 
-  private void multiplyHalves(Step.Elementwise step, int rows) {
-    gpu.launch(
-        kernel("multiply_halves"),
-        rows,
-        1,
-        THREADS,
-        address(step.input(), 0),
-        plan.holdsFloats(step.input()) ? 1 : 0,
-        step.input().width(),
-        step.from(),
-        address(step.output(), 0),
-        step.output().width());
+  // They take halves, so what a norm or the host also reads is narrowed for them.
+  @Override
+  long attended(Buffer buffer, int which, int rows) {
+    if (!plan.holdsFloats(buffer)) return address(buffer, 0);
+    long halves = narrowed + which * plan.narrowedRowBytes() * rows;
+    normalise(eagerKernel("normalise", 0), buffer, null, 0, rows, THREADS, halves, 0, batched.handOver());
+    return halves;
+  }
+
+  @Override
+  void attendAcross(Step.CrossAttention step, Batch batch) {
+    ((PagedAttention) attention).runAcross(step, batch);
   }
 
   @Override

@@ -93,7 +93,8 @@ record Scratch(int rows, int grid, int slotBytes, int partialPackets, int room) 
                 ? wholeBytes(mixture)
                 : sectionBytes(down(mixture), 1, sectionPackets(mixture)));
       }
-      case Step.Attention attention -> {
+      case Step.CrossAttention it -> bytes(it.likeness());
+case Step.Attention attention -> {
         HeadKind kind = HeadKind.of(attention);
         int team = (splits(kind) + 2 * rows) * partialBytes(kind);
         yield Math.max(

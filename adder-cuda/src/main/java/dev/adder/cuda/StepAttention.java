@@ -1,5 +1,10 @@
 package dev.adder.cuda;
 
+import dev.adder.backend.Struct;
+import java.util.HashMap;
+import dev.adder.program.Buffer;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
@@ -12,15 +17,20 @@ sealed interface StepAttention permits PagedAttention, BothWaysAttention {
   void run(Step.Attention step, Batch batch);
 
   /** Returns the kernels' structure Attending. */
-  static long[] describe(TokenStepper owner, Step.Attention step, Batch batch) {
+  static Struct.Value describe(TokenStepper owner, Step.Attention step, Batch batch) {
     long arena = owner.parts.arena();
     Layout layout = owner.layout;
     Norm queryNorm = step.queryNorm();
-    return Abi.ATTENDING
+    var found = new HashMap<Buffer, Long>();
+for (Buffer input : step.reads()) {
+  int which = found.size();
+  found.computeIfAbsent(input, _ -> owner.attended(input, which, batch.rows()));
+}
+return Abi.ATTENDING
         .create()
-        .set("queries", owner.address(step.queries(), 0))
-        .set("keys", owner.address(step.keys(), 0))
-        .set("values", owner.address(step.values(), 0))
+        .set("queries", requireNonNull(found.get(step.queries())))
+        .set("keys", requireNonNull(found.get(step.keys())))
+        .set("values", requireNonNull(found.get(step.values())))
         .set("outputs", owner.address(step.output(), 0))
         .set("tables", owner.tables)
         .set("rows", owner.list(batch))
@@ -35,7 +45,6 @@ sealed interface StepAttention permits PagedAttention, BothWaysAttention {
         .set("window", step.heads().window())
         .set("reach", step.biasReach())
         .setFloat("epsilon", queryNorm == null ? 0 : queryNorm.epsilon())
-        .setFloat("scale", step.heads().scale())
-        .longs();
+        .setFloat("scale", step.heads().scale());
   }
 }

@@ -29,6 +29,7 @@ final class StepPlan {
   private final boolean plainCopies;
   private final boolean exact;
   private final boolean allFloats;
+private final long narrowedRowBytes;
 
   StepPlan(Layout layout, boolean exact, Tuning tuning) {
     plainCopies = tuning.plainCopies();
@@ -40,6 +41,17 @@ final class StepPlan {
     allFloats = !grids && (exact || !layout.program().isCausal() && !suits(layout));
     for (Step step : layout.program().steps())
       floats.addAll(grids ? floatsOverGrids(step) : floatsOf(step));
+    // One launch writes all of a step's products.
+    for (Step.Linear step : grids ? List.<Step.Linear>of() : layout.program().linears()) {
+      if (step.writes().stream().anyMatch(floats::contains)) floats.addAll(step.writes());
+    }
+    narrowedRowBytes =
+        layout.program().attentionsAndLikenesses().stream()
+            .flatMap(step -> step.reads().stream())
+            .filter(floats::contains)
+            .mapToLong(buffer -> 2 * buffer.size())
+            .max()
+            .orElse(0);
   }
 
   private static List<Buffer> floatsOf(Step step) {
@@ -112,7 +124,12 @@ final class StepPlan {
         .orElseThrow();
   }
 
-  long factorRowBytes() {
+  /** Returns the room for a row of attention's input as halves, or zero if all are held so. */
+  long narrowedRowBytes() {
+    return narrowedRowBytes;
+  }
+
+long factorRowBytes() {
     return layout.program().products().stream()
         .filter(product -> product.factor() != null)
         .mapToLong(product -> rowBytes(product.output()))
@@ -146,7 +163,7 @@ final class StepPlan {
     return memory.bytes()
         + rows
             * (normedRowBytes()
-                + factorRowBytes()
+                + factorRowBytes() + 3 * narrowedRowBytes
                 + fp8RowBytes()
                 + Abi.CARRIED.bytes()
                 + Mixtures.rowBytes(layout.program()))

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.program.Scoring;
+
 import dev.adder.Settings;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
@@ -11,16 +13,16 @@ final class Support {
 
   static Optional<String> whyNot(Step step, Program program, Settings settings) {
     boolean exact = settings.exact();
-    int context = settings.context().orElse(program.maxPositions());
+    
     boolean onlyInPrefill =
         step instanceof Step.Experts
             || step instanceof Step.Shrink
-            || step instanceof Step.Elementwise it && it.norm() == null
+            || step instanceof Step.CrossAttention
             || step.stateFloats() > 0;
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {
-          case Step.CrossAttention _, Step.Clamp _ -> "there is no kernel for it";
+          case Step.CrossAttention _ when program.roundedCache() != null -> "it takes no rounded keys";
           case Step.Embed it when it.types() != null && program.isCausal() ->
               "only encoders take token types";
           case Step.Attention it when it.distanceBias() != null && it.heads().causal() ->
@@ -28,16 +30,7 @@ final class Support {
           case Step.Attention it
               when !program.isCausal() && (it.heads().causal() || it.borrows()) ->
               "in encoders each attention looks both ways, at keys of its own";
-          case Step.Attention it when it.heads().scoring().cap() > 0 ->
-              "its kernels put no cap on scores";
-          case Step.Attention it when it.heads().scoring().period() < context ->
-              "its kernels do not sharpen scores, which this model needs past --context "
-                  + it.heads().scoring().period();
-          case Step.Attention it
-              when program.isCausal()
-                  && program.stepsOf(Step.Normalise.class).stream()
-                      .anyMatch(norm -> it.reads().contains(norm.output())) ->
-              "its kernels normalise only single heads";
+          case Step.Attention it when !it.heads().causal() && !it.heads().scoring().equals(Scoring.PLAIN) -> "encoders take only plain scores";
           case Step.Attention it when it.heads().size() % 2 != 0 ->
               "its heads must have an even size";
           case Step.Attention it when !it.heads().causal() && exact ->

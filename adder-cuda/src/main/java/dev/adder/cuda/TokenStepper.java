@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import static java.util.Objects.requireNonNull;
+
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.adder.backend.Batch;
@@ -60,9 +62,35 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
 
   /** Runs a step of one of the rarer kinds. */
   void runOther(Step step, int rows) {
-    if (!(step instanceof Step.Elementwise it) || it.norm() == null)
-      throw new IllegalStateException("Support let " + step.label() + " pass");
-    Norm norm = it.norm();
+    switch (step) {
+      case Step.Clamp it ->
+          mapRows("clamp_rows", it.input(), it.output(), rows, bits(it.low()), bits(it.high()), it.activation().code());
+      case Step.Elementwise it when it.norm() == null ->
+          mapRows("multiply_rows", it.input(), it.output(), rows, it.input().width(), it.from());
+      case Step.Elementwise it -> addNormed(it, requireNonNull(it.norm()), rows);
+      default -> throw new IllegalStateException("Support let " + step.label() + " pass");
+    }
+  }
+
+  private void mapRows(String kernel, Buffer input, Buffer output, int rows, long... more) {
+    gpu.launch(
+        kernel(kernel),
+        rows,
+        1,
+        THREADS,
+        joined(more, address(input, 0), plan.holdsFloats(input) ? 1 : 0, address(output, 0), plan.holdsFloats(output) ? 1 : 0, output.width()));
+  }
+
+  /** Returns where attention's kernels find a step's queries, keys or values, by their number. */
+  long attended(Buffer buffer, int which, int rows) {
+    return address(buffer, 0);
+  }
+
+  void attendAcross(Step.CrossAttention step, Batch batch) {
+    throw new IllegalStateException("Support let " + step.label() + " pass");
+  }
+
+  private void addNormed(Step.Elementwise it, Norm norm, int rows) {
     int width = it.output().width();
     gpu.launch(
         kernel("add_normed"),
@@ -123,6 +151,7 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
             normalise(step.input(), step.norm(), 0, batch.rows(), address(step.output(), 0), true);
         case Step.Linear linear -> linear(linear, batch, i == 0 ? linear : steps.get(i - 1));
         case Step.Attention attention -> attend(attention, batch);
+case Step.CrossAttention attention -> attendAcross(attention, batch);
         default -> runOther(steps.get(i), batch.rows());
       }
       if (i + 1 == steps.size()) finish(batch);

@@ -32,6 +32,7 @@ struct Attending {
     Head head = load_head(query_at(row, index));
     if (HEAD_NORMS) head.normalise(query_norm, epsilon);
     if (frequencies) head.rotate(turns);
+    head.sharpen(rows[row].y);
     head.mix();
     return head;
   }

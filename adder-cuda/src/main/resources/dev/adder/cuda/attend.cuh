@@ -47,11 +47,14 @@ struct IncomingHead {
     if (which == VALUES && VALUE_NORMS)
       head.normalise(phase.vector(VALUE_NORM), phase.number(HEAD_EPSILON));
     if (which != VALUES) head.rotate(turns[row]);
+    if (which == QUERIES) head.sharpen(launch.rows[row].position);
     head.mix();
     return head;
   }
 };
 
+// With ACROSS, every row sees the WINDOW positions from FIRST_PAGE on, and adds none.
+template <bool ACROSS>
 struct Attend {
   static constexpr int ITEMS = ROWS * KEY_HEADS * HEAD_SETS * SPLITS,
                        WARP_FLOATS = MERGED_HEADS * PARTIAL;
@@ -74,6 +77,7 @@ struct Attend {
       pages = own.pages, slot = phase.word(KV_SLOT);
       oldest = max(0, own.position + 1 - (int)phase.word(WINDOW)),
       cached = launch.rows[own.first_row].position;
+      if (ACROSS) pages += phase.word(FIRST_PAGE), oldest = 0, cached = phase.word(WINDOW);
       int strips = max(0, ceil_div(cached, STRIP) - oldest / STRIP),
           each = ceil_div(strips, SPLITS);
       first_strip = oldest / STRIP + min(strips, split * each),
@@ -153,7 +157,7 @@ struct Attend {
 };
 
 // With RELAYED, it publishes as a Relay would.
-template <bool RELAYED>
+template <bool RELAYED, bool ACROSS>
 struct Combine : NoWeights {
   static constexpr int QUADS = SPLITS * PARTIAL / 4, WIDTH = QUERY_HEADS * HEAD_SIZE;
   // With more heads than blocks, each half of a block takes one, if there is room for both.
@@ -193,7 +197,7 @@ struct Combine : NoWeights {
     v.await(me, phase).store(partial);
     float score = 0;
     UNROLL for (int i = 0; i < 2 * Head::PAIRS; i++) score += query.x[i] * key.x[i];
-    score = lane_sum(score) * phase.number(SCORE_SCALE) * LOG2_E;
+    score = capped(lane_sum(score) * phase.number(SCORE_SCALE) * LOG2_E);
     bool visible = own.position - launch.rows[other].position < (int)phase.word(WINDOW);
     if (lane_id() == 0) partial[DIMENSIONS] = visible ? score : LOWEST, partial[DIMENSIONS + 1] = 1;
     key.store(partial + ROWS * PARTIAL);
@@ -219,6 +223,7 @@ struct Combine : NoWeights {
     constexpr int POLLERS = 32 * (TEAM_WARPS - ADDERS), EACH = ceil_div(QUADS, POLLERS);
     int first_row = launch.rows[row].first_row;
     if (adder(me) < ADDERS) {
+      if (ACROSS) return;
       ROLLED for (int place = adder(me); place < ROWS && place <= row - first_row; place += ADDERS)
           add_position(me, phase, row, first_row + place, head,
                        partials + (SPLITS + place) * PARTIAL);
@@ -236,8 +241,8 @@ struct Combine : NoWeights {
   static INLINE void merge(Worker& me, const Phase& phase, int row, int head,
                            const float* partials) {
     const Row& own = launch.rows[row];
-    int added = row - own.first_row + 1, at = row * row_stride(WIDTH) + head * HEAD_SIZE;
-    if (adder(me) == 0 && head % HEAD_GROUP == 0) {
+    int added = ACROSS ? 0 : row - own.first_row + 1, at = row * row_stride(WIDTH) + head * HEAD_SIZE;
+    if (!ACROSS && adder(me) == 0 && head % HEAD_GROUP == 0) {
       uint8_t* cached = cached_key(own.pages, phase.word(KV_SLOT), head / HEAD_GROUP, own.position);
       store_cached(cached, partials + (SPLITS + ROWS + added - 1) * PARTIAL);
       store_cached(cached + CACHE_VALUES, partials + (SPLITS + added - 1) * PARTIAL);
@@ -246,7 +251,7 @@ struct Combine : NoWeights {
     if (CACHE_BITS == 4 && member() < 32)
       publish_unmixed(output, partials, SPLITS + added, at, phase.vector(SINK_SCORES), head);
     if (CACHE_BITS != 4 && 4 * member() < HEAD_SIZE) {
-      Merged<SPLITS + ROWS> merged(partials, max(SPLITS + 1, SPLITS + added), PARTIAL,
+      Merged<SPLITS + ROWS> merged(partials, max(SPLITS + !ACROSS, SPLITS + added), PARTIAL,
                                    4 * member());
       float inverse =
           __fdividef(1, merged.total + sunk(phase.vector(SINK_SCORES), head, merged.peak));

@@ -30,6 +30,21 @@ struct AddNormed : NoWeights {
   }
 };
 
+enum { WORDS_OF_CLAMP };
+
+template <int WIDTH, int ACTIVATION>
+struct Clamp : NoWeights {
+  static INLINE void run(Worker& me, const Phase& phase) {
+    for (int first = (me.warp * GRID + block_id()) * 32; first < ROWS * row_stride(WIDTH);
+         first += GRID * THREADS) {
+      int column = first % row_stride(WIDTH) + lane_id(),
+          own = column < round_up(WIDTH, PANEL) ? first + lane_id() : -1;
+      float x = fminf(fmaxf(me.take(phase.channel(INPUT), own), phase.number(LOW)), phase.number(HIGH));
+      if (own >= 0) phase.channel(OUTPUT).publish(own, column < WIDTH ? activate(ACTIVATION, x) : 0.f);
+    }
+  }
+};
+
 template <int WIDTH, int FACTORS>
 struct Multiply : NoWeights {
   static INLINE void run(Worker& me, const Phase& phase) {

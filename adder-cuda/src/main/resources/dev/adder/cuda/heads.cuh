@@ -91,7 +91,14 @@ struct Head {
     }
   }
 
-  // Before and after a 4-bit cache: the Hadamard rotation, which is its own inverse.
+  // For a query, as Scoring.java says.
+  INLINE void sharpen(int position) {
+    if (SCORE_GROWTH == 0) return;
+    float factor = 1 + SCORE_GROWTH * log1pf(position / SCORE_PERIOD);
+    UNROLL for (int i = 0; i < 2 * PAIRS; i++) x[i] *= factor;
+  }
+
+// Before and after a 4-bit cache: the Hadamard rotation, which is its own inverse.
   INLINE void mix() {
     constexpr int SPAN = HEAD_SIZE & -HEAD_SIZE;
     if (CACHE_BITS != 4) return;
@@ -116,6 +123,12 @@ struct Head {
     __syncwarp();
   }
 };
+
+// Takes and gives a score as an exponent of two.
+INLINE float capped(float score) {
+  if constexpr (SCORE_CAP > 0) return SCORE_CAP * LOG2_E * tanhf(score / (SCORE_CAP * LOG2_E));
+  return score;
+}
 
 // What a head's sink adds to the total of a softmax whose largest exponent of two is `peak`.
 INLINE float sunk(const float* sinks, int head, float peak) {

@@ -69,13 +69,4 @@ extern "C" __global__ void activate_floats(float* values, int count, int activat
   if (i < count) values[i] = activate(activation, values[i]) * scale;
 }
 
-extern "C" __global__ void multiply_halves(const void* factors, int are_floats, int factors_width,
-                                           int from, uint16_t* out, int width) {
-  for (int i = threadIdx.x; i < width; i += blockDim.x) {
-    uint64_t at =
-        (uint64_t)blockIdx.x * round_up(factors_width, 32) + (factors_width == 1 ? 0 : from + i);
-    uint16_t& own = out[(uint64_t)blockIdx.x * round_up(width, 32) + i];
-    own = to_half(from_half(own) * (are_floats ? ((const float*)factors)[at]
-                                               : from_half(((const uint16_t*)factors)[at])));
-  }
-}
+

@@ -6,8 +6,9 @@
 
 // One block for each row and set of heads. It first does append_kv's work for those heads; sets
 // that share a KV head store the same bytes. Then its warps take the row's strips in turn.
-extern "C" __global__ void __launch_bounds__(32 * ROW_WARPS, 1)
-    attend_rows(Attending step, Gather owed) {
+// With ACROSS, it sees `window` positions from a page on, and stores nothing.
+template <bool ACROSS>
+INLINE void attend_row(const Attending& step, const Gather& owed, int first_page) {
   constexpr int WIDTH = QUERY_HEADS * HEAD_SIZE, STRIDE = round_up(WIDTH, 32),
                 WARP_FLOATS = ITEM_HEADS * PARTIAL;
   __shared__ __align__(16) uint16_t own[ITEM_HEADS * (DIMENSIONS + 32)];
@@ -18,9 +19,9 @@ extern "C" __global__ void __launch_bounds__(32 * ROW_WARPS, 1)
   int first_head = key_head * HEAD_GROUP + SET_HEADS * set,
       heads = min(SET_HEADS, HEAD_GROUP - SET_HEADS * set);
   let_next_start();
-  int end = step.rows[row].y + 1, oldest = max(0, end - step.window), strip = oldest / STRIP + warp,
+  int end = ACROSS ? step.window : step.rows[row].y + 1, oldest = max(0, end - step.window), strip = oldest / STRIP + warp,
       strips = ceil_div(end, STRIP);
-  uint8_t* const* pages = step.tables[row];
+  uint8_t* const* pages = step.tables[row] + first_page;
   auto address = [&](int index) { return cached_key(pages, step.slot, key_head, index * STRIP); };
   const uint8_t* first_strip = address(min(strip, strips - 1));
   if (strip < strips) Strips::prefetch(first_strip), Strips::prefetch(first_strip + CACHE_VALUES);
@@ -28,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(32 * ROW_WARPS, 1)
   for (int i = threadIdx.x; i < ITEM_HEADS * (DIMENSIONS + 32); i += blockDim.x) own[i] = 0;
   await_previous();
   auto each_head = [&](auto visit) {
-    for (int i = warp; i < heads + 2; i += team)
+    for (int i = warp + 2 * ACROSS; i < heads + 2; i += team)
       visit(i < 2 ? i + 1 : 0, i < 2 ? key_head : first_head + i - 2);
   };
   each_head([&](int product, int index) {
@@ -70,3 +71,15 @@ extern "C" __global__ void __launch_bounds__(32 * ROW_WARPS, 1)
   if (blockIdx.x == 0 && WIDTH + threadIdx.x < STRIDE)
     outputs[(uint64_t)row * STRIDE + WIDTH + threadIdx.x] = 0;
 }
+
+extern "C" __global__ void __launch_bounds__(32 * ROW_WARPS, 1)
+    attend_rows(Attending step, Gather owed) {
+  attend_row<false>(step, owed, 0);
+}
+
+#if ATTENDS_ACROSS
+extern "C" __global__ void __launch_bounds__(32 * ROW_WARPS, 1)
+    attend_across(Attending step, Gather owed, int first_page) {
+  attend_row<true>(step, owed, first_page);
+}
+#endif

@@ -83,6 +83,40 @@ extern "C" __global__ void __launch_bounds__(512, 2)
   });
 }
 
+// A value in a buffer of floats or of halves.
+struct Cell {
+  void* buffer;
+  int is_float;
+  uint64_t at;
+
+  INLINE float get() const { return is_float ? ((float*)buffer)[at] : from_half(((uint16_t*)buffer)[at]); }
+
+  INLINE void set(float value) const {
+    if (is_float)
+      ((float*)buffer)[at] = value;
+    else
+      ((uint16_t*)buffer)[at] = to_half(value);
+  }
+};
+
+extern "C" __global__ void multiply_rows(void* factors, int factors_are_floats, void* out, int out_is_floats,
+                                         int width, int factors_width, int from) {
+  for (int i = threadIdx.x; i < width; i += blockDim.x) {
+    Cell factor = {factors, factors_are_floats, (uint64_t)blockIdx.x * round_up(factors_width, 32) + (factors_width == 1 ? 0 : from + i)},
+         own = {out, out_is_floats, (uint64_t)blockIdx.x * round_up(width, 32) + i};
+    own.set(own.get() * factor.get());
+  }
+}
+
+extern "C" __global__ void clamp_rows(void* in, int in_is_floats, void* out, int out_is_floats, int width,
+                                      float low, float high, int activation) {
+  for (int i = threadIdx.x; i < round_up(width, 32); i += blockDim.x) {
+    uint64_t at = (uint64_t)blockIdx.x * round_up(width, 32) + i;
+    float x = fminf(fmaxf(Cell{in, in_is_floats, at}.get(), low), high);
+    Cell{out, out_is_floats, at}.set(i < width ? activate(activation, x) : 0);
+  }
+}
+
 // One block for each row and run of it.
 extern "C" __global__ void add_normed(const float* in, const float* weight, float* out, int width,
                                       int run, float epsilon, float scale) {

@@ -1,6 +1,9 @@
 // Hopper's part of view_attention.cuh. Three groups of four warps each take 64 queries through the
 // tiles, which bulk copies bring into a ring. The groups drift apart, so that one's exponentials
 // overlap the others' products.
+// Those exponentials bound its speed. So weights are measured from the first tile's best score,
+// which spares a maximum and a rescaling for each tile; in the rare case that they overflow, the
+// block starts again and follows the best score. Some are also left to a polynomial.
 #pragma once
 #include "barriers.cuh"
 #include "fragments.cuh"
@@ -18,6 +21,21 @@ constexpr int WARP_GROUPS = 3, RING_TILES = 6, RING_SLACK = 2;  // as in ViewAtt
 #define NEXT_32                                                                                   \
   "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%" \
   "55,%56,%57,%58,%59,%60,%61,%62,%63"
+
+#ifndef POLY
+#define POLY 2
+#define PING 0
+#define QUICK 1
+#endif
+constexpr float LARGEST_TOTAL = 0x1p80f;
+
+// 2 ^ (253 * part - 126), within 1e-4, without the unit that exponentials queue for.
+INLINE float power_by_polynomial(float part) {
+  constexpr float ROUNDER = 0x1.8p23f - 126;
+  float whole = fmaf(part, 253, ROUNDER), x = fmaf(part, 253, ROUNDER - whole),
+        fraction = fmaf(fmaf(fmaf(0.05517167f, x, 0.24261113f), x, 0.69326097f), x, 0.99992806f);
+  return __int_as_float(__float_as_int(fraction) + (__float_as_int(whole) << 23));
+}
 
 // One thread's part of its group. Lane 4g + t holds rows g and g + 8 of its warp's sixteen.
 struct Group {
@@ -61,27 +79,34 @@ struct Group {
   }
 
   // Turns the scores of the first `count` keys into weights, in place.
+  template <bool FOLLOWS>
   INLINE void weigh(int count) {
     if (count < TILE)
       UNROLL for (int i = 0; i < TILE / 2; i++) if (i / 4 * 8 + i % 2 >= count - lane_id() % 4 * 2)
           scores[i] = 2 * LOWEST;
     UNROLL for (int r = 0; r < 2; r++) {
-      float best[] = {peak[r], peak[r]}, sums[2] = {};
-      UNROLL for (int i = 0; i < TILE / 4; i++) best[i % 2] =
-          fmaxf(best[i % 2], scores[i / 2 * 4 + 2 * r + i % 2]);
-      float top = lane_max<4>(fmaxf(best[0], best[1])), shift = -top * SCORE_SCALE;
-      shrink[r] = power_of_two((peak[r] - top) * SCORE_SCALE), peak[r] = top;
+      if (FOLLOWS) {
+        float best[] = {peak[r], peak[r]};
+        UNROLL for (int i = 0; i < TILE / 4; i++) best[i % 2] = fmaxf(best[i % 2], scores[i / 2 * 4 + 2 * r + i % 2]);
+        float top = lane_max<4>(fmaxf(best[0], best[1]));
+        shrink[r] = power_of_two((peak[r] - top) * SCORE_SCALE), peak[r] = top;
+        total[r] *= shrink[r];
+      }
+      float shift = -peak[r] * SCORE_SCALE, shifted_part = (shift + 126) / 253, sums[2] = {};
       UNROLL for (int i = 0; i < TILE / 4; i++) {
         float& score = scores[i / 2 * 4 + 2 * r + i % 2];
-        sums[i % 2] += score = power_of_two(fmaf(score, SCORE_SCALE, shift));
+        sums[i % 2] += score = !FOLLOWS && i * POLY % 8 < POLY
+            ? power_by_polynomial(__saturatef(fmaf(score, SCORE_SCALE / 253, shifted_part)))
+            : power_of_two(fmaf(score, SCORE_SCALE, shift));
       }
-      total[r] = total[r] * shrink[r] + (sums[0] + sums[1]);
+      total[r] += sums[0] + sums[1];
     }
   }
 
   // Only once the last sums are done may their operands change.
+  template <bool FOLLOWS>
   INLINE void take_weights() {
-    UNROLL for (int i = 0; i < DIMENSIONS / 2; i++) output[i] *= shrink[i / 2 % 2];
+    UNROLL for (int i = 0; i < DIMENSIONS / 2; i++) if (FOLLOWS) output[i] *= shrink[i / 2 % 2];
     UNROLL for (int k = 0; k < TILE / 16; k++) {
       const float* s = scores + 8 * k;
       weights[k] = {pack_small(s[0], s[1]), pack_small(s[2], s[3]), pack_small(s[4], s[5]),
@@ -93,67 +118,82 @@ struct Group {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(128 * WARP_GROUPS, 1)
-    attend_views(Values grid, const uint16_t* tiles, int rows, int length) {
-  __shared__ uint64_t full[RING_TILES], empty[RING_TILES];
-  Queries own(grid, tiles, rows, length, 64 * WARP_GROUPS);
-  uint32_t ring = round_up(shared_address(staged), 1024);
-  int count = ceil_div(length, TILE), row = threadIdx.x / 32 * 16 + lane_id() / 4;
-  auto keys = [&](int tile) { return ring + tile % RING_TILES * 2 * TILE_HALVES; };
-  auto fetch = [&](int tile) {
-    if (threadIdx.x == 0 && tile < count) {
+__shared__ uint64_t full[RING_TILES], empty[RING_TILES];
+
+// Takes a block's queries through all tiles, and says whether that gave their outputs. The ring
+// counts on from an earlier pass.
+template <bool FOLLOWS>
+INLINE bool attend_tiles(const Queries& own, uint32_t ring, uint32_t queries, int first) {
+  int end = first + ceil_div(own.length, TILE), row = threadIdx.x / 32 * 16 + lane_id() / 4;
+  auto keys = [&](uint32_t tile) { return ring + tile % RING_TILES * 2 * TILE_HALVES; };
+  auto fetch = [&](uint32_t tile) {
+    if (threadIdx.x == 0 && tile < end) {
       if (tile >= RING_TILES) await_parity(empty + tile % RING_TILES, (tile / RING_TILES - 1) & 1);
       asm volatile(
           "mbarrier.arrive.expect_tx.shared.b64 _, [%0], "
           "%3;\ncp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, "
           "[%0];" ::"r"(shared_address(full + tile % RING_TILES)),
-          "r"(keys(tile)), "l"(own.tiles + (uint64_t)tile * TILE_HALVES), "r"(2 * TILE_HALVES)
+          "r"(keys(tile)), "l"(own.tiles + (uint64_t)(tile - first) * TILE_HALVES), "r"(2 * TILE_HALVES)
           : "memory");
     }
     __syncwarp();
   };
-  if (threadIdx.x < RING_TILES) {
-    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(full + threadIdx.x)));
-    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + threadIdx.x)),
-                 "n"(4 * WARP_GROUPS));
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-  }
-  __syncthreads();
-  for (int tile = 0; tile < RING_TILES - RING_SLACK; tile++) fetch(tile);
+  auto await = [&](uint32_t tile) { await_parity(full + tile % RING_TILES, tile / RING_TILES & 1); };
+  auto release = [&](uint32_t tile) {
+    if (lane_id() == 0)
+      asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(empty + tile % RING_TILES)) : "memory");
+  };
+  for (int tile = 0; tile < RING_TILES - RING_SLACK; tile++) fetch(first + tile);
+
   Group group;
-  uint32_t queries = ring + RING_TILES * 2 * TILE_HALVES;
-  UNROLL for (int line = threadIdx.x / 8; line < 64 * WARP_GROUPS; line += 16 * WARP_GROUPS) *
-      (uint4*)(staged + (queries - shared_address(staged)) / 2 +
-               tile_place(line, threadIdx.x % 8)) =
-      ((uint4*)(own.first + min(line, own.count - 1) * own.stride))[threadIdx.x % 8];
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-  __syncthreads();
-  queries += warp_id() / 4 * 64 * 2 * DIMENSIONS;
-  await_parity(full, 0);
-  group.start_scoring(queries, keys(0));
+  await(first);
+  group.start_scoring(queries, keys(first));
   group.await_scores<0>();
-  group.weigh(length);
-  group.take_weights();
-  for (int tile = 1; tile < count; tile++) {
+  group.weigh<true>(own.length);
+  group.take_weights<false>();
+  int mine = warp_id() / 4;
+  if (PING && mine == WARP_GROUPS - 1 && first + 1 < end) asm volatile("bar.arrive 1, 256;");
+  for (int tile = first + 1; tile < end; tile++) {
     fetch(tile - 1 + RING_TILES - RING_SLACK);
-    await_parity(full + tile % RING_TILES, tile / RING_TILES & 1);
+    await(tile);
+    if (PING) asm volatile("bar.sync %0, 256;" ::"r"(1 + mine));
     group.start_scoring(queries, keys(tile));
     group.start_summing(keys(tile - 1) + TILE_HALVES);
+    if (PING && (mine < WARP_GROUPS - 1 || tile + 1 < end)) asm volatile("bar.arrive %0, 256;" ::"r"(1 + (mine + 1) % WARP_GROUPS));
     group.await_scores<1>();
-    group.weigh(length - tile * TILE);
+    group.weigh<FOLLOWS>(own.length - (tile - first) * TILE);
     group.await_sums();
-    if (lane_id() == 0)
-      asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(
-                       shared_address(empty + (tile - 1) % RING_TILES))
-                   : "memory");
-    group.take_weights();
+    release(tile - 1);
+    group.take_weights<FOLLOWS>();
   }
-  group.start_summing(keys(count - 1) + TILE_HALVES);
+  group.start_summing(keys(end - 1) + TILE_HALVES);
   group.await_sums();
+  release(end - 1);
+  if (!FOLLOWS && __syncthreads_or(fmaxf(group.total[0], group.total[1]) > LARGEST_TOTAL)) return false;
+
   UNROLL for (int r = 0; r < 2; r++) {
     float inverse = 1 / lane_sum<1, 4>(group.total[r]);
     if (row + 8 * r < own.count)
       UNROLL for (int i = 0; i < DIMENSIONS / 8; i++) own.pairs(row + 8 * r)[4 * i] = pack_small(
           group.output[4 * i + 2 * r] * inverse, group.output[4 * i + 2 * r + 1] * inverse);
   }
+  return true;
+}
+
+extern "C" __global__ void __launch_bounds__(128 * WARP_GROUPS, 1)
+    attend_views(Values grid, const uint16_t* tiles, int rows, int length) {
+  Queries own(grid, tiles, rows, length, 64 * WARP_GROUPS);
+  uint32_t ring = round_up(shared_address(staged), 1024), queries = ring + RING_TILES * 2 * TILE_HALVES;
+  if (threadIdx.x < RING_TILES) {
+    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(full + threadIdx.x)));
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + threadIdx.x)), "n"(4 * WARP_GROUPS));
+  }
+  UNROLL for (int line = threadIdx.x / 8; line < 64 * WARP_GROUPS; line += 16 * WARP_GROUPS) *
+      (uint4*)(staged + (queries - shared_address(staged)) / 2 + tile_place(line, threadIdx.x % 8)) =
+      ((uint4*)(own.first + min(line, own.count - 1) * own.stride))[threadIdx.x % 8];
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  __syncthreads();
+  queries += warp_id() / 4 * 64 * 2 * DIMENSIONS;
+  if (!QUICK || !attend_tiles<false>(own, ring, queries, 0))
+    attend_tiles<true>(own, ring, queries, QUICK * ceil_div(length, TILE));
 }

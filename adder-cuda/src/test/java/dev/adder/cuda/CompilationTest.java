@@ -1,5 +1,9 @@
 package dev.adder.cuda;
 
+import dev.adder.model.Whisper;
+import dev.adder.testing.Sounds;
+import org.junit.jupiter.api.Test;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
@@ -69,7 +73,7 @@ class CompilationTest {
     "lfm2moe, 89",
     "qwen35moe, 120",
     "gptoss-mxfp4, 90",
-    "cohere2, 86"
+    "gemma2, 86"
   })
   void theKernelsOfOtherKindsOfLayerCompile(String model, int architecture) {
     try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model + ".gguf"))) {
@@ -100,7 +104,14 @@ class CompilationTest {
     }
   }
 
-  @ParameterizedTest
+  @Test
+  void theKernelsOfWhispersDecoderCompile() {
+    try (Checkpoint checkpoint = Checkpoint.open(Sounds.FOLDER.resolve("whisper.bin"))) {
+      compile(new Whisper(checkpoint).decoder(), Fixtures.quiet(), 89);
+    }
+  }
+
+@ParameterizedTest
   @CsvSource({"Gemma-4-31B, Q4_K_M, 89", "Mixtral-8x7B, F16, 120"})
   void phasesThatAreCutIntoPassesCompile(String model, String format, int architecture) {
     compile(PublishedShapes.program(model, format), Fixtures.quiet(), architecture, 4);
@@ -111,7 +122,7 @@ class CompilationTest {
       strings = {
         "attention that looks ahead in Q8_0",
         "attention of 320 that looks ahead in F16",
-        "two kinds of mixture in F16",
+        "two kinds of mixture in F16", "clamps in BF16",
         "two adapters and none in F16",
         "two kinds of delta rule in F16"
       })

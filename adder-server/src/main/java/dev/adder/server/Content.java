@@ -21,7 +21,7 @@ final class Content {
   /** Reads a string, or an array of parts. */
   static Message of(String role, Fields holder, String key) {
     List<Message> parts = holder.parts(key).stream().map(part -> part(role, part)).toList();
-    return parts.isEmpty() ? Message.of(role, "") : Message.joined(parts, "\n");
+    return parts.isEmpty() ? Message.of(role, "") : Message.ofParts(parts);
   }
 
   static Message result(String callId, Fields holder, String key) {

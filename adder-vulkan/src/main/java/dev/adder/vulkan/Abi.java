@@ -104,7 +104,9 @@ final class Abi {
   static final Struct ELEMENTWISE =
       define("ElementwiseJob", "Rows input, output", "Norm norm", "uint run, from", "float scale");
 
-  /** The given rows are in the staging buffer, and each ends with a value that is zero for text. */
+  static final Struct CLAMP = define("ClampJob", "Rows input, output", "float low, high", "uint activation");
+
+/** The given rows are in the staging buffer, and each ends with a value that is zero for text. */
   static final Struct INJECT = define("InjectJob", "Rows given, output", "uint adds");
 
   /** At adapters is each row's, or zero. */

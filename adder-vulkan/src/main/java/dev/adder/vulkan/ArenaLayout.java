@@ -39,7 +39,7 @@ final class ArenaLayout {
     activations =
         partials
             + aligned(
-                program.attentions().stream()
+                program.attentionsAndLikenesses().stream()
                     .mapToLong(
                         step -> Attentions.partialBytes(program, step.heads(), capacity.rows()))
                     .reduce(Splits.bytes(program, capacity.rows()), Math::max));

@@ -18,7 +18,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
   // Enough workgroups to fill a large GPU.
   private static final int WANTED_GROUPS = 512;
   private static final int MOST_SPLITS = 64;
-  private static final int LARGEST_BUNDLE = 64;
+  static final int LARGEST_BUNDLE = 64;
   private static final int THREADS = 128;
 
   /** Returns the queries of a bundle in attend.slang: two while a GPU has more room than work. */
@@ -61,7 +61,12 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
     if (attends) attend(step, turns, fused);
   }
 
-  // At short contexts, a dispatch of its own would take nearly as long as attention does.
+  /** Its bundles say which pages it sees. */
+  void addAcross(Step.CrossAttention step) {
+    attend(step.likeness(), 0, false);
+  }
+
+// At short contexts, a dispatch of its own would take nearly as long as attention does.
   private boolean isFusable(Step.Attention step) {
     Description.Bundles bundles = requireNonNull(shape.bundles().get(step.heads()));
     return parts.traits().subgroup() > 0

@@ -75,7 +75,9 @@ final class Description {
   // For each of them, the turns of the first positions, as far as they have been needed.
   private final float[][][] knownTurns;
   private final MemorySegment to;
-  private final boolean recurs;
+  private final Map<Heads, Step.CrossAttention> across = new HashMap<>();
+private final int pagesAcross;
+private final boolean recurs;
   private final boolean adapts;
   private long end;
 
@@ -84,6 +86,8 @@ final class Description {
     this.traits = traits;
     this.to = to;
     heads = headsOf(program);
+program.stepsOf(Step.CrossAttention.class).forEach(step -> across.put(step.heads(), step));
+pagesAcross = program.pagesAcross(Batch.PAGE);
     recurs = program.stateBytes() > 0;
     adapts = !program.stepsOf(Step.Shrink.class).isEmpty();
     rotaries = program.rotaries();
@@ -200,7 +204,7 @@ final class Description {
     var stretches = new ArrayList<Stretch>();
     for (int row = 0; row < batch.rows(); row = stretches.getLast().end) {
       int last = batch.sequenceEnd(row) - 1;
-      int pages = batch.position(last) / Batch.PAGE + 1;
+      int pages = Math.max(pagesAcross, batch.position(last) / Batch.PAGE + 1);
       long table = take(4L * powerOfTwoFor(pages));
       for (int i = 0; i < pages; i++) put(table + 4L * i, batch.pages(row)[i]);
       stretches.add(new Stretch(row, last + 1, table));
@@ -211,7 +215,9 @@ final class Description {
   private Bundles writeBundles(Batch batch, List<Stretch> stretches, Heads each) {
     boolean flash =
         Attentions.flashes(traits, program.cacheType(), each, batch.rows(), stretches.size());
-    int seen = 1;
+    // A bundle that attends across is told that it starts a text, and looks ahead to its end.
+Step.CrossAttention crossing = across.get(each);
+int seen = crossing == null ? 1 : Math.ceilDiv(crossing.length(), Batch.PAGE);
     for (Stretch stretch : stretches)
       seen = Math.max(seen, batch.position(stretch.end - 1) / Batch.PAGE + 1);
     int pages =
@@ -225,7 +231,7 @@ final class Description {
     long start = take(0);
     int count = 0;
     for (Stretch stretch : cutAtPictures(batch, stretches, each)) {
-      int ahead = Math.max(0, batch.horizon(stretch.first, each) - 1);
+      int ahead = Math.max(0, (crossing == null ? batch.horizon(stretch.first, each) : crossing.length()) - 1);
 
       // Later queries see more, so they start first.
       for (int until = stretch.end * group; until > stretch.first * group; until -= size, count++) {
@@ -233,8 +239,8 @@ final class Description {
         long at = take(BUNDLE_BYTES);
         put(at + FIRST, first);
         put(at + COUNT, until - first);
-        put(at + POSITION, batch.position(first / group));
-        put(at + TABLE, (int) stretch.table);
+        put(at + POSITION, crossing == null ? batch.position(first / group) : 0);
+put(at + TABLE, (int) stretch.table + (crossing == null ? 0 : 4 * crossing.from() / Batch.PAGE));
         put(at + AHEAD, ahead);
       }
     }
@@ -273,6 +279,6 @@ final class Description {
   }
 
   private static List<Heads> headsOf(Program program) {
-    return program.attentions().stream().map(Step.Attention::heads).distinct().toList();
+    return program.attentionsAndLikenesses().stream().map(Step.Attention::heads).distinct().toList();
   }
 }

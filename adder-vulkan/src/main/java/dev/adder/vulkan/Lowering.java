@@ -61,8 +61,8 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
         case Step.Inject step -> {
           if (shape.hasPictures()) inject(step, rows, commands);
         }
-        case Step.CrossAttention _, Step.Clamp _ ->
-            throw new IllegalStateException("whyNot lets none pass");
+        case Step.CrossAttention step -> attentions.addAcross(step);
+case Step.Clamp step -> clamp(step, rows, commands);
         case GridStep _ -> throw new IllegalStateException("grids come in chunks");
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Shrink step -> new Adapters(parts, shape, commands).shrink(step);
@@ -123,7 +123,20 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
             0));
   }
 
-  private void inject(Step.Inject step, int rows, List<Command> commands) {
+  private void clamp(Step.Clamp step, int rows, List<Command> commands) {
+    Struct.Value job =
+        Abi.CLAMP
+            .create()
+            .set("input", parts.layout().value(step.input()))
+            .set("output", parts.layout().value(step.output()))
+            .setFloat("low", step.low())
+            .setFloat("high", step.high())
+            .set("activation", step.activation().code());
+    commands.add(new Command.Barrier(step.label()));
+    commands.add(new Command.Dispatch(new Command.Kernel("clamp", List.of()), parts.slabs().getFirst(), job, rows, 1, 1, 0));
+  }
+
+private void inject(Step.Inject step, int rows, List<Command> commands) {
     Buffer staged = HostRows.staged(step);
     Struct.Value job =
         Abi.INJECT

@@ -85,8 +85,8 @@ public final class VulkanBackend implements Backend {
     if (settings.exact())
       return Optional.of("Vulkan does not promise the rounding that --exact needs");
 
-    if (step instanceof Step.CrossAttention || step instanceof Step.Clamp)
-      return Optional.of("there is no kernel for it");
+    if (step instanceof Step.CrossAttention it && it.length() < Attentions.LARGEST_BUNDLE)
+      return Optional.of("it must see at least " + Attentions.LARGEST_BUNDLE + " positions");
     long range = card(device).traits().range();
     return step.tensors().stream()
         .filter(
