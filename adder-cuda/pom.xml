@@ -32,6 +32,7 @@
         <directory>../adder-core/src/main/c</directory>
         <includes>
           <include>formats.h</include>
+          <include>indexed.h</include>
         </includes>
         <targetPath>dev/adder/cuda</targetPath>
       </resource>

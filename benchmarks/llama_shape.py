@@ -23,6 +23,14 @@ SCALES = {
     "Q6_K": (208, 4096),
     "IQ4_NL": (0, 127),
     "IQ4_XS": (0, 4064),
+    "TQ2_0": (64, 2),
+    "IQ1_S": (0, 17),
+    "IQ1_M": (48, 17),
+    "IQ2_XXS": (0, 167),
+    "IQ2_XS": (0, 167),
+    "IQ2_S": (0, 167),
+    "IQ3_XXS": (0, 480),
+    "IQ3_S": (0, 465),
 }
 # The F16 after the scale, in scales, that centres the weights.
 CENTRES = {"Q4_1": -7.5, "Q5_1": -15.5, "Q2_K": 1.5, "Q4_K": 7.5, "Q5_K": 15.5}
@@ -44,7 +52,12 @@ def blocks(name: str) -> np.ndarray:
     at, largest = SCALES[name]
     factors = [1, CENTRES[name]] if name in CENTRES else [1]
     halves = (np.array(factors) * LARGEST / largest).astype(np.float16).view(np.uint8)
-    data[:, at : at + len(halves)] = halves
+    if name == "IQ1_M":
+        # Its scale lies in the top nibbles of four words.
+        nibbles = (halves[:, None] << np.array([4, 0], np.uint8) & 0xF0).ravel()
+        data[:, at + 1 :: 2] = data[:, at + 1 :: 2] & 15 | nibbles
+    else:
+        data[:, at : at + len(halves)] = halves
     return data
 
 

@@ -45,12 +45,22 @@ INLINE void widen_group(format f, traits t, const uint8_t* block, int g, uint8_t
   }
 }
 
+// A codebook's decoder is long, so each is compiled once and called.
+typedef void widener(const uint8_t* block, uint32_t g, uint8_t* out);
+
+INLINE void widen_any(format f, traits t, widener* called, const uint8_t* block, int g, uint8_t* out) {
+  if (has_codebook(f))
+    called(block, g, out);
+  else
+    widen_group(f, t, block, g, out);
+}
+
 INLINE const uint8_t* input_at(const uint8_t* x, word g, word token, word tokens) {
   return x + 2 * GROUP * group_index(BF16_CHUNK, g, token, tokens);
 }
 
 // So few tokens take the weights as they stream past. Tiles load a group well after it was stored.
-INLINE void tiles_for_few(format f, traits t, const uint8_t* block, word groups, const uint8_t* x,
+INLINE void tiles_for_few(format f, traits t, widener* called, const uint8_t* block, word groups, const uint8_t* x,
                           word tokens, float* sums) {
   enum { RING = 4, LAG = 2 };
   uint8_t ring[RING][GROUP_BYTES] __attribute__((aligned(CACHE_LINE)));
@@ -65,7 +75,7 @@ INLINE void tiles_for_few(format f, traits t, const uint8_t* block, word groups,
         add_products(input_at(x, at, 0, tokens), TOKEN_BYTES, block, 4 * PANEL, 0);
         continue;
       }
-      widen_group(f, t, block, g, ring[at % RING]);
+      widen_any(f, t, called, block, g, ring[at % RING]);
       if (at >= LAG)
         add_products(input_at(x, at - LAG, 0, tokens), TOKEN_BYTES, ring[(at - LAG) % RING],
                      4 * PANEL, 0);
@@ -97,13 +107,13 @@ __attribute__((noinline)) static void tiles_for_stretch(const uint8_t* weights, 
 }
 
 // Neighbouring panels share each stretch of the inputs while it is in the L2 cache.
-INLINE void multiply_tiles(format f, traits t, const uint8_t* first_panel, word panels, word groups,
+INLINE void multiply_tiles(format f, traits t, widener* called, const uint8_t* first_panel, word panels, word groups,
                            const uint8_t* x, word tokens, float* sums) {
   word group_bytes = t.bytes * PANEL / t.groups, panel_bytes = groups * group_bytes;
   if (tokens <= TILE_ROWS) {
     shape_tiles(tokens);
     for (word p = 0; p < panels; p++)
-      tiles_for_few(f, t, first_panel + p * panel_bytes, groups, x, tokens,
+      tiles_for_few(f, t, called, first_panel + p * panel_bytes, groups, x, tokens,
                     sums + p * tokens * PANEL);
     return release_tiles();
   }
@@ -117,7 +127,7 @@ INLINE void multiply_tiles(format f, traits t, const uint8_t* first_panel, word 
       const uint8_t* stored = first_panel + p * panel_bytes + first * group_bytes;
       for (word at = 0; f != BF16 && at < count; at += t.groups) {
         UNROLL for (int g = 0; g < t.groups; g++)
-            widen_group(f, t, stored + at * group_bytes, g, widened[at + g]);
+            widen_any(f, t, called, stored + at * group_bytes, g, widened[at + g]);
       }
       const uint8_t* coming = p + 1 < panels ? stored + panel_bytes
                               : next         ? first_panel + next * group_bytes
@@ -132,9 +142,12 @@ INLINE void multiply_tiles(format f, traits t, const uint8_t* first_panel, word 
 }
 
 #define DEFINE_PRODUCT(name, ...)                                                                \
+  __attribute__((noinline)) static void widen_##name(const uint8_t* block, uint32_t g, uint8_t* out) { \
+    if (has_codebook(name)) widen_group(name, (traits){__VA_ARGS__}, block, g % 8, out); \
+  } \
   __attribute__((noinline)) static void multiply_##name(                                         \
       const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \
-    multiply_tiles(name, (traits){__VA_ARGS__}, panel, panels, groups, x, tokens, sums);         \
+    multiply_tiles(name, (traits){__VA_ARGS__}, widen_##name, panel, panels, groups, x, tokens, sums);         \
   }
 QUANTISED_FORMATS(DEFINE_PRODUCT)
 DEFINE_PRODUCT(FP8, FP8_TRAITS)

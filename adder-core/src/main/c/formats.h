@@ -5,6 +5,7 @@
 // decoders too, with one lane; whoever includes this file defines `format`, the vector types, and
 // `slice` with the functions that read a block's bytes from it.
 #pragma once
+#include "indexed.h"
 
 // clang-format off
 //  format  bytes groups offset       range   halves biased scale_at
@@ -25,7 +26,15 @@
   X(Q6_K,   210,  8,     32,          NARROW, 2,     0,     208) \
   X(IQ4_NL,  18,  1,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
   X(IQ4_XS, 136,  8,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
-  X(MXFP4,   17,  1,     16,          NARROW, 1,     0,     0)
+  X(MXFP4,   17,  1,     16,          NARROW, 1,     0,     0)   \
+  X(TQ2_0,   66,  8,     1,           NIBBLE, 1,     0,     64)  \
+  X(IQ1_S,   50,  8,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
+  X(IQ1_M,   56,  8,     WIDE_OFFSET, WIDE,   2,     0,     48)  \
+  X(IQ2_XXS, 66,  8,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
+  X(IQ2_XS,  74,  8,     WIDE_OFFSET, WIDE,   2,     0,     0)   \
+  X(IQ2_S,   82,  8,     WIDE_OFFSET, WIDE,   2,     0,     0)   \
+  X(IQ3_XXS, 98,  8,     WIDE_OFFSET, WIDE,   1,     0,     0)   \
+  X(IQ3_S,  110,  8,     WIDE_OFFSET, WIDE,   1,     0,     0)
 // clang-format on
 
 // FP8 has such blocks too, but its codes are floats, so it goes the way of dense weights.
@@ -123,8 +132,10 @@ INLINE vuint code_word(format f, slice s, int g, int j) {
       return nth_word(s, 4 + 32 * g, j);
     case MXFP4:
       return look_up(fp4, nibbles(s, 1, j));
+    case TQ2_0:
+      return fields(nth_word(s, g / 4 * 32, j), g % 4 * 2, 2, 0);
     default:
-      __builtin_unreachable();
+      return indexed_word(f, s, g, j);
   }
 }
 
@@ -188,8 +199,11 @@ INLINE void decode_scales(format f, slice s, int g, group* out) {
           choose(exponent < 2, from_bits((exponent + 1) << 21), from_bits((exponent - 1) << 23));
       break;
     }
+    case TQ2_0:
+      out->scale[0] = load_f16(half_at(s, 64));
+      break;
     default:
-      __builtin_unreachable();
+      UNROLL for (int h = 0; h < 2; h++) out->scale[h] = indexed_scale(f, s, g, h);
   }
 }
 

@@ -15,6 +15,18 @@ INLINE vuint nth_word(slice s, int at, int j) { return word_at(s, at + 4 * j); }
 INLINE const void* half_at(slice s, int at) { return s.block + at * PANEL + s.row * 2; }
 INLINE const void* byte_at(slice s) { return s.block + s.row; }
 
+INLINE vfloat f16_in(vuint bits) {
+  uint16_t halves[LANES];
+  store_u16(halves, bits);
+  return load_f16(halves);
+}
+
+// Four levels, by nibbles that are in the order 0, 2, 1, 3, and by four signs.
+INLINE vuint levels_of(const uint8_t* levels, vuint nibbles, vuint signs) {
+  return look_up(levels, ((nibbles | nibbles << 12) & 0x07070707) | (signs * 0x01020408 & 0x08080808));
+}
+
+#define CODEBOOK static const __attribute__((aligned(64)))
 #include "formats.h"
 
 // One byte of each lane as an 8-bit float. Doubling and taking away what the exponent gained gives

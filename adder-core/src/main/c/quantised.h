@@ -67,6 +67,31 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
   memcpy(sums, sum, sizeof sum);
 }
 
+// With a codebook, a group's words share their look-ups, and so are decoded together. That is
+// long enough for its loops to stay rolled.
+INLINE void multiply_one_indexed(format f, traits t, const uint8_t* block, word groups, const int8_group* x, float* sums) {
+  vint offset_shift = offset_shift_of(t.offset);
+  int steps = 8 / t.halves, lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE;
+  memset(sums, 0, PANEL * sizeof(float));
+  for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
+    for (uint32_t g = 0; g < 8; g++, x++) {
+      UNROLL for (int i = 0; i < (lines + 7) / 8; i++)
+        prefetch_ahead(block + (g * lines / 8 + i) * CACHE_LINE, t.bytes * PANEL);
+      for (int s = 0; s < SLICES; s++) {
+        group w;
+        decode(f, (slice){block, s * LANES}, g, &w);
+        vfloat sum = load(sums + s * LANES);
+        UNROLL for (int half = 0; half < t.halves; half++) {
+          vint dot = dot_start(t, offset_shift, x, half);
+          UNROLL for (int j = half * steps; j < (half + 1) * steps; j += 2) dot = dot_two(t.range, dot, w.codes + j, x->codes + j);
+          sum = add_scaled(t, sum, dot, &w, x, half);
+        }
+        store(sums + s * LANES, sum);
+      }
+    }
+  }
+}
+
 // AVX2 has too few registers for the running sums too, and Clang spills them badly.
 #if LANES == 8 && defined(__clang__)
 enum { HOLDS_SUMS = 0 };
@@ -148,6 +173,7 @@ __attribute__((noinline)) static void multiply_decoded(traits t, const group* ti
   SHAPE(NARROW, 1, 1);
   SHAPE(NARROW, 2, 0);
   SHAPE(WIDE, 1, 0);
+  SHAPE(WIDE, 2, 0);
   SHAPE(FLIPPED, 1, 0);
 #endif
 #undef SHAPE
@@ -158,14 +184,18 @@ enum { FEWEST_TO_FLIP = 16 };
 INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
                           const int8_group* x, word tokens, float* sums) {
   group tile[INT8_CHUNK][SLICES] __attribute__((aligned(CACHE_LINE)));
-  if (LANES == 8 && t.range == WIDE && tokens >= FEWEST_TO_FLIP) t.range = FLIPPED;
+  if (LANES == 8 && t.range == WIDE && t.halves == 1 && tokens >= FEWEST_TO_FLIP) t.range = FLIPPED;
   memset(sums, 0, tokens * PANEL * sizeof(float));
   for (word first = 0; first < groups; first += INT8_CHUNK, x += tokens * INT8_CHUNK) {
     word count = smaller(INT8_CHUNK, groups - first);
     for (word at = 0; at < count; at += t.groups, block += t.bytes * PANEL) {
       for (int s = 0; s < SLICES; s++) {
-        UNROLL for (int g = 0; g < t.groups; g++)
-            decode(f, (slice){block, s * LANES}, g, &tile[at + g][s]);
+        slice rows = {block, s * LANES};
+if (has_codebook(f)) {
+  for (uint32_t g = 0; g < 8; g++) decode(f, rows, g, &tile[at + g][s]);
+} else {
+  UNROLL for (int g = 0; g < t.groups; g++) decode(f, rows, g, &tile[at + g][s]);
+}
       }
     }
 #if LANES == 8
@@ -184,7 +214,9 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
   __attribute__((noinline)) static void multiply_##name(                                         \
       const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \
     (void)panels;                                                                                \
-    if (tokens == 1)                                                                             \
+    if (tokens == 1 && has_codebook(name)) \
+      multiply_one_indexed(name, (traits){__VA_ARGS__}, panel, groups, x, sums); \
+    else if (tokens == 1) \
       multiply_one(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                         \
     else                                                                                         \
       multiply_many(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                \

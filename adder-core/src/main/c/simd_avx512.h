@@ -6,6 +6,7 @@ enum {
   INT_TOKENS = 6,     // tokens in a register tile, for quantised and for dense weights
   DENSE_TOKENS = 12,
   ATTENTION_VECTORS = 4,
+  MOST_PERMUTED = 2048,
 };
 
 INLINE vfloat fused(vfloat a, vfloat b, vfloat c) { return _mm512_fmadd_ps(a, b, c); }
@@ -33,6 +34,24 @@ INLINE void store_f16(void* to, vfloat a) { _mm256_storeu_si256(to, _mm512_cvtps
 INLINE vuint look_up(const void* table, vuint nibbles) {
   return (vuint)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table)),
                                     (__m512i)nibbles);
+}
+
+// Each half of a lane is an index. Permutations take 64 entries at a time, and beat gathers unless
+// there are very many.
+INLINE vuint look_up_pair(const uint16_t* table, int count, vuint indices) {
+  if (count > MOST_PERMUTED) {
+    vuint low = (vuint)_mm512_i32gather_epi32((__m512i)(indices & 0xffff), table, 2),
+          high = (vuint)_mm512_i32gather_epi32((__m512i)(indices >> 16), table, 2);
+    return (low & 0xffff) | high << 16;
+  }
+  __m512i found[MOST_PERMUTED / 64];
+  UNROLL for (int i = 0; i < count / 64; i++) found[i] = _mm512_permutex2var_epi16(
+      _mm512_load_si512(table + 64 * i), (__m512i)indices, _mm512_load_si512(table + 64 * i + 32));
+  UNROLL for (int round = 0; round < 5; round++) {
+    __mmask32 upper = _mm512_test_epi16_mask((__m512i)indices, _mm512_set1_epi16(64 << round));
+    UNROLL for (int i = 0; i < count >> (7 + round); i++) found[i] = _mm512_mask_blend_epi16(upper, found[2 * i], found[2 * i + 1]);
+  }
+  return (vuint)found[0];
 }
 
 INLINE vint dot_begin(code_range range, vint start) { return (void)range, start; }

@@ -34,6 +34,13 @@ INLINE vuint look_up(const void* table, vuint nibbles) {
   return (vuint)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)nibbles);
 }
 
+// Each half of a lane is an index.
+INLINE vuint look_up_pair(const uint16_t* table, int count, vuint indices) {
+  uint16x8_t own = (uint16x8_t)indices;
+  return (void)count, (vuint)(uint16x8_t){table[own[0]], table[own[1]], table[own[2]], table[own[3]],
+                             table[own[4]], table[own[5]], table[own[6]], table[own[7]]};
+}
+
 INLINE vint dot_begin(code_range range, vint start) { return (void)range, start; }
 INLINE vint dot_end(code_range range, vint sum, vint start) {
   return (void)range, (void)start, sum;

@@ -259,10 +259,9 @@ def viper() -> None:
 def blocks() -> None:
     """Random blocks of each type beside their values, as a split set of GGUF files."""
     random = np.random.default_rng(1)
-    writer = gguf.GGUFWriter(OUT / "blocks.gguf", "none", split_max_tensors=16)
-    for (
-        name
-    ) in "F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4".split():
+    writer = gguf.GGUFWriter(OUT / "blocks.gguf", "none", split_max_tensors=24)
+    names = "F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4 TQ1_0"
+    for name in f"{names} TQ2_0 IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S".split():
         kind = gguf.GGMLQuantizationType[name]
         weights, size = gguf.GGML_QUANT_SIZES[kind]
         while True:

@@ -30,13 +30,12 @@ uint4 halvesOf(Unit unit, uint eight, uint row) {
 #ifndef BF16_TILES
   if (isFp8()) return toHalves(unit.values(2 * eight, row), unit.values(2 * eight + 1, row), false);
   if (!isDense()) {
-    bool isSigned = LOW_BITS == 8 || LEVELS_0 != 0;
     float2 range = unit.rawRange(eight / 2, row);
     half2 scale = half(range.x), bias = half(range.y),
-          zero = half(isSigned ? 1152 + OFFSET : 1024 + OFFSET);
+          zero = half(isSigned() ? 1152 + OFFSET : 1024 + OFFSET);
     uint4 halves;
     EACH(i, 4) {
-      uint codes = (unit.codes(2 * eight + i / 2) ^ (isSigned ? 0x80808080 : 0)) >> 8 * (i % 2);
+      uint codes = (unit.codes(2 * eight + i / 2) ^ (isSigned() ? 0x80808080 : 0)) >> 8 * (i % 2);
       precise half2 levels = bit_cast<half2>(codes & 0x00ff00ff | 0x64006400) - zero;
       halves[i] = bit_cast<uint>(levels * scale + bias);
     }

@@ -6,6 +6,9 @@
 //   high    each code's other 1 or 2 bits
 //   fine    16 bits of sub-scales and sub-biases
 //   coarse  a 16-bit scale, and perhaps a bias, for each block of units
+// With a codebook, low has the low bytes of a unit's indices. Four of those are followed by a byte
+// of signs each, or by one that has three high bits and a bit that lowers the entry. Eight have
+// their signs in high. Two nibbles of fine are sub-scales, and its other byte has the high bits.
 #pragma once
 #include "common.slang"
 
@@ -17,15 +20,16 @@ CONSTANT(5, HAS_BIAS);
 CONSTANT(6, FINE);
 CONSTANT(7, OFFSET);    // what a code exceeds its level by
 CONSTANT(8, LEVELS_0);  // the signed bytes that 4-bit codes stand for, or zero
-CONSTANT(9, LEVELS_1);
-CONSTANT(10, LEVELS_2);
+CONSTANT(9, LEVELS_1);  // or where a codebook lies among the vectors
+CONSTANT(10, LEVELS_2);  // or the unit of its sub-scales
 CONSTANT(11, LEVELS_3);
 
-static const uint TWO_SCALES = 1, SCALE_AND_BIAS = 2, TWO_OF_EACH = 3;
+static const uint TWO_SCALES = 1, SCALE_AND_BIAS = 2, TWO_OF_EACH = 3, INDEXED = 4;
 static const uint BF16_TYPE = 1, FP8_TYPE = 2;
 
 bool isFp8() { return FLOAT_TYPE == FP8_TYPE; }
 
+bool isSigned() { return LOW_BITS == 8 || LEVELS_0 != 0 || FINE == INDEXED && OFFSET == 0; }
 bool isDense() { return LOW_BITS > 8; }
 
 struct Matrix {
@@ -74,7 +78,7 @@ float4 fromFp8(uint codes) {
 struct Unit {
   uint4 low[8];
   uint2 high;
-  uint fine, coarse;
+  uint fine, coarse, highsAt;
 
   // Nothing here waits for a load, so a kernel can fetch well ahead.
   [ForceInline] __init(ByteAddressBuffer slab, Matrix matrix, uint panel, uint unit, uint row) {
@@ -85,11 +89,29 @@ struct Unit {
     high = HIGH_BITS == 2 ? slab.LoadAligned<uint2>(matrix.highAt(index))
                           : uint2(HIGH_BITS == 1 ? slab.Load(matrix.highAt(index)) : 0, 0);
     fine = FINE == 0 ? 0 : slab.Load(matrix.fineAt(index) & ~3u);
+    highsAt = row % 2 * 16 + 8;
     coarse = isDense() ? 0 : slab.Load(matrix.coarseAt(panel, unit, row) & ~3u);
   }
 
-  // Gives four signed bytes.
+  uint entryCodes(uint quad) {
+    uint at, signs, highs = fine >> highsAt, first = low[0].x >> quad / 2 * 8 & 255;
+    if (HIGH_BITS == 1) {
+      at = 4 * (low[0][quad / 4] >> quad % 4 * 8 & 255 | (highs >> quad & 1) << 8);
+      signs = high.x >> 4 * quad;
+    } else if (OFFSET == 0) {
+      at = 8 * (first | (highs >> quad / 2 * 2 & 3) << 8) + quad % 2 * 4;
+      signs = low[0].y >> 4 * quad;
+    } else {
+      uint rest = low[0].y >> quad / 2 * 8;
+      return vectors.Load(LEVELS_1 + 8 * (first | (rest & 7) << 8) + quad % 2 * 4) - (rest >> 3 & 1) * 0x02020202;
+    }
+    uint ones = (signs & 15) * 0x00204081 & 0x01010101;
+    return (vectors.Load(LEVELS_1 + at) ^ ones * 255) + ones;
+  }
+
+// Gives four signed bytes.
   uint codes(uint quad) {
+    if (FINE == INDEXED) return entryCodes(quad);
     uint word = wordOf(quad, LOW_BITS);
     uint codes = fieldOf(low[word / 4][word % 4], quad, LOW_BITS);
     if (HIGH_BITS > 0) codes |= fieldOf(high[wordOf(quad, HIGH_BITS)], quad, HIGH_BITS) << LOW_BITS;
@@ -105,7 +127,8 @@ struct Unit {
                        ? fromHalves(coarse, false)
                        : float2(fromHalves(coarse >> shift, FLOAT_TYPE == BF16_TYPE).x, 0);
     if (FINE == TWO_SCALES) range.x *= int(own << 24 - 8 * part) >> 24;
-    if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
+    if (FINE == INDEXED) range.x *= asfloat(LEVELS_2) * (2 * (own >> 4 * part & 15) + 1);
+if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
     if (FINE == TWO_OF_EACH)
       range *= float2(own >> 8 * part & 15, -float(own >> 8 * part + 4 & 15));
     return range;
@@ -124,8 +147,8 @@ struct Unit {
                         FLOAT_TYPE == BF16_TYPE);
     if (isFp8()) return fromFp8(codes(quad)) * asfloat(coarse);
     float2 own = range(quad / 4, row);
-    bool isSigned = LOW_BITS == 8 || LEVELS_0 != 0;
-    return raisedBytes(codes(quad) ^ (isSigned ? 0x80808080 : 0)) * own.x +
-           (own.y - own.x * (isSigned ? 384 : 256));
+    
+    return raisedBytes(codes(quad) ^ (isSigned() ? 0x80808080 : 0)) * own.x +
+           (own.y - own.x * (isSigned() ? 384 : 256));
   }
 };

@@ -9,7 +9,7 @@ struct Job {
 };
 PARAMETERS(Job);
 
-static const uint SUB_SCALES = 256, SUB_BIASES = 272;
+static const uint SIGNS = 64, SCALE_PARTS = 96, SUB_SCALES = 256, SUB_BIASES = 272;
 
 uint byteAt(uint at) { return arena.Load(at & ~3u) >> 8 * (at & 3) & 255; }
 
@@ -17,7 +17,7 @@ uint halfAt(uint at) { return byteAt(at) | byteAt(at + 1) << 8; }
 
 // A place is a byte's offset, a shift and a width, in 8, 4 and 4 bits.
 uint bitsAt(uint block, uint place) {
-  return byteAt(block + (place & 255)) >> (place >> 8 & 15) & (1u << (place >> 12 & 15)) - 1;
+  return halfAt(block + (place & 255)) >> (place >> 8 & 15) & (1u << (place >> 12 & 15)) - 1;
 }
 
 uint numberOf(uint block, uint entry) {
@@ -54,7 +54,30 @@ uint fineOf(uint block, uint part) {
          numberOf(block, SUB_BIASES + part + 1) << 12;
 }
 
+uint widthOf(uint entry) { return arena.Load(job.table + 4 * entry) >> 12 & 15; }
+
+// Gives the two words of low, and those of high and fine.
+uint4 indexedUnit(uint block, uint unit) {
+  uint count = HIGH_BITS == 1 ? 8 : 4, signs = 0, highs = 0;
+  uint2 lows = 0;
+  for (uint i = 0; i < count; i++) {
+    uint index = numberOf(block, unit * count + i);
+    lows |= uint2(i < 4, i >= 4) * ((index & 255) << i % 4 * 8);
+    highs |= index >> 8 << i * (OFFSET != 0 ? 8 : 8 / count);
+  }
+  for (uint i = 0; i < 4; i++) {
+    uint own = numberOf(block, SIGNS + 4 * unit + i);
+    signs |= (widthOf(SIGNS) == 7 ? own | (countbits(own) & 1) << 7 : own) << 8 * i;
+  }
+  uint scales = numberOf(block, SUB_SCALES + 2 * unit) | numberOf(block, SUB_SCALES + 2 * unit + 1) << 4;
+  if (OFFSET != 0) return uint4(lows.x, highs | signs << 3, 0, scales);
+  return uint4(lows.x, HIGH_BITS == 1 ? lows.y : signs, signs, scales | highs << 8);
+}
+
 uint coarseOf(uint block) {
+  uint bits = 0;
+  for (uint i = 0; FINE == INDEXED && i < 4; i++) bits |= numberOf(block, SCALE_PARTS + i) << i * widthOf(SCALE_PARTS) % 32;
+  if (FINE == INDEXED) return bits;
   uint exponent = byteAt(block + job.scaleAt);
   if (job.exponentScale != 0) return exponent < 2 ? 0x20u << exponent : exponent - 1 << 7;
   return halfAt(block + job.scaleAt) | (HAS_BIAS != 0 ? halfAt(block + job.biasAt) << 16 : 0);
@@ -72,14 +95,16 @@ KERNEL {
     // Rows that only fill a panel repeat the last one's codes, with a scale of zero.
     uint block = job.source + min(row, max(job.rows, 1) - 1) * job.rowBytes +
                  unit / BLOCK_UNITS * job.blockBytes;
-    for (uint word = 0; word < LOW_BITS; word++)
+    uint4 indexed = 0;
+    if (FINE == INDEXED) indexed = indexedUnit(block, first / 32);
+for (uint word = 0; word < LOW_BITS; word++)
       slab.Store(job.matrix.lowAt(panel, unit, even + i, word / 4) + word % 4 * 4,
                  isDense() ? denseWord(row, 4 * (unit * LOW_BITS + word))
-                           : planeWord(block, first, word, LOW_BITS, 0));
+                           : FINE == INDEXED ? indexed[word % 2] : planeWord(block, first, word, LOW_BITS, 0));
     for (uint word = 0; word < HIGH_BITS; word++)
       slab.Store(job.matrix.highAt(job.matrix.index(panel, unit, even + i)) + 4 * word,
-                 planeWord(block, first, word, max(HIGH_BITS, 1), LOW_BITS));
-    if (FINE != 0) fine[i] = fineOf(block, first / 16);
+                 FINE == INDEXED ? indexed.z : planeWord(block, first, word, max(HIGH_BITS, 1), LOW_BITS));
+    if (FINE != 0) fine[i] = FINE == INDEXED ? indexed.w : fineOf(block, first / 16);
     if (!isDense() && row < job.rows) coarse[i] = coarseOf(block);
   }
   if (FINE != 0)

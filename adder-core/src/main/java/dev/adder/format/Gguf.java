@@ -111,14 +111,10 @@ final class Gguf {
     for (Entry entry : entries) {
       String type = typeName(entry.type);
       Optional<WeightFormat> format = formatNamed(type);
-      if (format.isEmpty()) table.addUnreadable(file, entry.name, type);
-      else
-        table.add(
-            file,
-            entry.name,
-            format.get(),
-            entry.shape,
-            entry.offset < 0 ? -1 : data + entry.offset);
+      long start = entry.offset < 0 ? -1 : data + entry.offset;
+if (type.equals(Trits.TYPE)) table.addTrits(file, entry.name, entry.shape, start);
+else if (format.isEmpty()) table.addUnreadable(file, entry.name, type);
+else table.add(file, entry.name, format.get(), entry.shape, start);
     }
   }
 

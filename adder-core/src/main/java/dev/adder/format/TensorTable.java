@@ -1,5 +1,7 @@
 package dev.adder.format;
 
+import dev.adder.tensor.RowSource;
+
 import dev.adder.io.ByteReader;
 import dev.adder.io.MappedFile;
 import dev.adder.io.Metadata;
@@ -27,6 +29,15 @@ final class TensorTable {
 
   /** Adds a tensor whose shape lists the row length last, and returns its size in bytes. */
   long add(ByteReader file, String name, WeightFormat format, long[] shape, long start) {
+    return add(file, name, format, shape, start, false);
+  }
+
+  /** Does the same for one that is stored as {@link Trits}. */
+  void addTrits(ByteReader file, String name, long[] shape, long start) {
+    add(file, name, WeightFormat.TQ2_0, shape, start, true);
+  }
+
+  private long add(ByteReader file, String name, WeightFormat format, long[] shape, long start, boolean inTrits) {
     long columns = shape.length == 0 ? 1 : shape[shape.length - 1];
     long rows = 1;
     for (int i = 0; i < shape.length - 1 && rows >= 0; i++) {
@@ -43,8 +54,9 @@ final class TensorTable {
               + ", which is impossible for "
               + format);
     }
-    MemorySegment bytes = file.slice(name, start, rows * format.bytes(columns));
-    add(file, Tensor.of(name, format, (int) rows, (int) columns, bytes));
+    MemorySegment bytes = file.slice(name, start, rows * (inTrits ? Trits.bytes(columns) : format.bytes(columns)));
+RowSource source = inTrits ? new Trits(bytes, (int) columns / format.blockWeights()) : RowSource.contiguous(bytes, format.bytes(columns));
+add(file, new Tensor(name, format, (int) rows, (int) columns, source));
     return bytes.byteSize();
   }
 

@@ -33,12 +33,22 @@ public record BlockLayout(
     F32_OF_FP8
   }
 
-  /** A field within one byte of the block. */
+  /** A field that starts in one byte of the block, and may reach into the next. */
   public record Bits(int at, int shift, int width) {
     static final Bits NONE = new Bits(0, 0, 0);
 
     int read(byte[] bytes, int block) {
-      return bytes[block + at] >> shift & (1 << width) - 1;
+      int next = shift + width > 8 ? bytes[block + at + 1] << 8 : 0;
+      return (next | bytes[block + at] & 0xff) >> shift & (1 << width) - 1;
+    }
+
+    /** Stores the lowest bits of a number. */
+    public void write(byte[] bytes, int block, int value) {
+      int mask = (1 << width) - 1 << shift;
+      for (int i = 0; 8 * i < shift + width; i++) {
+        int own = mask >> 8 * i;
+        bytes[block + at + i] = (byte) (bytes[block + at + i] & ~own | value << shift >> 8 * i & own);
+      }
     }
   }
 
@@ -53,7 +63,7 @@ public record BlockLayout(
     }
   }
 
-  /** Returns the layout of a quantised format. */
+  /** Returns the layout of a quantised format that has no codebook. */
   public static BlockLayout of(WeightFormat format) {
     return BlockLayouts.of(format);
   }

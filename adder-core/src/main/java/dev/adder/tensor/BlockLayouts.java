@@ -34,7 +34,8 @@ final class BlockLayouts {
       case MXFP4 -> plain(ScaleType.EXPONENT, -1, codes, TWICE_FP4);
       case FP8 ->
           plain(ScaleType.F32_OF_FP8, -1, codes, IntStream.range(0, 256).map(Fp8::units).toArray());
-      case Q2_K ->
+      case TQ2_0 -> new BlockLayout(ScaleType.F16, 64, -1, codes, LINEAR, List.of(), List.of());
+case Q2_K ->
           new BlockLayout(
               ScaleType.F16,
               80,
@@ -85,7 +86,7 @@ final class BlockLayouts {
                           new Bits(2 + g / 8, g / 2 % 4 * 2, 2),
                           32)),
               List.of());
-      case F32, F16, BF16 -> throw new IllegalArgumentException(format + " has no blocks");
+      case F32, F16, BF16, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S -> throw new IllegalArgumentException(format + " has no codes");
     };
   }
 
@@ -120,7 +121,8 @@ final class BlockLayouts {
       case IQ4_XS -> whole(nibble(8, i), 0);
       case MXFP4 -> whole(nibble(1, i), 0);
       case FP8 -> whole(new Bits(Fp8.SCALE_BYTES + i, 0, 8), 0);
-      case F32, F16, BF16 -> whole(Bits.NONE, 0);
+      case TQ2_0 -> whole(new Bits(group / 4 * 32 + lane, group % 4 * 2, 2), 1);
+case F32, F16, BF16, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S -> whole(Bits.NONE, 0);
     };
   }
 

@@ -42,12 +42,19 @@ public final class RowDecoder {
       }
       default -> {
         buffer.copyFrom(stored);
-        decodeBlocks(tensor.format(), out);
+        if (tensor.format().hasCodebook()) decodeIndexed(tensor.format(), out);
+else decodeBlocks(tensor.format(), out);
       }
     }
   }
 
-  private void flatten(BlockLayout layout) {
+  private void decodeIndexed(WeightFormat format, float[] out) {
+    IndexedLayout layout = IndexedLayout.of(format);
+    for (int block = 0; block * format.blockBytes() < bytes.length; block++)
+      layout.decode(bytes, block * format.blockBytes(), out, block * IndexedLayout.WEIGHTS);
+  }
+
+private void flatten(BlockLayout layout) {
     BlockLayout.Code code = layout.codes().getFirst();
     lowBits = code.low().width();
     levels = new int[code.count()];

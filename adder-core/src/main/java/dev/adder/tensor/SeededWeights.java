@@ -74,7 +74,12 @@ public final class SeededWeights {
 
   private static void setScales(
       WeightFormat format, ByteBuffer bytes, float size, SplittableRandom random) {
-    BlockLayout layout = BlockLayout.of(format);
+    if (format.hasCodebook()) {
+      for (int block = 0; block < bytes.capacity(); block += format.blockBytes())
+        IndexedLayout.of(format).putScale(bytes.array(), block, Halves.toF16(size * random.nextFloat(0.5f, 1.5f)));
+      return;
+    }
+BlockLayout layout = BlockLayout.of(format);
     BlockLayout.Code code = layout.codes().getFirst();
     float middleCode = (code.count() - 1) / 2f;
     for (int block = 0; block < bytes.capacity(); block += format.blockBytes()) {

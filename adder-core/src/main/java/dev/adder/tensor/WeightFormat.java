@@ -26,7 +26,15 @@ public enum WeightFormat {
   IQ4_NL(32, 18),
   IQ4_XS(256, 136),
   MXFP4(32, 17),
-  FP8(64, 68);
+  FP8(64, 68),
+  TQ2_0(256, 66),
+  IQ1_S(256, 50),
+  IQ1_M(256, 56),
+  IQ2_XXS(256, 66),
+  IQ2_XS(256, 74),
+  IQ2_S(256, 82),
+  IQ3_XXS(256, 98),
+  IQ3_S(256, 110);
 
   private final int blockWeights;
   private final int blockBytes;
@@ -70,7 +78,12 @@ public enum WeightFormat {
     return isQuantised() && this != FP8;
   }
 
-  /** Returns the size of a whole number of blocks' weights. */
+  /** Says whether an {@link IndexedLayout} describes its blocks, and no {@link BlockLayout}. */
+  public boolean hasCodebook() {
+    return compareTo(IQ1_S) >= 0;
+  }
+
+/** Returns the size of a whole number of blocks' weights. */
   public long bytes(long weights) {
     return weights / blockWeights * blockBytes;
   }

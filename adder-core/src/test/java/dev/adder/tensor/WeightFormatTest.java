@@ -1,5 +1,7 @@
 package dev.adder.tensor;
 
+import org.junit.jupiter.api.Test;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
@@ -14,14 +16,23 @@ class WeightFormatTest {
       mode = EnumSource.Mode.MATCH_NONE,
       names = {"F32", "FP8", ".*_G\\d+"})
   void blocksHaveTheValuesThatLlamaCppGivesThem(WeightFormat format) {
+    assertAsLlamaCpp(format.name(), format);
+  }
+
+  @Test
+  void tritsAreWidenedWithoutAChange() {
+    assertAsLlamaCpp("TQ1_0", WeightFormat.TQ2_0);
+  }
+
+  private static void assertAsLlamaCpp(String name, WeightFormat format) {
     try (Checkpoint blocks =
         Checkpoint.open(Fixtures.MODELS.resolve("blocks-00001-of-00002.gguf"))) {
-      Tensor tensor = blocks.tensors().get(format.name());
+      Tensor tensor = blocks.tensors().get(name);
       assertThat(tensor.format()).isEqualTo(format);
       for (int row = 0; row < 2; row++) {
         assertThat(tensor.slice(row, 1).values())
             .containsExactly(
-                blocks.tensors().get(format + ".values").slice(row, 1).values(), within(0f));
+                blocks.tensors().get(name + ".values").slice(row, 1).values(), within(0f));
       }
     }
   }

@@ -11,9 +11,10 @@ import java.util.List;
 final class GridAttention {
   private static final int TILE = 128;
   private static final int TILE_BYTES = 4 * TILE * GridStep.HEAD;
-  private static final int WARP_GROUPS = 3;
+  static final int WARP_GROUPS = 3;
   private static final int RING_TILES = 6;
-  private static final int FLASH_SHARED_BYTES = 2 * (128 + 2 * 64) * (GridStep.HEAD + 8);
+  static final int HOPPER_SHARED_BYTES = RING_TILES * TILE_BYTES + 2 * 64 * WARP_GROUPS * GridStep.HEAD + 1024;
+private static final int FLASH_SHARED_BYTES = 2 * (128 + 2 * 64) * (GridStep.HEAD + 8);
 
   private final GridSteps owner;
   private final int views;
@@ -66,7 +67,7 @@ final class GridAttention {
     owner.launch(
         "attend_views",
         hopper
-            ? RING_TILES * TILE_BYTES + 2 * 64 * WARP_GROUPS * GridStep.HEAD + 1024
+            ? HOPPER_SHARED_BYTES
             : FLASH_SHARED_BYTES,
         Math.ceilDiv(queries, hopper ? 64 * WARP_GROUPS : 128),
         GridStep.heads(grid) * (across ? 1 : chunk.count()),

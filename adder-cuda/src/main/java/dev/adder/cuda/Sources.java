@@ -1,5 +1,8 @@
 package dev.adder.cuda;
 
+import dev.adder.io.Lazy;
+import dev.adder.tensor.Codebook;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -17,7 +20,9 @@ import java.util.regex.Pattern;
 final class Sources {
   private static final Pattern INCLUDE = Pattern.compile("(?m)^#include \"(.+)\"$");
 
-  private final StringBuilder text = new StringBuilder();
+  private static final Lazy<String> CODEBOOKS = new Lazy<>(() -> Codebook.declarations(0, 1, 2, 3));
+
+private final StringBuilder text = new StringBuilder();
   private final Set<String> included = new HashSet<>();
 
   /** Starts with what every kernel needs to know of the model's halves and cache. */
@@ -66,7 +71,8 @@ final class Sources {
 
   private static String read(String name) {
     if (name.equals("abi.cuh")) return Abi.header();
-    if (name.equals("widths.cuh")) return BatchedShape.widths();
+    if (name.equals("codebooks.h")) return CODEBOOKS.get();
+if (name.equals("widths.cuh")) return BatchedShape.widths();
     try (InputStream in = requireNonNull(Sources.class.getResourceAsStream(name), name)) {
       return new String(in.readAllBytes(), UTF_8);
     } catch (IOException e) {

@@ -75,6 +75,20 @@ INLINE vuint look_up(const Byte (&table)[16], vuint nibbles) {
   return __byte_perm(low, high, 0x3210 | (index & 0x8888) >> 1);
 }
 
+INLINE vfloat f16_in(vuint bits) { return from_f16(bits); }
+
+INLINE vuint look_up_pair(const uint16_t* table, int, vuint indices) {
+  return __ldg(table + (indices & 0xffff)) | __ldg(table + (indices >> 16)) << 16;
+}
+
+// No level is zero, so negating one carries nothing into the next.
+INLINE vuint levels_of(const uint8_t (&levels)[16], vuint nibbles, vuint signs) {
+  uint32_t words[2] = {}, ones = signs * 0x00204081 & 0x01010101;
+  UNROLL for (int i = 0; i < 8; i++) words[i / 4] |= (uint32_t)levels[i] << i % 4 * 8;
+  return (__byte_perm(words[0], words[1], nibbles) ^ ones * 255) + ones;
+}
+
+#define CODEBOOK static __device__ const
 #include "formats.h"
 
 constexpr int NO_FORMAT = -1;

@@ -1,5 +1,8 @@
 package dev.adder.vulkan;
 
+import dev.adder.tensor.IndexedLayout;
+import dev.adder.tensor.Codebook;
+
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.adder.backend.Struct;
@@ -22,7 +25,10 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
   static final int TABLE_BYTES = 2048;
 
   private static final int FP8_CODES = 2;
-  private static final int SUB_SCALES = 256;
+  private static final int INDEXED = 4;
+private static final int SIGNS = 64;
+private static final int SCALE_PARTS = 96;
+private static final int SUB_SCALES = 256;
   private static final int SUB_BIASES = 272;
 
   static Packing of(WeightFormat format) {
@@ -41,7 +47,8 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
           8,
           0,
           List.of(8, 0, FP8_CODES, format.blockWeights() / UNIT, 1, 0, 0, 0, 0, 0, 0));
-    BlockLayout layout = BlockLayout.of(format);
+    if (format.hasCodebook()) return indexed(format);
+BlockLayout layout = BlockLayout.of(format);
     BlockLayout.Code code = layout.codes().getFirst();
     int low = code.low().width();
     int fine =
@@ -65,7 +72,16 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
     return new Packing(format, low, code.high().width(), List.copyOf(constants));
   }
 
-  Command.Kernel kernel(String name, int... more) {
+  private static Packing indexed(WeightFormat format) {
+    IndexedLayout layout = IndexedLayout.of(format);
+    Codebook book = layout.codebook();
+    int high = book.width() == 4 ? 1 : 0;
+    return new Packing(format, 2, high,
+        List.of(2, high, 0, IndexedLayout.WEIGHTS / UNIT, 0, INDEXED, book.hasSigns() ? 0 : Codebooks.RAISED_BY, 0,
+            Codebooks.offset(book), Float.floatToIntBits(layout.unit()), 0));
+  }
+
+Command.Kernel kernel(String name, int... more) {
     return new Command.Kernel(
         name, Stream.concat(constants.stream(), IntStream.of(more).boxed()).toList());
   }
@@ -73,6 +89,7 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
   long panelBytes(int units) {
     long codes = 4L * (lowBits + highBits) * units * PANEL;
     if (!format.isQuantised()) return codes;
+if (format.hasCodebook()) return codes + PANEL * (2L * units + units / 4);
     BlockLayout layout = BlockLayout.of(format);
     long blocks = (long) units * UNIT / format.blockWeights();
     return codes
@@ -84,6 +101,14 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
   /** Writes where a block keeps each number, and adds the rest of its description to a job. */
   void describe(MemorySegment table, Struct.Value job) {
     if (!format.isQuantised()) return;
+    if (format.hasCodebook()) {
+      IndexedLayout layout = IndexedLayout.of(format);
+      write(layout.indices(), table, 0);
+      write(layout.signs(), table, SIGNS);
+      write(layout.subScales(), table, SUB_SCALES);
+      for (int i = 0; i < 4; i++) table.setAtIndex(JAVA_INT, SCALE_PARTS + i, i < layout.scale().size() ? place(layout.scale().get(i)) : 0);
+      return;
+    }
     BlockLayout layout = BlockLayout.of(format);
     write(layout.codes(), table, 0);
     write(layout.subScales(), table, SUB_SCALES);

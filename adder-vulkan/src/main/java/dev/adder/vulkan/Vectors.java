@@ -1,5 +1,9 @@
 package dev.adder.vulkan;
 
+import dev.adder.tensor.WeightFormat;
+import dev.adder.tensor.Codebook;
+import dev.adder.tensor.IndexedLayout;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.backend.Struct;
@@ -23,10 +27,13 @@ final class Vectors {
   private record Part(@Nullable Tensor vector, int width) {}
 
   private final Map<List<Part>, Long> offsets = new LinkedHashMap<>();
-  // An offset of zero means "none".
-  private long bytes = ArenaLayout.aligned(1);
+  private final List<Codebook> codebooks;
+private long bytes;
 
   Vectors(Program program, WeightPlan weights) {
+codebooks = weights.stacks().stream().map(Fused.Stack::format).filter(WeightFormat::hasCodebook).map(format -> IndexedLayout.of(format).codebook()).distinct().toList();
+// An offset of zero means "none".
+bytes = ArenaLayout.aligned(codebooks.isEmpty() ? 1 : Codebooks.END);
     for (Step step : program.steps()) {
       switch (step) {
         case Step.Embed _ -> {}
@@ -76,6 +83,7 @@ final class Vectors {
 
   void write(MemorySegment to) {
     to.asSlice(0, bytes).fill((byte) 0);
+codebooks.forEach(book -> Codebooks.write(book, to));
     offsets.forEach(
         (parts, start) -> {
           long at = start;

@@ -17,7 +17,7 @@ class OwnKernelsTest extends VulkanConformance {
 
   @Override
   protected List<WeightFormat> formats() {
-    return Devices.isSoftware() ? List.of(WeightFormat.F16, WeightFormat.Q5_0) : super.formats();
+    return Devices.isSoftware() ? List.of(WeightFormat.F16, WeightFormat.Q5_0, WeightFormat.IQ2_S) : super.formats();
   }
 
   @Override

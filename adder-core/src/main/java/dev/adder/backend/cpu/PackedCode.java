@@ -19,7 +19,7 @@ record PackedCode(
     int high,
     int highShift,
     int highMask,
-    boolean highIsNarrow,
+    boolean lowIsNarrow, boolean highIsNarrow,
     int lowWidth,
     int flip,
     int offset) {
@@ -36,20 +36,21 @@ record PackedCode(
         (start + panels.unitStart(high.at())) * ROWS,
         (high.at() - panels.unitStart(high.at())) * 8 + high.shift(),
         (1 << code.high().width()) - 1,
-        panels.unitSize(high.at()) < 4,
+        panels.unitSize(low.at()) < 4, panels.unitSize(high.at()) < 4,
         low.width(),
         code.flip(),
         code.offset());
   }
 
   int read(long blocks, int row) {
-    int lows = ALL.get(JAVA_INT_UNALIGNED, blocks + low + 4L * row);
-    int highs =
-        highIsNarrow
-            ? ALL.get(JAVA_SHORT_UNALIGNED, blocks + high + 2L * row)
-            : ALL.get(JAVA_INT_UNALIGNED, blocks + high + 4L * row);
-    return ((((lows >>> lowShift) & lowMask) | ((highs >>> highShift) & highMask) << lowWidth)
+    int lows = unit(blocks + low, row, lowIsNarrow);
+int highs = unit(blocks + high, row, highIsNarrow);
+return ((((lows >>> lowShift) & lowMask) | ((highs >>> highShift) & highMask) << lowWidth)
             ^ flip)
         - offset;
+  }
+
+  private static int unit(long first, int row, boolean isNarrow) {
+    return isNarrow ? ALL.get(JAVA_SHORT_UNALIGNED, first + 2L * row) : ALL.get(JAVA_INT_UNALIGNED, first + 4L * row);
   }
 }

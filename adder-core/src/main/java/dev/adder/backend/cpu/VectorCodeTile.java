@@ -46,11 +46,15 @@ final class VectorCodeTile {
     runMask = runColumns - 1;
   }
 
-  private static int place(int column, int row) {
+  static int place(int column, int row) {
     return (row & -2 * LANES) * SPAN + column * 2 * LANES + (row & LANES);
   }
 
-  void decode(long span, int columns) {
+  void decode(long span, IndexedSpan indexed) {
+    indexed.levels(span, tile);
+  }
+
+void decode(long span, int columns) {
     int width = codes[0].lowWidth();
     int flip = codes[0].flip();
     int offset = codes[0].offset();

@@ -1,5 +1,7 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.tensor.IndexedLayout;
+
 import static dev.adder.backend.cpu.Allocations.ALL;
 import static dev.adder.backend.cpu.Panels.ROWS;
 import static dev.adder.backend.cpu.VectorCodeTile.TOKEN_DOTS;
@@ -29,8 +31,17 @@ final class VectorQuantised {
   // Below this, a tile costs more than it saves.
   private static final int FEWEST_FOR_TILE = 6;
 
-  private final WeightFormat format;
-  private final VectorScales groups;
+  /** Unpacks some columns of a span. */
+  private interface Decoder {
+    void decode(long span, int columns);
+  }
+
+private final WeightFormat format;
+  private final Decoder codes;
+private final Decoder groups;
+// These two are [group][row].
+private final float[] scales = new float[SPAN / SUB_BLOCK * ROWS];
+private final float[] biases = new float[scales.length];
   private final VectorCodeTile tile;
   private final @Nullable VectorShortDots shorts;
   private final int groupShift;
@@ -42,18 +53,29 @@ final class VectorQuantised {
 
   VectorQuantised(WeightFormat format) {
     this.format = format;
+    int groupWeights = format.hasCodebook() ? IndexedLayout.of(format).groupWeights() : BlockLayout.of(format).groupWeights();
+    groupShift = Integer.numberOfTrailingZeros(groupWeights);
+    runColumns = Math.min(Panels.GROUP, groupWeights);
+    if (format.hasCodebook()) {
+      var indexed = new IndexedSpan(format);
+      var own = new VectorCodeTile(new PackedCode[0], new int[0], runColumns);
+      tile = own;
+      codes = (span, _) -> own.decode(span, indexed);
+      groups = (span, _) -> indexed.scales(span, scales);
+      shorts = null;
+      return;
+    }
     BlockLayout layout = BlockLayout.of(format);
     List<BlockLayout.Code> block = layout.codes();
-    PackedCode[] codes =
+    PackedCode[] packed =
         IntStream.range(0, SPAN)
             .mapToObj(i -> PackedCode.of(format, i / block.size(), block.get(i % block.size())))
             .toArray(PackedCode[]::new);
-    groups = new VectorScales(format);
-    groupShift = Integer.numberOfTrailingZeros(layout.groupWeights());
-    runColumns = Math.min(Panels.GROUP, layout.groupWeights());
-    tile = new VectorCodeTile(codes, layout.levels(), runColumns);
-    boolean bytewise = codes[1].highShift() == codes[0].highShift() + 8;
-    shorts = bytewise && layout.levels().length == 0 ? new VectorShortDots(codes) : null;
+    tile = new VectorCodeTile(packed, layout.levels(), runColumns);
+    codes = tile::decode;
+    groups = new VectorScales(format, scales, biases)::decode;
+    boolean bytewise = packed[1].highShift() == packed[0].highShift() + 8;
+    shorts = bytewise && layout.levels().length == 0 ? new VectorShortDots(packed) : null;
   }
 
   void multiply(long panel, int columns, long input, int tokens, long sums) {
@@ -63,7 +85,7 @@ final class VectorQuantised {
     for (int first = 0; first < columns; first += SPAN) {
       int count = Math.min(SPAN, columns - first);
       long span = panel + ROWS * format.bytes(first);
-      if (few == null) tile.decode(span, count);
+      if (few == null) codes.decode(span, count);
       for (int token = 0; token < tokens; token += step) {
         int width = Math.min(step, tokens - token);
         for (int i = 0; i < width; i++) {
@@ -112,11 +134,11 @@ final class VectorQuantised {
       FloatVector total = FloatVector.broadcast(FLOATS, (float) -minusSum);
       FloatVector scale =
           FloatVector.broadcast(FLOATS, Float.intBitsToFloat(input[own + RoundedInput.SCALE]));
-      FloatVector bias = FloatVector.fromArray(FLOATS, groups.biases, group).mul(total);
-      low = a.fma(FloatVector.fromArray(FLOATS, groups.scales, group), bias).fma(scale, low);
-      bias = FloatVector.fromArray(FLOATS, groups.biases, group + LANES).mul(total);
+      FloatVector bias = FloatVector.fromArray(FLOATS, biases, group).mul(total);
+      low = a.fma(FloatVector.fromArray(FLOATS, scales, group), bias).fma(scale, low);
+      bias = FloatVector.fromArray(FLOATS, biases, group + LANES).mul(total);
       high =
-          b.fma(FloatVector.fromArray(FLOATS, groups.scales, group + LANES), bias).fma(scale, high);
+          b.fma(FloatVector.fromArray(FLOATS, scales, group + LANES), bias).fma(scale, high);
     }
     low.intoMemorySegment(ALL, sums, ORDER);
     high.intoMemorySegment(ALL, sums + 4L * LANES, ORDER);

@@ -32,17 +32,18 @@ final class VectorScales {
       VectorSpecies.of(short.class, VectorShape.forBitSize(16 * LANES));
   private static final int SLICES = ROWS / LANES;
 
-  /** These two are {@code [group][row]}. */
-  final float[] scales = new float[SPAN / BlockLayout.SUB_BLOCK * ROWS];
-
-  final float[] biases = new float[scales.length];
+  private final float[] scales;
+private final float[] biases;
   private final float[] ofBlocks = new float[ROWS];
   private final WeightFormat format;
   private final BlockLayout layout;
   private final PackedCode[] subScales;
   private final PackedCode[] subBiases;
 
-  VectorScales(WeightFormat format) {
+  /** Takes where they go, as {@code [group][row]}. */
+VectorScales(WeightFormat format, float[] scales, float[] biases) {
+this.scales = scales;
+this.biases = biases;
     this.format = format;
     layout = BlockLayout.of(format);
     subScales = eachGroup(layout.subScales());

@@ -1,5 +1,7 @@
 package dev.adder.backend.cpu;
 
+import dev.adder.tensor.Codebook;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -45,7 +47,12 @@ class AbiTest {
         AttentionShape.STRUCT.macro());
   }
 
-  // The JDK lays structures out as C does, and refuses a layout whose padding is wrong.
+  @Test
+  void theKernelsHaveJavasCodebooks() throws IOException {
+    Generated.assertCurrent("adder-core/src/main/c/codebooks.h", AbiTest.class, "#pragma once", Codebook.declarations(0, 2, 1, 3));
+  }
+
+// The JDK lays structures out as C does, and refuses a layout whose padding is wrong.
   @Test
   void fieldsLieWhereCPutsThem() {
     var inner = new Struct("Inner", "float* at", "int count");
