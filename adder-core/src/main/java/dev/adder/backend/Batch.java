@@ -1,5 +1,8 @@
 package dev.adder.backend;
 
+import java.lang.foreign.Arena;
+import dev.adder.program.Buffer;
+
 import dev.adder.program.Heads;
 import dev.adder.program.MemoryPlan;
 import dev.adder.program.Rotary;
@@ -24,7 +27,9 @@ public final class Batch {
   /** Stands for the state of zeros before a sequence starts, and for none to be kept. */
   public static final int NO_STATE = -1;
 
-  private final int[] tokens;
+  private static final int SYSTEM_PAGE = 4096;
+
+private final int[] tokens;
   private final int[] positions;
   private final int[] adapters;
   private final int[] coordinates;
@@ -42,6 +47,7 @@ public final class Batch {
   private int rows;
   private int outputs;
   private boolean hasPictures;
+private boolean wantsResults = true;
   private BooleanSupplier cancelled = () -> false;
 
   public Batch(Capacity capacity) {
@@ -62,6 +68,7 @@ public final class Batch {
   public void reset(BooleanSupplier whenCancelled) {
     if (hasPictures) Arrays.fill(pictureValues, 0, rows, null);
     hasPictures = false;
+wantsResults = true;
     rows = 0;
     Arrays.fill(draws, 0, outputs, null);
     outputs = 0;
@@ -166,7 +173,21 @@ public final class Batch {
     results = taken;
   }
 
-  public List<MemorySegment> inputs() {
+  /** Returns zeroed memory for some rows of a buffer, in whole pages of the system. */
+  public static MemorySegment room(Buffer buffer, int rows) {
+    return Arena.ofAuto().allocate(Math.ceilDiv(4 * buffer.size() * rows, SYSTEM_PAGE) * SYSTEM_PAGE, SYSTEM_PAGE);
+  }
+
+  /** Lets a runner leave the results as they are, until the next reset. */
+  public void spareResults() {
+    wantsResults = false;
+  }
+
+  public boolean wantsResults() {
+    return wantsResults;
+  }
+
+public List<MemorySegment> inputs() {
     return inputs;
   }
 

@@ -37,10 +37,8 @@ public interface Runner extends AutoCloseable {
     return true;
   }
 
-  /** Returns zeroed memory that it copies to and from quickest, which lasts until it is closed. */
-  default MemorySegment exchangeMemory(long bytes) {
-    return Arena.ofAuto().allocate(bytes, 64);
-  }
+  /** Makes copies to and from some of {@link Batch#room}'s memory quicker, until it is closed. */
+  default void pin(MemorySegment room) {}
 
 /** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
@@ -48,7 +46,12 @@ public interface Runner extends AutoCloseable {
   /** Copies the logits of the last batch's n-th row among those that asked for them. */
   void logits(int output, float[] into);
 
-  /**
+  /** Tries to bring all logits of the last batch to the host, where many threads may then copy them. */
+  default boolean shareLogits(int outputs) {
+    return false;
+  }
+
+/**
    * Returns the token that the back end chose for an output, or -1 if it left that to the caller.
    */
   default int token(int output) {
@@ -78,7 +81,16 @@ public interface Runner extends AutoCloseable {
 
   default void writePage(int page, MemorySegment from) {}
 
-  /** Copies a recurrent state, of {@code Program.stateBytes}, to memory outside the heap. */
+  /** Copies a page from a runner that is on the same device, and has the same layout. */
+  default void copyPage(Runner source, int from, int to) {
+    try (Arena arena = Arena.ofShared()) {
+      MemorySegment page = arena.allocate(pageBytes(), 64);
+      source.readPage(from, page);
+      writePage(to, page);
+    }
+  }
+
+/** Copies a recurrent state, of {@code Program.stateBytes}, to memory outside the heap. */
   void readState(int state, MemorySegment into);
 
   void writeState(int state, MemorySegment from);

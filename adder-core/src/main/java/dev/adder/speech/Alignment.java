@@ -23,6 +23,11 @@ final class Alignment extends Pass {
   }
 
   @Override
+  boolean wantsQueries() {
+    return true;
+  }
+
+@Override
   boolean wantsLogits(int position) {
     return true;
   }

@@ -26,14 +26,17 @@ import java.util.function.Supplier;
 
 /**
  * Does the work of all recordings on one thread. Each step of the decoder takes all passes, and a
- * window to encode comes between two steps.
+ * few windows to encode come between two steps.
  */
 final class Batcher implements AutoCloseable {
   private static final long POLL_MILLIS = 50;
 
   private record Waiting(SpeechNetwork.Reading reading, CompletableFuture<Pass> ended) {}
 
-  private final SpeechNetwork network;
+  private record Unheard(SpeechNetwork.Window window, Hearing hearing, CompletableFuture<float[][][]> keys) {}
+
+private final SpeechNetwork network;
+private final Queue<Unheard> unheard = new ConcurrentLinkedQueue<>();
   private final ExecutorService worker;
   private final Semaphore room;
   // The lowest come first, since a place takes memory once it has been used.
@@ -123,14 +126,12 @@ private final Queue<Integer> freePlaces = new PriorityBlockingQueue<>();
     acquire(room, isGone);
     var hearing = new Hearing(isGone);
     try {
-      hearing.keys =
-          await(
-              submit(
-                  () ->
-                      network.hear(
-                          spectrogram, hearing.place, keepsKeys, () -> closed || hearing.isOver)),
-              isGone);
-      return hearing;
+      var own = new Unheard(new SpeechNetwork.Window(spectrogram, hearing.place, keepsKeys), hearing, new CompletableFuture<>());
+unheard.add(own);
+// Each asks for one round, so there is one for it or an earlier one took it along.
+Future<?> _ = submit(this::hearSome);
+hearing.keys = await(own.keys, isGone);
+return hearing;
     } catch (RuntimeException | Error e) {
       hearing.close();
       throw e;
@@ -146,7 +147,23 @@ private final Queue<Integer> freePlaces = new PriorityBlockingQueue<>();
     freed.join();
   }
 
-  private boolean admit(Waiting waiting) {
+  private boolean hearSome() {
+    var some = new ArrayList<Unheard>();
+    while (some.size() < network.windows && !unheard.isEmpty()) {
+      Unheard next = unheard.remove();
+      if (!next.hearing.isOver) some.add(next);
+    }
+    if (some.isEmpty()) return false;
+    try {
+      List<float[][][]> keys = network.hear(some.stream().map(Unheard::window).toList(), () -> closed || some.stream().allMatch(each -> each.hearing.isOver));
+      for (int i = 0; i < some.size(); i++) some.get(i).keys.complete(keys.get(i));
+    } catch (RuntimeException | Error e) {
+      some.forEach(each -> each.keys.completeExceptionally(e));
+    }
+    return true;
+  }
+
+private boolean admit(Waiting waiting) {
     passes.add(waiting);
     if (!isStepping) worker.execute(this::step);
     isStepping = true;

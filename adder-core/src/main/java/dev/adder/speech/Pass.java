@@ -17,6 +17,10 @@ abstract class Pass {
 
   abstract boolean wantsLogits(int position);
 
+  boolean wantsQueries() {
+    return false;
+  }
+
   /** Takes logits that it may change, and the queries of the heads that follow the sound's time. */
   abstract void take(int position, float[] logits, Supplier<float[][]> queries);
 }

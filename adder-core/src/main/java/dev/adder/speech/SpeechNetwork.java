@@ -1,5 +1,7 @@
 package dev.adder.speech;
 
+import dev.adder.backend.Capacity;
+
 import java.util.LinkedHashMap;
 import java.util.Map;
 import dev.adder.backend.Backend;
@@ -31,6 +33,10 @@ import java.util.stream.IntStream;
 final class SpeechNetwork implements AutoCloseable {
   private static final int PLACES_ON_HOST = 8;
 private static final int PLACES_ON_GPU = 64;
+private static final int WINDOWS_ON_GPU = 4;
+
+/** A window's spectrogram, the place that it is to fill, and whether words will be timed in it. */
+record Window(float[] spectrogram, int place, boolean givesKeys) {}
 
   /** A pass, and how far the decoder has come with it. */
   static final class Reading {
@@ -57,16 +63,19 @@ private static final int PLACES_ON_GPU = 64;
     }
 
     private static List<MemorySegment> roomFor(List<Buffer> buffers, Runner runner) {
-      int rows = runner.capacity().rows();
-      return buffers.stream()
-          .map(buffer -> runner.exchangeMemory(4 * buffer.size() * rows))
-          .toList();
+      List<MemorySegment> all = buffers.stream().map(buffer -> Batch.room(buffer, runner.capacity().rows())).toList();
+      all.forEach(runner::pin);
+      return all;
     }
 
-    void run(int rows, BooleanSupplier cancelled) {
-      int[] pages = IntStream.range(0, Math.ceilDiv(rows, Batch.PAGE)).toArray();
+    void run(int sequences, int rows, boolean givesResults, BooleanSupplier cancelled) {
+      int each = Math.ceilDiv(rows, Batch.PAGE);
       batch.reset(cancelled);
-      for (int row = 0; row < rows; row++) batch.add(0, row, pages, false);
+      if (!givesResults) batch.spareResults();
+      for (int i = 0; i < sequences; i++) {
+        int[] pages = IntStream.range(i * each, (i + 1) * each).toArray();
+        for (int row = 0; row < rows; row++) batch.add(0, row, pages, false);
+      }
       runner.run(batch);
     }
 
@@ -81,14 +90,17 @@ private static final int PLACES_ON_GPU = 64;
   final int places;
   final int pagesOfPlace;
 
+/** How many windows the encoder takes at once. */
+final int windows;
+
   private final SpeechPrograms programs;
   private final List<Runner> runners = new ArrayList<>();
   private final Stage encoder;
   private final Stage projector;
   private final Stage decoder;
   private final int[][] tables;
-  private final MemorySegment page;
-  private final boolean isOnHost;
+  
+  
 private final ThreadLocal<float[]> logits;
 
   static SpeechNetwork load(SpeechPrograms programs, Settings settings) {
@@ -99,7 +111,7 @@ private final ThreadLocal<float[]> logits;
   }
 
   private SpeechNetwork(SpeechPrograms programs, Backends.Target target, Settings settings) {
-    isOnHost = target.backend().isHost();
+    boolean isOnHost = target.backend().isHost();
     this.programs = programs;
     Whisper whisper = programs.whisper();
     rows = whisper.rows();
@@ -109,7 +121,7 @@ private final ThreadLocal<float[]> logits;
     try {
       Backend backend = target.backend();
 Program decoding = programs.decoderFor(backend);
-Settings ofEncoder = settings.withParallel(1).withContext(rows);
+Settings ofEncoder = settings.withParallel(isOnHost ? 1 : WINDOWS_ON_GPU).withContext(rows);
       // A chunk is then at least a page.
       Settings ofProjector =
           settings.withParallel(Batch.PAGE).withContext(programs.projector().maxPositions());
@@ -129,8 +141,9 @@ decoder = load(decoding, target,
       places =
           Math.min(
               ofDecoder.parallel().orElseThrow(), decoder.runner.capacity().pages() / pagesOfPlace);
-      writePositions(whisper.positions());
-page = decoder.runner.exchangeMemory(decoder.runner.pageBytes());
+      Capacity room = encoder.runner.capacity();
+windows = Math.clamp(Math.min(room.rows() / rows, room.pages() / Math.ceilDiv(rows, Batch.PAGE)), 1, ofEncoder.parallel().orElseThrow());
+writePositions(whisper.positions());
 
 decoder.runner.warmUp();
     } catch (RuntimeException | Error e) {
@@ -159,13 +172,17 @@ decoder.runner.warmUp();
   }
 
   /**
-   * Fills a place with a window of sound. If asked, it returns the keys of the heads that follow
-   * time, by head, dimension and row.
+   * Fills places with windows of sound. For each that asks, it returns the keys of the heads that
+   * follow time, by head, dimension and row.
    */
-  float[][][] hear(float[] spectrogram, int place, boolean givesKeys, BooleanSupplier cancelled) {
-    writeFrames(spectrogram);
-    encoder.run(rows, cancelled);
-    float[][][] keys = new float[givesKeys ? programs.timingHeads().size() : 0][heads.size()][rows];
+  List<float[][][]> hear(List<Window> all, BooleanSupplier cancelled) {
+    IntStream.range(0, all.size()).parallel().forEach(i -> writeFrames(all.get(i).spectrogram, i * rows));
+    encoder.run(all.size(), rows, true, cancelled);
+    return IntStream.range(0, all.size()).mapToObj(i -> project(all.get(i), i * rows, cancelled)).toList();
+  }
+
+  private float[][][] project(Window window, int firstRow, BooleanSupplier cancelled) {
+    float[][][] keys = new float[window.givesKeys ? programs.timingHeads().size() : 0][heads.size()][rows];
     Buffer encoded = encoder.program.outputRows().getFirst();
     int chunk =
         Math.min(programs.projector().maxPositions(), projector.runner.capacity().rows())
@@ -174,12 +191,10 @@ decoder.runner.warmUp();
     int firstPage = pagesOfPlace - Math.ceilDiv(rows, Batch.PAGE);
     for (int first = 0; first < rows; first += chunk) {
       int count = Math.min(chunk, rows - first);
-      projector.batch.exchange(List.of(encoded.slice(encoder.results(encoded), first, count)), projector.batch.results());
-      projector.run(count, cancelled);
-      for (int i = 0; i * Batch.PAGE < count; i++) {
-        projector.runner.readPage(i, page);
-        decoder.runner.writePage(tables[place][firstPage + first / Batch.PAGE + i], page);
-      }
+      projector.batch.exchange(List.of(encoded.slice(encoder.results(encoded), firstRow + first, count)), projector.batch.results());
+      projector.run(1, count, window.givesKeys, cancelled);
+for (int i = 0; i * Batch.PAGE < count; i++)
+  decoder.runner.copyPage(projector.runner, i, tables[window.place][firstPage + first / Batch.PAGE + i]);
       for (int head = 0; head < keys.length; head++)
         copyKeys(programs.timingHeads().get(head), count, keys[head], first);
     }
@@ -200,18 +215,17 @@ decoder.runner.warmUp();
         if (asks) askers.computeIfAbsent(each.pass, _ -> new ArrayList<>()).add(batch.outputs() - 1);
       }
     }
+    if (askers.keySet().stream().noneMatch(Pass::wantsQueries)) batch.spareResults();
     decoder.runner.run(batch);
-    // One core would keep a GPU waiting; the CPU's are still spinning for their next step.
-List<Map.Entry<Pass, List<Integer>>> all = List.copyOf(askers.entrySet());
-(isOnHost ? all.stream() : all.parallelStream()).forEach(each -> each.getValue().forEach(output -> give(each.getKey(), output)));
+    // One core would keep a GPU waiting.
+    List<Map.Entry<Pass, List<Integer>>> all = List.copyOf(askers.entrySet());
+    (decoder.runner.shareLogits(batch.outputs()) ? all.parallelStream() : all.stream()).forEach(each -> each.getValue().forEach(output -> give(each.getKey(), output)));
   }
 
   private void give(Pass pass, int output) {
     int row = decoder.batch.outputRow(output);
     float[] own = logits.get();
-    synchronized (decoder) {
-      decoder.runner.logits(output, own);
-    }
+    decoder.runner.logits(output, own);
     pass.take(decoder.batch.position(row), own, () -> queries(row));
   }
 
@@ -236,10 +250,8 @@ long room = target.budget(settings).room();
 
   private void writePositions(float[] all) {
     Buffer buffer = encoder.program.inputRows().getFirst();
-    for (int row = 0; row < rows; row++)
-      MemorySegment.copy(
-          all,
-          row * buffer.width(),
+    for (int row = 0; row < windows * rows; row++)
+      MemorySegment.copy(all, row % rows * buffer.width(),
           buffer.slice(encoder.batch.inputs().getFirst(), row, 1),
           JAVA_FLOAT,
           0,
@@ -247,9 +259,9 @@ long room = target.budget(settings).room();
   }
 
   // Frames beyond either end stay zero.
-  private void writeFrames(float[] spectrogram) {
+  private void writeFrames(float[] spectrogram, int firstRow) {
     Buffer buffer = encoder.program.inputRows().getLast();
-    MemorySegment all = encoder.batch.inputs().getLast();
+    MemorySegment all = buffer.slice(encoder.batch.inputs().getLast(), firstRow, rows);
     int bands = programs.whisper().melBands();
     for (int row = 0; row < rows; row++) {
       int first = (2 * row - 2) * bands;

@@ -90,15 +90,26 @@ public final class SceneNetwork implements AutoCloseable {
       checkpoint.close();
       throw e;
     }
-    runner = Parallel.meanwhile(() -> target.load(program, settings));
+    
     buffers = Stream.concat(program.inputRows().stream(), program.outputRows().stream()).toList();
     memory =
         buffers.stream()
             .map(
                 buffer ->
                     Parallel.meanwhile(
-                        () -> Arena.ofAuto().allocate(4 * buffer.size() * shape.views, 64)))
-            .toList();
+                        () -> Batch.room(buffer, shape.views))).toList();
+runner = Parallel.meanwhile(this::load);
+  }
+
+  private Runner load() {
+    Runner loaded = target.load(program, settings);
+    try {
+      memory.forEach(room -> loaded.pin(Parallel.await(room)));
+      return loaded;
+    } catch (RuntimeException | Error e) {
+      loaded.close();
+      throw e;
+    }
   }
 
   private static Backends.Target withRoom(Program program, Waking.Place first, Settings settings) {

@@ -1,5 +1,8 @@
 package dev.adder.speech;
 
+import java.util.stream.IntStream;
+import java.util.stream.Gatherers;
+
 import java.nio.file.Files;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -36,6 +39,11 @@ public final class Hearings {
     }
 
     @Override
+  boolean wantsQueries() {
+    return true;
+  }
+
+@Override
     boolean wantsLogits(int position) {
       return true;
     }
@@ -56,7 +64,10 @@ public final class Hearings {
         Batcher.Hearing actual = chirpsIn(model);
         Batcher.Hearing expected = chirpsIn(onHost)) {
       assertThat(Fixtures.worstError(keys(actual), keys(expected))).isLessThan(tolerance);
-      for (int together : new int[] {3, 10}) {
+      // Windows that wait together are encoded together.
+for (List<float[]> keys : IntStream.range(0, 5).boxed().gather(Gatherers.mapConcurrent(5, _ -> keysOfChirps(model))).toList())
+  assertThat(Fixtures.worstError(keys, keys(expected))).isLessThan(tolerance);
+for (int together : new int[] {3, 10}) {
         Reader reader = actual.read(new Reader(together));
         assertThat(Fixtures.worstError(reader.logits, expectedLogits())).isLessThan(tolerance);
         assertThat(Fixtures.worstError(reader.queries, expected.read(new Reader(together)).queries)).isLessThan(tolerance);
@@ -78,7 +89,13 @@ public final class Hearings {
     }
   }
 
-  private static List<float[]> keys(Batcher.Hearing hearing) {
+  private static List<float[]> keysOfChirps(Recogniser model) {
+    try (Batcher.Hearing hearing = chirpsIn(model)) {
+      return keys(hearing);
+    }
+  }
+
+private static List<float[]> keys(Batcher.Hearing hearing) {
     return Stream.of(hearing.keys()).flatMap(Stream::of).toList();
   }
 

@@ -1,5 +1,7 @@
 package dev.adder.cuda;
 
+import dev.adder.program.Program;
+
 import dev.adder.backend.Struct;
 import dev.adder.program.Buffer;
 import dev.adder.program.Step;
@@ -19,7 +21,8 @@ final class BatchedProducts {
   private static final int MOST_ROWS_ON_WARP_GROUPS = 1536;
   // Fewer rows wait for the weights, and would only lose by rounded inputs.
   private static final int FEWEST_FP8_ROWS = 65;
-  private static final int MOST_SPLITS = 16;
+  private static final int WIDEST_SMALL_ENCODER = 1024;
+private static final int MOST_SPLITS = 16;
   private static final int LEAST_SPLIT_COLUMNS = 256;
   private static final List<String> PLACES = List.of("a", "b", "c");
 
@@ -58,12 +61,12 @@ final class BatchedProducts {
             ? null
             : compile(new BatchedShape(64, BatchedShape.MOST_TOKENS, true, card, tuning));
 
-    // An encoder's matrices are small, so it gains more by fused biases and activations than by
-    // cuBLASLt.
+    // An encoder of small matrices gains more by fused biases and activations than by cuBLASLt.
+Program program = owner.layout.program();
     mostRows =
         !variants.getLast().shape.hasWarpGroups()
             ? MOST_ROWS
-            : owner.layout.program().isCausal() ? MOST_ROWS_ON_WARP_GROUPS : Integer.MAX_VALUE;
+            : program.isCausal() || program.hiddenSize() > WIDEST_SMALL_ENCODER ? MOST_ROWS_ON_WARP_GROUPS : Integer.MAX_VALUE;
     rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
   }
 

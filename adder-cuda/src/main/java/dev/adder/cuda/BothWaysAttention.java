@@ -27,7 +27,9 @@ final class BothWaysAttention implements StepAttention {
   BothWaysAttention(TokenStepper owner, int capacity, Tuning tuning) {
     this.owner = owner;
     inFloats = owner.plan.isAllFloats();
-    partRows = inFloats ? 8 : 64;
+    // Most texts are short, but pictures and sounds have many rows.
+boolean isLong = owner.layout.program().readout().isEmpty() && owner.layout.headKinds().stream().allMatch(kind -> kind.size() <= 96);
+partRows = inFloats ? 8 : isLong ? 128 : 64;
     listed = Arena.ofAuto().allocate(JAVA_INT, 2L * capacity);
     parts = owner.gpu.allocate(listed.byteSize());
     for (HeadKind kind : owner.layout.headKinds()) {

@@ -60,6 +60,8 @@ final class CudaRunner implements Runner {
 
   private final Gpu.Kernel readAll;
   private final MemorySegment logitsRow;
+private @Nullable MemorySegment allLogits;
+private int sharedOutputs;
   private @Nullable Megakernel several;
 
   CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
@@ -216,9 +218,9 @@ final class CudaRunner implements Runner {
   }
 
   @Override
-  public MemorySegment exchangeMemory(long bytes) {
+  public void pin(MemorySegment room) {
     parts.gpu.bind();
-    return parts.gpu.allocateHost(bytes);
+    parts.gpu.pin(room);
   }
 
 @Override
@@ -232,6 +234,7 @@ final class CudaRunner implements Runner {
     // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
     if (decodes && batch.rows() > 1) compileSeveral();
     parts.picks.clear();
+sharedOutputs = 0;
     parts.watchdog.start();
     if (causal) parts.pages.prepare(batch);
     if (decodes) decode(batch, requireNonNull(single));
@@ -275,6 +278,12 @@ final class CudaRunner implements Runner {
   }
 
   @Override
+  public void copyPage(Runner source, int from, int to) {
+    parts.gpu.bind();
+    parts.gpu.copy(parts.pages.address(to), ((CudaRunner) source).parts.pages.address(from), pageBytes());
+  }
+
+@Override
   public void readState(int state, MemorySegment into) {
     parts.gpu.bind();
     parts.gpu.download(into, parts.pages.state(state));
@@ -320,8 +329,22 @@ final class CudaRunner implements Runner {
   }
 
   @Override
-  public void logits(int output, float[] into) {
+  public boolean shareLogits(int outputs) {
+    Program program = parts.layout.program();
+    parts.gpu.bind();
+    if (allLogits == null) allLogits = parts.gpu.allocateHost(logitsBytes(program, capacity.outputs()));
+    if (outputs > 0) parts.gpu.download(allLogits.asSlice(0, logitsBytes(program, outputs)), parts.logits);
+    sharedOutputs = outputs;
+    return true;
+  }
+
+  @Override
+public void logits(int output, float[] into) {
     int vocabulary = parts.layout.program().vocabulary();
+    if (output < sharedOutputs) {
+      MemorySegment.copy(requireNonNull(allLogits), JAVA_FLOAT, logitsBytes(parts.layout.program(), output), into, 0, vocabulary);
+      return;
+    }
     parts.gpu.bind();
     parts.gpu.download(
         logitsRow,

@@ -26,7 +26,7 @@ final class Driver {
           "cuMemFree_v2",
           "cuMemsetD8_v2",
           "cuMemHostAlloc",
-          "cuMemFreeHost",
+          "cuMemFreeHost", "cuMemHostRegister_v2", "cuMemHostUnregister", "cuMemcpyDtoD_v2",
           "cuMemcpyHtoD_v2",
           "cuMemcpyDtoH_v2",
           "cuModuleLoadData",

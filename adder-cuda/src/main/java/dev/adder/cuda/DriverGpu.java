@@ -43,7 +43,10 @@ final class DriverGpu implements Gpu {
   private boolean soughtBlas;
   private @Nullable CublasLt blas;
 
-  DriverGpu(Driver driver, int device, Nvrtc compiler) {
+  // The collector must not free it first.
+private final List<MemorySegment> pinned = new ArrayList<>();
+
+DriverGpu(Driver driver, int device, Nvrtc compiler) {
     this.driver = driver;
     this.device = device;
     this.compiler = compiler;
@@ -102,6 +105,18 @@ final class DriverGpu implements Gpu {
   }
 
   @Override
+  public void pin(MemorySegment memory) {
+    if (driver.status("cuMemHostRegister_v2", memory.address(), memory.byteSize(), 0) != 0) return;
+    releases.put(memory.address(), "cuMemHostUnregister");
+    pinned.add(memory);
+  }
+
+  @Override
+  public void copy(long to, long from, long bytes) {
+    driver.call("cuMemcpyDtoD_v2", to, from, bytes);
+  }
+
+@Override
   public void upload(long to, MemorySegment from) {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment outsideHeap =
@@ -247,6 +262,7 @@ final class DriverGpu implements Gpu {
     if (blas != null) blas.close();
     releases.forEach((handle, release) -> driver.status(release, handle));
     releases.clear();
+pinned.clear();
     driver.status("cuDevicePrimaryCtxRelease_v2", device);
   }
 }

@@ -56,7 +56,13 @@ interface Gpu extends AutoCloseable {
   /** Returns pinned host memory that kernels can reach at the same address. */
   MemorySegment allocateHost(long bytes);
 
-  void upload(long to, MemorySegment from);
+  /** Pins host memory, if the system allows that, until the device is closed. */
+  default void pin(MemorySegment memory) {}
+
+  /** Queues a copy within the device. */
+  void copy(long to, long from, long bytes);
+
+void upload(long to, MemorySegment from);
 
   void download(MemorySegment to, long from);
 

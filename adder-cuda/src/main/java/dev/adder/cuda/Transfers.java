@@ -68,7 +68,7 @@ final class Transfers {
       downloadReduced(batch, outputs.getFirst(), address.applyAsLong(outputs.getFirst()));
       return;
     }
-    for (int i = 0; i < outputs.size(); i++)
+    for (int i = 0; i < outputs.size() && batch.wantsResults(); i++)
       gpu.download(
           outputs.get(i).slice(batch.results().get(i), first, count),
           address.applyAsLong(outputs.get(i)));

@@ -107,15 +107,17 @@ extern "C" __global__ void __launch_bounds__(32 * PART_ROWS)
 }
 #else
 namespace flash {
-// With no cache to match, a head is padded only for the tensor cores. Most texts are short.
-constexpr int DIMENSIONS = round_up(HEAD_SIZE, HEAD_SIZE > 256 ? 256 : 16), FLASH_TILES = 1;
+// With no cache to match, a head is padded only for the tensor cores. 
+constexpr int DIMENSIONS = round_up(HEAD_SIZE, HEAD_SIZE > 256 ? 256 : 16), FLASH_TILES = PART_ROWS / 64;
 #include "flash_warp.cuh"
-static_assert(FLASH_ROWS == PART_ROWS, "a block takes a part");
+
 
 // Copies a head of some rows, with zeros for those from `count` on.
 template <int ROWS>
 INLINE void fetch(uint16_t* to, const uint16_t* from, uint64_t stride, int count) {
-  for (int i = threadIdx.x; i < ROWS * DIMENSIONS / 8; i += 128) {
+  UNROLL for (int pass = 0; pass < ceil_div(ROWS * DIMENSIONS / 8, 128); pass++) {
+    int i = 128 * pass + threadIdx.x;
+    if (ROWS * DIMENSIONS / 8 % 128 != 0 && i >= ROWS * DIMENSIONS / 8) break;
     int row = i / (DIMENSIONS / 8), dimension = i % (DIMENSIONS / 8) * 8;
     bool present = row < count && dimension < HEAD_SIZE;
     const uint16_t* source = present ? from + row * stride + dimension : from;
@@ -132,37 +134,39 @@ INLINE void fetch(uint16_t* to, const uint16_t* from, uint64_t stride, int count
 extern "C" __global__ void __launch_bounds__(128) attend(Attending step, const int2* parts) {
   uint16_t *keys = staged + FLASH_ROWS * FLASH_STRIDE, *values = keys + FLASH_SPAN * FLASH_STRIDE;
   int first = parts[blockIdx.x].x, end = parts[blockIdx.x].y, head = blockIdx.y % QUERY_HEADS,
-      from = blockIdx.y / QUERY_HEADS * FLASH_OUTPUTS, own = threadIdx.x / 32 * 16,
+      from = blockIdx.y / QUERY_HEADS * FLASH_OUTPUTS, own = threadIdx.x / 32 * 16 * FLASH_TILES,
       shared = head / HEAD_GROUP;
   int start = step.first_seen(first), until = step.end_seen(min(first + FLASH_ROWS, end) - 1, end);
   bool works = first + own < end;
   let_next_start(), await_previous();
   fetch<FLASH_ROWS>(staged, step.query(first, head), STRIDE, end - first);
+  fetch<FLASH_SPAN>(keys, step.key(start, shared), KEY_STRIDE, until - start);
   Flash warp;
+  // Values arrive while keys are scored, and the next keys while values are summed.
   for (; start < until; start += FLASH_SPAN) {
-    fetch<FLASH_SPAN>(keys, step.key(start, shared), KEY_STRIDE, until - start);
+    await_copies<0>();
     fetch<FLASH_SPAN>(values, step.value(start, shared), KEY_STRIDE, until - start);
-    await_copies<1>();
-    if (works) {
-      warp.score_keys(staged + own * FLASH_STRIDE, keys);
-      UNROLL for (int r = 0; r < 2; r++) {
+    if (works) warp.score_keys(staged + own * FLASH_STRIDE, keys);
+    if (works && (step.biases || step.window < end || start + FLASH_SPAN > until)) {
+      UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
         UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) {
           int key = start + i / 2 * 8 + lane_id() % 4 * 2 + i % 2,
               distance = key - (first + own + 8 * r + lane_id() / 4);
           warp.score(r, i) = key < until && abs(distance) < step.window
-                                 ? fmaf(warp.score(r, i), step.scale, step.bias(head, distance))
+                                 ? fmaf(step.bias(head, distance), 1 / step.scale, warp.score(r, i))
                                  : 2 * LOWEST;
         }
       }
-      warp.weigh(LOG2_E);
     }
     await_copies<0>();
-    if (works) warp.sum_values(values + from);
-    __syncthreads();
+    if (int next = start + FLASH_SPAN; next < until)
+      fetch<FLASH_SPAN>(keys, step.key(next, shared), KEY_STRIDE, until - next);
+    if (works) warp.weigh(step.scale * LOG2_E), warp.sum_values(values + from);
   }
-  UNROLL for (int r = 0; r < 2; r++) {
+
+  UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
     float inverse =
-        1 / (lane_sum<1, 4>(warp.total[r]) + sunk(step.sinks, head, warp.peak[r] * LOG2_E));
+        1 / (lane_sum<1, 4>(warp.total[r]) + sunk(step.sinks, head, warp.peak[r] * step.scale * LOG2_E));
     int row = first + own + 8 * r + lane_id() / 4;
     if (row >= end) continue;
     uint32_t* to = (uint32_t*)(step.output(row, head) + from);

@@ -26,7 +26,11 @@ struct InputPair {
 
 // Moving codes to the top of their bytes takes the format's offset away, and scales them by this.
 template <int F>
-constexpr uint32_t CODE_GAIN = Format<F>::OFFSET ? 128 / most(1, Format<F>::OFFSET) : 1;
+constexpr uint32_t CODE_GAIN = Format<F>::OFFSET ? 128 / most(4, Format<F>::OFFSET) : 1;
+
+// Ternary codes do not centre on their offset.
+template <int F>
+constexpr uint32_t CODE_LIFT = Format<F>::OFFSET ? EACH_BYTE(128 - Format<F>::OFFSET * CODE_GAIN<F>) : 0;
 
 // Keeps the compiler from reasoning about a value's bits, which here only adds instructions.
 INLINE int opaque(int value) {
@@ -45,8 +49,7 @@ INLINE void multiply_pair(const uint8_t* tile, int u, const InputPair<F>& x, uin
     int first = (u + i) / T::GROUPS * PANEL, g = (u + i) % T::GROUPS;
     decode_scales((format)F, T::block(tile, lane / 4, first), g, w + i);
     UNROLL for (int half = 0; half < 2; half++) a[half][i] =
-        code_word((format)F, T::block(tile, lane / 4, first, true), g, lane % 4 | 4 * half) *
-            CODE_GAIN<F> ^
+        (code_word((format)F, T::block(tile, lane / 4, first, true), g, lane % 4 | 4 * half) * CODE_GAIN<F> + CODE_LIFT<F>) ^
         (T::OFFSET ? EACH_BYTE(128) + opaque(lane) / 32 : 0);
   }
   UNROLL for (int half = 0; half < T::HALVES; half++) {

@@ -3,7 +3,7 @@
 // overlap the others' products.
 // Those exponentials bound its speed. So weights are measured from the first tile's best score,
 // which spares a maximum and a rescaling for each tile; in the rare case that they overflow, the
-// block starts again and follows the best score. Some are also left to a polynomial.
+// block starts again and follows the best score. 
 #pragma once
 #include "barriers.cuh"
 #include "fragments.cuh"
@@ -22,20 +22,10 @@ constexpr int WARP_GROUPS = 3, RING_TILES = 6, RING_SLACK = 2;  // as in ViewAtt
   "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%" \
   "55,%56,%57,%58,%59,%60,%61,%62,%63"
 
-#ifndef POLY
-#define POLY 2
-#define PING 0
-#define QUICK 1
-#endif
+
 constexpr float LARGEST_TOTAL = 0x1p80f;
 
-// 2 ^ (253 * part - 126), within 1e-4, without the unit that exponentials queue for.
-INLINE float power_by_polynomial(float part) {
-  constexpr float ROUNDER = 0x1.8p23f - 126;
-  float whole = fmaf(part, 253, ROUNDER), x = fmaf(part, 253, ROUNDER - whole),
-        fraction = fmaf(fmaf(fmaf(0.05517167f, x, 0.24261113f), x, 0.69326097f), x, 0.99992806f);
-  return __int_as_float(__float_as_int(fraction) + (__float_as_int(whole) << 23));
-}
+
 
 // One thread's part of its group. Lane 4g + t holds rows g and g + 8 of its warp's sixteen.
 struct Group {
@@ -92,12 +82,10 @@ struct Group {
         shrink[r] = power_of_two((peak[r] - top) * SCORE_SCALE), peak[r] = top;
         total[r] *= shrink[r];
       }
-      float shift = -peak[r] * SCORE_SCALE, shifted_part = (shift + 126) / 253, sums[2] = {};
+      float shift = -peak[r] * SCORE_SCALE,  sums[2] = {};
       UNROLL for (int i = 0; i < TILE / 4; i++) {
         float& score = scores[i / 2 * 4 + 2 * r + i % 2];
-        sums[i % 2] += score = !FOLLOWS && i * POLY % 8 < POLY
-            ? power_by_polynomial(__saturatef(fmaf(score, SCORE_SCALE / 253, shifted_part)))
-            : power_of_two(fmaf(score, SCORE_SCALE, shift));
+        sums[i % 2] += score =  power_of_two(fmaf(score, SCORE_SCALE, shift));
       }
       total[r] += sums[0] + sums[1];
     }
@@ -151,15 +139,14 @@ INLINE bool attend_tiles(const Queries& own, uint32_t ring, uint32_t queries, in
   group.await_scores<0>();
   group.weigh<true>(own.length);
   group.take_weights<false>();
-  int mine = warp_id() / 4;
-  if (PING && mine == WARP_GROUPS - 1 && first + 1 < end) asm volatile("bar.arrive 1, 256;");
+  
   for (int tile = first + 1; tile < end; tile++) {
     fetch(tile - 1 + RING_TILES - RING_SLACK);
     await(tile);
-    if (PING) asm volatile("bar.sync %0, 256;" ::"r"(1 + mine));
+    
     group.start_scoring(queries, keys(tile));
     group.start_summing(keys(tile - 1) + TILE_HALVES);
-    if (PING && (mine < WARP_GROUPS - 1 || tile + 1 < end)) asm volatile("bar.arrive %0, 256;" ::"r"(1 + (mine + 1) % WARP_GROUPS));
+    
     group.await_scores<1>();
     group.weigh<FOLLOWS>(own.length - (tile - first) * TILE);
     group.await_sums();
@@ -194,6 +181,6 @@ extern "C" __global__ void __launch_bounds__(128 * WARP_GROUPS, 1)
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();
   queries += warp_id() / 4 * 64 * 2 * DIMENSIONS;
-  if (!QUICK || !attend_tiles<false>(own, ring, queries, 0))
-    attend_tiles<true>(own, ring, queries, QUICK * ceil_div(length, TILE));
+  if (!attend_tiles<false>(own, ring, queries, 0))
+    attend_tiles<true>(own, ring, queries, ceil_div(length, TILE));
 }

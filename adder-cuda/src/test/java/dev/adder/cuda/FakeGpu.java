@@ -86,6 +86,9 @@ final class FakeGpu implements Gpu {
   public void download(MemorySegment to, long from) {}
 
   @Override
+  public void copy(long to, long from, long bytes) {}
+
+  @Override
   public long module(String source) {
     sources.add(source);
     return sources.size();
