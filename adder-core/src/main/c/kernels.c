@@ -96,6 +96,12 @@ ENTRY(delta_rule)
              float_from_bits(strength), out);
 }
 
+// The values' width and the time step are the upper halves of their words.
+ENTRY(scan)
+(const float* earlier, float* state, word sizes, const float* query, const float* key, const float* value, word decay_and_time, word skip, float* out) {
+  scan(earlier, state, (int32_t)sizes, sizes >> 32, query, key, value, float_from_bits(decay_and_time), float_from_bits(decay_and_time >> 32), float_from_bits(skip), out);
+}
+
 ENTRY(dot_rows)
 (const float* rows, word count, word stride, const float* x, word columns, float* out) {
   dot_rows(rows, count, stride, x, columns, out);

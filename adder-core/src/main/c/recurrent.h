@@ -6,7 +6,7 @@
 static void convolve(const float* input, const float* taps, const float* earlier, float* state,
                      word length, word stride, word width, activation kind, float* out) {
   for (word i = 0; i < width; i += LANES) {
-    vfloat sum = {0};
+    vfloat sum = load(taps + length * stride + i);
     for (word tap = 0; tap < length; tap++) {
       vfloat x = tap == length - 1 ? load(input + i)
                  : earlier         ? load(earlier + tap * stride + i)
@@ -40,6 +40,30 @@ INLINE void delta_rule_columns(const float* earlier, float* state, word size, co
   }
   EACH_VECTOR store(out + v * LANES, sum[v]);
 #undef EACH_VECTOR
+}
+
+INLINE void scan_columns(const float* earlier, float* state, word size, word width, const float* query, const float* key,
+                         const float* value, float decay, float time, float skip, float* out, int vectors) {
+  vfloat change[4], sum[4];
+  UNROLL for (int v = 0; v < vectors; v++) change[v] = load(value + v * LANES) * time, sum[v] = load(value + v * LANES) * skip;
+  for (word k = 0; k < size; k++) {
+    UNROLL for (int v = 0; v < vectors; v++) {
+      vfloat cell = fused(change[v], splat(key[k]), load(earlier + k * width + v * LANES) * decay);
+      store(state + k * width + v * LANES, cell);
+      sum[v] = fused(cell, splat(query[k]), sum[v]);
+    }
+  }
+  UNROLL for (int v = 0; v < vectors; v++) store(out + v * LANES, sum[v]);
+}
+
+static void scan(const float* earlier, float* state, word size, word width, const float* query, const float* key,
+                 const float* value, float decay, float time, float skip, float* out) {
+  if (!earlier) earlier = memset(state, 0, size * width * sizeof(float));
+  word i = 0;
+  for (; i + 4 * LANES <= width; i += 4 * LANES)
+    scan_columns(earlier + i, state + i, size, width, query, key, value + i, decay, time, skip, out + i, 4);
+  for (; i < width; i += LANES)
+    scan_columns(earlier + i, state + i, size, width, query, key, value + i, decay, time, skip, out + i, 1);
 }
 
 static void delta_rule(const float* earlier, float* state, word size, const float* query,

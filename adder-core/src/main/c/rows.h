@@ -30,7 +30,8 @@ static void normalise(const float* x, word width, const float* weight, const flo
 INLINE vfloat activate(activation kind, vfloat x) {
   if (kind == IDENTITY) return x;
   if (kind == RELU) return maximum(splat(0), x);
-  if (kind == SIGMOID) return 1 / (1 + exponential(-x));
+  if (kind == SQUARED_RELU) return maximum(splat(0), x) * x;
+if (kind == SIGMOID) return 1 / (1 + exponential(-x));
   if (kind == TANH) return 2 / (1 + exponential(-2 * x)) - 1;
   if (kind >= LIMITED_SILU) {
     x = -maximum(splat(-7), -x);

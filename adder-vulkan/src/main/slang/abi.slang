@@ -14,7 +14,8 @@
 #define STAGE_JOB_FIELDS Rows input, output; Norm norm; uint picks
 #define PRODUCT_JOB_FIELDS Matrix matrix; Ending ending; Rows input; uint rows, splits, partials; Grouping grouping; Norm norm
 #define GATE_JOB_FIELDS Rows gate, up; Ending ending
-#define ELEMENTWISE_JOB_FIELDS Rows input, output; Norm norm; uint run, from; float scale
+#define ELEMENTWISE_JOB_FIELDS Rows input, output; Norm norm; uint run, from, onlyNormalises; float scale
+#define BY_HEAD_JOB_FIELDS Rows input, output; uint weights, leading, kept, inputs, outputs
 #define CLAMP_JOB_FIELDS Rows input, output; float low, high; uint activation
 #define INJECT_JOB_FIELDS Rows given, output; uint adds
 #define SHRINK_JOB_FIELDS Rows input, output; uint down, adapters, rows; float epsilon
@@ -22,15 +23,15 @@
 #define EXPAND_JOB_FIELDS Target a, b, c; Rows shrunk; uint adapters, rows, together; float scale
 #define CHOOSE_JOB_FIELDS Rows logits; uint choices
 #define CONVOLVE_JOB_FIELDS Rows input, before, after, output; uint carried, taps, length, activates
-#define DELTA_JOB_FIELDS Rows heads, strengths, decays, gates, output; uint carried, sequences, keys, tiled, rates, biases; Norm norm
-#define ROUTE_JOB_FIELDS Rows scores; uint used, sigmoids, renormalised, preferences, gains, pairs, groups
+#define DELTA_JOB_FIELDS Rows heads, strengths, decays, gates, output; uint carried, sequences, keys, tiled, rates, biases, skips; Norm norm
+#define ROUTE_JOB_FIELDS Rows scores; uint runs, usedRuns; uint used, sigmoids, renormalised, preferences, gains, pairs, groups
 #define SORT_JOB_FIELDS uint pairs, count, used, sources, groups, side
 #define JOIN_JOB_FIELDS Rows results, output; uint pairs, used, accumulates
 #define READ_JOB_FIELDS uint pieces
 #define CELLS_JOB_FIELDS Rows input, output; uint count, firstRow; uint inLeading, inLines, inColumns, outLeading, outLines, outColumns; uint a, b, c; float x, y
 #define SPANS_JOB_FIELDS Rows packed; uint keysAt, queries, keys
 #define PACK_JOB_FIELDS Matrix matrix; uint firstPanel, panelStep, pairs; uint source, rows, rowBytes, blockBytes; uint table, flip, subFlip, subOffset, scaleAt, biasAt, exponentScale
-static const uint IDENTITY = 0, SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4, SIGMOID = 5, TANH = 6, LIMITED_SILU = 7, LIMITED_PLUS_ONE = 8;
+static const uint IDENTITY = 0, SILU = 1, GELU_TANH = 2, GELU = 3, RELU = 4, SIGMOID = 5, TANH = 6, LIMITED_SILU = 7, LIMITED_PLUS_ONE = 8, SQUARED_RELU = 9;
 static const uint FLOATS = 0, HALVES = 1, BF16_HALVES = 2, SHUFFLED_HALVES = 3, BYTES = 4;
 static const uint UNFOLD = 0, FINISH = 1, PREPEND = 2, PIXEL_SHUFFLE = 3, RESIZE = 4, LINE_SUMS = 5, ADD_SUMS = 6, GROUP_NORM = 7, PREPARE_HEADS = 8;
-static const uint CHOICE_BYTES = 20, CARRIED_BYTES = 16, BUNDLE_BYTES = 32;
+static const uint MAX_HEAD = 576, CHOICE_BYTES = 20, CARRIED_BYTES = 16, BUNDLE_BYTES = 32;

@@ -150,11 +150,12 @@ KERNEL {
         if (k == q) fours[2 * local + h] = sums[k][h];
       }
     sync();
-    if (local >= width) continue;
-    float4 sum = 0;
-    float all = 0;
-    UNROLLED(i, lanes) sum += fours[i * width + local];
-    UNROLLED(i, 16) all += peaks[q][i];
-    bundle.deliver(q, 4 * local, sum, states[q].y, all);
+    [loop] for (uint four = local; four < width; four += THREADS) {
+      float4 sum = 0;
+      float all = 0;
+      UNROLLED(i, lanes) sum += fours[i * width + four];
+      UNROLLED(i, 16) all += peaks[q][i];
+      bundle.deliver(q, 4 * four, sum, states[q].y, all);
+    }
   }
 }

@@ -23,7 +23,7 @@ kernel() {
   spirv-val --target-env "vulkan$vulkan" "$made/$name.spv"
 }
 
-portable="pack stage gate gather few tiled heads attend merge choose read elementwise convolve delta route sort join cells spans shrink expand inject clamp"
+portable="pack stage gate gather few tiled heads attend merge choose read elementwise convolve delta route sort join cells spans shrink expand inject clamp byhead"
 for each in $portable; do kernel "$each" 1.1; done
 kernel few-wide 1.3 -DTHREADS=256 -DSUBGROUPS
 kernel few-dots 1.3 -DTHREADS=256 -DSUBGROUPS -DDOTS

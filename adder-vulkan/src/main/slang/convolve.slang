@@ -14,7 +14,7 @@ KERNEL {
   uint row = group.y, column = 4 * (group.x * THREADS + local);
   if (column >= job.input.width) return;
   Carried own = Carried(job.carried, row);
-  float4 sum = 0;
+  float4 sum = vectorFour(job.taps + 4 * (job.length * job.input.width + column));
   for (uint tap = 0; tap < job.length; tap++) {
     uint back = job.length - 1 - tap;
     float4 x = 0;

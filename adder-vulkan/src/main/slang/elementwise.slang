@@ -18,7 +18,11 @@ KERNEL {
   for (uint i = local; i < job.run; i += THREADS) {
     float x = arena.Load<float>(input + (job.input.width == 1 ? 0 : 4 * i)),
           y = arena.Load<float>(output + 4 * i);
-    arena.Store<float>(
+    if (job.onlyNormalises != 0) {
+      arena.Store<float>(output + 4 * i, x * factor * vectors.Load<float>(job.norm.weight + 4 * (group.y * job.run + i)));
+      continue;
+    }
+arena.Store<float>(
         output + 4 * i,
         job.norm.weight == 0
             ? y * x

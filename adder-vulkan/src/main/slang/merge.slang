@@ -3,7 +3,7 @@
 
 static const uint TOGETHER = 8;
 
-groupshared float head[512];
+groupshared float head[MAX_HEAD];
 
 KERNEL {
   uint row = group.y;

@@ -16,6 +16,24 @@ float scoreOf(uint row, uint expert) {
   return job.sigmoids != 0 ? 1 / (1 + exp(min(-score, 80))) : score;
 }
 
+groupshared float merits[32];
+
+void dropOtherRuns(uint local, uint count) {
+  uint size = count / job.runs, place = 0;
+  float best = LOWEST, second = LOWEST;
+  for (uint i = local * size; local < job.runs && i < (local + 1) * size; i++) {
+    second = max(second, min(best, ranks[i]));
+    best = max(best, ranks[i]);
+  }
+  float own = job.sigmoids != 0 ? best + second : best;
+  if (local < job.runs) merits[local] = own;
+  sync();
+  for (uint other = 0; other < job.runs; other++)
+    place += uint(merits[other] > own) + uint(merits[other] == own) * uint(other < local);
+  for (uint i = local * size; local < job.runs && place >= job.usedRuns && i < (local + 1) * size; i++) ranks[i] = LOWEST;
+  sync();
+}
+
 KERNEL {
   uint row = group.x, count = job.scores.width;
   if (local < 32) chosen[local] = 0;
@@ -25,6 +43,7 @@ KERNEL {
     ranks[expert] = rank;
   }
   sync();
+  if (job.runs > 1) dropOtherRuns(local, count);
   for (uint expert = local; expert < count; expert += THREADS) {
     uint place = 0;
     float own = ranks[expert];
@@ -38,7 +57,7 @@ KERNEL {
         share = job.sigmoids != 0 ? scoreOf(row, expert) : exp(max(ranks[expert] - peak, -80));
   float part = local < job.used && job.renormalised != 0 ? share : 0;
   for (uint other = local; job.renormalised + job.sigmoids == 0 && other < count; other += THREADS)
-    part += exp(max(ranks[other] - peak, -80));
+    part += exp(max(scoreOf(row, other) - peak, -80));
   float all = summed(local, part) + (job.sigmoids == 0 ? 0 : job.renormalised != 0 ? 1e-6 : 1);
   if (local >= job.used) return;
   if (job.gains != 0) share *= vectors.Load<float>(job.gains + 4 * expert);

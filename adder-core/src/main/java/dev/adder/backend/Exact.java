@@ -103,7 +103,7 @@ public final class Exact {
     return switch (activation) {
       case IDENTITY -> x;
       case RELU -> Math.max(x, 0);
-      case GELU, SIGMOID, TANH, LIMITED_SILU, LIMITED_PLUS_ONE ->
+      case GELU, SQUARED_RELU, SIGMOID, TANH, LIMITED_SILU, LIMITED_PLUS_ONE ->
           throw Status.UNSUPPORTED.error(
               "Exact mode lacks the activation %s. Leave out --exact.", activation);
       case SILU -> round(x / (1 + exponential(-x)));

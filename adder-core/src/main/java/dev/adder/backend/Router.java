@@ -1,5 +1,7 @@
 package dev.adder.backend;
 
+import java.util.Arrays;
+
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
 import org.jspecify.annotations.Nullable;
@@ -11,11 +13,13 @@ public final class Router {
   private final float[] preferences;
   private final float @Nullable [] gains;
   private final float[] ranks;
+private final float[] merits;
 
   public Router(Mixture mixture) {
     used = mixture.used();
     routing = mixture.routing();
     ranks = new float[mixture.experts().size()];
+merits = new float[routing.groups()];
     preferences =
         routing.preferences() == null ? new float[ranks.length] : routing.preferences().values();
     gains = routing.gains() == null ? null : routing.gains().values();
@@ -28,7 +32,8 @@ public final class Router {
     for (int i = 0; i < ranks.length; i++)
       ranks[i] =
           routing.sigmoid() ? Activation.SIGMOID.apply(scores[i]) + preferences[i] : scores[i];
-    choose(chosen, at);
+    if (routing.groups() > 1) dropOtherGroups();
+choose(chosen, at);
     float best = scores[chosen[at]];
     double total = routing.sigmoid() ? (routing.renormalised() ? 1e-6 : 1) : 0;
     for (int i = 0;
@@ -39,7 +44,27 @@ public final class Router {
           (float) (share(scores[chosen[i]], best) / total) * (gains == null ? 1 : gains[chosen[i]]);
   }
 
-  private double share(float score, float best) {
+  private void dropOtherGroups() {
+    int size = ranks.length / merits.length;
+    for (int group = 0; group < merits.length; group++) {
+      float best = Float.NEGATIVE_INFINITY;
+      float second = best;
+      for (int i = group * size; i < (group + 1) * size; i++) {
+        second = Math.max(second, Math.min(best, ranks[i]));
+        best = Math.max(best, ranks[i]);
+      }
+      merits[group] = routing.sigmoid() ? best + second : best;
+    }
+    for (int group = 0; group < merits.length; group++) {
+      int place = 0;
+      for (int other = 0; other < merits.length; other++) {
+        if (merits[other] > merits[group] || merits[other] == merits[group] && other < group) place++;
+      }
+      if (place >= routing.usedGroups()) Arrays.fill(ranks, group * size, (group + 1) * size, Float.NEGATIVE_INFINITY);
+    }
+  }
+
+private double share(float score, float best) {
     return routing.sigmoid() ? Activation.SIGMOID.apply(score) : StrictMath.exp(score - best);
   }
 

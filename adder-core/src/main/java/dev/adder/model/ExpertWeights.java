@@ -16,6 +16,7 @@ import java.util.stream.IntStream;
 record ExpertWeights(Config config, Weights weights) {
   private static final int MOST_EXPERTS = 1024;
   private static final int MOST_USED = 32;
+private static final int MOST_GROUPS = 32;
 
   /** Returns the experts in a layer, or zero in a dense model. */
   int count() {
@@ -53,17 +54,6 @@ record ExpertWeights(Config config, Weights weights) {
 
   Mixture mixture(
       int layer, Mixture.Routing routing, Activation activation, Activation upActivation) {
-    int used =
-        config
-            .keys()
-            .integer(
-                config.key(
-                    "expert_used_count",
-                    "num_experts_per_tok",
-                    "top_k_experts",
-                    "experts_per_token"),
-                1,
-                Math.min(count(), MOST_USED));
     String key =
         config.key(
             "expert_feed_forward_length", "moe_intermediate_size", "expert_intermediate_size");
@@ -71,8 +61,7 @@ record ExpertWeights(Config config, Weights weights) {
         config.keys().has(key) ? config.keys().integer(key, 1, Config.MAX_WIDTH) : config.inner();
     return new Mixture(
         IntStream.range(0, count()).mapToObj(i -> expert(layer, i, inner)).toList(),
-        used,
-        routing,
+        used(), routing,
         activation,
         upActivation);
   }
@@ -82,22 +71,26 @@ record ExpertWeights(Config config, Weights weights) {
    * experts.
    */
   Mixture.Routing sigmoids(int layer, String preferences) {
+    return routing(layer, true, config.keys().flag(config.key("expert_weights_norm", "norm_topk_prob"), true), preferences);
+  }
+
+  /** Does the same for any kind of routing that has DeepSeek's keys. */
+  Mixture.Routing routing(int layer, boolean sigmoid, boolean renormalised, String preferences) {
     Metadata keys = config.keys();
-    String groups = config.key("expert_group_count", "n_group");
-    if (keys.integer(groups, 0, MOST_EXPERTS, 0)
-        > Math.max(
-            1,
-            keys.integer(config.key("expert_group_used_count", "topk_group"), 0, MOST_EXPERTS, 0)))
-      throw config.unsupported("experts that are picked by groups");
-    String name =
-        weights.name(weights.prefix(layer) + "exp_probs_b.bias", block(layer) + preferences);
-    float gain =
-        (float) keys.positive(config.key("expert_weights_scale", "routed_scaling_factor"), 1);
-    return new Mixture.Routing(
-        true,
-        keys.flag(config.key("expert_weights_norm", "norm_topk_prob"), true),
-        weights.stored().has(name) ? weights.vector(name, count()) : null,
-        gain == 1 ? null : Tensor.filled(count(), gain));
+    String key = config.key("expert_group_count", "n_group");
+    int groups = Math.max(1, keys.text("topk_method", "").equals("greedy") ? 1 : keys.integer(key, 0, MOST_GROUPS, 1));
+    int usedGroups = groups == 1 ? 1 : keys.integer(config.key("expert_group_used_count", "topk_group"), 1, groups);
+    if (groups > 1 && (count() % groups != 0 || count() < 2 * groups || count() / groups * usedGroups < used()))
+      throw keys.wrong(key, "a number of equal groups that leave enough experts to choose from");
+    String name = weights.name(weights.prefix(layer) + "exp_probs_b.bias", block(layer) + preferences);
+    float gain = (float) keys.positive(config.key("expert_weights_scale", "routed_scaling_factor"), 1);
+    return new Mixture.Routing(sigmoid, renormalised,
+        sigmoid && weights.stored().has(name) ? weights.vector(name, count()) : null,
+        gain == 1 ? null : Tensor.filled(count(), gain), groups, usedGroups);
+  }
+
+  private int used() {
+    return config.keys().integer(config.key("expert_used_count", "num_experts_per_tok", "top_k_experts", "experts_per_token"), 1, Math.min(count(), MOST_USED));
   }
 
   /** Returns the expert that every token uses, given its name within transformers' block. */
@@ -139,16 +132,18 @@ record ExpertWeights(Config config, Weights weights) {
     int hidden = config.hidden();
     if (!config.isGguf() && names().layout() == Family.ExpertNames.Layout.ALTERNATING)
       return alternating(block(layer) + "experts.", index, inner);
-    String joined =
-        weights.name(
-            weights.prefix(layer) + "ffn_gate_up_exps.weight",
-            block(layer) + "experts.gate_up_proj");
+    if (names().layout() == Family.ExpertNames.Layout.UNGATED) {
+      Projection up = part(layer, index, "up", "", inner, hidden);
+      return new Mixture.Expert(up, up, part(layer, index, "down", "", hidden, inner));
+    }
+    boolean isLinears = weights.stored().has(block(layer) + "input_linear.weight");
+    String joined = weights.name(weights.prefix(layer) + "ffn_gate_up_exps.weight", block(layer) + (isLinears ? "input_linear.weight" : "experts.gate_up_proj"));
     if (!weights.stored().has(joined))
       return new Mixture.Expert(
           part(layer, index, "gate", "w1", inner, hidden),
           part(layer, index, "up", "w3", inner, hidden),
           part(layer, index, "down", "w2", hidden, inner));
-    String down = block(layer) + "experts.down_proj";
+    String down = block(layer) + (isLinears ? "output_linear.weight" : "experts.down_proj");
     // The published Qwen3-VL has a row for each input.
     if (!config.isGguf()
         && !weights.stored().isQuantised(down)
@@ -180,7 +175,7 @@ record ExpertWeights(Config config, Weights weights) {
                     + "experts."
                     + index
                     + "."
-                    + (names().layout() == Family.ExpertNames.Layout.NAMED
+                    + (names().layout() != Family.ExpertNames.Layout.NUMBERED
                         ? role + "_proj"
                         : numbered))
             + ".weight";

@@ -19,7 +19,7 @@ final class Families {
               Lfm2.FAMILIES,
               Qwen35.FAMILIES,
               GptOss.FAMILIES,
-              Granite.FAMILIES,
+              Granite.FAMILIES, NemotronH.FAMILIES, DeepSeek.FAMILIES,
               Glm4.FAMILIES,
               MiniMax.FAMILIES,
               Olmo.FAMILIES,

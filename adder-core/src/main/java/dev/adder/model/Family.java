@@ -93,7 +93,9 @@ record Family(
       NUMBERED,
       /** gate_proj, up_proj and down_proj. */
       NAMED,
-      /** Stacked, with the rows of gate and up in turn. */
+      /** up_proj and down_proj, of which the first is its own gate. */
+UNGATED,
+/** Stacked, with the rows of gate and up in turn. */
       ALTERNATING
     }
   }

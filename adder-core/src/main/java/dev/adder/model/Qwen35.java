@@ -106,7 +106,7 @@ final class Qwen35 implements Architecture {
                 2 * width,
                 config.hidden());
     IntFunction<Projection> half =
-        which -> picked(weights, both, which, width, part(which, size, size));
+        which -> weights.picked( both, which, width, part(which, size, size));
     Residual gates = x.project(half.apply(1), Activation.SIGMOID, 1);
     return program.gated(x.attend(weights.attention(layer, half.apply(0)), rotary), gates, 0);
   }
@@ -122,11 +122,7 @@ final class Qwen35 implements Architecture {
     return i -> i / rows[which] * all + before + i % rows[which];
   }
 
-  private static Projection picked(
-      Weights weights, Tensor whole, int which, int rows, IntUnaryOperator row) {
-    return new Projection(
-        weights.rounded(whole.picked(rows, row).named(whole.name() + "[" + which + "]")), null);
-  }
+  
 
   /** Returns the projections to the heads and to their gates. */
   private static List<Projection> headsAndGates(
@@ -158,8 +154,7 @@ final class Qwen35 implements Architecture {
                         values / rule.keys()))
             .toList();
     return List.of(
-        picked(
-            weights,
+        weights.picked(
             whole,
             0,
             2 * keys + values,
@@ -167,7 +162,7 @@ final class Qwen35 implements Architecture {
               int which = Math.min(2, i / keys);
               return parts.get(which).applyAsInt(i - which * keys);
             }),
-        picked(weights, whole, 1, values, parts.getLast()));
+        weights.picked( whole, 1, values, parts.getLast()));
   }
 
   private static List<Projection> strengthsAndDecays(
@@ -186,8 +181,7 @@ final class Qwen35 implements Architecture {
     return IntStream.range(0, 2)
         .mapToObj(
             which ->
-                picked(
-                    weights,
+                weights.picked(
                     whole,
                     which,
                     count,

@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import java.util.function.IntUnaryOperator;
+
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
@@ -26,17 +28,32 @@ public final class Weights {
   private final StoredTensors stored;
   private final UnaryOperator<Tensor> rounding;
   private final Map<Integer, Layer> layers = new HashMap<>();
+private final String root;
 
   /** One pre-norm transformer layer. */
   record Layer(Norm attentionNorm, AttentionBlock attention, Norm ffnNorm, FeedForward ffn) {}
 
   Weights(Config config, StoredTensors stored, UnaryOperator<Tensor> rounding) {
+    this(config, stored, rounding, "model.");
+  }
+
+  private Weights(Config config, StoredTensors stored, UnaryOperator<Tensor> rounding, String root) {
+    this.root = root;
     this.config = config;
     this.stored = stored;
     this.rounding = rounding;
   }
 
-  StoredTensors stored() {
+  /** Returns the same weights, for a file of transformers whose layers' names start otherwise. */
+  Weights under(String other) {
+    return new Weights(config, stored, rounding, other);
+  }
+
+  String root() {
+    return root;
+  }
+
+StoredTensors stored() {
     return stored;
   }
 
@@ -183,26 +200,38 @@ public final class Weights {
    * takes them.
    */
   Tensor taps(String name, int channels, int length) {
+    return taps(name, channels, length, channel -> channel);
+  }
+
+  Tensor taps(String name, int channels, int length, IntUnaryOperator storedChannel) {
     if (length < 2 || length > Step.Convolve.MOST_TAPS || channels % 16 != 0)
       throw config.unsupported(
           "a convolution of " + length + " taps over " + channels + " channels");
     Tensor byChannel = stored.get(name + ".weight", channels, length);
+    Tensor biases = stored.has(name + ".bias") ? vector(name + ".bias", channels) : Tensor.filled(channels, 0);
     return Tensor.computed(
         byChannel.name(),
-        channels * length,
+        channels * (length + 1),
         () -> {
           var decoder = new RowDecoder(byChannel);
           float[] own = new float[length];
-          float[] all = new float[channels * length];
+          float[] added = biases.values();
+          float[] all = new float[channels * (length + 1)];
           for (int channel = 0; channel < channels; channel++) {
-            decoder.decode(channel, own);
+            decoder.decode(storedChannel.applyAsInt(channel), own);
             for (int tap = 0; tap < length; tap++) all[tap * channels + channel] = own[tap];
+            all[length * channels + channel] = added[storedChannel.applyAsInt(channel)];
           }
           return all;
         });
   }
 
-  Tensor vector(String name, int length) {
+  /** Returns a vector that may be stored in any shape. */
+  Tensor flat(String name, int length) {
+    return stored.flat(name, length);
+  }
+
+Tensor vector(String name, int length) {
     return stored.get(name, 1, length);
   }
 
@@ -211,14 +240,19 @@ public final class Weights {
   }
 
   String prefix(int layer) {
-    return name("blk.", "model.layers.") + layer + ".";
+    return name("blk.", root + "layers.") + layer + ".";
   }
 
   String name(String inGguf, String inTransformers) {
     return config.isGguf() ? inGguf : inTransformers;
   }
 
-  Projection projection(String name, int rows, int columns) {
+  /** Returns a projection of some of a stored matrix's rows, given a number for that choice. */
+  Projection picked(Tensor whole, int which, int rows, IntUnaryOperator row) {
+    return new Projection(rounded(whole.picked(rows, row).named(whole.name() + "[" + which + "]")), null);
+  }
+
+Projection projection(String name, int rows, int columns) {
     return new Projection(
         rounded(stored.get(name + ".weight", rows, columns)),
         stored.has(name + ".bias") ? stored.get(name + ".bias", 1, rows) : null);

@@ -12,7 +12,8 @@ public enum Activation {
   /** gpt-oss's gate: a steeper SiLU that stops rising at seven. */
   LIMITED_SILU,
   /** gpt-oss's factor: one more than a value that is held within seven of zero. */
-  LIMITED_PLUS_ONE;
+  LIMITED_PLUS_ONE,
+SQUARED_RELU;
 
   /** Returns the number that native kernels know this function by. */
   @SuppressWarnings("EnumOrdinal")
@@ -25,6 +26,7 @@ public enum Activation {
         switch (this) {
           case IDENTITY -> x;
           case RELU -> Math.max(x, 0);
+case SQUARED_RELU -> Math.max(x, 0) * x;
           case SIGMOID -> 1 / (1 + StrictMath.exp(-x));
           case TANH -> Math.tanh(x);
           case LIMITED_SILU -> Math.min(x, 7) / (1 + Math.exp(-1.702 * Math.min(x, 7)));

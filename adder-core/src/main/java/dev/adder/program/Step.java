@@ -1,5 +1,7 @@
 package dev.adder.program;
 
+import java.util.Arrays;
+
 import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.Objects;
@@ -42,7 +44,7 @@ public sealed interface Step {
       permits Embed,
           Inject,
           Clamp,
-          Normalise,
+          Normalise, HeadLinear,
           Shrink,
           Attention,
           CrossAttention,
@@ -149,7 +151,43 @@ public sealed interface Step {
     }
   }
 
-  /** Projects one input, normalised first if there is a norm, to each of several outputs. */
+  /**
+   * Multiplies each head of a row by a matrix of its own. A head's first values take no part: they
+   * lead its output too, or are left out.
+   *
+   * @param weights for each head and each of its other inputs, a row of outputs
+   */
+  record HeadLinear(Buffer input, int heads, int leading, boolean keepsLeading, Tensor weights, Buffer output) implements WithOutput {
+    @Override
+    public List<Buffer> reads() {
+      return List.of(input);
+    }
+
+    @Override
+    public List<Tensor> tensors() {
+      return List.of(weights);
+    }
+
+    @Override
+    public String label() {
+      return "linear by head";
+    }
+
+    /** Returns the rows of a head's matrix. */
+    public int inputs() {
+      return input.width() / heads - leading;
+    }
+
+    public int outputs() {
+      return output.width() / heads - kept();
+    }
+
+    public int kept() {
+      return keepsLeading ? leading : 0;
+    }
+  }
+
+/** Projects one input, normalised first if there is a norm, to each of several outputs. */
   record Linear(Buffer input, @Nullable Norm norm, List<Product> products) implements Step {
     public List<Tensor> matrices() {
       return products.stream().flatMap(product -> product.matrices().stream()).toList();
@@ -309,7 +347,7 @@ public sealed interface Step {
   /**
    * Changes a buffer in place. With a norm, which is applied to each run of the input that is as
    * wide as it, the output becomes {@code (output + norm(input)) * scale}. With none, it is
-   * multiplied by the input's columns from {@code from} on, or by its only one.
+   * multiplied by the input's columns from {@code from} on, or by its only one. If it is its own input, each run of {@code from} columns is just normalised, with its part of the weights.
    */
   record Elementwise(Buffer input, @Nullable Norm norm, float scale, int from, Buffer output)
       implements WithOutput {
@@ -327,13 +365,30 @@ public sealed interface Step {
     public String label() {
       return "elementwise";
     }
+
+    public boolean onlyNormalises() {
+      return norm != null && input.equals(output);
+    }
+
+    /** Returns how many columns are normalised together. */
+    public int run() {
+      return norm == null ? output.width() : onlyNormalises() ? from : norm.weight().columns();
+    }
+
+    /** Returns the norm of the run that starts at a column. */
+    public Norm normAt(int column) {
+      Norm whole = Objects.requireNonNull(norm);
+      return onlyNormalises()
+          ? Norm.rms(Tensor.computed("group", from, () -> Arrays.copyOfRange(whole.weight().values(), column, column + from)), whole.epsilon())
+          : whole;
+    }
   }
 
   /**
    * Gives {@code activation(taps over the last positions of input * before) * after}, channel by
    * channel. Its state is those products at the earlier positions, oldest first.
    *
-   * @param taps every channel's weight for the oldest position, then for the next, and so on
+   * @param taps every channel's weight for the oldest position, then for the next, and so on; and last, every channel's bias
    */
   record Convolve(
       Buffer input,
@@ -361,12 +416,12 @@ public sealed interface Step {
     }
 
     public int length() {
-      return taps.columns() / input.width();
+      return taps.columns() / input.width() - 1;
     }
 
     @Override
     public int stateFloats() {
-      return taps.columns() - input.width();
+      return (length() - 1) * input.width();
     }
   }
 
@@ -386,7 +441,7 @@ public sealed interface Step {
 
     @Override
     public List<Tensor> tensors() {
-      return List.of(rule.rates(), rule.biases(), rule.norm().weight());
+      return present(Stream.of(rule.rates(), rule.biases(), rule.norm().weight(), rule.skips()));
     }
 
     @Override
@@ -396,7 +451,7 @@ public sealed interface Step {
 
     @Override
     public int stateFloats() {
-      return rule.values() * rule.size() * rule.size();
+      return rule.values() * rule.size() * rule.valueSize();
     }
   }
 

@@ -166,7 +166,16 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
         });
   }
 
-  /** Reads some rows now, so that a source that computes them does so once. */
+  /** Returns a view with more rows, which are zero. In every format, bytes of zero are that. */
+  public Tensor withZeroRowsUpTo(int length) {
+    return new Tensor(name, format, length, columns, (first, count, scratch) -> {
+      MemorySegment all = scratch.asSlice(0, (long) count * rowBytes()).fill((byte) 0);
+      if (first < rows) copyRows(first, Math.min(count, rows - first), all);
+      return all;
+    });
+  }
+
+/** Reads some rows now, so that a source that computes them does so once. */
   public Tensor piece(int first, int count, Arena arena) {
     return of(
         name,

@@ -105,7 +105,7 @@ public abstract class Conformance {
           "minimax",
           "cohere2",
           "starcoder2",
-          "biased");
+          "biased", "deepseek2", "deepseek3", "granite4", "nemotronh");
 
   private static final List<String> OTHERS = List.of("phi4", "phi4.gguf", "fp8");
 
@@ -714,7 +714,7 @@ try (TextModel model =
                           square.get(),
                           square.get(),
                           square.get(),
-                          seeded.vector("taps", 3 * 64, 1),
+                          seeded.vector("taps", 4 * 64, 1),
                           square.get())));
       x =
           x.plus(

@@ -196,7 +196,7 @@ final class Abi {
         + "constexpr int PAGE = "
         + Batch.PAGE
         + ", MAX_HEAD = "
-        + Heads.MAX_SIZE
+        + Heads.MAX_LATENT_SIZE
         + ", PANEL = "
         + Layout.PANEL
         + ", SHRUNK_PART = "

@@ -24,7 +24,7 @@ final class BothWaysAttention implements StepAttention {
   private final long parts;
   private int partCount;
 
-  BothWaysAttention(TokenStepper owner, int capacity, Tuning tuning) {
+  BothWaysAttention(TokenStepper owner, int capacity) {
     this.owner = owner;
     inFloats = owner.plan.isAllFloats();
     // Most texts are short, but pictures and sounds have many rows.
@@ -34,7 +34,7 @@ partRows = inFloats ? 8 : isLong ? 128 : 64;
     parts = owner.gpu.allocate(listed.byteSize());
     for (HeadKind kind : owner.layout.headKinds()) {
       int padded = kind.size() > 256 ? 512 : Math.ceilDiv(kind.size(), 16) * 16;
-      int span = kind.size() > 256 ? 16 : kind.flashSpan(tuning.sharedBytes(owner.gpu.card()));
+      int span = kind.size() > 256 ? 16 : kind.size() > 192 ? Batch.PAGE / 2 : Batch.PAGE;
       String source =
           kind.declareIn(Sources.of(owner.layout))
               .define("IN_FLOATS", inFloats)

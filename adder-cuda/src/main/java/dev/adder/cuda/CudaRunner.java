@@ -135,7 +135,7 @@ private int sharedOutputs;
     if (program.hasGrids()) return new GridSteps(parts, plan, capacity.rows(), tuning);
     if (exact) return new ExactSteps(parts, plan, capacity.rows());
     return plan.isAllFloats()
-        ? new EncoderSteps(parts, plan, capacity.rows(), tuning)
+        ? new EncoderSteps(parts, plan, capacity.rows())
         : new Prefill(parts, plan, capacity.rows(), tuning, mayTakeFp8);
   }
 

@@ -86,7 +86,10 @@ Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
               AdapterPhases.kindOf(shrink, it),
               new AdapterPhases(layout, channels).wordsOf(shrink, it));
         }
-        case Step.Clamp it ->
+        case Step.HeadLinear it ->
+            add(step.label(), template("HeadLinear", it.heads(), it.leading(), it.kept(), it.inputs(), it.outputs()),
+                inputWords(it.input(), null).put(Common.OUTPUT, channels.write(it.output())).at(PhaseWords.HeadLinear.HEAD_WEIGHTS, layout.vector(it.weights())));
+case Step.Clamp it ->
             add(
                 step.label(),
                 template("Clamp", it.output().width(), it.activation()),
@@ -325,7 +328,7 @@ Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
             mixture.experts().size(),
             mixture.used(),
             routing.sigmoid(),
-            routing.renormalised(),
+            routing.renormalised(), routing.groups(), routing.usedGroups(),
             format(stacks.gates().weight()),
             format(stacks.downs().weight()),
             mixture.activation(),
@@ -348,7 +351,7 @@ Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
         step.label(),
         norm == null
             ? template("Multiply", step.output().width(), step.input().width())
-            : template("AddNormed", step.output().width(), norm.weight().columns()),
+            : template("AddNormed", step.output().width(), step.run(), step.onlyNormalises()),
         words);
   }
 
@@ -380,7 +383,7 @@ Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
             .put(Delta.GATES, channels.read(step.gates()))
             .put(Common.OUTPUT, channels.write(step.output()))
             .put(Delta.STATE, () -> layout.stateOffset(step))
-            .at(Delta.RATES, layout.vector(rule.rates()))
+            .at(Delta.SKIPS, layout.vector(rule.skips())) .at(Delta.RATES, layout.vector(rule.rates()))
             .at(Delta.BIASES, layout.vector(rule.biases())));
   }
 

@@ -18,11 +18,11 @@ final class EncoderSteps extends TokenStepper {
   private final long factors;
   private final StepAttention attention;
 
-  EncoderSteps(CudaRunner.Parts parts, StepPlan plan, int capacity, Tuning tuning) {
+  EncoderSteps(CudaRunner.Parts parts, StepPlan plan, int capacity) {
     super(parts, plan, capacity);
     expanded = gpu.allocate(plan.expandedBytes());
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
-    attention = new BothWaysAttention(this, capacity, tuning);
+    attention = new BothWaysAttention(this, capacity);
   }
 
   @Override

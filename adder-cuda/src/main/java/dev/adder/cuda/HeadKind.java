@@ -67,7 +67,12 @@ heads.scoring(),
   }
 
   int flashSharedBytes(int span) {
-    return 2 * (flashRows() + 2 * span) * (padded() + 8);
+    return 2 * ((flashRows() + span) * (padded() + 8) + span * (flashOutputs() + 8));
+  }
+
+  /** Returns how many of a head's outputs a block of the flash kernel makes. */
+  int flashOutputs() {
+    return padded() % 192 == 0 ? 192 : Math.min(padded(), 256);
   }
 
   Sources declareIn(Sources source) {

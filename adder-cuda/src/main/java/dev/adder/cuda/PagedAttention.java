@@ -99,7 +99,7 @@ final class PagedAttention implements StepAttention {
               own.module,
               step.heads().block() > 0 && batch.hasPictures() ? "flash_blocks" : "flash",
               own.flashBytes),
-          kind.queries() * Math.ceilDiv(kind.size(), 256),
+          kind.queries() * Math.ceilDiv(kind.size(), kind.flashOutputs()),
           others * Math.ceilDiv(longest, kind.flashRows()),
           128,
           List.of(described),

@@ -117,7 +117,11 @@ final class PhaseWords {
     FACTORS_FROM
   }
 
-  enum Clamp implements Word {
+  enum HeadLinear implements Word {
+    HEAD_WEIGHTS
+  }
+
+enum Clamp implements Word {
     LOW,
     HIGH
   }
@@ -134,7 +138,7 @@ enum Convolve implements Word {
     DECAYS,
     GATES,
     STATE,
-    RATES,
+    RATES, SKIPS,
     BIASES
   }
 
@@ -156,7 +160,7 @@ enum Convolve implements Word {
         + macro(Attention.values())
         + macro(Experts.values())
         + macro(Elementwise.values())
-        + macro(Clamp.values()) + macro(Convolve.values())
+        + macro(Clamp.values()) + macro(HeadLinear.values()) + macro(Convolve.values())
         + macro(Delta.values());
   }
 

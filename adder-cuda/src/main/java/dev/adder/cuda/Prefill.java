@@ -44,7 +44,7 @@ narrowed = plan.narrowedRowBytes() == 0 ? 0 : gpu.allocate(3 * plan.narrowedRowB
     attention =
         layout.program().isCausal()
             ? new PagedAttention(this, batched, capacity, tuning)
-            : new BothWaysAttention(this, capacity, tuning);
+            : new BothWaysAttention(this, capacity);
     mixtures = layout.program().mixtures().isEmpty() ? null : new Mixtures(this, capacity, tuning);
     adapters =
         layout.program().stepsOf(Step.Shrink.class).isEmpty() ? null : new Adapters(this, capacity);
@@ -74,7 +74,9 @@ narrowed = plan.narrowedRowBytes() == 0 ? 0 : gpu.allocate(3 * plan.narrowedRowB
       case Step.Convolve convolve -> requireNonNull(recurrences).convolve(convolve, rows);
       case Step.Shrink it -> requireNonNull(adapters).shrink(it, rows);
       case Step.Expand it -> requireNonNull(adapters).expand(it, rows, batched);
-      case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
+      case Step.HeadLinear it ->
+  gpu.launch(kernel("project_heads"), Math.ceilDiv(rows, 8), it.heads(), THREADS, address(it.input(), 0), vector(it.weights()), address(it.output(), 0), rows, it.leading(), it.kept(), it.inputs(), it.outputs());
+case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
       
       default -> super.runOther(step, rows);
     }

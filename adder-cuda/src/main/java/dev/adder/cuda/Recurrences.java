@@ -1,5 +1,8 @@
 package dev.adder.cuda;
 
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
@@ -49,7 +52,7 @@ final class Recurrences {
 
   /** Returns the arguments of delta.cuh's template. */
   static String shape(DeltaRule rule) {
-    return rule.keys() + ", " + rule.values() + ", " + rule.size() + ", " + rule.tiled();
+    return Stream.of(rule.keys(), rule.values(), rule.size(), rule.valueSize(), rule.tiled(), rule.isMamba()).map(String::valueOf).collect(Collectors.joining(", "));
   }
 
   /** Tells the device where each row's states are. */
@@ -102,7 +105,7 @@ final class Recurrences {
         owner.address(step.gates(), 0),
         owner.vector(rule.rates()),
         owner.vector(rule.biases()),
-        owner.vector(rule.norm().weight()),
+        owner.vector(rule.norm().weight()), owner.vector(rule.skips()),
         carried,
         owner.address(step.output(), 0),
         owner.layout.stateOffset(step),

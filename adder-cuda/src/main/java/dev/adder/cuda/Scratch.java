@@ -101,6 +101,7 @@ case Step.Attention attention -> {
             attendBytes(kind, mergedHeads(kind)), rows > 1 && 2 * team <= room ? 2 * team : team);
       }
       case Step.Delta _ -> DELTA_BYTES;
+case Step.HeadLinear it -> 4 * rows * (it.leading() + it.inputs() + 32 * DecodeShape.WARPS);
       case Step.Expand it -> 4 * rows * it.shrunk().width();
       default -> 0;
     };

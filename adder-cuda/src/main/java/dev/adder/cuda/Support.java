@@ -17,7 +17,7 @@ final class Support {
     boolean onlyInPrefill =
         step instanceof Step.Experts
             || step instanceof Step.Shrink
-            || step instanceof Step.CrossAttention
+            || step instanceof Step.CrossAttention || step instanceof Step.HeadLinear
             || step.stateFloats() > 0;
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
@@ -39,7 +39,7 @@ final class Support {
           case Step.Linear it when it.products().size() > PhaseWords.MOST_PRODUCTS ->
               "it has more than " + PhaseWords.MOST_PRODUCTS + " products";
           case Step.Elementwise it
-              when it.norm() != null && it.norm().weight().columns() % Layout.PANEL != 0 ->
+              when it.norm() != null && it.run() % Layout.PANEL != 0 ->
               "its norm must be a multiple of " + Layout.PANEL + " wide";
           default -> null;
         });

@@ -95,13 +95,13 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
     gpu.launch(
         kernel("add_normed"),
         rows,
-        width / norm.weight().columns(),
+        width / it.run(),
         THREADS,
         address(it.input(), 0),
         vector(norm.weight()),
         address(it.output(), 0),
         width,
-        norm.weight().columns(),
+        it.run(),
         bits(norm.epsilon()),
         bits(it.scale()));
   }

@@ -162,7 +162,7 @@ struct Combine : NoWeights {
   static constexpr int QUADS = SPLITS * PARTIAL / 4, WIDTH = QUERY_HEADS * HEAD_SIZE;
   // With more heads than blocks, each half of a block takes one, if there is room for both.
   static constexpr int ITEMS = ROWS * QUERY_HEADS, TEAM_FLOATS = (SPLITS + 2 * ROWS) * PARTIAL,
-                       TEAMS = ROWS > 1 && ITEMS > GRID && 8 * TEAM_FLOATS <= SCRATCH_BYTES ? 2 : 1,
+                       TEAMS = ROWS > 1 && ITEMS > GRID && 8 * TEAM_FLOATS <= SCRATCH_BYTES && HEAD_SIZE <= 512 ? 2 : 1,
                        TEAM_WARPS = WARPS / TEAMS, ADDERS = least(ROWS, TEAM_WARPS / 2);
   static_assert(4 * TEAMS * TEAM_FLOATS <= SCRATCH_BYTES && HEAD_SIZE <= 128 * TEAM_WARPS,
                 "the plan leaves room");

@@ -189,7 +189,8 @@ INLINE float normal_share_below(float x) {
 INLINE float activate(int kind, float x) {
   if (kind == IDENTITY) return x;
   if (kind == RELU) return x < 0 ? 0 : x;
-  if (kind == GELU) return x * normal_share_below(x);
+  if (kind == SQUARED_RELU) return x < 0 ? 0 : x * x;
+if (kind == GELU) return x * normal_share_below(x);
   if (kind == LIMITED_PLUS_ONE) return fminf(fmaxf(x, -7), 7) + 1;
   if (kind == TANH) return 2 * sigmoid(2 * x) - 1;
   if (kind == SIGMOID) return sigmoid(x);

@@ -6,6 +6,7 @@
 #include "elementwise.cuh"
 #include "choose.cuh"
 #include "experts.cuh"
+#include "head_linear.cuh"
 #include "recur.cuh"
 #include "transfer.cuh"
 

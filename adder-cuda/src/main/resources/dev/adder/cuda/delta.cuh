@@ -11,34 +11,36 @@ INLINE float4 plus_times(const float4& a, const float4& b, float c) {
   return {a.x + b.x * c, a.y + b.y * c, a.z + b.z * c, a.w + b.w * c};
 }
 
-template <int KEYS, int VALUES, int SIZE, bool TILED>
+constexpr int power_of_two_within(int limit) { return limit < 2 ? 1 : 2 * power_of_two_within(limit / 2); }
+
+template <int KEYS, int VALUES, int SIZE, int VALUE_SIZE, bool TILED, bool MAMBA>
 struct DeltaHead {
-  static constexpr int QUADS = SIZE / 4, PARTS = least(SIZE, 256 / QUADS), OWN = SIZE / PARTS;
-  static constexpr int WIDTH = VALUES * SIZE, HEADS_WIDTH = (2 * KEYS + VALUES) * SIZE;
+  static constexpr int QUADS = VALUE_SIZE / 4, KEY_QUADS = SIZE / 4, PARTS = least(SIZE, power_of_two_within(256 / QUADS)), OWN = SIZE / PARTS;
+  static constexpr int WIDTH = VALUES * VALUE_SIZE, HEADS_WIDTH = 2 * KEYS * SIZE + WIDTH, CELLS = SIZE * VALUE_SIZE;
 
   // Where a head's query (0), key (1) or value (2) starts in its row.
   static INLINE int start(int head, int which) {
-    return (which * KEYS + (which == 2 ? head
-                            : TILED    ? head % KEYS
-                                       : head / (VALUES / KEYS))) *
-           SIZE;
+    return which * KEYS * SIZE + (which == 2 ? head * VALUE_SIZE : (TILED ? head % KEYS : head / (VALUES / KEYS)) * SIZE);
   }
 
+  static INLINE bool has_lane(int which) { return lane_id() < (which < 2 ? KEY_QUADS : QUADS); }
+
   struct Position {
-    float4 query[QUADS], key[QUADS], value[QUADS], gain[QUADS];
+    float4 query[KEY_QUADS], key[KEY_QUADS], value[QUADS], gain[QUADS];
     float decay, strength, overlap;
 
-    // One warp calls this. Lanes past the head bring zeros.
+    // One warp calls this. Lanes past the head bring zeros. Mamba's score is its skip.
     INLINE void prepare(float4 q, float4 k, float4 v, float4 gate, float4 weight, float rate,
                         float biased, float score) {
-      q = times(q, rsqrtf((lane_sum(dot(q, q)) + 1e-6f) * SIZE));
-      k = times(k, rsqrtf(lane_sum(dot(k, k)) + 1e-6f));
-      overlap = lane_sum(dot(q, k));
-      decay = __expf(rate * (biased > 20 ? biased : log1pf(__expf(biased))));
-      strength = sigmoid(score);
+      if (!MAMBA) q = times(q, rsqrtf((lane_sum(dot(q, q)) + 1e-6f) * SIZE)), k = times(k, rsqrtf(lane_sum(dot(k, k)) + 1e-6f));
+      float time = biased > 20 ? biased : log1pf(__expf(biased)), both = lane_sum(dot(q, k));
+      overlap = MAMBA ? both * time + score : both;
+      decay = __expf(rate * time);
+      strength = MAMBA ? time : sigmoid(score);
       int lane = lane_id();
+      if (lane < KEY_QUADS) query[lane] = q, key[lane] = k;
       if (lane >= QUADS) return;
-      query[lane] = q, key[lane] = k, value[lane] = v;
+      value[lane] = v;
       gain[lane] = {gate.x * weight.x, gate.y * weight.y, gate.z * weight.z, gate.w * weight.w};
     }
   };
@@ -71,16 +73,18 @@ struct DeltaHead {
     float4 known = {}, outputs = {};
     UNROLL for (int i = 0; i < OWN; i++) known = plus_times(known, cells[i], key[i]),
                                          outputs = plus_times(outputs, cells[i], query[i]);
-    if (part < PARTS) sums.known[part][quad] = known, sums.outputs[part][quad] = outputs;
+    if (part < PARTS) sums.outputs[part][quad] = outputs;
+    if (part < PARTS && !MAMBA) sums.known[part][quad] = known;
     sync();
     float4 change = at.value[quad];
-    UNROLL for (int i = 0; i < PARTS; i++) change =
+    UNROLL for (int i = 0; i < PARTS * !MAMBA; i++) change =
         plus_times(change, sums.known[i][quad], -at.decay);
     change = times(change, at.strength);
     if (thread_id() / 32 == emitter) {
-      float4 y = times(change, at.overlap), gain = at.gain[quad];
-      UNROLL for (int i = 0; i < PARTS; i++) y = plus_times(y, sums.outputs[i][quad], at.decay);
-      y = times(y, rsqrtf(lane_sum<1, QUADS>(dot(y, y)) / SIZE + epsilon));
+      int own = lane_id() % QUADS;
+      float4 y = times(MAMBA ? at.value[own] : change, at.overlap), gain = at.gain[own];
+      UNROLL for (int i = 0; i < PARTS; i++) y = plus_times(y, sums.outputs[i][own], at.decay);
+      if constexpr (!MAMBA) y = times(y, rsqrtf(lane_sum<1, QUADS>(dot(y, y)) / SIZE + epsilon));
       if (lane_id() < QUADS) emit(float4{y.x * gain.x, y.y * gain.y, y.z * gain.z, y.w * gain.w});
     }
     UNROLL for (int i = 0; i < OWN; i++) cells[i] =

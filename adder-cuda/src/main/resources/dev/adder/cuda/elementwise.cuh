@@ -5,17 +5,17 @@
 enum { WORDS_OF_ELEMENTWISE };
 
 // One block takes each run of a row.
-template <int WIDTH, int RUN>
+template <int WIDTH, int RUN, bool ONLY_NORMALISES>
 struct AddNormed : NoWeights {
   static INLINE void run(Worker& me, const Phase& phase) {
     using Input = InputRow<RUN, RUN, RMS_NORM>;
     for (int item = GRID - 1 - block_id(); item < ROWS * (WIDTH / RUN); item += GRID) {
       int start = item / (WIDTH / RUN) * row_stride(WIDTH) + item % (WIDTH / RUN) * RUN;
       auto place = [&](int i) { return Input::within(i, RUN) ? start + 4 * Input::quad(i) : -1; };
-      uint4 bits[Input::QUADS];
+      uint4 bits[Input::QUADS] = {};
       Input in;
-      me.receive(phase.channel(PREVIOUS), bits, place);
-      in.receive(me, phase, 0, start);
+      if (!ONLY_NORMALISES) me.receive(phase.channel(PREVIOUS), bits, place);
+      in.receive(me, phase, 0, start, ONLY_NORMALISES ? item % (WIDTH / RUN) * RUN : 0);
       me.sync();
       float factor = in.rms_factor(0, phase.number(EPSILON)), scale = phase.number(SUM_SCALE);
       UNROLL for (int i = 0; i < Input::QUADS; i++) {

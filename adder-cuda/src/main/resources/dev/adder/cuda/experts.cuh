@@ -9,7 +9,7 @@
 __shared__ Pick picks[ROWS][32];
 
 // With SECTION_PACKETS, the downs' inputs do not fit together, and come in sections of that many.
-template <int WIDTH, int INNER, int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED, int INWARD,
+template <int WIDTH, int INNER, int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED, int RUNS, int USED_RUNS, int INWARD,
           int OUTWARD, int ACTIVATION, int UP_ACTIVATION, bool BIASED, bool ACCUMULATES,
           int SECTION_PACKETS>
 struct Experts {
@@ -17,7 +17,7 @@ struct Experts {
   using In = Matrix<INWARD, WIDTH>;
   using Out = Matrix<OUTWARD, INNER>;
   using Input = InputRow<WIDTH, GROUP * In::GROUPS, RMS_NORM>;
-  using Choice = Router<COUNT, USED, SIGMOIDS, RENORMALISED>;
+  using Choice = Router<COUNT, USED, SIGMOIDS, RENORMALISED, RUNS, USED_RUNS>;
   static constexpr int INNER_PANELS = ceil_div(INNER, PANEL), IN_PANELS = USED * INNER_PANELS,
                        OUT_PANELS = ceil_div(WIDTH, PANEL);
   static constexpr int IN_PACKETS = 2 * In::PACKETS, OUT_PACKETS = USED * Out::PACKETS,

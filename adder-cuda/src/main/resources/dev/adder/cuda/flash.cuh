@@ -7,11 +7,13 @@
 constexpr int FLASH_TILES = DIMENSIONS <= 128 ? 2 : 1;
 #include "flash_warp.cuh"
 
-INLINE void fetch_span(uint16_t* to, const uint8_t* rows) {
-  UNROLL for (int pass = 0; pass < FLASH_SPAN * DIMENSIONS / 8 / 128; pass++) {
-    int i = pass * 128 + threadIdx.x, position = i / (DIMENSIONS / 8),
-        dimension = i % (DIMENSIONS / 8) * 8;
-    uint16_t* at = to + position * FLASH_STRIDE + dimension;
+// Copies WIDTH dimensions of each position, from some on. Any past the head repeat its last ones.
+template <int WIDTH>
+INLINE void fetch_span(uint16_t* to, const uint8_t* rows, int from = 0) {
+  UNROLL for (int pass = 0; pass < FLASH_SPAN * WIDTH / 8 / 128; pass++) {
+    int i = pass * 128 + threadIdx.x, position = i / (WIDTH / 8), own = i % (WIDTH / 8) * 8,
+        dimension = DIMENSIONS % WIDTH == 0 ? from + own : min(from + own, DIMENSIONS - 8);
+    uint16_t* at = to + position * (WIDTH + 8) + own;
     if (CACHE_BITS < 16)
       *(uint4*)at = load_cached(rows + position * CACHE_ROW, 0, dimension / 8);
     else
@@ -62,11 +64,12 @@ INLINE void flash_rows(const Attending& step, const int2* sequences, int longest
   }
   int start = max(0, position + 1 - window) / FLASH_SPAN * FLASH_SPAN;
   const uint8_t* page = cached_key(pages, slot, head / HEAD_GROUP, start);
-  fetch_span(keys, page);
+  fetch_span<DIMENSIONS>(keys, page);
+
   Flash warp;
   for (; start < end; start += FLASH_SPAN) {
     await_copies<0>();
-    fetch_span(values, page + CACHE_VALUES);
+    fetch_span<FLASH_OUTPUTS>(values, page + CACHE_VALUES, from);
     if (start + FLASH_SPAN < end)
       page = cached_key(pages, slot, head / HEAD_GROUP, start + FLASH_SPAN);
     warp.score_keys(staged + own * FLASH_STRIDE, keys);
@@ -77,9 +80,9 @@ INLINE void flash_rows(const Attending& step, const int2* sequences, int longest
 int ahead = position + own - start;
     if (ahead < FLASH_SPAN || ahead + 16 * FLASH_TILES > window) warp.mask(ahead, window, leads);
     await_copies<0>();
-    if (start + FLASH_SPAN < end) fetch_span(keys, page);
+    if (start + FLASH_SPAN < end) fetch_span<DIMENSIONS>(keys, page);
     warp.weigh(scale * LOG2_E);
-    warp.sum_values(values + from);
+    warp.sum_values(values, FLASH_OUTPUTS + 8);
   }
   UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
     float inverse =

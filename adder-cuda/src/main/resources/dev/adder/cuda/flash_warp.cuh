@@ -4,7 +4,8 @@
 #include "fragments.cuh"
 
 constexpr int FLASH_ROWS = 64 * FLASH_TILES, FLASH_STRIDE = DIMENSIONS + 8;
-constexpr int FLASH_OUTPUTS = least(DIMENSIONS, 256);  // as many as registers hold
+// As many as registers hold.
+constexpr int FLASH_OUTPUTS = DIMENSIONS % 192 == 0 ? 192 : least(DIMENSIONS, 256);
 
 // One warp's rows. Index r counts eight rows at a time; lane 4g + t holds row 8r + g.
 struct Flash {
@@ -56,7 +57,7 @@ struct Flash {
     }
   }
 
-  INLINE void sum_values(const uint16_t* values) {
+  INLINE void sum_values(const uint16_t* values, int stride = FLASH_STRIDE) {
     UNROLL for (int j = 0; j < FLASH_SPAN / 16; j++) {
       uint4 p[FLASH_TILES];
       UNROLL for (int t = 0; t < FLASH_TILES; t++) {
@@ -65,7 +66,7 @@ struct Flash {
                 pack_small(b[2], b[3])};
       }
       UNROLL for (int d = 0; d < FLASH_OUTPUTS / 16; d++) {
-        uint4 v = load_right_transposed(values + 16 * j * FLASH_STRIDE + 16 * d, FLASH_STRIDE);
+        uint4 v = load_right_transposed(values + 16 * j * stride + 16 * d, stride);
         UNROLL for (int t = 0; t < FLASH_TILES; t++) mma(output[t][2 * d], p[t], v.x, v.y),
             mma(output[t][2 * d + 1], p[t], v.z, v.w);
       }

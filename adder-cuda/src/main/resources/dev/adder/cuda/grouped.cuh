@@ -12,7 +12,7 @@ struct Group {
 // One warp for each row.
 extern "C" __global__ void route(const float* all, const float* preferences, const float* gains,
                                  Pick* picks) {
-  using Choice = Router<EXPERTS, USED, SIGMOIDS, RENORMALISED>;
+  using Choice = Router<EXPERTS, USED, SIGMOIDS, RENORMALISED, ROUTING_GROUPS, USED_GROUPS>;
   float scores[Choice::OWN];
   let_next_start(), await_previous();
   UNROLL for (int i = 0; i < Choice::OWN; i++) scores[i] =

@@ -15,7 +15,8 @@ struct Convolve : NoWeights {
       float taps[TAPS], seen[TAPS];
       UNROLL for (int i = 0; i < TAPS; i++) taps[i] =
           __ldg(phase.vector(WEIGHTS) + i * WIDTH + channel);
-      for (int row = 0; row < ROWS; row++) {
+      float bias = __ldg(phase.vector(WEIGHTS) + TAPS * WIDTH + channel);
+for (int row = 0; row < ROWS; row++) {
         const Row& about = launch.rows[row];
         UNROLL for (int i = 0; i < TAPS - 1; i++) seen[i] =
             about.first_row != row ? seen[i + 1]
@@ -26,7 +27,7 @@ struct Convolve : NoWeights {
         uint32_t before[1], after[1];
         me.request(phase.channel(BEFORE), before, place),
             me.request(phase.channel(AFTER), after, place);
-        float x = me.take(phase.channel(INPUT), at), sum = 0;
+        float x = me.take(phase.channel(INPUT), at), sum = bias;
         me.await(phase.channel(BEFORE), before, place),
             me.await(phase.channel(AFTER), after, place);
         seen[TAPS - 1] = GATED ? x * value_of(before[0]) : x;
@@ -42,10 +43,10 @@ struct Convolve : NoWeights {
 };
 
 // One block takes a head of a sequence, and has its state before the inputs come.
-template <int KEYS, int VALUES, int SIZE, bool TILED>
+template <int KEYS, int VALUES, int SIZE, int VALUE_SIZE, bool TILED, bool MAMBA>
 struct Delta {
   enum { WORDS_OF_DELTA };
-  using Head = DeltaHead<KEYS, VALUES, SIZE, TILED>;
+  using Head = DeltaHead<KEYS, VALUES, SIZE, VALUE_SIZE, TILED, MAMBA>;
   struct Shared {
     typename Head::Sums sums[2];
     typename Head::Position positions[ROWS];
@@ -53,13 +54,13 @@ struct Delta {
   static_assert(sizeof(Shared) <= SCRATCH_BYTES && THREADS == 256, "the plan leaves room");
 
   static INLINE int offset(const Phase& phase, int head) {
-    return phase.word(STATE) + head * SIZE * SIZE;
+    return phase.word(STATE) + head * Head::CELLS;
   }
 
   static INLINE void load(Producer&, const Phase& phase) {
     for (int item = GRID - 1 - block_id(); item < ROWS * VALUES; item += GRID) {
       const float* state = launch.rows[item / VALUES].state_before;
-      for (int at = 32 * (thread_id() - THREADS); state && at < SIZE * SIZE;
+      for (int at = 32 * (thread_id() - THREADS); state && at < Head::CELLS;
            at += 32 * 32 * PRODUCERS)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(state + offset(phase, item % VALUES) + at));
     }
@@ -72,14 +73,14 @@ struct Delta {
     bool present = lane < Head::QUADS;
     float4 weight = present ? __ldg((const float4*)phase.vector(NORM_WEIGHT) + lane) : float4{};
     float rate = __ldg(phase.vector(RATES) + head), bias = __ldg(phase.vector(BIASES) + head);
-    float score = me.take(phase.channel(STRENGTHS), row * row_stride(VALUES) + head);
+    float score = MAMBA ? __ldg(phase.vector(SKIPS) + head) : me.take(phase.channel(STRENGTHS), row * row_stride(VALUES) + head);
     float decay = me.take(phase.channel(DECAYS), row * row_stride(VALUES) + head);
     uint4 x[3], gate[1];
     me.receive(phase.channel(INPUT), x, [&](int i) {
-      return present ? row * row_stride(Head::HEADS_WIDTH) + Head::start(head, i) + 4 * lane : -1;
+      return Head::has_lane(i) ? row * row_stride(Head::HEADS_WIDTH) + Head::start(head, i) + 4 * lane : -1;
     });
     me.receive(phase.channel(GATES), gate, [&](int) {
-      return present ? row * row_stride(Head::WIDTH) + head * SIZE + 4 * lane : -1;
+      return present ? row * row_stride(Head::WIDTH) + head * VALUE_SIZE + 4 * lane : -1;
     });
     to.prepare(value_of(x[0]), value_of(x[1]), value_of(x[2]), value_of(gate[0]), weight, rate,
                decay + bias, score);
@@ -102,7 +103,7 @@ struct Delta {
         own.advance(shared.positions[row], shared.sums[row % 2], phase.number(EPSILON), 0,
                     Worker::sync, [&](float4 y) {
                       phase.channel(OUTPUT).publish(
-                          row * row_stride(Head::WIDTH) + head * SIZE + 4 * lane_id(), y);
+                          row * row_stride(Head::WIDTH) + head * VALUE_SIZE + 4 * lane_id(), y);
                     });
         if (float* after = launch.rows[row].state_after) own.store(after + offset(phase, head));
       }

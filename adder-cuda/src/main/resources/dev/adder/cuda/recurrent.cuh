@@ -17,7 +17,7 @@ extern "C" __global__ void convolve(const uint16_t* in, const uint16_t* before,
   if (channel >= stride) return;
   Carried own = rows[row];
   uint64_t at = (uint64_t)row * stride + channel;
-  float sum = 0;
+  float sum = channel < width ? taps[length * width + channel] : 0;
   for (int tap = 0; tap < length && channel < width; tap++) {
     int back = length - 1 - tap, missing = own.first - (row - back);
     float x = missing <= 0 ? from_half(in[at - back * stride]) *
@@ -31,11 +31,11 @@ extern "C" __global__ void convolve(const uint16_t* in, const uint16_t* before,
 }
 
 #ifdef DELTA_SHAPE
-// One block for each head and sequence. Its warps prepare eight positions at a time.
+// One block for each head and sequence. Its warps prepare eight positions at a time. With skips, the outputs are FP32.
 extern "C" __global__ void __launch_bounds__(256)
     delta(const uint16_t* heads, const uint16_t* strengths, const uint16_t* decays,
           const uint16_t* gates, const float* rates, const float* biases, const float4* weights,
-          const Carried* rows, uint16_t* out, int state, float epsilon) {
+          const float* skips, const Carried* rows, uint16_t* out, int state, float epsilon) {
   using Head = DeltaHead<DELTA_SHAPE>;
   constexpr int TOGETHER = 8, SIZE = 4 * Head::QUADS, STRIDE = round_up(Head::WIDTH, 32),
                 SCORES = round_up(Head::WIDTH / SIZE, 32);
@@ -44,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(256)
   __shared__ float* kept[TOGETHER];
   int head = blockIdx.x, warp = threadIdx.x / 32, lane = lane_id();
   Carried sequence = rows[rows[blockIdx.y].first_of_nth];
-  state += head * SIZE * SIZE;
+  state += head * Head::CELLS;
   Head own;
   own.load(sequence.before ? sequence.before + state : nullptr);
   uint2 coming[4];
@@ -56,7 +56,7 @@ extern "C" __global__ void __launch_bounds__(256)
       const uint16_t* from =
           i < 3 ? heads + row * round_up(Head::HEADS_WIDTH, 32) + Head::start(head, i)
                 : gates + row * STRIDE + head * SIZE;
-      coming[i] = lane < Head::QUADS ? ((const uint2*)from)[lane] : uint2{};
+      coming[i] = Head::has_lane(i) ? ((const uint2*)from)[lane] : uint2{};
     }
     strength = strengths[row * SCORES + head], decay = decays[row * SCORES + head],
     after = rows[row].after;
@@ -71,17 +71,23 @@ extern "C" __global__ void __launch_bounds__(256)
   for (int first = sequence.first; first < sequence.end; first += TOGETHER) {
     __syncthreads();
     positions[warp].prepare(four(0), four(1), four(2), four(3), weight, rate,
-                            from_half(decay) + bias, from_half(strength));
+                            from_half(decay) + bias, skips ? skips[head] : from_half(strength));
     kept[warp] = after;
     fetch(first + TOGETHER);
     __syncthreads();
     for (int i = 0; i < min(TOGETHER, sequence.end - first); i++) {
-      uint2* to = (uint2*)(out + (uint64_t)(first + i) * STRIDE);
+      uint64_t row = first + i;
       own.advance(
           positions[i], sums[i % 2], epsilon, i, [] { __syncthreads(); },
           [&](float4 y) {
-            to[head * Head::QUADS + lane] = {pack_half(y.x, y.y), pack_half(y.z, y.w)};
-            if (head == 0 && Head::WIDTH + 4 * lane < STRIDE) to[Head::WIDTH / 4 + lane] = {};
+            auto put = [&](int quad, float4 x) {
+              if (skips)
+                ((float4*)out)[row * STRIDE / 4 + quad] = x;
+              else
+                ((uint2*)out)[row * STRIDE / 4 + quad] = {pack_half(x.x, x.y), pack_half(x.z, x.w)};
+            };
+            put(head * Head::QUADS + lane, y);
+            if (head == 0 && Head::WIDTH + 4 * lane < STRIDE) put(Head::WIDTH / 4 + lane, {});
           });
       if (kept[i]) own.store(kept[i] + state);
     }

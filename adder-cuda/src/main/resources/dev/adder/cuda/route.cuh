@@ -7,7 +7,7 @@ struct Pick {
 };
 
 // Lane l brings the scores of experts l, l + 32 and so on. The first USED lanes get their picks.
-template <int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED>
+template <int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED, int GROUPS, int USED_GROUPS>
 struct Router {
   static constexpr int OWN = ceil_div(COUNT, 32);
   float preferences[OWN];
@@ -17,7 +17,29 @@ struct Router {
         SIGMOIDS && given && 32 * i + lane_id() < COUNT ? __ldg(given + 32 * i + lane_id()) : 0;
   }
 
-  INLINE Pick route(float (&scores)[OWN], const float* gains) const {
+  // Lane g finds the merit of group g. Ranks are floats' bits, in their order.
+  static INLINE void drop_other_groups(uint32_t (&ranks)[OWN]) {
+    int lane = lane_id(), place = 0;
+    auto group_of = [&](int i) { return (32 * i + lane) / (COUNT / GROUPS); };
+    auto value = [](uint32_t rank) { return __uint_as_float(rank ^ (rank >> 31 ? 1u << 31 : ~0u)); };
+    float merit = 0;
+    ROLLED for (int group = 0; group < GROUPS; group++) {
+      uint32_t best = 0, second = 0;
+      UNROLL for (int i = 0; i < OWN; i++) if (group_of(i) == group) second = max(second, min(best, ranks[i])), best = max(best, ranks[i]);
+      uint32_t top = __reduce_max_sync(ALL_LANES, best);
+      bool has_top = lane == __ffs(__ballot_sync(ALL_LANES, best == top)) - 1;
+      uint32_t next = __reduce_max_sync(ALL_LANES, has_top ? second : best);
+      if (lane == group) merit = value(top) + (SIGMOIDS ? value(next) : 0);
+    }
+    ROLLED for (int group = 0; group < GROUPS; group++) {
+      float other = __shfl_sync(ALL_LANES, merit, group);
+      place += other > merit || other == merit && group < lane;
+    }
+    uint32_t kept = __ballot_sync(ALL_LANES, place < USED_GROUPS);
+    UNROLL for (int i = 0; i < OWN; i++) if (!(kept >> group_of(i) % 32 & 1)) ranks[i] = min(ranks[i], 1u);
+  }
+
+INLINE Pick route(float (&scores)[OWN], const float* gains) const {
     int lane = lane_id(), expert = 0;
     uint32_t ranks[OWN];
     UNROLL for (int i = 0; i < OWN; i++) {
@@ -28,7 +50,8 @@ struct Router {
                  : rank != rank         ? 1
                                         : bits ^ ((int)bits >> 31 | 1u << 31);
     }
-    ROLLED for (int place = 0; place < USED; place++) {
+    if constexpr (GROUPS > 1) drop_other_groups(ranks);
+ROLLED for (int place = 0; place < USED; place++) {
       uint32_t best = 0, first = COUNT;
       UNROLL for (int i = 0; i < OWN; i++) best = max(best, ranks[i]);
       best = __reduce_max_sync(ALL_LANES, best);

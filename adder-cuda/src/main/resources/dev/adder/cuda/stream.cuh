@@ -117,7 +117,29 @@ extern "C" __global__ void clamp_rows(void* in, int in_is_floats, void* out, int
   }
 }
 
-// One block for each row and run of it.
+// Step.HeadLinear, on halves. A block takes one head of eight rows, and a thread some outputs.
+extern "C" __global__ void __launch_bounds__(256) project_heads(const uint16_t* in, const float* weights, uint16_t* out, int rows, int leading, int kept, int inputs, int outputs) {
+  __shared__ __align__(16) float x[MAX_HEAD][8];
+  int head = blockIdx.y, first = 8 * blockIdx.x, count = min(8, rows - first), size = leading + inputs;
+  uint64_t in_stride = round_up(gridDim.y * size, 32), stride = round_up(gridDim.y * (kept + outputs), 32);
+  in += first * in_stride + head * size, out += first * stride + head * (kept + outputs);
+  for (int i = threadIdx.x; i < 8 * size; i += blockDim.x) {
+    uint16_t half = in[min(i / size, count - 1) * in_stride + i % size];
+    x[i % size][i / size] = from_half(half);
+    if (i % size < kept && i / size < count) out[i / size * stride + i % size] = half;
+  }
+  __syncthreads();
+  for (int column = threadIdx.x; column < outputs; column += blockDim.x) {
+    float sums[8] = {};
+    _Pragma("unroll 16") for (int i = 0; i < inputs; i++) {
+      float weight = weights[((uint64_t)head * inputs + i) * outputs + column];
+      UNROLL for (int row = 0; row < 8; row++) sums[row] += weight * x[leading + i][row];
+    }
+    UNROLL for (int row = 0; row < 8; row++) if (row < count) out[row * stride + kept + column] = to_half(sums[row]);
+  }
+}
+
+// One block for each row and run of it. In place, it only normalises.
 extern "C" __global__ void add_normed(const float* in, const float* weight, float* out, int width,
                                       int run, float epsilon, float scale) {
   uint64_t first = (uint64_t)blockIdx.x * round_up(width, 32) + blockIdx.y * run;
@@ -125,5 +147,5 @@ extern "C" __global__ void add_normed(const float* in, const float* weight, floa
   for (int i = threadIdx.x; i < run; i += blockDim.x) squares += in[first + i] * in[first + i];
   float factor = rsqrtf(sum_of_block(squares) / run + epsilon);
   for (int i = threadIdx.x; i < run; i += blockDim.x)
-    out[first + i] = (out[first + i] + in[first + i] * factor * weight[i]) * scale;
+    out[first + i] = in == out ? in[first + i] * factor * weight[blockIdx.y * run + i] : (out[first + i] + in[first + i] * factor * weight[i]) * scale;
 }

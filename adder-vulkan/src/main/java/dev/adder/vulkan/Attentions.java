@@ -72,7 +72,7 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
     return parts.traits().subgroup() > 0
         && bundles.single()
         && !bundles.flash()
-        && bundles.queries() <= 2
+        && bundles.queries() <= 2 && step.heads().size() <= Heads.MAX_SIZE
         && step.queryNorm() == null
         && step.keyNorm() == null
         && !parts.cacheType().isQuantised()

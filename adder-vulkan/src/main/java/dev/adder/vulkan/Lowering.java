@@ -62,6 +62,7 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
           if (shape.hasPictures()) inject(step, rows, commands);
         }
         case Step.CrossAttention step -> attentions.addAcross(step);
+case Step.HeadLinear step -> projectHeads(step, rows, commands);
 case Step.Clamp step -> clamp(step, rows, commands);
         case GridStep _ -> throw new IllegalStateException("grids come in chunks");
         case Step.Normalise step -> products.normalise(step, rows, picks);
@@ -101,7 +102,7 @@ case Step.Clamp step -> clamp(step, rows, commands);
 
   private void elementwise(Step.Elementwise step, int rows, List<Command> commands) {
     Norm norm = step.norm();
-    int run = norm == null ? step.output().width() : norm.weight().columns();
+    int run = step.run();
     Struct.Value job =
         Abi.ELEMENTWISE
             .create()
@@ -109,7 +110,7 @@ case Step.Clamp step -> clamp(step, rows, commands);
             .set("output", parts.layout().value(step.output()))
             .set("norm", parts.vectors().norm(norm))
             .set("run", run)
-            .set("from", step.from())
+            .set("from", step.onlyNormalises() ? 0 : step.from()).set("onlyNormalises", step.onlyNormalises())
             .setFloat("scale", step.scale());
     commands.add(new Command.Barrier(step.label()));
     commands.add(
@@ -123,7 +124,18 @@ case Step.Clamp step -> clamp(step, rows, commands);
             0));
   }
 
-  private void clamp(Step.Clamp step, int rows, List<Command> commands) {
+  private void projectHeads(Step.HeadLinear step, int rows, List<Command> commands) {
+    Struct.Value job =
+        Abi.BY_HEAD.create()
+            .set("input", parts.layout().value(step.input()))
+            .set("output", parts.layout().value(step.output()))
+            .set("weights", parts.vectors().offset(step.weights()))
+            .set("leading", step.leading()).set("kept", step.kept()).set("inputs", step.inputs()).set("outputs", step.outputs());
+    commands.add(new Command.Barrier(step.label()));
+    commands.add(new Command.Dispatch(new Command.Kernel("byhead", List.of()), parts.slabs().getFirst(), job, step.heads(), rows, 1, 2L * rows * step.weights().columns()));
+  }
+
+private void clamp(Step.Clamp step, int rows, List<Command> commands) {
     Struct.Value job =
         Abi.CLAMP
             .create()

@@ -122,7 +122,7 @@ record Mixtures(
             .create()
             .set("scores", parts.layout().value(step.scores()))
             .set("used", step.mixture().used())
-            .set("sigmoids", routing.sigmoid())
+            .set("runs", routing.groups()).set("usedRuns", routing.usedGroups()) .set("sigmoids", routing.sigmoid())
             .set("renormalised", routing.renormalised())
             .set("preferences", parts.vectors().offset(routing.preferences()))
             .set("gains", parts.vectors().offset(routing.gains()))

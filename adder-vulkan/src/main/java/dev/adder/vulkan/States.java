@@ -82,12 +82,12 @@ final class States {
             .set("sequences", carried.firstRows())
             .set("keys", rule.keys())
             .set("tiled", rule.tiled())
-            .set("rates", parts.vectors().offset(rule.rates()))
+            .set("skips", parts.vectors().offset(rule.skips())) .set("rates", parts.vectors().offset(rule.rates()))
             .set("biases", parts.vectors().offset(rule.biases()))
             .set("norm", parts.vectors().norm(rule.norm()));
     return dispatch(
         step,
-        new Command.Kernel("delta", List.of(rule.size() / 4)),
+        new Command.Kernel("delta", List.of(rule.size() / 4, rule.valueSize())),
         job,
         rule.values(),
         carried.sequences(),

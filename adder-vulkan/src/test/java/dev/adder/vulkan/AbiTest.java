@@ -1,5 +1,7 @@
 package dev.adder.vulkan;
 
+import dev.adder.program.Heads;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.backend.DeviceChoices;
@@ -21,7 +23,7 @@ class AbiTest {
         "static const uint " + Struct.constants("", 0, Activation.values()) + ";",
         "static const uint " + Struct.constants("", 0, Abi.Form.values()) + ";",
         "static const uint " + Struct.constants("", 0, Abi.Operation.values()) + ";",
-        "static const uint CHOICE_BYTES = "
+        "static const uint MAX_HEAD = " + Heads.MAX_LATENT_SIZE + ", CHOICE_BYTES = "
             + DeviceChoices.BYTES
             + ", CARRIED_BYTES = "
             + Abi.CARRIED.bytes()

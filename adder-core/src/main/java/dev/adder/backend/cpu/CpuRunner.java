@@ -78,7 +78,8 @@ final class CpuRunner implements Runner {
           parts.watcher == null
               ? new LinearPhase(linear, parts)
               : new WatchedPhase(linear, parts, parts.watcher);
-      case Step.Shrink it -> new AdapterPhases(parts, kept).shrink(it);
+      case Step.HeadLinear it -> new HeadLinearPhase(it, parts);
+case Step.Shrink it -> new AdapterPhases(parts, kept).shrink(it);
       case Step.Expand it -> new AdapterPhases(parts, kept).expand(it);
       case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);

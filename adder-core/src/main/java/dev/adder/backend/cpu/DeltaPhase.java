@@ -19,6 +19,7 @@ final class DeltaPhase implements Phase {
   private final long stateOffset;
   private final float[] rates;
   private final float[] biases;
+private final long skips;
   private final BoundNorm queryNorm;
   private final BoundNorm keyNorm;
   private final BoundNorm outputNorm;
@@ -34,6 +35,7 @@ final class DeltaPhase implements Phase {
     stateOffset = 4 * program.stateOffset(step);
     rates = rule.rates().values();
     biases = rule.biases().values();
+skips = parts.memory().vector(rule.skips());
     // A unit length is an RMS norm times the inverse root of the size; queries take that twice.
     Norm plain = Norm.unweighted(rule.size(), DeltaRule.EPSILON / rule.size());
     queryNorm = bind(plain.times(1f / rule.size()), parts);
@@ -57,19 +59,31 @@ final class DeltaPhase implements Phase {
         head >= 0;
         head = parts.team().take(thread, rule.values())) {
       parts.deadline().check(batch);
-      long offset = stateOffset + 4L * head * rule.size() * rule.size();
+      long offset = stateOffset + 4L * head * rule.size() * rule.valueSize();
       long earlier = 0;
       for (int row = 0, end = 0, kept = -1; row < rows; row++) {
         if (row == end) earlier = positions.stateBefore(row, offset);
         end = positions.sequenceEnd(row);
         if (row > kept) kept = positions.nextKept(row);
-        advance(thread, head, row, earlier, positions.stateAfter(kept, offset));
+        if (rule.isMamba()) advanceMamba(head, row, earlier, positions.stateAfter(kept, offset));
+else advance(thread, head, row, earlier, positions.stateAfter(kept, offset));
         earlier = positions.stateAfter(kept, offset);
       }
     }
   }
 
-  private void advance(int thread, int head, int row, long earlier, long state) {
+  private void advanceMamba(int head, int row, long earlier, long state) {
+    int width = rule.valueSize();
+    long query = heads.at(row, rule.keyHead(head) * rule.size());
+    long value = heads.at(row, rule.valueStart(head));
+    long out = output.at(row, head * width);
+    double time = DeltaRule.softplus(PlainKernels.get(decays.at(row, 0), head) + biases[head]);
+    parts.kernels().scan(earlier, state, rule.size(), width, query, query + 4L * rule.keys() * rule.size(), value,
+        new Kernels.Scan((float) StrictMath.exp(rates[head] * time), (float) time, PlainKernels.get(skips, head)), out);
+    parts.kernels().elementwise(gates.at(row, head * width), 1, out, width, false, 1);
+  }
+
+private void advance(int thread, int head, int row, long earlier, long state) {
     int size = rule.size();
     long query = parts.workspace().row(thread);
     long key = query + 4L * size;

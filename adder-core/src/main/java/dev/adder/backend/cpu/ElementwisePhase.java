@@ -1,5 +1,9 @@
 package dev.adder.backend.cpu;
 
+import java.util.List;
+import java.util.stream.IntStream;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Step;
 import org.jspecify.annotations.Nullable;
@@ -8,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 record ElementwisePhase(
     Step.Elementwise step,
     CpuRunner.Parts parts,
-    @Nullable BoundNorm norm,
+    List<BoundNorm> norms,
     BoundRows input,
     BoundRows output)
     implements Phase {
@@ -16,7 +20,8 @@ record ElementwisePhase(
     this(
         step,
         parts,
-        BoundNorm.of(step.norm(), parts.kernels(), parts.memory()),
+        IntStream.range(0, step.norm() == null ? 0 : step.onlyNormalises() ? step.output().width() / step.run() : 1)
+  .mapToObj(i -> requireNonNull(BoundNorm.of(step.normAt(i * step.run()), parts.kernels(), parts.memory()))).toList(),
         BoundRows.of(step.input(), parts.workspace()),
         BoundRows.of(step.output(), parts.workspace()));
   }
@@ -25,10 +30,15 @@ record ElementwisePhase(
   public void run(int thread, Batch batch, int rows) {
     Team team = parts.team();
     int width = step.output().width();
-    int run = norm == null ? width : norm.norm().weight().columns();
+    int run = step.run();
     for (int row = team.shareStart(thread, rows); row < team.shareStart(thread + 1, rows); row++) {
       for (int at = 0; at < width; at += run) {
-        long values = input.at(row, step.from() + at);
+        BoundNorm norm = norms.isEmpty() ? null : norms.get(at / run % norms.size());
+if (norm != null && step.onlyNormalises()) {
+  norm.apply(output.at(row, at), output.at(row, at));
+  continue;
+}
+long values = input.at(row, step.from() + at);
         if (norm != null) {
           norm.apply(values, parts.workspace().row(thread));
           values = parts.workspace().row(thread);

@@ -32,7 +32,7 @@ final class Positions {
   private final int[] sequenceEnds;
   private final List<Rotary> rotaries;
   private final long[] turns;
-  private final float[] rowTurns = new float[Heads.MAX_SIZE];
+  private final float[] rowTurns = new float[Heads.MAX_LATENT_SIZE];
   private final long stateBytes;
   private final long[] states;
   private final long[] statesBefore;

@@ -21,11 +21,11 @@ import jdk.incubator.vector.FloatVector;
  * Flash attention on the Vector API, over the pages that cache.h describes. It serves one thread.
  */
 final class VectorAttention {
-  private final short[] halves = new short[2 * PAGE * Heads.MAX_SIZE];
+  private final short[] halves = new short[2 * PAGE * Heads.MAX_LATENT_SIZE];
   private final float[] page = new float[halves.length];
   private final float[] scores = new float[PAGE];
-  private final float[][] query = new float[AttentionShape.MAX_QUERIES][Heads.MAX_SIZE];
-  private final float[][] output = new float[AttentionShape.MAX_QUERIES][Heads.MAX_SIZE];
+  private final float[][] query = new float[AttentionShape.MAX_QUERIES][Heads.MAX_LATENT_SIZE];
+  private final float[][] output = new float[AttentionShape.MAX_QUERIES][Heads.MAX_LATENT_SIZE];
   private final float[] peaks = new float[AttentionShape.MAX_QUERIES];
   private final float[] totals = new float[AttentionShape.MAX_QUERIES];
 

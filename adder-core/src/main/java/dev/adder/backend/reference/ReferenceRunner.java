@@ -91,6 +91,10 @@ final class ReferenceRunner implements Runner {
                 batch,
                 row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
+case Step.HeadLinear it -> {
+  float[] weights = it.weights().values();
+  fill(it.output(), batch, row -> projectHeads(it, weights, rows(it.input())[row]));
+}
         case Step.Shrink it ->
             fill(it.output(), batch, ReferenceAdapters.shrink(it, batch, this::rows));
         case Step.Expand it -> ReferenceAdapters.expand(it, batch, this::rows);
@@ -216,10 +220,26 @@ final class ReferenceRunner implements Runner {
         output[i] *= input[input.length == 1 ? 0 : step.from() + i];
       return output;
     }
-    int run = norm.weight().columns();
+    int run = step.run();
     for (int at = 0; at < output.length; at += run) {
-      float[] normed = arithmetic.normalise(Arrays.copyOfRange(input, at, at + run), norm);
-      for (int i = 0; i < run; i++) output[at + i] = (output[at + i] + normed[i]) * step.scale();
+      float[] normed = arithmetic.normalise(Arrays.copyOfRange(input, at, at + run), step.normAt(at));
+      for (int i = 0; i < run; i++) output[at + i] = step.onlyNormalises() ? normed[i] : (output[at + i] + normed[i]) * step.scale();
+    }
+    return output;
+  }
+
+  private static float[] projectHeads(Step.HeadLinear step, float[] weights, float[] input) {
+    float[] output = new float[step.output().width()];
+    for (int head = 0; head < step.heads(); head++) {
+      int from = head * (step.leading() + step.inputs());
+      int to = head * (step.kept() + step.outputs());
+      System.arraycopy(input, from, output, to, step.kept());
+      for (int column = 0; column < step.outputs(); column++) {
+        double sum = 0;
+        for (int i = 0; i < step.inputs(); i++)
+          sum += (double) input[from + step.leading() + i] * weights[(head * step.inputs() + i) * step.outputs() + column];
+        output[to + step.kept() + column] = (float) sum;
+      }
     }
     return output;
   }

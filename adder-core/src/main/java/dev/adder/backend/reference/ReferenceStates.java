@@ -1,5 +1,7 @@
 package dev.adder.backend.reference;
 
+import dev.adder.tensor.Tensor;
+
 import dev.adder.backend.Batch;
 import dev.adder.program.Activation;
 import dev.adder.program.Buffer;
@@ -44,13 +46,13 @@ final class ReferenceStates {
   static float[] convolve(Step.Convolve step, float[] state, Function<Buffer, float[]> row) {
     int width = step.input().width();
     float[] taps = step.taps().values();
-    float[] seen = Arrays.copyOf(state, taps.length);
+    float[] seen = Arrays.copyOf(state, taps.length - width);
     float[] output = new float[width];
     for (int i = 0; i < width; i++) {
       seen[state.length + i] =
           row.apply(step.input())[i] * (step.before() == null ? 1 : row.apply(step.before())[i]);
-      double sum = 0;
-      for (int at = i; at < taps.length; at += width) sum += (double) taps[at] * seen[at];
+      double sum = taps[seen.length + i];
+for (int at = i; at < seen.length; at += width) sum += (double) taps[at] * seen[at];
       output[i] =
           step.activation().apply((float) sum)
               * (step.after() == null ? 1 : row.apply(step.after())[i]);
@@ -59,8 +61,32 @@ final class ReferenceStates {
     return output;
   }
 
-  static float[] delta(Step.Delta step, float[] state, Function<Buffer, float[]> row) {
+  private static float[] mamba(Step.Delta step, Tensor skips, float[] state, Function<Buffer, float[]> row) {
     DeltaRule rule = step.rule();
+    float[] heads = row.apply(step.heads());
+    float[] output = row.apply(step.gates()).clone();
+    for (int head = 0; head < rule.values(); head++) {
+      int query = rule.keyHead(head) * rule.size();
+      int key = query + rule.keys() * rule.size();
+      double time = DeltaRule.softplus(row.apply(step.decays())[head] + rule.biases().values()[head]);
+      double decay = Math.exp(rule.rates().values()[head] * time);
+      for (int v = 0; v < rule.valueSize(); v++) {
+        double value = heads[rule.valueStart(head) + v];
+        double sum = value * skips.values()[head];
+        for (int k = 0; k < rule.size(); k++) {
+          int cell = (head * rule.size() + k) * rule.valueSize() + v;
+          state[cell] = (float) (decay * state[cell] + heads[key + k] * value * time);
+          sum += (double) heads[query + k] * state[cell];
+        }
+        output[head * rule.valueSize() + v] *= (float) sum;
+      }
+    }
+    return output;
+  }
+
+static float[] delta(Step.Delta step, float[] state, Function<Buffer, float[]> row) {
+    DeltaRule rule = step.rule();
+if (rule.skips() != null) return mamba(step, rule.skips(), state, row);
     int size = rule.size();
     float[] heads = row.apply(step.heads());
     float[] output = row.apply(step.gates()).clone();

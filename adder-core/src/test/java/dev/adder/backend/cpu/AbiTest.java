@@ -37,7 +37,7 @@ class AbiTest {
             + ", PAGE = "
             + Batch.PAGE
             + ", MAX_HEAD = "
-            + Heads.MAX_SIZE
+            + Heads.MAX_LATENT_SIZE
             + ", MAX_QUERIES = "
             + AttentionShape.MAX_QUERIES
             + " };",
