@@ -280,6 +280,12 @@ def blocks() -> None:
     writer.close()
 
 
+def stretched() -> None:
+    """The first logits of a text that is longer than LongRoPE's first length."""
+    logits = seeded(*MODELS["phi4"])(torch.tensor([IDS * 2]), use_cache=False).logits
+    (OUT / "phi4.stretched.logits").write_bytes(logits[0, : len(IDS)].numpy().tobytes())
+
+
 def main() -> None:
     shutil.rmtree(OUT, ignore_errors=True)
     OUT.mkdir()
@@ -297,6 +303,7 @@ def main() -> None:
     nanbeige()
     viper()
     blocks()
+    stretched()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.server.Server;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
@@ -85,13 +87,15 @@ final class ServerConfig {
         };
     // A wrong value shows now, and not at the model's first request.
     Settings _ = change.apply(Settings.defaults());
+    var preset = new Preset(entry.text("system", ""), List.of(), entry.object("options").values());
+    Server.check(file + ": models." + id + ".options", preset);
     return new Offers.Declared(
         id,
         beside(file, entry.text("model", id)),
         changed.stream().map(key -> key + "=" + entry.get(key)).collect(Collectors.joining(",")),
         change,
         entry.has("adapter") ? beside(file, entry.text("adapter")) : "",
-        new Preset(entry.text("system", ""), List.of(), entry.object("options").values()),
+        preset,
         entry.has("keep_alive") ? KeepAlive.parse(entry.get("keep_alive")) : keepAlive);
   }
 

@@ -118,8 +118,7 @@ public final class Conversation implements Chat {
     // Dropping down to half means that the rest is computed again now and then, not at every turn.
     int dropped = whole.isPresent() ? 0 : TextModel.fewestDropped(earlier, context / 2, without);
     Prompt prompt = whole.orElseGet(() -> without.apply(dropped));
-    // A damaged picture would otherwise fail only later, and then every turn after this one.
-    if (exchanges.isEmpty()) message.pictures().forEach(each -> Picture.of(each.image()).check());
+    
     Answer answer = model.answer(prompt, Options.of(sampling), sequence);
     if (dropped > 0)
       model.notice(

@@ -254,7 +254,7 @@ public final class ModelPool implements AutoCloseable {
             "%s runs on %s, with a context of %,d tokens.",
             offer.id(),
             slot.device,
-            slot.model.positions()));
+            slot.model.context()));
     synchronized (state) {
       if (!closed) {
         slots.put(source.key(), slot);

@@ -102,14 +102,11 @@ public final class SpeechModel implements PooledModel {
     return recogniser.places();
   }
 
-  @Override
-  public int positions() {
-    return recogniser.textPositions();
-  }
+  
 
   @Override
   public int context() {
-    return positions();
+    return recogniser.textPositions();
   }
 
   @Override

@@ -68,6 +68,7 @@ public final class TextModel implements PooledModel {
   }
 
   private final Engine engine;
+private final WholePictures wholePictures = new WholePictures();
   private final Adapter adapter;
   private final TextProfile profile;
   private final SamplingDefaults defaults;
@@ -190,10 +191,7 @@ public final class TextModel implements PooledModel {
     return use() == Use.TEXT ? parallel() : 1;
   }
 
-  @Override
-  public int positions() {
-    return engine.context();
-  }
+  
 
   @Override
   public long heldBytes() {
@@ -536,7 +534,8 @@ public final class TextModel implements PooledModel {
     if (tokens.length == 0)
       throw Status.INVALID_ARGUMENT.error("The prompt is empty. Give some text to continue.");
     engine.check(tokens, 0, tokens.length);
-    int vocabulary = engine.program().vocabulary();
+    prompt.spans().pictures().forEach(picture -> wholePictures.check(picture, options.sharing().owner()));
+int vocabulary = engine.program().vocabulary();
     if (options.bias().keySet().stream().anyMatch(token -> token < 0 || token >= vocabulary))
       throw Status.INVALID_ARGUMENT.error(
           "logit_bias names a token outside the model's vocabulary of %,d.", vocabulary);

@@ -1,5 +1,8 @@
 package dev.adder.engine;
 
+import java.util.stream.Stream;
+import java.util.Objects;
+
 import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.format.Checkpoint;
@@ -44,7 +47,10 @@ public record Demand(long bytes, LongSupplier device) {
                           .footprint(program, silent)
                           .bytes(Math.min(program.maxPositions(), context)))
               .sum();
-      return new Demand(bytes, () -> Backends.budget(targets, silent).room());
+      try (var sight = new Sight(checkpoint, silent)) {
+  if (sight.sees()) bytes += Stream.of(sight.tower().embedder(), sight.tower().encoder(), sight.tower().projector()).filter(Objects::nonNull).mapToLong(Program::weightBytes).sum();
+}
+return new Demand(bytes, () -> Backends.budget(targets, silent).room());
     }
   }
 }

@@ -1,5 +1,8 @@
 package dev.adder.engine;
 
+import dev.adder.model.Config;
+import java.lang.annotation.Target;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.Settings;
@@ -191,8 +194,7 @@ final class Loader implements AutoCloseable {
                 Fingerprint.of(running),
                 program.matrices().stream().map(Tensor::format).toList(),
                 program.cacheType(),
-                runner.pageLayout())
-            .toString());
+                runner.pageLayout()) + (new Config(running).isStretchedFor(settings.context().orElse(0)) ? " stretched" : ""));
   }
 
   @Override

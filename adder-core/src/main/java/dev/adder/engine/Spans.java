@@ -54,7 +54,11 @@ public final class Spans {
     return byStart.isEmpty();
   }
 
-  /** Returns the spans after some more tokens. */
+  public List<Picture> pictures() {
+    return byStart.values().stream().map(timed -> timed.span.picture).distinct().toList();
+  }
+
+/** Returns the spans after some more tokens. */
   public Spans shifted(int tokens) {
     return new Spans(
         within(0, Integer.MAX_VALUE).stream().map(span -> span.movedBy(tokens)).toList());

@@ -1,5 +1,7 @@
 package dev.adder.format;
 
+import java.util.function.ToIntFunction;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.tensor.Tensor;
@@ -17,11 +19,14 @@ public final class GgufLayout implements FileLayout {
   private final GgufHeader header;
   private final List<Tensor> tensors;
   private final Map<Tensor, Long> offsets = new HashMap<>();
-  private final boolean hasQuality;
+  private final ToIntFunction<Tensor> stacked;
+private final boolean hasQuality;
   private final long dataStart;
   private long dataBytes;
 
-  public GgufLayout(GgufHeader header, List<Tensor> tensors, boolean hasQuality) {
+  /** Takes how many matrices a tensor's rows are, for llama.cpp wants those as a third dimension. */
+public GgufLayout(GgufHeader header, List<Tensor> tensors, ToIntFunction<Tensor> stacked, boolean hasQuality) {
+this.stacked = stacked;
     this.header = header;
     this.tensors = tensors;
     this.hasQuality = hasQuality;
@@ -63,8 +68,10 @@ public final class GgufLayout implements FileLayout {
     if (hasQuality) header.put(QUALITY, quality + " ".repeat(QUALITY_BYTES - quality.length()));
     ByteWriter out = header.start(tensors.size());
     for (Tensor tensor : tensors) {
-      out.text(tensor.name()).int32(tensor.rows() == 1 ? 1 : 2).int64(tensor.columns());
-      if (tensor.rows() > 1) out.int64(tensor.rows());
+      int count = stacked.applyAsInt(tensor);
+out.text(tensor.name()).int32(count > 1 ? 3 : tensor.rows() > 1 ? 2 : 1).int64(tensor.columns());
+if (tensor.rows() > 1) out.int64(tensor.rows() / count);
+if (count > 1) out.int64(count);
       out.int32(Gguf.typeOf(tensor.format())).int64(requireNonNull(offsets.get(tensor)));
     }
     return out.finish();

@@ -14,13 +14,13 @@ public interface Architecture {
 
   /** Writes a checkpoint's program, passing each matrix that is multiplied through a function. */
   static Program programOf(Checkpoint checkpoint, UnaryOperator<Tensor> rounding) {
-    return programOf(checkpoint, rounding, _ -> {});
+    return programOf(checkpoint, rounding, 0, _ -> {});
   }
 
-  /** Does the same, and tells a reader of each stored tensor that the program is made from. */
+  /** Does the same for a context, or with zero the usual one, and tells a reader of each stored tensor that the program is made from. */
   static Program programOf(
-      Checkpoint checkpoint, UnaryOperator<Tensor> rounding, Consumer<Tensor> reader) {
-    var config = new Config(checkpoint);
+      Checkpoint checkpoint, UnaryOperator<Tensor> rounding, int context, Consumer<Tensor> reader) {
+    var config = new Config(checkpoint).forContext(context);
     var read = new HashSet<String>();
     var stored = new StoredTensors(checkpoint, reader.andThen(tensor -> read.add(tensor.name())));
     Program program =

@@ -17,7 +17,7 @@ public final class CanonicalCheckpoint {
   public static Checkpoint of(Checkpoint given) {
     Checkpoint source = Verdict.named(given);
     var used = new LinkedHashSet<Tensor>();
-    Program program = Architecture.programOf(source, matrix -> matrix, used::add);
+    Program program = Architecture.programOf(source, matrix -> matrix, 0, used::add);
 
     // Files list tensors in the order of their use; those that only shape the program come last.
     var names = new LinkedHashSet<String>();

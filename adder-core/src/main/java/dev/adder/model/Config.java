@@ -18,7 +18,9 @@ import org.jspecify.annotations.Nullable;
 public final class Config {
   static final int MAX_WIDTH = 1 << 20;
 
-  private final boolean gguf;
+  private static final String CONTEXT = "adder.context";
+
+private final boolean gguf;
   private final Checkpoint.Kind kind;
   private final String architecture;
   private final @Nullable Family family;
@@ -127,11 +129,23 @@ public final class Config {
         4 * hidden());
   }
 
-  /**
-   * LongRoPE changes every position's rotation past its first length, so the context ends there.
-   */
+  /** Returns the configuration for a context that the user has set. */
+  Config forContext(int positions) {
+    return with(CONTEXT, (long) positions);
+  }
+
+  /** Says whether LongRoPE turns every position more slowly, as it does in a long context. */
+  public boolean isStretchedFor(int context) {
+    return Rotaries.isLong(this) && context > Rotaries.trained(this);
+  }
+
+  boolean isStretched() {
+    return isStretchedFor((int) keys.number(CONTEXT, 0));
+  }
+
+  /** Unless it is stretched, a model with LongRoPE ends at its first length. */
   public int maxPositions() {
-    return Rotaries.isLong(this)
+    return Rotaries.isLong(this) && !isStretched()
         ? Math.min(statedPositions(), Rotaries.trained(this))
         : statedPositions();
   }

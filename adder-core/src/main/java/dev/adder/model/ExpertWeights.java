@@ -217,7 +217,7 @@ private static final int MOST_GROUPS = 32;
   private Tensor outputMajor(String name, int index, int outputs, int inputs) {
     return weights.stored().isQuantised(name)
         ? stacked(name, index, outputs, inputs)
-        : stacked(name, index, inputs, outputs).transposed();
+        : stacked(name, index, inputs, outputs).transposed().named(name + " transposed[" + index + "]");
   }
 
   private Tensor stacked(String name, int index, int rows, int columns) {

@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import dev.adder.program.Mixture;
+
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
@@ -58,7 +60,8 @@ public final class GgufDialect {
   public static Checkpoint of(Checkpoint source, GgufHeader header) {
     var dialect = new GgufDialect(source, header);
     var tensors =
-        new ArrayList<>(source.tensors().values().stream().map(dialect::translate).toList());
+        new ArrayList<>(source.tensors().values().stream().filter(tensor -> !tensor.name().contains(".experts.")).map(dialect::translate).toList());
+dialect.program.mixtures().forEach(mixture -> tensors.addAll(stacks(mixture, source)));
     dialect.describe(tensors);
     if (!dialect.program.givesLogits()) EncoderSettings.write(source, header);
     Sidecars files = header.asSidecars(source.path());
@@ -78,7 +81,16 @@ public final class GgufDialect {
     return result;
   }
 
-  // llama.cpp rotates neighbouring dimensions together, in most models.
+  private static List<Tensor> stacks(Mixture mixture, Checkpoint source) {
+    if (!mixture.isUniform()) throw inexpressible(source);
+    String layer = "blk." + GgufNames.layer(mixture.experts().getFirst().down().weight().storedName()+ ".weight");
+    List<String> roles = List.of("gate", "up", "down");
+    return IntStream.range(0, roles.size())
+        .mapToObj(i -> Tensor.stacked(layer + ".ffn_" + roles.get(i) + "_exps.weight", mixture.experts().stream().map(expert -> expert.matrices().get(i)).toList()))
+        .toList();
+  }
+
+// llama.cpp rotates neighbouring dimensions together, in most models.
   private Tensor translate(Tensor tensor) {
     Tensor named = tensor.named(GgufNames.of(tensor.name(), config.family()));
 
@@ -105,8 +117,12 @@ public final class GgufDialect {
     put("block_count", config.layers());
     put("context_length", program.maxPositions());
     put("embedding_length", config.hidden());
-    put(
-        "feed_forward_length",
+    for (Mixture mixture : program.mixtures()) {
+      put("expert_count", mixture.experts().size());
+      put("expert_used_count", mixture.used());
+      put("expert_feed_forward_length", mixture.inner());
+    }
+    put("feed_forward_length", !program.mixtures().isEmpty() ? config.inner() :
         program.linears().reversed().stream()
             .filter(step -> step.products().getFirst().accumulate())
             .findFirst()
@@ -177,6 +193,7 @@ public final class GgufDialect {
   private static List<Object> outline(Program program) {
     var facts = new ArrayList<Object>();
     program.products().forEach(product -> facts.add(product.activation()));
+program.mixtures().forEach(mixture -> facts.add(List.of(mixture.routing(), mixture.activation())));
     program
         .readout()
         .ifPresent(

@@ -38,6 +38,8 @@ public final class GgufNames {
           mlp.c_fc ffn_up
           mlp.c_proj ffn_down
           score cls.output
+          mlp.gate ffn_gate_inp
+          block_sparse_moe.gate ffn_gate_inp
           """);
 
   private GgufNames() {}

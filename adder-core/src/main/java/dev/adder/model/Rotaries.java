@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import java.util.function.Function;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.io.Metadata;
@@ -49,17 +51,20 @@ final class Rotaries {
         .integer(key, 1, 1 << 24, config.keys().integer(key, 1, 1 << 24, config.statedPositions()));
   }
 
-  private static double shorten(float[] frequencies, Config config, Weights weights) {
+  private static double applyLongRope(float[] frequencies, Config config, Weights weights) {
+    String which = config.isStretched() ? "long" : "short";
     Metadata scaling = scaling(config);
     if (config.isGguf()) {
-      float[] by =
-          weights.stored().get("rope_factors_short.weight", 1, frequencies.length).values();
+      // Both are read, so that a conversion keeps both.
+Function<String, Tensor> stored = name -> weights.stored().get("rope_factors_" + name + ".weight", 1, frequencies.length);
+List.of("long", "short").forEach(stored::apply);
+float[] by = stored.apply(which).values();
       for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
       return scaling.positive("attn_factor", 1);
     }
-    List<Number> by = scaling.list("short_factor", Number.class);
+    List<Number> by = scaling.list(which + "_factor", Number.class);
     if (by.size() != frequencies.length || by.stream().anyMatch(each -> !(each.floatValue() > 0)))
-      throw scaling.wrong("short_factor", frequencies.length + " numbers above zero");
+      throw scaling.wrong(which + "_factor", frequencies.length + " numbers above zero");
     for (int i = 0; i < frequencies.length; i++) frequencies[i] /= by.get(i).floatValue();
     double factor =
         Math.max(
@@ -105,7 +110,7 @@ final class Rotaries {
             1 << 24,
             config.maxPositions());
     boolean isLong = isLong(config);
-    double magnitude = isLong ? shorten(frequencies, config, requireNonNull(weights)) : 1;
+    double magnitude = isLong ? applyLongRope(frequencies, config, requireNonNull(weights)) : 1;
     String type = isLong ? "none" : type(config);
     switch (type) {
       // Dynamic scaling starts only past the model's length, where Adder's context ends.

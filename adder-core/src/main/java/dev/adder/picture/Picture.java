@@ -1,5 +1,9 @@
 package dev.adder.picture;
 
+import java.lang.ref.SoftReference;
+import java.util.concurrent.atomic.AtomicReference;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.Image;
 import dev.adder.Status;
 import dev.adder.io.Digests;
@@ -31,8 +35,17 @@ public record Picture(byte[] bytes, String digest, int width, int height, Suppli
   }
 
   public static Picture of(byte[] bytes, int width, int height, Supplier<Raster> pixels) {
-    return new Picture(
-        bytes, HexFormat.of().formatHex(Digests.sha256(bytes)), width, height, pixels);
+    // They are checked before an answer starts, and scaled soon after.
+    var kept = new AtomicReference<>(new SoftReference<@Nullable Raster>(null));
+    Supplier<Raster> keeping =
+        () -> {
+          Raster known = requireNonNull(kept.get()).get();
+          if (known != null) return known;
+          Raster decoded = pixels.get();
+          kept.set(new SoftReference<>(decoded));
+          return decoded;
+        };
+    return new Picture(bytes, HexFormat.of().formatHex(Digests.sha256(bytes)), width, height, keeping);
   }
 
   public static Picture of(Image image) {

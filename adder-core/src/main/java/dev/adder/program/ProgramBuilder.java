@@ -411,9 +411,9 @@ public final class ProgramBuilder {
       int rank = heads.size() - rotated;
       List<Buffer> parts = projectAll(block.position, block.latent);
       Buffer narrow = ofQueries.project(block.query).buffer;
-      WeightFormat format = block.position.weight().format();
+      
       Tensor afterRotated =
-          Tensor.computed("latent place", format == WeightFormat.F32 || format == WeightFormat.BF16 ? format : WeightFormat.F16, heads.size(), rank,
+          Tensor.computed("latent place", WeightFormat.F32, heads.size(), rank,
               (row, i) -> {
                 if (i >= rotated) row[i - rotated] = 1;
               });

@@ -52,12 +52,9 @@ public final class Conversion {
     this.text = text;
     this.container = container;
     this.settings = settings;
-    Program program = Architecture.programOf(source, matrix -> matrix);
-
-    if (!program.mixtures().isEmpty())
+    if (Architecture.programOf(source, matrix -> matrix).experts().stream().anyMatch(expert -> !source.tensors().containsKey(expert.down().weight().storedName())))
       throw Status.UNSUPPORTED.error(
-          "%s is a mixture of experts, whose weights Adder does not round or convert. Use it as it"
-              + " is, or a quantised GGUF of it.",
+          "%s stores its experts with a row for each input, which Adder does not round or convert. Use it as it is, or a quantised GGUF of it.",
           source.path());
     model = container.translate(source);
     trials = new Trials(settings, text.hasTokenizer() ? TextProfile.of(text).tokenizer() : null);
@@ -95,8 +92,14 @@ public final class Conversion {
     }
   }
 
-  /** Asks for the best formats that fit a budget. */
+  /** Says whether tensors may differ freely in their formats, as a layer's experts may not. */
+  boolean canFit() {
+    return model.program().mixtures().isEmpty();
+  }
+
+/** Asks for the best formats that fit a budget. */
   public void fit(Budget budget) {
+    if (!canFit()) throw Status.UNSUPPORTED.error("A mixture of experts cannot be fitted to a size. Name a type for --weights, such as %s.", usual());
     requireConsent("a size that fits");
     label = "a mix that fits " + (budget.room() >> 20) + " MB";
     mix = null;

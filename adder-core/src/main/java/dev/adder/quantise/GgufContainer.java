@@ -1,5 +1,7 @@
 package dev.adder.quantise;
 
+import dev.adder.io.Metadata;
+
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.FileLayout;
@@ -94,7 +96,13 @@ final class GgufContainer implements Container {
           header);
     Tensor types = model.tensors().get("token_types.weight");
     if (types != null) header.put("tokenizer.ggml.token_type_count", types.rows());
-    return new GgufLayout(header, List.copyOf(model.tensors().values()), hasQuality);
+    Metadata keys = model.metadata().under(model.metadata().text("general.architecture") + ".");
+    return new GgufLayout(header, List.copyOf(model.tensors().values()), tensor -> stacked(tensor, keys), hasQuality);
+  }
+
+  private static int stacked(Tensor tensor, Metadata keys) {
+    if (tensor.name().endsWith("_exps.weight")) return keys.integer("expert_count", 1, tensor.rows());
+    return tensor.name().matches(".*attn_[kv]_b\\.weight") ? keys.integer("attention.head_count", 1, tensor.rows()) : 1;
   }
 
   private Mix commonest(Checkpoint model) {

@@ -64,7 +64,7 @@ public enum Mix {
   public Map<String, WeightFormat> formats(SourceModel model) {
     var formats = new HashMap<String, WeightFormat>();
     for (Tensor tensor : model.tensors()) {
-      if (this == F32 || SourceModel.isRoundable(tensor))
+      if (this == F32 || model.rounds(tensor))
         formats.put(tensor.name(), fitted(wanted(model, tensor), tensor));
     }
     return formats;
@@ -87,7 +87,7 @@ public enum Mix {
     int layers = new Config(model.checkpoint()).layers();
     boolean favoured =
         layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
-    if (favoured && List.of("attn_v", "attn_qkv", "ffn_down").contains(role))
+    if (favoured && List.of("attn_v", "attn_qkv", "ffn_down", "ffn_down_exps").contains(role))
       return WeightFormat.Q6_K;
     return body();
   }

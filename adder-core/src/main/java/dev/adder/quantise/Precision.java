@@ -76,8 +76,7 @@ public final class Precision {
                     "--exact needs BF16 weights, but %s is %s. Use the BF16 checkpoint, or leave"
                         + " out --exact.",
                     matrix.name(), matrix.format());
-              return matrix;
-            });
+              return matrix; }, settings.context().orElse(0), _ -> {});
     if (settings.exact() && !program.hasExactMode())
       throw Status.UNSUPPORTED.error(
           "Mixtures of experts, recurrent models, Gemma, MPNet and ModernBERT have no exact mode."
@@ -118,7 +117,7 @@ public final class Precision {
       Mix mix = named.orElseGet(conversion::usual);
       conversion.use(mix, true);
       Budget room = budget.get();
-      boolean fitted = auto || usual && !conversion.fits(room);
+      boolean fitted = auto || usual && conversion.canFit() && !conversion.fits(room);
       // Free memory changes from one start to the next, and each size would be another copy.
       var steady =
           new Budget(

@@ -1,5 +1,7 @@
 package dev.adder.tensor;
 
+import java.util.List;
+
 import java.util.function.ObjIntConsumer;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
@@ -32,7 +34,21 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
         name, WeightFormat.F32, 1, length, (_, _, _) -> MemorySegment.ofArray(values.get()));
   }
 
-  public static Tensor filled(int length, float value) {
+  /** Returns a view of matrices of one shape and format, each below the last. */
+  public static Tensor stacked(String name, List<Tensor> parts) {
+    Tensor one = parts.getFirst();
+    RowSource source =
+        (first, count, scratch) -> {
+          for (int row = first, some; row < first + count; row += some) {
+            some = Math.min(first + count - row, one.rows - row % one.rows);
+            parts.get(row / one.rows).copyRows(row % one.rows, some, scratch.asSlice((long) (row - first) * one.rowBytes()));
+          }
+          return scratch.asSlice(0, (long) count * one.rowBytes());
+        };
+    return new Tensor(name, one.format, Math.multiplyExact(parts.size(), one.rows), one.columns, source);
+  }
+
+public static Tensor filled(int length, float value) {
     float[] values = new float[length];
     Arrays.fill(values, value);
     return ofFloats("constant", 1, values);
@@ -132,7 +148,7 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
 
   /** Returns the name of the stored tensor that this one is, or is a part of. */
   public String storedName() {
-    return name.endsWith("]") ? name.substring(0, name.lastIndexOf('[')) : name;
+    return name.endsWith("]") ? name.substring(0, name.indexOf('[')) : name;
   }
 
   public Tensor named(String other) {

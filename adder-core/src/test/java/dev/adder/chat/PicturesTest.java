@@ -1,5 +1,8 @@
 package dev.adder.chat;
 
+import java.util.function.Supplier;
+import java.util.concurrent.atomic.AtomicBoolean;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -191,7 +194,10 @@ class PicturesTest {
             });
     try (TextModel model = Sights.open("smolvlm", CPU);
         Chat chat = model.chat()) {
-      Answer bad = Sights.start(model, about(damaged), Sharing.OPEN);
+      assertThatThrownBy(() -> Sights.start(model, about(damaged), Sharing.OPEN)).hasMessage("It is damaged.");
+      var checked = new AtomicBoolean();
+      Supplier<Raster> failingLater = () -> checked.getAndSet(true) ? damaged.pixels().get() : null;
+      Answer bad = Sights.start(model, about(new Picture(new byte[1], "00", 20, 20, failingLater)), Sharing.OPEN);
       Answer good = Sights.start(model, Sights.chat("smolvlm"), Sharing.OPEN);
       assertThatThrownBy(() -> bad.pieces().toList()).hasMessage("It is damaged.");
       Sights.assertAsTransformers(good, "smolvlm", 0.03);

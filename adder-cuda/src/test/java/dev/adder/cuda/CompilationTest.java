@@ -73,7 +73,8 @@ class CompilationTest {
     "lfm2moe, 89",
     "qwen35moe, 120",
     "gptoss-mxfp4, 90",
-    "gemma2, 86"
+    "gemma2, 86",
+    "deepseek3, 89"
   })
   void theKernelsOfOtherKindsOfLayerCompile(String model, int architecture) {
     try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model + ".gguf"))) {
@@ -124,7 +125,9 @@ class CompilationTest {
         "attention of 320 that looks ahead in F16",
         "two kinds of mixture in F16", "clamps in BF16",
         "two adapters and none in F16",
-        "two kinds of delta rule in F16"
+        "two kinds of delta rule in F16",
+        "two kinds of Mamba in BF16",
+        "latent attention of 576 in BF16"
       })
   void programsOfRowsCompile(String name) {
     compile(

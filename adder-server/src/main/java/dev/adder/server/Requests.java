@@ -41,15 +41,17 @@ final class Requests {
   }
 
   static Options options(Work work, Fields given, int maxTokens, int alternatives) {
-    Fields preset = Fields.of("The model's options", work.offer().preset().options());
-    int usual = maxTokens(preset, 0, 0);
-    ForeignOptions.refuse(preset, Set.of());
-    Sampling sampling =
-        sampling(given, sampling(preset, Sampling.defaults()))
-            .withMaxTokens(
-                maxTokens == UNSTATED ? (usual == 0 ? Integer.MAX_VALUE : usual) : maxTokens);
+    Sampling usual = usual(Fields.of("The model's options", work.offer().preset().options()));
+    Sampling sampling = sampling(given, maxTokens == UNSTATED ? usual : usual.withMaxTokens(maxTokens));
     return new Options(
         sampling, bias(given), alternatives, given.flag("ignore_eos", false), work.sharing());
+  }
+
+  /** Reads the options that a model's name brings. */
+  static Sampling usual(Fields preset) {
+    ForeignOptions.refuse(preset, Set.of());
+    int most = maxTokens(preset, 0, 0);
+    return sampling(preset, Sampling.defaults()).withMaxTokens(most == 0 ? Integer.MAX_VALUE : most);
   }
 
   // This takes the options that other local servers have made usual too.

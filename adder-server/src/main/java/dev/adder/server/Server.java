@@ -1,5 +1,8 @@
 package dev.adder.server;
 
+import dev.adder.Sampling;
+import dev.adder.chat.Preset;
+
 import dev.adder.Listener;
 import dev.adder.Status;
 import dev.adder.chat.ModelPool;
@@ -76,6 +79,15 @@ public final class Server implements AutoCloseable {
     opened.open();
     jetty.addConnector(opened);
     return opened;
+  }
+
+  /** Refuses options with which every request would fail. Errors call them by the given name. */
+  public static void check(String name, Preset preset) {
+    try {
+      Sampling _ = Requests.usual(Fields.of(name, preset.options()));
+    } catch (Refusal e) {
+      throw Status.INVALID_ARGUMENT.error("%s", String.valueOf(e.getMessage())).because(e);
+    }
   }
 
   /** Starts to answer. The pool stays the caller's to close. */
