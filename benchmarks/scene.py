@@ -72,7 +72,7 @@ def speed(options: argparse.Namespace, folder: Path, views: Path, count: int) ->
         print(f"{count} views, {key}: Adder {own:.4g}, PyTorch {peer:.4g} ({peer / own:.2f}x)")
     if not on_gpu:
         return ratios["forward_s"] >= 1
-    enough = ratios["forward_s"] >= (1.5 if count <= 8 else 1.1)
+    enough = ratios["forward_s"] >= (2 if count <= 8 else 1.6 if count <= 32 else 1.35)
     return enough and ratios["total_s"] >= 3 and ratios["device_mb"] > 1
 
 

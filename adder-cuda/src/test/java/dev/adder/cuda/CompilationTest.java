@@ -42,7 +42,7 @@ class CompilationTest {
     Runner runner = new CudaBackend().load(gpu, program, settings.withContext(128));
     for (int count : rows) GuardsTest.step(runner, count);
     assertThat(
-            gpu.sources.parallelStream()
+            gpu.sources.stream()
                 .map(source -> compiler.get().compile(source, architecture))
                 .toList())
         .isNotEmpty()
