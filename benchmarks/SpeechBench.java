@@ -23,7 +23,8 @@ void main(String[] args) throws IOException {
               .toList();
       double seconds = (System.nanoTime() - start) / 1e9;
       for (Transcript each : all) {
-        if (!each.text().strip().equals(args[4])) throw new IllegalStateException("Another text: " + each);
+        if (!each.text().strip().equals(args[4]))
+          throw new IllegalStateException("Another text: " + each);
       }
       IO.println(seconds);
     }

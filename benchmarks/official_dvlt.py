@@ -18,7 +18,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-UNUSED = ["open3d", "wandb", "rerun", "omegaconf", "hydra", "hydra.core", "hydra.core.config_store"]
+UNUSED = ["open3d", "rerun", "omegaconf", "hydra", "hydra.core", "hydra.core.config_store"]
 
 
 def use_checkout(checkout: Path) -> None:

@@ -97,13 +97,18 @@ def race(args: argparse.Namespace, folder: Path) -> bool:
 
     def transcribe(size: int, count: int = args.clips) -> None:
         options = {"language": "en", "task": "transcribe", "num_beams": 1, "max_new_tokens": 128}
-        done = pipeline([clip] * count, batch_size=size, return_timestamps=True, generate_kwargs=options)
+        done = pipeline(
+            [clip] * count, batch_size=size, return_timestamps=True, generate_kwargs=options
+        )
         assert all(each["text"] == text for each in done), done[0]
 
     work = [folder, args.device, folder / "samples", args.clips, text]
     adder = java(args.adder, "SpeechBench.java", *work)
     transcribe(2, 2)
-    best = min(BATCH_SIZES, key=lambda size: timed(lambda: transcribe(size, min(size, args.clips)))() / size)
+    best = min(
+        BATCH_SIZES,
+        key=lambda size: timed(lambda: transcribe(size, min(size, args.clips)))() / size,
+    )
     print(f"transformers takes batches of {best}", file=sys.stderr)
     peer = timed(lambda: transcribe(best))
     return compare("large-v3-turbo", args.clips, peer, lambda: adder("go"), TARGET, args.rounds)
@@ -116,7 +121,9 @@ def main() -> int:
     parser.add_argument("--layers", type=int, default=32, help="the encoder's")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--peer-device", default="cuda")
-    parser.add_argument("--adder", metavar="CLASSPATH", default=HERE.parent / "adder-cli/target/adder.jar")
+    parser.add_argument(
+        "--adder", metavar="CLASSPATH", default=HERE.parent / "adder-cli/target/adder.jar"
+    )
     args = parser.parse_args()
     tf.logging.set_verbosity_error()
     print("| Shape | Peer, clips/s | Adder | Ratio | Target |\n|---|---|---|---|---|")

@@ -48,7 +48,8 @@ INLINE void widen_group(format f, traits t, const uint8_t* block, int g, uint8_t
 // A codebook's decoder is long, so each is compiled once and called.
 typedef void widener(const uint8_t* block, uint32_t g, uint8_t* out);
 
-INLINE void widen_any(format f, traits t, widener* called, const uint8_t* block, int g, uint8_t* out) {
+INLINE void widen_any(format f, traits t, widener* called, const uint8_t* block, int g,
+                      uint8_t* out) {
   if (has_codebook(f))
     called(block, g, out);
   else
@@ -60,8 +61,8 @@ INLINE const uint8_t* input_at(const uint8_t* x, word g, word token, word tokens
 }
 
 // So few tokens take the weights as they stream past. Tiles load a group well after it was stored.
-INLINE void tiles_for_few(format f, traits t, widener* called, const uint8_t* block, word groups, const uint8_t* x,
-                          word tokens, float* sums) {
+INLINE void tiles_for_few(format f, traits t, widener* called, const uint8_t* block, word groups,
+                          const uint8_t* x, word tokens, float* sums) {
   enum { RING = 4, LAG = 2 };
   uint8_t ring[RING][GROUP_BYTES] __attribute__((aligned(CACHE_LINE)));
   int lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE;
@@ -107,8 +108,8 @@ __attribute__((noinline)) static void tiles_for_stretch(const uint8_t* weights, 
 }
 
 // Neighbouring panels share each stretch of the inputs while it is in the L2 cache.
-INLINE void multiply_tiles(format f, traits t, widener* called, const uint8_t* first_panel, word panels, word groups,
-                           const uint8_t* x, word tokens, float* sums) {
+INLINE void multiply_tiles(format f, traits t, widener* called, const uint8_t* first_panel,
+                           word panels, word groups, const uint8_t* x, word tokens, float* sums) {
   word group_bytes = t.bytes * PANEL / t.groups, panel_bytes = groups * group_bytes;
   if (tokens <= TILE_ROWS) {
     shape_tiles(tokens);
@@ -142,12 +143,14 @@ INLINE void multiply_tiles(format f, traits t, widener* called, const uint8_t* f
 }
 
 #define DEFINE_PRODUCT(name, ...)                                                                \
-  __attribute__((noinline)) static void widen_##name(const uint8_t* block, uint32_t g, uint8_t* out) { \
-    if (has_codebook(name)) widen_group(name, (traits){__VA_ARGS__}, block, g % 8, out); \
-  } \
+  __attribute__((noinline)) static void widen_##name(const uint8_t* block, uint32_t g,           \
+                                                     uint8_t* out) {                             \
+    if (has_codebook(name)) widen_group(name, (traits){__VA_ARGS__}, block, g % 8, out);         \
+  }                                                                                              \
   __attribute__((noinline)) static void multiply_##name(                                         \
       const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \
-    multiply_tiles(name, (traits){__VA_ARGS__}, widen_##name, panel, panels, groups, x, tokens, sums);         \
+    multiply_tiles(name, (traits){__VA_ARGS__}, widen_##name, panel, panels, groups, x, tokens,  \
+                   sums);                                                                        \
   }
 QUANTISED_FORMATS(DEFINE_PRODUCT)
 DEFINE_PRODUCT(FP8, FP8_TRAITS)

@@ -6,7 +6,9 @@
 
 INLINE int has_codebook(format f) { return f >= IQ1_S; }
 
-INLINE vuint byte_of(slice s, int at, int index) { return word_at(s, at + index / 4 * 4) >> index % 4 * 8; }
+INLINE vuint byte_of(slice s, int at, int index) {
+  return word_at(s, at + index / 4 * 4) >> index % 4 * 8;
+}
 
 // The high bits of an index and of the one that is `apart` bits on, above the low bytes of a pair.
 INLINE vuint high_bits(vuint bits, int width, int apart) {
@@ -17,7 +19,9 @@ INLINE vuint high_bits(vuint bits, int width, int apart) {
 // Entry e of group g. Those of the same word and parity make a pair.
 INLINE vuint entry_of(format f, slice s, int g, int e) {
   int odd = e & 1, half = e >> 1 & 1,
-      at = f == IQ1_M ? 4 * g : f == IQ1_S || f == IQ2_S ? 2 + 4 * g : 2 + 8 * g + (e >> 2) * 4;
+      at = f == IQ1_M                 ? 4 * g
+           : f == IQ1_S || f == IQ2_S ? 2 + 4 * g
+                                      : 2 + 8 * g + (e >> 2) * 4;
   vuint pair, low = word_at(s, at) >> 8 * odd & 0x00ff00ff;
 #define FROM(book, indices) look_up_pair(book##_ENTRIES, sizeof book##_ENTRIES / 2 - 1, indices)
   switch (f) {
@@ -57,14 +61,18 @@ INLINE vuint indexed_word(format f, slice s, int g, int j) {
                        coarse_threes[16] = IQ3_XXS_LEVELS, threes[16] = IQ3_S_LEVELS;
   int e = j >> 1, last = j & 1;
   if (f == IQ3_XXS)
-    return levels_of(coarse_threes, entry_of(f, s, g, j), completed_signs(word_at(s, 66 + 4 * g), 7 * e, last));
-  if (f == IQ3_S) return levels_of(threes, entry_of(f, s, g, j), word_at(s, 74 + 4 * g) >> 4 * j & 15);
+    return levels_of(coarse_threes, entry_of(f, s, g, j),
+                     completed_signs(word_at(s, 66 + 4 * g), 7 * e, last));
+  if (f == IQ3_S)
+    return levels_of(threes, entry_of(f, s, g, j), word_at(s, 74 + 4 * g) >> 4 * j & 15);
   vuint digits = entry_of(f, s, g, e) >> 2 * last & 0x3333, lowered;
   switch (f) {
     case IQ2_XXS:
       return levels_of(twos, digits, completed_signs(word_at(s, 6 + 8 * g), 7 * e, last));
     case IQ2_XS:
-      return levels_of(twos, digits, completed_signs(word_at(s, 2 + 8 * g + (e >> 1) * 4), 9 + 16 * (e & 1), last));
+      return levels_of(
+          twos, digits,
+          completed_signs(word_at(s, 2 + 8 * g + (e >> 1) * 4), 9 + 16 * (e & 1), last));
     case IQ2_S:
       return levels_of(twos, digits, word_at(s, 34 + 4 * g) >> 4 * j & 15);
     case IQ1_S:
@@ -81,8 +89,10 @@ INLINE vfloat indexed_scale(format f, slice s, int g, int h) {
   vuint own;
   vfloat scale;
   if (f == IQ1_M) {
-    vuint first = load_u16(half_at(s, 48)) | load_u16(half_at(s, 50)) << 16, second = word_at(s, 52),
-          bits = (first >> 12 & 15) | (first >> 24 & 0xf0) | (second >> 4 & 0xf00) | (second >> 16 & 0xf000);
+    vuint first = load_u16(half_at(s, 48)) | load_u16(half_at(s, 50)) << 16,
+          second = word_at(s, 52),
+          bits = (first >> 12 & 15) | (first >> 24 & 0xf0) | (second >> 4 & 0xf00) |
+                 (second >> 16 & 0xf000);
     own = (g < 4 ? first : second) >> (g / 2 % 2 * 16 + g % 2 * 6 + 3 * h) & 7;
     scale = f16_in(bits);
   } else {

@@ -98,8 +98,11 @@ ENTRY(delta_rule)
 
 // The values' width and the time step are the upper halves of their words.
 ENTRY(scan)
-(const float* earlier, float* state, word sizes, const float* query, const float* key, const float* value, word decay_and_time, word skip, float* out) {
-  scan(earlier, state, (int32_t)sizes, sizes >> 32, query, key, value, float_from_bits(decay_and_time), float_from_bits(decay_and_time >> 32), float_from_bits(skip), out);
+(const float* earlier, float* state, word sizes, const float* query, const float* key,
+ const float* value, word decay_and_time, word skip, float* out) {
+  scan(earlier, state, (int32_t)sizes, sizes >> 32, query, key, value,
+       float_from_bits(decay_and_time), float_from_bits(decay_and_time >> 32),
+       float_from_bits(skip), out);
 }
 
 ENTRY(dot_rows)

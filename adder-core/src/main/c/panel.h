@@ -23,7 +23,8 @@ INLINE vfloat f16_in(vuint bits) {
 
 // Four levels, by nibbles that are in the order 0, 2, 1, 3, and by four signs.
 INLINE vuint levels_of(const uint8_t* levels, vuint nibbles, vuint signs) {
-  return look_up(levels, ((nibbles | nibbles << 12) & 0x07070707) | (signs * 0x01020408 & 0x08080808));
+  return look_up(levels,
+                 ((nibbles | nibbles << 12) & 0x07070707) | (signs * 0x01020408 & 0x08080808));
 }
 
 #define CODEBOOK static const __attribute__((aligned(64)))

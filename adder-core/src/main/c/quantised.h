@@ -69,21 +69,23 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
 
 // With a codebook, a group's words share their look-ups, and so are decoded together. That is
 // long enough for its loops to stay rolled.
-INLINE void multiply_one_indexed(format f, traits t, const uint8_t* block, word groups, const int8_group* x, float* sums) {
+INLINE void multiply_one_indexed(format f, traits t, const uint8_t* block, word groups,
+                                 const int8_group* x, float* sums) {
   vint offset_shift = offset_shift_of(t.offset);
   int steps = 8 / t.halves, lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE;
   memset(sums, 0, PANEL * sizeof(float));
   for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
     for (uint32_t g = 0; g < 8; g++, x++) {
       UNROLL for (int i = 0; i < (lines + 7) / 8; i++)
-        prefetch_ahead(block + (g * lines / 8 + i) * CACHE_LINE, t.bytes * PANEL);
+          prefetch_ahead(block + (g * lines / 8 + i) * CACHE_LINE, t.bytes * PANEL);
       for (int s = 0; s < SLICES; s++) {
         group w;
         decode(f, (slice){block, s * LANES}, g, &w);
         vfloat sum = load(sums + s * LANES);
         UNROLL for (int half = 0; half < t.halves; half++) {
           vint dot = dot_start(t, offset_shift, x, half);
-          UNROLL for (int j = half * steps; j < (half + 1) * steps; j += 2) dot = dot_two(t.range, dot, w.codes + j, x->codes + j);
+          UNROLL for (int j = half * steps; j < (half + 1) * steps; j += 2) dot =
+              dot_two(t.range, dot, w.codes + j, x->codes + j);
           sum = add_scaled(t, sum, dot, &w, x, half);
         }
         store(sums + s * LANES, sum);
@@ -191,11 +193,11 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
     for (word at = 0; at < count; at += t.groups, block += t.bytes * PANEL) {
       for (int s = 0; s < SLICES; s++) {
         slice rows = {block, s * LANES};
-if (has_codebook(f)) {
-  for (uint32_t g = 0; g < 8; g++) decode(f, rows, g, &tile[at + g][s]);
-} else {
-  UNROLL for (int g = 0; g < t.groups; g++) decode(f, rows, g, &tile[at + g][s]);
-}
+        if (has_codebook(f)) {
+          for (uint32_t g = 0; g < 8; g++) decode(f, rows, g, &tile[at + g][s]);
+        } else {
+          UNROLL for (int g = 0; g < t.groups; g++) decode(f, rows, g, &tile[at + g][s]);
+        }
       }
     }
 #if LANES == 8
@@ -214,9 +216,9 @@ if (has_codebook(f)) {
   __attribute__((noinline)) static void multiply_##name(                                         \
       const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \
     (void)panels;                                                                                \
-    if (tokens == 1 && has_codebook(name)) \
-      multiply_one_indexed(name, (traits){__VA_ARGS__}, panel, groups, x, sums); \
-    else if (tokens == 1) \
+    if (tokens == 1 && has_codebook(name))                                                       \
+      multiply_one_indexed(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                 \
+    else if (tokens == 1)                                                                        \
       multiply_one(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                         \
     else                                                                                         \
       multiply_many(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                \

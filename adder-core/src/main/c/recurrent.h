@@ -42,10 +42,12 @@ INLINE void delta_rule_columns(const float* earlier, float* state, word size, co
 #undef EACH_VECTOR
 }
 
-INLINE void scan_columns(const float* earlier, float* state, word size, word width, const float* query, const float* key,
-                         const float* value, float decay, float time, float skip, float* out, int vectors) {
+INLINE void scan_columns(const float* earlier, float* state, word size, word width,
+                         const float* query, const float* key, const float* value, float decay,
+                         float time, float skip, float* out, int vectors) {
   vfloat change[4], sum[4];
-  UNROLL for (int v = 0; v < vectors; v++) change[v] = load(value + v * LANES) * time, sum[v] = load(value + v * LANES) * skip;
+  UNROLL for (int v = 0; v < vectors; v++) change[v] = load(value + v * LANES) * time,
+                                           sum[v] = load(value + v * LANES) * skip;
   for (word k = 0; k < size; k++) {
     UNROLL for (int v = 0; v < vectors; v++) {
       vfloat cell = fused(change[v], splat(key[k]), load(earlier + k * width + v * LANES) * decay);
@@ -56,14 +58,17 @@ INLINE void scan_columns(const float* earlier, float* state, word size, word wid
   UNROLL for (int v = 0; v < vectors; v++) store(out + v * LANES, sum[v]);
 }
 
-static void scan(const float* earlier, float* state, word size, word width, const float* query, const float* key,
-                 const float* value, float decay, float time, float skip, float* out) {
+static void scan(const float* earlier, float* state, word size, word width, const float* query,
+                 const float* key, const float* value, float decay, float time, float skip,
+                 float* out) {
   if (!earlier) earlier = memset(state, 0, size * width * sizeof(float));
   word i = 0;
   for (; i + 4 * LANES <= width; i += 4 * LANES)
-    scan_columns(earlier + i, state + i, size, width, query, key, value + i, decay, time, skip, out + i, 4);
+    scan_columns(earlier + i, state + i, size, width, query, key, value + i, decay, time, skip,
+                 out + i, 4);
   for (; i < width; i += LANES)
-    scan_columns(earlier + i, state + i, size, width, query, key, value + i, decay, time, skip, out + i, 1);
+    scan_columns(earlier + i, state + i, size, width, query, key, value + i, decay, time, skip,
+                 out + i, 1);
 }
 
 static void delta_rule(const float* earlier, float* state, word size, const float* query,

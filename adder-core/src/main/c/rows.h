@@ -31,7 +31,7 @@ INLINE vfloat activate(activation kind, vfloat x) {
   if (kind == IDENTITY) return x;
   if (kind == RELU) return maximum(splat(0), x);
   if (kind == SQUARED_RELU) return maximum(splat(0), x) * x;
-if (kind == SIGMOID) return 1 / (1 + exponential(-x));
+  if (kind == SIGMOID) return 1 / (1 + exponential(-x));
   if (kind == TANH) return 2 / (1 + exponential(-2 * x)) - 1;
   if (kind >= LIMITED_SILU) {
     x = -maximum(splat(-7), -x);

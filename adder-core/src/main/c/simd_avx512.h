@@ -49,7 +49,8 @@ INLINE vuint look_up_pair(const uint16_t* table, int count, vuint indices) {
       _mm512_load_si512(table + 64 * i), (__m512i)indices, _mm512_load_si512(table + 64 * i + 32));
   UNROLL for (int round = 0; round < 5; round++) {
     __mmask32 upper = _mm512_test_epi16_mask((__m512i)indices, _mm512_set1_epi16(64 << round));
-    UNROLL for (int i = 0; i < count >> (7 + round); i++) found[i] = _mm512_mask_blend_epi16(upper, found[2 * i], found[2 * i + 1]);
+    UNROLL for (int i = 0; i < count >> (7 + round); i++) found[i] =
+        _mm512_mask_blend_epi16(upper, found[2 * i], found[2 * i + 1]);
   }
   return (vuint)found[0];
 }

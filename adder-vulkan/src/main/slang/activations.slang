@@ -19,7 +19,7 @@ float activate(uint kind, float x) {
   if (kind == GELU_TANH) return timesSigmoid(x, x * (1.59576912 + 0.0713548163 * x * x));
   if (kind == RELU) return max(x, 0);
   if (kind == SQUARED_RELU) return max(x, 0) * x;
-if (kind == SIGMOID) return timesSigmoid(1, x);
+  if (kind == SIGMOID) return timesSigmoid(1, x);
   if (kind == TANH) return timesSigmoid(2, 2 * x) - 1;
   if (kind == LIMITED_SILU) return timesSigmoid(min(x, 7), 1.702 * min(x, 7));
   if (kind == LIMITED_PLUS_ONE) return clamp(x, -7, 7) + 1;

@@ -30,12 +30,15 @@ float timeOf(uint row, uint head) {
   float biased = at(job.decays, row, head) + vectors.Load<float>(job.biases + 4 * head),
         grown = exp(min(biased, 20));
   // Near one, a logarithm has too few bits.
-  return biased > 20 ? biased : grown < 0.01 ? grown * (1 - grown * (0.5 - grown / 3)) : log(1 + grown);
+  return biased > 20    ? biased
+         : grown < 0.01 ? grown * (1 - grown * (0.5 - grown / 3))
+                        : log(1 + grown);
 }
 
 KERNEL {
   // Slang's WGSL writer runs out of memory on `local % size`.
-  uint head = group.x, size = 4 * FOURS, dimension = local % (4 * FOURS), column = min(local, VALUE_SIZE - 1);
+  uint head = group.x, size = 4 * FOURS, dimension = local % (4 * FOURS),
+       column = min(local, VALUE_SIZE - 1);
   bool isMamba = job.skips != 0;
   uint keyHead = job.tiled != 0 ? head % job.keys : head / (job.strengths.width / job.keys);
   Carried sequence = Carried(job.carried, arena.Load(job.sequences + 4 * group.y));
@@ -63,7 +66,8 @@ KERNEL {
       known += cells[i] * key;
     }
     float shortening = rsqrt(total(keys) + 1e-6),
-          change = isMamba ? value * time : (value - total(known) * shortening * decay) * strength * shortening;
+          change = isMamba ? value * time
+                           : (value - total(known) * shortening * decay) * strength * shortening;
     UP_TO(i, FOURS, MOST) {
       cells[i] = cells[i] * decay + fourOf(1, i) * change;
       outputs += cells[i] * fourOf(0, i);
@@ -73,7 +77,8 @@ KERNEL {
     sync();
     UP_TO(i, FOURS, MOST) squares += fourOf(2, i);
     if (local < VALUE_SIZE) {
-      y = isMamba ? total(outputs) + value * vectors.Load<float>(job.skips + 4 * head) : y * job.norm.factor(total(squares), size) * gain;
+      y = isMamba ? total(outputs) + value * vectors.Load<float>(job.skips + 4 * head)
+                  : y * job.norm.factor(total(squares), size) * gain;
       arena.Store<float>(job.output.place(row, head * VALUE_SIZE + column), y * gate);
       if (after != NO_STATE) {
         UP_TO(i, FOURS, MOST) states.Store<float4>(cellAt(after, head, i, column), cells[i], 16);

@@ -19,10 +19,12 @@ KERNEL {
     float x = arena.Load<float>(input + (job.input.width == 1 ? 0 : 4 * i)),
           y = arena.Load<float>(output + 4 * i);
     if (job.onlyNormalises != 0) {
-      arena.Store<float>(output + 4 * i, x * factor * vectors.Load<float>(job.norm.weight + 4 * (group.y * job.run + i)));
+      arena.Store<float>(
+          output + 4 * i,
+          x * factor * vectors.Load<float>(job.norm.weight + 4 * (group.y * job.run + i)));
       continue;
     }
-arena.Store<float>(
+    arena.Store<float>(
         output + 4 * i,
         job.norm.weight == 0
             ? y * x

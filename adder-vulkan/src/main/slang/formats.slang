@@ -18,9 +18,9 @@ CONSTANT(3, FLOAT_TYPE);  // of 16-bit weights or scales, or of 8-bit floats wit
 CONSTANT(4, BLOCK_UNITS);
 CONSTANT(5, HAS_BIAS);
 CONSTANT(6, FINE);
-CONSTANT(7, OFFSET);    // what a code exceeds its level by
-CONSTANT(8, LEVELS_0);  // the signed bytes that 4-bit codes stand for, or zero
-CONSTANT(9, LEVELS_1);  // or where a codebook lies among the vectors
+CONSTANT(7, OFFSET);     // what a code exceeds its level by
+CONSTANT(8, LEVELS_0);   // the signed bytes that 4-bit codes stand for, or zero
+CONSTANT(9, LEVELS_1);   // or where a codebook lies among the vectors
 CONSTANT(10, LEVELS_2);  // or the unit of its sub-scales
 CONSTANT(11, LEVELS_3);
 
@@ -103,13 +103,14 @@ struct Unit {
       signs = low[0].y >> 4 * quad;
     } else {
       uint rest = low[0].y >> quad / 2 * 8;
-      return vectors.Load(LEVELS_1 + 8 * (first | (rest & 7) << 8) + quad % 2 * 4) - (rest >> 3 & 1) * 0x02020202;
+      return vectors.Load(LEVELS_1 + 8 * (first | (rest & 7) << 8) + quad % 2 * 4) -
+             (rest >> 3 & 1) * 0x02020202;
     }
     uint ones = (signs & 15) * 0x00204081 & 0x01010101;
     return (vectors.Load(LEVELS_1 + at) ^ ones * 255) + ones;
   }
 
-// Gives four signed bytes.
+  // Gives four signed bytes.
   uint codes(uint quad) {
     if (FINE == INDEXED) return entryCodes(quad);
     uint word = wordOf(quad, LOW_BITS);
@@ -128,7 +129,7 @@ struct Unit {
                        : float2(fromHalves(coarse >> shift, FLOAT_TYPE == BF16_TYPE).x, 0);
     if (FINE == TWO_SCALES) range.x *= int(own << 24 - 8 * part) >> 24;
     if (FINE == INDEXED) range.x *= asfloat(LEVELS_2) * (2 * (own >> 4 * part & 15) + 1);
-if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
+    if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
     if (FINE == TWO_OF_EACH)
       range *= float2(own >> 8 * part & 15, -float(own >> 8 * part + 4 & 15));
     return range;
@@ -147,7 +148,7 @@ if (FINE == SCALE_AND_BIAS) range *= float2(own & 255, -float(own >> 8 & 255));
                         FLOAT_TYPE == BF16_TYPE);
     if (isFp8()) return fromFp8(codes(quad)) * asfloat(coarse);
     float2 own = range(quad / 4, row);
-    
+
     return raisedBytes(codes(quad) ^ (isSigned() ? 0x80808080 : 0)) * own.x +
            (own.y - own.x * (isSigned() ? 384 : 256));
   }

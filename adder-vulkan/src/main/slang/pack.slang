@@ -69,14 +69,16 @@ uint4 indexedUnit(uint block, uint unit) {
     uint own = numberOf(block, SIGNS + 4 * unit + i);
     signs |= (widthOf(SIGNS) == 7 ? own | (countbits(own) & 1) << 7 : own) << 8 * i;
   }
-  uint scales = numberOf(block, SUB_SCALES + 2 * unit) | numberOf(block, SUB_SCALES + 2 * unit + 1) << 4;
+  uint scales = numberOf(block, SUB_SCALES + 2 * unit) | numberOf(block, SUB_SCALES + 2 * unit + 1)
+                                                             << 4;
   if (OFFSET != 0) return uint4(lows.x, highs | signs << 3, 0, scales);
   return uint4(lows.x, HIGH_BITS == 1 ? lows.y : signs, signs, scales | highs << 8);
 }
 
 uint coarseOf(uint block) {
   uint bits = 0;
-  for (uint i = 0; FINE == INDEXED && i < 4; i++) bits |= numberOf(block, SCALE_PARTS + i) << i * widthOf(SCALE_PARTS) % 32;
+  for (uint i = 0; FINE == INDEXED && i < 4; i++)
+    bits |= numberOf(block, SCALE_PARTS + i) << i * widthOf(SCALE_PARTS) % 32;
   if (FINE == INDEXED) return bits;
   uint exponent = byteAt(block + job.scaleAt);
   if (job.exponentScale != 0) return exponent < 2 ? 0x20u << exponent : exponent - 1 << 7;
@@ -97,13 +99,15 @@ KERNEL {
                  unit / BLOCK_UNITS * job.blockBytes;
     uint4 indexed = 0;
     if (FINE == INDEXED) indexed = indexedUnit(block, first / 32);
-for (uint word = 0; word < LOW_BITS; word++)
+    for (uint word = 0; word < LOW_BITS; word++)
       slab.Store(job.matrix.lowAt(panel, unit, even + i, word / 4) + word % 4 * 4,
-                 isDense() ? denseWord(row, 4 * (unit * LOW_BITS + word))
-                           : FINE == INDEXED ? indexed[word % 2] : planeWord(block, first, word, LOW_BITS, 0));
+                 isDense()         ? denseWord(row, 4 * (unit * LOW_BITS + word))
+                 : FINE == INDEXED ? indexed[word % 2]
+                                   : planeWord(block, first, word, LOW_BITS, 0));
     for (uint word = 0; word < HIGH_BITS; word++)
-      slab.Store(job.matrix.highAt(job.matrix.index(panel, unit, even + i)) + 4 * word,
-                 FINE == INDEXED ? indexed.z : planeWord(block, first, word, max(HIGH_BITS, 1), LOW_BITS));
+      slab.Store(
+          job.matrix.highAt(job.matrix.index(panel, unit, even + i)) + 4 * word,
+          FINE == INDEXED ? indexed.z : planeWord(block, first, word, max(HIGH_BITS, 1), LOW_BITS));
     if (FINE != 0) fine[i] = FINE == INDEXED ? indexed.w : fineOf(block, first / 16);
     if (!isDense() && row < job.rows) coarse[i] = coarseOf(block);
   }

@@ -30,7 +30,9 @@ void dropOtherRuns(uint local, uint count) {
   sync();
   for (uint other = 0; other < job.runs; other++)
     place += uint(merits[other] > own) + uint(merits[other] == own) * uint(other < local);
-  for (uint i = local * size; local < job.runs && place >= job.usedRuns && i < (local + 1) * size; i++) ranks[i] = LOWEST;
+  for (uint i = local * size; local < job.runs && place >= job.usedRuns && i < (local + 1) * size;
+       i++)
+    ranks[i] = LOWEST;
   sync();
 }
 

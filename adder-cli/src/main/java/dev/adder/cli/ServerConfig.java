@@ -1,7 +1,5 @@
 package dev.adder.cli;
 
-import dev.adder.server.Server;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.AdderException;
@@ -12,6 +10,7 @@ import dev.adder.chat.Offers;
 import dev.adder.chat.Preset;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
+import dev.adder.server.Server;
 import java.io.File;
 import java.nio.file.Path;
 import java.time.Duration;

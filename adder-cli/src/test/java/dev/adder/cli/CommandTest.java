@@ -335,7 +335,10 @@ class CommandTest {
   void aSlipInAConfigIsNamed() throws Exception {
     adder("serve", "--config", file("c.json", "{\"models\": {\"a\": {\"contxt\": 9}}}"))
         .assertFailed(2, "contxt");
-    adder("serve", "--config", file("c.json", "{\"models\": {\"a\": {\"options\": {\"top_p\": 9}}}}"))
+    adder(
+            "serve",
+            "--config",
+            file("c.json", "{\"models\": {\"a\": {\"options\": {\"top_p\": 9}}}}"))
         .assertFailed(2, "models.a.options.top_p must be");
     adder("serve", "--config", file("c.json", "{\"models\": ")).assertFailed(2, "Correct it.");
     adder("serve", model, "--alias", "short").assertFailed(2, "NAME=MODEL");

@@ -1,11 +1,10 @@
 package dev.adder.backend;
 
-import java.lang.foreign.Arena;
 import dev.adder.program.Buffer;
-
 import dev.adder.program.Heads;
 import dev.adder.program.MemoryPlan;
 import dev.adder.program.Rotary;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -29,7 +28,7 @@ public final class Batch {
 
   private static final int SYSTEM_PAGE = 4096;
 
-private final int[] tokens;
+  private final int[] tokens;
   private final int[] positions;
   private final int[] adapters;
   private final int[] coordinates;
@@ -47,7 +46,7 @@ private final int[] tokens;
   private int rows;
   private int outputs;
   private boolean hasPictures;
-private boolean wantsResults = true;
+  private boolean wantsResults = true;
   private BooleanSupplier cancelled = () -> false;
 
   public Batch(Capacity capacity) {
@@ -68,7 +67,7 @@ private boolean wantsResults = true;
   public void reset(BooleanSupplier whenCancelled) {
     if (hasPictures) Arrays.fill(pictureValues, 0, rows, null);
     hasPictures = false;
-wantsResults = true;
+    wantsResults = true;
     rows = 0;
     Arrays.fill(draws, 0, outputs, null);
     outputs = 0;
@@ -175,7 +174,8 @@ wantsResults = true;
 
   /** Returns zeroed memory for some rows of a buffer, in whole pages of the system. */
   public static MemorySegment room(Buffer buffer, int rows) {
-    return Arena.ofAuto().allocate(Math.ceilDiv(4 * buffer.size() * rows, SYSTEM_PAGE) * SYSTEM_PAGE, SYSTEM_PAGE);
+    return Arena.ofAuto()
+        .allocate(Math.ceilDiv(4 * buffer.size() * rows, SYSTEM_PAGE) * SYSTEM_PAGE, SYSTEM_PAGE);
   }
 
   /** Lets a runner leave the results as they are, until the next reset. */
@@ -187,7 +187,7 @@ wantsResults = true;
     return wantsResults;
   }
 
-public List<MemorySegment> inputs() {
+  public List<MemorySegment> inputs() {
     return inputs;
   }
 

@@ -1,9 +1,8 @@
 package dev.adder.backend;
 
-import java.util.Arrays;
-
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Picks a mixture's experts on the host. It serves one thread. */
@@ -13,13 +12,13 @@ public final class Router {
   private final float[] preferences;
   private final float @Nullable [] gains;
   private final float[] ranks;
-private final float[] merits;
+  private final float[] merits;
 
   public Router(Mixture mixture) {
     used = mixture.used();
     routing = mixture.routing();
     ranks = new float[mixture.experts().size()];
-merits = new float[routing.groups()];
+    merits = new float[routing.groups()];
     preferences =
         routing.preferences() == null ? new float[ranks.length] : routing.preferences().values();
     gains = routing.gains() == null ? null : routing.gains().values();
@@ -33,7 +32,7 @@ merits = new float[routing.groups()];
       ranks[i] =
           routing.sigmoid() ? Activation.SIGMOID.apply(scores[i]) + preferences[i] : scores[i];
     if (routing.groups() > 1) dropOtherGroups();
-choose(chosen, at);
+    choose(chosen, at);
     float best = scores[chosen[at]];
     double total = routing.sigmoid() ? (routing.renormalised() ? 1e-6 : 1) : 0;
     for (int i = 0;
@@ -58,13 +57,15 @@ choose(chosen, at);
     for (int group = 0; group < merits.length; group++) {
       int place = 0;
       for (int other = 0; other < merits.length; other++) {
-        if (merits[other] > merits[group] || merits[other] == merits[group] && other < group) place++;
+        if (merits[other] > merits[group] || merits[other] == merits[group] && other < group)
+          place++;
       }
-      if (place >= routing.usedGroups()) Arrays.fill(ranks, group * size, (group + 1) * size, Float.NEGATIVE_INFINITY);
+      if (place >= routing.usedGroups())
+        Arrays.fill(ranks, group * size, (group + 1) * size, Float.NEGATIVE_INFINITY);
     }
   }
 
-private double share(float score, float best) {
+  private double share(float score, float best) {
     return routing.sigmoid() ? Activation.SIGMOID.apply(score) : StrictMath.exp(score - best);
   }
 

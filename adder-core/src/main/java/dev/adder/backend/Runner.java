@@ -1,7 +1,6 @@
 package dev.adder.backend;
 
 import java.lang.foreign.Arena;
-
 import java.lang.foreign.MemorySegment;
 import java.util.Map;
 import java.util.Optional;
@@ -40,18 +39,20 @@ public interface Runner extends AutoCloseable {
   /** Makes copies to and from some of {@link Batch#room}'s memory quicker, until it is closed. */
   default void pin(MemorySegment room) {}
 
-/** Runs the whole program for each row, adding keys and values to the rows' pages. */
+  /** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
 
   /** Copies the logits of the last batch's n-th row among those that asked for them. */
   void logits(int output, float[] into);
 
-  /** Tries to bring all logits of the last batch to the host, where many threads may then copy them. */
+  /**
+   * Tries to bring all logits of the last batch to the host, where many threads may then copy them.
+   */
   default boolean shareLogits(int outputs) {
     return false;
   }
 
-/**
+  /**
    * Returns the token that the back end chose for an output, or -1 if it left that to the caller.
    */
   default int token(int output) {
@@ -90,7 +91,7 @@ public interface Runner extends AutoCloseable {
     }
   }
 
-/** Copies a recurrent state, of {@code Program.stateBytes}, to memory outside the heap. */
+  /** Copies a recurrent state, of {@code Program.stateBytes}, to memory outside the heap. */
   void readState(int state, MemorySegment into);
 
   void writeState(int state, MemorySegment from);

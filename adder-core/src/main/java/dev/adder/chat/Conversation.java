@@ -4,7 +4,6 @@ import dev.adder.Chat;
 import dev.adder.Image;
 import dev.adder.Sampling;
 import dev.adder.engine.Sequence;
-import dev.adder.picture.Picture;
 import dev.adder.typed.RecordSchema;
 import java.io.DataInputStream;
 import java.nio.file.Path;
@@ -118,7 +117,7 @@ public final class Conversation implements Chat {
     // Dropping down to half means that the rest is computed again now and then, not at every turn.
     int dropped = whole.isPresent() ? 0 : TextModel.fewestDropped(earlier, context / 2, without);
     Prompt prompt = whole.orElseGet(() -> without.apply(dropped));
-    
+
     Answer answer = model.answer(prompt, Options.of(sampling), sequence);
     if (dropped > 0)
       model.notice(

@@ -90,7 +90,9 @@ public record Message(
         pictures.stream().map(each -> new Shown(before.length() + each.at, each.image)).toList());
   }
 
-  /** Returns one message in place of several of one role, with a paragraph for each that has text. */
+  /**
+   * Returns one message in place of several of one role, with a paragraph for each that has text.
+   */
   static Message joined(List<Message> all) {
     return joined(all, "\n\n", false);
   }
@@ -111,8 +113,8 @@ public record Message(
       boolean hasPictureBetween =
           !pictures.isEmpty() && pictures.getLast().at == content.length()
               || !each.pictures.isEmpty() && each.pictures.getFirst().at == 0;
-      if ((keepsEmpty ? i > 0 : !content.isEmpty() && !each.content.isEmpty()) && !hasPictureBetween)
-        content.append(separator);
+      if ((keepsEmpty ? i > 0 : !content.isEmpty() && !each.content.isEmpty())
+          && !hasPictureBetween) content.append(separator);
       each.pictures.forEach(
           picture -> pictures.add(new Shown(content.length() + picture.at, picture.image)));
       content.append(each.content);

@@ -34,8 +34,6 @@ public sealed interface PooledModel extends Model permits TextModel, SpeechModel
   /** Returns how many requests it works on at once. */
   int places();
 
-  
-
   /** Returns about how much of its devices' memory the weights, keys and values take now. */
   long heldBytes();
 

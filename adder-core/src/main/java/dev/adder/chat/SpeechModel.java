@@ -102,8 +102,6 @@ public final class SpeechModel implements PooledModel {
     return recogniser.places();
   }
 
-  
-
   @Override
   public int context() {
     return recogniser.textPositions();

@@ -68,7 +68,7 @@ public final class TextModel implements PooledModel {
   }
 
   private final Engine engine;
-private final WholePictures wholePictures = new WholePictures();
+  private final WholePictures wholePictures = new WholePictures();
   private final Adapter adapter;
   private final TextProfile profile;
   private final SamplingDefaults defaults;
@@ -190,8 +190,6 @@ private final WholePictures wholePictures = new WholePictures();
   public int places() {
     return use() == Use.TEXT ? parallel() : 1;
   }
-
-  
 
   @Override
   public long heldBytes() {
@@ -534,8 +532,11 @@ private final WholePictures wholePictures = new WholePictures();
     if (tokens.length == 0)
       throw Status.INVALID_ARGUMENT.error("The prompt is empty. Give some text to continue.");
     engine.check(tokens, 0, tokens.length);
-    prompt.spans().pictures().forEach(picture -> wholePictures.check(picture, options.sharing().owner()));
-int vocabulary = engine.program().vocabulary();
+    prompt
+        .spans()
+        .pictures()
+        .forEach(picture -> wholePictures.check(picture, options.sharing().owner()));
+    int vocabulary = engine.program().vocabulary();
     if (options.bias().keySet().stream().anyMatch(token -> token < 0 || token >= vocabulary))
       throw Status.INVALID_ARGUMENT.error(
           "logit_bias names a token outside the model's vocabulary of %,d.", vocabulary);

@@ -19,7 +19,7 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
   private static final int WARM_UP_TOKENS = 16;
   private static final Duration WARM_UP = Duration.ofMillis(500);
   private static final Duration WARM_UP_TOGETHER = Duration.ofSeconds(2);
-private static final Choice USUAL = new Choice(0.6f, 20, 0.95f, 0, 1);
+  private static final Choice USUAL = new Choice(0.6f, 20, 0.95f, 0, 1);
 
   /** Returns each repeat's speed, in tokens a second, for a prompt in one call. */
   public List<Double> prefill(Sequence sequence, int length, int repeats) {
@@ -52,7 +52,7 @@ private static final Choice USUAL = new Choice(0.6f, 20, 0.95f, 0, 1);
       decodeTogether(sequences, length, 0);
   }
 
-/** Returns each repeat's total speed for answers that are sampled together, as a server's are. */
+  /** Returns each repeat's total speed for answers that are sampled together, as a server's are. */
   public List<Double> decodeTogether(int sequences, int length, int repeats) {
     var random = new SplittableRandom(1);
     List<Sequence> kept = Stream.generate(Sequence::new).limit(sequences).toList();

@@ -1,8 +1,5 @@
 package dev.adder.engine;
 
-import java.util.stream.Stream;
-import java.util.Objects;
-
 import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.format.Checkpoint;
@@ -11,7 +8,9 @@ import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 
 /**
  * What a model would take of the device that its settings prefer, with room for a long
@@ -48,9 +47,15 @@ public record Demand(long bytes, LongSupplier device) {
                           .bytes(Math.min(program.maxPositions(), context)))
               .sum();
       try (var sight = new Sight(checkpoint, silent)) {
-  if (sight.sees()) bytes += Stream.of(sight.tower().embedder(), sight.tower().encoder(), sight.tower().projector()).filter(Objects::nonNull).mapToLong(Program::weightBytes).sum();
-}
-return new Demand(bytes, () -> Backends.budget(targets, silent).room());
+        if (sight.sees())
+          bytes +=
+              Stream.of(
+                      sight.tower().embedder(), sight.tower().encoder(), sight.tower().projector())
+                  .filter(Objects::nonNull)
+                  .mapToLong(Program::weightBytes)
+                  .sum();
+      }
+      return new Demand(bytes, () -> Backends.budget(targets, silent).room());
     }
   }
 }

@@ -1,8 +1,5 @@
 package dev.adder.engine;
 
-import dev.adder.model.Config;
-import java.lang.annotation.Target;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.Settings;
@@ -11,6 +8,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.io.Digests;
 import dev.adder.io.MappedFile;
 import dev.adder.io.UserCache;
+import dev.adder.model.Config;
 import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import dev.adder.tensor.Tensor;
@@ -194,7 +192,10 @@ final class Loader implements AutoCloseable {
                 Fingerprint.of(running),
                 program.matrices().stream().map(Tensor::format).toList(),
                 program.cacheType(),
-                runner.pageLayout()) + (new Config(running).isStretchedFor(settings.context().orElse(0)) ? " stretched" : ""));
+                runner.pageLayout())
+            + (new Config(running).isStretchedFor(settings.context().orElse(0))
+                ? " stretched"
+                : ""));
   }
 
   @Override

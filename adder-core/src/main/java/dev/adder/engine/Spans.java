@@ -58,7 +58,7 @@ public final class Spans {
     return byStart.values().stream().map(timed -> timed.span.picture).distinct().toList();
   }
 
-/** Returns the spans after some more tokens. */
+  /** Returns the spans after some more tokens. */
   public Spans shifted(int tokens) {
     return new Spans(
         within(0, Integer.MAX_VALUE).stream().map(span -> span.movedBy(tokens)).toList());

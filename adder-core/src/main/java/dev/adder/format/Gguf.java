@@ -112,9 +112,9 @@ final class Gguf {
       String type = typeName(entry.type);
       Optional<WeightFormat> format = formatNamed(type);
       long start = entry.offset < 0 ? -1 : data + entry.offset;
-if (type.equals(Trits.TYPE)) table.addTrits(file, entry.name, entry.shape, start);
-else if (format.isEmpty()) table.addUnreadable(file, entry.name, type);
-else table.add(file, entry.name, format.get(), entry.shape, start);
+      if (type.equals(Trits.TYPE)) table.addTrits(file, entry.name, entry.shape, start);
+      else if (format.isEmpty()) table.addUnreadable(file, entry.name, type);
+      else table.add(file, entry.name, format.get(), entry.shape, start);
     }
   }
 

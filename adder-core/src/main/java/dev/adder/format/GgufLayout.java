@@ -1,7 +1,5 @@
 package dev.adder.format;
 
-import java.util.function.ToIntFunction;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.tensor.Tensor;
@@ -11,6 +9,7 @@ import java.nio.channels.FileChannel;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.ToIntFunction;
 
 /** Writes GGUF version 3. */
 public final class GgufLayout implements FileLayout {
@@ -20,13 +19,16 @@ public final class GgufLayout implements FileLayout {
   private final List<Tensor> tensors;
   private final Map<Tensor, Long> offsets = new HashMap<>();
   private final ToIntFunction<Tensor> stacked;
-private final boolean hasQuality;
+  private final boolean hasQuality;
   private final long dataStart;
   private long dataBytes;
 
-  /** Takes how many matrices a tensor's rows are, for llama.cpp wants those as a third dimension. */
-public GgufLayout(GgufHeader header, List<Tensor> tensors, ToIntFunction<Tensor> stacked, boolean hasQuality) {
-this.stacked = stacked;
+  /**
+   * Takes how many matrices a tensor's rows are, for llama.cpp wants those as a third dimension.
+   */
+  public GgufLayout(
+      GgufHeader header, List<Tensor> tensors, ToIntFunction<Tensor> stacked, boolean hasQuality) {
+    this.stacked = stacked;
     this.header = header;
     this.tensors = tensors;
     this.hasQuality = hasQuality;
@@ -69,9 +71,11 @@ this.stacked = stacked;
     ByteWriter out = header.start(tensors.size());
     for (Tensor tensor : tensors) {
       int count = stacked.applyAsInt(tensor);
-out.text(tensor.name()).int32(count > 1 ? 3 : tensor.rows() > 1 ? 2 : 1).int64(tensor.columns());
-if (tensor.rows() > 1) out.int64(tensor.rows() / count);
-if (count > 1) out.int64(count);
+      out.text(tensor.name())
+          .int32(count > 1 ? 3 : tensor.rows() > 1 ? 2 : 1)
+          .int64(tensor.columns());
+      if (tensor.rows() > 1) out.int64(tensor.rows() / count);
+      if (count > 1) out.int64(count);
       out.int32(Gguf.typeOf(tensor.format())).int64(requireNonNull(offsets.get(tensor)));
     }
     return out.finish();

@@ -28,7 +28,7 @@ final class Safetensors {
   private final TensorTable table = new TensorTable();
   private final Fp4Pairs pairs = new Fp4Pairs();
   private final Fp8Pairs scaled = new Fp8Pairs();
-private final IntegerMatrices integers = new IntegerMatrices();
+  private final IntegerMatrices integers = new IntegerMatrices();
   private final Map<String, MemorySegment> packed = new HashMap<>();
   private Metadata notes = new Metadata("", Map.of());
 
@@ -47,7 +47,7 @@ private final IntegerMatrices integers = new IntegerMatrices();
           "%s is not a safetensors file. Check the path, or download it again.", file);
     var reader = new Safetensors();
     reader.readTensors(bytes, "");
-reader.integers.joinInto(reader.table, reader.notes);
+    reader.integers.joinInto(reader.table, reader.notes);
     return reader.table.finish(
         file, Checkpoint.Kind.SAFETENSORS, reader.notes, new Sidecars(file, Map.of()), mapping);
   }
@@ -98,8 +98,9 @@ reader.integers.joinInto(reader.table, reader.notes);
       throw Status.NOT_FOUND.error(
           "%s is missing. Put the model's config.json beside its weights.",
           sidecars.path(Sidecars.CONFIG));
-    reader.integers.joinInto(reader.table, config.has("quantization_config") ? config : config.object("text_config"));
-return own
+    reader.integers.joinInto(
+        reader.table, config.has("quantization_config") ? config : config.object("text_config"));
+    return own
         ? reader.table.finish(
             path,
             Checkpoint.Kind.ADDER_SAFETENSORS,
@@ -146,7 +147,7 @@ return own
       boolean isPair = !own && Fp4Pairs.takes(name, type);
       boolean isScaled = !own && type.equals(Fp8Pairs.TYPE) && entry.list("shape").size() == 2;
       boolean isInteger = !own && IntegerMatrices.takes(name, type);
-if (format.isEmpty() && !isFile && !isPair && !isScaled && !isInteger) {
+      if (format.isEmpty() && !isFile && !isPair && !isScaled && !isInteger) {
         table.addUnreadable(file, name, type);
         continue;
       }
@@ -156,10 +157,15 @@ if (format.isEmpty() && !isFile && !isPair && !isScaled && !isInteger) {
         throw file.corrupt(name + " has impossible offsets");
       long start = file.position() + range.get(0);
       if (isInteger) {
-        integers.add(file, name, type, entry.list("shape", Long.class), file.slice(name, start, range.get(1) - range.get(0)));
+        integers.add(
+            file,
+            name,
+            type,
+            entry.list("shape", Long.class),
+            file.slice(name, start, range.get(1) - range.get(0)));
         continue;
       }
-if (isScaled) {
+      if (isScaled) {
         scaled.add(file, name, shape, file.slice(name, start, range.get(1) - range.get(0)));
         continue;
       }

@@ -1,10 +1,9 @@
 package dev.adder.format;
 
-import dev.adder.tensor.RowSource;
-
 import dev.adder.io.ByteReader;
 import dev.adder.io.MappedFile;
 import dev.adder.io.Metadata;
+import dev.adder.tensor.RowSource;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
@@ -37,7 +36,13 @@ final class TensorTable {
     add(file, name, WeightFormat.TQ2_0, shape, start, true);
   }
 
-  private long add(ByteReader file, String name, WeightFormat format, long[] shape, long start, boolean inTrits) {
+  private long add(
+      ByteReader file,
+      String name,
+      WeightFormat format,
+      long[] shape,
+      long start,
+      boolean inTrits) {
     long columns = shape.length == 0 ? 1 : shape[shape.length - 1];
     long rows = 1;
     for (int i = 0; i < shape.length - 1 && rows >= 0; i++) {
@@ -54,9 +59,13 @@ final class TensorTable {
               + ", which is impossible for "
               + format);
     }
-    MemorySegment bytes = file.slice(name, start, rows * (inTrits ? Trits.bytes(columns) : format.bytes(columns)));
-RowSource source = inTrits ? new Trits(bytes, (int) columns / format.blockWeights()) : RowSource.contiguous(bytes, format.bytes(columns));
-add(file, new Tensor(name, format, (int) rows, (int) columns, source));
+    MemorySegment bytes =
+        file.slice(name, start, rows * (inTrits ? Trits.bytes(columns) : format.bytes(columns)));
+    RowSource source =
+        inTrits
+            ? new Trits(bytes, (int) columns / format.blockWeights())
+            : RowSource.contiguous(bytes, format.bytes(columns));
+    add(file, new Tensor(name, format, (int) rows, (int) columns, source));
     return bytes.byteSize();
   }
 

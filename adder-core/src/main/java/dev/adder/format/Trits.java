@@ -1,10 +1,11 @@
 package dev.adder.format;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import dev.adder.tensor.RowSource;
+import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
-import dev.adder.tensor.WeightFormat;
-import dev.adder.tensor.RowSource;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 /**
  * Gives a matrix of TQ1_0, which has five weights in a byte, as TQ2_0, which has four. The values
@@ -28,7 +29,13 @@ record Trits(MemorySegment stored, int blocksOfRow) implements RowSource {
     byte[] to = new byte[WIDER.blockBytes()];
     long blocks = (long) count * blocksOfRow;
     for (long block = 0; block < blocks; block++) {
-      MemorySegment.copy(stored, JAVA_BYTE, ((long) first * blocksOfRow + block) * BLOCK_BYTES, from, 0, BLOCK_BYTES);
+      MemorySegment.copy(
+          stored,
+          JAVA_BYTE,
+          ((long) first * blocksOfRow + block) * BLOCK_BYTES,
+          from,
+          0,
+          BLOCK_BYTES);
       widen(from, to);
       MemorySegment.copy(to, 0, scratch, JAVA_BYTE, block * to.length, to.length);
     }

@@ -17,7 +17,10 @@ public interface Architecture {
     return programOf(checkpoint, rounding, 0, _ -> {});
   }
 
-  /** Does the same for a context, or with zero the usual one, and tells a reader of each stored tensor that the program is made from. */
+  /**
+   * Does the same for a context, or with zero the usual one, and tells a reader of each stored
+   * tensor that the program is made from.
+   */
   static Program programOf(
       Checkpoint checkpoint, UnaryOperator<Tensor> rounding, int context, Consumer<Tensor> reader) {
     var config = new Config(checkpoint).forContext(context);

@@ -20,7 +20,7 @@ public final class Config {
 
   private static final String CONTEXT = "adder.context";
 
-private final boolean gguf;
+  private final boolean gguf;
   private final Checkpoint.Kind kind;
   private final String architecture;
   private final @Nullable Family family;

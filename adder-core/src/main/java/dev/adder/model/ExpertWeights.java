@@ -16,7 +16,7 @@ import java.util.stream.IntStream;
 record ExpertWeights(Config config, Weights weights) {
   private static final int MOST_EXPERTS = 1024;
   private static final int MOST_USED = 32;
-private static final int MOST_GROUPS = 32;
+  private static final int MOST_GROUPS = 32;
 
   /** Returns the experts in a layer, or zero in a dense model. */
   int count() {
@@ -61,7 +61,8 @@ private static final int MOST_GROUPS = 32;
         config.keys().has(key) ? config.keys().integer(key, 1, Config.MAX_WIDTH) : config.inner();
     return new Mixture(
         IntStream.range(0, count()).mapToObj(i -> expert(layer, i, inner)).toList(),
-        used(), routing,
+        used(),
+        routing,
         activation,
         upActivation);
   }
@@ -71,26 +72,53 @@ private static final int MOST_GROUPS = 32;
    * experts.
    */
   Mixture.Routing sigmoids(int layer, String preferences) {
-    return routing(layer, true, config.keys().flag(config.key("expert_weights_norm", "norm_topk_prob"), true), preferences);
+    return routing(
+        layer,
+        true,
+        config.keys().flag(config.key("expert_weights_norm", "norm_topk_prob"), true),
+        preferences);
   }
 
   /** Does the same for any kind of routing that has DeepSeek's keys. */
   Mixture.Routing routing(int layer, boolean sigmoid, boolean renormalised, String preferences) {
     Metadata keys = config.keys();
     String key = config.key("expert_group_count", "n_group");
-    int groups = Math.max(1, keys.text("topk_method", "").equals("greedy") ? 1 : keys.integer(key, 0, MOST_GROUPS, 1));
-    int usedGroups = groups == 1 ? 1 : keys.integer(config.key("expert_group_used_count", "topk_group"), 1, groups);
-    if (groups > 1 && (count() % groups != 0 || count() < 2 * groups || count() / groups * usedGroups < used()))
+    int groups =
+        Math.max(
+            1,
+            keys.text("topk_method", "").equals("greedy")
+                ? 1
+                : keys.integer(key, 0, MOST_GROUPS, 1));
+    int usedGroups =
+        groups == 1
+            ? 1
+            : keys.integer(config.key("expert_group_used_count", "topk_group"), 1, groups);
+    if (groups > 1
+        && (count() % groups != 0
+            || count() < 2 * groups
+            || count() / groups * usedGroups < used()))
       throw keys.wrong(key, "a number of equal groups that leave enough experts to choose from");
-    String name = weights.name(weights.prefix(layer) + "exp_probs_b.bias", block(layer) + preferences);
-    float gain = (float) keys.positive(config.key("expert_weights_scale", "routed_scaling_factor"), 1);
-    return new Mixture.Routing(sigmoid, renormalised,
+    String name =
+        weights.name(weights.prefix(layer) + "exp_probs_b.bias", block(layer) + preferences);
+    float gain =
+        (float) keys.positive(config.key("expert_weights_scale", "routed_scaling_factor"), 1);
+    return new Mixture.Routing(
+        sigmoid,
+        renormalised,
         sigmoid && weights.stored().has(name) ? weights.vector(name, count()) : null,
-        gain == 1 ? null : Tensor.filled(count(), gain), groups, usedGroups);
+        gain == 1 ? null : Tensor.filled(count(), gain),
+        groups,
+        usedGroups);
   }
 
   private int used() {
-    return config.keys().integer(config.key("expert_used_count", "num_experts_per_tok", "top_k_experts", "experts_per_token"), 1, Math.min(count(), MOST_USED));
+    return config
+        .keys()
+        .integer(
+            config.key(
+                "expert_used_count", "num_experts_per_tok", "top_k_experts", "experts_per_token"),
+            1,
+            Math.min(count(), MOST_USED));
   }
 
   /** Returns the expert that every token uses, given its name within transformers' block. */
@@ -137,7 +165,10 @@ private static final int MOST_GROUPS = 32;
       return new Mixture.Expert(up, up, part(layer, index, "down", "", hidden, inner));
     }
     boolean isLinears = weights.stored().has(block(layer) + "input_linear.weight");
-    String joined = weights.name(weights.prefix(layer) + "ffn_gate_up_exps.weight", block(layer) + (isLinears ? "input_linear.weight" : "experts.gate_up_proj"));
+    String joined =
+        weights.name(
+            weights.prefix(layer) + "ffn_gate_up_exps.weight",
+            block(layer) + (isLinears ? "input_linear.weight" : "experts.gate_up_proj"));
     if (!weights.stored().has(joined))
       return new Mixture.Expert(
           part(layer, index, "gate", "w1", inner, hidden),
@@ -217,7 +248,9 @@ private static final int MOST_GROUPS = 32;
   private Tensor outputMajor(String name, int index, int outputs, int inputs) {
     return weights.stored().isQuantised(name)
         ? stacked(name, index, outputs, inputs)
-        : stacked(name, index, inputs, outputs).transposed().named(name + " transposed[" + index + "]");
+        : stacked(name, index, inputs, outputs)
+            .transposed()
+            .named(name + " transposed[" + index + "]");
   }
 
   private Tensor stacked(String name, int index, int rows, int columns) {

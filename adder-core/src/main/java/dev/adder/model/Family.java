@@ -94,8 +94,8 @@ record Family(
       /** gate_proj, up_proj and down_proj. */
       NAMED,
       /** up_proj and down_proj, of which the first is its own gate. */
-UNGATED,
-/** Stacked, with the rows of gate and up in turn. */
+      UNGATED,
+      /** Stacked, with the rows of gate and up in turn. */
       ALTERNATING
     }
   }

@@ -1,7 +1,5 @@
 package dev.adder.model;
 
-import dev.adder.program.Mixture;
-
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
@@ -10,6 +8,7 @@ import dev.adder.format.SentenceModule;
 import dev.adder.format.Sidecars;
 import dev.adder.io.Metadata;
 import dev.adder.program.Heads;
+import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Readout;
@@ -60,8 +59,12 @@ public final class GgufDialect {
   public static Checkpoint of(Checkpoint source, GgufHeader header) {
     var dialect = new GgufDialect(source, header);
     var tensors =
-        new ArrayList<>(source.tensors().values().stream().filter(tensor -> !tensor.name().contains(".experts.")).map(dialect::translate).toList());
-dialect.program.mixtures().forEach(mixture -> tensors.addAll(stacks(mixture, source)));
+        new ArrayList<>(
+            source.tensors().values().stream()
+                .filter(tensor -> !tensor.name().contains(".experts."))
+                .map(dialect::translate)
+                .toList());
+    dialect.program.mixtures().forEach(mixture -> tensors.addAll(stacks(mixture, source)));
     dialect.describe(tensors);
     if (!dialect.program.givesLogits()) EncoderSettings.write(source, header);
     Sidecars files = header.asSidecars(source.path());
@@ -83,14 +86,21 @@ dialect.program.mixtures().forEach(mixture -> tensors.addAll(stacks(mixture, sou
 
   private static List<Tensor> stacks(Mixture mixture, Checkpoint source) {
     if (!mixture.isUniform()) throw inexpressible(source);
-    String layer = "blk." + GgufNames.layer(mixture.experts().getFirst().down().weight().storedName()+ ".weight");
+    String layer =
+        "blk."
+            + GgufNames.layer(
+                mixture.experts().getFirst().down().weight().storedName() + ".weight");
     List<String> roles = List.of("gate", "up", "down");
     return IntStream.range(0, roles.size())
-        .mapToObj(i -> Tensor.stacked(layer + ".ffn_" + roles.get(i) + "_exps.weight", mixture.experts().stream().map(expert -> expert.matrices().get(i)).toList()))
+        .mapToObj(
+            i ->
+                Tensor.stacked(
+                    layer + ".ffn_" + roles.get(i) + "_exps.weight",
+                    mixture.experts().stream().map(expert -> expert.matrices().get(i)).toList()))
         .toList();
   }
 
-// llama.cpp rotates neighbouring dimensions together, in most models.
+  // llama.cpp rotates neighbouring dimensions together, in most models.
   private Tensor translate(Tensor tensor) {
     Tensor named = tensor.named(GgufNames.of(tensor.name(), config.family()));
 
@@ -122,13 +132,16 @@ dialect.program.mixtures().forEach(mixture -> tensors.addAll(stacks(mixture, sou
       put("expert_used_count", mixture.used());
       put("expert_feed_forward_length", mixture.inner());
     }
-    put("feed_forward_length", !program.mixtures().isEmpty() ? config.inner() :
-        program.linears().reversed().stream()
-            .filter(step -> step.products().getFirst().accumulate())
-            .findFirst()
-            .orElseThrow()
-            .input()
-            .width());
+    put(
+        "feed_forward_length",
+        !program.mixtures().isEmpty()
+            ? config.inner()
+            : program.linears().reversed().stream()
+                .filter(step -> step.products().getFirst().accumulate())
+                .findFirst()
+                .orElseThrow()
+                .input()
+                .width());
     put("vocab_size", program.embeddedTokens());
     put("attention.head_count", heads.queries());
     put("attention.head_count_kv", heads.keys());
@@ -193,7 +206,9 @@ dialect.program.mixtures().forEach(mixture -> tensors.addAll(stacks(mixture, sou
   private static List<Object> outline(Program program) {
     var facts = new ArrayList<Object>();
     program.products().forEach(product -> facts.add(product.activation()));
-program.mixtures().forEach(mixture -> facts.add(List.of(mixture.routing(), mixture.activation())));
+    program
+        .mixtures()
+        .forEach(mixture -> facts.add(List.of(mixture.routing(), mixture.activation())));
     program
         .readout()
         .ifPresent(

@@ -1,21 +1,23 @@
 package dev.adder.model;
 
-import java.util.Optional;
-import dev.adder.program.ProgramBuilder;
-import dev.adder.program.Norm;
-import dev.adder.program.Projection;
-import dev.adder.program.Activation;
-import dev.adder.program.Mixture;
-import dev.adder.tensor.Tensor;
-
 import static dev.adder.model.Family.GgufRotary.NEIGHBOURS;
 import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
 
+import dev.adder.program.Activation;
+import dev.adder.program.Mixture;
+import dev.adder.program.Norm;
 import dev.adder.program.Program;
+import dev.adder.program.ProgramBuilder;
+import dev.adder.program.Projection;
+import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
-/** Granite: Llama with constant factors on the embedding, each branch and the logits. Its mixtures may have a shared expert, and most layers of Granite 4's hybrids are Mamba-2. */
+/**
+ * Granite: Llama with constant factors on the embedding, each branch and the logits. Its mixtures
+ * may have a shared expert, and most layers of Granite 4's hybrids are Mamba-2.
+ */
 final class Granite implements Architecture {
   static final List<Family> FAMILIES =
       List.of(
@@ -32,8 +34,15 @@ final class Granite implements Architecture {
                           branchScale(config),
                           "logit_scale",
                           logitDivisor(config))),
-Family.of(new Granite(), NEIGHBOURS, IF_SWITCHED_ON, "granitehybrid", "granitemoe", "granitemoehybrid", "granitemoeshared")
-  .withExperts("block_sparse_moe.", "router.layer", Family.ExpertNames.Layout.NAMED));
+          Family.of(
+                  new Granite(),
+                  NEIGHBOURS,
+                  IF_SWITCHED_ON,
+                  "granitehybrid",
+                  "granitemoe",
+                  "granitemoehybrid",
+                  "granitemoeshared")
+              .withExperts("block_sparse_moe.", "router.layer", Family.ExpertNames.Layout.NAMED));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -41,18 +50,27 @@ Family.of(new Granite(), NEIGHBOURS, IF_SWITCHED_ON, "granitehybrid", "granitemo
     var program = Program.builder();
     var embedding = weights.embedding();
     var rotary = rotates(config) ? Rotaries.of(config, weights) : null;
-var experts = new ExpertWeights(config, weights);
+    var experts = new ExpertWeights(config, weights);
     var x = program.embed(embedding, null, embeddingScale(config));
     for (int layer = 0; layer < config.layers(); layer++) {
       var normed = x.norm(weights.attentionNorm(layer));
-      var mixed = Mamba.isIn(weights, layer, "mamba.") ? normed.recur(Mamba.block(config, weights, layer, "mamba.")) : normed.attend(weights.attention(layer), rotary);
+      var mixed =
+          Mamba.isIn(weights, layer, "mamba.")
+              ? normed.recur(Mamba.block(config, weights, layer, "mamba."))
+              : normed.attend(weights.attention(layer), rotary);
       x = x.plus(mixed.times(branchScale));
 
       Norm norm = weights.ffnNorm(layer);
-      var dense = dense(config, weights, layer, experts.areIn(layer)).map(x.norm(norm)::feedForward);
+      var dense =
+          dense(config, weights, layer, experts.areIn(layer)).map(x.norm(norm)::feedForward);
       if (experts.areIn(layer)) {
-        var routing = new Mixture.Routing(false, true, null, Tensor.filled(experts.count(), branchScale));
-        x = x.plusMixture(norm, experts.router(layer), experts.mixture(layer, routing, config.activation("silu"), Activation.IDENTITY));
+        var routing =
+            new Mixture.Routing(false, true, null, Tensor.filled(experts.count(), branchScale));
+        x =
+            x.plusMixture(
+                norm,
+                experts.router(layer),
+                experts.mixture(layer, routing, config.activation("silu"), Activation.IDENTITY));
       }
       if (dense.isPresent()) x = x.plus(dense.get().times(branchScale));
     }
@@ -65,22 +83,31 @@ var experts = new ExpertWeights(config, weights);
 
   private static boolean rotates(Config config) {
     return config.isGguf()
-        ? !config.architecture().equals("granitehybrid") || config.keys().flag("rope.scaling.finetuned", true)
-        : !config.architecture().equals("granitemoehybrid") || config.keys().text("position_embedding_type", "").equals("rope");
+        ? !config.architecture().equals("granitehybrid")
+            || config.keys().flag("rope.scaling.finetuned", true)
+        : !config.architecture().equals("granitemoehybrid")
+            || config.keys().text("position_embedding_type", "").equals("rope");
   }
 
-  private static Optional<ProgramBuilder.FeedForward> dense(Config config, Weights weights, int layer, boolean hasExperts) {
+  private static Optional<ProgramBuilder.FeedForward> dense(
+      Config config, Weights weights, int layer, boolean hasExperts) {
     String shared = weights.prefix(layer) + "shared_mlp.";
     if (weights.stored().has(shared + "input_linear.weight")) {
       int inner = config.keys().integer("shared_intermediate_size", 1, Config.MAX_WIDTH);
       List<Projection> parts = weights.cut(shared + "input_linear", config.hidden(), inner, inner);
-      return Optional.of(new ProgramBuilder.FeedForward(parts.get(0), config.activation("silu"), parts.get(1).weight(), weights.projection(shared + "output_linear", config.hidden(), inner)));
+      return Optional.of(
+          new ProgramBuilder.FeedForward(
+              parts.get(0),
+              config.activation("silu"),
+              parts.get(1).weight(),
+              weights.projection(shared + "output_linear", config.hidden(), inner)));
     }
-    if (weights.stored().has(weights.prefix(layer) + "ffn_up_shexp.weight")) return Optional.of(new ExpertWeights(config, weights).shared(layer, ""));
+    if (weights.stored().has(weights.prefix(layer) + "ffn_up_shexp.weight"))
+      return Optional.of(new ExpertWeights(config, weights).shared(layer, ""));
     return hasExperts ? Optional.empty() : Optional.of(weights.ffn(layer));
   }
 
-private static float embeddingScale(Config config) {
+  private static float embeddingScale(Config config) {
     return (float) config.keys().positive(config.key("embedding_scale", "embedding_multiplier"), 1);
   }
 

@@ -50,8 +50,13 @@ record Llama(boolean skipsRotations) implements Architecture {
               .withDefaults(Map.of("tie_word_embeddings", true))
               .exportedAs("smollm3"),
           Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen2").exportedAs("qwen2"),
-          Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen3").with(HEAD_NORMS, Quirk.OWN_RERANK_PROMPT).exportedAs("qwen3"),
-Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen3moe", "qwen3_moe").with(HEAD_NORMS).withExperts("mlp.", "gate", NAMED).exportedAs("qwen3moe"));
+          Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen3")
+              .with(HEAD_NORMS, Quirk.OWN_RERANK_PROMPT)
+              .exportedAs("qwen3"),
+          Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen3moe", "qwen3_moe")
+              .with(HEAD_NORMS)
+              .withExperts("mlp.", "gate", NAMED)
+              .exportedAs("qwen3moe"));
 
   // GGUF calls Mistral and Mixtral llama.
   private static Family mixtral(Family family) {

@@ -106,7 +106,7 @@ final class Qwen35 implements Architecture {
                 2 * width,
                 config.hidden());
     IntFunction<Projection> half =
-        which -> weights.picked( both, which, width, part(which, size, size));
+        which -> weights.picked(both, which, width, part(which, size, size));
     Residual gates = x.project(half.apply(1), Activation.SIGMOID, 1);
     return program.gated(x.attend(weights.attention(layer, half.apply(0)), rotary), gates, 0);
   }
@@ -121,8 +121,6 @@ final class Qwen35 implements Architecture {
     int all = IntStream.of(rows).sum();
     return i -> i / rows[which] * all + before + i % rows[which];
   }
-
-  
 
   /** Returns the projections to the heads and to their gates. */
   private static List<Projection> headsAndGates(
@@ -162,7 +160,7 @@ final class Qwen35 implements Architecture {
               int which = Math.min(2, i / keys);
               return parts.get(which).applyAsInt(i - which * keys);
             }),
-        weights.picked( whole, 1, values, parts.getLast()));
+        weights.picked(whole, 1, values, parts.getLast()));
   }
 
   private static List<Projection> strengthsAndDecays(
@@ -182,10 +180,7 @@ final class Qwen35 implements Architecture {
         .mapToObj(
             which ->
                 weights.picked(
-                    whole,
-                    which,
-                    count,
-                    part(which, count / rule.keys(), count / rule.keys())))
+                    whole, which, count, part(which, count / rule.keys(), count / rule.keys())))
         .toList();
   }
 

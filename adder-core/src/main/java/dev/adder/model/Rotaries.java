@@ -1,7 +1,5 @@
 package dev.adder.model;
 
-import java.util.function.Function;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.io.Metadata;
@@ -9,6 +7,7 @@ import dev.adder.program.Rotary;
 import dev.adder.tensor.Tensor;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.IntToDoubleFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -56,9 +55,10 @@ final class Rotaries {
     Metadata scaling = scaling(config);
     if (config.isGguf()) {
       // Both are read, so that a conversion keeps both.
-Function<String, Tensor> stored = name -> weights.stored().get("rope_factors_" + name + ".weight", 1, frequencies.length);
-List.of("long", "short").forEach(stored::apply);
-float[] by = stored.apply(which).values();
+      Function<String, Tensor> stored =
+          name -> weights.stored().get("rope_factors_" + name + ".weight", 1, frequencies.length);
+      List.of("long", "short").forEach(stored::apply);
+      float[] by = stored.apply(which).values();
       for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
       return scaling.positive("attn_factor", 1);
     }

@@ -73,10 +73,12 @@ record StoredTensors(Checkpoint checkpoint, Consumer<Tensor> reader) {
   Tensor flat(String name, int length) {
     Tensor tensor = checkpoint.tensors().get(stored(name));
     boolean fits = tensor != null && tensor.weights() == length && !tensor.format().isQuantised();
-    return tensor != null && fits ? get(name, tensor.rows(), tensor.columns()).reshaped(1) : get(name, 1, length);
+    return tensor != null && fits
+        ? get(name, tensor.rows(), tensor.columns()).reshaped(1)
+        : get(name, 1, length);
   }
 
-private AdderException absent(String name) {
+  private AdderException absent(String name) {
     String type = checkpoint.unreadable().get(name);
     if (type != null) {
       return Status.UNSUPPORTED.error(

@@ -1,7 +1,5 @@
 package dev.adder.model;
 
-import java.util.function.IntUnaryOperator;
-
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
@@ -16,6 +14,7 @@ import dev.adder.tensor.Tensor;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntUnaryOperator;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -28,7 +27,7 @@ public final class Weights {
   private final StoredTensors stored;
   private final UnaryOperator<Tensor> rounding;
   private final Map<Integer, Layer> layers = new HashMap<>();
-private final String root;
+  private final String root;
 
   /** One pre-norm transformer layer. */
   record Layer(Norm attentionNorm, AttentionBlock attention, Norm ffnNorm, FeedForward ffn) {}
@@ -37,7 +36,8 @@ private final String root;
     this(config, stored, rounding, "model.");
   }
 
-  private Weights(Config config, StoredTensors stored, UnaryOperator<Tensor> rounding, String root) {
+  private Weights(
+      Config config, StoredTensors stored, UnaryOperator<Tensor> rounding, String root) {
     this.root = root;
     this.config = config;
     this.stored = stored;
@@ -53,7 +53,7 @@ private final String root;
     return root;
   }
 
-StoredTensors stored() {
+  StoredTensors stored() {
     return stored;
   }
 
@@ -208,7 +208,8 @@ StoredTensors stored() {
       throw config.unsupported(
           "a convolution of " + length + " taps over " + channels + " channels");
     Tensor byChannel = stored.get(name + ".weight", channels, length);
-    Tensor biases = stored.has(name + ".bias") ? vector(name + ".bias", channels) : Tensor.filled(channels, 0);
+    Tensor biases =
+        stored.has(name + ".bias") ? vector(name + ".bias", channels) : Tensor.filled(channels, 0);
     return Tensor.computed(
         byChannel.name(),
         channels * (length + 1),
@@ -231,7 +232,7 @@ StoredTensors stored() {
     return stored.flat(name, length);
   }
 
-Tensor vector(String name, int length) {
+  Tensor vector(String name, int length) {
     return stored.get(name, 1, length);
   }
 
@@ -249,10 +250,11 @@ Tensor vector(String name, int length) {
 
   /** Returns a projection of some of a stored matrix's rows, given a number for that choice. */
   Projection picked(Tensor whole, int which, int rows, IntUnaryOperator row) {
-    return new Projection(rounded(whole.picked(rows, row).named(whole.name() + "[" + which + "]")), null);
+    return new Projection(
+        rounded(whole.picked(rows, row).named(whole.name() + "[" + which + "]")), null);
   }
 
-Projection projection(String name, int rows, int columns) {
+  Projection projection(String name, int rows, int columns) {
     return new Projection(
         rounded(stored.get(name + ".weight", rows, columns)),
         stored.has(name + ".bias") ? stored.get(name + ".bias", 1, rows) : null);

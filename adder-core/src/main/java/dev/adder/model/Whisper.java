@@ -14,12 +14,9 @@ import dev.adder.program.ProgramBuilder.FeedForward;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Narrowing;
 import dev.adder.tensor.RowDecoder;
-import dev.adder.tensor.RowSource;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
-import java.lang.foreign.MemorySegment;
 import java.util.List;
-import java.util.function.ObjIntConsumer;
 import java.util.function.UnaryOperator;
 
 /**
@@ -127,7 +124,8 @@ public final class Whisper {
     x =
         x.plus(
             heard.through(
-                new Projection(Tensor.diagonal(Tensor.filled(width, 1), denseFormat(second.weight())), null)));
+                new Projection(
+                    Tensor.diagonal(Tensor.filled(width, 1), denseFormat(second.weight())), null)));
     for (int layer = 0; layer < keys.integer("encoder_layers", 1, 1024); layer++) {
       String at = "model.encoder.layers." + layer + ".";
       x =
@@ -198,7 +196,9 @@ public final class Whisper {
     Tensor taps = convolution("conv1", bands).reshaped(width);
     Tensor biases = vector("model.encoder.conv1.bias");
     Tensor matrix =
-        Tensor.computed(taps.name(), denseFormat(taps),
+        Tensor.computed(
+            taps.name(),
+            denseFormat(taps),
             3 * width,
             FRAMES_A_ROW * bands + 1,
             (row, output) -> {

@@ -1,7 +1,5 @@
 package dev.adder.picture;
 
-import java.lang.ref.SoftReference;
-import java.util.concurrent.atomic.AtomicReference;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.Image;
@@ -10,11 +8,13 @@ import dev.adder.io.Digests;
 import dev.adder.io.FileErrors;
 import java.io.IOException;
 import java.io.InputStream;
+import java.lang.ref.SoftReference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.Objects;
 import java.util.ServiceLoader;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -45,7 +45,8 @@ public record Picture(byte[] bytes, String digest, int width, int height, Suppli
           kept.set(new SoftReference<>(decoded));
           return decoded;
         };
-    return new Picture(bytes, HexFormat.of().formatHex(Digests.sha256(bytes)), width, height, keeping);
+    return new Picture(
+        bytes, HexFormat.of().formatHex(Digests.sha256(bytes)), width, height, keeping);
   }
 
   public static Picture of(Image image) {

@@ -13,7 +13,7 @@ public enum Activation {
   LIMITED_SILU,
   /** gpt-oss's factor: one more than a value that is held within seven of zero. */
   LIMITED_PLUS_ONE,
-SQUARED_RELU;
+  SQUARED_RELU;
 
   /** Returns the number that native kernels know this function by. */
   @SuppressWarnings("EnumOrdinal")
@@ -26,7 +26,7 @@ SQUARED_RELU;
         switch (this) {
           case IDENTITY -> x;
           case RELU -> Math.max(x, 0);
-case SQUARED_RELU -> Math.max(x, 0) * x;
+          case SQUARED_RELU -> Math.max(x, 0) * x;
           case SIGMOID -> 1 / (1 + StrictMath.exp(-x));
           case TANH -> Math.tanh(x);
           case LIMITED_SILU -> Math.min(x, 7) / (1 + Math.exp(-1.702 * Math.min(x, 7)));

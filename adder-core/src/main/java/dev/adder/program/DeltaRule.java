@@ -1,11 +1,12 @@
 package dev.adder.program;
 
-import org.jspecify.annotations.Nullable;
 import dev.adder.tensor.Tensor;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Linear attention. Each value head keeps a matrix S, with a row for each dimension of a key. Let t
- * be {@code softplus(decay + bias)}. In Gated DeltaNet, with q and k of unit length, a position does
+ * be {@code softplus(decay + bias)}. In Gated DeltaNet, with q and k of unit length, a position
+ * does
  *
  * <pre>
  * S = S * exp(rate * t)
@@ -26,18 +27,38 @@ import dev.adder.tensor.Tensor;
  * @param tiled whether value heads take the key heads in turn, rather than neighbours sharing one
  * @param skips Mamba-2's, one for each value head
  */
-public record DeltaRule(int keys, int values, int size, int valueSize, boolean tiled, Tensor rates, Tensor biases, Norm norm, @Nullable Tensor skips) {
+public record DeltaRule(
+    int keys,
+    int values,
+    int size,
+    int valueSize,
+    boolean tiled,
+    Tensor rates,
+    Tensor biases,
+    Norm norm,
+    @Nullable Tensor skips) {
   public static final int MAX_SIZE = 128;
 
   /** What is added to the square of a query's or key's length. */
   public static final float EPSILON = 1e-6f;
 
-  public DeltaRule(int keys, int values, int size, boolean tiled, Tensor rates, Tensor biases, Norm norm) {
+  public DeltaRule(
+      int keys, int values, int size, boolean tiled, Tensor rates, Tensor biases, Norm norm) {
     this(keys, values, size, size, tiled, rates, biases, norm, null);
   }
 
-  public static DeltaRule ofMamba(int keys, int values, int size, int valueSize, Tensor rates, Tensor biases, Tensor skips) {
-    return new DeltaRule(keys, values, size, valueSize, false, rates, biases, Norm.unweighted(valueSize, EPSILON), skips);
+  public static DeltaRule ofMamba(
+      int keys, int values, int size, int valueSize, Tensor rates, Tensor biases, Tensor skips) {
+    return new DeltaRule(
+        keys,
+        values,
+        size,
+        valueSize,
+        false,
+        rates,
+        biases,
+        Norm.unweighted(valueSize, EPSILON),
+        skips);
   }
 
   public boolean isMamba() {

@@ -21,8 +21,8 @@ public record Heads(
   public static final int NO_WINDOW = Integer.MAX_VALUE;
   public static final int MAX_SIZE = 512;
 
-/** The size of DeepSeek's latent keys, which only causal attention takes. */
-public static final int MAX_LATENT_SIZE = 576;
+  /** The size of DeepSeek's latent keys, which only causal attention takes. */
+  public static final int MAX_LATENT_SIZE = 576;
 
   public Heads(int queries, int keys, int size, float scale, int window, boolean causal) {
     this(queries, keys, size, scale, window, causal, 0, Scoring.PLAIN);

@@ -36,11 +36,21 @@ public record Mixture(
    * @param preferences added to the sigmoids for the choice, but not for the weights
    * @param gains each expert's factor on its final weight
    * @param groups how many runs the experts are cut into, at most 32
-   * @param usedGroups from how many a token may choose: those whose best expert ranks highest, or with sigmoids their best two together
+   * @param usedGroups from how many a token may choose: those whose best expert ranks highest, or
+   *     with sigmoids their best two together
    */
   public record Routing(
-      boolean sigmoid, boolean renormalised, @Nullable Tensor preferences, @Nullable Tensor gains, int groups, int usedGroups) {
-    public Routing(boolean sigmoid, boolean renormalised, @Nullable Tensor preferences, @Nullable Tensor gains) {
+      boolean sigmoid,
+      boolean renormalised,
+      @Nullable Tensor preferences,
+      @Nullable Tensor gains,
+      int groups,
+      int usedGroups) {
+    public Routing(
+        boolean sigmoid,
+        boolean renormalised,
+        @Nullable Tensor preferences,
+        @Nullable Tensor gains) {
       this(sigmoid, renormalised, preferences, gains, 1, 1);
     }
 

@@ -180,7 +180,7 @@ public record Program(
         .orElse(0);
   }
 
-/** Returns the distinct rotary embeddings, in the order of their first use. */
+  /** Returns the distinct rotary embeddings, in the order of their first use. */
   public List<Rotary> rotaries() {
     return attentions().stream()
         .map(Step.Attention::rotary)

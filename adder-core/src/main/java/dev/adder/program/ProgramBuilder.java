@@ -1,10 +1,9 @@
 package dev.adder.program;
 
-import dev.adder.tensor.WeightFormat;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
@@ -57,7 +56,14 @@ public final class ProgramBuilder {
       Projection output) {}
 
   /** The weights of Mamba-2, whose norm takes each key head's share of the outputs by itself. */
-  public record MambaBlock(Projection heads, Projection steps, Projection gates, Tensor taps, DeltaRule rule, Norm norm, Projection output) {}
+  public record MambaBlock(
+      Projection heads,
+      Projection steps,
+      Projection gates,
+      Tensor taps,
+      DeltaRule rule,
+      Norm norm,
+      Projection output) {}
 
   /**
    * The weights of attention over one compressed vector for each position, whose first values are
@@ -66,12 +72,21 @@ public final class ProgramBuilder {
    * @param query gives each head the part that is rotated, and then the rest
    * @param latent gives the values that are normalised
    * @param position gives a whole vector, which is zero but for the rotated part
-   * @param keysUp takes the rest of each query into the vector's space, as {@link Step.HeadLinear} has it
+   * @param keysUp takes the rest of each query into the vector's space, as {@link Step.HeadLinear}
+   *     has it
    * @param valuesUp takes each head's result out of it
    */
-  public record LatentBlock(Projection query, Projection latent, Norm norm, Projection position, Tensor keysUp, Tensor valuesUp, Projection output, Heads heads) {}
+  public record LatentBlock(
+      Projection query,
+      Projection latent,
+      Norm norm,
+      Projection position,
+      Tensor keysUp,
+      Tensor valuesUp,
+      Projection output,
+      Heads heads) {}
 
-/** The weights of one feed-forward block, which is gated if it has a factor. */
+  /** The weights of one feed-forward block, which is gated if it has a factor. */
   public record FeedForward(
       Projection inner, Activation activation, @Nullable Tensor factor, Projection down) {}
 
@@ -396,11 +411,13 @@ public final class ProgramBuilder {
     public Branch recur(MambaBlock block) {
       List<Buffer> parts = projectAll(block.heads, block.steps);
       Buffer heads = buffer(parts.getFirst().width());
-      steps.add(new Step.Convolve(parts.getFirst(), null, null, block.taps, Activation.SILU, heads));
+      steps.add(
+          new Step.Convolve(parts.getFirst(), null, null, block.taps, Activation.SILU, heads));
       Buffer gates = project(block.gates, Activation.SILU, 1).buffer;
       Buffer output = buffer(gates.width());
       steps.add(new Step.Delta(heads, parts.get(1), parts.get(1), gates, block.rule, output));
-      steps.add(new Step.Elementwise(output, block.norm, 1, output.width() / block.rule.keys(), output));
+      steps.add(
+          new Step.Elementwise(output, block.norm, 1, output.width() / block.rule.keys(), output));
       return new Branch(output, block.output, 1);
     }
 
@@ -411,23 +428,38 @@ public final class ProgramBuilder {
       int rank = heads.size() - rotated;
       List<Buffer> parts = projectAll(block.position, block.latent);
       Buffer narrow = ofQueries.project(block.query).buffer;
-      
+
       Tensor afterRotated =
-          Tensor.computed("latent place", WeightFormat.F32, heads.size(), rank,
+          Tensor.computed(
+              "latent place",
+              WeightFormat.F32,
+              heads.size(),
+              rank,
               (row, i) -> {
                 if (i >= rotated) row[i - rotated] = 1;
               });
-      Buffer vectors = new Residual(parts.get(0)).plus(new Residual(parts.get(1)).norm(block.norm).asResidual().through(new Projection(afterRotated, null))).buffer;
+      Buffer vectors =
+          new Residual(parts.get(0))
+              .plus(
+                  new Residual(parts.get(1))
+                      .norm(block.norm)
+                      .asResidual()
+                      .through(new Projection(afterRotated, null)))
+              .buffer;
       Buffer queries = buffer(heads.queries() * heads.size());
       steps.add(new Step.HeadLinear(narrow, heads.queries(), rotated, true, block.keysUp, queries));
       Buffer attended = buffer(queries.width());
-      steps.add(new Step.Attention(queries, vectors, vectors, heads, null, null, null, rotary, null, null, slots++, false, attended));
+      steps.add(
+          new Step.Attention(
+              queries, vectors, vectors, heads, null, null, null, rotary, null, null, slots++,
+              false, attended));
       Buffer output = buffer(block.output.weight().columns());
-      steps.add(new Step.HeadLinear(attended, heads.queries(), rotated, false, block.valuesUp, output));
+      steps.add(
+          new Step.HeadLinear(attended, heads.queries(), rotated, false, block.valuesUp, output));
       return new Branch(output, block.output, 1);
     }
 
-public Branch feedForward(FeedForward block) {
+    public Branch feedForward(FeedForward block) {
       Buffer inner = buffer(block.inner.weight().rows());
       steps.add(
           new Step.Linear(

@@ -1,8 +1,7 @@
 package dev.adder.program;
 
-import java.util.Arrays;
-
 import dev.adder.tensor.Tensor;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Collectors;
@@ -44,7 +43,8 @@ public sealed interface Step {
       permits Embed,
           Inject,
           Clamp,
-          Normalise, HeadLinear,
+          Normalise,
+          HeadLinear,
           Shrink,
           Attention,
           CrossAttention,
@@ -157,7 +157,9 @@ public sealed interface Step {
    *
    * @param weights for each head and each of its other inputs, a row of outputs
    */
-  record HeadLinear(Buffer input, int heads, int leading, boolean keepsLeading, Tensor weights, Buffer output) implements WithOutput {
+  record HeadLinear(
+      Buffer input, int heads, int leading, boolean keepsLeading, Tensor weights, Buffer output)
+      implements WithOutput {
     @Override
     public List<Buffer> reads() {
       return List.of(input);
@@ -187,7 +189,7 @@ public sealed interface Step {
     }
   }
 
-/** Projects one input, normalised first if there is a norm, to each of several outputs. */
+  /** Projects one input, normalised first if there is a norm, to each of several outputs. */
   record Linear(Buffer input, @Nullable Norm norm, List<Product> products) implements Step {
     public List<Tensor> matrices() {
       return products.stream().flatMap(product -> product.matrices().stream()).toList();
@@ -309,7 +311,9 @@ public sealed interface Step {
       return "cross-attention";
     }
 
-    /** Returns the attention with the same heads and slot, whose kernels a GPU also uses for this. */
+    /**
+     * Returns the attention with the same heads and slot, whose kernels a GPU also uses for this.
+     */
     public Attention likeness() {
       return new Attention(
           queries, queries, queries, heads, null, null, null, null, null, null, slot, true, output);
@@ -347,7 +351,8 @@ public sealed interface Step {
   /**
    * Changes a buffer in place. With a norm, which is applied to each run of the input that is as
    * wide as it, the output becomes {@code (output + norm(input)) * scale}. With none, it is
-   * multiplied by the input's columns from {@code from} on, or by its only one. If it is its own input, each run of {@code from} columns is just normalised, with its part of the weights.
+   * multiplied by the input's columns from {@code from} on, or by its only one. If it is its own
+   * input, each run of {@code from} columns is just normalised, with its part of the weights.
    */
   record Elementwise(Buffer input, @Nullable Norm norm, float scale, int from, Buffer output)
       implements WithOutput {
@@ -379,7 +384,12 @@ public sealed interface Step {
     public Norm normAt(int column) {
       Norm whole = Objects.requireNonNull(norm);
       return onlyNormalises()
-          ? Norm.rms(Tensor.computed("group", from, () -> Arrays.copyOfRange(whole.weight().values(), column, column + from)), whole.epsilon())
+          ? Norm.rms(
+              Tensor.computed(
+                  "group",
+                  from,
+                  () -> Arrays.copyOfRange(whole.weight().values(), column, column + from)),
+              whole.epsilon())
           : whole;
     }
   }
@@ -388,7 +398,8 @@ public sealed interface Step {
    * Gives {@code activation(taps over the last positions of input * before) * after}, channel by
    * channel. Its state is those products at the earlier positions, oldest first.
    *
-   * @param taps every channel's weight for the oldest position, then for the next, and so on; and last, every channel's bias
+   * @param taps every channel's weight for the oldest position, then for the next, and so on; and
+   *     last, every channel's bias
    */
   record Convolve(
       Buffer input,

@@ -1,10 +1,9 @@
 package dev.adder.quantise;
 
-import java.util.stream.Stream;
-import dev.adder.program.Mixture;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.io.Parallel;
+import dev.adder.program.Mixture;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
@@ -15,6 +14,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** What a model's matrices are multiplied by on some text, as feedback for rounding each. */
 final class Calibration {
@@ -68,14 +68,15 @@ final class Calibration {
           all.get(i).getKey().forEach(name -> byName.put(name, feedback));
         });
     // What a router reads is what its experts are drawn from.
-for (Step.Experts step : program.stepsOf(Step.Experts.class)) {
-  Step before = program.steps().get(program.steps().indexOf(step) - 1);
-  if (!(before instanceof Step.Linear router) || !step.norm().equals(router.norm())) continue;
-  Feedback shared = requireNonNull(byName.get(names(router).getFirst()));
-  for (Mixture.Expert expert : step.mixture().experts())
-    Stream.of(expert.gate(), expert.up()).forEach(each -> byName.put(each.weight().storedName(), shared));
-}
-trials.listener().working("calibrating", count + 1L, count + 1L);
+    for (Step.Experts step : program.stepsOf(Step.Experts.class)) {
+      Step before = program.steps().get(program.steps().indexOf(step) - 1);
+      if (!(before instanceof Step.Linear router) || !step.norm().equals(router.norm())) continue;
+      Feedback shared = requireNonNull(byName.get(names(router).getFirst()));
+      for (Mixture.Expert expert : step.mixture().experts())
+        Stream.of(expert.gate(), expert.up())
+            .forEach(each -> byName.put(each.weight().storedName(), shared));
+    }
+    trials.listener().working("calibrating", count + 1L, count + 1L);
     return new Calibration(byName);
   }
 

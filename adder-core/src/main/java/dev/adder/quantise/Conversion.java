@@ -11,7 +11,6 @@ import dev.adder.io.AtomicFile;
 import dev.adder.io.Json;
 import dev.adder.io.Outputs;
 import dev.adder.model.Architecture;
-import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.text.TextFiles;
@@ -52,9 +51,11 @@ public final class Conversion {
     this.text = text;
     this.container = container;
     this.settings = settings;
-    if (Architecture.programOf(source, matrix -> matrix).experts().stream().anyMatch(expert -> !source.tensors().containsKey(expert.down().weight().storedName())))
+    if (Architecture.programOf(source, matrix -> matrix).experts().stream()
+        .anyMatch(expert -> !source.tensors().containsKey(expert.down().weight().storedName())))
       throw Status.UNSUPPORTED.error(
-          "%s stores its experts with a row for each input, which Adder does not round or convert. Use it as it is, or a quantised GGUF of it.",
+          "%s stores its experts with a row for each input, which Adder does not round or convert."
+              + " Use it as it is, or a quantised GGUF of it.",
           source.path());
     model = container.translate(source);
     trials = new Trials(settings, text.hasTokenizer() ? TextProfile.of(text).tokenizer() : null);
@@ -97,9 +98,12 @@ public final class Conversion {
     return model.program().mixtures().isEmpty();
   }
 
-/** Asks for the best formats that fit a budget. */
+  /** Asks for the best formats that fit a budget. */
   public void fit(Budget budget) {
-    if (!canFit()) throw Status.UNSUPPORTED.error("A mixture of experts cannot be fitted to a size. Name a type for --weights, such as %s.", usual());
+    if (!canFit())
+      throw Status.UNSUPPORTED.error(
+          "A mixture of experts cannot be fitted to a size. Name a type for --weights, such as %s.",
+          usual());
     requireConsent("a size that fits");
     label = "a mix that fits " + (budget.room() >> 20) + " MB";
     mix = null;

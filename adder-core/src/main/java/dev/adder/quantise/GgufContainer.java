@@ -1,13 +1,12 @@
 package dev.adder.quantise;
 
-import dev.adder.io.Metadata;
-
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.FileLayout;
 import dev.adder.format.GgufHeader;
 import dev.adder.format.GgufLayout;
 import dev.adder.format.Sidecars;
+import dev.adder.io.Metadata;
 import dev.adder.model.Architecture;
 import dev.adder.model.GgufDialect;
 import dev.adder.tensor.Tensor;
@@ -97,12 +96,16 @@ final class GgufContainer implements Container {
     Tensor types = model.tensors().get("token_types.weight");
     if (types != null) header.put("tokenizer.ggml.token_type_count", types.rows());
     Metadata keys = model.metadata().under(model.metadata().text("general.architecture") + ".");
-    return new GgufLayout(header, List.copyOf(model.tensors().values()), tensor -> stacked(tensor, keys), hasQuality);
+    return new GgufLayout(
+        header, List.copyOf(model.tensors().values()), tensor -> stacked(tensor, keys), hasQuality);
   }
 
   private static int stacked(Tensor tensor, Metadata keys) {
-    if (tensor.name().endsWith("_exps.weight")) return keys.integer("expert_count", 1, tensor.rows());
-    return tensor.name().matches(".*attn_[kv]_b\\.weight") ? keys.integer("attention.head_count", 1, tensor.rows()) : 1;
+    if (tensor.name().endsWith("_exps.weight"))
+      return keys.integer("expert_count", 1, tensor.rows());
+    return tensor.name().matches(".*attn_[kv]_b\\.weight")
+        ? keys.integer("attention.head_count", 1, tensor.rows())
+        : 1;
   }
 
   private Mix commonest(Checkpoint model) {

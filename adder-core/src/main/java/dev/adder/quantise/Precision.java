@@ -76,7 +76,10 @@ public final class Precision {
                     "--exact needs BF16 weights, but %s is %s. Use the BF16 checkpoint, or leave"
                         + " out --exact.",
                     matrix.name(), matrix.format());
-              return matrix; }, settings.context().orElse(0), _ -> {});
+              return matrix;
+            },
+            settings.context().orElse(0),
+            _ -> {});
     if (settings.exact() && !program.hasExactMode())
       throw Status.UNSUPPORTED.error(
           "Mixtures of experts, recurrent models, Gemma, MPNet and ModernBERT have no exact mode."

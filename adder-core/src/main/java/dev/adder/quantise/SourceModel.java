@@ -1,20 +1,19 @@
 package dev.adder.quantise;
 
-import dev.adder.program.Step;
-import dev.adder.program.Buffer;
-import java.util.stream.Collectors;
-import java.util.Set;
-
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.CanonicalCheckpoint;
 import dev.adder.model.GgufNames;
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 
 /**
  * A model as it is converted: the tensors that its program uses, each matrix with a row for each
@@ -23,15 +22,26 @@ import java.util.function.UnaryOperator;
 public final class SourceModel {
   private final Checkpoint checkpoint;
   private final Program program;
-private final Set<String> routers;
-private final Set<String> matrices;
+  private final Set<String> routers;
+  private final Set<String> matrices;
 
   public SourceModel(Checkpoint source) {
     checkpoint = CanonicalCheckpoint.of(source);
     program = Architecture.programOf(checkpoint, matrix -> matrix);
-Set<Buffer> scores = program.stepsOf(Step.Experts.class).stream().map(Step.Experts::scores).collect(Collectors.toSet());
-routers = program.products().stream().filter(product -> scores.contains(product.output())).map(product -> product.projection().weight().storedName()).collect(Collectors.toSet());
-matrices = program.tensors().stream().filter(tensor -> tensor.rows() > 1).map(Tensor::storedName).collect(Collectors.toSet());
+    Set<Buffer> scores =
+        program.stepsOf(Step.Experts.class).stream()
+            .map(Step.Experts::scores)
+            .collect(Collectors.toSet());
+    routers =
+        program.products().stream()
+            .filter(product -> scores.contains(product.output()))
+            .map(product -> product.projection().weight().storedName())
+            .collect(Collectors.toSet());
+    matrices =
+        program.tensors().stream()
+            .filter(tensor -> tensor.rows() > 1)
+            .map(Tensor::storedName)
+            .collect(Collectors.toSet());
   }
 
   Checkpoint checkpoint() {
@@ -72,17 +82,23 @@ matrices = program.tensors().stream().filter(tensor -> tensor.rows() > 1).map(Te
     return program.givesLogits() && program.matrices().getLast().storedName().equals(tensor.name());
   }
 
-  /** Says whether a type decides a tensor's format. A router's small errors would pick other experts. */
+  /**
+   * Says whether a type decides a tensor's format. A router's small errors would pick other
+   * experts.
+   */
   boolean rounds(Tensor tensor) {
-    return isRoundable(tensor) && !routers.contains(tensor.name()) && (matrices.contains(tensor.name()) || !tensor.name().matches(".*(bias|norm\\.weight)"));
+    return isRoundable(tensor)
+        && !routers.contains(tensor.name())
+        && (matrices.contains(tensor.name()) || !tensor.name().matches(".*(bias|norm\\.weight)"));
   }
 
-/** Says whether a tensor is large enough to be worth rounding: a matrix or the embedding. */
+  /** Says whether a tensor is large enough to be worth rounding: a matrix or the embedding. */
   static boolean isRoundable(Tensor tensor) {
     return tensor.rows() > 1
         && !GgufNames.role(tensor.name())
-            .matches("position_embd|token_types|attn_rel_b|cls.*|dense_\\d|.*/.*|ffn_gate_inp.*|ssm_norm")
-&& !tensor.name().matches(".*(\\.bias|ssm_[ad])")
+            .matches(
+                "position_embd|token_types|attn_rel_b|cls.*|dense_\\d|.*/.*|ffn_gate_inp.*|ssm_norm")
+        && !tensor.name().matches(".*(\\.bias|ssm_[ad])")
         && !tensor.name().matches(".*conv(1d)?\\.weight");
   }
 }

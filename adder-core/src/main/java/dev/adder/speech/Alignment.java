@@ -27,7 +27,7 @@ final class Alignment extends Pass {
     return true;
   }
 
-@Override
+  @Override
   boolean wantsLogits(int position) {
     return true;
   }

@@ -16,9 +16,9 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.BooleanSupplier;
@@ -33,14 +33,15 @@ final class Batcher implements AutoCloseable {
 
   private record Waiting(SpeechNetwork.Reading reading, CompletableFuture<Pass> ended) {}
 
-  private record Unheard(SpeechNetwork.Window window, Hearing hearing, CompletableFuture<float[][][]> keys) {}
+  private record Unheard(
+      SpeechNetwork.Window window, Hearing hearing, CompletableFuture<float[][][]> keys) {}
 
-private final SpeechNetwork network;
-private final Queue<Unheard> unheard = new ConcurrentLinkedQueue<>();
+  private final SpeechNetwork network;
+  private final Queue<Unheard> unheard = new ConcurrentLinkedQueue<>();
   private final ExecutorService worker;
   private final Semaphore room;
   // The lowest come first, since a place takes memory once it has been used.
-private final Queue<Integer> freePlaces = new PriorityBlockingQueue<>();
+  private final Queue<Integer> freePlaces = new PriorityBlockingQueue<>();
   private final List<Waiting> passes = new ArrayList<>();
   private boolean isStepping;
   private volatile boolean closed;
@@ -126,12 +127,16 @@ private final Queue<Integer> freePlaces = new PriorityBlockingQueue<>();
     acquire(room, isGone);
     var hearing = new Hearing(isGone);
     try {
-      var own = new Unheard(new SpeechNetwork.Window(spectrogram, hearing.place, keepsKeys), hearing, new CompletableFuture<>());
-unheard.add(own);
-// Each asks for one round, so there is one for it or an earlier one took it along.
-Future<?> _ = submit(this::hearSome);
-hearing.keys = await(own.keys, isGone);
-return hearing;
+      var own =
+          new Unheard(
+              new SpeechNetwork.Window(spectrogram, hearing.place, keepsKeys),
+              hearing,
+              new CompletableFuture<>());
+      unheard.add(own);
+      // Each asks for one round, so there is one for it or an earlier one took it along.
+      Future<?> _ = submit(this::hearSome);
+      hearing.keys = await(own.keys, isGone);
+      return hearing;
     } catch (RuntimeException | Error e) {
       hearing.close();
       throw e;
@@ -155,7 +160,10 @@ return hearing;
     }
     if (some.isEmpty()) return false;
     try {
-      List<float[][][]> keys = network.hear(some.stream().map(Unheard::window).toList(), () -> closed || some.stream().allMatch(each -> each.hearing.isOver));
+      List<float[][][]> keys =
+          network.hear(
+              some.stream().map(Unheard::window).toList(),
+              () -> closed || some.stream().allMatch(each -> each.hearing.isOver));
       for (int i = 0; i < some.size(); i++) some.get(i).keys.complete(keys.get(i));
     } catch (RuntimeException | Error e) {
       some.forEach(each -> each.keys.completeExceptionally(e));
@@ -163,7 +171,7 @@ return hearing;
     return true;
   }
 
-private boolean admit(Waiting waiting) {
+  private boolean admit(Waiting waiting) {
     passes.add(waiting);
     if (!isStepping) worker.execute(this::step);
     isStepping = true;

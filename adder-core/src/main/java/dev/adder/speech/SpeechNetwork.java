@@ -1,16 +1,12 @@
 package dev.adder.speech;
 
-import dev.adder.backend.Capacity;
-
-import java.util.LinkedHashMap;
-import java.util.Map;
-import dev.adder.backend.Backend;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
 import dev.adder.backend.Runner;
 import dev.adder.engine.Backends;
 import dev.adder.io.Sizes;
@@ -19,24 +15,27 @@ import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
 /**
- * Whisper's programs on a device, for one thread. The decoder's pages are cut into places,
- * each for a window's text and sound.
+ * Whisper's programs on a device, for one thread. The decoder's pages are cut into places, each for
+ * a window's text and sound.
  */
 final class SpeechNetwork implements AutoCloseable {
   private static final int PLACES_ON_HOST = 8;
-private static final int PLACES_ON_GPU = 64;
-private static final int WINDOWS_ON_GPU = 4;
+  private static final int PLACES_ON_GPU = 64;
+  private static final int WINDOWS_ON_GPU = 4;
 
-/** A window's spectrogram, the place that it is to fill, and whether words will be timed in it. */
-record Window(float[] spectrogram, int place, boolean givesKeys) {}
+  /**
+   * A window's spectrogram, the place that it is to fill, and whether words will be timed in it.
+   */
+  record Window(float[] spectrogram, int place, boolean givesKeys) {}
 
   /** A pass, and how far the decoder has come with it. */
   static final class Reading {
@@ -63,7 +62,8 @@ record Window(float[] spectrogram, int place, boolean givesKeys) {}
     }
 
     private static List<MemorySegment> roomFor(List<Buffer> buffers, Runner runner) {
-      List<MemorySegment> all = buffers.stream().map(buffer -> Batch.room(buffer, runner.capacity().rows())).toList();
+      List<MemorySegment> all =
+          buffers.stream().map(buffer -> Batch.room(buffer, runner.capacity().rows())).toList();
       all.forEach(runner::pin);
       return all;
     }
@@ -90,8 +90,8 @@ record Window(float[] spectrogram, int place, boolean givesKeys) {}
   final int places;
   final int pagesOfPlace;
 
-/** How many windows the encoder takes at once. */
-final int windows;
+  /** How many windows the encoder takes at once. */
+  final int windows;
 
   private final SpeechPrograms programs;
   private final List<Runner> runners = new ArrayList<>();
@@ -99,15 +99,18 @@ final int windows;
   private final Stage projector;
   private final Stage decoder;
   private final int[][] tables;
-  
-  
-private final ThreadLocal<float[]> logits;
+
+  private final ThreadLocal<float[]> logits;
 
   static SpeechNetwork load(SpeechPrograms programs, Settings settings) {
     List<Backends.Target> named = Backends.choose(settings);
-    if (named.size() > 1) throw Status.UNSUPPORTED.error("Speech is transcribed on one device. Name only one.");
+    if (named.size() > 1)
+      throw Status.UNSUPPORTED.error("Speech is transcribed on one device. Name only one.");
     return Backends.onFirstThatTakes(
-        named.getFirst(), settings, target -> new SpeechNetwork(programs, target, settings), settings.listener()::notice);
+        named.getFirst(),
+        settings,
+        target -> new SpeechNetwork(programs, target, settings),
+        settings.listener()::notice);
   }
 
   private SpeechNetwork(SpeechPrograms programs, Backends.Target target, Settings settings) {
@@ -120,8 +123,8 @@ private final ThreadLocal<float[]> logits;
     pagesOfPlace = Math.ceilDiv(programs.decoder().maxPositions(), Batch.PAGE);
     try {
       Backend backend = target.backend();
-Program decoding = programs.decoderFor(backend);
-Settings ofEncoder = settings.withParallel(isOnHost ? 1 : WINDOWS_ON_GPU).withContext(rows);
+      Program decoding = programs.decoderFor(backend);
+      Settings ofEncoder = settings.withParallel(isOnHost ? 1 : WINDOWS_ON_GPU).withContext(rows);
       // A chunk is then at least a page.
       Settings ofProjector =
           settings.withParallel(Batch.PAGE).withContext(programs.projector().maxPositions());
@@ -129,11 +132,16 @@ Settings ofEncoder = settings.withParallel(isOnHost ? 1 : WINDOWS_ON_GPU).withCo
           settings
               .withParallel(settings.parallel().orElse(isOnHost ? PLACES_ON_HOST : PLACES_ON_GPU))
               .withContext(programs.decoder().maxPositions());
-      long others = SpeechPrograms.bytes(programs.projector(), backend, ofProjector) + SpeechPrograms.bytes(programs.encoder(), backend, ofEncoder);
-checkRoom(others + SpeechPrograms.bytes(decoding, backend, ofDecoder), target, settings);
-encoder = load(programs.encoder(), target, ofEncoder);
-projector = load(programs.projector(), target, ofProjector);
-decoder = load(decoding, target,
+      long others =
+          SpeechPrograms.bytes(programs.projector(), backend, ofProjector)
+              + SpeechPrograms.bytes(programs.encoder(), backend, ofEncoder);
+      checkRoom(others + SpeechPrograms.bytes(decoding, backend, ofDecoder), target, settings);
+      encoder = load(programs.encoder(), target, ofEncoder);
+      projector = load(programs.projector(), target, ofProjector);
+      decoder =
+          load(
+              decoding,
+              target,
               settings.maxMemoryMb().isEmpty()
                   ? ofDecoder
                   : ofDecoder.withMaxMemoryMb(
@@ -142,10 +150,14 @@ decoder = load(decoding, target,
           Math.min(
               ofDecoder.parallel().orElseThrow(), decoder.runner.capacity().pages() / pagesOfPlace);
       Capacity room = encoder.runner.capacity();
-windows = Math.clamp(Math.min(room.rows() / rows, room.pages() / Math.ceilDiv(rows, Batch.PAGE)), 1, ofEncoder.parallel().orElseThrow());
-writePositions(whisper.positions());
+      windows =
+          Math.clamp(
+              Math.min(room.rows() / rows, room.pages() / Math.ceilDiv(rows, Batch.PAGE)),
+              1,
+              ofEncoder.parallel().orElseThrow());
+      writePositions(whisper.positions());
 
-decoder.runner.warmUp();
+      decoder.runner.warmUp();
     } catch (RuntimeException | Error e) {
       close();
       throw e;
@@ -176,13 +188,18 @@ decoder.runner.warmUp();
    * follow time, by head, dimension and row.
    */
   List<float[][][]> hear(List<Window> all, BooleanSupplier cancelled) {
-    IntStream.range(0, all.size()).parallel().forEach(i -> writeFrames(all.get(i).spectrogram, i * rows));
+    IntStream.range(0, all.size())
+        .parallel()
+        .forEach(i -> writeFrames(all.get(i).spectrogram, i * rows));
     encoder.run(all.size(), rows, true, cancelled);
-    return IntStream.range(0, all.size()).mapToObj(i -> project(all.get(i), i * rows, cancelled)).toList();
+    return IntStream.range(0, all.size())
+        .mapToObj(i -> project(all.get(i), i * rows, cancelled))
+        .toList();
   }
 
   private float[][][] project(Window window, int firstRow, BooleanSupplier cancelled) {
-    float[][][] keys = new float[window.givesKeys ? programs.timingHeads().size() : 0][heads.size()][rows];
+    float[][][] keys =
+        new float[window.givesKeys ? programs.timingHeads().size() : 0][heads.size()][rows];
     Buffer encoded = encoder.program.outputRows().getFirst();
     int chunk =
         Math.min(programs.projector().maxPositions(), projector.runner.capacity().rows())
@@ -191,10 +208,13 @@ decoder.runner.warmUp();
     int firstPage = pagesOfPlace - Math.ceilDiv(rows, Batch.PAGE);
     for (int first = 0; first < rows; first += chunk) {
       int count = Math.min(chunk, rows - first);
-      projector.batch.exchange(List.of(encoded.slice(encoder.results(encoded), firstRow + first, count)), projector.batch.results());
+      projector.batch.exchange(
+          List.of(encoded.slice(encoder.results(encoded), firstRow + first, count)),
+          projector.batch.results());
       projector.run(1, count, window.givesKeys, cancelled);
-for (int i = 0; i * Batch.PAGE < count; i++)
-  decoder.runner.copyPage(projector.runner, i, tables[window.place][firstPage + first / Batch.PAGE + i]);
+      for (int i = 0; i * Batch.PAGE < count; i++)
+        decoder.runner.copyPage(
+            projector.runner, i, tables[window.place][firstPage + first / Batch.PAGE + i]);
       for (int head = 0; head < keys.length; head++)
         copyKeys(programs.timingHeads().get(head), count, keys[head], first);
     }
@@ -212,14 +232,16 @@ for (int i = 0; i * Batch.PAGE < count; i++)
           && batch.outputs() < decoder.runner.capacity().outputs()) {
         boolean asks = each.pass.wantsLogits(each.done);
         batch.add(each.pass.tokens.get(each.done), each.done++, tables[each.place], asks);
-        if (asks) askers.computeIfAbsent(each.pass, _ -> new ArrayList<>()).add(batch.outputs() - 1);
+        if (asks)
+          askers.computeIfAbsent(each.pass, _ -> new ArrayList<>()).add(batch.outputs() - 1);
       }
     }
     if (askers.keySet().stream().noneMatch(Pass::wantsQueries)) batch.spareResults();
     decoder.runner.run(batch);
     // One core would keep a GPU waiting.
     List<Map.Entry<Pass, List<Integer>>> all = List.copyOf(askers.entrySet());
-    (decoder.runner.shareLogits(batch.outputs()) ? all.parallelStream() : all.stream()).forEach(each -> each.getValue().forEach(output -> give(each.getKey(), output)));
+    (decoder.runner.shareLogits(batch.outputs()) ? all.parallelStream() : all.stream())
+        .forEach(each -> each.getValue().forEach(output -> give(each.getKey(), output)));
   }
 
   private void give(Pass pass, int output) {
@@ -240,7 +262,7 @@ for (int i = 0; i * Batch.PAGE < count; i++)
   }
 
   private static void checkRoom(long bytes, Backends.Target target, Settings settings) {
-long room = target.budget(settings).room();
+    long room = target.budget(settings).room();
     if (bytes > room)
       throw Status.OUT_OF_MEMORY.error(
           "The model needs %s, but there is room for %s. Use a smaller one, or see --max-memory and"
@@ -251,7 +273,9 @@ long room = target.budget(settings).room();
   private void writePositions(float[] all) {
     Buffer buffer = encoder.program.inputRows().getFirst();
     for (int row = 0; row < windows * rows; row++)
-      MemorySegment.copy(all, row % rows * buffer.width(),
+      MemorySegment.copy(
+          all,
+          row % rows * buffer.width(),
           buffer.slice(encoder.batch.inputs().getFirst(), row, 1),
           JAVA_FLOAT,
           0,

@@ -40,13 +40,16 @@ record SpeechPrograms(
         generation,
         heads,
         whisper.encoder(),
-        projector.alsoGiving(heads.stream().map(head -> projector.attentions().get(head.layer).keys()).toList()),
+        projector.alsoGiving(
+            heads.stream().map(head -> projector.attentions().get(head.layer).keys()).toList()),
         givingQueries(decoder, heads));
   }
 
   /** Returns the decoder that suits a back end best. */
   Program decoderFor(Backend backend) {
-    return backend.name().equals("cpu") ? givingQueries(whisper.narrowedDecoder(), timingHeads) : decoder;
+    return backend.name().equals("cpu")
+        ? givingQueries(whisper.narrowedDecoder(), timingHeads)
+        : decoder;
   }
 
   private static Program givingQueries(Program decoder, List<Head> heads) {

@@ -47,7 +47,8 @@ public record BlockLayout(
       int mask = (1 << width) - 1 << shift;
       for (int i = 0; 8 * i < shift + width; i++) {
         int own = mask >> 8 * i;
-        bytes[block + at + i] = (byte) (bytes[block + at + i] & ~own | value << shift >> 8 * i & own);
+        bytes[block + at + i] =
+            (byte) (bytes[block + at + i] & ~own | value << shift >> 8 * i & own);
       }
     }
   }

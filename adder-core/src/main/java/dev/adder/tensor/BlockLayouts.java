@@ -35,7 +35,7 @@ final class BlockLayouts {
       case FP8 ->
           plain(ScaleType.F32_OF_FP8, -1, codes, IntStream.range(0, 256).map(Fp8::units).toArray());
       case TQ2_0 -> new BlockLayout(ScaleType.F16, 64, -1, codes, LINEAR, List.of(), List.of());
-case Q2_K ->
+      case Q2_K ->
           new BlockLayout(
               ScaleType.F16,
               80,
@@ -86,7 +86,8 @@ case Q2_K ->
                           new Bits(2 + g / 8, g / 2 % 4 * 2, 2),
                           32)),
               List.of());
-      case F32, F16, BF16, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S -> throw new IllegalArgumentException(format + " has no codes");
+      case F32, F16, BF16, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S ->
+          throw new IllegalArgumentException(format + " has no codes");
     };
   }
 
@@ -122,7 +123,8 @@ case Q2_K ->
       case MXFP4 -> whole(nibble(1, i), 0);
       case FP8 -> whole(new Bits(Fp8.SCALE_BYTES + i, 0, 8), 0);
       case TQ2_0 -> whole(new Bits(group / 4 * 32 + lane, group % 4 * 2, 2), 1);
-case F32, F16, BF16, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S -> whole(Bits.NONE, 0);
+      case F32, F16, BF16, IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S ->
+          whole(Bits.NONE, 0);
     };
   }
 

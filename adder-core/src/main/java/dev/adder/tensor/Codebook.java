@@ -1,16 +1,17 @@
 package dev.adder.tensor;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.io.Lazy;
-import java.util.Arrays;
 import java.io.IOException;
-import java.util.stream.IntStream;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import java.io.UncheckedIOException;
-import static java.util.Objects.requireNonNull;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** The vectors of eight or four weights that the blocks of an IQ format name by their index. */
 public enum Codebook {
@@ -70,18 +71,29 @@ public enum Codebook {
    * order; of eight weights, the later four are two bits higher.
    */
   public static String declarations(int... nibbleOfWeight) {
-    return Stream.of(values()).map(book -> book.declaration(nibbleOfWeight)).collect(Collectors.joining("\n"));
+    return Stream.of(values())
+        .map(book -> book.declaration(nibbleOfWeight))
+        .collect(Collectors.joining("\n"));
   }
 
   private String declaration(int[] nibbleOfWeight) {
     // One more entry lets a gather read a whole word at the last.
     int[] packed = new int[entries + 1];
     byte[] all = digits();
-    for (int i = 0; i < all.length; i++) packed[i / width] |= all[i] << (4 * nibbleOfWeight[i % 4] + i % width / 4 * 2);
-    return "#define " + this + "_LEVELS "
-        + IntStream.range(0, 16).mapToObj(i -> "LEVEL(" + (i < 8 ? levels[i] : -levels[i - 8]) + ")").collect(Collectors.joining(", ", "{", "}"))
-        + "\nCODEBOOK uint16_t " + this + "_ENTRIES[] = "
-        + IntStream.range(0, packed.length).mapToObj(i -> (i % 32 == 0 ? "\n" : "") + packed[i]).collect(Collectors.joining(",", "{", "};"));
+    for (int i = 0; i < all.length; i++)
+      packed[i / width] |= all[i] << (4 * nibbleOfWeight[i % 4] + i % width / 4 * 2);
+    return "#define "
+        + this
+        + "_LEVELS "
+        + IntStream.range(0, 16)
+            .mapToObj(i -> "LEVEL(" + (i < 8 ? levels[i] : -levels[i - 8]) + ")")
+            .collect(Collectors.joining(", ", "{", "}"))
+        + "\nCODEBOOK uint16_t "
+        + this
+        + "_ENTRIES[] = "
+        + IntStream.range(0, packed.length)
+            .mapToObj(i -> (i % 32 == 0 ? "\n" : "") + packed[i])
+            .collect(Collectors.joining(",", "{", "};"));
   }
 
   private byte[] parse() {
@@ -93,7 +105,11 @@ public enum Codebook {
 
   private static List<String> read() {
     try (InputStream in = requireNonNull(Codebook.class.getResourceAsStream("codebooks.txt"))) {
-      return new String(in.readAllBytes(), UTF_8).lines().filter(line -> !line.startsWith("#")).flatMap(line -> Stream.of(line.split(" ", -1))).toList();
+      return new String(in.readAllBytes(), UTF_8)
+          .lines()
+          .filter(line -> !line.startsWith("#"))
+          .flatMap(line -> Stream.of(line.split(" ", -1)))
+          .toList();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

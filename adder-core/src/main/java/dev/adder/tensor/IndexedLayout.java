@@ -1,13 +1,12 @@
 package dev.adder.tensor;
 
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.List;
-import java.util.stream.IntStream;
-import java.util.Map;
-import java.util.function.IntFunction;
-
 import dev.adder.tensor.BlockLayout.Bits;
 import dev.adder.tensor.BlockLayout.Code;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 
 /**
  * Where a block of an IQ format keeps each number, as data. Its 256 weights are entries of a {@link
@@ -18,7 +17,13 @@ import dev.adder.tensor.BlockLayout.Code;
  * @param subScales one for each 16 weights
  * @param scale the parts of an F16, lowest first
  */
-public record IndexedLayout(Codebook codebook, List<Code> indices, List<Code> signs, List<Code> subScales, List<Bits> scale, float unit) {
+public record IndexedLayout(
+    Codebook codebook,
+    List<Code> indices,
+    List<Code> signs,
+    List<Code> subScales,
+    List<Bits> scale,
+    float unit) {
   public static final int WEIGHTS = 256;
 
   private static final Map<WeightFormat, IndexedLayout> KNOWN = new ConcurrentHashMap<>();
@@ -64,7 +69,8 @@ public record IndexedLayout(Codebook codebook, List<Code> indices, List<Code> si
       float factor = scale(bits, subScales.get(at / 16).read(bytes, block));
       int entry = width * indices.get(at / width).read(bytes, block);
       int own = allSigns(signs.get(at / 8).read(bytes, block));
-      for (int i = 0; i < width; i++) out[first + at + i] = factor * level(digits[entry + i], own, (at + i) % 8);
+      for (int i = 0; i < width; i++)
+        out[first + at + i] = factor * level(digits[entry + i], own, (at + i) % 8);
     }
   }
 
@@ -79,35 +85,62 @@ public record IndexedLayout(Codebook codebook, List<Code> indices, List<Code> si
 
   private static IndexedLayout describe(WeightFormat format) {
     return switch (format) {
-      case IQ1_S -> new IndexedLayout(Codebook.IQ1_S,
-          each(32, e -> index(2 + e, bits(34 + e / 4 * 2, e % 4 * 3, 3))),
-          each(32, e -> field(34 + e / 4 * 2, 15, 1)),
-          each(16, h -> field(34 + h / 2 * 2, 12, 3)), FIRST_HALF, 0.125f);
-      case IQ1_M -> new IndexedLayout(Codebook.IQ1_S,
-          each(32, e -> index(e, bits(32, 4 * e, 3))),
-          each(32, e -> field(32, 4 * e + 3, 1)),
-          each(16, h -> field(48 + h / 4 * 2, h % 4 * 3, 3)),
-          each(4, i -> bits(48 + 2 * i, 12, 4)), 0.125f);
-      case IQ2_XXS -> new IndexedLayout(Codebook.IQ2_XXS,
-          each(32, e -> index(2 + e / 4 * 8 + e % 4, Bits.NONE)),
-          each(32, e -> field(6 + e / 4 * 8, e % 4 * 7, 7)),
-          each(16, h -> field(6 + h / 2 * 8, 28, 4)), FIRST_HALF, 0.125f);
-      case IQ2_XS -> new IndexedLayout(Codebook.IQ2_XS,
-          each(32, e -> index(2 + 2 * e, bits(2 + 2 * e, 8, 1))),
-          each(32, e -> field(2 + 2 * e, 9, 7)),
-          each(16, h -> field(66, 4 * h, 4)), FIRST_HALF, 0.125f);
-      case IQ2_S -> new IndexedLayout(Codebook.IQ2_S,
-          each(32, e -> index(2 + e, bits(66, 2 * e, 2))),
-          each(32, e -> field(34 + e, 0, 8)),
-          each(16, h -> field(74, 4 * h, 4)), FIRST_HALF, 0.125f);
-      case IQ3_XXS -> new IndexedLayout(Codebook.IQ3_XXS,
-          each(64, e -> index(2 + e, Bits.NONE)),
-          each(32, e -> field(66 + e / 4 * 4, e % 4 * 7, 7)),
-          each(16, h -> field(66 + h / 2 * 4, 28, 4)), FIRST_HALF, 0.25f);
-      case IQ3_S -> new IndexedLayout(Codebook.IQ3_S,
-          each(64, e -> index(2 + e, bits(66, e, 1))),
-          each(32, e -> field(74 + e, 0, 8)),
-          each(16, h -> field(106, h / 2 * 4, 4)), FIRST_HALF, 1);
+      case IQ1_S ->
+          new IndexedLayout(
+              Codebook.IQ1_S,
+              each(32, e -> index(2 + e, bits(34 + e / 4 * 2, e % 4 * 3, 3))),
+              each(32, e -> field(34 + e / 4 * 2, 15, 1)),
+              each(16, h -> field(34 + h / 2 * 2, 12, 3)),
+              FIRST_HALF,
+              0.125f);
+      case IQ1_M ->
+          new IndexedLayout(
+              Codebook.IQ1_S,
+              each(32, e -> index(e, bits(32, 4 * e, 3))),
+              each(32, e -> field(32, 4 * e + 3, 1)),
+              each(16, h -> field(48 + h / 4 * 2, h % 4 * 3, 3)),
+              each(4, i -> bits(48 + 2 * i, 12, 4)),
+              0.125f);
+      case IQ2_XXS ->
+          new IndexedLayout(
+              Codebook.IQ2_XXS,
+              each(32, e -> index(2 + e / 4 * 8 + e % 4, Bits.NONE)),
+              each(32, e -> field(6 + e / 4 * 8, e % 4 * 7, 7)),
+              each(16, h -> field(6 + h / 2 * 8, 28, 4)),
+              FIRST_HALF,
+              0.125f);
+      case IQ2_XS ->
+          new IndexedLayout(
+              Codebook.IQ2_XS,
+              each(32, e -> index(2 + 2 * e, bits(2 + 2 * e, 8, 1))),
+              each(32, e -> field(2 + 2 * e, 9, 7)),
+              each(16, h -> field(66, 4 * h, 4)),
+              FIRST_HALF,
+              0.125f);
+      case IQ2_S ->
+          new IndexedLayout(
+              Codebook.IQ2_S,
+              each(32, e -> index(2 + e, bits(66, 2 * e, 2))),
+              each(32, e -> field(34 + e, 0, 8)),
+              each(16, h -> field(74, 4 * h, 4)),
+              FIRST_HALF,
+              0.125f);
+      case IQ3_XXS ->
+          new IndexedLayout(
+              Codebook.IQ3_XXS,
+              each(64, e -> index(2 + e, Bits.NONE)),
+              each(32, e -> field(66 + e / 4 * 4, e % 4 * 7, 7)),
+              each(16, h -> field(66 + h / 2 * 4, 28, 4)),
+              FIRST_HALF,
+              0.25f);
+      case IQ3_S ->
+          new IndexedLayout(
+              Codebook.IQ3_S,
+              each(64, e -> index(2 + e, bits(66, e, 1))),
+              each(32, e -> field(74 + e, 0, 8)),
+              each(16, h -> field(106, h / 2 * 4, 4)),
+              FIRST_HALF,
+              1);
       default -> throw new IllegalArgumentException(format + " has no codebook");
     };
   }

@@ -43,7 +43,7 @@ public final class RowDecoder {
       default -> {
         buffer.copyFrom(stored);
         if (tensor.format().hasCodebook()) decodeIndexed(tensor.format(), out);
-else decodeBlocks(tensor.format(), out);
+        else decodeBlocks(tensor.format(), out);
       }
     }
   }
@@ -54,7 +54,7 @@ else decodeBlocks(tensor.format(), out);
       layout.decode(bytes, block * format.blockBytes(), out, block * IndexedLayout.WEIGHTS);
   }
 
-private void flatten(BlockLayout layout) {
+  private void flatten(BlockLayout layout) {
     BlockLayout.Code code = layout.codes().getFirst();
     lowBits = code.low().width();
     levels = new int[code.count()];

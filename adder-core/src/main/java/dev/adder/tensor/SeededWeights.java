@@ -76,10 +76,11 @@ public final class SeededWeights {
       WeightFormat format, ByteBuffer bytes, float size, SplittableRandom random) {
     if (format.hasCodebook()) {
       for (int block = 0; block < bytes.capacity(); block += format.blockBytes())
-        IndexedLayout.of(format).putScale(bytes.array(), block, Halves.toF16(size * random.nextFloat(0.5f, 1.5f)));
+        IndexedLayout.of(format)
+            .putScale(bytes.array(), block, Halves.toF16(size * random.nextFloat(0.5f, 1.5f)));
       return;
     }
-BlockLayout layout = BlockLayout.of(format);
+    BlockLayout layout = BlockLayout.of(format);
     BlockLayout.Code code = layout.codes().getFirst();
     float middleCode = (code.count() - 1) / 2f;
     for (int block = 0; block < bytes.capacity(); block += format.blockBytes()) {

@@ -1,9 +1,5 @@
 package dev.adder.tensor;
 
-import java.util.List;
-
-import java.util.function.ObjIntConsumer;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
@@ -11,8 +7,10 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 import java.util.function.DoubleUnaryOperator;
 import java.util.function.IntUnaryOperator;
+import java.util.function.ObjIntConsumer;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
@@ -41,14 +39,18 @@ public record Tensor(String name, WeightFormat format, int rows, int columns, Ro
         (first, count, scratch) -> {
           for (int row = first, some; row < first + count; row += some) {
             some = Math.min(first + count - row, one.rows - row % one.rows);
-            parts.get(row / one.rows).copyRows(row % one.rows, some, scratch.asSlice((long) (row - first) * one.rowBytes()));
+            parts
+                .get(row / one.rows)
+                .copyRows(
+                    row % one.rows, some, scratch.asSlice((long) (row - first) * one.rowBytes()));
           }
           return scratch.asSlice(0, (long) count * one.rowBytes());
         };
-    return new Tensor(name, one.format, Math.multiplyExact(parts.size(), one.rows), one.columns, source);
+    return new Tensor(
+        name, one.format, Math.multiplyExact(parts.size(), one.rows), one.columns, source);
   }
 
-public static Tensor filled(int length, float value) {
+  public static Tensor filled(int length, float value) {
     float[] values = new float[length];
     Arrays.fill(values, value);
     return ofFloats("constant", 1, values);
@@ -72,15 +74,20 @@ public static Tensor filled(int length, float value) {
             }));
   }
 
-  /** Makes a matrix of an unquantised format, whose rows of zeros are filled in as they are read. */
-  public static Tensor computed(String name, WeightFormat format, int rows, int columns, ObjIntConsumer<float[]> fillRow) {
+  /**
+   * Makes a matrix of an unquantised format, whose rows of zeros are filled in as they are read.
+   */
+  public static Tensor computed(
+      String name, WeightFormat format, int rows, int columns, ObjIntConsumer<float[]> fillRow) {
     RowSource source =
         (first, count, _) -> {
-          MemorySegment all = MemorySegment.ofArray(new byte[Math.toIntExact(count * format.bytes(columns))]);
+          MemorySegment all =
+              MemorySegment.ofArray(new byte[Math.toIntExact(count * format.bytes(columns))]);
           for (int i = 0; i < count; i++) {
             float[] row = new float[columns];
             fillRow.accept(row, first + i);
-            for (int column = 0; column < columns; column++) put(all, (long) i * columns + column, format, row[column]);
+            for (int column = 0; column < columns; column++)
+              put(all, (long) i * columns + column, format, row[column]);
           }
           return all;
         };
@@ -89,10 +96,14 @@ public static Tensor filled(int length, float value) {
 
   private static void put(MemorySegment to, long index, WeightFormat format, float value) {
     if (format == WeightFormat.F32) to.setAtIndex(JAVA_FLOAT_UNALIGNED, index, value);
-    else to.setAtIndex(JAVA_SHORT_UNALIGNED, index, format == WeightFormat.BF16 ? Halves.toBf16(value) : Halves.toF16(value));
+    else
+      to.setAtIndex(
+          JAVA_SHORT_UNALIGNED,
+          index,
+          format == WeightFormat.BF16 ? Halves.toBf16(value) : Halves.toF16(value));
   }
 
-/** Returns a view of a stored matrix's weights in another number of rows. */
+  /** Returns a view of a stored matrix's weights in another number of rows. */
   public Tensor reshaped(int count) {
     return of(
         name, format, count, (int) (weights() / count), source.read(0, rows, MemorySegment.NULL));
@@ -184,14 +195,19 @@ public static Tensor filled(int length, float value) {
 
   /** Returns a view with more rows, which are zero. In every format, bytes of zero are that. */
   public Tensor withZeroRowsUpTo(int length) {
-    return new Tensor(name, format, length, columns, (first, count, scratch) -> {
-      MemorySegment all = scratch.asSlice(0, (long) count * rowBytes()).fill((byte) 0);
-      if (first < rows) copyRows(first, Math.min(count, rows - first), all);
-      return all;
-    });
+    return new Tensor(
+        name,
+        format,
+        length,
+        columns,
+        (first, count, scratch) -> {
+          MemorySegment all = scratch.asSlice(0, (long) count * rowBytes()).fill((byte) 0);
+          if (first < rows) copyRows(first, Math.min(count, rows - first), all);
+          return all;
+        });
   }
 
-/** Reads some rows now, so that a source that computes them does so once. */
+  /** Reads some rows now, so that a source that computes them does so once. */
   public Tensor piece(int first, int count, Arena arena) {
     return of(
         name,

@@ -83,7 +83,7 @@ public enum WeightFormat {
     return compareTo(IQ1_S) >= 0;
   }
 
-/** Returns the size of a whole number of blocks' weights. */
+  /** Returns the size of a whole number of blocks' weights. */
   public long bytes(long weights) {
     return weights / blockWeights * blockBytes;
   }

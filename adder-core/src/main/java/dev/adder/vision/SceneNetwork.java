@@ -14,7 +14,6 @@ import dev.adder.model.Dvlt;
 import dev.adder.model.VisionWeights;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -90,15 +89,13 @@ public final class SceneNetwork implements AutoCloseable {
       checkpoint.close();
       throw e;
     }
-    
+
     buffers = Stream.concat(program.inputRows().stream(), program.outputRows().stream()).toList();
     memory =
         buffers.stream()
-            .map(
-                buffer ->
-                    Parallel.meanwhile(
-                        () -> Batch.room(buffer, shape.views))).toList();
-runner = Parallel.meanwhile(this::load);
+            .map(buffer -> Parallel.meanwhile(() -> Batch.room(buffer, shape.views)))
+            .toList();
+    runner = Parallel.meanwhile(this::load);
   }
 
   private Runner load() {

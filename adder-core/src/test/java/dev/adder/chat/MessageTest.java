@@ -13,7 +13,8 @@ class MessageTest {
   @Test
   void anEmptyPartKeepsItsLine() {
     assertThat(Message.ofParts(TEXTS).content()).isEqualTo("a\n\nb");
-    assertThat(Message.ofParts(List.of(TEXTS.getFirst(), TEXTS.getLast())).content()).isEqualTo("a\nb");
+    assertThat(Message.ofParts(List.of(TEXTS.getFirst(), TEXTS.getLast())).content())
+        .isEqualTo("a\nb");
   }
 
   @Test

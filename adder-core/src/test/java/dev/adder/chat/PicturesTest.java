@@ -1,8 +1,5 @@
 package dev.adder.chat;
 
-import java.util.function.Supplier;
-import java.util.concurrent.atomic.AtomicBoolean;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -38,6 +35,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.TreeSet;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -194,10 +193,13 @@ class PicturesTest {
             });
     try (TextModel model = Sights.open("smolvlm", CPU);
         Chat chat = model.chat()) {
-      assertThatThrownBy(() -> Sights.start(model, about(damaged), Sharing.OPEN)).hasMessage("It is damaged.");
+      assertThatThrownBy(() -> Sights.start(model, about(damaged), Sharing.OPEN))
+          .hasMessage("It is damaged.");
       var checked = new AtomicBoolean();
       Supplier<Raster> failingLater = () -> checked.getAndSet(true) ? damaged.pixels().get() : null;
-      Answer bad = Sights.start(model, about(new Picture(new byte[1], "00", 20, 20, failingLater)), Sharing.OPEN);
+      Answer bad =
+          Sights.start(
+              model, about(new Picture(new byte[1], "00", 20, 20, failingLater)), Sharing.OPEN);
       Answer good = Sights.start(model, Sights.chat("smolvlm"), Sharing.OPEN);
       assertThatThrownBy(() -> bad.pieces().toList()).hasMessage("It is damaged.");
       Sights.assertAsTransformers(good, "smolvlm", 0.03);

@@ -44,8 +44,16 @@ class EngineTest {
   @ValueSource(strings = {"phi4", "phi4.gguf"})
   void aContextPastLongRopesFirstLengthGivesTheLogitsOfALongText(String model) throws IOException {
     Path file = Fixtures.MODELS.resolve(model);
-    assertThat(Fixtures.worstError(Fixtures.logits(file, Fixtures.quiet().withContext(129)), Fixtures.logitsIn("phi4.stretched.logits"))).isLessThan(1e-4);
-    assertThat(Fixtures.worstError(Fixtures.logits(file, Fixtures.quiet().withContext(128)), Fixtures.expectedLogits(model))).isLessThan(1e-4);
+    assertThat(
+            Fixtures.worstError(
+                Fixtures.logits(file, Fixtures.quiet().withContext(129)),
+                Fixtures.logitsIn("phi4.stretched.logits")))
+        .isLessThan(1e-4);
+    assertThat(
+            Fixtures.worstError(
+                Fixtures.logits(file, Fixtures.quiet().withContext(128)),
+                Fixtures.expectedLogits(model)))
+        .isLessThan(1e-4);
   }
 
   private static final Sampling SHORT = Sampling.defaults().withSeed(1).withMaxTokens(8);

@@ -1,10 +1,5 @@
 package dev.adder.quantise;
 
-import dev.adder.program.Step;
-import dev.adder.program.Buffer;
-import dev.adder.program.Program;
-import dev.adder.model.Architecture;
-
 import static dev.adder.testing.Fixtures.assertFails;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -17,8 +12,12 @@ import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.engine.Engine;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.AtomicFile;
+import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.model.SyntheticModel;
+import dev.adder.program.Buffer;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.GgufBuilder;
@@ -77,7 +76,18 @@ class ConversionTest {
 
   @ParameterizedTest
   @ValueSource(
-      strings = {"llama2", "llama3", "smollm3", "qwen2", "qwen3", "granite", "gpt2", "nanbeige", "mixtral", "qwen3moe"})
+      strings = {
+        "llama2",
+        "llama3",
+        "smollm3",
+        "qwen2",
+        "qwen3",
+        "granite",
+        "gpt2",
+        "nanbeige",
+        "mixtral",
+        "qwen3moe"
+      })
   void aGgufHasTheTensorsThatLlamaCppsConverterWrites(String model) throws IOException {
     Path file = convert(Fixtures.MODELS.resolve(model), "out.GGUF");
     try (Checkpoint ours = Checkpoint.open(file);
@@ -113,30 +123,55 @@ class ConversionTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"mixtral", "qwen35moe", "gemma4moe.gguf", "gptoss-mxfp4", "deepseek3", "deepseek2.gguf", "granite4", "nemotronh.gguf"})
+  @ValueSource(
+      strings = {
+        "mixtral",
+        "qwen35moe",
+        "gemma4moe.gguf",
+        "gptoss-mxfp4",
+        "deepseek3",
+        "deepseek2.gguf",
+        "granite4",
+        "nemotronh.gguf"
+      })
   void aMixtureIsRoundedButForItsRouters(String model) {
     Path source = Fixtures.MODELS.resolve(model);
     Path file = round(source, model.endsWith(".gguf") ? "out.gguf" : "out.safetensors", Mix.Q8_0);
     try (Checkpoint checkpoint = Checkpoint.open(file)) {
       Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-      List<Buffer> scores = program.stepsOf(Step.Experts.class).stream().map(Step.Experts::scores).toList();
-      assertThat(program.experts()).allMatch(expert -> expert.up().weight().format() == WeightFormat.Q8_0);
-      assertThat(program.products()).filteredOn(product -> scores.contains(product.output())).noneMatch(product -> product.projection().weight().format().isQuantised());
+      List<Buffer> scores =
+          program.stepsOf(Step.Experts.class).stream().map(Step.Experts::scores).toList();
+      assertThat(program.experts())
+          .allMatch(expert -> expert.up().weight().format() == WeightFormat.Q8_0);
+      assertThat(program.products())
+          .filteredOn(product -> scores.contains(product.output()))
+          .noneMatch(product -> product.projection().weight().format().isQuantised());
     }
     // Eight bits change some rows' choice of experts, so the typical row is held to the bound.
     List<float[]> actual = Fixtures.logits(file, plain);
     List<float[]> expected = Fixtures.logits(source, plain);
-    double[] errors = IntStream.range(0, actual.size()).mapToDouble(i -> Fixtures.worstError(actual.subList(i, i + 1), expected.subList(i, i + 1))).sorted().toArray();
+    double[] errors =
+        IntStream.range(0, actual.size())
+            .mapToDouble(
+                i -> Fixtures.worstError(actual.subList(i, i + 1), expected.subList(i, i + 1)))
+            .sorted()
+            .toArray();
     assertThat(errors[errors.length / 2]).isLessThan(0.06);
   }
 
   @Test
   void expertsThatWouldBeRoundedAlongTheWrongSideOrUnevenlyAreRefused() {
-    Fixtures.assertFails(Status.UNSUPPORTED, "a row for each input", () -> round(Fixtures.MODELS.resolve("gptoss"), "a.safetensors", Mix.Q8_0));
-    Fixtures.assertFails(Status.UNSUPPORTED, "Name a type", () -> Fixtures.logits(Fixtures.MODELS.resolve("mixtral"), lossy.withWeights("auto")));
+    Fixtures.assertFails(
+        Status.UNSUPPORTED,
+        "a row for each input",
+        () -> round(Fixtures.MODELS.resolve("gptoss"), "a.safetensors", Mix.Q8_0));
+    Fixtures.assertFails(
+        Status.UNSUPPORTED,
+        "Name a type",
+        () -> Fixtures.logits(Fixtures.MODELS.resolve("mixtral"), lossy.withWeights("auto")));
   }
 
-@Test
+  @Test
   void aFileOfVersionOneStillOpens() throws IOException {
     Path file = Fixtures.MODELS.resolveSibling("stored/version1.safetensors");
     assertThat(Fixtures.worstError(Fixtures.logits(file, plain), Fixtures.expectedLogits("viper")))

@@ -1,41 +1,33 @@
 package dev.adder.speech;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
-import dev.adder.Adder;
-import dev.adder.Model;
-import dev.adder.Settings;
-import dev.adder.Status;
-import dev.adder.Transcript;
-import dev.adder.TranscriptionOptions;
-import dev.adder.backend.Device;
-import dev.adder.backend.cpu.CpuBackend;
-import dev.adder.format.Checkpoint;
-import dev.adder.io.Metadata;
-import dev.adder.tensor.Narrowing;
-import dev.adder.tensor.Tensor;
-import dev.adder.tensor.WeightFormat;
-import dev.adder.testing.Fixtures;
-import dev.adder.testing.Sounds;
 import static dev.adder.speech.Hearings.EXPECTED;
 import static dev.adder.speech.Hearings.TOKENS;
 import static dev.adder.speech.Hearings.chirpsIn;
 import static dev.adder.speech.Hearings.logitsError;
 import static dev.adder.speech.Hearings.open;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.Adder;
+import dev.adder.Model;
+import dev.adder.Status;
+import dev.adder.Transcript;
+import dev.adder.TranscriptionOptions;
+import dev.adder.backend.Device;
+import dev.adder.backend.cpu.CpuBackend;
+import dev.adder.tensor.Narrowing;
+import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
+import dev.adder.testing.Fixtures;
+import dev.adder.testing.Sounds;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
-import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Supplier;
 import java.util.stream.Gatherers;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -48,16 +40,13 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The seeded Whisper, against what speech_fixtures.py recorded of transformers. */
 @Timeout(120)
 class WhisperTest {
-  
-  
+
   private static final String MODEL = Sounds.FOLDER.resolve("whisper").toString();
   private static final TranscriptionOptions WORDS = TranscriptionOptions.defaults().withWords(true);
 
   static Stream<String> devices() {
     return new CpuBackend().devices().stream().filter(Device::usable).map(Device::name);
   }
-
-  
 
   @ParameterizedTest
   @MethodSource("devices")

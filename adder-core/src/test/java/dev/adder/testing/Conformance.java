@@ -1,7 +1,5 @@
 package dev.adder.testing;
 
-import dev.adder.speech.Hearings;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
@@ -21,26 +19,23 @@ import dev.adder.job.Sharing;
 import dev.adder.model.AdapterFile;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
-import dev.adder.model.Whisper;
 import dev.adder.program.Adaptation;
-import dev.adder.program.Buffer;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.program.Step;
+import dev.adder.speech.Hearings;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.nio.FloatBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
@@ -105,7 +100,11 @@ public abstract class Conformance {
           "minimax",
           "cohere2",
           "starcoder2",
-          "biased", "deepseek2", "deepseek3", "granite4", "nemotronh");
+          "biased",
+          "deepseek2",
+          "deepseek3",
+          "granite4",
+          "nemotronh");
 
   private static final List<String> OTHERS = List.of("phi4", "phi4.gguf", "fp8");
 
@@ -159,8 +158,6 @@ public abstract class Conformance {
         : new int[] {1, 3, 7, 1, 29, 200, 2, 1};
   }
 
-  
-
   private double toleranceOf(WeightFormat format, Program program) {
     // A card that has FP8 inputs keeps four bits of each, which is an error of 2.7% in every
     // product.
@@ -179,7 +176,7 @@ public abstract class Conformance {
         StepCases.all(length() < Batch.PAGE ? List.of() : formats()),
         (device, each) -> {
           Program program = each.program();
-          
+
           try (Runner runner =
               backend().load(program, device, Fixtures.quiet().withThreads(threads()))) {
             new Routes(program, length)
@@ -215,7 +212,7 @@ public abstract class Conformance {
         (device, model) -> {
           try (Checkpoint checkpoint = Checkpoint.open(Fixtures.MODELS.resolve(model))) {
             Program program = Architecture.programOf(checkpoint, matrix -> matrix);
-            
+
             var routes = new Routes(program, length());
             for (int step : new int[] {1, 29}) {
               List<float[]> logits = run(backend(), device, program, step, threads());
@@ -489,8 +486,8 @@ public abstract class Conformance {
     return onEachDevice(
         fillsPages() ? Sights.MODELS : List.of("qwen3vl", "gemma3"),
         (device, name) -> {
-assumeAnEngineFinds(device);
-try (TextModel model =
+          assumeAnEngineFinds(device);
+          try (TextModel model =
               Sights.open(
                   name, Fixtures.quiet().withDevice(device.name()).withThreads(threads()))) {
             Sights.assertAsTransformers(
@@ -506,7 +503,9 @@ try (TextModel model =
         (device, name) -> {
           assumeAnEngineFinds(device);
           // whisper.cpp's file is in F16, as its keys and values then are.
-          Hearings.assertAsTransformers(name, Fixtures.quiet().withDevice(device.name()).withThreads(threads()),
+          Hearings.assertAsTransformers(
+              name,
+              Fixtures.quiet().withDevice(device.name()).withThreads(threads()),
               Math.max(fp32Tolerance(), name.endsWith(".bin") ? 0.01 : 0));
         });
   }

@@ -97,10 +97,12 @@ public final class StepCases {
               "attention that looks ahead",
               format,
               it -> it.attend(new Heads(6, 3, 26, 0.3f, Heads.NO_WINDOW, false), null, false)));
-      all.add(new Case("two kinds of Mamba", format, it -> it.mamba(2, 4, 128, 80).mamba(1, 6, 16, 16).x));
-all.add(new Case("latent attention of 576", format, StepCases::latent));
-all.add(new Case("convolutions of each length", format, StepCases::convolutions));
-all.add(new Case("clamps", format, StepCases::clamps));
+      all.add(
+          new Case(
+              "two kinds of Mamba", format, it -> it.mamba(2, 4, 128, 80).mamba(1, 6, 16, 16).x));
+      all.add(new Case("latent attention of 576", format, StepCases::latent));
+      all.add(new Case("convolutions of each length", format, StepCases::convolutions));
+      all.add(new Case("clamps", format, StepCases::clamps));
     }
     all.add(
         new Case(
@@ -275,11 +277,12 @@ all.add(new Case("clamps", format, StepCases::clamps));
   }
 
   private ProgramBuilder.Residual clamps() {
-    ProgramBuilder.Residual inner = x.clamped(-1.5f, 0.5f, Activation.IDENTITY).plain().project(matrix(77, width));
+    ProgramBuilder.Residual inner =
+        x.clamped(-1.5f, 0.5f, Activation.IDENTITY).plain().project(matrix(77, width));
     return x.plus(inner.clamped(0.05f, 0.2f, Activation.SILU).through(matrix(width, 77)));
   }
 
-private ProgramBuilder.Residual convolutions() {
+  private ProgramBuilder.Residual convolutions() {
     for (int length = 2; length <= Step.Convolve.MOST_TAPS; length++)
       x.plus(
           x.norm(norm(width))
@@ -301,19 +304,42 @@ private ProgramBuilder.Residual convolutions() {
 
   private ProgramBuilder.Residual latent() {
     var normed = x.norm(norm(width));
-    return x.plus(normed.attendLatent(normed,
-        new ProgramBuilder.LatentBlock(matrix(5 * 96, width), matrix(512, width), Norm.rms(vector(512, 1), 1e-5f), matrix(576, width),
-            vector(5 * 32 * 512, 0), vector(5 * 512 * 64, 0), matrix(width, 5 * 64), new Heads(5, 1, 576, 0.03f, Heads.NO_WINDOW, true)),
-        rotary(32, true)));
+    return x.plus(
+        normed.attendLatent(
+            normed,
+            new ProgramBuilder.LatentBlock(
+                matrix(5 * 96, width),
+                matrix(512, width),
+                Norm.rms(vector(512, 1), 1e-5f),
+                matrix(576, width),
+                vector(5 * 32 * 512, 0),
+                vector(5 * 512 * 64, 0),
+                matrix(width, 5 * 64),
+                new Heads(5, 1, 576, 0.03f, Heads.NO_WINDOW, true)),
+            rotary(32, true)));
   }
 
   private StepCases mamba(int keys, int values, int size, int valueSize) {
     int inner = values * valueSize;
     int heads = 2 * keys * size + inner;
-    x.plus(x.norm(norm(width)).recur(
-        new ProgramBuilder.MambaBlock(matrix(heads, width), matrix(values, width), matrix(inner, width), vector(5 * heads, 0.1f),
-            DeltaRule.ofMamba(keys, values, size, valueSize, vector(values, -0.5f), vector(values, 0), vector(values, 1)),
-            Norm.rms(vector(inner, 1), 1e-5f), matrix(width, inner))));
+    x.plus(
+        x.norm(norm(width))
+            .recur(
+                new ProgramBuilder.MambaBlock(
+                    matrix(heads, width),
+                    matrix(values, width),
+                    matrix(inner, width),
+                    vector(5 * heads, 0.1f),
+                    DeltaRule.ofMamba(
+                        keys,
+                        values,
+                        size,
+                        valueSize,
+                        vector(values, -0.5f),
+                        vector(values, 0),
+                        vector(values, 1)),
+                    Norm.rms(vector(inner, 1), 1e-5f),
+                    matrix(width, inner))));
     return this;
   }
 

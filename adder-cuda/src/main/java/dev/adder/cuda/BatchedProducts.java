@@ -1,9 +1,8 @@
 package dev.adder.cuda;
 
-import dev.adder.program.Program;
-
 import dev.adder.backend.Struct;
 import dev.adder.program.Buffer;
+import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
@@ -22,7 +21,7 @@ final class BatchedProducts {
   // Fewer rows wait for the weights, and would only lose by rounded inputs.
   private static final int FEWEST_FP8_ROWS = 65;
   private static final int WIDEST_SMALL_ENCODER = 1024;
-private static final int MOST_SPLITS = 16;
+  private static final int MOST_SPLITS = 16;
   private static final int LEAST_SPLIT_COLUMNS = 256;
   private static final List<String> PLACES = List.of("a", "b", "c");
 
@@ -62,11 +61,13 @@ private static final int MOST_SPLITS = 16;
             : compile(new BatchedShape(64, BatchedShape.MOST_TOKENS, true, card, tuning));
 
     // An encoder of small matrices gains more by fused biases and activations than by cuBLASLt.
-Program program = owner.layout.program();
+    Program program = owner.layout.program();
     mostRows =
         !variants.getLast().shape.hasWarpGroups()
             ? MOST_ROWS
-            : program.isCausal() || program.hiddenSize() > WIDEST_SMALL_ENCODER ? MOST_ROWS_ON_WARP_GROUPS : Integer.MAX_VALUE;
+            : program.isCausal() || program.hiddenSize() > WIDEST_SMALL_ENCODER
+                ? MOST_ROWS_ON_WARP_GROUPS
+                : Integer.MAX_VALUE;
     rounded = fp8Bytes == 0 ? 0 : owner.gpu.allocate(fp8Bytes);
   }
 

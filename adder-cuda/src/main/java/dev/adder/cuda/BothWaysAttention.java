@@ -28,8 +28,10 @@ final class BothWaysAttention implements StepAttention {
     this.owner = owner;
     inFloats = owner.plan.isAllFloats();
     // Most texts are short, but pictures and sounds have many rows.
-boolean isLong = owner.layout.program().readout().isEmpty() && owner.layout.headKinds().stream().allMatch(kind -> kind.size() <= 96);
-partRows = inFloats ? 8 : isLong ? 128 : 64;
+    boolean isLong =
+        owner.layout.program().readout().isEmpty()
+            && owner.layout.headKinds().stream().allMatch(kind -> kind.size() <= 96);
+    partRows = inFloats ? 8 : isLong ? 128 : 64;
     listed = Arena.ofAuto().allocate(JAVA_INT, 2L * capacity);
     parts = owner.gpu.allocate(listed.byteSize());
     for (HeadKind kind : owner.layout.headKinds()) {

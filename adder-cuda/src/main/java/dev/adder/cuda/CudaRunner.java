@@ -60,8 +60,8 @@ final class CudaRunner implements Runner {
 
   private final Gpu.Kernel readAll;
   private final MemorySegment logitsRow;
-private @Nullable MemorySegment allLogits;
-private int sharedOutputs;
+  private @Nullable MemorySegment allLogits;
+  private int sharedOutputs;
   private @Nullable Megakernel several;
 
   CudaRunner(Gpu gpu, Program program, Settings settings, Tuning tuning) {
@@ -223,7 +223,7 @@ private int sharedOutputs;
     parts.gpu.pin(room);
   }
 
-@Override
+  @Override
   public void run(Batch batch) {
     parts.gpu.bind();
     boolean decodes =
@@ -234,7 +234,7 @@ private int sharedOutputs;
     // Few runs ever need the wider kernel, so it is compiled at first use, before the clock starts.
     if (decodes && batch.rows() > 1) compileSeveral();
     parts.picks.clear();
-sharedOutputs = 0;
+    sharedOutputs = 0;
     parts.watchdog.start();
     if (causal) parts.pages.prepare(batch);
     if (decodes) decode(batch, requireNonNull(single));
@@ -280,10 +280,11 @@ sharedOutputs = 0;
   @Override
   public void copyPage(Runner source, int from, int to) {
     parts.gpu.bind();
-    parts.gpu.copy(parts.pages.address(to), ((CudaRunner) source).parts.pages.address(from), pageBytes());
+    parts.gpu.copy(
+        parts.pages.address(to), ((CudaRunner) source).parts.pages.address(from), pageBytes());
   }
 
-@Override
+  @Override
   public void readState(int state, MemorySegment into) {
     parts.gpu.bind();
     parts.gpu.download(into, parts.pages.state(state));
@@ -332,17 +333,25 @@ sharedOutputs = 0;
   public boolean shareLogits(int outputs) {
     Program program = parts.layout.program();
     parts.gpu.bind();
-    if (allLogits == null) allLogits = parts.gpu.allocateHost(logitsBytes(program, capacity.outputs()));
-    if (outputs > 0) parts.gpu.download(allLogits.asSlice(0, logitsBytes(program, outputs)), parts.logits);
+    if (allLogits == null)
+      allLogits = parts.gpu.allocateHost(logitsBytes(program, capacity.outputs()));
+    if (outputs > 0)
+      parts.gpu.download(allLogits.asSlice(0, logitsBytes(program, outputs)), parts.logits);
     sharedOutputs = outputs;
     return true;
   }
 
   @Override
-public void logits(int output, float[] into) {
+  public void logits(int output, float[] into) {
     int vocabulary = parts.layout.program().vocabulary();
     if (output < sharedOutputs) {
-      MemorySegment.copy(requireNonNull(allLogits), JAVA_FLOAT, logitsBytes(parts.layout.program(), output), into, 0, vocabulary);
+      MemorySegment.copy(
+          requireNonNull(allLogits),
+          JAVA_FLOAT,
+          logitsBytes(parts.layout.program(), output),
+          into,
+          0,
+          vocabulary);
       return;
     }
     parts.gpu.bind();

@@ -1,7 +1,6 @@
 package dev.adder.cuda;
 
 import dev.adder.backend.Batch;
-
 import dev.adder.backend.ExpertStacks;
 import dev.adder.cuda.PhaseWords.Attention;
 import dev.adder.cuda.PhaseWords.Common;
@@ -63,9 +62,9 @@ final class DecodePlan {
     }
     for (int i = 0; i < program.steps().size(); i++) {
       Step step = program.steps().get(i);
-Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
+      Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
       if (program.givesLogits() && i == program.steps().size() - 1) addOutputs(transfers);
-// Batches with pictures go to the tensor cores.
+      // Batches with pictures go to the tensor cores.
       if (!(step instanceof Step.Inject)) channels.enter(i, step);
       switch (step) {
         case Step.Inject _ -> {}
@@ -87,9 +86,14 @@ Step next = program.steps().get(Math.min(i + 1, program.steps().size() - 1));
               new AdapterPhases(layout, channels).wordsOf(shrink, it));
         }
         case Step.HeadLinear it ->
-            add(step.label(), template("HeadLinear", it.heads(), it.leading(), it.kept(), it.inputs(), it.outputs()),
-                inputWords(it.input(), null).put(Common.OUTPUT, channels.write(it.output())).at(PhaseWords.HeadLinear.HEAD_WEIGHTS, layout.vector(it.weights())));
-case Step.Clamp it ->
+            add(
+                step.label(),
+                template(
+                    "HeadLinear", it.heads(), it.leading(), it.kept(), it.inputs(), it.outputs()),
+                inputWords(it.input(), null)
+                    .put(Common.OUTPUT, channels.write(it.output()))
+                    .at(PhaseWords.HeadLinear.HEAD_WEIGHTS, layout.vector(it.weights())));
+        case Step.Clamp it ->
             add(
                 step.label(),
                 template("Clamp", it.output().width(), it.activation()),
@@ -98,8 +102,7 @@ case Step.Clamp it ->
                     .number(PhaseWords.Clamp.LOW, it.low())
                     .number(PhaseWords.Clamp.HIGH, it.high()));
         case Step.CrossAttention it -> addAttention(it.likeness(), it, next);
-        case GridStep _ ->
-            throw new IllegalStateException("grids are not decoded");
+        case GridStep _ -> throw new IllegalStateException("grids are not decoded");
         case Step.Normalise normalise ->
             add(
                 step.label(),
@@ -107,18 +110,22 @@ case Step.Clamp it ->
                 inputWords(normalise.input(), normalise.norm())
                     .put(Common.OUTPUT, channels.write(normalise.output())));
         case Step.Linear linear -> addLinear(linear);
-        case Step.Attention attention ->
-            addAttention(attention, null, next);
+        case Step.Attention attention -> addAttention(attention, null, next);
       }
     }
-    if (program.givesLogits()) add("choose", template("Choose", program.vocabulary()), new PhaseWords());
+    if (program.givesLogits())
+      add("choose", template("Choose", program.vocabulary()), new PhaseWords());
     else addOutputs(transfers);
   }
 
   private void addOutputs(Transfers transfers) {
     for (Buffer output : layout.program().outputRows())
-      add("output", template("Send", output.width()),
-          new PhaseWords().put(Common.INPUT, channels.read(output)).at(PhaseWords.Transfer.ROWS_AT, transfers.offset(output)));
+      add(
+          "output",
+          template("Send", output.width()),
+          new PhaseWords()
+              .put(Common.INPUT, channels.read(output))
+              .at(PhaseWords.Transfer.ROWS_AT, transfers.offset(output)));
   }
 
   /**
@@ -286,7 +293,7 @@ case Step.Clamp it ->
                 channels.write(Objects.requireNonNullElse(rounded, step.output())))
             .put(Attention.KV_SLOT, () -> layout.slot(step))
             .put(Attention.WINDOW, across == null ? heads::window : across::length)
-.put(Attention.FIRST_PAGE, () -> across == null ? 0 : across.from() / Batch.PAGE)
+            .put(Attention.FIRST_PAGE, () -> across == null ? 0 : across.from() / Batch.PAGE)
             .number(Attention.SCORE_SCALE, heads.scale())
             .at(Attention.QUERY_NORM, layout.normWeight(step.queryNorm()))
             .at(Attention.KEY_NORM, layout.normWeight(step.keyNorm()))
@@ -295,7 +302,10 @@ case Step.Clamp it ->
             .at(Attention.VALUE_NORM, layout.normWeight(step.valueNorm()))
             .at(Attention.SINK_SCORES, layout.vector(step.sinks()));
     add("attention", namespace(kind) + "::" + template("Attend", across != null), words);
-    add("attention, combining", namespace(kind) + "::" + template("Combine", rounds, across != null), words);
+    add(
+        "attention, combining",
+        namespace(kind) + "::" + template("Combine", rounds, across != null),
+        words);
   }
 
   private void addExperts(Step.Experts step) {
@@ -328,7 +338,9 @@ case Step.Clamp it ->
             mixture.experts().size(),
             mixture.used(),
             routing.sigmoid(),
-            routing.renormalised(), routing.groups(), routing.usedGroups(),
+            routing.renormalised(),
+            routing.groups(),
+            routing.usedGroups(),
             format(stacks.gates().weight()),
             format(stacks.downs().weight()),
             mixture.activation(),
@@ -383,7 +395,8 @@ case Step.Clamp it ->
             .put(Delta.GATES, channels.read(step.gates()))
             .put(Common.OUTPUT, channels.write(step.output()))
             .put(Delta.STATE, () -> layout.stateOffset(step))
-            .at(Delta.SKIPS, layout.vector(rule.skips())) .at(Delta.RATES, layout.vector(rule.rates()))
+            .at(Delta.SKIPS, layout.vector(rule.skips()))
+            .at(Delta.RATES, layout.vector(rule.rates()))
             .at(Delta.BIASES, layout.vector(rule.biases())));
   }
 

@@ -44,9 +44,9 @@ final class DriverGpu implements Gpu {
   private @Nullable CublasLt blas;
 
   // The collector must not free it first.
-private final List<MemorySegment> pinned = new ArrayList<>();
+  private final List<MemorySegment> pinned = new ArrayList<>();
 
-DriverGpu(Driver driver, int device, Nvrtc compiler) {
+  DriverGpu(Driver driver, int device, Nvrtc compiler) {
     this.driver = driver;
     this.device = device;
     this.compiler = compiler;
@@ -116,7 +116,7 @@ DriverGpu(Driver driver, int device, Nvrtc compiler) {
     driver.call("cuMemcpyDtoD_v2", to, from, bytes);
   }
 
-@Override
+  @Override
   public void upload(long to, MemorySegment from) {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment outsideHeap =
@@ -262,7 +262,7 @@ DriverGpu(Driver driver, int device, Nvrtc compiler) {
     if (blas != null) blas.close();
     releases.forEach((handle, release) -> driver.status(release, handle));
     releases.clear();
-pinned.clear();
+    pinned.clear();
     driver.status("cuDevicePrimaryCtxRelease_v2", device);
   }
 }

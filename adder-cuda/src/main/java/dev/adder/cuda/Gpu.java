@@ -62,7 +62,7 @@ interface Gpu extends AutoCloseable {
   /** Queues a copy within the device. */
   void copy(long to, long from, long bytes);
 
-void upload(long to, MemorySegment from);
+  void upload(long to, MemorySegment from);
 
   void download(MemorySegment to, long from);
 

@@ -13,8 +13,9 @@ final class GridAttention {
   private static final int TILE_BYTES = 4 * TILE * GridStep.HEAD;
   static final int WARP_GROUPS = 3;
   private static final int RING_TILES = 6;
-  static final int HOPPER_SHARED_BYTES = RING_TILES * TILE_BYTES + 2 * 64 * WARP_GROUPS * GridStep.HEAD + 1024;
-private static final int FLASH_SHARED_BYTES = 2 * (128 + 2 * 64) * (GridStep.HEAD + 8);
+  static final int HOPPER_SHARED_BYTES =
+      RING_TILES * TILE_BYTES + 2 * 64 * WARP_GROUPS * GridStep.HEAD + 1024;
+  private static final int FLASH_SHARED_BYTES = 2 * (128 + 2 * 64) * (GridStep.HEAD + 8);
 
   private final GridSteps owner;
   private final int views;
@@ -66,9 +67,7 @@ private static final int FLASH_SHARED_BYTES = 2 * (128 + 2 * 64) * (GridStep.HEA
     int queries = grid.rows() * (across ? chunk.count() : 1);
     owner.launch(
         "attend_views",
-        hopper
-            ? HOPPER_SHARED_BYTES
-            : FLASH_SHARED_BYTES,
+        hopper ? HOPPER_SHARED_BYTES : FLASH_SHARED_BYTES,
         Math.ceilDiv(queries, hopper ? 64 * WARP_GROUPS : 128),
         GridStep.heads(grid) * (across ? 1 : chunk.count()),
         hopper ? 128 * WARP_GROUPS : 128,

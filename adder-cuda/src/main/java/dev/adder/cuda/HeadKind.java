@@ -1,10 +1,9 @@
 package dev.adder.cuda;
 
-import dev.adder.program.Scoring;
-
 import dev.adder.backend.Batch;
 import dev.adder.program.Heads;
 import dev.adder.program.Rotary;
+import dev.adder.program.Scoring;
 import dev.adder.program.Step;
 import org.jspecify.annotations.Nullable;
 
@@ -16,7 +15,7 @@ record HeadKind(
     boolean normed,
     boolean valuesNormed,
     boolean sinks,
-Scoring scoring,
+    Scoring scoring,
     @Nullable Rotary rotary) {
   private static final int SHORTEST_SPAN = 16;
 
@@ -29,7 +28,7 @@ Scoring scoring,
         step.queryNorm() != null,
         step.valueNorm() != null,
         step.sinks() != null,
-heads.scoring(),
+        heads.scoring(),
         step.rotary());
   }
 
@@ -84,8 +83,13 @@ heads.scoring(),
         .constant("HEAD_NORMS", normed)
         .constant("VALUE_NORMS", valuesNormed)
         .constant("SINKS", sinks)
-.line("constexpr float SCORE_CAP = " + scoring.cap() + ", SCORE_GROWTH = " + scoring.growth() + ";")
-.constant("SCORE_PERIOD", scoring.period())
+        .line(
+            "constexpr float SCORE_CAP = "
+                + scoring.cap()
+                + ", SCORE_GROWTH = "
+                + scoring.growth()
+                + ";")
+        .constant("SCORE_PERIOD", scoring.period())
         .constant("ROTARY_PAIRS", rotary == null ? 0 : rotary.pairs())
         .constant("ROTARY_INTERLEAVED", rotary != null && rotary.interleaved())
         .constant("ROTARY_AXES", rotary != null && rotary.hasAxes());

@@ -50,7 +50,9 @@ final class Layout {
             || program.steps().stream()
                     .anyMatch(
                         step ->
-                            step instanceof Step.Elementwise elementwise && elementwise.norm() != null && !elementwise.onlyNormalises())
+                            step instanceof Step.Elementwise elementwise
+                                && elementwise.norm() != null
+                                && !elementwise.onlyNormalises())
                 && program.matrices().stream()
                     .noneMatch(matrix -> matrix.format() == WeightFormat.F16)
                 && program.denseType() != WeightFormat.F32;

@@ -91,7 +91,9 @@ final class Mixtures {
             .constant("USED", mixture.used())
             .constant("SIGMOIDS", mixture.routing().sigmoid())
             .constant("RENORMALISED", mixture.routing().renormalised())
-            .constant("ROUTING_GROUPS", mixture.routing().groups()).constant("USED_GROUPS", mixture.routing().usedGroups()) .constant("EXPERT_ACTIVATION", mixture.activation().code())
+            .constant("ROUTING_GROUPS", mixture.routing().groups())
+            .constant("USED_GROUPS", mixture.routing().usedGroups())
+            .constant("EXPERT_ACTIVATION", mixture.activation().code())
             .constant("UP_ACTIVATION", mixture.upActivation().code())
             .include("grouped.cuh");
     mixture.experts().getFirst().matrices().stream()

@@ -1,11 +1,10 @@
 package dev.adder.cuda;
 
-import dev.adder.backend.Struct;
-
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.Struct;
 import dev.adder.program.Step;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -48,7 +47,7 @@ final class PagedAttention implements StepAttention {
               .constant("ROW_WARPS", ROW_WARPS)
               .define("HAS_BLOCKS", owner.layout.program().block() > 0 ? 1 : 0)
               .define("ATTENDS_ACROSS", owner.layout.program().pagesAcross(Batch.PAGE) > 0 ? 1 : 0)
-.include("attention.cu")
+              .include("attention.cu")
               .toString();
       compiled.put(kind, new Compiled(owner.gpu.module(source), kind.flashSharedBytes(span)));
     }
@@ -122,18 +121,28 @@ final class PagedAttention implements StepAttention {
         HeadKind.of(step.likeness()),
         batch.rows(),
         step.length(),
-        List.of(described.set("window", step.length()).longs(), products.handOver(owner.address(step.queries(), 0))),
+        List.of(
+            described.set("window", step.length()).longs(),
+            products.handOver(owner.address(step.queries(), 0))),
         step.from() / Batch.PAGE);
   }
 
   // Few rows get more warps each, so that the card is still full.
-  private void launchRows(String name, HeadKind kind, int rows, int positions, List<long[]> structures, long... more) {
+  private void launchRows(
+      String name, HeadKind kind, int rows, int positions, List<long[]> structures, long... more) {
     int filling = ROW_WARPS / Math.ceilDiv(kind.sets() * rows, owner.gpu.card().multiprocessors());
     int useful = Math.max(Math.ceilDiv(positions, POSITIONS_A_WARP), kind.setQueries() + 2);
-    int warps = Math.clamp(Math.min(filling, useful), FEWEST_ROW_WARPS, MOST_PARTIAL_BYTES / kind.partialBytes());
-    Gpu.Kernel kernel = owner.eagerKernel(requireNonNull(compiled.get(kind)).module, name, MOST_PARTIAL_BYTES);
+    int warps =
+        Math.clamp(
+            Math.min(filling, useful), FEWEST_ROW_WARPS, MOST_PARTIAL_BYTES / kind.partialBytes());
+    Gpu.Kernel kernel =
+        owner.eagerKernel(requireNonNull(compiled.get(kind)).module, name, MOST_PARTIAL_BYTES);
     owner.gpu.launchWith(
         new Gpu.Kernel(kernel.handle(), warps * kind.partialBytes(), kernel.eager()),
-        kind.sets(), rows, 32 * warps, structures, more);
+        kind.sets(),
+        rows,
+        32 * warps,
+        structures,
+        more);
   }
 }

@@ -46,7 +46,7 @@ final class Pages {
       int end = batch.sequenceEnd(row);
       Arrays.fill(rowTables, row, end, tables + 8L * entries);
       int count = Math.max(pagesAcross, batch.position(end - 1) / Batch.PAGE + 1);
-for (int i = 0; i < count; i++, entries++) {
+      for (int i = 0; i < count; i++, entries++) {
         long address = address(batch.pages(row)[i]);
         changed |= uploaded[entries] != address;
         uploaded[entries] = address;
@@ -66,9 +66,9 @@ for (int i = 0; i < count; i++, entries++) {
   long spareTable() {
     if (spareTable == 0) {
       long[] entries = new long[Math.max(1, pagesAcross)];
-Arrays.fill(entries, gpu.allocate(pageBytes + Layout.ALIGNMENT));
-spareTable = gpu.allocate(8L * entries.length);
-gpu.upload(spareTable, MemorySegment.ofArray(entries));
+      Arrays.fill(entries, gpu.allocate(pageBytes + Layout.ALIGNMENT));
+      spareTable = gpu.allocate(8L * entries.length);
+      gpu.upload(spareTable, MemorySegment.ofArray(entries));
     }
     return spareTable;
   }

@@ -121,12 +121,12 @@ final class PhaseWords {
     HEAD_WEIGHTS
   }
 
-enum Clamp implements Word {
+  enum Clamp implements Word {
     LOW,
     HIGH
   }
 
-enum Convolve implements Word {
+  enum Convolve implements Word {
     BEFORE,
     AFTER,
     WEIGHTS,
@@ -138,7 +138,8 @@ enum Convolve implements Word {
     DECAYS,
     GATES,
     STATE,
-    RATES, SKIPS,
+    RATES,
+    SKIPS,
     BIASES
   }
 
@@ -160,7 +161,9 @@ enum Convolve implements Word {
         + macro(Attention.values())
         + macro(Experts.values())
         + macro(Elementwise.values())
-        + macro(Clamp.values()) + macro(HeadLinear.values()) + macro(Convolve.values())
+        + macro(Clamp.values())
+        + macro(HeadLinear.values())
+        + macro(Convolve.values())
         + macro(Delta.values());
   }
 

@@ -21,7 +21,7 @@ final class Prefill extends TokenStepper {
   private final boolean cublas;
   private final long factors;
   private final long expanded;
-private final long narrowed;
+  private final long narrowed;
   private final BatchedProducts batched;
   private final @Nullable Mixtures mixtures;
   private final @Nullable Recurrences recurrences;
@@ -33,7 +33,8 @@ private final long narrowed;
     cublas = tuning.cublas();
     factors = gpu.allocate(plan.factorRowBytes() * capacity);
     expanded = gpu.allocate(plan.expandedBytes());
-narrowed = plan.narrowedRowBytes() == 0 ? 0 : gpu.allocate(3 * plan.narrowedRowBytes() * capacity);
+    narrowed =
+        plan.narrowedRowBytes() == 0 ? 0 : gpu.allocate(3 * plan.narrowedRowBytes() * capacity);
     batched =
         new BatchedProducts(
             this,
@@ -75,9 +76,21 @@ narrowed = plan.narrowedRowBytes() == 0 ? 0 : gpu.allocate(3 * plan.narrowedRowB
       case Step.Shrink it -> requireNonNull(adapters).shrink(it, rows);
       case Step.Expand it -> requireNonNull(adapters).expand(it, rows, batched);
       case Step.HeadLinear it ->
-  gpu.launch(kernel("project_heads"), Math.ceilDiv(rows, 8), it.heads(), THREADS, address(it.input(), 0), vector(it.weights()), address(it.output(), 0), rows, it.leading(), it.kept(), it.inputs(), it.outputs());
-case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
-      
+          gpu.launch(
+              kernel("project_heads"),
+              Math.ceilDiv(rows, 8),
+              it.heads(),
+              THREADS,
+              address(it.input(), 0),
+              vector(it.weights()),
+              address(it.output(), 0),
+              rows,
+              it.leading(),
+              it.kept(),
+              it.inputs(),
+              it.outputs());
+      case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
+
       default -> super.runOther(step, rows);
     }
   }
@@ -87,7 +100,8 @@ case Step.Delta delta -> requireNonNull(recurrences).deltaRule(delta);
   long attended(Buffer buffer, int which, int rows) {
     if (!plan.holdsFloats(buffer)) return address(buffer, 0);
     long halves = narrowed + which * plan.narrowedRowBytes() * rows;
-    normalise(eagerKernel("normalise", 0), buffer, null, 0, rows, THREADS, halves, 0, batched.handOver());
+    normalise(
+        eagerKernel("normalise", 0), buffer, null, 0, rows, THREADS, halves, 0, batched.handOver());
     return halves;
   }
 

@@ -1,8 +1,5 @@
 package dev.adder.cuda;
 
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
-
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
@@ -14,6 +11,8 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Launches recurrent.cuh's kernels. */
 final class Recurrences {
@@ -52,7 +51,10 @@ final class Recurrences {
 
   /** Returns the arguments of delta.cuh's template. */
   static String shape(DeltaRule rule) {
-    return Stream.of(rule.keys(), rule.values(), rule.size(), rule.valueSize(), rule.tiled(), rule.isMamba()).map(String::valueOf).collect(Collectors.joining(", "));
+    return Stream.of(
+            rule.keys(), rule.values(), rule.size(), rule.valueSize(), rule.tiled(), rule.isMamba())
+        .map(String::valueOf)
+        .collect(Collectors.joining(", "));
   }
 
   /** Tells the device where each row's states are. */
@@ -105,7 +107,8 @@ final class Recurrences {
         owner.address(step.gates(), 0),
         owner.vector(rule.rates()),
         owner.vector(rule.biases()),
-        owner.vector(rule.norm().weight()), owner.vector(rule.skips()),
+        owner.vector(rule.norm().weight()),
+        owner.vector(rule.skips()),
         carried,
         owner.address(step.output(), 0),
         owner.layout.stateOffset(step),

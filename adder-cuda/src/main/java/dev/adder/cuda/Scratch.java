@@ -94,14 +94,14 @@ record Scratch(int rows, int grid, int slotBytes, int partialPackets, int room) 
                 : sectionBytes(down(mixture), 1, sectionPackets(mixture)));
       }
       case Step.CrossAttention it -> bytes(it.likeness());
-case Step.Attention attention -> {
+      case Step.Attention attention -> {
         HeadKind kind = HeadKind.of(attention);
         int team = (splits(kind) + 2 * rows) * partialBytes(kind);
         yield Math.max(
             attendBytes(kind, mergedHeads(kind)), rows > 1 && 2 * team <= room ? 2 * team : team);
       }
       case Step.Delta _ -> DELTA_BYTES;
-case Step.HeadLinear it -> 4 * rows * (it.leading() + it.inputs() + 32 * DecodeShape.WARPS);
+      case Step.HeadLinear it -> 4 * rows * (it.leading() + it.inputs() + 32 * DecodeShape.WARPS);
       case Step.Expand it -> 4 * rows * it.shrunk().width();
       default -> 0;
     };

@@ -1,11 +1,10 @@
 package dev.adder.cuda;
 
-import dev.adder.io.Lazy;
-import dev.adder.tensor.Codebook;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.io.Lazy;
+import dev.adder.tensor.Codebook;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -22,7 +21,7 @@ final class Sources {
 
   private static final Lazy<String> CODEBOOKS = new Lazy<>(() -> Codebook.declarations(0, 1, 2, 3));
 
-private final StringBuilder text = new StringBuilder();
+  private final StringBuilder text = new StringBuilder();
   private final Set<String> included = new HashSet<>();
 
   /** Starts with what every kernel needs to know of the model's halves and cache. */
@@ -72,7 +71,7 @@ private final StringBuilder text = new StringBuilder();
   private static String read(String name) {
     if (name.equals("abi.cuh")) return Abi.header();
     if (name.equals("codebooks.h")) return CODEBOOKS.get();
-if (name.equals("widths.cuh")) return BatchedShape.widths();
+    if (name.equals("widths.cuh")) return BatchedShape.widths();
     try (InputStream in = requireNonNull(Sources.class.getResourceAsStream(name), name)) {
       return new String(in.readAllBytes(), UTF_8);
     } catch (IOException e) {

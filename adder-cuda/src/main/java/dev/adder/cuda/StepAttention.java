@@ -1,13 +1,13 @@
 package dev.adder.cuda;
 
-import dev.adder.backend.Struct;
-import java.util.HashMap;
-import dev.adder.program.Buffer;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.Struct;
+import dev.adder.program.Buffer;
 import dev.adder.program.Norm;
 import dev.adder.program.Step;
+import java.util.HashMap;
 
 /** Attention for a batch that runs step by step. */
 sealed interface StepAttention permits PagedAttention, BothWaysAttention {
@@ -22,11 +22,11 @@ sealed interface StepAttention permits PagedAttention, BothWaysAttention {
     Layout layout = owner.layout;
     Norm queryNorm = step.queryNorm();
     var found = new HashMap<Buffer, Long>();
-for (Buffer input : step.reads()) {
-  int which = found.size();
-  found.computeIfAbsent(input, _ -> owner.attended(input, which, batch.rows()));
-}
-return Abi.ATTENDING
+    for (Buffer input : step.reads()) {
+      int which = found.size();
+      found.computeIfAbsent(input, _ -> owner.attended(input, which, batch.rows()));
+    }
+    return Abi.ATTENDING
         .create()
         .set("queries", requireNonNull(found.get(step.queries())))
         .set("keys", requireNonNull(found.get(step.keys())))

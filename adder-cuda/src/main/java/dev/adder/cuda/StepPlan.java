@@ -29,7 +29,7 @@ final class StepPlan {
   private final boolean plainCopies;
   private final boolean exact;
   private final boolean allFloats;
-private final long narrowedRowBytes;
+  private final long narrowedRowBytes;
 
   StepPlan(Layout layout, boolean exact, Tuning tuning) {
     plainCopies = tuning.plainCopies();
@@ -129,7 +129,7 @@ private final long narrowedRowBytes;
     return narrowedRowBytes;
   }
 
-long factorRowBytes() {
+  long factorRowBytes() {
     return layout.program().products().stream()
         .filter(product -> product.factor() != null)
         .mapToLong(product -> rowBytes(product.output()))
@@ -163,7 +163,8 @@ long factorRowBytes() {
     return memory.bytes()
         + rows
             * (normedRowBytes()
-                + factorRowBytes() + 3 * narrowedRowBytes
+                + factorRowBytes()
+                + 3 * narrowedRowBytes
                 + fp8RowBytes()
                 + Abi.CARRIED.bytes()
                 + Mixtures.rowBytes(layout.program()))

@@ -1,9 +1,8 @@
 package dev.adder.cuda;
 
-import dev.adder.program.Scoring;
-
 import dev.adder.Settings;
 import dev.adder.program.Program;
+import dev.adder.program.Scoring;
 import dev.adder.program.Step;
 import java.util.Optional;
 
@@ -13,16 +12,18 @@ final class Support {
 
   static Optional<String> whyNot(Step step, Program program, Settings settings) {
     boolean exact = settings.exact();
-    
+
     boolean onlyInPrefill =
         step instanceof Step.Experts
             || step instanceof Step.Shrink
-            || step instanceof Step.CrossAttention || step instanceof Step.HeadLinear
+            || step instanceof Step.CrossAttention
+            || step instanceof Step.HeadLinear
             || step.stateFloats() > 0;
     if (onlyInPrefill && !program.isCausal()) return Optional.of("encoders have no kernel for it");
     return Optional.ofNullable(
         switch (step) {
-          case Step.CrossAttention _ when program.roundedCache() != null -> "it takes no rounded keys";
+          case Step.CrossAttention _ when program.roundedCache() != null ->
+              "it takes no rounded keys";
           case Step.Embed it when it.types() != null && program.isCausal() ->
               "only encoders take token types";
           case Step.Attention it when it.distanceBias() != null && it.heads().causal() ->
@@ -30,7 +31,9 @@ final class Support {
           case Step.Attention it
               when !program.isCausal() && (it.heads().causal() || it.borrows()) ->
               "in encoders each attention looks both ways, at keys of its own";
-          case Step.Attention it when !it.heads().causal() && !it.heads().scoring().equals(Scoring.PLAIN) -> "encoders take only plain scores";
+          case Step.Attention it
+              when !it.heads().causal() && !it.heads().scoring().equals(Scoring.PLAIN) ->
+              "encoders take only plain scores";
           case Step.Attention it when it.heads().size() % 2 != 0 ->
               "its heads must have an even size";
           case Step.Attention it when !it.heads().causal() && exact ->
@@ -38,8 +41,7 @@ final class Support {
 
           case Step.Linear it when it.products().size() > PhaseWords.MOST_PRODUCTS ->
               "it has more than " + PhaseWords.MOST_PRODUCTS + " products";
-          case Step.Elementwise it
-              when it.norm() != null && it.run() % Layout.PANEL != 0 ->
+          case Step.Elementwise it when it.norm() != null && it.run() % Layout.PANEL != 0 ->
               "its norm must be a multiple of " + Layout.PANEL + " wide";
           default -> null;
         });

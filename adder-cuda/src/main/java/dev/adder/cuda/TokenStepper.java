@@ -1,8 +1,7 @@
 package dev.adder.cuda;
 
-import static java.util.Objects.requireNonNull;
-
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
 import dev.adder.program.Buffer;
@@ -64,7 +63,14 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
   void runOther(Step step, int rows) {
     switch (step) {
       case Step.Clamp it ->
-          mapRows("clamp_rows", it.input(), it.output(), rows, bits(it.low()), bits(it.high()), it.activation().code());
+          mapRows(
+              "clamp_rows",
+              it.input(),
+              it.output(),
+              rows,
+              bits(it.low()),
+              bits(it.high()),
+              it.activation().code());
       case Step.Elementwise it when it.norm() == null ->
           mapRows("multiply_rows", it.input(), it.output(), rows, it.input().width(), it.from());
       case Step.Elementwise it -> addNormed(it, requireNonNull(it.norm()), rows);
@@ -78,7 +84,13 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
         rows,
         1,
         THREADS,
-        joined(more, address(input, 0), plan.holdsFloats(input) ? 1 : 0, address(output, 0), plan.holdsFloats(output) ? 1 : 0, output.width()));
+        joined(
+            more,
+            address(input, 0),
+            plan.holdsFloats(input) ? 1 : 0,
+            address(output, 0),
+            plan.holdsFloats(output) ? 1 : 0,
+            output.width()));
   }
 
   /** Returns where attention's kernels find a step's queries, keys or values, by their number. */
@@ -151,7 +163,7 @@ abstract sealed class TokenStepper extends Stepper permits Prefill, ExactSteps, 
             normalise(step.input(), step.norm(), 0, batch.rows(), address(step.output(), 0), true);
         case Step.Linear linear -> linear(linear, batch, i == 0 ? linear : steps.get(i - 1));
         case Step.Attention attention -> attend(attention, batch);
-case Step.CrossAttention attention -> attendAcross(attention, batch);
+        case Step.CrossAttention attention -> attendAcross(attention, batch);
         default -> runOther(steps.get(i), batch.rows());
       }
       if (i + 1 == steps.size()) finish(batch);

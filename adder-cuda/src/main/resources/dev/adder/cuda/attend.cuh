@@ -162,7 +162,10 @@ struct Combine : NoWeights {
   static constexpr int QUADS = SPLITS * PARTIAL / 4, WIDTH = QUERY_HEADS * HEAD_SIZE;
   // With more heads than blocks, each half of a block takes one, if there is room for both.
   static constexpr int ITEMS = ROWS * QUERY_HEADS, TEAM_FLOATS = (SPLITS + 2 * ROWS) * PARTIAL,
-                       TEAMS = ROWS > 1 && ITEMS > GRID && 8 * TEAM_FLOATS <= SCRATCH_BYTES && HEAD_SIZE <= 512 ? 2 : 1,
+                       TEAMS = ROWS > 1 && ITEMS > GRID &&
+                                       8 * TEAM_FLOATS <= SCRATCH_BYTES &&HEAD_SIZE <= 512
+                                   ? 2
+                                   : 1,
                        TEAM_WARPS = WARPS / TEAMS, ADDERS = least(ROWS, TEAM_WARPS / 2);
   static_assert(4 * TEAMS * TEAM_FLOATS <= SCRATCH_BYTES && HEAD_SIZE <= 128 * TEAM_WARPS,
                 "the plan leaves room");
@@ -241,7 +244,8 @@ struct Combine : NoWeights {
   static INLINE void merge(Worker& me, const Phase& phase, int row, int head,
                            const float* partials) {
     const Row& own = launch.rows[row];
-    int added = ACROSS ? 0 : row - own.first_row + 1, at = row * row_stride(WIDTH) + head * HEAD_SIZE;
+    int added = ACROSS ? 0 : row - own.first_row + 1,
+        at = row * row_stride(WIDTH) + head * HEAD_SIZE;
     if (!ACROSS && adder(me) == 0 && head % HEAD_GROUP == 0) {
       uint8_t* cached = cached_key(own.pages, phase.word(KV_SLOT), head / HEAD_GROUP, own.position);
       store_cached(cached, partials + (SPLITS + ROWS + added - 1) * PARTIAL);

@@ -107,10 +107,10 @@ extern "C" __global__ void __launch_bounds__(32 * PART_ROWS)
 }
 #else
 namespace flash {
-// With no cache to match, a head is padded only for the tensor cores. 
-constexpr int DIMENSIONS = round_up(HEAD_SIZE, HEAD_SIZE > 256 ? 256 : 16), FLASH_TILES = PART_ROWS / 64;
+// With no cache to match, a head is padded only for the tensor cores.
+constexpr int DIMENSIONS = round_up(HEAD_SIZE, HEAD_SIZE > 256 ? 256 : 16),
+              FLASH_TILES = PART_ROWS / 64;
 #include "flash_warp.cuh"
-
 
 // Copies a head of some rows, with zeros for those from `count` on.
 template <int ROWS>
@@ -165,8 +165,8 @@ extern "C" __global__ void __launch_bounds__(128) attend(Attending step, const i
   }
 
   UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
-    float inverse =
-        1 / (lane_sum<1, 4>(warp.total[r]) + sunk(step.sinks, head, warp.peak[r] * step.scale * LOG2_E));
+    float inverse = 1 / (lane_sum<1, 4>(warp.total[r]) +
+                         sunk(step.sinks, head, warp.peak[r] * step.scale * LOG2_E));
     int row = first + own + 8 * r + lane_id() / 4;
     if (row >= end) continue;
     uint32_t* to = (uint32_t*)(step.output(row, head) + from);

@@ -182,7 +182,8 @@ INLINE float sigmoid(float x) { return __fdividef(1, 1 + __expf(fminf(-x, 80)));
 INLINE float normal_share_below(float x) {
   float t = __fdividef(1, fmaf(0.2316419f, fabsf(x), 1)),
         tail = power_of_two(x * x * (-LOG2_E / 2)) * t *
-               (0.127414796f + t * (-0.142248368f + t * (0.710706871f + t * (-0.726576014f + t * 0.530702715f))));
+               (0.127414796f +
+                t * (-0.142248368f + t * (0.710706871f + t * (-0.726576014f + t * 0.530702715f))));
   return x < 0 ? tail : 1 - tail;
 }
 
@@ -190,7 +191,7 @@ INLINE float activate(int kind, float x) {
   if (kind == IDENTITY) return x;
   if (kind == RELU) return x < 0 ? 0 : x;
   if (kind == SQUARED_RELU) return x < 0 ? 0 : x * x;
-if (kind == GELU) return x * normal_share_below(x);
+  if (kind == GELU) return x * normal_share_below(x);
   if (kind == LIMITED_PLUS_ONE) return fminf(fmaxf(x, -7), 7) + 1;
   if (kind == TANH) return 2 * sigmoid(2 * x) - 1;
   if (kind == SIGMOID) return sigmoid(x);

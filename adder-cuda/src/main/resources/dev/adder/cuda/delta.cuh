@@ -11,16 +11,21 @@ INLINE float4 plus_times(const float4& a, const float4& b, float c) {
   return {a.x + b.x * c, a.y + b.y * c, a.z + b.z * c, a.w + b.w * c};
 }
 
-constexpr int power_of_two_within(int limit) { return limit < 2 ? 1 : 2 * power_of_two_within(limit / 2); }
+constexpr int power_of_two_within(int limit) {
+  return limit < 2 ? 1 : 2 * power_of_two_within(limit / 2);
+}
 
 template <int KEYS, int VALUES, int SIZE, int VALUE_SIZE, bool TILED, bool MAMBA>
 struct DeltaHead {
-  static constexpr int QUADS = VALUE_SIZE / 4, KEY_QUADS = SIZE / 4, PARTS = least(SIZE, power_of_two_within(256 / QUADS)), OWN = SIZE / PARTS;
-  static constexpr int WIDTH = VALUES * VALUE_SIZE, HEADS_WIDTH = 2 * KEYS * SIZE + WIDTH, CELLS = SIZE * VALUE_SIZE;
+  static constexpr int QUADS = VALUE_SIZE / 4, KEY_QUADS = SIZE / 4,
+                       PARTS = least(SIZE, power_of_two_within(256 / QUADS)), OWN = SIZE / PARTS;
+  static constexpr int WIDTH = VALUES * VALUE_SIZE, HEADS_WIDTH = 2 * KEYS * SIZE + WIDTH,
+                       CELLS = SIZE * VALUE_SIZE;
 
   // Where a head's query (0), key (1) or value (2) starts in its row.
   static INLINE int start(int head, int which) {
-    return which * KEYS * SIZE + (which == 2 ? head * VALUE_SIZE : (TILED ? head % KEYS : head / (VALUES / KEYS)) * SIZE);
+    return which * KEYS * SIZE +
+           (which == 2 ? head * VALUE_SIZE : (TILED ? head % KEYS : head / (VALUES / KEYS)) * SIZE);
   }
 
   static INLINE bool has_lane(int which) { return lane_id() < (which < 2 ? KEY_QUADS : QUADS); }
@@ -32,7 +37,9 @@ struct DeltaHead {
     // One warp calls this. Lanes past the head bring zeros. Mamba's score is its skip.
     INLINE void prepare(float4 q, float4 k, float4 v, float4 gate, float4 weight, float rate,
                         float biased, float score) {
-      if (!MAMBA) q = times(q, rsqrtf((lane_sum(dot(q, q)) + 1e-6f) * SIZE)), k = times(k, rsqrtf(lane_sum(dot(k, k)) + 1e-6f));
+      if (!MAMBA)
+        q = times(q, rsqrtf((lane_sum(dot(q, q)) + 1e-6f) * SIZE)),
+        k = times(k, rsqrtf(lane_sum(dot(k, k)) + 1e-6f));
       float time = biased > 20 ? biased : log1pf(__expf(biased)), both = lane_sum(dot(q, k));
       overlap = MAMBA ? both * time + score : both;
       decay = __expf(rate * time);

@@ -39,8 +39,10 @@ struct Clamp : NoWeights {
          first += GRID * THREADS) {
       int column = first % row_stride(WIDTH) + lane_id(),
           own = column < round_up(WIDTH, PANEL) ? first + lane_id() : -1;
-      float x = fminf(fmaxf(me.take(phase.channel(INPUT), own), phase.number(LOW)), phase.number(HIGH));
-      if (own >= 0) phase.channel(OUTPUT).publish(own, column < WIDTH ? activate(ACTIVATION, x) : 0.f);
+      float x =
+          fminf(fmaxf(me.take(phase.channel(INPUT), own), phase.number(LOW)), phase.number(HIGH));
+      if (own >= 0)
+        phase.channel(OUTPUT).publish(own, column < WIDTH ? activate(ACTIVATION, x) : 0.f);
     }
   }
 };

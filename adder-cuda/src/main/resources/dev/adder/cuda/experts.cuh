@@ -9,9 +9,9 @@
 __shared__ Pick picks[ROWS][32];
 
 // With SECTION_PACKETS, the downs' inputs do not fit together, and come in sections of that many.
-template <int WIDTH, int INNER, int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED, int RUNS, int USED_RUNS, int INWARD,
-          int OUTWARD, int ACTIVATION, int UP_ACTIVATION, bool BIASED, bool ACCUMULATES,
-          int SECTION_PACKETS>
+template <int WIDTH, int INNER, int COUNT, int USED, bool SIGMOIDS, bool RENORMALISED, int RUNS,
+          int USED_RUNS, int INWARD, int OUTWARD, int ACTIVATION, int UP_ACTIVATION, bool BIASED,
+          bool ACCUMULATES, int SECTION_PACKETS>
 struct Experts {
   enum { WORDS_OF_EXPERTS };
   using In = Matrix<INWARD, WIDTH>;

@@ -74,10 +74,10 @@ INLINE void flash_rows(const Attending& step, const int2* sequences, int longest
       page = cached_key(pages, slot, head / HEAD_GROUP, start + FLASH_SPAN);
     warp.score_keys(staged + own * FLASH_STRIDE, keys);
     UNROLL for (int r = 0; r < 2 * FLASH_TILES; r++) {
-      UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) if (SCORE_CAP > 0)
-        warp.score(r, i) = capped(warp.score(r, i) * scale * LOG2_E) / (scale * LOG2_E);
+      UNROLL for (int i = 0; i < FLASH_SPAN / 4; i++) if (SCORE_CAP > 0) warp.score(r, i) =
+          capped(warp.score(r, i) * scale * LOG2_E) / (scale * LOG2_E);
     }
-int ahead = position + own - start;
+    int ahead = position + own - start;
     if (ahead < FLASH_SPAN || ahead + 16 * FLASH_TILES > window) warp.mask(ahead, window, leads);
     await_copies<0>();
     if (start + FLASH_SPAN < end) fetch_span<DIMENSIONS>(keys, page);

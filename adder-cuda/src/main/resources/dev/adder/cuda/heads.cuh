@@ -98,7 +98,7 @@ struct Head {
     UNROLL for (int i = 0; i < 2 * PAIRS; i++) x[i] *= factor;
   }
 
-// Before and after a 4-bit cache: the Hadamard rotation, which is its own inverse.
+  // Before and after a 4-bit cache: the Hadamard rotation, which is its own inverse.
   INLINE void mix() {
     constexpr int SPAN = HEAD_SIZE & -HEAD_SIZE;
     if (CACHE_BITS != 4) return;

@@ -90,7 +90,8 @@ struct InputRow {
   }
 
   INLINE void receive(Worker& me, const Phase& phase, int row, int start, int first_weight = 0) {
-    receive_rows<1>(me, phase, row, start, [&](const InputRow& in, int) { *this = in; }, first_weight);
+    receive_rows<1>(
+        me, phase, row, start, [&](const InputRow& in, int) { *this = in; }, first_weight);
   }
 
   // Rows that fit in registers together share one trip to the L2 cache.
@@ -102,7 +103,8 @@ struct InputRow {
   }
 
   template <int COUNT, class Use>
-  static INLINE void receive_rows(Worker& me, const Phase& phase, int first, int start, Use use, int first_weight = 0) {
+  static INLINE void receive_rows(Worker& me, const Phase& phase, int first, int start, Use use,
+                                  int first_weight = 0) {
     const float4* weights = (const float4*)(phase.vector(NORM_WEIGHT) + first_weight);
     float4 weight[QUADS];
     UNROLL for (int i = 0; i < QUADS; i++) weight[i] =

@@ -68,5 +68,3 @@ extern "C" __global__ void activate_floats(float* values, int count, int activat
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < count) values[i] = activate(activation, values[i]) * scale;
 }
-
-

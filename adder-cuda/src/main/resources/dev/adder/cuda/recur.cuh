@@ -16,7 +16,7 @@ struct Convolve : NoWeights {
       UNROLL for (int i = 0; i < TAPS; i++) taps[i] =
           __ldg(phase.vector(WEIGHTS) + i * WIDTH + channel);
       float bias = __ldg(phase.vector(WEIGHTS) + TAPS * WIDTH + channel);
-for (int row = 0; row < ROWS; row++) {
+      for (int row = 0; row < ROWS; row++) {
         const Row& about = launch.rows[row];
         UNROLL for (int i = 0; i < TAPS - 1; i++) seen[i] =
             about.first_row != row ? seen[i + 1]
@@ -73,11 +73,14 @@ struct Delta {
     bool present = lane < Head::QUADS;
     float4 weight = present ? __ldg((const float4*)phase.vector(NORM_WEIGHT) + lane) : float4{};
     float rate = __ldg(phase.vector(RATES) + head), bias = __ldg(phase.vector(BIASES) + head);
-    float score = MAMBA ? __ldg(phase.vector(SKIPS) + head) : me.take(phase.channel(STRENGTHS), row * row_stride(VALUES) + head);
+    float score = MAMBA ? __ldg(phase.vector(SKIPS) + head)
+                        : me.take(phase.channel(STRENGTHS), row * row_stride(VALUES) + head);
     float decay = me.take(phase.channel(DECAYS), row * row_stride(VALUES) + head);
     uint4 x[3], gate[1];
     me.receive(phase.channel(INPUT), x, [&](int i) {
-      return Head::has_lane(i) ? row * row_stride(Head::HEADS_WIDTH) + Head::start(head, i) + 4 * lane : -1;
+      return Head::has_lane(i)
+                 ? row * row_stride(Head::HEADS_WIDTH) + Head::start(head, i) + 4 * lane
+                 : -1;
     });
     me.receive(phase.channel(GATES), gate, [&](int) {
       return present ? row * row_stride(Head::WIDTH) + head * VALUE_SIZE + 4 * lane : -1;

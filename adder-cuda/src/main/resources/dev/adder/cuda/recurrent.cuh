@@ -31,7 +31,8 @@ extern "C" __global__ void convolve(const uint16_t* in, const uint16_t* before,
 }
 
 #ifdef DELTA_SHAPE
-// One block for each head and sequence. Its warps prepare eight positions at a time. With skips, the outputs are FP32.
+// One block for each head and sequence. Its warps prepare eight positions at a time. With skips,
+// the outputs are FP32.
 extern "C" __global__ void __launch_bounds__(256)
     delta(const uint16_t* heads, const uint16_t* strengths, const uint16_t* decays,
           const uint16_t* gates, const float* rates, const float* biases, const float4* weights,

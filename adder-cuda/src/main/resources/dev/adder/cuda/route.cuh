@@ -21,11 +21,15 @@ struct Router {
   static INLINE void drop_other_groups(uint32_t (&ranks)[OWN]) {
     int lane = lane_id(), place = 0;
     auto group_of = [&](int i) { return (32 * i + lane) / (COUNT / GROUPS); };
-    auto value = [](uint32_t rank) { return __uint_as_float(rank ^ (rank >> 31 ? 1u << 31 : ~0u)); };
+    auto value = [](uint32_t rank) {
+      return __uint_as_float(rank ^ (rank >> 31 ? 1u << 31 : ~0u));
+    };
     float merit = 0;
     ROLLED for (int group = 0; group < GROUPS; group++) {
       uint32_t best = 0, second = 0;
-      UNROLL for (int i = 0; i < OWN; i++) if (group_of(i) == group) second = max(second, min(best, ranks[i])), best = max(best, ranks[i]);
+      UNROLL for (int i = 0; i < OWN; i++) if (group_of(i) == group) second =
+          max(second, min(best, ranks[i])),
+                                                                     best = max(best, ranks[i]);
       uint32_t top = __reduce_max_sync(ALL_LANES, best);
       bool has_top = lane == __ffs(__ballot_sync(ALL_LANES, best == top)) - 1;
       uint32_t next = __reduce_max_sync(ALL_LANES, has_top ? second : best);
@@ -36,10 +40,11 @@ struct Router {
       place += other > merit || other == merit && group < lane;
     }
     uint32_t kept = __ballot_sync(ALL_LANES, place < USED_GROUPS);
-    UNROLL for (int i = 0; i < OWN; i++) if (!(kept >> group_of(i) % 32 & 1)) ranks[i] = min(ranks[i], 1u);
+    UNROLL for (int i = 0; i < OWN; i++) if (!(kept >> group_of(i) % 32 & 1)) ranks[i] =
+        min(ranks[i], 1u);
   }
 
-INLINE Pick route(float (&scores)[OWN], const float* gains) const {
+  INLINE Pick route(float (&scores)[OWN], const float* gains) const {
     int lane = lane_id(), expert = 0;
     uint32_t ranks[OWN];
     UNROLL for (int i = 0; i < OWN; i++) {
@@ -51,7 +56,7 @@ INLINE Pick route(float (&scores)[OWN], const float* gains) const {
                                         : bits ^ ((int)bits >> 31 | 1u << 31);
     }
     if constexpr (GROUPS > 1) drop_other_groups(ranks);
-ROLLED for (int place = 0; place < USED; place++) {
+    ROLLED for (int place = 0; place < USED; place++) {
       uint32_t best = 0, first = COUNT;
       UNROLL for (int i = 0; i < OWN; i++) best = max(best, ranks[i]);
       best = __reduce_max_sync(ALL_LANES, best);

@@ -19,8 +19,8 @@ INLINE void attend_row(const Attending& step, const Gather& owed, int first_page
   int first_head = key_head * HEAD_GROUP + SET_HEADS * set,
       heads = min(SET_HEADS, HEAD_GROUP - SET_HEADS * set);
   let_next_start();
-  int end = ACROSS ? step.window : step.rows[row].y + 1, oldest = max(0, end - step.window), strip = oldest / STRIP + warp,
-      strips = ceil_div(end, STRIP);
+  int end = ACROSS ? step.window : step.rows[row].y + 1, oldest = max(0, end - step.window),
+      strip = oldest / STRIP + warp, strips = ceil_div(end, STRIP);
   uint8_t* const* pages = step.tables[row] + first_page;
   auto address = [&](int index) { return cached_key(pages, step.slot, key_head, index * STRIP); };
   const uint8_t* first_strip = address(min(strip, strips - 1));

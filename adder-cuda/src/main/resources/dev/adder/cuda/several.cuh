@@ -30,7 +30,8 @@ constexpr uint32_t CODE_GAIN = Format<F>::OFFSET ? 128 / most(4, Format<F>::OFFS
 
 // Ternary codes do not centre on their offset.
 template <int F>
-constexpr uint32_t CODE_LIFT = Format<F>::OFFSET ? EACH_BYTE(128 - Format<F>::OFFSET * CODE_GAIN<F>) : 0;
+constexpr uint32_t CODE_LIFT =
+    Format<F>::OFFSET ? EACH_BYTE(128 - Format<F>::OFFSET * CODE_GAIN<F>) : 0;
 
 // Keeps the compiler from reasoning about a value's bits, which here only adds instructions.
 INLINE int opaque(int value) {
@@ -49,8 +50,9 @@ INLINE void multiply_pair(const uint8_t* tile, int u, const InputPair<F>& x, uin
     int first = (u + i) / T::GROUPS * PANEL, g = (u + i) % T::GROUPS;
     decode_scales((format)F, T::block(tile, lane / 4, first), g, w + i);
     UNROLL for (int half = 0; half < 2; half++) a[half][i] =
-        (code_word((format)F, T::block(tile, lane / 4, first, true), g, lane % 4 | 4 * half) * CODE_GAIN<F> + CODE_LIFT<F>) ^
-        (T::OFFSET ? EACH_BYTE(128) + opaque(lane) / 32 : 0);
+        (code_word((format)F, T::block(tile, lane / 4, first, true), g, lane % 4 | 4 * half) *
+             CODE_GAIN<F> +
+         CODE_LIFT<F>)^(T::OFFSET ? EACH_BYTE(128) + opaque(lane) / 32 : 0);
   }
   UNROLL for (int half = 0; half < T::HALVES; half++) {
     int dots[4];

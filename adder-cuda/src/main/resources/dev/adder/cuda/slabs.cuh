@@ -119,7 +119,8 @@ struct Slab {
   static constexpr int WIDE_BYTES = T::BYTES - T::NARROW_BYTES, ALL = LANES * T::BYTES,
                        QUADS_END = IN_TILE == 1 ? ALL : WIDE_BYTES / 16 * 16 * LANES;
   // Whether each bit of a code comes from the same byte of a word as the code's own place.
-  static constexpr bool BYTEWISE = F != Q5_0 && F != Q5_1 && F != Q5_G64 && F != Q6_G64 && F < IQ1_S;
+  static constexpr bool BYTEWISE =
+      F != Q5_0 && F != Q5_1 && F != Q5_G64 && F != Q6_G64 && F < IQ1_S;
   Scales<F> scales[2];
 
   // A lane's first quad in the panel and in shared memory, and its share of the words and scales.

@@ -89,7 +89,9 @@ struct Cell {
   int is_float;
   uint64_t at;
 
-  INLINE float get() const { return is_float ? ((float*)buffer)[at] : from_half(((uint16_t*)buffer)[at]); }
+  INLINE float get() const {
+    return is_float ? ((float*)buffer)[at] : from_half(((uint16_t*)buffer)[at]);
+  }
 
   INLINE void set(float value) const {
     if (is_float)
@@ -99,17 +101,20 @@ struct Cell {
   }
 };
 
-extern "C" __global__ void multiply_rows(void* factors, int factors_are_floats, void* out, int out_is_floats,
-                                         int width, int factors_width, int from) {
+extern "C" __global__ void multiply_rows(void* factors, int factors_are_floats, void* out,
+                                         int out_is_floats, int width, int factors_width,
+                                         int from) {
   for (int i = threadIdx.x; i < width; i += blockDim.x) {
-    Cell factor = {factors, factors_are_floats, (uint64_t)blockIdx.x * round_up(factors_width, 32) + (factors_width == 1 ? 0 : from + i)},
+    Cell factor = {factors, factors_are_floats,
+                   (uint64_t)blockIdx.x * round_up(factors_width, 32) +
+                       (factors_width == 1 ? 0 : from + i)},
          own = {out, out_is_floats, (uint64_t)blockIdx.x * round_up(width, 32) + i};
     own.set(own.get() * factor.get());
   }
 }
 
-extern "C" __global__ void clamp_rows(void* in, int in_is_floats, void* out, int out_is_floats, int width,
-                                      float low, float high, int activation) {
+extern "C" __global__ void clamp_rows(void* in, int in_is_floats, void* out, int out_is_floats,
+                                      int width, float low, float high, int activation) {
   for (int i = threadIdx.x; i < round_up(width, 32); i += blockDim.x) {
     uint64_t at = (uint64_t)blockIdx.x * round_up(width, 32) + i;
     float x = fminf(fmaxf(Cell{in, in_is_floats, at}.get(), low), high);
@@ -118,10 +123,14 @@ extern "C" __global__ void clamp_rows(void* in, int in_is_floats, void* out, int
 }
 
 // Step.HeadLinear, on halves. A block takes one head of eight rows, and a thread some outputs.
-extern "C" __global__ void __launch_bounds__(256) project_heads(const uint16_t* in, const float* weights, uint16_t* out, int rows, int leading, int kept, int inputs, int outputs) {
+extern "C" __global__ void __launch_bounds__(256)
+    project_heads(const uint16_t* in, const float* weights, uint16_t* out, int rows, int leading,
+                  int kept, int inputs, int outputs) {
   __shared__ __align__(16) float x[MAX_HEAD][8];
-  int head = blockIdx.y, first = 8 * blockIdx.x, count = min(8, rows - first), size = leading + inputs;
-  uint64_t in_stride = round_up(gridDim.y * size, 32), stride = round_up(gridDim.y * (kept + outputs), 32);
+  int head = blockIdx.y, first = 8 * blockIdx.x, count = min(8, rows - first),
+      size = leading + inputs;
+  uint64_t in_stride = round_up(gridDim.y * size, 32),
+           stride = round_up(gridDim.y * (kept + outputs), 32);
   in += first * in_stride + head * size, out += first * stride + head * (kept + outputs);
   for (int i = threadIdx.x; i < 8 * size; i += blockDim.x) {
     uint16_t half = in[min(i / size, count - 1) * in_stride + i % size];
@@ -135,7 +144,8 @@ extern "C" __global__ void __launch_bounds__(256) project_heads(const uint16_t* 
       float weight = weights[((uint64_t)head * inputs + i) * outputs + column];
       UNROLL for (int row = 0; row < 8; row++) sums[row] += weight * x[leading + i][row];
     }
-    UNROLL for (int row = 0; row < 8; row++) if (row < count) out[row * stride + kept + column] = to_half(sums[row]);
+    UNROLL for (int row = 0; row < 8; row++) if (row < count) out[row * stride + kept + column] =
+        to_half(sums[row]);
   }
 }
 
@@ -147,5 +157,6 @@ extern "C" __global__ void add_normed(const float* in, const float* weight, floa
   for (int i = threadIdx.x; i < run; i += blockDim.x) squares += in[first + i] * in[first + i];
   float factor = rsqrtf(sum_of_block(squares) / run + epsilon);
   for (int i = threadIdx.x; i < run; i += blockDim.x)
-    out[first + i] = in == out ? in[first + i] * factor * weight[blockIdx.y * run + i] : (out[first + i] + in[first + i] * factor * weight[i]) * scale;
+    out[first + i] = in == out ? in[first + i] * factor * weight[blockIdx.y * run + i]
+                               : (out[first + i] + in[first + i] * factor * weight[i]) * scale;
 }

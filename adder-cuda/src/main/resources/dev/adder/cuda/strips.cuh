@@ -85,7 +85,8 @@ struct Strips {
     float weights[4];
     UNROLL for (int i = 0; i < 4; i++) {
       int position = i / 2 * 8 + lane % 4 * 2 + i % 2;
-      weights[i] = position >= first && position < end ? capped(scores[i / 2][i % 2] * scale) : 2 * LOWEST;
+      weights[i] =
+          position >= first && position < end ? capped(scores[i / 2][i % 2] * scale) : 2 * LOWEST;
       best = fmaxf(best, weights[i]);
     }
     best = lane_max<4>(best);

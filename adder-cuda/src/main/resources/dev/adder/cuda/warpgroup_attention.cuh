@@ -3,7 +3,7 @@
 // overlap the others' products.
 // Those exponentials bound its speed. So weights are measured from the first tile's best score,
 // which spares a maximum and a rescaling for each tile; in the rare case that they overflow, the
-// block starts again and follows the best score. 
+// block starts again and follows the best score.
 #pragma once
 #include "barriers.cuh"
 #include "fragments.cuh"
@@ -22,10 +22,7 @@ constexpr int WARP_GROUPS = 3, RING_TILES = 6, RING_SLACK = 2;  // as in ViewAtt
   "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%54,%" \
   "55,%56,%57,%58,%59,%60,%61,%62,%63"
 
-
 constexpr float LARGEST_TOTAL = 0x1p80f;
-
-
 
 // One thread's part of its group. Lane 4g + t holds rows g and g + 8 of its warp's sixteen.
 struct Group {
@@ -77,15 +74,16 @@ struct Group {
     UNROLL for (int r = 0; r < 2; r++) {
       if (FOLLOWS) {
         float best[] = {peak[r], peak[r]};
-        UNROLL for (int i = 0; i < TILE / 4; i++) best[i % 2] = fmaxf(best[i % 2], scores[i / 2 * 4 + 2 * r + i % 2]);
+        UNROLL for (int i = 0; i < TILE / 4; i++) best[i % 2] =
+            fmaxf(best[i % 2], scores[i / 2 * 4 + 2 * r + i % 2]);
         float top = lane_max<4>(fmaxf(best[0], best[1]));
         shrink[r] = power_of_two((peak[r] - top) * SCORE_SCALE), peak[r] = top;
         total[r] *= shrink[r];
       }
-      float shift = -peak[r] * SCORE_SCALE,  sums[2] = {};
+      float shift = -peak[r] * SCORE_SCALE, sums[2] = {};
       UNROLL for (int i = 0; i < TILE / 4; i++) {
         float& score = scores[i / 2 * 4 + 2 * r + i % 2];
-        sums[i % 2] += score =  power_of_two(fmaf(score, SCORE_SCALE, shift));
+        sums[i % 2] += score = power_of_two(fmaf(score, SCORE_SCALE, shift));
       }
       total[r] += sums[0] + sums[1];
     }
@@ -121,15 +119,20 @@ INLINE bool attend_tiles(const Queries& own, uint32_t ring, uint32_t queries, in
           "mbarrier.arrive.expect_tx.shared.b64 _, [%0], "
           "%3;\ncp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, "
           "[%0];" ::"r"(shared_address(full + tile % RING_TILES)),
-          "r"(keys(tile)), "l"(own.tiles + (uint64_t)(tile - first) * TILE_HALVES), "r"(2 * TILE_HALVES)
+          "r"(keys(tile)), "l"(own.tiles + (uint64_t)(tile - first) * TILE_HALVES),
+          "r"(2 * TILE_HALVES)
           : "memory");
     }
     __syncwarp();
   };
-  auto await = [&](uint32_t tile) { await_parity(full + tile % RING_TILES, tile / RING_TILES & 1); };
+  auto await = [&](uint32_t tile) {
+    await_parity(full + tile % RING_TILES, tile / RING_TILES & 1);
+  };
   auto release = [&](uint32_t tile) {
     if (lane_id() == 0)
-      asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(empty + tile % RING_TILES)) : "memory");
+      asm volatile(
+          "mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(empty + tile % RING_TILES))
+          : "memory");
   };
   for (int tile = 0; tile < RING_TILES - RING_SLACK; tile++) fetch(first + tile);
 
@@ -139,14 +142,14 @@ INLINE bool attend_tiles(const Queries& own, uint32_t ring, uint32_t queries, in
   group.await_scores<0>();
   group.weigh<true>(own.length);
   group.take_weights<false>();
-  
+
   for (int tile = first + 1; tile < end; tile++) {
     fetch(tile - 1 + RING_TILES - RING_SLACK);
     await(tile);
-    
+
     group.start_scoring(queries, keys(tile));
     group.start_summing(keys(tile - 1) + TILE_HALVES);
-    
+
     group.await_scores<1>();
     group.weigh<FOLLOWS>(own.length - (tile - first) * TILE);
     group.await_sums();
@@ -156,7 +159,8 @@ INLINE bool attend_tiles(const Queries& own, uint32_t ring, uint32_t queries, in
   group.start_summing(keys(end - 1) + TILE_HALVES);
   group.await_sums();
   release(end - 1);
-  if (!FOLLOWS && __syncthreads_or(fmaxf(group.total[0], group.total[1]) > LARGEST_TOTAL)) return false;
+  if (!FOLLOWS && __syncthreads_or(fmaxf(group.total[0], group.total[1]) > LARGEST_TOTAL))
+    return false;
 
   UNROLL for (int r = 0; r < 2; r++) {
     float inverse = 1 / lane_sum<1, 4>(group.total[r]);
@@ -170,13 +174,16 @@ INLINE bool attend_tiles(const Queries& own, uint32_t ring, uint32_t queries, in
 extern "C" __global__ void __launch_bounds__(128 * WARP_GROUPS, 1)
     attend_views(Values grid, const uint16_t* tiles, int rows, int length) {
   Queries own(grid, tiles, rows, length, 64 * WARP_GROUPS);
-  uint32_t ring = round_up(shared_address(staged), 1024), queries = ring + RING_TILES * 2 * TILE_HALVES;
+  uint32_t ring = round_up(shared_address(staged), 1024),
+           queries = ring + RING_TILES * 2 * TILE_HALVES;
   if (threadIdx.x < RING_TILES) {
     asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(full + threadIdx.x)));
-    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + threadIdx.x)), "n"(4 * WARP_GROUPS));
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(empty + threadIdx.x)),
+                 "n"(4 * WARP_GROUPS));
   }
   UNROLL for (int line = threadIdx.x / 8; line < 64 * WARP_GROUPS; line += 16 * WARP_GROUPS) *
-      (uint4*)(staged + (queries - shared_address(staged)) / 2 + tile_place(line, threadIdx.x % 8)) =
+      (uint4*)(staged + (queries - shared_address(staged)) / 2 +
+               tile_place(line, threadIdx.x % 8)) =
       ((uint4*)(own.first + min(line, own.count - 1) * own.stride))[threadIdx.x % 8];
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();

@@ -1,9 +1,5 @@
 package dev.adder.cuda;
 
-import dev.adder.model.Whisper;
-import dev.adder.testing.Sounds;
-import org.junit.jupiter.api.Test;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
@@ -13,18 +9,21 @@ import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
+import dev.adder.model.Whisper;
 import dev.adder.program.Program;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Retrieval;
 import dev.adder.testing.Sights;
+import dev.adder.testing.Sounds;
 import dev.adder.testing.StepCases;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -112,7 +111,7 @@ class CompilationTest {
     }
   }
 
-@ParameterizedTest
+  @ParameterizedTest
   @CsvSource({"Gemma-4-31B, Q4_K_M, 89", "Mixtral-8x7B, F16, 120"})
   void phasesThatAreCutIntoPassesCompile(String model, String format, int architecture) {
     compile(PublishedShapes.program(model, format), Fixtures.quiet(), architecture, 4);
@@ -123,7 +122,8 @@ class CompilationTest {
       strings = {
         "attention that looks ahead in Q8_0",
         "attention of 320 that looks ahead in F16",
-        "two kinds of mixture in F16", "clamps in BF16",
+        "two kinds of mixture in F16",
+        "clamps in BF16",
         "two adapters and none in F16",
         "two kinds of delta rule in F16",
         "two kinds of Mamba in BF16",

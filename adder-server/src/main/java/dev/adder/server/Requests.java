@@ -42,7 +42,8 @@ final class Requests {
 
   static Options options(Work work, Fields given, int maxTokens, int alternatives) {
     Sampling usual = usual(Fields.of("The model's options", work.offer().preset().options()));
-    Sampling sampling = sampling(given, maxTokens == UNSTATED ? usual : usual.withMaxTokens(maxTokens));
+    Sampling sampling =
+        sampling(given, maxTokens == UNSTATED ? usual : usual.withMaxTokens(maxTokens));
     return new Options(
         sampling, bias(given), alternatives, given.flag("ignore_eos", false), work.sharing());
   }
@@ -51,7 +52,8 @@ final class Requests {
   static Sampling usual(Fields preset) {
     ForeignOptions.refuse(preset, Set.of());
     int most = maxTokens(preset, 0, 0);
-    return sampling(preset, Sampling.defaults()).withMaxTokens(most == 0 ? Integer.MAX_VALUE : most);
+    return sampling(preset, Sampling.defaults())
+        .withMaxTokens(most == 0 ? Integer.MAX_VALUE : most);
   }
 
   // This takes the options that other local servers have made usual too.

@@ -1,12 +1,11 @@
 package dev.adder.server;
 
-import dev.adder.Sampling;
-import dev.adder.chat.Preset;
-
 import dev.adder.Listener;
+import dev.adder.Sampling;
 import dev.adder.Status;
 import dev.adder.chat.ModelPool;
 import dev.adder.chat.Offers;
+import dev.adder.chat.Preset;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Objects;

@@ -102,12 +102,19 @@ final class Abi {
           "Norm norm");
   static final Struct GATE = define("GateJob", "Rows gate, up", "Ending ending");
   static final Struct ELEMENTWISE =
-      define("ElementwiseJob", "Rows input, output", "Norm norm", "uint run, from, onlyNormalises", "float scale");
+      define(
+          "ElementwiseJob",
+          "Rows input, output",
+          "Norm norm",
+          "uint run, from, onlyNormalises",
+          "float scale");
 
-  static final Struct BY_HEAD = define("ByHeadJob", "Rows input, output", "uint weights, leading, kept, inputs, outputs");
-static final Struct CLAMP = define("ClampJob", "Rows input, output", "float low, high", "uint activation");
+  static final Struct BY_HEAD =
+      define("ByHeadJob", "Rows input, output", "uint weights, leading, kept, inputs, outputs");
+  static final Struct CLAMP =
+      define("ClampJob", "Rows input, output", "float low, high", "uint activation");
 
-/** The given rows are in the staging buffer, and each ends with a value that is zero for text. */
+  /** The given rows are in the staging buffer, and each ends with a value that is zero for text. */
   static final Struct INJECT = define("InjectJob", "Rows given, output", "uint adds");
 
   /** At adapters is each row's, or zero. */
@@ -138,7 +145,8 @@ static final Struct CLAMP = define("ClampJob", "Rows input, output", "float low,
       define(
           "RouteJob",
           "Rows scores",
-          "uint runs, usedRuns", "uint used, sigmoids, renormalised, preferences, gains, pairs, groups");
+          "uint runs, usedRuns",
+          "uint used, sigmoids, renormalised, preferences, gains, pairs, groups");
   static final Struct SORT = define("SortJob", "uint pairs, count, used, sources, groups, side");
   static final Struct JOIN =
       define("JoinJob", "Rows results, output", "uint pairs, used, accumulates");

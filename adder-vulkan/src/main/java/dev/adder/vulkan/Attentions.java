@@ -66,13 +66,14 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
     attend(step.likeness(), 0, false);
   }
 
-// At short contexts, a dispatch of its own would take nearly as long as attention does.
+  // At short contexts, a dispatch of its own would take nearly as long as attention does.
   private boolean isFusable(Step.Attention step) {
     Description.Bundles bundles = requireNonNull(shape.bundles().get(step.heads()));
     return parts.traits().subgroup() > 0
         && bundles.single()
         && !bundles.flash()
-        && bundles.queries() <= 2 && step.heads().size() <= Heads.MAX_SIZE
+        && bundles.queries() <= 2
+        && step.heads().size() <= Heads.MAX_SIZE
         && step.queryNorm() == null
         && step.keyNorm() == null
         && !parts.cacheType().isQuantised()

@@ -76,8 +76,8 @@ final class Description {
   private final float[][][] knownTurns;
   private final MemorySegment to;
   private final Map<Heads, Step.CrossAttention> across = new HashMap<>();
-private final int pagesAcross;
-private final boolean recurs;
+  private final int pagesAcross;
+  private final boolean recurs;
   private final boolean adapts;
   private long end;
 
@@ -86,8 +86,8 @@ private final boolean recurs;
     this.traits = traits;
     this.to = to;
     heads = headsOf(program);
-program.stepsOf(Step.CrossAttention.class).forEach(step -> across.put(step.heads(), step));
-pagesAcross = program.pagesAcross(Batch.PAGE);
+    program.stepsOf(Step.CrossAttention.class).forEach(step -> across.put(step.heads(), step));
+    pagesAcross = program.pagesAcross(Batch.PAGE);
     recurs = program.stateBytes() > 0;
     adapts = !program.stepsOf(Step.Shrink.class).isEmpty();
     rotaries = program.rotaries();
@@ -216,8 +216,8 @@ pagesAcross = program.pagesAcross(Batch.PAGE);
     boolean flash =
         Attentions.flashes(traits, program.cacheType(), each, batch.rows(), stretches.size());
     // A bundle that attends across is told that it starts a text, and looks ahead to its end.
-Step.CrossAttention crossing = across.get(each);
-int seen = crossing == null ? 1 : Math.ceilDiv(crossing.length(), Batch.PAGE);
+    Step.CrossAttention crossing = across.get(each);
+    int seen = crossing == null ? 1 : Math.ceilDiv(crossing.length(), Batch.PAGE);
     for (Stretch stretch : stretches)
       seen = Math.max(seen, batch.position(stretch.end - 1) / Batch.PAGE + 1);
     int pages =
@@ -231,7 +231,9 @@ int seen = crossing == null ? 1 : Math.ceilDiv(crossing.length(), Batch.PAGE);
     long start = take(0);
     int count = 0;
     for (Stretch stretch : cutAtPictures(batch, stretches, each)) {
-      int ahead = Math.max(0, (crossing == null ? batch.horizon(stretch.first, each) : crossing.length()) - 1);
+      int ahead =
+          Math.max(
+              0, (crossing == null ? batch.horizon(stretch.first, each) : crossing.length()) - 1);
 
       // Later queries see more, so they start first.
       for (int until = stretch.end * group; until > stretch.first * group; until -= size, count++) {
@@ -240,7 +242,9 @@ int seen = crossing == null ? 1 : Math.ceilDiv(crossing.length(), Batch.PAGE);
         put(at + FIRST, first);
         put(at + COUNT, until - first);
         put(at + POSITION, crossing == null ? batch.position(first / group) : 0);
-put(at + TABLE, (int) stretch.table + (crossing == null ? 0 : 4 * crossing.from() / Batch.PAGE));
+        put(
+            at + TABLE,
+            (int) stretch.table + (crossing == null ? 0 : 4 * crossing.from() / Batch.PAGE));
         put(at + AHEAD, ahead);
       }
     }
@@ -279,6 +283,9 @@ put(at + TABLE, (int) stretch.table + (crossing == null ? 0 : 4 * crossing.from(
   }
 
   private static List<Heads> headsOf(Program program) {
-    return program.attentionsAndLikenesses().stream().map(Step.Attention::heads).distinct().toList();
+    return program.attentionsAndLikenesses().stream()
+        .map(Step.Attention::heads)
+        .distinct()
+        .toList();
   }
 }

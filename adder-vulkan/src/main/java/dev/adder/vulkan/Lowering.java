@@ -62,8 +62,8 @@ record Lowering(Parts parts, Cache cache, States states, Gpu.Storage tokens, Hos
           if (shape.hasPictures()) inject(step, rows, commands);
         }
         case Step.CrossAttention step -> attentions.addAcross(step);
-case Step.HeadLinear step -> projectHeads(step, rows, commands);
-case Step.Clamp step -> clamp(step, rows, commands);
+        case Step.HeadLinear step -> projectHeads(step, rows, commands);
+        case Step.Clamp step -> clamp(step, rows, commands);
         case GridStep _ -> throw new IllegalStateException("grids come in chunks");
         case Step.Normalise step -> products.normalise(step, rows, picks);
         case Step.Shrink step -> new Adapters(parts, shape, commands).shrink(step);
@@ -110,7 +110,8 @@ case Step.Clamp step -> clamp(step, rows, commands);
             .set("output", parts.layout().value(step.output()))
             .set("norm", parts.vectors().norm(norm))
             .set("run", run)
-            .set("from", step.onlyNormalises() ? 0 : step.from()).set("onlyNormalises", step.onlyNormalises())
+            .set("from", step.onlyNormalises() ? 0 : step.from())
+            .set("onlyNormalises", step.onlyNormalises())
             .setFloat("scale", step.scale());
     commands.add(new Command.Barrier(step.label()));
     commands.add(
@@ -126,16 +127,28 @@ case Step.Clamp step -> clamp(step, rows, commands);
 
   private void projectHeads(Step.HeadLinear step, int rows, List<Command> commands) {
     Struct.Value job =
-        Abi.BY_HEAD.create()
+        Abi.BY_HEAD
+            .create()
             .set("input", parts.layout().value(step.input()))
             .set("output", parts.layout().value(step.output()))
             .set("weights", parts.vectors().offset(step.weights()))
-            .set("leading", step.leading()).set("kept", step.kept()).set("inputs", step.inputs()).set("outputs", step.outputs());
+            .set("leading", step.leading())
+            .set("kept", step.kept())
+            .set("inputs", step.inputs())
+            .set("outputs", step.outputs());
     commands.add(new Command.Barrier(step.label()));
-    commands.add(new Command.Dispatch(new Command.Kernel("byhead", List.of()), parts.slabs().getFirst(), job, step.heads(), rows, 1, 2L * rows * step.weights().columns()));
+    commands.add(
+        new Command.Dispatch(
+            new Command.Kernel("byhead", List.of()),
+            parts.slabs().getFirst(),
+            job,
+            step.heads(),
+            rows,
+            1,
+            2L * rows * step.weights().columns()));
   }
 
-private void clamp(Step.Clamp step, int rows, List<Command> commands) {
+  private void clamp(Step.Clamp step, int rows, List<Command> commands) {
     Struct.Value job =
         Abi.CLAMP
             .create()
@@ -145,10 +158,12 @@ private void clamp(Step.Clamp step, int rows, List<Command> commands) {
             .setFloat("high", step.high())
             .set("activation", step.activation().code());
     commands.add(new Command.Barrier(step.label()));
-    commands.add(new Command.Dispatch(new Command.Kernel("clamp", List.of()), parts.slabs().getFirst(), job, rows, 1, 1, 0));
+    commands.add(
+        new Command.Dispatch(
+            new Command.Kernel("clamp", List.of()), parts.slabs().getFirst(), job, rows, 1, 1, 0));
   }
 
-private void inject(Step.Inject step, int rows, List<Command> commands) {
+  private void inject(Step.Inject step, int rows, List<Command> commands) {
     Buffer staged = HostRows.staged(step);
     Struct.Value job =
         Abi.INJECT

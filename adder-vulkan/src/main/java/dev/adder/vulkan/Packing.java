@@ -1,12 +1,11 @@
 package dev.adder.vulkan;
 
-import dev.adder.tensor.IndexedLayout;
-import dev.adder.tensor.Codebook;
-
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.adder.backend.Struct;
 import dev.adder.tensor.BlockLayout;
+import dev.adder.tensor.Codebook;
+import dev.adder.tensor.IndexedLayout;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -26,9 +25,9 @@ record Packing(WeightFormat format, int lowBits, int highBits, List<Integer> con
 
   private static final int FP8_CODES = 2;
   private static final int INDEXED = 4;
-private static final int SIGNS = 64;
-private static final int SCALE_PARTS = 96;
-private static final int SUB_SCALES = 256;
+  private static final int SIGNS = 64;
+  private static final int SCALE_PARTS = 96;
+  private static final int SUB_SCALES = 256;
   private static final int SUB_BIASES = 272;
 
   static Packing of(WeightFormat format) {
@@ -48,7 +47,7 @@ private static final int SUB_SCALES = 256;
           0,
           List.of(8, 0, FP8_CODES, format.blockWeights() / UNIT, 1, 0, 0, 0, 0, 0, 0));
     if (format.hasCodebook()) return indexed(format);
-BlockLayout layout = BlockLayout.of(format);
+    BlockLayout layout = BlockLayout.of(format);
     BlockLayout.Code code = layout.codes().getFirst();
     int low = code.low().width();
     int fine =
@@ -76,12 +75,25 @@ BlockLayout layout = BlockLayout.of(format);
     IndexedLayout layout = IndexedLayout.of(format);
     Codebook book = layout.codebook();
     int high = book.width() == 4 ? 1 : 0;
-    return new Packing(format, 2, high,
-        List.of(2, high, 0, IndexedLayout.WEIGHTS / UNIT, 0, INDEXED, book.hasSigns() ? 0 : Codebooks.RAISED_BY, 0,
-            Codebooks.offset(book), Float.floatToIntBits(layout.unit()), 0));
+    return new Packing(
+        format,
+        2,
+        high,
+        List.of(
+            2,
+            high,
+            0,
+            IndexedLayout.WEIGHTS / UNIT,
+            0,
+            INDEXED,
+            book.hasSigns() ? 0 : Codebooks.RAISED_BY,
+            0,
+            Codebooks.offset(book),
+            Float.floatToIntBits(layout.unit()),
+            0));
   }
 
-Command.Kernel kernel(String name, int... more) {
+  Command.Kernel kernel(String name, int... more) {
     return new Command.Kernel(
         name, Stream.concat(constants.stream(), IntStream.of(more).boxed()).toList());
   }
@@ -89,7 +101,7 @@ Command.Kernel kernel(String name, int... more) {
   long panelBytes(int units) {
     long codes = 4L * (lowBits + highBits) * units * PANEL;
     if (!format.isQuantised()) return codes;
-if (format.hasCodebook()) return codes + PANEL * (2L * units + units / 4);
+    if (format.hasCodebook()) return codes + PANEL * (2L * units + units / 4);
     BlockLayout layout = BlockLayout.of(format);
     long blocks = (long) units * UNIT / format.blockWeights();
     return codes
@@ -106,7 +118,11 @@ if (format.hasCodebook()) return codes + PANEL * (2L * units + units / 4);
       write(layout.indices(), table, 0);
       write(layout.signs(), table, SIGNS);
       write(layout.subScales(), table, SUB_SCALES);
-      for (int i = 0; i < 4; i++) table.setAtIndex(JAVA_INT, SCALE_PARTS + i, i < layout.scale().size() ? place(layout.scale().get(i)) : 0);
+      for (int i = 0; i < 4; i++)
+        table.setAtIndex(
+            JAVA_INT,
+            SCALE_PARTS + i,
+            i < layout.scale().size() ? place(layout.scale().get(i)) : 0);
       return;
     }
     BlockLayout layout = BlockLayout.of(format);

@@ -82,7 +82,8 @@ final class States {
             .set("sequences", carried.firstRows())
             .set("keys", rule.keys())
             .set("tiled", rule.tiled())
-            .set("skips", parts.vectors().offset(rule.skips())) .set("rates", parts.vectors().offset(rule.rates()))
+            .set("skips", parts.vectors().offset(rule.skips()))
+            .set("rates", parts.vectors().offset(rule.rates()))
             .set("biases", parts.vectors().offset(rule.biases()))
             .set("norm", parts.vectors().norm(rule.norm()));
     return dispatch(

@@ -1,9 +1,5 @@
 package dev.adder.vulkan;
 
-import dev.adder.tensor.WeightFormat;
-import dev.adder.tensor.Codebook;
-import dev.adder.tensor.IndexedLayout;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.backend.Struct;
@@ -12,7 +8,10 @@ import dev.adder.program.GridStep;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
+import dev.adder.tensor.Codebook;
+import dev.adder.tensor.IndexedLayout;
 import dev.adder.tensor.Tensor;
+import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -28,12 +27,18 @@ final class Vectors {
 
   private final Map<List<Part>, Long> offsets = new LinkedHashMap<>();
   private final List<Codebook> codebooks;
-private long bytes;
+  private long bytes;
 
   Vectors(Program program, WeightPlan weights) {
-codebooks = weights.stacks().stream().map(Fused.Stack::format).filter(WeightFormat::hasCodebook).map(format -> IndexedLayout.of(format).codebook()).distinct().toList();
-// An offset of zero means "none".
-bytes = ArenaLayout.aligned(codebooks.isEmpty() ? 1 : Codebooks.END);
+    codebooks =
+        weights.stacks().stream()
+            .map(Fused.Stack::format)
+            .filter(WeightFormat::hasCodebook)
+            .map(format -> IndexedLayout.of(format).codebook())
+            .distinct()
+            .toList();
+    // An offset of zero means "none".
+    bytes = ArenaLayout.aligned(codebooks.isEmpty() ? 1 : Codebooks.END);
     for (Step step : program.steps()) {
       switch (step) {
         case Step.Embed _ -> {}
@@ -83,7 +88,7 @@ bytes = ArenaLayout.aligned(codebooks.isEmpty() ? 1 : Codebooks.END);
 
   void write(MemorySegment to) {
     to.asSlice(0, bytes).fill((byte) 0);
-codebooks.forEach(book -> Codebooks.write(book, to));
+    codebooks.forEach(book -> Codebooks.write(book, to));
     offsets.forEach(
         (parts, start) -> {
           long at = start;

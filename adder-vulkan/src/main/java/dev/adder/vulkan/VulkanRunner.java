@@ -164,7 +164,8 @@ final class VulkanRunner implements Runner {
     back(0);
     stagedOutputs = 0;
     var batch = new Batch(capacity);
-    int[] pages = new int[Math.max(Math.ceilDiv(count, Batch.PAGE), parts.program().pagesAcross(Batch.PAGE))];
+    int[] pages =
+        new int[Math.max(Math.ceilDiv(count, Batch.PAGE), parts.program().pagesAcross(Batch.PAGE))];
     boolean chooses = parts.program().givesLogits();
     for (int row = 0; row < count; row++)
       batch.add(0, row, pages, chooses && row < capacity.outputs());

@@ -1,12 +1,11 @@
 package dev.adder.vulkan;
 
-import dev.adder.program.Heads;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.backend.DeviceChoices;
 import dev.adder.backend.Struct;
 import dev.adder.program.Activation;
+import dev.adder.program.Heads;
 import dev.adder.testing.Generated;
 import java.io.IOException;
 import java.util.stream.Collectors;
@@ -23,7 +22,9 @@ class AbiTest {
         "static const uint " + Struct.constants("", 0, Activation.values()) + ";",
         "static const uint " + Struct.constants("", 0, Abi.Form.values()) + ";",
         "static const uint " + Struct.constants("", 0, Abi.Operation.values()) + ";",
-        "static const uint MAX_HEAD = " + Heads.MAX_LATENT_SIZE + ", CHOICE_BYTES = "
+        "static const uint MAX_HEAD = "
+            + Heads.MAX_LATENT_SIZE
+            + ", CHOICE_BYTES = "
             + DeviceChoices.BYTES
             + ", CARRIED_BYTES = "
             + Abi.CARRIED.bytes()

@@ -17,7 +17,9 @@ class OwnKernelsTest extends VulkanConformance {
 
   @Override
   protected List<WeightFormat> formats() {
-    return Devices.isSoftware() ? List.of(WeightFormat.F16, WeightFormat.Q5_0, WeightFormat.IQ2_S) : super.formats();
+    return Devices.isSoftware()
+        ? List.of(WeightFormat.F16, WeightFormat.Q5_0, WeightFormat.IQ2_S)
+        : super.formats();
   }
 
   @Override

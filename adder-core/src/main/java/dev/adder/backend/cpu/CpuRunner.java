@@ -79,7 +79,7 @@ final class CpuRunner implements Runner {
               ? new LinearPhase(linear, parts)
               : new WatchedPhase(linear, parts, parts.watcher);
       case Step.HeadLinear it -> new HeadLinearPhase(it, parts);
-case Step.Shrink it -> new AdapterPhases(parts, kept).shrink(it);
+      case Step.Shrink it -> new AdapterPhases(parts, kept).shrink(it);
       case Step.Expand it -> new AdapterPhases(parts, kept).expand(it);
       case Step.Experts experts -> new ExpertsPhase(experts, capacity.rows(), parts);
       case Step.Attention attention -> new AttentionPhase(attention, program, parts);

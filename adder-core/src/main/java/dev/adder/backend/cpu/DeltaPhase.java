@@ -19,7 +19,7 @@ final class DeltaPhase implements Phase {
   private final long stateOffset;
   private final float[] rates;
   private final float[] biases;
-private final long skips;
+  private final long skips;
   private final BoundNorm queryNorm;
   private final BoundNorm keyNorm;
   private final BoundNorm outputNorm;
@@ -35,7 +35,7 @@ private final long skips;
     stateOffset = 4 * program.stateOffset(step);
     rates = rule.rates().values();
     biases = rule.biases().values();
-skips = parts.memory().vector(rule.skips());
+    skips = parts.memory().vector(rule.skips());
     // A unit length is an RMS norm times the inverse root of the size; queries take that twice.
     Norm plain = Norm.unweighted(rule.size(), DeltaRule.EPSILON / rule.size());
     queryNorm = bind(plain.times(1f / rule.size()), parts);
@@ -66,7 +66,7 @@ skips = parts.memory().vector(rule.skips());
         end = positions.sequenceEnd(row);
         if (row > kept) kept = positions.nextKept(row);
         if (rule.isMamba()) advanceMamba(head, row, earlier, positions.stateAfter(kept, offset));
-else advance(thread, head, row, earlier, positions.stateAfter(kept, offset));
+        else advance(thread, head, row, earlier, positions.stateAfter(kept, offset));
         earlier = positions.stateAfter(kept, offset);
       }
     }
@@ -78,12 +78,25 @@ else advance(thread, head, row, earlier, positions.stateAfter(kept, offset));
     long value = heads.at(row, rule.valueStart(head));
     long out = output.at(row, head * width);
     double time = DeltaRule.softplus(PlainKernels.get(decays.at(row, 0), head) + biases[head]);
-    parts.kernels().scan(earlier, state, rule.size(), width, query, query + 4L * rule.keys() * rule.size(), value,
-        new Kernels.Scan((float) StrictMath.exp(rates[head] * time), (float) time, PlainKernels.get(skips, head)), out);
+    parts
+        .kernels()
+        .scan(
+            earlier,
+            state,
+            rule.size(),
+            width,
+            query,
+            query + 4L * rule.keys() * rule.size(),
+            value,
+            new Kernels.Scan(
+                (float) StrictMath.exp(rates[head] * time),
+                (float) time,
+                PlainKernels.get(skips, head)),
+            out);
     parts.kernels().elementwise(gates.at(row, head * width), 1, out, width, false, 1);
   }
 
-private void advance(int thread, int head, int row, long earlier, long state) {
+  private void advance(int thread, int head, int row, long earlier, long state) {
     int size = rule.size();
     long query = parts.workspace().row(thread);
     long key = query + 4L * size;

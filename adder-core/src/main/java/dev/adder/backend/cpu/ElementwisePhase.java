@@ -1,12 +1,11 @@
 package dev.adder.backend.cpu;
 
-import java.util.List;
-import java.util.stream.IntStream;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
 import dev.adder.program.Step;
-import org.jspecify.annotations.Nullable;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /** Adds one buffer to another or multiplies it in, sharing out the rows. */
 record ElementwisePhase(
@@ -20,8 +19,16 @@ record ElementwisePhase(
     this(
         step,
         parts,
-        IntStream.range(0, step.norm() == null ? 0 : step.onlyNormalises() ? step.output().width() / step.run() : 1)
-  .mapToObj(i -> requireNonNull(BoundNorm.of(step.normAt(i * step.run()), parts.kernels(), parts.memory()))).toList(),
+        IntStream.range(
+                0,
+                step.norm() == null
+                    ? 0
+                    : step.onlyNormalises() ? step.output().width() / step.run() : 1)
+            .mapToObj(
+                i ->
+                    requireNonNull(
+                        BoundNorm.of(step.normAt(i * step.run()), parts.kernels(), parts.memory())))
+            .toList(),
         BoundRows.of(step.input(), parts.workspace()),
         BoundRows.of(step.output(), parts.workspace()));
   }
@@ -34,11 +41,11 @@ record ElementwisePhase(
     for (int row = team.shareStart(thread, rows); row < team.shareStart(thread + 1, rows); row++) {
       for (int at = 0; at < width; at += run) {
         BoundNorm norm = norms.isEmpty() ? null : norms.get(at / run % norms.size());
-if (norm != null && step.onlyNormalises()) {
-  norm.apply(output.at(row, at), output.at(row, at));
-  continue;
-}
-long values = input.at(row, step.from() + at);
+        if (norm != null && step.onlyNormalises()) {
+          norm.apply(output.at(row, at), output.at(row, at));
+          continue;
+        }
+        long values = input.at(row, step.from() + at);
         if (norm != null) {
           norm.apply(values, parts.workspace().row(thread));
           values = parts.workspace().row(thread);

@@ -1,9 +1,9 @@
 package dev.adder.backend.cpu;
 
-import java.util.List;
-import dev.adder.tensor.WeightFormat;
 import dev.adder.tensor.BlockLayout;
 import dev.adder.tensor.IndexedLayout;
+import dev.adder.tensor.WeightFormat;
+import java.util.List;
 
 /** Unpacks a panel's block of an IQ format for the Vector API's kernels, a row at a time. */
 final class IndexedSpan {
@@ -18,7 +18,12 @@ final class IndexedSpan {
     indices = packed(format, layout.indices());
     signs = packed(format, layout.signs());
     subScales = packed(format, layout.subScales());
-    scale = packed(format, layout.scale().stream().map(part -> new BlockLayout.Code(part, new BlockLayout.Bits(0, 0, 0), 0, 0)).toList());
+    scale =
+        packed(
+            format,
+            layout.scale().stream()
+                .map(part -> new BlockLayout.Code(part, new BlockLayout.Bits(0, 0, 0), 0, 0))
+                .toList());
   }
 
   /** Writes each weight's level into a tile of {@link VectorCodeTile}. */
@@ -30,7 +35,8 @@ final class IndexedSpan {
         int entry = width * indices[at / width].read(span, row);
         int own = layout.allSigns(signs[at / 8].read(span, row));
         int place = VectorCodeTile.place(at, row) + row % VectorProducts.LANES;
-        for (int i = 0; i < width; i++, place += 2 * VectorProducts.LANES) tile[place] = layout.level(digits[entry + i], own, (at + i) % 8);
+        for (int i = 0; i < width; i++, place += 2 * VectorProducts.LANES)
+          tile[place] = layout.level(digits[entry + i], own, (at + i) % 8);
       }
     }
   }
@@ -40,7 +46,8 @@ final class IndexedSpan {
     int step = layout.groupWeights() / BlockLayout.SUB_BLOCK;
     for (int row = 0; row < Panels.ROWS; row++) {
       int bits = 0;
-      for (int i = scale.length - 1; i >= 0; i--) bits = bits << scale[i].lowWidth() | scale[i].read(span, row);
+      for (int i = scale.length - 1; i >= 0; i--)
+        bits = bits << scale[i].lowWidth() | scale[i].read(span, row);
       for (int part = 0; part < subScales.length; part += step)
         out[part / step * Panels.ROWS + row] = layout.scale(bits, subScales[part].read(span, row));
     }

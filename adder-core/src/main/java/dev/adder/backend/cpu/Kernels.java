@@ -135,11 +135,20 @@ interface Kernels {
   record Scan(float decay, float time, float skip) {}
 
   /** Does the same for Mamba-2, whose values are {@code width} long. */
-  default void scan(long earlier, long state, int size, int width, long query, long key, long value, Scan factors, long out) {
+  default void scan(
+      long earlier,
+      long state,
+      int size,
+      int width,
+      long query,
+      long key,
+      long value,
+      Scan factors,
+      long out) {
     PlainKernels.scan(earlier, state, size, width, query, key, value, factors, out);
   }
 
-/**
+  /**
    * Gives the dot product of an input with each of some rows, which are {@code stride} floats
    * apart.
    */

@@ -31,7 +31,7 @@ final class NativeKernels implements Kernels {
   private final long elementwise;
   private final long convolve;
   private final long deltaRule;
-private final long scan;
+  private final long scan;
   private final long dotRows;
   private final long addRows;
 
@@ -54,7 +54,7 @@ private final long scan;
     elementwise = library.find("adder_elementwise_" + name);
     convolve = library.find("adder_convolve_" + name);
     deltaRule = library.find("adder_delta_rule_" + name);
-scan = library.find("adder_scan_" + name);
+    scan = library.find("adder_scan_" + name);
     dotRows = library.find("adder_dot_rows_" + name);
     addRows = library.find("adder_add_rows_" + name);
   }
@@ -299,13 +299,31 @@ scan = library.find("adder_scan_" + name);
   }
 
   @Override
-  public void scan(long earlier, long state, int size, int width, long query, long key, long value, Scan factors, long out) {
-    library.call(scan, earlier, state, size | (long) width << 32, query, key, value,
-        Integer.toUnsignedLong(Float.floatToRawIntBits(factors.decay())) | (long) Float.floatToRawIntBits(factors.time()) << 32,
-        Float.floatToRawIntBits(factors.skip()), out);
+  public void scan(
+      long earlier,
+      long state,
+      int size,
+      int width,
+      long query,
+      long key,
+      long value,
+      Scan factors,
+      long out) {
+    library.call(
+        scan,
+        earlier,
+        state,
+        size | (long) width << 32,
+        query,
+        key,
+        value,
+        Integer.toUnsignedLong(Float.floatToRawIntBits(factors.decay()))
+            | (long) Float.floatToRawIntBits(factors.time()) << 32,
+        Float.floatToRawIntBits(factors.skip()),
+        out);
   }
 
-@Override
+  @Override
   public void dotRows(long rows, int count, int stride, long input, int columns, long out) {
     library.call(dotRows, rows, count, stride, input, columns, out, 0, 0, 0);
   }

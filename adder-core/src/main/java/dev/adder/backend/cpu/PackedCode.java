@@ -19,7 +19,8 @@ record PackedCode(
     int high,
     int highShift,
     int highMask,
-    boolean lowIsNarrow, boolean highIsNarrow,
+    boolean lowIsNarrow,
+    boolean highIsNarrow,
     int lowWidth,
     int flip,
     int offset) {
@@ -36,7 +37,8 @@ record PackedCode(
         (start + panels.unitStart(high.at())) * ROWS,
         (high.at() - panels.unitStart(high.at())) * 8 + high.shift(),
         (1 << code.high().width()) - 1,
-        panels.unitSize(low.at()) < 4, panels.unitSize(high.at()) < 4,
+        panels.unitSize(low.at()) < 4,
+        panels.unitSize(high.at()) < 4,
         low.width(),
         code.flip(),
         code.offset());
@@ -44,13 +46,15 @@ record PackedCode(
 
   int read(long blocks, int row) {
     int lows = unit(blocks + low, row, lowIsNarrow);
-int highs = unit(blocks + high, row, highIsNarrow);
-return ((((lows >>> lowShift) & lowMask) | ((highs >>> highShift) & highMask) << lowWidth)
+    int highs = unit(blocks + high, row, highIsNarrow);
+    return ((((lows >>> lowShift) & lowMask) | ((highs >>> highShift) & highMask) << lowWidth)
             ^ flip)
         - offset;
   }
 
   private static int unit(long first, int row, boolean isNarrow) {
-    return isNarrow ? ALL.get(JAVA_SHORT_UNALIGNED, first + 2L * row) : ALL.get(JAVA_INT_UNALIGNED, first + 4L * row);
+    return isNarrow
+        ? ALL.get(JAVA_SHORT_UNALIGNED, first + 2L * row)
+        : ALL.get(JAVA_INT_UNALIGNED, first + 4L * row);
   }
 }

@@ -1,8 +1,7 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.tensor.IndexedLayout;
-
 import dev.adder.tensor.BlockLayout;
+import dev.adder.tensor.IndexedLayout;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
@@ -24,7 +23,10 @@ record Panels(int blockBytes, int narrowStart, int narrowEnd, int narrowSize) {
       return format == WeightFormat.F16 ? new Panels(2, 0, 2, 2) : new Panels(4, 0, 0, 4);
     // The scales, and with them whatever leaves the rest of a block in whole words.
     int narrow = (format.blockBytes() - 1) % 4 + 1;
-    int start = format.hasCodebook() ? IndexedLayout.of(format).scaleAt() : BlockLayout.of(format).scaleAt();
+    int start =
+        format.hasCodebook()
+            ? IndexedLayout.of(format).scaleAt()
+            : BlockLayout.of(format).scaleAt();
     return new Panels(format.blockBytes(), start, start + narrow, Math.min(narrow, 2));
   }
 

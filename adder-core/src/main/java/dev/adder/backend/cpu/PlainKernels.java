@@ -28,7 +28,7 @@ final class PlainKernels {
       long out) {
     for (int i = 0; i < width; i++) {
       float sum = get(taps, length * stride + i);
-for (int tap = 0; tap < length; tap++) {
+      for (int tap = 0; tap < length; tap++) {
         float x =
             tap == length - 1 ? get(input, i) : earlier == 0 ? 0 : get(earlier, tap * stride + i);
         sum += get(taps, tap * stride + i) * x;
@@ -64,12 +64,23 @@ for (int tap = 0; tap < length; tap++) {
     }
   }
 
-  static void scan(long earlier, long state, int size, int width, long query, long key, long value, Kernels.Scan factors, long out) {
+  static void scan(
+      long earlier,
+      long state,
+      int size,
+      int width,
+      long query,
+      long key,
+      long value,
+      Kernels.Scan factors,
+      long out) {
     for (int v = 0; v < width; v++) {
       float change = get(value, v) * factors.time();
       float sum = get(value, v) * factors.skip();
       for (int k = 0; k < size; k++) {
-        float cell = (earlier == 0 ? 0 : get(earlier, k * width + v)) * factors.decay() + change * get(key, k);
+        float cell =
+            (earlier == 0 ? 0 : get(earlier, k * width + v)) * factors.decay()
+                + change * get(key, k);
         set(state, k * width + v, cell);
         sum += cell * get(query, k);
       }
@@ -77,7 +88,7 @@ for (int tap = 0; tap < length; tap++) {
     }
   }
 
-static void dotRows(long rows, int count, int stride, long input, int columns, long out) {
+  static void dotRows(long rows, int count, int stride, long input, int columns, long out) {
     for (int row = 0; row < count; row++) {
       float sum = 0;
       for (int i = 0; i < columns; i++) sum += get(rows, row * stride + i) * get(input, i);

@@ -54,7 +54,7 @@ final class VectorCodeTile {
     indexed.levels(span, tile);
   }
 
-void decode(long span, int columns) {
+  void decode(long span, int columns) {
     int width = codes[0].lowWidth();
     int flip = codes[0].flip();
     int offset = codes[0].offset();

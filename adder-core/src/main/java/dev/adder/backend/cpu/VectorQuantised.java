@@ -1,7 +1,5 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.tensor.IndexedLayout;
-
 import static dev.adder.backend.cpu.Allocations.ALL;
 import static dev.adder.backend.cpu.Panels.ROWS;
 import static dev.adder.backend.cpu.VectorCodeTile.TOKEN_DOTS;
@@ -13,6 +11,7 @@ import static dev.adder.tensor.BlockLayout.SUB_BLOCK;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
 import dev.adder.tensor.BlockLayout;
+import dev.adder.tensor.IndexedLayout;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -36,12 +35,12 @@ final class VectorQuantised {
     void decode(long span, int columns);
   }
 
-private final WeightFormat format;
+  private final WeightFormat format;
   private final Decoder codes;
-private final Decoder groups;
-// These two are [group][row].
-private final float[] scales = new float[SPAN / SUB_BLOCK * ROWS];
-private final float[] biases = new float[scales.length];
+  private final Decoder groups;
+  // These two are [group][row].
+  private final float[] scales = new float[SPAN / SUB_BLOCK * ROWS];
+  private final float[] biases = new float[scales.length];
   private final VectorCodeTile tile;
   private final @Nullable VectorShortDots shorts;
   private final int groupShift;
@@ -53,7 +52,10 @@ private final float[] biases = new float[scales.length];
 
   VectorQuantised(WeightFormat format) {
     this.format = format;
-    int groupWeights = format.hasCodebook() ? IndexedLayout.of(format).groupWeights() : BlockLayout.of(format).groupWeights();
+    int groupWeights =
+        format.hasCodebook()
+            ? IndexedLayout.of(format).groupWeights()
+            : BlockLayout.of(format).groupWeights();
     groupShift = Integer.numberOfTrailingZeros(groupWeights);
     runColumns = Math.min(Panels.GROUP, groupWeights);
     if (format.hasCodebook()) {
@@ -137,8 +139,7 @@ private final float[] biases = new float[scales.length];
       FloatVector bias = FloatVector.fromArray(FLOATS, biases, group).mul(total);
       low = a.fma(FloatVector.fromArray(FLOATS, scales, group), bias).fma(scale, low);
       bias = FloatVector.fromArray(FLOATS, biases, group + LANES).mul(total);
-      high =
-          b.fma(FloatVector.fromArray(FLOATS, scales, group + LANES), bias).fma(scale, high);
+      high = b.fma(FloatVector.fromArray(FLOATS, scales, group + LANES), bias).fma(scale, high);
     }
     low.intoMemorySegment(ALL, sums, ORDER);
     high.intoMemorySegment(ALL, sums + 4L * LANES, ORDER);

@@ -33,7 +33,7 @@ final class VectorScales {
   private static final int SLICES = ROWS / LANES;
 
   private final float[] scales;
-private final float[] biases;
+  private final float[] biases;
   private final float[] ofBlocks = new float[ROWS];
   private final WeightFormat format;
   private final BlockLayout layout;
@@ -41,9 +41,9 @@ private final float[] biases;
   private final PackedCode[] subBiases;
 
   /** Takes where they go, as {@code [group][row]}. */
-VectorScales(WeightFormat format, float[] scales, float[] biases) {
-this.scales = scales;
-this.biases = biases;
+  VectorScales(WeightFormat format, float[] scales, float[] biases) {
+    this.scales = scales;
+    this.biases = biases;
     this.format = format;
     layout = BlockLayout.of(format);
     subScales = eachGroup(layout.subScales());

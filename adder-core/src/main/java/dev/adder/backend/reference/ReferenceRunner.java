@@ -91,10 +91,10 @@ final class ReferenceRunner implements Runner {
                 batch,
                 row -> arithmetic.normalise(rows(norm.input())[row], norm.norm()));
         case Step.Linear linear -> project(linear, batch);
-case Step.HeadLinear it -> {
-  float[] weights = it.weights().values();
-  fill(it.output(), batch, row -> projectHeads(it, weights, rows(it.input())[row]));
-}
+        case Step.HeadLinear it -> {
+          float[] weights = it.weights().values();
+          fill(it.output(), batch, row -> projectHeads(it, weights, rows(it.input())[row]));
+        }
         case Step.Shrink it ->
             fill(it.output(), batch, ReferenceAdapters.shrink(it, batch, this::rows));
         case Step.Expand it -> ReferenceAdapters.expand(it, batch, this::rows);
@@ -222,8 +222,11 @@ case Step.HeadLinear it -> {
     }
     int run = step.run();
     for (int at = 0; at < output.length; at += run) {
-      float[] normed = arithmetic.normalise(Arrays.copyOfRange(input, at, at + run), step.normAt(at));
-      for (int i = 0; i < run; i++) output[at + i] = step.onlyNormalises() ? normed[i] : (output[at + i] + normed[i]) * step.scale();
+      float[] normed =
+          arithmetic.normalise(Arrays.copyOfRange(input, at, at + run), step.normAt(at));
+      for (int i = 0; i < run; i++)
+        output[at + i] =
+            step.onlyNormalises() ? normed[i] : (output[at + i] + normed[i]) * step.scale();
     }
     return output;
   }
@@ -237,7 +240,9 @@ case Step.HeadLinear it -> {
       for (int column = 0; column < step.outputs(); column++) {
         double sum = 0;
         for (int i = 0; i < step.inputs(); i++)
-          sum += (double) input[from + step.leading() + i] * weights[(head * step.inputs() + i) * step.outputs() + column];
+          sum +=
+              (double) input[from + step.leading() + i]
+                  * weights[(head * step.inputs() + i) * step.outputs() + column];
         output[to + step.kept() + column] = (float) sum;
       }
     }

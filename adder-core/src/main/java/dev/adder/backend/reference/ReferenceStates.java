@@ -1,13 +1,12 @@
 package dev.adder.backend.reference;
 
-import dev.adder.tensor.Tensor;
-
 import dev.adder.backend.Batch;
 import dev.adder.program.Activation;
 import dev.adder.program.Buffer;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -52,7 +51,7 @@ final class ReferenceStates {
       seen[state.length + i] =
           row.apply(step.input())[i] * (step.before() == null ? 1 : row.apply(step.before())[i]);
       double sum = taps[seen.length + i];
-for (int at = i; at < seen.length; at += width) sum += (double) taps[at] * seen[at];
+      for (int at = i; at < seen.length; at += width) sum += (double) taps[at] * seen[at];
       output[i] =
           step.activation().apply((float) sum)
               * (step.after() == null ? 1 : row.apply(step.after())[i]);
@@ -61,14 +60,16 @@ for (int at = i; at < seen.length; at += width) sum += (double) taps[at] * seen[
     return output;
   }
 
-  private static float[] mamba(Step.Delta step, Tensor skips, float[] state, Function<Buffer, float[]> row) {
+  private static float[] mamba(
+      Step.Delta step, Tensor skips, float[] state, Function<Buffer, float[]> row) {
     DeltaRule rule = step.rule();
     float[] heads = row.apply(step.heads());
     float[] output = row.apply(step.gates()).clone();
     for (int head = 0; head < rule.values(); head++) {
       int query = rule.keyHead(head) * rule.size();
       int key = query + rule.keys() * rule.size();
-      double time = DeltaRule.softplus(row.apply(step.decays())[head] + rule.biases().values()[head]);
+      double time =
+          DeltaRule.softplus(row.apply(step.decays())[head] + rule.biases().values()[head]);
       double decay = Math.exp(rule.rates().values()[head] * time);
       for (int v = 0; v < rule.valueSize(); v++) {
         double value = heads[rule.valueStart(head) + v];
@@ -84,9 +85,9 @@ for (int at = i; at < seen.length; at += width) sum += (double) taps[at] * seen[
     return output;
   }
 
-static float[] delta(Step.Delta step, float[] state, Function<Buffer, float[]> row) {
+  static float[] delta(Step.Delta step, float[] state, Function<Buffer, float[]> row) {
     DeltaRule rule = step.rule();
-if (rule.skips() != null) return mamba(step, rule.skips(), state, row);
+    if (rule.skips() != null) return mamba(step, rule.skips(), state, row);
     int size = rule.size();
     float[] heads = row.apply(step.heads());
     float[] output = row.apply(step.gates()).clone();

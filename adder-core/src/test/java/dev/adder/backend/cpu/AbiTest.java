@@ -1,7 +1,5 @@
 package dev.adder.backend.cpu;
 
-import dev.adder.tensor.Codebook;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -10,6 +8,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Struct;
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
+import dev.adder.tensor.Codebook;
 import dev.adder.tensor.WeightFormat;
 import dev.adder.testing.Generated;
 import java.io.IOException;
@@ -49,10 +48,14 @@ class AbiTest {
 
   @Test
   void theKernelsHaveJavasCodebooks() throws IOException {
-    Generated.assertCurrent("adder-core/src/main/c/codebooks.h", AbiTest.class, "#pragma once", Codebook.declarations(0, 2, 1, 3));
+    Generated.assertCurrent(
+        "adder-core/src/main/c/codebooks.h",
+        AbiTest.class,
+        "#pragma once",
+        Codebook.declarations(0, 2, 1, 3));
   }
 
-// The JDK lays structures out as C does, and refuses a layout whose padding is wrong.
+  // The JDK lays structures out as C does, and refuses a layout whose padding is wrong.
   @Test
   void fieldsLieWhereCPutsThem() {
     var inner = new Struct("Inner", "float* at", "int count");
