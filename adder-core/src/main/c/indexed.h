@@ -22,38 +22,33 @@ INLINE vuint entry_of(format f, slice s, int g, int e) {
       at = f == IQ1_M                 ? 4 * g
            : f == IQ1_S || f == IQ2_S ? 2 + 4 * g
                                       : 2 + 8 * g + (e >> 2) * 4;
-  vuint pair, low = word_at(s, at) >> 8 * odd & 0x00ff00ff;
-#define FROM(book, indices) look_up_pair(book##_ENTRIES, sizeof book##_ENTRIES / 2 - 1, indices)
+  vuint low = word_at(s, at) >> 8 * odd & 0x00ff00ff;
+#define FROM(book, indices, which) \
+  one_of_pair(book##_ENTRIES, sizeof book##_ENTRIES / 2 - 1, indices, which)
   switch (f) {
     case IQ1_S:
-      pair = FROM(IQ1_S, low | high_bits(byte_of(s, 34, 2 * g) >> 3 * odd, 3, 6));
-      break;
+      return FROM(IQ1_S, low | high_bits(byte_of(s, 34, 2 * g) >> 3 * odd, 3, 6), half);
     case IQ1_M:
-      pair = FROM(IQ1_S, low | high_bits(byte_of(s, 32, 2 * g) >> 4 * odd, 3, 8));
-      break;
+      return FROM(IQ1_S, low | high_bits(byte_of(s, 32, 2 * g) >> 4 * odd, 3, 8), half);
     case IQ2_XXS:
-      pair = FROM(IQ2_XXS, low);
-      break;
+      return FROM(IQ2_XXS, low, half);
     case IQ2_XS:
-      pair = FROM(IQ2_XS, word_at(s, at + 4 * half) & 0x01ff01ff), half = odd;
-      break;
+      return FROM(IQ2_XS, word_at(s, at + 4 * half) & 0x01ff01ff, odd);
     case IQ2_S:
-      pair = FROM(IQ2_S, low | high_bits(byte_of(s, 66, g) >> 2 * odd, 2, 4));
-      break;
+      return FROM(IQ2_S, low | high_bits(byte_of(s, 66, g) >> 2 * odd, 2, 4), half);
     case IQ3_XXS:
-      pair = FROM(IQ3_XXS, low);
-      break;
+      return FROM(IQ3_XXS, low, half);
     default:
-      pair = FROM(IQ3_S, low | high_bits(byte_of(s, 66, g) >> (e & 5), 1, 2));
+      return FROM(IQ3_S, low | high_bits(byte_of(s, 66, g) >> (e & 5), 1, 2), half);
   }
 #undef FROM
-  return half ? pair >> 16 : pair & 0xffff;
 }
 
-// The first or last four of eight signs, of which seven are stored from a bit on.
+// The first or last four of eight signs, of which seven are stored from a bit on. A GPU's lanes
+// differ in `last`, so it must not branch.
 INLINE vuint completed_signs(vuint word, int from, int last) {
   vuint twos = word ^ word >> 1, sevens = twos ^ twos >> 2 ^ twos >> 4 ^ word >> 6;
-  return last ? (word >> (from + 4) & 7) | (sevens >> from & 1) << 3 : word >> from & 15;
+  return (word >> (from + 4 * last) & (15 - 8 * last)) | (sevens >> from & last) << 3;
 }
 
 INLINE vuint indexed_word(format f, slice s, int g, int j) {

@@ -27,6 +27,12 @@ INLINE vuint levels_of(const uint8_t* levels, vuint nibbles, vuint signs) {
                  ((nibbles | nibbles << 12) & 0x07070707) | (signs * 0x01020408 & 0x08080808));
 }
 
+// The compiler shares one look-up between both of a pair.
+INLINE vuint one_of_pair(const uint16_t* table, int count, vuint indices, int which) {
+  vuint pair = look_up_pair(table, count, indices);
+  return which ? pair >> 16 : pair & 0xffff;
+}
+
 #define CODEBOOK static const __attribute__((aligned(64)))
 #include "formats.h"
 

@@ -133,9 +133,9 @@ final class BenchCommand implements Runnable {
                 generated,
                 benchmark.decode(sequence, generated, repeats),
                 engine.takeProfile()));
-      // More would take as many launches, and leave the JIT less time.
+      
       if (generated > 0 && !sequences.isEmpty())
-        benchmark.warmUpTogether(Math.min(8, Collections.max(sequences)), generated);
+        benchmark.warmUpTogether(sequences, generated);
       for (int count : sequences)
         decodes.add(
             new Result(

@@ -18,7 +18,11 @@ final class BatchSizer {
   private static final double HOPELESS = 0.9;
   private static final double LEAST_GAIN = 1.02;
 
+  // Any step may be held up, as when it needs more pages, so one does not condemn its size.
+  private static final int TRIALS = 3;
+
   private final long[] nanos;
+  private final int[] trialsLeft;
   private final long[] measuredAt;
   private long steps = HOPELESS_STEPS;
   private int turn;
@@ -26,6 +30,7 @@ final class BatchSizer {
   BatchSizer(int mostRows) {
     nanos = new long[grains(mostRows) + 1];
     measuredAt = new long[nanos.length];
+    trialsLeft = new int[nanos.length];
   }
 
   private static int grains(int rows) {
@@ -43,7 +48,7 @@ final class BatchSizer {
   }
 
   private int rowsOf(int ready) {
-    if (ready <= FEWEST || age(ready) >= FRESH_STEPS) return ready;
+    if (ready <= FEWEST || age(ready) >= FRESH_STEPS || trialsLeft[grains(ready)] > 0) return ready;
     int best = ready;
     for (int rows = FEWEST;
         rows < ready;
@@ -66,11 +71,14 @@ final class BatchSizer {
 
   void record(int rows, long time) {
     int at = grains(rows);
-    // Any step may be held up, as when it needs more pages, so a time only rises slowly.
+    boolean surprises = age(rows) >= FRESH_STEPS && HOPELESS * time > nanos[at];
+    trialsLeft[at] = surprises ? TRIALS - 1 : Math.max(0, trialsLeft[at] - 1);
+    // A time only rises slowly, in case the step was held up.
     nanos[at] =
         nanos[at] == 0
             ? time
             : Math.min(time, nanos[at] + nanos[at] / (age(rows) >= FRESH_STEPS ? 4 : 50));
+    
     measuredAt[at] = ++steps;
   }
 }

@@ -17,8 +17,9 @@ import java.util.stream.Stream;
  */
 public record Benchmark(Engine engine, int depth, boolean sample) {
   private static final int WARM_UP_TOKENS = 16;
+  private static final int MOST_WARMED = 9;
   private static final Duration WARM_UP = Duration.ofMillis(500);
-  private static final Duration WARM_UP_TOGETHER = Duration.ofSeconds(2);
+  private static final Duration WARM_UP_TOGETHER = Duration.ofSeconds(3);
   private static final Choice USUAL = new Choice(0.6f, 20, 0.95f, 0, 1);
 
   /** Returns each repeat's speed, in tokens a second, for a prompt in one call. */
@@ -46,10 +47,17 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
         });
   }
 
-  /** Decodes answers together until the JIT has seen that work, as it soon has in a server. */
-  public void warmUpTogether(int sequences, int length) {
+  /**
+   * Decodes each number of answers together until the JIT has seen all those paths, as it soon has
+   * in a server. Kernels are compiled in the first turn, so its time does not count.
+   */
+  public void warmUpTogether(List<Integer> sequences, int length) {
+    // More would take as many launches, and leave the JIT less time.
+    List<Integer> counts = sequences.stream().map(count -> Math.min(count, MOST_WARMED)).distinct().toList();
+    Runnable turn = () -> counts.forEach(count -> decodeTogether(count, length, 0));
+    turn.run();
     for (long began = System.nanoTime(); System.nanoTime() - began < WARM_UP_TOGETHER.toNanos(); )
-      decodeTogether(sequences, length, 0);
+      turn.run();
   }
 
   /** Returns each repeat's total speed for answers that are sampled together, as a server's are. */

@@ -1,5 +1,7 @@
 package dev.adder.engine;
 
+import java.util.concurrent.atomic.AtomicBoolean;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
@@ -19,8 +21,9 @@ class BatchSizerTest {
     for (int step = 0; step < STEPS; step++) {
       List<Integer> chosen = sizer.choose(IntStream.range(0, answers).boxed().toList());
       chosen.forEach(answer -> totals[answer]++);
-      totals[answers] += stepNanos.applyAsLong(chosen.size());
-      sizer.record(chosen.size(), stepNanos.applyAsLong(chosen.size()));
+      long time = stepNanos.applyAsLong(chosen.size());
+      totals[answers] += time;
+      sizer.record(chosen.size(), time);
     }
     return totals;
   }
@@ -37,6 +40,13 @@ class BatchSizerTest {
       assertThat(tokens.getMax() - tokens.getMin()).isLessThanOrEqualTo(1);
       before = rate;
     }
+  }
+
+  @Test
+  void oneSlowStepDoesNotKeepAnswersOut() {
+    var first = new AtomicBoolean(true);
+    long[] totals = run(6, rows -> first.getAndSet(false) ? 50_000 : 2400 + 50 * rows);
+    assertThat(LongStream.of(totals).limit(6).min().orElseThrow()).isGreaterThan(STEPS - 5);
   }
 
   @Test

@@ -156,6 +156,17 @@ struct Slab {
       copy_once(to + slot, QUADS_END, from + (tile + part * rest_run + rest));
   }
 
+  // A lane's four codes of each half of a group. Words from a codebook are dear, so two lanes that
+  // need the same two make one each, and exchange what the other lacks.
+  static INLINE uint2 shared_codes(slice block, int g, uint32_t lane) {
+    uint32_t odd = lane % 2, j = 2 * odd | lane / 2 % 2;
+    uint32_t first = code_word((format)F, block, g, j), second = code_word((format)F, block, g, 4 | j);
+    uint32_t kept = __byte_perm(first, second, 0x5410 + 0x2222 * odd),
+             got = __shfl_xor_sync(ALL_LANES, __byte_perm(first, second, 0x7632 - 0x2222 * odd), 1);
+    uint32_t order = odd ? 0x1504 : 0x5140;
+    return {__byte_perm(kept, got, order), __byte_perm(kept, got, order + 0x2222)};
+  }
+
   // Makes the two operands of group u, a constant. A slab's groups must be asked for in order.
   INLINE void unpack(const uint8_t* slab, int u, uint32_t lane, uint4* operands) {
     if constexpr (T::QUANTISED) {
@@ -178,6 +189,9 @@ struct Slab {
                      ? word(4 * half)
                      : __byte_perm(word(4 * half), word(4 * half + 2), 0x5140 + lane % 2 * 0x2222);
         };
+        uint2 looked_up = {};
+        if constexpr (F >= IQ1_S)
+          looked_up = shared_codes(block(lane / 4, u / T::GROUPS * PANEL), u % T::GROUPS, lane);
         UNROLL for (int i = 0, g = u % T::GROUPS; i < 4; i++) {
           // Putting nibbles back together only undoes the decoder, and then two share a step.
           if constexpr (F == Q4_K && Scales<F>::IN_HALVES)
@@ -185,6 +199,8 @@ struct Slab {
                 scale.weigh_nibbles(codes(g & 6, i / 2) | codes(g | 1, i / 2) << 4, i % 2, g % 2);
           else if constexpr ((F == Q4_G64 || F == Q4_0 || F == Q4_1) && Scales<F>::IN_HALVES)
             pairs[panel][i] = scale.weigh_nibbles(codes(g, 0) | codes(g, 1) << 4, i % 2, i / 2);
+          else if constexpr (F >= IQ1_S)
+            pairs[panel][i] = scale.weigh(i / 2 ? looked_up.y : looked_up.x, i % 2, i / 2 % T::HALVES);
           else
             pairs[panel][i] = scale.weigh(codes(g, i / 2), i % 2, i / 2 % T::HALVES);
         }

@@ -77,8 +77,8 @@ INLINE vuint look_up(const Byte (&table)[16], vuint nibbles) {
 
 INLINE vfloat f16_in(vuint bits) { return from_f16(bits); }
 
-INLINE vuint look_up_pair(const uint16_t* table, int, vuint indices) {
-  return __ldg(table + (indices & 0xffff)) | __ldg(table + (indices >> 16)) << 16;
+INLINE vuint one_of_pair(const uint16_t* table, int, vuint indices, int which) {
+  return __ldg(table + (indices >> 16 * which & 0xffff));
 }
 
 // No level is zero, so negating one carries nothing into the next.
