@@ -9,6 +9,7 @@ final class UnrankedTokens {
   private static final float ROUNDER = 0x1.8p23f;
 
   private float[] weights = new float[0];
+  private float[] rests = new float[0];
   private float[] allSums = new float[0];
   private float[] sums = new float[0];
   private float lowestWeight;
@@ -20,6 +21,7 @@ final class UnrankedTokens {
   double weigh(float[] logits, float temperature, int topK, float minP) {
     if (weights.length != logits.length) {
       weights = new float[logits.length];
+      rests = new float[logits.length];
       allSums = new float[Math.ceilDiv(logits.length, RUN)];
       sums = new float[allSums.length];
     }
@@ -29,7 +31,7 @@ final class UnrankedTokens {
     }
     for (int from = 0; from < logits.length; from += LOOP)
       exponentiate(
-          logits, best, LOG2_E / temperature, weights, from, Math.min(logits.length, from + LOOP));
+          logits, best, LOG2_E / temperature, rests, weights, from, Math.min(logits.length, from + LOOP));
     if (topK > 0 && topK < logits.length) keepDownTo(logits, kthLargest(logits, topK));
     lowestWeight = 0;
     total = sum(0, 0, allSums);
@@ -38,23 +40,19 @@ final class UnrankedTokens {
     return best + Math.log(total);
   }
 
-  // Plain arithmetic, which the JIT vectorises; Math.exp would take ten times as long.
+  // Plain arithmetic in short loops, which the JIT vectorises; Math.exp takes ten times as long.
   private static void exponentiate(
-      float[] logits, float best, float scale, float[] into, int from, int end) {
+      float[] logits, float best, float scale, float[] rests, float[] into, int from, int end) {
+    for (int i = from; i < end; i++) rests[i] = Math.max((logits[i] - best) * scale, -127);
     for (int i = from; i < end; i++) {
-      float power = Math.max((logits[i] - best) * scale, -127);
-      float rounded = power + ROUNDER;
-      float x = power - (rounded - ROUNDER);
-      float fraction =
-          1
-              + x
-                  * (0.6931472f
-                      + x
-                          * (0.2402265f
-                              + x
-                                  * (0.05550411f
-                                      + x * (0.00961813f + x * (0.00133336f + x * 0.00015404f)))));
-      into[i] = fraction * Float.intBitsToFloat((Float.floatToRawIntBits(rounded) + 127) << 23);
+      float rounded = rests[i] + ROUNDER;
+      rests[i] -= rounded - ROUNDER;
+      into[i] = Float.intBitsToFloat((Float.floatToRawIntBits(rounded) + 127) << 23);
+    }
+    for (int i = from; i < end; i++) {
+      float x = rests[i];
+      float higher = 0.05550411f + x * (0.00961813f + x * (0.00133336f + x * 0.00015404f));
+      into[i] *= 1 + x * (0.6931472f + x * (0.2402265f + x * higher));
     }
   }
 
