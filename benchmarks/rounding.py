@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CALIBRATION = ROOT / "adder-core/src/main/resources/dev/adder/quantise/calibration.txt"
-GGUF_TYPES = ["Q4_0", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0"]
+GGUF_TYPES = ["Q2_K", "Q3_K_S", "Q3_K_M", "Q4_0", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0"]
 UNIFORM_TYPES = ["Q4_G64", "Q5_G64", "Q6_G64"]
 MB = 1 << 20
 

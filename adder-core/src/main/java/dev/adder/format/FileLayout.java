@@ -1,5 +1,7 @@
 package dev.adder.format;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import dev.adder.tensor.Tensor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -28,7 +30,9 @@ public interface FileLayout {
 
   static void write(FileChannel out, long position, MemorySegment bytes) {
     try {
-      for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); )
+      // A buffer cannot be a view of an array of floats.
+      ByteBuffer left = bytes.isNative() ? bytes.asByteBuffer() : ByteBuffer.wrap(bytes.toArray(JAVA_BYTE));
+      while (left.hasRemaining())
         out.write(left, position + left.position());
     } catch (IOException e) {
       throw new UncheckedIOException(e);

@@ -34,8 +34,7 @@ public final class GgufHeader {
   }
 
   /**
-   * Sets a key to an unsigned int, a float, a boolean, text, or an array of bytes, ints, floats or
-   * text.
+   * Sets a key to an unsigned int, a float, a boolean or text, or to an array of those or of bytes.
    */
   public GgufHeader put(String key, Object value) {
     var out = new ByteWriter();
@@ -46,6 +45,10 @@ public final class GgufHeader {
       case byte[] bytes -> {
         array(out, UINT8, bytes.length);
         out.bytes(bytes);
+      }
+      case boolean[] flags -> {
+        array(out, BOOL, flags.length);
+        for (boolean flag : flags) out.bytes(new byte[] {(byte) (flag ? 1 : 0)});
       }
       case int[] numbers -> {
         array(out, INT32, numbers.length);

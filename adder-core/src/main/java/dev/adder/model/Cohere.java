@@ -24,7 +24,12 @@ final class Cohere implements Architecture {
                       "layer_norm_eps",
                       1e-5,
                       "sliding_window",
-                      4096L)));
+                      4096L))
+              .exportedAs("cohere2", draft -> draft.put("logit_scale", logitScale(draft.config))));
+
+  private static float logitScale(Config config) {
+    return (float) config.keys().positive("logit_scale", 0.0625);
+  }
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -41,7 +46,7 @@ final class Cohere implements Architecture {
     return program.logits(
         x.norm(weights.layerNorm(weights.name("output_norm", "model.norm"))),
         weights.head(embedding),
-        (float) config.keys().positive("logit_scale", 0.0625),
+        logitScale(config),
         config.maxPositions());
   }
 }

@@ -238,9 +238,14 @@ public final class Config {
     return key("attention.sliding_window", "local_attention", "sliding_window");
   }
 
-  private int window(int layer) {
+  int window(int layer) {
     int window = slides(layer) ? keys.integer(windowKey(), 0, Heads.NO_WINDOW, 0) : 0;
     return window == 0 ? Heads.NO_WINDOW : window;
+  }
+
+  AdderException inexpressible() {
+    return Status.UNSUPPORTED.error(
+        "%s has settings that GGUF cannot express. Convert it to .safetensors.", keys.source());
   }
 
   AdderException unsupported(String what) {

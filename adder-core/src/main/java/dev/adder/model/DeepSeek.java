@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import java.util.stream.IntStream;
+
 import dev.adder.io.Metadata;
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
@@ -31,7 +33,17 @@ final class DeepSeek implements Architecture {
                   "deepseek_v2",
                   "deepseek_v3")
               .with(Quirk.ROTATES_NEIGHBOURS)
-              .withExperts("mlp.", "gate", Family.ExpertNames.Layout.NAMED));
+              .withExperts("mlp.", "gate", Family.ExpertNames.Layout.NAMED)
+              .withTensors(
+                  """
+                  self_attn.q_a_proj attn_q_a
+                  self_attn.q_a_layernorm attn_q_a_norm
+                  self_attn.q_b_proj attn_q_b
+                  self_attn.kv_a_proj_with_mqa attn_kv_a_mqa
+                  self_attn.kv_a_layernorm attn_kv_a_norm
+                  self_attn.kv_b_proj attn_kv_b
+                  """)
+              .exportedAs("deepseek2", DeepSeek::export));
 
   private static final float LATENT_EPSILON = 1e-6f;
   private static final int GGUF_SIGMOID = 2;
@@ -104,6 +116,26 @@ final class DeepSeek implements Architecture {
     }
     return program.logits(
         x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+  }
+
+  private static void export(GgufDraft draft) {
+    Sizes sizes = Sizes.of(draft.config);
+    draft.put("attention.value_length", sizes.rank);
+    draft.put("attention.key_length_mla", sizes.plain + sizes.rotated);
+    draft.put("attention.value_length_mla", sizes.value);
+    draft.put("attention.kv_lora_rank", sizes.rank);
+    draft.put("attention.q_lora_rank", draft.has(0, "attn_q_a.weight") ? draft.get(0, "attn_q_a.weight").rows() : 0);
+    double ofAll = Rotaries.scaling(draft.config).number("mscale_all_dim", 0);
+    if (ofAll > 0) draft.put("rope.scaling.yarn_log_multiplier", 0.1 * ofAll);
+    int each = sizes.plain + sizes.value;
+    for (int layer : draft.layersWith("attn_kv_b.weight")) {
+      Tensor both = GgufDraft.withColumns(draft.take(layer, "attn_kv_b.weight"), column -> column);
+      List<Tensor> keys =
+          IntStream.range(0, sizes.heads).mapToObj(head -> both.slice(head * each, sizes.plain).transposed()).toList();
+      draft.add(layer, "attn_k_b.weight", Tensor.stacked("", keys));
+      draft.add(layer, "attn_v_b.weight",
+          both.picked(sizes.heads * sizes.value, i -> i / sizes.value * each + sizes.plain + i % sizes.value));
+    }
   }
 
   private static Mixture.Routing routing(Config config, ExpertWeights experts, int layer) {

@@ -1,5 +1,8 @@
 package dev.adder.model;
 
+import java.util.function.Consumer;
+import java.util.function.Function;
+
 import dev.adder.io.Metadata;
 import dev.adder.program.Program;
 import java.util.HashMap;
@@ -100,8 +103,13 @@ record Family(
     }
   }
 
-  /** The name that llama.cpp knows the family by, and the keys that it has besides everyone's. */
-  record Export(String name, BiFunction<Config, Program, Map<String, Object>> keys) {}
+  /**
+   * How a family is written as GGUF.
+   *
+   * @param name gives the name that llama.cpp knows a model by, or "" if there is none
+   * @param finish puts in what {@link GgufDialect} does not do for everyone
+   */
+  record Export(Function<Config, String> name, Consumer<GgufDraft> finish) {}
 
   /** Starts a family from what has no safe default. */
   static Family of(
@@ -177,10 +185,14 @@ record Family(
   }
 
   Family exportedAs(String name) {
-    return exportedAs(name, (_, _) -> Map.of());
+    return exportedAs(name, _ -> {});
   }
 
-  Family exportedAs(String name, BiFunction<Config, Program, Map<String, Object>> keys) {
+  Family exportedAs(String name, Consumer<GgufDraft> finish) {
+    return exportedAs(_ -> name, finish);
+  }
+
+  Family exportedAs(Function<Config, String> name, Consumer<GgufDraft> finish) {
     return new Family(
         names,
         architecture,
@@ -190,7 +202,7 @@ record Family(
         defaults,
         experts,
         tensors,
-        new Export(name, keys),
+        new Export(name, finish),
         advice);
   }
 

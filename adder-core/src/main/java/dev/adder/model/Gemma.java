@@ -52,7 +52,9 @@ final class Gemma implements Architecture {
     defaults.putAll(own);
     return Family.of(new Gemma(), HALVES, Family.Window.allButEvery(period), names)
         .withExperts("", "router.proj", NUMBERED)
-        .withDefaults(defaults);
+        .withDefaults(defaults)
+        .withTensors(GemmaExport.TENSORS)
+        .exportedAs(config -> looksAhead(config) ? "" : names[0], GemmaExport::finish);
   }
 
   @Override

@@ -32,7 +32,7 @@ record GemmaLayer(Config config, Weights weights, int layer) {
   }
 
   Rotary rotary() {
-    return Rotaries.of(own(), config.slides(layer) ? null : weights);
+    return Rotaries.of(own(config, layer), config.slides(layer) ? null : weights);
   }
 
   AttentionBlock attention() {
@@ -109,7 +109,11 @@ record GemmaLayer(Config config, Weights weights, int layer) {
   }
 
   private boolean isFourth() {
-    return !isSecond() && !config.family().equals(Gemma.THIRD);
+    return isFourth(config);
+  }
+
+  static boolean isFourth(Config config) {
+    return !List.of(Gemma.SECOND, Gemma.THIRD).contains(config.family());
   }
 
   private Projection query(Heads heads) {
@@ -130,7 +134,7 @@ record GemmaLayer(Config config, Weights weights, int layer) {
   private Heads heads() {
     if (!isSecond() && config.keys().has("attn_logit_softcapping"))
       throw config.unsupported("a cap on attention's scores");
-    Heads plain = own().heads(layer);
+    Heads plain = own(config, layer).heads(layer);
     double divisor =
         isFourth()
             ? 1
@@ -157,9 +161,9 @@ record GemmaLayer(Config config, Weights weights, int layer) {
     return Gemma.looksAhead(config) ? heads.bothWays() : heads;
   }
 
-  // The configuration with this layer's own values under the usual keys.
-  private Config own() {
-    if (isSecond()) return config;
+  // The configuration with a layer's own values under the usual keys.
+  static Config own(Config config, int layer) {
+    if (config.family().equals(Gemma.SECOND)) return config;
     Metadata keys = config.keys();
     boolean local = config.slides(layer);
     if (config.isGguf()) {
@@ -181,7 +185,7 @@ record GemmaLayer(Config config, Weights weights, int layer) {
                     "rope_scaling",
                     Map.of("rope_theta", keys.positive("rope_local_base_freq", 10_000)))
                 : config;
-    if (!isFourth() || local) return own;
+    if (!isFourth(config) || local) return own;
     Metadata layers = keys.object("per_layer_config");
     Optional<Metadata> stated =
         layers.keys().stream()

@@ -1,5 +1,12 @@
 package dev.adder.model;
 
+import dev.adder.program.Projection;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.Set;
+import java.util.stream.Stream;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
@@ -29,43 +36,46 @@ import java.util.stream.IntStream;
 
 /** Says a model of transformers in GGUF's names and keys, as llama.cpp expects them. */
 public final class GgufDialect {
+  private static final int SIGMOID = 2;
+  // Frequencies below this turn nothing.
+  private static final float SLOWEST = 1e-20f;
+
   private final Config config;
   private final Program program;
-  private final GgufHeader header;
-  private final Family.Export export;
+  private final GgufDraft draft;
 
   private GgufDialect(Checkpoint source, GgufHeader header) {
-    this.header = header;
     config = new Config(source);
     program = Architecture.programOf(source, matrix -> matrix);
-    Family.Export known = config.family().export();
-    if (known == null)
+    Family.Export export = config.family().export();
+    if (export == null || export.name().apply(config).isEmpty())
       throw Status.UNSUPPORTED.error(
           "Adder does not write this architecture as GGUF. Convert %s to .safetensors.",
           source.path());
-    export = known;
     if (program.isCausal()
             && program.readout().filter(readout -> !readout.head().isEmpty()).isPresent()
         || program.readout().filter(Readout::scores).isPresent()
-            && !SentenceModule.in(source.sidecars()).isEmpty()) throw inexpressible(source);
+            && !SentenceModule.in(source.sidecars()).isEmpty()) throw config.inexpressible();
+    draft = new GgufDraft(config, program, export.name().apply(config), header);
+    Set<String> ofExperts =
+        program.experts().stream()
+            .flatMap(expert -> expert.projections().stream())
+            .flatMap(each -> Stream.of(each.weight(), each.bias()))
+            .filter(Objects::nonNull)
+            .map(Tensor::storedName)
+            .collect(Collectors.toSet());
+    for (Tensor tensor : source.tensors().values()) {
+      if (!ofExperts.contains(tensor.name())) draft.add(translate(tensor));
+    }
+    program.mixtures().forEach(this::stack);
+    describe();
+    if (!program.mixtures().isEmpty()) describe(program.mixtures().getFirst());
+    export.finish().accept(draft);
   }
 
-  private static AdderException inexpressible(Checkpoint source) {
-    return Status.UNSUPPORTED.error(
-        "%s has settings that GGUF cannot express. Convert it to .safetensors.", source.path());
-  }
-
-  /** Translates an {@link CanonicalCheckpoint} checkpoint, adding its keys to a header. */
+  /** Translates a {@link CanonicalCheckpoint} checkpoint, adding its keys to a header. */
   public static Checkpoint of(Checkpoint source, GgufHeader header) {
     var dialect = new GgufDialect(source, header);
-    var tensors =
-        new ArrayList<>(
-            source.tensors().values().stream()
-                .filter(tensor -> !tensor.name().contains(".experts."))
-                .map(dialect::translate)
-                .toList());
-    dialect.program.mixtures().forEach(mixture -> tensors.addAll(stacks(mixture, source)));
-    dialect.describe(tensors);
     if (!dialect.program.givesLogits()) EncoderSettings.write(source, header);
     Sidecars files = header.asSidecars(source.path());
     Checkpoint result =
@@ -78,137 +88,114 @@ public final class GgufDialect {
                 files,
                 source.files(),
                 source.mapping())
-            .with(Checkpoint.Kind.GGUF, tensors);
+            .with(Checkpoint.Kind.GGUF, dialect.draft.tensors());
     if (!outline(Architecture.programOf(result, matrix -> matrix)).equals(outline(dialect.program)))
-      throw inexpressible(source);
+      throw dialect.config.inexpressible();
     return result;
   }
 
-  private static List<Tensor> stacks(Mixture mixture, Checkpoint source) {
-    if (!mixture.isUniform()) throw inexpressible(source);
-    String layer =
-        "blk."
-            + GgufNames.layer(
-                mixture.experts().getFirst().down().weight().storedName() + ".weight");
+  private void stack(Mixture mixture) {
+    if (!mixture.isUniform()) throw config.inexpressible();
+    Mixture.Expert first = mixture.experts().getFirst();
+    int layer = GgufNames.layer(first.down().weight().storedName());
     List<String> roles = List.of("gate", "up", "down");
-    return IntStream.range(0, roles.size())
-        .mapToObj(
-            i ->
-                Tensor.stacked(
-                    layer + ".ffn_" + roles.get(i) + "_exps.weight",
-                    mixture.experts().stream().map(expert -> expert.matrices().get(i)).toList()))
-        .toList();
+    // An expert without a gate is its own.
+    for (int i = first.gate().equals(first.up()) ? 1 : 0; i < roles.size(); i++) {
+      int which = i;
+      List<Projection> all = mixture.experts().stream().map(expert -> expert.projections().get(which)).toList();
+      String name = "ffn_" + roles.get(i) + "_exps";
+      draft.add(layer, name + ".weight", Tensor.stacked(name, all.stream().map(Projection::weight).toList()));
+      if (all.getFirst().bias() != null)
+        draft.add(layer, name + ".bias", Tensor.stacked(name, all.stream().map(each -> requireNonNull(each.bias())).toList()));
+    }
   }
 
-  // llama.cpp rotates neighbouring dimensions together, in most models.
   private Tensor translate(Tensor tensor) {
     Tensor named = tensor.named(GgufNames.of(tensor.name(), config.family()));
-
-    if (named.name().equals("position_embd.weight") && !program.isCausal())
+    String role = GgufNames.role(named.name());
+    if (role.equals("position_embd") && !program.isCausal())
       return named
           .slice(EncoderWeights.firstPosition(config, named), program.maxPositions())
           .named(named.name());
-    if (!config.interleavesInGguf()
-        || !List.of("attn_q", "attn_k").contains(GgufNames.role(tensor.name()))) return named;
-    int size = config.heads(0).size();
-    IntUnaryOperator from = i -> i / size * size + i % size / 2 + i % 2 * (size / 2);
-    if (tensor.rows() > 1) return named.picked(tensor.rows(), from);
-    float[] values = tensor.values();
-    return vector(named.name(), values.length, i -> values[from.applyAsInt(i)]);
+    if (config.has(Quirk.NORMS_LESS_ONE) && role.endsWith("norm") && !role.equals("ssm_norm"))
+      return named.mapped(value -> value + 1);
+    if (!config.interleavesInGguf() || !List.of("attn_q", "attn_k").contains(role)) return named;
+    // llama.cpp rotates neighbouring dimensions together, in most models.
+    int size = program.attentions().getFirst().heads().size();
+    return GgufDraft.reordered(named, i -> i / size * size + i % size / 2 + i % 2 * (size / 2));
   }
 
-  private void describe(List<Tensor> tensors) {
-    Heads heads = config.heads(0);
+  private void describe() {
+    if (program.attentions().isEmpty()) throw config.inexpressible();
+    Heads heads = program.attentions().getLast().heads();
     Norm norm =
         program.steps().getLast() instanceof Step.Normalise last
             ? last.norm()
             : program.linears().getLast().norm();
-    header.put("general.architecture", export.name());
-    put("block_count", config.layers());
-    put("context_length", program.maxPositions());
-    put("embedding_length", config.hidden());
-    for (Mixture mixture : program.mixtures()) {
-      put("expert_count", mixture.experts().size());
-      put("expert_used_count", mixture.used());
-      put("expert_feed_forward_length", mixture.inner());
-    }
-    put(
-        "feed_forward_length",
-        !program.mixtures().isEmpty()
-            ? config.inner()
-            : program.linears().reversed().stream()
-                .filter(step -> step.products().getFirst().accumulate())
-                .findFirst()
-                .orElseThrow()
-                .input()
-                .width());
-    put("vocab_size", program.embeddedTokens());
-    put("attention.head_count", heads.queries());
-    put("attention.head_count_kv", heads.keys());
-    put("attention.key_length", heads.size());
-    put("attention.value_length", heads.size());
-    put(
+    List<Integer> dense = draft.layersWith("ffn_down.weight");
+    draft.put("block_count", draft.layers());
+    draft.put("context_length", program.maxPositions());
+    draft.put("embedding_length", config.hidden());
+    draft.put("feed_forward_length",
+        dense.isEmpty() ? config.inner() : draft.get(dense.getFirst(), "ffn_down.weight").columns());
+    draft.put("vocab_size", program.embeddedTokens());
+    draft.put("attention.head_count", heads.queries());
+    draft.put("attention.head_count_kv", heads.keys());
+    draft.put("attention.key_length", heads.size());
+    draft.put("attention.value_length", heads.size());
+    draft.put(
         norm != null && norm.centred()
             ? "attention.layer_norm_epsilon"
             : "attention.layer_norm_rms_epsilon",
         config.epsilon());
-    if (heads.window() != Heads.NO_WINDOW) put("attention.sliding_window", heads.window());
-    if (!program.rotaries().isEmpty()) describe(program.rotaries().getFirst(), tensors);
-    if (!program.isCausal()) put("attention.causal", false);
+    IntStream.range(0, draft.layers())
+        .map(config::window)
+        .filter(window -> window != Heads.NO_WINDOW)
+        .findFirst()
+        .ifPresent(window -> draft.put("attention.sliding_window", window));
+    if (!program.rotaries().isEmpty()) draft.putRotary(config, program.rotaries().getFirst());
+    if (!program.isCausal()) draft.put("attention.causal", false);
     program
         .readout()
         .ifPresent(
             readout ->
-                put(
+                draft.put(
                     "pooling_type",
                     readout.scores()
                         ? Readouts.GGUF_RANK
                         : Readouts.ggufType(readout.pooling().getFirst())));
-    new TreeMap<>(export.keys().apply(config, program)).forEach(this::put);
   }
 
-  private void describe(Rotary rotary, List<Tensor> tensors) {
-    Metadata scaling = Rotaries.scaling(config);
-    double theta = Rotaries.theta(config);
-    put("rope.dimension_count", 2 * rotary.pairs());
-    put("rope.freq_base", (float) theta);
-    String type = Rotaries.type(config);
-    if (type.equals("llama3")) {
-      float[] plain = Rotaries.plain(theta, 2 * rotary.pairs());
-      tensors.add(
-          vector(Weights.ROTARY_DIVISORS, plain.length, i -> plain[i] / rotary.frequencies()[i]));
+  private void describe(Mixture mixture) {
+    Mixture.Routing routing = mixture.routing();
+    draft.put("expert_count", mixture.experts().size());
+    draft.put("expert_used_count", mixture.used());
+    draft.put("expert_feed_forward_length", mixture.inner());
+    draft.put("expert_group_count", routing.groups());
+    draft.put("expert_group_used_count", routing.usedGroups());
+    draft.put("leading_dense_block_count", draft.layersWith("ffn_gate_inp.weight").getFirst());
+    if (routing.sigmoid()) {
+      draft.put("expert_gating_func", SIGMOID);
+      draft.put("expert_weights_norm", routing.renormalised());
     }
-    if (type.equals("linear") || type.equals("yarn")) {
-      put("rope.scaling.type", type);
-      put("rope.scaling.factor", (float) scaling.number("factor", 1));
+    if (config.keys().has("routed_scaling_factor"))
+      draft.put("expert_weights_scale", config.keys().positive("routed_scaling_factor", 1));
+    for (int layer : draft.layersWith("ffn_up_shexp.weight")) {
+      int inner = draft.get(layer, "ffn_up_shexp.weight").rows();
+      draft.put("expert_shared_feed_forward_length", inner);
+      draft.put("expert_shared_count", config.keys().integer("n_shared_experts", 1, 1024, 1));
     }
-    if (type.equals("yarn")) {
-      put(
-          "rope.scaling.original_context_length",
-          scaling.integer("original_max_position_embeddings", 1, 1 << 24, config.maxPositions()));
-      for (String edge : List.of("beta_fast", "beta_slow")) {
-        if (scaling.has(edge)) put("rope.scaling.yarn_" + edge, (float) scaling.number(edge, 0));
-      }
-    }
-  }
-
-  private void put(String key, Object value) {
-    header.put(export.name() + "." + key, value);
-  }
-
-  private static Tensor vector(String name, int length, IntToDoubleFunction value) {
-    var bytes = ByteBuffer.allocate(4 * length).order(ByteOrder.LITTLE_ENDIAN);
-    for (int i = 0; i < length; i++) bytes.putFloat((float) value.applyAsDouble(i));
-    return Tensor.of(name, WeightFormat.F32, 1, length, MemorySegment.ofArray(bytes.array()));
   }
 
   // All that a configuration decides besides the tensors' shapes.
   private static List<Object> outline(Program program) {
     var facts = new ArrayList<Object>();
-    program.products().forEach(product -> facts.add(product.activation()));
-    program
-        .mixtures()
-        .forEach(mixture -> facts.add(List.of(mixture.routing(), mixture.activation())));
+    program.products().forEach(product -> facts.add(List.of(product.activation(), product.scale())));
+    for (Mixture mixture : program.mixtures()) {
+      Mixture.Routing routing = mixture.routing();
+      facts.add(List.of(mixture.activation(), routing.sigmoid(), routing.renormalised(), routing.groups(), routing.usedGroups()));
+      if (routing.gains() != null) facts.add(routing.gains().values()[0]);
+    }
     program
         .readout()
         .ifPresent(
@@ -231,7 +218,7 @@ public final class GgufDialect {
       if (rotary == null) continue;
       double logs =
           IntStream.range(0, rotary.pairs())
-              .mapToDouble(i -> Math.log(rotary.frequencies()[i]))
+              .mapToDouble(i -> Math.log(Math.max(SLOWEST, rotary.frequencies()[i])))
               .sum();
       facts.add(List.of(rotary.magnitude(), Math.round(100 * logs)));
     }

@@ -8,7 +8,8 @@ import java.util.regex.Pattern;
 public final class GgufNames {
   private static final Pattern NAME =
       Pattern.compile(
-          "(?:(?:model|transformer|bert|roberta|mpnet|nomic_bert)\\.)?(?:(?:(?:encoder\\.)?layers?|h|blk)\\.(\\d{1,4})\\.)?(.+)\\.(weight|bias|gamma|beta)");
+          "(?:(?:model|language_model|text_model|backbone|transformer|bert|roberta|mpnet|nomic_bert)\\.){0,2}"
+              + "(?:(?:(?:encoder\\.)?layers?|h|blk)\\.(\\d{1,4})\\.)?(.+?)(?:\\.(weight|bias|gamma|beta))?");
   private static final Map<String, String> USUAL =
       Family.pairsIn(
           """
@@ -40,6 +41,15 @@ public final class GgufNames {
           score cls.output
           mlp.gate ffn_gate_inp
           block_sparse_moe.gate ffn_gate_inp
+          mlp.gate.e_score_correction_bias exp_probs_b.bias
+          mlp.shared_expert_gate ffn_gate_inp_shexp
+          mlp.shared_expert.gate_proj ffn_gate_shexp
+          mlp.shared_expert.up_proj ffn_up_shexp
+          mlp.shared_expert.down_proj ffn_down_shexp
+          mlp.shared_experts.gate_proj ffn_gate_shexp
+          mlp.shared_experts.up_proj ffn_up_shexp
+          mlp.shared_experts.down_proj ffn_down_shexp
+          post_feedforward_layernorm post_ffw_norm
           """);
 
   private GgufNames() {}
@@ -63,9 +73,10 @@ public final class GgufNames {
   }
 
   // The first BERT checkpoints have TensorFlow's names for a norm's weight and bias.
+  // Where a name has no such ending, the table gives the whole of GGUF's.
   static String of(String name, Family family) {
     return (layer(name) < 0 ? "" : "blk." + layer(name) + ".")
         + role(name, family.tensors())
-        + (name.endsWith(".bias") || name.endsWith(".beta") ? ".bias" : ".weight");
+        + (name.matches(".*\\.(bias|beta)") ? ".bias" : name.matches(".*\\.(weight|gamma)") ? ".weight" : "");
   }
 }

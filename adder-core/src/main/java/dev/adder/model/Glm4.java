@@ -25,7 +25,13 @@ final class Glm4 implements Architecture {
                   "glm4",
                   "glm")
               .with(Quirk.PARTIAL_ROTARY, Quirk.ROTATES_NEIGHBOURS)
-              .withDefaults(DEFAULTS),
+              .withDefaults(DEFAULTS)
+              .withTensors(
+                  """
+                  post_self_attn_layernorm post_attention_norm
+                  post_mlp_layernorm post_ffw_norm
+                  """)
+              .exportedAs(config -> config.architecture().equals("glm4") ? "glm4" : "", _ -> {}),
           Family.of(
                   new Glm4(),
                   Family.GgufRotary.HALVES,
@@ -34,7 +40,9 @@ final class Glm4 implements Architecture {
                   "glm4_moe")
               .with(Quirk.PARTIAL_ROTARY, Quirk.OPTIONAL_HEAD_NORMS)
               .withDefaults(DEFAULTS)
-              .withExperts("mlp.", "gate", Family.ExpertNames.Layout.NAMED));
+              .withExperts("mlp.", "gate", Family.ExpertNames.Layout.NAMED)
+              .withTensors("post_attention_layernorm post_attention_norm")
+              .exportedAs("glm4moe"));
 
   @Override
   public Program describe(Config config, Weights weights) {

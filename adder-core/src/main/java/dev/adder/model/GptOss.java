@@ -23,7 +23,14 @@ final class GptOss implements Architecture {
               .with(UNTRUNCATED_YARN)
               .withExperts("mlp.", "router", ALTERNATING)
               .withDefaults(
-                  Map.of("rope_theta", 150_000.0, "head_dim", 64L, "rms_norm_eps", 1e-5)));
+                  Map.of("rope_theta", 150_000.0, "head_dim", 64L, "rms_norm_eps", 1e-5))
+              .withTensors(
+                  """
+                  post_attention_layernorm post_attention_norm
+                  self_attn.sinks attn_sinks.weight
+                  mlp.router ffn_gate_inp
+                  """)
+              .exportedAs("gpt-oss"));
 
   @Override
   public Program describe(Config config, Weights weights) {

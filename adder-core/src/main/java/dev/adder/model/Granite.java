@@ -22,18 +22,7 @@ final class Granite implements Architecture {
   static final List<Family> FAMILIES =
       List.of(
           Family.of(new Granite(), NEIGHBOURS, IF_SWITCHED_ON, "granite")
-              .exportedAs(
-                  "granite",
-                  (config, _) ->
-                      Map.of(
-                          "attention.scale",
-                          config.heads(0).scale(),
-                          "embedding_scale",
-                          embeddingScale(config),
-                          "residual_scale",
-                          branchScale(config),
-                          "logit_scale",
-                          logitDivisor(config))),
+              .exportedAs("granite", Granite::export),
           Family.of(
                   new Granite(),
                   NEIGHBOURS,
@@ -42,7 +31,9 @@ final class Granite implements Architecture {
                   "granitemoe",
                   "granitemoehybrid",
                   "granitemoeshared")
-              .withExperts("block_sparse_moe.", "router.layer", Family.ExpertNames.Layout.NAMED));
+              .withExperts("block_sparse_moe.", "router.layer", Family.ExpertNames.Layout.NAMED)
+              .withTensors("block_sparse_moe.router.layer ffn_gate_inp\n" + Mamba.tensors("mamba."))
+              .exportedAs(config -> config.architecture().endsWith("hybrid") ? "granitehybrid" : "granitemoe", Granite::export));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -79,6 +70,27 @@ final class Granite implements Architecture {
         weights.head(embedding),
         1 / logitDivisor(config),
         config.maxPositions());
+  }
+
+  private static void export(GgufDraft draft) {
+    Config config = draft.config;
+    draft.put("attention.scale", config.heads(0).scale());
+    draft.put("embedding_scale", embeddingScale(config));
+    draft.put("residual_scale", branchScale(config));
+    draft.put("logit_scale", logitDivisor(config));
+    String suffix = draft.program.mixtures().isEmpty() ? ".weight" : "_shexp.weight";
+    for (int layer : draft.layersWith("shared_mlp.input_linear.weight")) {
+      Tensor both = draft.take(layer, "shared_mlp.input_linear.weight");
+      int inner = both.rows() / 2;
+      draft.add(layer, "ffn_gate" + suffix, both.slice(0, inner));
+      draft.add(layer, "ffn_up" + suffix, both.slice(inner, inner));
+      draft.add(layer, "ffn_down" + suffix, draft.take(layer, "shared_mlp.output_linear.weight"));
+      draft.put(suffix.equals(".weight") ? "feed_forward_length" : "expert_shared_feed_forward_length", inner);
+    }
+    if (!config.architecture().endsWith("hybrid")) return;
+    if (draft.layersWith("ssm_a").isEmpty()) throw config.inexpressible();
+    draft.put("rope.scaling.finetuned", rotates(config));
+    Mamba.export(draft);
   }
 
   private static boolean rotates(Config config) {

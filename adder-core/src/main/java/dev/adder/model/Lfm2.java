@@ -23,7 +23,24 @@ final class Lfm2 implements Architecture {
           Family.of(new Lfm2(), HALVES, IF_SWITCHED_ON, "lfm2", "lfm2moe", "lfm2_moe", "lfm2_vl")
               .withExperts("feed_forward.", "gate", NUMBERED)
               .withDefaults(
-                  Map.of("rope_theta", 1e6, "norm_eps", 1e-5, "tie_word_embeddings", true)));
+                  Map.of("rope_theta", 1e6, "norm_eps", 1e-5, "tie_word_embeddings", true))
+              .withTensors(
+                  """
+                  embedding_norm token_embd_norm
+                  operator_norm attn_norm
+                  conv.conv shortconv.conv
+                  conv.in_proj shortconv.in_proj
+                  conv.out_proj shortconv.out_proj
+                  self_attn.out_proj attn_output
+                  self_attn.q_layernorm attn_q_norm
+                  self_attn.k_layernorm attn_k_norm
+                  feed_forward.w1 ffn_gate
+                  feed_forward.w2 ffn_down
+                  feed_forward.w3 ffn_up
+                  feed_forward.gate ffn_gate_inp
+                  feed_forward.expert_bias exp_probs_b.bias
+                  """)
+              .exportedAs(config -> config.architecture().endsWith("moe") ? "lfm2moe" : "lfm2", Lfm2::export));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -66,18 +83,27 @@ final class Lfm2 implements Architecture {
     return program.logits(x.norm(last), weights.head(embedding), 1, config.maxPositions());
   }
 
+  private static void export(GgufDraft draft) {
+    draft.putKeyHeadsByLayer();
+    draft.put("shortconv.l_cache", taps(draft.config));
+  }
+
+  private static int taps(Config config) {
+    return config.keys().integer(config.key("shortconv.l_cache", "conv_L_cache"), 1, 1024, 3);
+  }
+
   private static ProgramBuilder.ConvolutionBlock convolution(
       Config config, Weights weights, String at) {
     if (config.keys().flag("conv_bias", false))
       throw config.unsupported("biases in its convolutions");
     int hidden = config.hidden();
     List<Projection> parts = weights.cut(at + "in_proj", hidden, hidden, hidden, hidden);
-    int length = config.keys().integer(config.key("shortconv.l_cache", "conv_L_cache"), 1, 1024, 3);
+    
     return new ProgramBuilder.ConvolutionBlock(
         parts.get(0),
         parts.get(1),
         parts.get(2),
-        weights.taps(at + "conv", hidden, length),
+        weights.taps(at + "conv", hidden, taps(config)),
         weights.projection(at + "out_proj", hidden, hidden));
   }
 

@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import dev.adder.io.Metadata;
+
 import static dev.adder.model.Family.ExpertNames.Layout.NAMED;
 import static dev.adder.model.Family.ExpertNames.Layout.NUMBERED;
 import static dev.adder.model.Family.GgufRotary.HALVES;
@@ -31,10 +33,11 @@ record Llama(boolean skipsRotations) implements Architecture {
           mixtral(Family.of(PLAIN, NEIGHBOURS, IF_SWITCHED_ON, "llama")),
           mixtral(Family.of(PLAIN, NEIGHBOURS, EVERY_LAYER, "mistral", "mixtral")),
           Family.of(PLAIN, NEIGHBOURS, EVERY_LAYER, "mistral3", "ministral3")
-              .with(Quirk.SHARPENS_SCORES),
+              .with(Quirk.SHARPENS_SCORES)
+              .exportedAs("mistral3", Llama::exportMinistral),
           Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen2moe", "qwen2_moe")
               .with(Quirk.UNNORMALISED_ROUTING)
-              .withExperts("mlp.", "gate", NAMED),
+              .withExperts("mlp.", "gate", NAMED).exportedAs("qwen2moe"),
           Family.of(PLAIN, NEIGHBOURS, IF_SWITCHED_ON, "idefics3", "smolvlm"),
           Family.of(
                   PLAIN,
@@ -64,6 +67,14 @@ record Llama(boolean skipsRotations) implements Architecture {
         .with(RENORMALISED_ROUTING)
         .withExperts("block_sparse_moe.", "gate", NUMBERED)
         .exportedAs("llama");
+  }
+
+  private static void exportMinistral(GgufDraft draft) {
+    Metadata scaling = Rotaries.scaling(draft.config);
+    if (scaling.has("mscale_all_dim"))
+      draft.put("rope.scaling.yarn_log_multiplier", scaling.number("mscale_all_dim", 0));
+    if (scaling.has("llama_4_scaling_beta"))
+      draft.put("attention.temperature_scale", scaling.number("llama_4_scaling_beta", 0));
   }
 
   @Override

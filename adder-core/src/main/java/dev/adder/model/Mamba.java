@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import dev.adder.program.Step;
+
 import dev.adder.io.Metadata;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.Norm;
@@ -13,6 +15,36 @@ import java.util.function.IntUnaryOperator;
 /** Reads a layer of Mamba-2, whose C, B and x are a rule's queries, keys and values. */
 final class Mamba {
   private Mamba() {}
+
+  /** Returns GGUF's names for a layer's tensors, given the start of transformers'. */
+  static String tensors(String block) {
+    return """
+        @in_proj ssm_in
+        @out_proj ssm_out
+        @conv1d ssm_conv1d
+        @norm ssm_norm
+        @dt_bias ssm_dt.bias
+        @A_log ssm_a
+        @D ssm_d
+        """.replace("@", block);
+  }
+
+  /** Describes the recurrent layers of a GGUF, in Mamba-2 or as gated delta rules. */
+  static void export(GgufDraft draft) {
+    DeltaRule rule = draft.program.stepsOf(Step.Delta.class).getFirst().rule();
+    int first = draft.layersWith("ssm_a").getFirst();
+    draft.put("ssm.conv_kernel", draft.get(first, "ssm_conv1d.weight").columns());
+    draft.put("ssm.state_size", rule.size());
+    draft.put("ssm.group_count", rule.keys());
+    draft.put("ssm.time_step_rank", rule.values());
+    draft.put("ssm.inner_size", rule.values() * rule.valueSize());
+    draft.change("ssm_a", logs -> logs.mapped(log -> -StrictMath.exp(log)));
+    if (rule.skips() == null) return;
+    for (String name : List.of("ssm_a", "ssm_d"))
+      draft.change(name, each -> Tensor.ofFloats(name, rule.values(), each.values()));
+    draft.change("ssm_norm.weight", norm -> Tensor.ofFloats(norm.name(), rule.keys(), norm.values()));
+    draft.putKeyHeadsByLayer();
+  }
 
   static boolean isIn(Weights weights, int layer, String block) {
     return weights.stored().has(weights.name(layer, "ssm_a", block + "A_log"));

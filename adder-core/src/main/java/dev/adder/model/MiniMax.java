@@ -19,7 +19,9 @@ final class MiniMax implements Architecture {
                   "minimax_m2")
               .with(Quirk.PARTIAL_ROTARY)
               .withExperts("block_sparse_moe.", "gate", Family.ExpertNames.Layout.NUMBERED)
-              .withDefaults(Map.of("rope_theta", 5e6, "head_dim", 128L)));
+              .withDefaults(Map.of("rope_theta", 5e6, "head_dim", 128L))
+              .withTensors("block_sparse_moe.e_score_correction_bias exp_probs_b.bias")
+              .exportedAs("minimax-m2"));
 
   @Override
   public Program describe(Config config, Weights weights) {

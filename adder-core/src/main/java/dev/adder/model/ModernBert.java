@@ -44,7 +44,7 @@ final class ModernBert implements Architecture {
                   head.norm cls.norm
                   classifier cls.output
                   """)
-              .exportedAs("modern-bert", ModernBert::ggufKeys));
+              .exportedAs("modern-bert", ModernBert::export));
 
   @Override
   public Program describe(Config stated, Weights weights) {
@@ -119,21 +119,17 @@ final class ModernBert implements Architecture {
         : config.keys().text("classifier_pooling", "cls").equals("cls");
   }
 
-  private static Map<String, Object> ggufKeys(Config config, Program program) {
+  private static void export(GgufDraft draft) {
+    Config config = draft.config;
     Metadata keys = config.keys();
-    return Map.of(
-        "attention.sliding_window", keys.integer(config.windowKey(), 0, Heads.NO_WINDOW),
-        "attention.sliding_window_pattern",
-            IntStream.range(1, config.layers())
-                .filter(layer -> !config.slides(layer))
-                .findFirst()
-                .orElse(config.layers()),
-        "attention.layer_norm_epsilon", (float) keys.positive("norm_eps", 1e-5),
-        "rope.freq_base", (float) theta(config, false),
-        "rope.freq_base_swa", (float) theta(config, true),
-        "hidden_activation", keys.text("hidden_activation", "gelu"),
-        "classifier.pooling_type",
-            Readouts.ggufType(
-                classifiesFirst(config) ? Readout.Pooling.FIRST : Readout.Pooling.MEAN));
+    draft.put("attention.sliding_window", keys.integer(config.windowKey(), 0, Heads.NO_WINDOW));
+    draft.put("attention.sliding_window_pattern",
+        IntStream.range(1, config.layers()).filter(layer -> !config.slides(layer)).findFirst().orElse(config.layers()));
+    draft.put("attention.layer_norm_epsilon", keys.positive("norm_eps", 1e-5));
+    draft.put("rope.freq_base", theta(config, false));
+    draft.put("rope.freq_base_swa", theta(config, true));
+    draft.put("hidden_activation", keys.text("hidden_activation", "gelu"));
+    draft.put("classifier.pooling_type",
+        Readouts.ggufType(classifiesFirst(config) ? Readout.Pooling.FIRST : Readout.Pooling.MEAN));
   }
 }

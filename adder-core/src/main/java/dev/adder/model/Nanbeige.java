@@ -17,12 +17,10 @@ final class Nanbeige implements Architecture {
               .withAdvice(Map.of("temperature", 0.6, "top_k", 20L))
               .exportedAs(
                   "nanbeige",
-                  (config, _) ->
-                      Map.of(
-                          "num_loops",
-                          loops(config.keys()),
-                          "skip_loop_final_norm",
-                          config.keys().flag("skip_loop_final_norm", false))));
+                  draft -> {
+                    draft.put("num_loops", loops(draft.config.keys()));
+                    draft.put("skip_loop_final_norm", draft.config.keys().flag("skip_loop_final_norm", false));
+                  }));
   private static final List<String> OTHER_DESIGNS =
       List.of(
           "enable_double_loop_split",

@@ -1,5 +1,8 @@
 package dev.adder.model;
 
+import dev.adder.io.Metadata;
+import java.util.stream.Stream;
+
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
@@ -19,11 +22,29 @@ final class NemotronH implements Architecture {
       List.of(
           Family.of(
                   new NemotronH(),
-                  Family.GgufRotary.NONE,
+                  // It rotates nothing, but its queries and keys are reordered all the same.
+Family.GgufRotary.NEIGHBOURS,
                   Family.Window.IF_SWITCHED_ON,
                   "nemotron_h",
                   "nemotron_h_moe")
-              .withExperts("mixer.", "gate", Family.ExpertNames.Layout.UNGATED));
+              .withExperts("mixer.", "gate", Family.ExpertNames.Layout.UNGATED)
+              .withTensors(
+                  """
+                  embeddings token_embd
+                  norm attn_norm
+                  norm_f output_norm
+                  mixer.q_proj attn_q
+                  mixer.k_proj attn_k
+                  mixer.v_proj attn_v
+                  mixer.o_proj attn_output
+                  mixer.up_proj ffn_up
+                  mixer.down_proj ffn_down
+                  mixer.gate ffn_gate_inp
+                  mixer.gate.e_score_correction_bias exp_probs_b.bias
+                  mixer.shared_experts.up_proj ffn_up_shexp
+                  mixer.shared_experts.down_proj ffn_down_shexp
+                  """ + Mamba.tensors("mixer."))
+              .exportedAs(NemotronH::ggufName, NemotronH::export));
 
   @Override
   public Program describe(Config config, Weights all) {
@@ -64,6 +85,26 @@ final class NemotronH implements Architecture {
     Norm last =
         weights.norm(weights.name("output_norm", weights.root() + "norm_f"), config.hidden());
     return program.logits(x.norm(last), weights.head(embedding), 1, config.maxPositions());
+  }
+
+  private static String ggufName(Config config) {
+    Metadata keys = config.keys();
+    boolean mixes = keys.text("hybrid_override_pattern", "").contains("E") || keys.list("layers_block_type").contains("moe");
+    return mixes ? "nemotron_h_moe" : "nemotron_h";
+  }
+
+  // llama.cpp tells the kinds of layer by their widths.
+  private static void export(GgufDraft draft) {
+    Mamba.export(draft);
+    draft.putByLayer(
+        "feed_forward_length",
+        layer ->
+            Stream.of("ffn_down.weight", "ffn_down_exps.weight")
+                .filter(name -> draft.has(layer, name))
+                .mapToInt(name -> draft.get(layer, name).columns())
+                .sum());
+    draft.put("attention.layer_norm_epsilon", draft.config.epsilon());
+    draft.put("rope.scaling.finetuned", false);
   }
 
   private static int layers(Config config) {

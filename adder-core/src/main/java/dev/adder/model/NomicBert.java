@@ -28,8 +28,7 @@ final class NomicBert implements Architecture {
                   """)
               .exportedAs(
                   "nomic-bert",
-                  (config, _) ->
-                      Map.of("rope.freq_base", (float) Rotaries.theta(withTheta(config)))));
+                  draft -> draft.put("rope.freq_base", Rotaries.theta(withTheta(draft.config)))));
 
   private static final List<String> VARIANTS =
       List.of(

@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import dev.adder.program.Heads;
+
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import java.util.HashMap;
@@ -19,7 +21,9 @@ final class Olmo implements Architecture {
                   Family.Window.allButEvery(4),
                   "olmo2",
                   "olmo3")
-              .withDefaults(Map.of("rms_norm_eps", 1e-5)));
+              .withDefaults(Map.of("rms_norm_eps", 1e-5))
+              .withTensors("post_attention_layernorm post_attention_norm")
+              .exportedAs("olmo2", Olmo::export));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -48,6 +52,14 @@ final class Olmo implements Architecture {
     }
     return program.logits(
         x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+  }
+
+  private static void export(GgufDraft draft) {
+    Config config = draft.config;
+    draft.putRotary(ofLayers(config, false), draft.program.rotaries().getFirst());
+    if (config.window(0) == Heads.NO_WINDOW) return;
+    draft.put("rope.freq_base_swa", Rotaries.theta(ofLayers(config, true)));
+    draft.flagByLayer("attention.sliding_window_pattern", config::slides);
   }
 
   private static Config ofLayers(Config config, boolean local) {

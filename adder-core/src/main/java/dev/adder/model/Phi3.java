@@ -1,5 +1,8 @@
 package dev.adder.model;
 
+import dev.adder.program.Rotary;
+import dev.adder.tensor.Tensor;
+
 import static dev.adder.model.Family.GgufRotary.HALVES;
 import static dev.adder.model.Family.Window.EVERY_LAYER;
 import static dev.adder.model.Quirk.LONG_ROPE;
@@ -14,17 +17,12 @@ import java.util.Map;
 
 /** Phi-3 and Phi-4: Llama with Q, K and V in one tensor, and the gate and up in another. */
 final class Phi3 implements Architecture {
-  // llama.cpp demands a window of Phi, with zero for none.
+  
   static final List<Family> FAMILIES =
       List.of(
           Family.of(new Phi3(), HALVES, EVERY_LAYER, "phi3")
               .with(PARTIAL_ROTARY, LONG_ROPE, Quirk.STRIPS_AFTER_SPECIAL_TOKENS)
-              .exportedAs(
-                  "phi3",
-                  (config, _) ->
-                      config.heads(0).window() == Heads.NO_WINDOW
-                          ? Map.of("attention.sliding_window", 0)
-                          : Map.of()));
+              .exportedAs("phi3", Phi3::export));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -41,6 +39,21 @@ final class Phi3 implements Architecture {
     }
     return program.logits(
         x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+  }
+
+  private static void export(GgufDraft draft) {
+    Config config = draft.config;
+    // llama.cpp demands a window of Phi, with zero for none.
+    if (config.window(0) == Heads.NO_WINDOW) draft.put("attention.sliding_window", 0);
+    draft.put("rope.scaling.original_context_length", Rotaries.trained(config));
+    if (!Rotaries.isLong(config)) return;
+    Rotary rotary = draft.program.rotaries().getFirst();
+    draft.put("context_length", config.statedPositions());
+    draft.put("rope.scaling.attn_factor", rotary.magnitude());
+    for (String which : List.of("long", "short")) {
+      float[] factors = Rotaries.longFactors(config, which, rotary.pairs());
+      draft.add(Tensor.ofFloats("rope_factors_" + which + ".weight", 1, factors));
+    }
   }
 
   private static ProgramBuilder.AttentionBlock attention(

@@ -46,7 +46,9 @@ final class Qwen35 implements Architecture {
                   "qwen3_next")
               .with(HEAD_NORMS, NORMS_LESS_ONE, PARTIAL_ROTARY)
               .withExperts("mlp.", "gate", NAMED)
-              .withDefaults(Map.of("partial_rotary_factor", 0.25, "head_dim", 256L)));
+              .withDefaults(Map.of("partial_rotary_factor", 0.25, "head_dim", 256L))
+              .withTensors(Qwen35Export.TENSORS)
+              .exportedAs(Qwen35Export::name, Qwen35Export::finish));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -111,7 +113,7 @@ final class Qwen35 implements Architecture {
     return program.gated(x.attend(weights.attention(layer, half.apply(0)), rotary), gates, 0);
   }
 
-  private static boolean isNext(Config config) {
+  static boolean isNext(Config config) {
     return config.architecture().endsWith("next");
   }
 
@@ -140,27 +142,21 @@ final class Qwen35 implements Architecture {
           weights.projection(
               weights.name(layer, "attn_gate", "linear_attn.in_proj_z"), values, hidden));
     Tensor whole = weights.stored().get(grouped, 2 * keys + 2 * values, hidden);
-    List<IntUnaryOperator> parts =
-        IntStream.range(0, 4)
-            .mapToObj(
-                which ->
-                    part(
-                        which,
-                        rule.size(),
-                        rule.size(),
-                        values / rule.keys(),
-                        values / rule.keys()))
-            .toList();
+    IntUnaryOperator row = ungrouped(rule);
     return List.of(
-        weights.picked(
-            whole,
-            0,
-            2 * keys + values,
-            i -> {
-              int which = Math.min(2, i / keys);
-              return parts.get(which).applyAsInt(i - which * keys);
-            }),
-        weights.picked(whole, 1, values, parts.getLast()));
+        weights.picked(whole, 0, 2 * keys + values, row),
+        weights.picked(whole, 1, values, i -> row.applyAsInt(2 * keys + values + i)));
+  }
+
+  /** Returns where Qwen3-Next stores each row of the queries, keys, values and gates, in that order. */
+  static IntUnaryOperator ungrouped(DeltaRule rule) {
+    int keys = rule.keys() * rule.size();
+    int values = rule.values() * rule.size();
+    int[] rows = {rule.size(), rule.size(), values / rule.keys(), values / rule.keys()};
+    return i -> {
+      int which = i < 2 * keys ? i / keys : 2 + (i - 2 * keys) / values;
+      return part(which, rows).applyAsInt(which < 2 ? i % keys : (i - 2 * keys) % values);
+    };
   }
 
   private static List<Projection> strengthsAndDecays(

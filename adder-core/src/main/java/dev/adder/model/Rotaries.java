@@ -51,27 +51,34 @@ final class Rotaries {
   }
 
   private static double applyLongRope(float[] frequencies, Config config, Weights weights) {
-    String which = config.isStretched() ? "long" : "short";
+    
     Metadata scaling = scaling(config);
     if (config.isGguf()) {
       // Both are read, so that a conversion keeps both.
-      Function<String, Tensor> stored =
-          name -> weights.stored().get("rope_factors_" + name + ".weight", 1, frequencies.length);
-      List.of("long", "short").forEach(stored::apply);
-      float[] by = stored.apply(which).values();
+      Tensor forLong = weights.stored().get("rope_factors_long.weight", 1, frequencies.length);
+      Tensor forShort = weights.stored().get("rope_factors_short.weight", 1, frequencies.length);
+      float[] by = (config.isStretched() ? forLong : forShort).values();
       for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
       return scaling.positive("attn_factor", 1);
     }
-    List<Number> by = scaling.list(which + "_factor", Number.class);
-    if (by.size() != frequencies.length || by.stream().anyMatch(each -> !(each.floatValue() > 0)))
-      throw scaling.wrong(which + "_factor", frequencies.length + " numbers above zero");
-    for (int i = 0; i < frequencies.length; i++) frequencies[i] /= by.get(i).floatValue();
+    float[] by = longFactors(config, config.isStretched() ? "long" : "short", frequencies.length);
+    for (int i = 0; i < by.length; i++) frequencies[i] /= by[i];
     double factor =
         Math.max(
             1, scaling.positive("factor", (double) config.statedPositions() / trained(config)));
     return scaling.positive(
         "attention_factor",
         Math.sqrt(1 + StrictMath.log(factor) / StrictMath.log(Math.max(2, trained(config)))));
+  }
+
+  /** Returns LongRoPE's "long" or "short" divisors, from transformers' configuration. */
+  static float[] longFactors(Config config, String which, int pairs) {
+    List<Number> by = scaling(config).list(which + "_factor", Number.class);
+    if (by.size() != pairs || by.stream().anyMatch(each -> !(each.floatValue() > 0)))
+      throw scaling(config).wrong(which + "_factor", pairs + " numbers above zero");
+    float[] factors = new float[pairs];
+    for (int i = 0; i < pairs; i++) factors[i] = by.get(i).floatValue();
+    return factors;
   }
 
   static float[] plain(double theta, int size) {

@@ -26,6 +26,9 @@ public enum Mix {
   Q4_K_M(15),
   Q4_0(2),
   IQ4_XS(30),
+  Q3_K_M(12),
+  Q3_K_S(11),
+  Q2_K(10),
   FP8(-1),
   W8_G32(-1),
   Q6_G64(-1),
@@ -57,7 +60,7 @@ public enum Mix {
   }
 
   private WeightFormat body() {
-    return WeightFormat.valueOf(name().replace("_M", ""));
+    return WeightFormat.valueOf(name().replaceFirst("_[MS]$", ""));
   }
 
   /** Returns the format of each tensor that the type decides. */
@@ -82,6 +85,8 @@ public enum Mix {
     if (this == IQ4_XS
         && role.equals("attn_v")
         && model.program().attentions().getFirst().heads().group() >= 4) return WeightFormat.Q5_K;
+    if ((this == Q3_K_M || this == Q2_K) && role.matches("attn_(v|output)|ffn_down.*"))
+      return this == Q3_K_M ? WeightFormat.Q4_K : WeightFormat.Q3_K;
     if (this != Q4_K_M && this != Q5_K_M) return body();
     int layer = GgufNames.layer(tensor.name());
     int layers = new Config(model.checkpoint()).layers();
@@ -99,7 +104,7 @@ public enum Mix {
     return switch (format) {
       case Q4_K, Q5_G64 -> WeightFormat.Q5_0;
       case Q5_K -> WeightFormat.Q5_1;
-      case IQ4_XS -> WeightFormat.IQ4_NL;
+      case IQ4_XS, Q3_K, Q2_K -> WeightFormat.IQ4_NL;
       case Q4_G64 -> WeightFormat.Q4_0;
       default -> WeightFormat.Q8_0;
     };

@@ -11,6 +11,7 @@ import dev.adder.Status;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.engine.Engine;
 import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
 import dev.adder.io.AtomicFile;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
@@ -75,25 +76,14 @@ class ConversionTest {
   }
 
   @ParameterizedTest
-  @ValueSource(
-      strings = {
-        "llama2",
-        "llama3",
-        "smollm3",
-        "qwen2",
-        "qwen3",
-        "granite",
-        "gpt2",
-        "nanbeige",
-        "mixtral",
-        "qwen3moe"
-      })
+  @ValueSource(strings = {"llama2", "llama3", "biased", "smollm3", "qwen2", "qwen3", "granite", "gpt2", "nanbeige", "mixtral", "qwen3moe", "phi3", "phi4", "gemma2", "gemma3", "gemma4", "ministral3", "qwen2moe", "glm4", "glm4moe", "minimax", "olmo2", "olmo3", "cohere2", "starcoder2", "granite4", "nemotronh", "deepseek2", "deepseek3", "lfm2", "lfm2moe", "qwen35", "qwen35moe", "qwen3next", "gptoss-mxfp4", "gemma4moe"})
   void aGgufHasTheTensorsThatLlamaCppsConverterWrites(String model) throws IOException {
     Path file = convert(Fixtures.MODELS.resolve(model), "out.GGUF");
     try (Checkpoint ours = Checkpoint.open(file);
         Checkpoint theirs = Checkpoint.open(Fixtures.MODELS.resolve(model + ".gguf"))) {
       assertThat(ours.tensors().keySet())
           .containsExactlyInAnyOrderElementsOf(theirs.tensors().keySet());
+      // Frequencies and rates are computed, and so may differ in their last bits.
       theirs
           .tensors()
           .forEach(
@@ -103,15 +93,31 @@ class ConversionTest {
                       .as(name)
                       .containsExactly(
                           tensor.slice(row, 1).values(),
-                          within(name.startsWith("rope") ? 1e-4f : 0f));
+                          within(name.startsWith("rope") ? 1e-4f : name.endsWith("ssm_a") ? 1e-6f : 0f));
               });
       String prefix = new Config(theirs).architecture() + ".";
-      assertThat(ours.metadata().under(prefix).keys())
-          .containsAll(theirs.metadata().under(prefix).keys());
+      Metadata keys = theirs.metadata().under(prefix);
+      for (String key : keys.keys()) {
+        if (!mayDiffer(model, key))
+          assertThat(ours.metadata().get(prefix + key)).as(key).isEqualTo(keys.get(key));
+      }
     }
     assertThat(Fixtures.worstError(Fixtures.logits(file, plain), Fixtures.expectedLogits(model)))
-        .isLessThan(1e-4);
+        // Quantised experts take rounded inputs.
+        .isLessThan(model.endsWith("mxfp4") ? 0.02 : 1e-4);
   }
+
+  // These are unused, or say the same in another way, or count a draft head that is not written.
+  private static boolean mayDiffer(String model, String key) {
+    return switch (model) {
+      case "cohere2" -> key.equals("rope.scaling.type");
+      case "granite4", "nemotronh" -> key.matches("rope\\.(dimension_count|freq_base)|context_length");
+      case "gemma4", "gemma4moe" -> key.matches("attention.head_count_kv|feed_forward_length");
+      case "glm4moe" -> key.matches("block_count|nextn_predict_layers");
+      default -> false;
+    };
+  }
+
 
   @ParameterizedTest
   @org.junit.jupiter.params.provider.FieldSource("dev.adder.testing.Conformance#CHECKPOINTS")
@@ -228,6 +234,8 @@ class ConversionTest {
   @CsvSource({
     "Q4_K_M, a.gguf, 0.01",
     "IQ4_XS, a.gguf, 0.01",
+    "Q3_K_M, a.gguf, 0.03",
+    "Q2_K, a.safetensors, 0.1",
     "Q8_0, a.gguf, 0.0002",
     "Q5_G64, a.safetensors, 0.003",
     "BF16, a.safetensors, 0.0001"
