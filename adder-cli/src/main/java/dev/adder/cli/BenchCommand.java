@@ -133,9 +133,8 @@ final class BenchCommand implements Runnable {
                 generated,
                 benchmark.decode(sequence, generated, repeats),
                 engine.takeProfile()));
-      
-      if (generated > 0 && !sequences.isEmpty())
-        benchmark.warmUpTogether(sequences, generated);
+
+      if (generated > 0 && !sequences.isEmpty()) benchmark.warmUpTogether(sequences, generated);
       for (int count : sequences)
         decodes.add(
             new Result(

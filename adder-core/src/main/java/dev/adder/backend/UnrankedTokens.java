@@ -31,7 +31,13 @@ final class UnrankedTokens {
     }
     for (int from = 0; from < logits.length; from += LOOP)
       exponentiate(
-          logits, best, LOG2_E / temperature, rests, weights, from, Math.min(logits.length, from + LOOP));
+          logits,
+          best,
+          LOG2_E / temperature,
+          rests,
+          weights,
+          from,
+          Math.min(logits.length, from + LOOP));
     if (topK > 0 && topK < logits.length) keepDownTo(logits, kthLargest(logits, topK));
     lowestWeight = 0;
     total = sum(0, 0, allSums);

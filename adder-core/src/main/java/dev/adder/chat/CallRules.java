@@ -67,6 +67,19 @@ record CallRules(ToolSyntax syntax, Tools tools, boolean guided) {
       case MINIMAX ->
           sequence(repeat(tagged(CallTags.MINIMAX), 1, most), SPACE, text("</minimax:tool_call>"));
       case COHERE -> sequence(listOf(numbered(), most), SPACE, text("<|END_ACTION|>"));
+      case NEMOTRON -> sequence(listOf(object(), most), SPACE, text("</TOOLCALL>"));
+      case DEEPSEEK ->
+          sequence(
+              repeat(
+                  each(
+                      tool ->
+                          sequence(
+                              text(DeepSeekTokens.CALL + tool.name() + DeepSeekTokens.SEPARATOR),
+                              arguments(tool),
+                              text(DeepSeekTokens.END_OF_CALL))),
+                  1,
+                  most),
+              text(DeepSeekTokens.END_OF_CALLS));
       case LLAMA -> afterNameKey("\"parameters\"");
       case MISTRAL, GRANITE -> listOf(object(), most);
       case PHI -> sequence(listOf(object(), most), optional(text("<|/tool_call|>")));

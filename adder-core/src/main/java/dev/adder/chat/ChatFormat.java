@@ -43,6 +43,7 @@ final class ChatFormat {
   private final boolean takesStrings;
   private final boolean takesSystem;
   private final boolean listsTools;
+  private final boolean knowsCalls;
   private final boolean writesCalls;
 
   ChatFormat(String source, Map<String, @Nullable Object> given) {
@@ -67,7 +68,9 @@ final class ChatFormat {
                         new Tools.Tool(
                                 PROBE, "", Map.of("type", "object", "properties", Map.of()), false)
                             .asJson()));
-    writesCalls = listsTools && source.contains("tool_calls");
+    knowsCalls =
+        listsTools || ToolSyntax.of(source, Map.of()).equals(Optional.of(ToolSyntax.DEEPSEEK));
+    writesCalls = knowsCalls && source.contains("tool_calls");
   }
 
   ThoughtSyntax thoughts() {
@@ -76,7 +79,7 @@ final class ChatFormat {
 
   ToolSyntax syntax(ChatRequest request) {
     return ToolSyntax.of(source, request.variables())
-        .filter(_ -> listsTools)
+        .filter(_ -> knowsCalls)
         .orElse(ToolSyntax.HERMES);
   }
 
@@ -150,6 +153,7 @@ final class ChatFormat {
           Message.of(
               "system",
               toolLesson(
+                  syntax(request),
                   tools.stream()
                       .map(tool -> Json.write(tool.get("function")))
                       .collect(Collectors.joining("\n")))));
@@ -353,17 +357,28 @@ final class ChatFormat {
     }
   }
 
-  private static String toolLesson(String tools) {
+  private static String toolLesson(ToolSyntax syntax, String tools) {
+    String form =
+        syntax == ToolSyntax.DEEPSEEK
+            ? String.join(
+                "",
+                DeepSeekTokens.CALLS,
+                DeepSeekTokens.CALL,
+                "the tool's name",
+                DeepSeekTokens.SEPARATOR,
+                "{its arguments}",
+                DeepSeekTokens.END_OF_CALL,
+                DeepSeekTokens.END_OF_CALLS)
+            : "<tool_call>\n"
+                + "{\"name\": \"the tool's name\", \"arguments\": {its arguments}}\n"
+                + "</tool_call>";
     return """
     You can call these tools:
     %s
-
     To call one, answer exactly in this form, and wait for the result:
-    <tool_call>
-    {"name": "the tool's name", "arguments": {its arguments}}
-    </tool_call>
+    %s
     Once you have the result, answer the user in plain words.\
     """
-        .formatted(tools);
+        .formatted(tools, form);
   }
 }

@@ -15,6 +15,9 @@ final class JsonCalls implements CallReader {
   private static final Pattern ADDRESSED =
       Pattern.compile("to=functions\\.([\\w.:-]+)[^{]*(?=\\{)");
 
+  private static final Pattern SEPARATED =
+      Pattern.compile(DeepSeekTokens.CALL + "([^<]+)" + DeepSeekTokens.SEPARATOR + "(?=\\{)");
+
   private final Pattern start;
   private int calls;
   private int depth;
@@ -23,9 +26,12 @@ final class JsonCalls implements CallReader {
 
   JsonCalls(ToolSyntax syntax) {
     start =
-        syntax == ToolSyntax.MISTRAL_NAMED
-            ? NAMED
-            : syntax == ToolSyntax.HARMONY ? ADDRESSED : KEYED;
+        switch (syntax) {
+          case MISTRAL_NAMED -> NAMED;
+          case HARMONY -> ADDRESSED;
+          case DEEPSEEK -> SEPARATED;
+          default -> KEYED;
+        };
   }
 
   @Override

@@ -23,6 +23,10 @@ public enum ToolSyntax {
   MINIMAX("<minimax:tool_call>"),
   /** Command R7B: a JSON list of numbered calls. */
   COHERE("<|START_ACTION|>"),
+  /** Nemotron Nano 2: a JSON list of calls. */
+  NEMOTRON("<TOOLCALL>"),
+  /** DeepSeek V3.1: the name, and then the arguments. Its template does not list the tools. */
+  DEEPSEEK(DeepSeekTokens.CALLS),
   /** Llama 3: the whole answer is the call. */
   LLAMA("{\"name\"", "{\"type\": \"function\", \"name\""),
   /** A JSON list of calls. */
@@ -73,6 +77,13 @@ public enum ToolSyntax {
           "<|END_ACTION|>",
           "<|START_THINKING|>",
           "<|END_THINKING|>",
+          "<TOOLCALL>",
+          "</TOOLCALL>",
+          DeepSeekTokens.CALLS,
+          DeepSeekTokens.CALL,
+          DeepSeekTokens.SEPARATOR,
+          DeepSeekTokens.END_OF_CALL,
+          DeepSeekTokens.END_OF_CALLS,
           "[THINK]",
           "[/THINK]");
 
@@ -97,6 +108,10 @@ public enum ToolSyntax {
     if (template.contains("<arg_key>")) return Optional.of(GLM);
     if (template.contains(MINIMAX.opening)) return Optional.of(MINIMAX);
     if (template.contains(COHERE.opening)) return Optional.of(COHERE);
+    if (template.contains(NEMOTRON.opening)) return Optional.of(NEMOTRON);
+    // Earlier models fence their arguments, and are taught Hermes' form instead.
+    if (template.contains(DEEPSEEK.opening) && !template.contains("```json"))
+      return Optional.of(DEEPSEEK);
     if (template.contains(GEMMA.opening)) return Optional.of(GEMMA);
     if (template.contains("<|/tool|>")) return Optional.of(PHI);
     if (template.contains("List of tools: ") || template.contains(PYTHON.opening))
@@ -132,7 +147,16 @@ public enum ToolSyntax {
       case MINIMAX -> new XmlCalls(CallTags.MINIMAX, tools);
       case PYTHON -> new LiteralCalls(Notation.PYTHON);
       case GEMMA -> new LiteralCalls(Notation.GEMMA);
-      case HERMES, LLAMA, MISTRAL, MISTRAL_NAMED, GRANITE, PHI, HARMONY, COHERE ->
+      case HERMES,
+          LLAMA,
+          MISTRAL,
+          MISTRAL_NAMED,
+          GRANITE,
+          PHI,
+          HARMONY,
+          COHERE,
+          NEMOTRON,
+          DEEPSEEK ->
           new JsonCalls(this);
     };
   }

@@ -78,7 +78,7 @@ final class BatchSizer {
         nanos[at] == 0
             ? time
             : Math.min(time, nanos[at] + nanos[at] / (age(rows) >= FRESH_STEPS ? 4 : 50));
-    
+
     measuredAt[at] = ++steps;
   }
 }

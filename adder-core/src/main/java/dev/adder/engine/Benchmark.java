@@ -53,7 +53,8 @@ public record Benchmark(Engine engine, int depth, boolean sample) {
    */
   public void warmUpTogether(List<Integer> sequences, int length) {
     // More would take as many launches, and leave the JIT less time.
-    List<Integer> counts = sequences.stream().map(count -> Math.min(count, MOST_WARMED)).distinct().toList();
+    List<Integer> counts =
+        sequences.stream().map(count -> Math.min(count, MOST_WARMED)).distinct().toList();
     Runnable turn = () -> counts.forEach(count -> decodeTogether(count, length, 0));
     turn.run();
     for (long began = System.nanoTime(); System.nanoTime() - began < WARM_UP_TOGETHER.toNanos(); )

@@ -31,9 +31,9 @@ public interface FileLayout {
   static void write(FileChannel out, long position, MemorySegment bytes) {
     try {
       // A buffer cannot be a view of an array of floats.
-      ByteBuffer left = bytes.isNative() ? bytes.asByteBuffer() : ByteBuffer.wrap(bytes.toArray(JAVA_BYTE));
-      while (left.hasRemaining())
-        out.write(left, position + left.position());
+      ByteBuffer left =
+          bytes.isNative() ? bytes.asByteBuffer() : ByteBuffer.wrap(bytes.toArray(JAVA_BYTE));
+      while (left.hasRemaining()) out.write(left, position + left.position());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -19,12 +19,7 @@ final class Cohere implements Architecture {
               .with(Quirk.ROTATES_NEIGHBOURS)
               .withDefaults(
                   Map.of(
-                      "tie_word_embeddings",
-                      true,
-                      "layer_norm_eps",
-                      1e-5,
-                      "sliding_window",
-                      4096L))
+                      "tie_word_embeddings", true, "layer_norm_eps", 1e-5, "sliding_window", 4096L))
               .exportedAs("cohere2", draft -> draft.put("logit_scale", logitScale(draft.config))));
 
   private static float logitScale(Config config) {

@@ -1,7 +1,5 @@
 package dev.adder.model;
 
-import java.util.stream.IntStream;
-
 import dev.adder.io.Metadata;
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
@@ -16,6 +14,7 @@ import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.function.BinaryOperator;
 import java.util.function.ToIntFunction;
+import java.util.stream.IntStream;
 
 /**
  * DeepSeek V2 and V3. All heads attend to one latent vector for each position, so that only those
@@ -124,17 +123,25 @@ final class DeepSeek implements Architecture {
     draft.put("attention.key_length_mla", sizes.plain + sizes.rotated);
     draft.put("attention.value_length_mla", sizes.value);
     draft.put("attention.kv_lora_rank", sizes.rank);
-    draft.put("attention.q_lora_rank", draft.has(0, "attn_q_a.weight") ? draft.get(0, "attn_q_a.weight").rows() : 0);
+    draft.put(
+        "attention.q_lora_rank",
+        draft.has(0, "attn_q_a.weight") ? draft.get(0, "attn_q_a.weight").rows() : 0);
     double ofAll = Rotaries.scaling(draft.config).number("mscale_all_dim", 0);
     if (ofAll > 0) draft.put("rope.scaling.yarn_log_multiplier", 0.1 * ofAll);
     int each = sizes.plain + sizes.value;
     for (int layer : draft.layersWith("attn_kv_b.weight")) {
       Tensor both = GgufDraft.withColumns(draft.take(layer, "attn_kv_b.weight"), column -> column);
       List<Tensor> keys =
-          IntStream.range(0, sizes.heads).mapToObj(head -> both.slice(head * each, sizes.plain).transposed()).toList();
+          IntStream.range(0, sizes.heads)
+              .mapToObj(head -> both.slice(head * each, sizes.plain).transposed())
+              .toList();
       draft.add(layer, "attn_k_b.weight", Tensor.stacked("", keys));
-      draft.add(layer, "attn_v_b.weight",
-          both.picked(sizes.heads * sizes.value, i -> i / sizes.value * each + sizes.plain + i % sizes.value));
+      draft.add(
+          layer,
+          "attn_v_b.weight",
+          both.picked(
+              sizes.heads * sizes.value,
+              i -> i / sizes.value * each + sizes.plain + i % sizes.value));
     }
   }
 

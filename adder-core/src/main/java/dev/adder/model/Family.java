@@ -1,15 +1,12 @@
 package dev.adder.model;
 
-import java.util.function.Consumer;
-import java.util.function.Function;
-
 import dev.adder.io.Metadata;
-import dev.adder.program.Program;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 

@@ -1,13 +1,11 @@
 package dev.adder.model;
 
-import dev.adder.tensor.Tensor;
-
 import dev.adder.io.Metadata;
 import dev.adder.program.Heads;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
 import java.util.List;
-import java.util.stream.IntStream;
 
 /** Writes Gemma 2 to 4 as GGUF, whose usual keys are those of the layers without a window. */
 final class GemmaExport {
@@ -57,8 +55,12 @@ final class GemmaExport {
     draft.flagByLayer("attention.sliding_window_pattern", config::slides);
     draft.putByLayer("attention.head_count_kv", layer -> attentions.get(layer).heads().keys());
     draft.putByLayer("feed_forward_length", layer -> draft.get(layer, "ffn_down.weight").columns());
-    draft.put("attention.shared_kv_layers", (int) attentions.stream().filter(Step.Attention::borrows).count());
-    draft.put("embedding_length_per_layer_input", keys.integer("hidden_size_per_layer_input", 0, 1024, 0));
+    draft.put(
+        "attention.shared_kv_layers",
+        (int) attentions.stream().filter(Step.Attention::borrows).count());
+    draft.put(
+        "embedding_length_per_layer_input",
+        keys.integer("hidden_size_per_layer_input", 0, 1024, 0));
     draft.layersWith("ffn_gate_exps.weight").forEach(layer -> joinExperts(draft, layer));
   }
 
@@ -67,7 +69,10 @@ final class GemmaExport {
     int inner = draft.program.mixtures().getFirst().inner();
     Tensor gates = draft.take(layer, "ffn_gate_exps.weight");
     Tensor both = Tensor.stacked("", List.of(gates, draft.take(layer, "ffn_up_exps.weight")));
-    draft.add(layer, "ffn_gate_up_exps.weight",
-        GgufDraft.reordered(both, i -> i / inner % 2 * gates.rows() + i / inner / 2 * inner + i % inner));
+    draft.add(
+        layer,
+        "ffn_gate_up_exps.weight",
+        GgufDraft.reordered(
+            both, i -> i / inner % 2 * gates.rows() + i / inner / 2 * inner + i % inner));
   }
 }

@@ -1,38 +1,29 @@
 package dev.adder.model;
 
-import dev.adder.program.Projection;
-import java.util.Objects;
-import java.util.stream.Collectors;
-import java.util.Set;
-import java.util.stream.Stream;
 import static java.util.Objects.requireNonNull;
 
-import dev.adder.AdderException;
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.format.GgufHeader;
 import dev.adder.format.SentenceModule;
 import dev.adder.format.Sidecars;
-import dev.adder.io.Metadata;
 import dev.adder.program.Heads;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
+import dev.adder.program.Projection;
 import dev.adder.program.Readout;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
-import dev.adder.tensor.WeightFormat;
-import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
-import java.util.function.IntToDoubleFunction;
-import java.util.function.IntUnaryOperator;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Says a model of transformers in GGUF's names and keys, as llama.cpp expects them. */
 public final class GgufDialect {
@@ -102,11 +93,18 @@ public final class GgufDialect {
     // An expert without a gate is its own.
     for (int i = first.gate().equals(first.up()) ? 1 : 0; i < roles.size(); i++) {
       int which = i;
-      List<Projection> all = mixture.experts().stream().map(expert -> expert.projections().get(which)).toList();
+      List<Projection> all =
+          mixture.experts().stream().map(expert -> expert.projections().get(which)).toList();
       String name = "ffn_" + roles.get(i) + "_exps";
-      draft.add(layer, name + ".weight", Tensor.stacked(name, all.stream().map(Projection::weight).toList()));
+      draft.add(
+          layer,
+          name + ".weight",
+          Tensor.stacked(name, all.stream().map(Projection::weight).toList()));
       if (all.getFirst().bias() != null)
-        draft.add(layer, name + ".bias", Tensor.stacked(name, all.stream().map(each -> requireNonNull(each.bias())).toList()));
+        draft.add(
+            layer,
+            name + ".bias",
+            Tensor.stacked(name, all.stream().map(each -> requireNonNull(each.bias())).toList()));
     }
   }
 
@@ -136,8 +134,11 @@ public final class GgufDialect {
     draft.put("block_count", draft.layers());
     draft.put("context_length", program.maxPositions());
     draft.put("embedding_length", config.hidden());
-    draft.put("feed_forward_length",
-        dense.isEmpty() ? config.inner() : draft.get(dense.getFirst(), "ffn_down.weight").columns());
+    draft.put(
+        "feed_forward_length",
+        dense.isEmpty()
+            ? config.inner()
+            : draft.get(dense.getFirst(), "ffn_down.weight").columns());
     draft.put("vocab_size", program.embeddedTokens());
     draft.put("attention.head_count", heads.queries());
     draft.put("attention.head_count_kv", heads.keys());
@@ -190,10 +191,18 @@ public final class GgufDialect {
   // All that a configuration decides besides the tensors' shapes.
   private static List<Object> outline(Program program) {
     var facts = new ArrayList<Object>();
-    program.products().forEach(product -> facts.add(List.of(product.activation(), product.scale())));
+    program
+        .products()
+        .forEach(product -> facts.add(List.of(product.activation(), product.scale())));
     for (Mixture mixture : program.mixtures()) {
       Mixture.Routing routing = mixture.routing();
-      facts.add(List.of(mixture.activation(), routing.sigmoid(), routing.renormalised(), routing.groups(), routing.usedGroups()));
+      facts.add(
+          List.of(
+              mixture.activation(),
+              routing.sigmoid(),
+              routing.renormalised(),
+              routing.groups(),
+              routing.usedGroups()));
       if (routing.gains() != null) facts.add(routing.gains().values()[0]);
     }
     program

@@ -39,7 +39,9 @@ final class GgufDraft {
   }
 
   void put(String key, Object value) {
-    header.put(architecture + "." + key, value instanceof Double number ? (Object) number.floatValue() : value);
+    header.put(
+        architecture + "." + key,
+        value instanceof Double number ? (Object) number.floatValue() : value);
   }
 
   void putByLayer(String key, IntUnaryOperator value) {
@@ -67,19 +69,25 @@ final class GgufDraft {
     String type = Rotaries.isLong(own) ? "long" : Rotaries.type(own);
     if (type.equals("llama3") || type.equals("proportional")) {
       float[] plain = Rotaries.plain(theta, 2 * rotary.pairs());
-      add(vector(Weights.ROTARY_DIVISORS, plain.length, i -> Math.min(STILL, plain[i] / rotary.frequencies()[i])));
+      add(
+          vector(
+              Weights.ROTARY_DIVISORS,
+              plain.length,
+              i -> Math.min(STILL, plain[i] / rotary.frequencies()[i])));
     }
     if (type.equals("linear") || type.equals("yarn")) {
       put("rope.scaling.type", type);
       put("rope.scaling.factor", scaling.number("factor", 1));
     }
     if (type.equals("yarn")) {
-      put("rope.scaling.original_context_length",
+      put(
+          "rope.scaling.original_context_length",
           scaling.integer("original_max_position_embeddings", 1, 1 << 24, own.maxPositions()));
       for (String edge : List.of("beta_fast", "beta_slow")) {
         if (scaling.has(edge)) put("rope.scaling.yarn_" + edge, scaling.number(edge, 0));
       }
-      if (scaling.has("truncate")) put("rope.scaling.yarn_truncate", scaling.flag("truncate", true));
+      if (scaling.has("truncate"))
+        put("rope.scaling.yarn_truncate", scaling.flag("truncate", true));
     }
   }
 

@@ -77,6 +77,8 @@ public final class GgufNames {
   static String of(String name, Family family) {
     return (layer(name) < 0 ? "" : "blk." + layer(name) + ".")
         + role(name, family.tensors())
-        + (name.matches(".*\\.(bias|beta)") ? ".bias" : name.matches(".*\\.(weight|gamma)") ? ".weight" : "");
+        + (name.matches(".*\\.(bias|beta)")
+            ? ".bias"
+            : name.matches(".*\\.(weight|gamma)") ? ".weight" : "");
   }
 }

@@ -22,8 +22,7 @@ final class GptOss implements Architecture {
           Family.of(new GptOss(), HALVES, Family.Window.allButEvery(2), "gpt-oss", "gpt_oss")
               .with(UNTRUNCATED_YARN)
               .withExperts("mlp.", "router", ALTERNATING)
-              .withDefaults(
-                  Map.of("rope_theta", 150_000.0, "head_dim", 64L, "rms_norm_eps", 1e-5))
+              .withDefaults(Map.of("rope_theta", 150_000.0, "head_dim", 64L, "rms_norm_eps", 1e-5))
               .withTensors(
                   """
                   post_attention_layernorm post_attention_norm

@@ -11,7 +11,6 @@ import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 
 /**
@@ -33,7 +32,10 @@ final class Granite implements Architecture {
                   "granitemoeshared")
               .withExperts("block_sparse_moe.", "router.layer", Family.ExpertNames.Layout.NAMED)
               .withTensors("block_sparse_moe.router.layer ffn_gate_inp\n" + Mamba.tensors("mamba."))
-              .exportedAs(config -> config.architecture().endsWith("hybrid") ? "granitehybrid" : "granitemoe", Granite::export));
+              .exportedAs(
+                  config ->
+                      config.architecture().endsWith("hybrid") ? "granitehybrid" : "granitemoe",
+                  Granite::export));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -85,7 +87,9 @@ final class Granite implements Architecture {
       draft.add(layer, "ffn_gate" + suffix, both.slice(0, inner));
       draft.add(layer, "ffn_up" + suffix, both.slice(inner, inner));
       draft.add(layer, "ffn_down" + suffix, draft.take(layer, "shared_mlp.output_linear.weight"));
-      draft.put(suffix.equals(".weight") ? "feed_forward_length" : "expert_shared_feed_forward_length", inner);
+      draft.put(
+          suffix.equals(".weight") ? "feed_forward_length" : "expert_shared_feed_forward_length",
+          inner);
     }
     if (!config.architecture().endsWith("hybrid")) return;
     if (draft.layersWith("ssm_a").isEmpty()) throw config.inexpressible();

@@ -40,7 +40,9 @@ final class Lfm2 implements Architecture {
                   feed_forward.gate ffn_gate_inp
                   feed_forward.expert_bias exp_probs_b.bias
                   """)
-              .exportedAs(config -> config.architecture().endsWith("moe") ? "lfm2moe" : "lfm2", Lfm2::export));
+              .exportedAs(
+                  config -> config.architecture().endsWith("moe") ? "lfm2moe" : "lfm2",
+                  Lfm2::export));
 
   @Override
   public Program describe(Config config, Weights weights) {
@@ -98,7 +100,7 @@ final class Lfm2 implements Architecture {
       throw config.unsupported("biases in its convolutions");
     int hidden = config.hidden();
     List<Projection> parts = weights.cut(at + "in_proj", hidden, hidden, hidden, hidden);
-    
+
     return new ProgramBuilder.ConvolutionBlock(
         parts.get(0),
         parts.get(1),

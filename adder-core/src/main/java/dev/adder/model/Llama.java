@@ -1,7 +1,5 @@
 package dev.adder.model;
 
-import dev.adder.io.Metadata;
-
 import static dev.adder.model.Family.ExpertNames.Layout.NAMED;
 import static dev.adder.model.Family.ExpertNames.Layout.NUMBERED;
 import static dev.adder.model.Family.GgufRotary.HALVES;
@@ -11,6 +9,7 @@ import static dev.adder.model.Family.Window.IF_SWITCHED_ON;
 import static dev.adder.model.Quirk.HEAD_NORMS;
 import static dev.adder.model.Quirk.RENORMALISED_ROUTING;
 
+import dev.adder.io.Metadata;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
@@ -37,7 +36,8 @@ record Llama(boolean skipsRotations) implements Architecture {
               .exportedAs("mistral3", Llama::exportMinistral),
           Family.of(PLAIN, HALVES, IF_SWITCHED_ON, "qwen2moe", "qwen2_moe")
               .with(Quirk.UNNORMALISED_ROUTING)
-              .withExperts("mlp.", "gate", NAMED).exportedAs("qwen2moe"),
+              .withExperts("mlp.", "gate", NAMED)
+              .exportedAs("qwen2moe"),
           Family.of(PLAIN, NEIGHBOURS, IF_SWITCHED_ON, "idefics3", "smolvlm"),
           Family.of(
                   PLAIN,

@@ -1,12 +1,11 @@
 package dev.adder.model;
 
-import dev.adder.program.Step;
-
 import dev.adder.io.Metadata;
 import dev.adder.program.DeltaRule;
 import dev.adder.program.Norm;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
+import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import java.util.List;
 import java.util.function.BinaryOperator;
@@ -19,14 +18,15 @@ final class Mamba {
   /** Returns GGUF's names for a layer's tensors, given the start of transformers'. */
   static String tensors(String block) {
     return """
-        @in_proj ssm_in
-        @out_proj ssm_out
-        @conv1d ssm_conv1d
-        @norm ssm_norm
-        @dt_bias ssm_dt.bias
-        @A_log ssm_a
-        @D ssm_d
-        """.replace("@", block);
+    @in_proj ssm_in
+    @out_proj ssm_out
+    @conv1d ssm_conv1d
+    @norm ssm_norm
+    @dt_bias ssm_dt.bias
+    @A_log ssm_a
+    @D ssm_d
+    """
+        .replace("@", block);
   }
 
   /** Describes the recurrent layers of a GGUF, in Mamba-2 or as gated delta rules. */
@@ -42,7 +42,8 @@ final class Mamba {
     if (rule.skips() == null) return;
     for (String name : List.of("ssm_a", "ssm_d"))
       draft.change(name, each -> Tensor.ofFloats(name, rule.values(), each.values()));
-    draft.change("ssm_norm.weight", norm -> Tensor.ofFloats(norm.name(), rule.keys(), norm.values()));
+    draft.change(
+        "ssm_norm.weight", norm -> Tensor.ofFloats(norm.name(), rule.keys(), norm.values()));
     draft.putKeyHeadsByLayer();
   }
 

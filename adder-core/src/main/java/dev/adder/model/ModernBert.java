@@ -123,13 +123,18 @@ final class ModernBert implements Architecture {
     Config config = draft.config;
     Metadata keys = config.keys();
     draft.put("attention.sliding_window", keys.integer(config.windowKey(), 0, Heads.NO_WINDOW));
-    draft.put("attention.sliding_window_pattern",
-        IntStream.range(1, config.layers()).filter(layer -> !config.slides(layer)).findFirst().orElse(config.layers()));
+    draft.put(
+        "attention.sliding_window_pattern",
+        IntStream.range(1, config.layers())
+            .filter(layer -> !config.slides(layer))
+            .findFirst()
+            .orElse(config.layers()));
     draft.put("attention.layer_norm_epsilon", keys.positive("norm_eps", 1e-5));
     draft.put("rope.freq_base", theta(config, false));
     draft.put("rope.freq_base_swa", theta(config, true));
     draft.put("hidden_activation", keys.text("hidden_activation", "gelu"));
-    draft.put("classifier.pooling_type",
+    draft.put(
+        "classifier.pooling_type",
         Readouts.ggufType(classifiesFirst(config) ? Readout.Pooling.FIRST : Readout.Pooling.MEAN));
   }
 }

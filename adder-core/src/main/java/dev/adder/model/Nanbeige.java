@@ -19,7 +19,9 @@ final class Nanbeige implements Architecture {
                   "nanbeige",
                   draft -> {
                     draft.put("num_loops", loops(draft.config.keys()));
-                    draft.put("skip_loop_final_norm", draft.config.keys().flag("skip_loop_final_norm", false));
+                    draft.put(
+                        "skip_loop_final_norm",
+                        draft.config.keys().flag("skip_loop_final_norm", false));
                   }));
   private static final List<String> OTHER_DESIGNS =
       List.of(

@@ -1,8 +1,6 @@
 package dev.adder.model;
 
 import dev.adder.io.Metadata;
-import java.util.stream.Stream;
-
 import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Norm;
@@ -12,6 +10,7 @@ import dev.adder.program.Projection;
 import java.util.List;
 import java.util.function.BiFunction;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /**
  * Nemotron-H and Nemotron Nano: a layer is just one of Mamba-2, attention without rotation, a
@@ -23,7 +22,7 @@ final class NemotronH implements Architecture {
           Family.of(
                   new NemotronH(),
                   // It rotates nothing, but its queries and keys are reordered all the same.
-Family.GgufRotary.NEIGHBOURS,
+                  Family.GgufRotary.NEIGHBOURS,
                   Family.Window.IF_SWITCHED_ON,
                   "nemotron_h",
                   "nemotron_h_moe")
@@ -43,7 +42,8 @@ Family.GgufRotary.NEIGHBOURS,
                   mixer.gate.e_score_correction_bias exp_probs_b.bias
                   mixer.shared_experts.up_proj ffn_up_shexp
                   mixer.shared_experts.down_proj ffn_down_shexp
-                  """ + Mamba.tensors("mixer."))
+                  """
+                      + Mamba.tensors("mixer."))
               .exportedAs(NemotronH::ggufName, NemotronH::export));
 
   @Override
@@ -89,7 +89,9 @@ Family.GgufRotary.NEIGHBOURS,
 
   private static String ggufName(Config config) {
     Metadata keys = config.keys();
-    boolean mixes = keys.text("hybrid_override_pattern", "").contains("E") || keys.list("layers_block_type").contains("moe");
+    boolean mixes =
+        keys.text("hybrid_override_pattern", "").contains("E")
+            || keys.list("layers_block_type").contains("moe");
     return mixes ? "nemotron_h_moe" : "nemotron_h";
   }
 

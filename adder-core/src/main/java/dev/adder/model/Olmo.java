@@ -1,7 +1,6 @@
 package dev.adder.model;
 
 import dev.adder.program.Heads;
-
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import java.util.HashMap;

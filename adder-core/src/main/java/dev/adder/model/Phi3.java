@@ -1,8 +1,5 @@
 package dev.adder.model;
 
-import dev.adder.program.Rotary;
-import dev.adder.tensor.Tensor;
-
 import static dev.adder.model.Family.GgufRotary.HALVES;
 import static dev.adder.model.Family.Window.EVERY_LAYER;
 import static dev.adder.model.Quirk.LONG_ROPE;
@@ -12,12 +9,13 @@ import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
+import dev.adder.program.Rotary;
+import dev.adder.tensor.Tensor;
 import java.util.List;
-import java.util.Map;
 
 /** Phi-3 and Phi-4: Llama with Q, K and V in one tensor, and the gate and up in another. */
 final class Phi3 implements Architecture {
-  
+
   static final List<Family> FAMILIES =
       List.of(
           Family.of(new Phi3(), HALVES, EVERY_LAYER, "phi3")

@@ -148,7 +148,9 @@ final class Qwen35 implements Architecture {
         weights.picked(whole, 1, values, i -> row.applyAsInt(2 * keys + values + i)));
   }
 
-  /** Returns where Qwen3-Next stores each row of the queries, keys, values and gates, in that order. */
+  /**
+   * Returns where Qwen3-Next stores each row of the queries, keys, values and gates, in that order.
+   */
   static IntUnaryOperator ungrouped(DeltaRule rule) {
     int keys = rule.keys() * rule.size();
     int values = rule.values() * rule.size();

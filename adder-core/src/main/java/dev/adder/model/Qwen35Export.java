@@ -36,7 +36,9 @@ final class Qwen35Export {
     if (draft.layersWith("ssm_a").isEmpty()) throw draft.config.inexpressible();
     Mamba.export(draft);
     draft.flagByLayer("attention.recurrent_layers", layer -> draft.has(layer, "ssm_a"));
-    draft.put("full_attention_interval", draft.config.keys().integer("full_attention_interval", 1, 1024, 4));
+    draft.put(
+        "full_attention_interval",
+        draft.config.keys().integer("full_attention_interval", 1, 1024, 4));
     DeltaRule rule = draft.program.stepsOf(Step.Delta.class).getFirst().rule();
     if (Qwen35.isNext(draft.config)) {
       ungroup(draft, rule);
@@ -44,8 +46,11 @@ final class Qwen35Export {
     }
     List<Long> stated = Rotaries.scaling(draft.config).list("mrope_section", Long.class);
     List<Long> sections = stated.isEmpty() ? USUAL_SECTIONS : stated;
-    draft.put("rope.dimension_sections",
-        IntStream.range(0, 4).map(i -> i < sections.size() ? sections.get(i).intValue() : 0).toArray());
+    draft.put(
+        "rope.dimension_sections",
+        IntStream.range(0, 4)
+            .map(i -> i < sections.size() ? sections.get(i).intValue() : 0)
+            .toArray());
     if (rule.values() > rule.keys()) tile(draft, rule);
   }
 

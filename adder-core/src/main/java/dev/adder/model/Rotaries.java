@@ -7,7 +7,6 @@ import dev.adder.program.Rotary;
 import dev.adder.tensor.Tensor;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.Function;
 import java.util.function.IntToDoubleFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -51,7 +50,7 @@ final class Rotaries {
   }
 
   private static double applyLongRope(float[] frequencies, Config config, Weights weights) {
-    
+
     Metadata scaling = scaling(config);
     if (config.isGguf()) {
       // Both are read, so that a conversion keeps both.

@@ -16,8 +16,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Answers in the forms that the templates of GLM, MiniMax, Command R7B and Ministral write for
- * earlier turns.
+ * Answers in the forms that the templates of GLM, MiniMax, Nemotron, DeepSeek, Command R7B and
+ * Ministral write for earlier turns.
  */
 class OtherSyntaxesTest {
   private static final Map<?, ?> SCHEMA =
@@ -58,6 +58,20 @@ class OtherSyntaxesTest {
             </invoke>
             </minimax:tool_call>\
             """),
+        Arguments.of(
+            ToolSyntax.NEMOTRON,
+            """
+            <TOOLCALL>[{"name": "weather", "arguments": {"city": "12", "days": 3}}, \
+            {"name": "weather", "arguments": {"city": "a <b>\\n"}}]</TOOLCALL>\
+            """),
+        Arguments.of(
+            ToolSyntax.DEEPSEEK,
+            """
+            <|tool_calls_begin|><|tool_call_begin|>weather<|tool_sep|>{"city": "12", "days": 3}<|tool_call_end|>\
+            <|tool_call_begin|>weather<|tool_sep|>{"city": "a <b>\\n"}<|tool_call_end|><|tool_calls_end|>\
+            """
+                .replace('|', '\uff5c')
+                .replace('_', '\u2581')),
         Arguments.of(
             ToolSyntax.COHERE,
             """

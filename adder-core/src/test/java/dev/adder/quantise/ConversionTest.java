@@ -11,8 +11,8 @@ import dev.adder.Status;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.engine.Engine;
 import dev.adder.format.Checkpoint;
-import dev.adder.io.Metadata;
 import dev.adder.io.AtomicFile;
+import dev.adder.io.Metadata;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
 import dev.adder.model.SyntheticModel;
@@ -76,7 +76,45 @@ class ConversionTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"llama2", "llama3", "biased", "smollm3", "qwen2", "qwen3", "granite", "gpt2", "nanbeige", "mixtral", "qwen3moe", "phi3", "phi4", "gemma2", "gemma3", "gemma4", "ministral3", "qwen2moe", "glm4", "glm4moe", "minimax", "olmo2", "olmo3", "cohere2", "starcoder2", "granite4", "nemotronh", "deepseek2", "deepseek3", "lfm2", "lfm2moe", "qwen35", "qwen35moe", "qwen3next", "gptoss-mxfp4", "gemma4moe"})
+  @ValueSource(
+      strings = {
+        "llama2",
+        "llama3",
+        "biased",
+        "smollm3",
+        "qwen2",
+        "qwen3",
+        "granite",
+        "gpt2",
+        "nanbeige",
+        "mixtral",
+        "qwen3moe",
+        "phi3",
+        "phi4",
+        "gemma2",
+        "gemma3",
+        "gemma4",
+        "ministral3",
+        "qwen2moe",
+        "glm4",
+        "glm4moe",
+        "minimax",
+        "olmo2",
+        "olmo3",
+        "cohere2",
+        "starcoder2",
+        "granite4",
+        "nemotronh",
+        "deepseek2",
+        "deepseek3",
+        "lfm2",
+        "lfm2moe",
+        "qwen35",
+        "qwen35moe",
+        "qwen3next",
+        "gptoss-mxfp4",
+        "gemma4moe"
+      })
   void aGgufHasTheTensorsThatLlamaCppsConverterWrites(String model) throws IOException {
     Path file = convert(Fixtures.MODELS.resolve(model), "out.GGUF");
     try (Checkpoint ours = Checkpoint.open(file);
@@ -93,7 +131,10 @@ class ConversionTest {
                       .as(name)
                       .containsExactly(
                           tensor.slice(row, 1).values(),
-                          within(name.startsWith("rope") ? 1e-4f : name.endsWith("ssm_a") ? 1e-6f : 0f));
+                          within(
+                              name.startsWith("rope")
+                                  ? 1e-4f
+                                  : name.endsWith("ssm_a") ? 1e-6f : 0f));
               });
       String prefix = new Config(theirs).architecture() + ".";
       Metadata keys = theirs.metadata().under(prefix);
@@ -111,13 +152,13 @@ class ConversionTest {
   private static boolean mayDiffer(String model, String key) {
     return switch (model) {
       case "cohere2" -> key.equals("rope.scaling.type");
-      case "granite4", "nemotronh" -> key.matches("rope\\.(dimension_count|freq_base)|context_length");
+      case "granite4", "nemotronh" ->
+          key.matches("rope\\.(dimension_count|freq_base)|context_length");
       case "gemma4", "gemma4moe" -> key.matches("attention.head_count_kv|feed_forward_length");
       case "glm4moe" -> key.matches("block_count|nextn_predict_layers");
       default -> false;
     };
   }
-
 
   @ParameterizedTest
   @org.junit.jupiter.params.provider.FieldSource("dev.adder.testing.Conformance#CHECKPOINTS")

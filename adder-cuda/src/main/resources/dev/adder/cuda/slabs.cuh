@@ -160,7 +160,8 @@ struct Slab {
   // need the same two make one each, and exchange what the other lacks.
   static INLINE uint2 shared_codes(slice block, int g, uint32_t lane) {
     uint32_t odd = lane % 2, j = 2 * odd | lane / 2 % 2;
-    uint32_t first = code_word((format)F, block, g, j), second = code_word((format)F, block, g, 4 | j);
+    uint32_t first = code_word((format)F, block, g, j),
+             second = code_word((format)F, block, g, 4 | j);
     uint32_t kept = __byte_perm(first, second, 0x5410 + 0x2222 * odd),
              got = __shfl_xor_sync(ALL_LANES, __byte_perm(first, second, 0x7632 - 0x2222 * odd), 1);
     uint32_t order = odd ? 0x1504 : 0x5140;
@@ -200,7 +201,8 @@ struct Slab {
           else if constexpr ((F == Q4_G64 || F == Q4_0 || F == Q4_1) && Scales<F>::IN_HALVES)
             pairs[panel][i] = scale.weigh_nibbles(codes(g, 0) | codes(g, 1) << 4, i % 2, i / 2);
           else if constexpr (F >= IQ1_S)
-            pairs[panel][i] = scale.weigh(i / 2 ? looked_up.y : looked_up.x, i % 2, i / 2 % T::HALVES);
+            pairs[panel][i] =
+                scale.weigh(i / 2 ? looked_up.y : looked_up.x, i % 2, i / 2 % T::HALVES);
           else
             pairs[panel][i] = scale.weigh(codes(g, i / 2), i % 2, i / 2 % T::HALVES);
         }
