@@ -369,9 +369,11 @@ final class ChatFormat {
                 "{its arguments}",
                 DeepSeekTokens.END_OF_CALL,
                 DeepSeekTokens.END_OF_CALLS)
-            : "<tool_call>\n"
-                + "{\"name\": \"the tool's name\", \"arguments\": {its arguments}}\n"
-                + "</tool_call>";
+            : """
+            <tool_call>
+            {"name": "the tool's name", "arguments": {its arguments}}
+            </tool_call>\
+            """;
     return """
     You can call these tools:
     %s

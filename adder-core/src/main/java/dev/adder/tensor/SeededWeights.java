@@ -61,8 +61,9 @@ public final class SeededWeights {
       Fp8.encodeRow(values, MemorySegment.ofArray(bytes.array()));
     } else if (format.isQuantised()) {
       random.nextBytes(bytes.array());
-      setScales(format, bytes, 1, random);
-      setScales(format, bytes, (float) (DEVIATION / deviation(format, bytes.array())), random);
+      setScales(format, bytes.array(), 1, random);
+      setScales(
+          format, bytes.array(), (float) (DEVIATION / deviation(format, bytes.array())), random);
     }
     while (!format.isQuantised() && bytes.hasRemaining()) {
       float value = (float) (random.nextGaussian() * DEVIATION);
@@ -73,11 +74,12 @@ public final class SeededWeights {
   }
 
   private static void setScales(
-      WeightFormat format, ByteBuffer bytes, float size, SplittableRandom random) {
+      WeightFormat format, byte[] blocks, float size, SplittableRandom random) {
+    ByteBuffer bytes = ByteBuffer.wrap(blocks).order(ByteOrder.LITTLE_ENDIAN);
     if (format.hasCodebook()) {
       for (int block = 0; block < bytes.capacity(); block += format.blockBytes())
         IndexedLayout.of(format)
-            .putScale(bytes.array(), block, Halves.toF16(size * random.nextFloat(0.5f, 1.5f)));
+            .putScale(blocks, block, Halves.toF16(size * random.nextFloat(0.5f, 1.5f)));
       return;
     }
     BlockLayout layout = BlockLayout.of(format);

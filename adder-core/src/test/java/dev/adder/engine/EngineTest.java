@@ -31,6 +31,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
+import java.util.stream.Gatherers;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -114,7 +115,10 @@ class EngineTest {
       List<Chat> chats = Stream.generate(model::chat).limit(9).toList();
       Sampling brief = SHORT.withMaxTokens(3);
       for (String message : List.of("one", "two")) {
-        assertThat(chats.parallelStream().map(chat -> all(chat.stream(message, brief))).distinct())
+        assertThat(
+                chats.stream()
+                    .gather(Gatherers.mapConcurrent(9, chat -> all(chat.stream(message, brief))))
+                    .distinct())
             .hasSize(1);
       }
     }

@@ -149,6 +149,8 @@ class CompilationTest {
             ? List.of(WeightFormat.F16, WeightFormat.Q4_K, WeightFormat.FP8)
             : Stream.of(WeightFormat.values())
                 .filter(format -> format.isQuantised() || format == WeightFormat.F16)
+                // The formats with codebooks share one decoder.
+                .filter(format -> !format.name().matches("IQ1_.|IQ[23]_XXS|IQ2_S"))
                 .toList();
     compile(
         withFormats(formats)

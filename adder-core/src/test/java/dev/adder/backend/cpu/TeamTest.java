@@ -3,13 +3,13 @@ package dev.adder.backend.cpu;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Status;
+import dev.adder.io.Parallel;
 import dev.adder.testing.Fixtures;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -68,9 +68,7 @@ class TeamTest {
       try (Team second = Team.of(size)) {
         assertThat(second).isSameAs(first);
       }
-      IntStream.range(0, 8)
-          .parallel()
-          .forEach(_ -> first.forEach(50, (_, _) -> done.incrementAndGet()));
+      Parallel.forEach(4, 8, _ -> first.forEach(50, (_, _) -> done.incrementAndGet()));
     }
     assertThat(done).hasValue(400);
   }
