@@ -29,7 +29,11 @@ public final class Backends {
   public record Target(Backend backend, Device device) {
     /** Returns the memory that a model may take there now. */
     public Budget budget(Settings settings) {
-      return new Budget(backend, backend.budget(device, settings).room(), settings);
+      return new Budget(backend, room(settings), settings);
+    }
+
+    public long room(Settings settings) {
+      return backend.budget(device, settings).room();
     }
 
     public Runner load(Program program, Settings settings) {

@@ -54,7 +54,7 @@ public final class Placement {
     return targets.stream()
         .mapToLong(
             target ->
-                Math.max(0, target.budget(settings).room())
+                Math.max(0, target.room(settings))
                     / targets.stream()
                         .filter(other -> other.device().name().equals(target.device().name()))
                         .count())

@@ -262,7 +262,7 @@ final class SpeechNetwork implements AutoCloseable {
   }
 
   private static void checkRoom(long bytes, Backends.Target target, Settings settings) {
-    long room = target.budget(settings).room();
+    long room = target.room(settings);
     if (bytes > room)
       throw Status.OUT_OF_MEMORY.error(
           "The model needs %s, but there is room for %s. Use a smaller one, or see --max-memory and"

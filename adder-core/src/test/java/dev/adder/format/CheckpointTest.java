@@ -102,9 +102,9 @@ class CheckpointTest {
   void anUnknownTypeOrArchitectureIsNamed() throws IOException {
     Path type =
         GgufBuilder.chatModel()
-            .declare("output.weight", 16, 262, 64, 0)
+            .declare("output.weight", 9, 262, 64, 0)
             .write(folder.resolve("a.gguf"));
-    assertFails(Status.UNSUPPORTED, "IQ2_XXS", () -> load(type));
+    assertFails(Status.UNSUPPORTED, "Q8_1", () -> load(type));
     Path architecture = modelWith("general.architecture", "mamba\n\033[2J");
     assertFails(Status.UNSUPPORTED, "'mamba [2j'", () -> load(architecture));
   }

@@ -41,6 +41,10 @@ final class Seeds {
         for (Path file : files(Fixtures.MODELS, "model\\.safetensors"))
           if (Files.size(file) < 250_000) seeds.add(configAndHeader(file));
       }
+      case INTEGERS -> {
+        for (Path file : files(Fixtures.MODELS.resolveSibling("integers"), "model\\.safetensors"))
+          seeds.add(configAndHeader(file));
+      }
       case MMPROJ -> {
         for (Path file : files(Sights.FOLDER, "mmproj.*")) seeds.add(ggufHeader(file));
       }

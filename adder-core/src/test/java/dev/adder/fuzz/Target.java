@@ -20,6 +20,7 @@ import dev.adder.job.JobOutput;
 import dev.adder.job.Sharing;
 import dev.adder.model.Config;
 import dev.adder.model.Tower;
+import dev.adder.tensor.Tensor;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Sights;
 import dev.adder.text.Text;
@@ -43,6 +44,8 @@ enum Target {
   GGUF,
   /** The configuration, a zero byte, and the header's JSON. */
   SAFETENSORS,
+  /** The same, of AWQ, GPTQ or compressed-tensors. */
+  INTEGERS,
   /** The header of a vision tower. */
   MMPROJ,
   VIPER,
@@ -59,6 +62,13 @@ enum Target {
     switch (this) {
       case GGUF -> run(scratch.write("gguf/m.gguf", input, MODEL_BYTES));
       case SAFETENSORS -> run(safetensors(input, scratch));
+      case INTEGERS -> {
+        try (Checkpoint checkpoint = Checkpoint.open(safetensors(input, scratch))) {
+          for (Tensor tensor : checkpoint.tensors().values()) {
+            if (tensor.weights() > 0) tensor.slice(tensor.rows() - 1, 1).values();
+          }
+        }
+      }
       case MMPROJ -> show(scratch.write("tower/mmproj.gguf", input, MODEL_BYTES));
       case VIPER -> run(scratch.write("viper/m.viper", input, 0));
       case TOKENIZER_JSON -> use(TextProfile.open(scratch.write("json/t.json", input, 0)));

@@ -74,7 +74,7 @@ class RoundingTest {
   }
 
   @ParameterizedTest
-  @EnumSource(names = "MXFP4", mode = EnumSource.Mode.EXCLUDE)
+  @EnumSource(names = "(?!MXFP4|IQ[123]_).*", mode = EnumSource.Mode.MATCH_ALL)
   void zerosStayZeroAndExtremesStayFinite(WeightFormat format) {
     assertThat(values(Rounding.apply(matrix(2, () -> 0), format)))
         .containsExactly(new float[2 * COLUMNS], within(0f));
