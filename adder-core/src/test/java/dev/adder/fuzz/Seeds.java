@@ -1,5 +1,6 @@
 package dev.adder.fuzz;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.adder.chat.ChatParsers;
@@ -43,7 +44,7 @@ final class Seeds {
       }
       case INTEGERS -> {
         for (Path file : files(Fixtures.MODELS.resolveSibling("integers"), "model\\.safetensors"))
-          seeds.add(configAndHeader(file));
+          seeds.add((Files.readString(file.resolveSibling("config.json")) + "\0" + Files.readString(file, ISO_8859_1)).getBytes(ISO_8859_1));
       }
       case MMPROJ -> {
         for (Path file : files(Sights.FOLDER, "mmproj.*")) seeds.add(ggufHeader(file));

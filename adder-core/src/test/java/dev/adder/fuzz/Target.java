@@ -44,7 +44,7 @@ enum Target {
   GGUF,
   /** The configuration, a zero byte, and the header's JSON. */
   SAFETENSORS,
-  /** The same, of AWQ, GPTQ or compressed-tensors. */
+  /** The configuration of AWQ, GPTQ or compressed-tensors, a zero byte, and the whole file. */
   INTEGERS,
   /** The header of a vision tower. */
   MMPROJ,
@@ -63,7 +63,10 @@ enum Target {
       case GGUF -> run(scratch.write("gguf/m.gguf", input, MODEL_BYTES));
       case SAFETENSORS -> run(safetensors(input, scratch));
       case INTEGERS -> {
-        try (Checkpoint checkpoint = Checkpoint.open(safetensors(input, scratch))) {
+        String[] parts = (new String(input, ISO_8859_1) + "\0").split("\0", 2);
+        scratch.write("integers/config.json", parts[0].getBytes(ISO_8859_1), 0);
+        Path file = scratch.write("integers/model.safetensors", parts[1].getBytes(ISO_8859_1), 0);
+        try (Checkpoint checkpoint = Checkpoint.open(file)) {
           for (Tensor tensor : checkpoint.tensors().values()) {
             if (tensor.weights() > 0) tensor.slice(tensor.rows() - 1, 1).values();
           }
