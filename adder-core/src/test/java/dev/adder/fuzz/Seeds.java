@@ -44,7 +44,11 @@ final class Seeds {
       }
       case INTEGERS -> {
         for (Path file : files(Fixtures.MODELS.resolveSibling("integers"), "model\\.safetensors"))
-          seeds.add((Files.readString(file.resolveSibling("config.json")) + "\0" + Files.readString(file, ISO_8859_1)).getBytes(ISO_8859_1));
+          seeds.add(
+              (Files.readString(file.resolveSibling("config.json"))
+                      + "\0"
+                      + Files.readString(file, ISO_8859_1))
+                  .getBytes(ISO_8859_1));
       }
       case MMPROJ -> {
         for (Path file : files(Sights.FOLDER, "mmproj.*")) seeds.add(ggufHeader(file));
