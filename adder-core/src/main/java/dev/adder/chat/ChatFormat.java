@@ -377,6 +377,7 @@ final class ChatFormat {
     return """
     You can call these tools:
     %s
+
     To call one, answer exactly in this form, and wait for the result:
     %s
     Once you have the result, answer the user in plain words.\

@@ -5,11 +5,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.engine.Spans;
 import dev.adder.grammar.Rule;
+import java.time.LocalDateTime;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -80,6 +82,21 @@ class OtherSyntaxesTest {
                 {"tool_call_id": "1", "tool_name": "weather", "parameters": {"city": "a <b>\\n"}}
             ]<|END_ACTION|>\
             """));
+  }
+
+  @Test
+  void aLessonSetsItsToolsApartFromTheFormOfACall() {
+    var format =
+        new ChatFormat("{% for each in messages %}{{ each.content }}{% endfor %}", Map.of());
+    var tools = new Tools(List.of(new Tools.Tool("weather", "", SCHEMA, false)), false, "", true);
+    var request =
+        new ChatRequest(
+            List.of(Message.of("user", "?")), tools, null, Map.of(), Integer.MAX_VALUE, false);
+    assertThat(format.render(request, LocalDateTime.MIN).toString())
+        .contains(
+            "}\n\n"
+                + "To call one, answer exactly in this form, and wait for the result:\n"
+                + "<tool_call>\n");
   }
 
   private static Prompt prompt(Tools tools, ToolSyntax syntax, ThoughtSyntax thoughts) {
