@@ -8,9 +8,7 @@ import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Objects;
 import java.util.function.LongSupplier;
-import java.util.stream.Stream;
 
 /**
  * What a model would take of the device that its settings prefer, with room for a long
@@ -48,12 +46,7 @@ public record Demand(long bytes, LongSupplier device) {
               .sum();
       try (var sight = new Sight(checkpoint, silent)) {
         if (sight.sees())
-          bytes +=
-              Stream.of(
-                      sight.tower().embedder(), sight.tower().encoder(), sight.tower().projector())
-                  .filter(Objects::nonNull)
-                  .mapToLong(Program::weightBytes)
-                  .sum();
+          bytes += sight.tower().programs().stream().mapToLong(Program::weightBytes).sum();
       }
       return new Demand(bytes, () -> Backends.budget(targets, silent).room());
     }

@@ -1,7 +1,6 @@
 package dev.adder.model;
 
 import dev.adder.io.Metadata;
-import dev.adder.program.Activation;
 import dev.adder.program.Heads;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
@@ -45,7 +44,6 @@ final class DeepSeek implements Architecture {
               .exportedAs("deepseek2", DeepSeek::export));
 
   private static final float LATENT_EPSILON = 1e-6f;
-  private static final int GGUF_SIGMOID = 2;
 
   /**
    * The heads; a query's parts with and without rotation; a value; and the latent vector's own
@@ -97,21 +95,9 @@ final class DeepSeek implements Architecture {
       x =
           x.plus(
               attend(x.norm(weights.attentionNorm(layer)), config, weights, layer, sizes, rotary));
-      Norm norm = weights.ffnNorm(layer);
-      var dense =
-          x.norm(norm)
-              .feedForward(
-                  experts.areIn(layer)
-                      ? experts.shared(layer, "shared_experts")
-                      : weights.ffn(layer));
-      if (experts.areIn(layer))
-        x =
-            x.plusMixture(
-                norm,
-                experts.router(layer),
-                experts.mixture(
-                    layer, routing(config, experts, layer), Activation.SILU, Activation.IDENTITY));
-      x = x.plus(dense);
+      x =
+          experts.addDenseOrMixed(
+              x, weights.ffnNorm(layer), layer, at -> routing(config, experts, at));
     }
     return program.logits(
         x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
@@ -149,7 +135,7 @@ final class DeepSeek implements Architecture {
     Metadata keys = config.keys();
     boolean sigmoid =
         config.isGguf()
-            ? keys.integer("expert_gating_func", 0, 9, 0) == GGUF_SIGMOID
+            ? keys.integer("expert_gating_func", 0, 9, 0) == ExpertWeights.GGUF_SIGMOID
                 || experts
                     .weights()
                     .stored()

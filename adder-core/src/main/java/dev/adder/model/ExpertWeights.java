@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.adder.io.Metadata;
 import dev.adder.program.Activation;
 import dev.adder.program.Mixture;
+import dev.adder.program.Norm;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.tensor.Tensor;
@@ -14,6 +15,9 @@ import java.util.stream.IntStream;
 
 /** A checkpoint's routers and experts, which it stacks by layer or names one by one. */
 record ExpertWeights(Config config, Weights weights) {
+  /** GGUF's expert_gating_func for sigmoids. */
+  static final int GGUF_SIGMOID = 2;
+
   private static final int MOST_EXPERTS = 1024;
   private static final int MOST_USED = 32;
   private static final int MOST_GROUPS = 32;
@@ -129,6 +133,18 @@ record ExpertWeights(Config config, Weights weights) {
                 weights.prefix(layer) + "ffn_" + role + "_shexp",
                 block(layer) + expert + "." + role + "_proj");
     return weights.gated(name.apply("gate"), name.apply("up"), name.apply("down"), Activation.SILU);
+  }
+
+  /** Adds a layer's feed-forward block, or its mixture and shared experts, as DeepSeek has them. */
+  ProgramBuilder.Residual addDenseOrMixed(
+      ProgramBuilder.Residual x, Norm norm, int layer, IntFunction<Mixture.Routing> routing) {
+    if (!areIn(layer)) return x.plus(x.norm(norm).feedForward(weights.ffn(layer)));
+    var shared = x.norm(norm).feedForward(shared(layer, "shared_experts"));
+    return x.plusMixture(
+            norm,
+            router(layer),
+            mixture(layer, routing.apply(layer), Activation.SILU, Activation.IDENTITY))
+        .plus(shared);
   }
 
   /** Returns Qwen's shared expert, which has a gate of its own. */

@@ -27,7 +27,7 @@ import java.util.stream.Stream;
 
 /** Says a model of transformers in GGUF's names and keys, as llama.cpp expects them. */
 public final class GgufDialect {
-  private static final int SIGMOID = 2;
+
   // Frequencies below this turn nothing.
   private static final float SLOWEST = 1e-20f;
 
@@ -176,7 +176,7 @@ public final class GgufDialect {
     draft.put("expert_group_used_count", routing.usedGroups());
     draft.put("leading_dense_block_count", draft.layersWith("ffn_gate_inp.weight").getFirst());
     if (routing.sigmoid()) {
-      draft.put("expert_gating_func", SIGMOID);
+      draft.put("expert_gating_func", ExpertWeights.GGUF_SIGMOID);
       draft.put("expert_weights_norm", routing.renormalised());
     }
     if (config.keys().has("routed_scaling_factor"))

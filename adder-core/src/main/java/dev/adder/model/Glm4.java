@@ -1,6 +1,5 @@
 package dev.adder.model;
 
-import dev.adder.program.Activation;
 import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
@@ -79,23 +78,9 @@ final class Glm4 implements Architecture {
           weights.norm(
               weights.name(layer, "post_attention_norm", "post_attention_layernorm"),
               config.hidden());
-      var dense =
-          x.norm(norm)
-              .feedForward(
-                  experts.areIn(layer)
-                      ? experts.shared(layer, "shared_experts")
-                      : weights.ffn(layer));
-      if (experts.areIn(layer))
-        x =
-            x.plusMixture(
-                norm,
-                experts.router(layer),
-                experts.mixture(
-                    layer,
-                    experts.sigmoids(layer, "gate.e_score_correction_bias"),
-                    Activation.SILU,
-                    Activation.IDENTITY));
-      x = x.plus(dense);
+      x =
+          experts.addDenseOrMixed(
+              x, norm, layer, at -> experts.sigmoids(at, "gate.e_score_correction_bias"));
     }
     return program.logits(
         x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());

@@ -92,7 +92,7 @@ final class Granite implements Architecture {
           inner);
     }
     if (!config.architecture().endsWith("hybrid")) return;
-    if (draft.layersWith("ssm_a").isEmpty()) throw config.inexpressible();
+
     draft.put("rope.scaling.finetuned", rotates(config));
     Mamba.export(draft);
   }

@@ -31,9 +31,10 @@ final class Mamba {
 
   /** Describes the recurrent layers of a GGUF, in Mamba-2 or as gated delta rules. */
   static void export(GgufDraft draft) {
+    List<Integer> layers = draft.layersWith("ssm_a");
+    if (layers.isEmpty()) throw draft.config.inexpressible();
     DeltaRule rule = draft.program.stepsOf(Step.Delta.class).getFirst().rule();
-    int first = draft.layersWith("ssm_a").getFirst();
-    draft.put("ssm.conv_kernel", draft.get(first, "ssm_conv1d.weight").columns());
+    draft.put("ssm.conv_kernel", draft.get(layers.getFirst(), "ssm_conv1d.weight").columns());
     draft.put("ssm.state_size", rule.size());
     draft.put("ssm.group_count", rule.keys());
     draft.put("ssm.time_step_rank", rule.values());

@@ -33,7 +33,7 @@ final class Qwen35Export {
   }
 
   static void finish(GgufDraft draft) {
-    if (draft.layersWith("ssm_a").isEmpty()) throw draft.config.inexpressible();
+
     Mamba.export(draft);
     draft.flagByLayer("attention.recurrent_layers", layer -> draft.has(layer, "ssm_a"));
     draft.put(

@@ -6,6 +6,9 @@ import dev.adder.picture.Patches;
 import dev.adder.picture.Tiling;
 import dev.adder.program.Injection;
 import dev.adder.program.Program;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -81,5 +84,9 @@ public record Tower(
                 .metadata()
                 .integer("clip.vision.projection_dim", 0, Config.MAX_WIDTH, text.hidden())
             == text.hidden();
+  }
+
+  public List<Program> programs() {
+    return Stream.of(embedder, encoder, projector).filter(Objects::nonNull).toList();
   }
 }
