@@ -94,9 +94,12 @@ class OtherSyntaxesTest {
             List.of(Message.of("user", "?")), tools, null, Map.of(), Integer.MAX_VALUE, false);
     assertThat(format.render(request, LocalDateTime.MIN).toString())
         .contains(
-            "}\n\n"
-                + "To call one, answer exactly in this form, and wait for the result:\n"
-                + "<tool_call>\n");
+            """
+            }
+
+            To call one, answer exactly in this form, and wait for the result:
+            <tool_call>
+            """);
   }
 
   private static Prompt prompt(Tools tools, ToolSyntax syntax, ThoughtSyntax thoughts) {
