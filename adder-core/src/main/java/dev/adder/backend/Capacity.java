@@ -11,12 +11,22 @@ import dev.adder.program.Program;
  * @param rows the most rows in a batch
  * @param outputs the most rows in a batch that ask for logits, and the most sequences in one
  * @param states the recurrent states that all sequences share
+ * @param windowParts how many pages may have their window part at once, or zero if all always do
  */
-public record Capacity(int context, int pages, int rows, int outputs, int states) {
+public record Capacity(int context, int pages, int rows, int outputs, int states, int windowParts) {
   private static final int TEXTS_TO_ENCODE = 256;
 
   public Capacity(int context, int pages, int rows, int outputs) {
     this(context, pages, rows, outputs, 0);
+  }
+
+  public Capacity(int context, int pages, int rows, int outputs, int states) {
+    this(context, pages, rows, outputs, states, 0);
+  }
+
+  /** Returns the most pages that some neighbouring rows of a sequence see through a window. */
+  public static int pagesSeen(int window, int rows) {
+    return Math.ceilDiv(window - 1, Batch.PAGE) + 2 + Math.ceilDiv(rows, Batch.PAGE);
   }
 
   /**

@@ -5,14 +5,30 @@ package dev.adder.backend;
  *
  * @param fixedBytes weights and working buffers
  * @param pageBytes the keys and values of {@link Batch#PAGE} positions
+ * @param windowBytes a page's window part, which holds the layers with a sliding window; zero where
+ *     it cannot be dropped
+ * @param windowParts how many of a sequence's pages have that part at once
  */
-public record Footprint(long fixedBytes, long pageBytes) {
+public record Footprint(long fixedBytes, long pageBytes, long windowBytes, int windowParts) {
+  public Footprint(long fixedBytes, long pageBytes) {
+    this(fixedBytes, pageBytes, 0, 0);
+  }
+
+  public Footprint plus(long moreFixedBytes) {
+    return new Footprint(fixedBytes + moreFixedBytes, pageBytes, windowBytes, windowParts);
+  }
+
   public long bytes(int context) {
-    return fixedBytes + Math.ceilDiv(context, Batch.PAGE) * pageBytes;
+    long pages = Math.ceilDiv(context, Batch.PAGE);
+    return fixedBytes + pages * pageBytes - Math.max(0, pages - windowParts) * windowBytes;
   }
 
   /** Returns how many pages fit beside the rest, which is negative if the rest does not. */
   public long pagesIn(long room) {
-    return Math.floorDiv(room - fixedBytes, Math.max(1, pageBytes));
+    long whole = Math.floorDiv(room - fixedBytes, Math.max(1, pageBytes));
+    if (whole < windowParts) return whole;
+    return windowParts
+        + Math.floorDiv(
+            room - fixedBytes - windowParts * pageBytes, Math.max(1, pageBytes - windowBytes));
   }
 }

@@ -36,11 +36,10 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
 
   public Capacity fit(Program program, Footprint least, int rows, int outputs) {
     int states = states(program, least, outputs);
-    var needs =
-        new Footprint(
-            least.fixedBytes()
-                + Math.max(0, states - fewestStates(settings)) * program.stateBytes(),
-            least.pageBytes());
+    Footprint needs =
+        withWindowsOfMany(
+            least.plus(Math.max(0, states - fewestStates(settings)) * program.stateBytes()),
+            outputs);
     int wanted = settings.context().orElse(program.maxPositions());
     if (wanted > program.maxPositions()) throw beyondModel(program.maxPositions(), wanted);
     long pages = needs.pagesIn(room());
@@ -58,14 +57,29 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
                   wanted,
                   memory));
     }
+    long longest = Math.ceilDiv(context, Batch.PAGE);
+    long spare = (room() - needs.bytes(context)) / Math.max(1, needs.pageBytes());
+    int all = (int) Math.min(longest + spare, Math.max(CONTEXTS_KEPT, outputs) * longest);
     return new Capacity(
         context,
-        (int)
-            Math.min(
-                pages, Math.max(CONTEXTS_KEPT, outputs) * (long) Math.ceilDiv(context, Batch.PAGE)),
+        all,
         rows,
         outputs,
-        states);
+        states,
+        needs.windowBytes() == 0
+            ? 0
+            : (int) Math.min(all, Math.min(longest, needs.windowParts()) + spare));
+  }
+
+  // A context that nobody asked for must not take the room in which many short ones could run.
+  private Footprint withWindowsOfMany(Footprint one, int outputs) {
+    if (one.windowBytes() == 0 || settings.context().isPresent()) return one;
+    long affordable = (room() - one.fixedBytes()) * 2 / 3 / one.windowBytes();
+    return new Footprint(
+        one.fixedBytes(),
+        one.pageBytes(),
+        one.windowBytes(),
+        Math.clamp(affordable, one.windowParts(), outputs * one.windowParts()));
   }
 
   /** Returns the size of the recurrent states that every footprint must count. */

@@ -77,7 +77,18 @@ public interface Runner extends AutoCloseable {
     return "";
   }
 
-  /** Copies a page to memory outside the heap. */
+  /** Returns the size of a page's window part, if {@link Capacity#windowParts} is not zero. */
+  default long windowBytes() {
+    return 0;
+  }
+
+  /** Lets another page have the memory of this one's window part, until it is next written. */
+  default void dropWindowPart(int page) {}
+
+  /**
+   * Copies a page to memory outside the heap; without its window part, if the memory is that much
+   * smaller.
+   */
   default void readPage(int page, MemorySegment into) {}
 
   default void writePage(int page, MemorySegment from) {}
@@ -99,6 +110,11 @@ public interface Runner extends AutoCloseable {
   /** Returns how many of the first pages have memory behind them. */
   default int backedPages() {
     return 0;
+  }
+
+  /** Returns the memory that keys and values have taken. */
+  default long cacheBytes() {
+    return backedPages() * pageBytes();
   }
 
   /** Measures how many bytes a second the device can read, or returns zero if it has no way to. */

@@ -162,7 +162,7 @@ public final class Engine implements AutoCloseable {
             settings.maxMemoryMb().orElse(1L << 40) << 20,
             program().weightBytes()
                 + encoder.bytes()
-                + device.runner().backedPages() * device.runner().pageBytes());
+                + device.runner().cacheBytes());
   }
 
   public Occupancy currentLoad() {

@@ -113,7 +113,8 @@ final class Generator {
               ? scheduler.planWhole(rows)
               : scheduler.plan(
                   Math.max(decoding, rows),
-                  Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)));
+                  Math.max(brief.rows(), Math.max(FEWEST_ROWS_BESIDE_DECODING, 4 * decoding)),
+                  device.capacity().rows());
       if (slices.isEmpty()) fail(jobs.getFirst(), Loaded.noRoom());
       else if (encodePictures(slices)) {
         if (isSized(slices)) slices = together.choose(slices);
@@ -247,6 +248,7 @@ final class Generator {
     if (reduces)
       batch.reduce(
           requireNonNull(job.pooler).reduction(batch.rows(), job.sequence.length(), slice.end()));
+    device.pages().windows().pin(job.sequence, slice.end() + draft.length);
     int taken = 0;
     for (int at = job.sequence.length(); at < slice.end() + draft.length; at++) {
       boolean wantsLogits = pooledRows == null && at >= job.count - 1;

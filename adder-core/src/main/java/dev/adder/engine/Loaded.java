@@ -34,7 +34,9 @@ record Loaded(
         new Batch(capacity),
         new PagePool(
             capacity.pages(),
-            (int) (USUALLY_KEPT_BYTES / Batch.PAGE / Math.max(1, program.cacheBytesPerPosition()))),
+            (int) (USUALLY_KEPT_BYTES / Batch.PAGE / Math.max(1, program.cacheBytesPerPosition())),
+            new WindowPool(
+                capacity.windowParts(), program.slidingWindow(), runner::dropWindowPart)),
         new StatePool(capacity.states()),
         new ChunkSizer(
             program.work() / runner.slowestRate(),
@@ -87,6 +89,7 @@ record Loaded(
               count,
               Math.min(start + chunks.rows(), Math.max(start, firstOutput) + capacity().outputs()));
       if (!pages.reserve(sequence, end, Set.of())) throw noRoom();
+      pages.windows().pin(sequence, end);
       batch.reset(cancelled);
       for (int at = start; at < end; at++) {
         batch.add(tokens[at], at, sequence.pages(), at >= firstOutput);
@@ -97,11 +100,14 @@ record Loaded(
       if (choice != null && end == count) batch.choose(Draw.of(choice));
       run();
       sequence.extend(tokens, end);
+      pages.windows().trim(sequence, 0);
       for (int i = 0; i < batch.outputs(); i++) output.accept(i);
     }
   }
 
   void settle(Sequence sequence) {
+    pages.windows().unpin();
+    pages.settle(sequence);
     states.unpin();
     states.settle(sequence, pages, STATES_TRAILED);
   }

@@ -107,9 +107,7 @@ public record Machine(
       return new Footprint(program.weightBytes(), Batch.PAGE * program.cacheBytesPerPosition());
     Footprint one = backend.footprint(program, settings);
     // Each further device has working buffers of its own.
-    return new Footprint(
-        one.fixedBytes() + (devices - 1) * Math.max(0, one.fixedBytes() - program.weightBytes()),
-        one.pageBytes());
+    return one.plus((devices - 1) * Math.max(0, one.fixedBytes() - program.weightBytes()));
   }
 
   /** Returns what the process takes of the same memory, besides the model. */

@@ -25,11 +25,13 @@ final class PagePool {
   private final BitSet free = new BitSet();
   private final LinkedHashSet<Integer> unused = new LinkedHashSet<>();
   private final LinkedHashSet<Sequence> owners = new LinkedHashSet<>();
+  private final WindowPool windows;
   private int size;
   private int mostUnused;
   private int held;
 
-  PagePool(int pages, int usuallyKept) {
+  PagePool(int pages, int usuallyKept, WindowPool windows) {
+    this.windows = windows;
     holders = new int[pages];
     keys = new PageKey[pages];
     free.set(0, pages);
@@ -39,6 +41,10 @@ final class PagePool {
 
   int size() {
     return size;
+  }
+
+  WindowPool windows() {
+    return windows;
   }
 
   int held() {
@@ -92,6 +98,12 @@ final class PagePool {
     else unseal(page);
   }
 
+  /** Cuts a sequence back to where it has the window parts to go on from. */
+  void settle(Sequence sequence) {
+    int latest = windows.latest(sequence);
+    if (latest < sequence.length()) rewind(sequence, sequence.tokens(), latest);
+  }
+
   /**
    * Makes the sealed page with a key, if there is one, the page that a sequence is to fill next.
    */
@@ -110,7 +122,13 @@ final class PagePool {
     return true;
   }
 
+  /** Seals a page, unless one with as much in it has the key already. */
   void seal(int page, PageKey key) {
+    Integer older = sealed.get(key);
+    if (older != null && windows.has(page) && !windows.has(older)) {
+      if (holders[older] == 0) forget(older);
+      else unseal(older);
+    }
     if (keys[page] == null && sealed.putIfAbsent(key, page) == null) keys[page] = key;
   }
 
@@ -143,7 +161,7 @@ final class PagePool {
   private void letGo(int page) {
     if (--holders[page] > 0) return;
     held--;
-    if (keys[page] == null) free.set(page);
+    if (keys[page] == null) forget(page);
     else unused.add(page);
     if (unused.size() > mostUnused) forget(unused.getFirst());
   }
@@ -151,6 +169,7 @@ final class PagePool {
   private void forget(int page) {
     unused.remove(page);
     unseal(page);
+    windows.drop(page);
     free.set(page);
   }
 

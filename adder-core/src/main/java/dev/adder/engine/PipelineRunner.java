@@ -47,7 +47,8 @@ final class PipelineRunner implements Runner {
             least.applyAsInt(Capacity::pages),
             least.applyAsInt(Capacity::rows),
             least.applyAsInt(Capacity::outputs),
-            least.applyAsInt(Capacity::states));
+            least.applyAsInt(Capacity::states),
+            least.applyAsInt(Capacity::windowParts));
     for (int i = 0; i < segments.size(); i++) {
       Program segment = segments.get(i);
       List<MemorySegment> results =
@@ -185,12 +186,32 @@ final class PipelineRunner implements Runner {
 
   @Override
   public void readPage(int page, MemorySegment into) {
-    share(into, stage -> stage.runner.pageBytes(), (runner, own) -> runner.readPage(page, own));
+    share(into, pageSizesIn(into), (runner, own) -> runner.readPage(page, own));
   }
 
   @Override
   public void writePage(int page, MemorySegment from) {
-    share(from, stage -> stage.runner.pageBytes(), (runner, own) -> runner.writePage(page, own));
+    share(from, pageSizesIn(from), (runner, own) -> runner.writePage(page, own));
+  }
+
+  private ToLongFunction<Stage> pageSizesIn(MemorySegment copy) {
+    boolean whole = copy.byteSize() == pageBytes();
+    return stage -> stage.runner.pageBytes() - (whole ? 0 : stage.runner.windowBytes());
+  }
+
+  @Override
+  public long windowBytes() {
+    return stages.stream().mapToLong(stage -> stage.runner.windowBytes()).sum();
+  }
+
+  @Override
+  public void dropWindowPart(int page) {
+    stages.forEach(stage -> stage.runner.dropWindowPart(page));
+  }
+
+  @Override
+  public long cacheBytes() {
+    return stages.stream().mapToLong(stage -> stage.runner.cacheBytes()).sum();
   }
 
   @Override

@@ -28,6 +28,15 @@ final class Scheduler {
       return false;
     }
 
+    /** Does the same for a page without its window part. */
+    default boolean restoreGlobalPart(PageKey key, int page) {
+      return false;
+    }
+
+    default boolean hasGlobalPart(PageKey key) {
+      return false;
+    }
+
     /** Does the same for the recurrent state at a page's end. */
     default boolean restoreState(PageKey key, int state) {
       return false;
@@ -40,9 +49,10 @@ final class Scheduler {
 
   private final PagePool pool;
   private final StateCachePolicy statePolicy;
+  private final WindowCachePolicy windowPolicy;
   private final int parallel;
   private final boolean hasBlocks;
-  private final Restorer restorer;
+  
   private final TreeSet<Job> jobs =
       new TreeSet<>(
           Comparator.<Job>comparingLong(job -> job.turn).thenComparingLong(job -> job.ticket));
@@ -56,7 +66,7 @@ final class Scheduler {
     statePolicy = new StateCachePolicy(pool, states, restorer);
     this.pool = pool;
     this.parallel = parallel;
-    this.restorer = restorer;
+    windowPolicy = new WindowCachePolicy(pool, restorer);
   }
 
   void add(Job job) {
@@ -105,9 +115,10 @@ final class Scheduler {
    * no room.
    *
    * @param rowsBesideDecoding how many rows of prompts may hold up the jobs that are decoding
+   * @param mostRows what pictures and guesses may bring the step to
    */
-  List<Slice> plan(int rows, int rowsBesideDecoding) {
-    List<Job> admitted = admit();
+  List<Slice> plan(int rows, int rowsBesideDecoding, int mostRows) {
+    List<Job> admitted = admit(mostRows);
     running = admitted.size();
     var slices = new ArrayList<Slice>();
     admitted.stream()
@@ -181,10 +192,15 @@ final class Scheduler {
       if (wantsState(job, (page + 1) * Batch.PAGE))
         statePolicy.states().seal(job.sequence, (page + 1) * Batch.PAGE, job.key(page));
     }
+    windowPolicy.advance(job, from);
   }
 
-  private List<Job> admit() {
+  private List<Job> admit(int rows) {
     var candidates = new ArrayList<>(jobs.stream().limit(parallel).toList());
+    WindowPool windows = pool.windows();
+    if (windows.size() > 0 && windows.size() < pool.size())
+      candidates.subList(windows.roomFor(candidates, rows), candidates.size()).clear();
+    windows.unpin();
     Set<Sequence> busy =
         candidates.stream().map(job -> job.sequence).collect(Collectors.toCollection(HashSet::new));
     statePolicy.states().unpin();
@@ -195,8 +211,8 @@ final class Scheduler {
         pool.rewind(job.sequence, job.tokens, job.count - 1);
       }
       job.started = true;
-      int reach = statePolicy.reach(job);
-      while (mayTakePage(job, reach) && pool.share(job.sequence, nextKey(job))) takePage(job);
+      int reach = Math.min(statePolicy.reach(job), windowPolicy.reach(job));
+      while (mayTakePage(job, reach) && windowPolicy.share(job, nextKey(job), reach)) takePage(job);
       do {
         // A whole prompt is reserved at once, or a preempted job would come back only to be
         // preempted.
@@ -204,10 +220,11 @@ final class Scheduler {
           preempt(candidates.removeLast());
         while (i < candidates.size()
             && mayTakePage(job, reach)
-            && (restore(job) || statePolicy.areNeeded() && pool.share(job.sequence, nextKey(job))))
+            && (windowPolicy.share(job, nextKey(job), reach)
+                || windowPolicy.restore(job, nextKey(job), reach)))
           takePage(job);
         reach = 0;
-      } while (!statePolicy.resume(job));
+      } while (!statePolicy.resume(job) || !windowPolicy.resume(job));
     }
     return candidates;
   }
@@ -220,13 +237,6 @@ final class Scheduler {
     if (job.generated() > 0 && job.missing() == 1) preemptions++;
     pool.release(job.sequence);
     statePolicy.states().release(job.sequence);
-  }
-
-  private boolean restore(Job job) {
-    int page = job.sequence.pages()[job.sequence.length() / Batch.PAGE];
-    if (!restorer.restore(nextKey(job), page)) return false;
-    pool.seal(page, nextKey(job));
-    return true;
   }
 
   // The last token is always computed, since it gives the logits.

@@ -19,24 +19,39 @@ import java.util.zip.CRC32C;
  */
 record Snapshots(Loaded device, String owner) {
   private static final String WITH_PICTURES = " with pictures";
+  private static final String WINDOWED = " windowed";
 
   void write(Sequence sequence, DataOutputStream out) throws IOException {
     device.states().unpin();
     device.states().settle(sequence, device.pages(), 1);
+    device.pages().settle(sequence);
+    int pages = Math.ceilDiv(sequence.length(), Batch.PAGE);
+    int firstWhole = pages;
+    while (firstWhole > 0 && device.pages().windows().has(sequence.pages()[firstWhole - 1]))
+      firstWhole--;
     var tokens = ByteBuffer.allocate(4 * sequence.length());
     tokens.asIntBuffer().put(sequence.tokens());
-    out.writeUTF(sequence.pictures().isEmpty() ? owner : owner + WITH_PICTURES);
+    out.writeUTF(
+        owner
+            + (sequence.pictures().isEmpty() ? "" : WITH_PICTURES)
+            + (firstWhole == 0 ? "" : WINDOWED));
     if (!sequence.pictures().isEmpty()) writePictures(sequence, out);
+    if (firstWhole > 0) writeChecked(ByteBuffer.allocate(4).putInt(firstWhole).array(), out);
     out.writeInt(sequence.length());
     writeChecked(tokens.array(), out);
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment page = arena.allocate(device.runner().pageBytes(), 64);
-      for (int i = 0; i < Math.ceilDiv(sequence.length(), Batch.PAGE); i++) {
-        device.runner().readPage(sequence.pages()[i], page);
-        writeChecked(page.toArray(JAVA_BYTE), out);
+      for (int i = 0; i < pages; i++) {
+        MemorySegment stored = i < firstWhole ? globalPart(page) : page;
+        device.runner().readPage(sequence.pages()[i], stored);
+        writeChecked(stored.toArray(JAVA_BYTE), out);
       }
       if (device.states().size() > 0) writeStates(sequence, arena, out);
     }
+  }
+
+  private MemorySegment globalPart(MemorySegment page) {
+    return page.asSlice(0, page.byteSize() - device.runner().windowBytes());
   }
 
   private static void writePictures(Sequence sequence, DataOutputStream out) throws IOException {
@@ -84,8 +99,12 @@ record Snapshots(Loaded device, String owner) {
    */
   void read(Sequence sequence, DataInputStream in) throws IOException {
     String maker = in.readUTF();
-    if (maker.equals(owner + WITH_PICTURES)) readPictures(sequence, in);
-    else if (!maker.equals(owner)) return;
+    String suffix = maker.endsWith(WINDOWED) ? WINDOWED : "";
+    if (maker.equals(owner + WITH_PICTURES + suffix)) readPictures(sequence, in);
+    else if (!maker.equals(owner + suffix)) return;
+    int firstWhole = suffix.isEmpty() ? 0 : ByteBuffer.wrap(readChecked(4, in)).getInt();
+    WindowPool windows = device.pages().windows();
+    windows.unpin();
     int length = in.readInt();
     if (length < 0 || length > device.capacity().context()) return;
     int[] tokens = new int[length];
@@ -95,12 +114,13 @@ record Snapshots(Loaded device, String owner) {
       for (int at = 0;
           at < length && device.pages().reserve(sequence, at + 1, Set.of());
           at += Batch.PAGE) {
-        device
-            .runner()
-            .writePage(
-                sequence.pages()[at / Batch.PAGE],
-                page.copyFrom(MemorySegment.ofArray(readChecked((int) page.byteSize(), in))));
+        int index = at / Batch.PAGE;
+        MemorySegment stored = index < firstWhole ? globalPart(page) : page;
+        stored.copyFrom(MemorySegment.ofArray(readChecked((int) stored.byteSize(), in)));
+        if (index >= firstWhole) windows.take(sequence.pages()[index]);
+        device.runner().writePage(sequence.pages()[index], stored);
         sequence.extend(tokens, Math.min(length, at + Batch.PAGE));
+        windows.trim(sequence, 0);
       }
       if (device.states().size() > 0 && sequence.length() == length)
         readStates(sequence, arena, in);

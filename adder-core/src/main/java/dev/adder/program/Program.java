@@ -136,6 +136,22 @@ public record Program(
     return attentions().stream().filter(step -> seen.add(step.slot())).toList();
   }
 
+  /**
+   * Returns the attention steps whose keys and values may be dropped once a window has passed them.
+   * A window of one only fills a slot for another program.
+   */
+  public List<Step.Attention> slidingSlots() {
+    return slots().stream()
+        .filter(step -> step.heads().causal() && step.heads().window() > 1)
+        .filter(step -> step.heads().window() != Heads.NO_WINDOW && stateBytes() == 0)
+        .toList();
+  }
+
+  /** Returns the widest window of those, or zero. */
+  public int slidingWindow() {
+    return slidingSlots().stream().mapToInt(step -> step.heads().window()).max().orElse(0);
+  }
+
   /** Returns where a step's state starts in a sequence's, in floats. */
   public long stateOffset(Step step) {
     return steps.stream().takeWhile(each -> !each.equals(step)).mapToLong(Step::stateFloats).sum();

@@ -179,7 +179,7 @@ final class SpeechNetwork implements AutoCloseable {
     return List.of(encoder, projector, decoder).stream()
         .mapToLong(
             each ->
-                each.program.weightBytes() + each.runner.backedPages() * each.runner.pageBytes())
+                each.program.weightBytes() + each.runner.cacheBytes())
         .sum();
   }
 

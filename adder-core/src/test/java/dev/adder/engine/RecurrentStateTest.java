@@ -46,7 +46,7 @@ class RecurrentStateTest {
   }
 
   // Prompts share their first tokens, and then go each its own way.
-  private static Task task(int shared, int own, int seed, int answer) {
+  static Task task(int shared, int own, int seed, int answer) {
     int[] prompt =
         IntStream.concat(
                 new SplittableRandom(0).ints(shared, 0, 61),

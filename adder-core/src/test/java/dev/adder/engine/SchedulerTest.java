@@ -34,19 +34,19 @@ class SchedulerTest {
 
   @Test
   void aLongPromptLeavesRoomForThoseThatDecode() {
-    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, false, (_, _) -> false);
+    var scheduler = new Scheduler(new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
     Job prompt = job(tokens(1, 1000));
     Job decoding = job(7);
     scheduler.add(prompt);
-    assertThat(scheduler.plan(512, 100)).containsExactly(new Scheduler.Slice(prompt, 512));
+    assertThat(scheduler.plan(512, 100, 512)).containsExactly(new Scheduler.Slice(prompt, 512));
     scheduler.add(decoding);
-    assertThat(scheduler.plan(512, 100))
+    assertThat(scheduler.plan(512, 100, 512))
         .containsExactly(new Scheduler.Slice(decoding, 1), new Scheduler.Slice(prompt, 100));
   }
 
   @Test
   void aQueryOvertakesTheTextsOfABulkJob() {
-    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, false, (_, _) -> false);
+    var scheduler = new Scheduler(new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
     var output = new Output.Pooled(new Buffer(0, 1), Readout.scoring(Readout.Pooling.FIRST));
     LongFunction<Job> text =
         turn ->
@@ -72,12 +72,12 @@ class SchedulerTest {
 
   @Test
   void promptsThatStartAlikeAreComputedOnce() {
-    var scheduler = new Scheduler(new PagePool(99, 0), new StatePool(0), 8, false, (_, _) -> false);
+    var scheduler = new Scheduler(new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
     List<Job> jobs = Stream.generate(() -> job(tokens(1, 3 * PAGE + 5))).limit(3).toList();
     jobs.forEach(scheduler::add);
-    scheduler.plan(512, 512).forEach(scheduler::advance);
+    scheduler.plan(512, 512, 512).forEach(scheduler::advance);
     jobs.getFirst().emit(new JobOutput.Token(1, 0, List.of()));
-    scheduler.plan(512, 512).forEach(scheduler::advance);
+    scheduler.plan(512, 512, 512).forEach(scheduler::advance);
     assertThat(jobs).extracting(Job::cachedTokens).containsExactly(0, 3 * PAGE, 3 * PAGE);
     assertThat(scheduler.load().usedPages()).isEqualTo(6);
   }
@@ -86,7 +86,7 @@ class SchedulerTest {
   @ValueSource(ints = {1, 2, 3, 4})
   void underPressureEveryJobEndsHavingSeenOnlyItsOwnTokens(int seed) {
     var random = new SplittableRandom(seed);
-    var pool = new PagePool(9, 2);
+    var pool = new PagePool(9, 2, WindowPool.none());
     var scheduler = new Scheduler(pool, new StatePool(0), 6, false, (_, _) -> false);
     int[][] memory = new int[9][PAGE];
     var lengths = new HashMap<Job, Integer>();
@@ -97,7 +97,7 @@ class SchedulerTest {
         lengths.put(job, random.nextInt(job.count, 6 * PAGE));
         scheduler.add(job);
       }
-      List<Scheduler.Slice> slices = scheduler.plan(100, 30);
+      List<Scheduler.Slice> slices = scheduler.plan(100, 30, 100);
       assertThat(slices.isEmpty()).isEqualTo(lengths.isEmpty());
       assertThat(
               slices.stream().mapToInt(slice -> slice.end() - slice.job().sequence.length()).sum())
@@ -127,7 +127,7 @@ class SchedulerTest {
 
   @Test
   void aSharedPageIsNeverWrittenOn() {
-    var pool = new PagePool(4, 4);
+    var pool = new PagePool(4, 4, WindowPool.none());
     int[] tokens = tokens(1, PAGE);
     var first = new Sequence();
     var second = new Sequence();

@@ -27,7 +27,7 @@ final class AttentionPhase implements Phase {
   private final long outputs;
   private final long queryRowBytes;
   private final long keyRowBytes;
-  private final long slotOffset;
+  private final Pages.Place slot;
   private final long headBytes;
 
   AttentionPhase(Step.Attention step, Program program, CpuRunner.Parts parts) {
@@ -47,7 +47,7 @@ final class AttentionPhase implements Phase {
     outputs = parts.workspace().address(step.output());
     queryRowBytes = Workspace.rowBytes(step.queries());
     keyRowBytes = Workspace.rowBytes(step.keys());
-    slotOffset = Positions.slotOffset(program, step.slot());
+    slot = parts.positions().pages().place(step.slot());
     headBytes = AttentionShape.headBytes(shape.type(), heads.size());
   }
 
@@ -100,7 +100,7 @@ final class AttentionPhase implements Phase {
     if (borrows) return;
     prepare(keys + inRow, count, keyNorm, row);
     normalise(values + inRow, count, valueNorm);
-    long page = parts.positions().page(batch, row) + slotOffset + keyHead * headBytes;
+    long page = parts.positions().block(batch, row, slot.slides()) + slot.offset() + keyHead * headBytes;
     parts
         .kernels()
         .appendKv(
@@ -146,8 +146,8 @@ final class AttentionPhase implements Phase {
               count,
               end - row,
               batch.position(row),
-              parts.positions().pageTable(row),
-              slotOffset + keyHead * headBytes,
+              parts.positions().pageTable(row, slot.slides()),
+              slot.offset() + keyHead * headBytes,
               heads.causal()
                   ? batch.horizon(row, heads)
                   : batch.position(parts.positions().sequenceEnd(row) - 1) + 1);

@@ -169,6 +169,7 @@ public final class CpuBackend implements Backend {
 
   private static Footprint footprint(
       Program program, Kernels kernels, long weights, int rows, int outputs, int threads) {
+    Pages.Layout pages = Pages.Layout.of(program);
     return new Footprint(
         weights
             + ExpertSpace.bytes(program, rows)
@@ -176,7 +177,9 @@ public final class CpuBackend implements Backend {
             + (program.hasGrids()
                 ? GridPhases.bytes(program, Workspace.plan(program, rows, threads), threads)
                 : 0),
-        Positions.slotOffset(program, Integer.MAX_VALUE));
+        pages.pageBytes(),
+        pages.windowBytes(),
+        pages.windowBytes() == 0 ? 0 : Capacity.pagesSeen(program.slidingWindow(), rows));
   }
 
   private Runner load(

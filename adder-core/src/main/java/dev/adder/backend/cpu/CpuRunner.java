@@ -203,7 +203,17 @@ final class CpuRunner implements Runner {
 
   @Override
   public long pageBytes() {
-    return parts.positions.pageBytes();
+    return parts.positions.pages().layout().pageBytes();
+  }
+
+  @Override
+  public long windowBytes() {
+    return parts.positions.pages().layout().windowBytes();
+  }
+
+  @Override
+  public void dropWindowPart(int page) {
+    parts.positions.pages().dropWindowPart(page);
   }
 
   @Override
@@ -214,12 +224,12 @@ final class CpuRunner implements Runner {
 
   @Override
   public void readPage(int page, MemorySegment into) {
-    into.copyFrom(parts.positions.bytes(page));
+    parts.positions.pages().read(page, into);
   }
 
   @Override
   public void writePage(int page, MemorySegment from) {
-    parts.positions.bytes(page).copyFrom(from);
+    parts.positions.pages().write(page, from);
   }
 
   @Override
@@ -234,7 +244,12 @@ final class CpuRunner implements Runner {
 
   @Override
   public int backedPages() {
-    return parts.positions.backed();
+    return parts.positions.pages().backed();
+  }
+
+  @Override
+  public long cacheBytes() {
+    return parts.positions.pages().takenBytes();
   }
 
   @Override

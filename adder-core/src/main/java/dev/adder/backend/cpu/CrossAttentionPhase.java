@@ -26,7 +26,7 @@ final class CrossAttentionPhase implements Phase {
             parts.memory());
     queries = BoundRows.of(step.queries(), parts.workspace());
     outputs = BoundRows.of(step.output(), parts.workspace());
-    slotOffset = Positions.slotOffset(program, step.slot());
+    slotOffset = parts.positions().pages().place(step.slot()).offset();
     headBytes = AttentionShape.headBytes(shape.type(), step.heads().size());
   }
 
@@ -53,7 +53,7 @@ final class CrossAttentionPhase implements Phase {
                 1,
                 end - row,
                 0,
-                parts.positions().pageTable(row) + 8L * (step.from() / Batch.PAGE),
+                parts.positions().pageTable(row, false) + 8L * (step.from() / Batch.PAGE),
                 slotOffset + head / heads.group() * headBytes,
                 step.length());
       }

@@ -24,8 +24,8 @@ final class Positions {
 
   private final Allocations memory;
   private final MemoryBudget budget;
-  private final long pageBytes;
-  private final long[] pages;
+  private final Pages pages;
+  private final int window;
   private final long tables;
   private final int tableEntries;
   private final long[] rowTables;
@@ -43,15 +43,15 @@ final class Positions {
   Positions(Program program, Capacity capacity, MemoryBudget budget, Allocations memory) {
     this.memory = memory;
     this.budget = budget;
-    pageBytes = slotOffset(program, Integer.MAX_VALUE);
+    window = program.slidingWindow();
     lastAcross =
         program.stepsOf(Step.CrossAttention.class).stream()
             .mapToInt(step -> step.from() + step.length() - 1)
             .max()
             .orElse(0);
-    pages = new long[capacity.pages()];
+    pages = new Pages(program, capacity.pages(), this::grow);
     tableEntries = capacity.tableEntries();
-    tables = memory.small(8L * tableEntries);
+    tables = memory.small((window > 0 ? 16L : 8L) * tableEntries);
     rowTables = new long[capacity.rows()];
     sequenceEnds = new int[capacity.rows()];
     stateBytes = program.stateBytes();
@@ -65,25 +65,17 @@ final class Positions {
             .toArray();
   }
 
-  /** Returns where a KV slot starts in a page; past the last slot, that is the page's size. */
-  static long slotOffset(Program program, int slot) {
-    WeightFormat type = program.cacheType();
-    return program.slots().stream()
-        .filter(step -> step.slot() < slot)
-        .mapToLong(
-            step -> step.heads().keys() * AttentionShape.headBytes(type, step.heads().size()))
-        .sum();
-  }
-
   void prepare(Batch batch) {
     int entries = 0;
     for (int row = 0; row < batch.rows(); ) {
       int end = batch.sequenceEnd(row);
       int count = Math.max(batch.position(end - 1), lastAcross) / Batch.PAGE + 1;
       Objects.checkFromIndexSize(entries, count, tableEntries);
-      for (int i = 0; i < count; i++)
-        Allocations.ALL.set(JAVA_LONG, tables + 8L * (entries + i), page(batch.pages(row)[i]));
       Arrays.fill(rowTables, row, end, tables + 8L * entries);
+      fillTable(batch, row, false, 0, count);
+      if (window > 0)
+        fillTable(
+            batch, row, true, Math.max(0, batch.position(row) + 1 - window) / Batch.PAGE, count);
       Arrays.fill(sequenceEnds, row, end, end);
       entries += count;
       row = end;
@@ -107,31 +99,25 @@ final class Positions {
     }
   }
 
-  /** Returns the addresses of the pages of a row's sequence. */
-  long pageTable(int row) {
-    return rowTables[row];
+  private void fillTable(Batch batch, int row, boolean slides, int from, int to) {
+    long table = pageTable(row, slides);
+    for (int i = from; i < to; i++)
+      Allocations.ALL.set(JAVA_LONG, table + 8L * i, pages.block(batch.pages(row)[i], slides));
   }
 
-  /** Returns the page that a row's own key and value go to. */
-  long page(Batch batch, int row) {
-    return pages[batch.pages(row)[batch.position(row) / Batch.PAGE]];
+  /** Returns the addresses of the window parts or the other parts of a row's sequence's pages. */
+  long pageTable(int row, boolean slides) {
+    return rowTables[row] + (slides ? 8L * tableEntries : 0);
   }
 
-  MemorySegment bytes(int page) {
-    return Allocations.ALL.asSlice(page(page), pageBytes);
+  /** Returns the block that a row's own key and value go to. */
+  long block(Batch batch, int row, boolean slides) {
+    return Allocations.ALL.get(
+        JAVA_LONG, pageTable(row, slides) + 8L * (batch.position(row) / Batch.PAGE));
   }
 
-  long pageBytes() {
-    return pageBytes;
-  }
-
-  int backed() {
-    return (int) LongStream.of(pages).takeWhile(address -> address != 0).count();
-  }
-
-  private long page(int id) {
-    if (pages[id] == 0 && pageBytes > 0) pages[id] = grow(pageBytes);
-    return pages[id];
+  Pages pages() {
+    return pages;
   }
 
   private long state(int id) {
