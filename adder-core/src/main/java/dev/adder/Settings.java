@@ -1,5 +1,7 @@
 package dev.adder;
 
+import java.util.List;
+
 import java.time.Duration;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -18,6 +20,12 @@ public final class Settings {
 
   /** The draft that runs only the first loop of a looped model, such as Nanbeige. */
   public static final String DRAFT_LOOP = "loop";
+
+  /** The draft that runs the model's own head for multi-token prediction. */
+  public static final String DRAFT_MTP = "mtp";
+
+  /** Turns off the draft that a model with such a head gets on the CPU. */
+  public static final String DRAFT_NONE = "none";
 
   private String device = "auto";
   private int threads;
@@ -158,15 +166,15 @@ public final class Settings {
    * Guesses tokens ahead and checks them in one step, wherever that is faster. Answers stay the
    * same.
    *
-   * @param source {@link #DRAFT_NGRAM}, {@link #DRAFT_LOOP}, or a smaller model with the same
-   *     vocabulary
+   * @param source {@link #DRAFT_NGRAM}, {@link #DRAFT_MTP}, {@link #DRAFT_LOOP}, {@link
+   *     #DRAFT_NONE}, an EAGLE-3 head, or a smaller model with the same vocabulary
    */
   public Settings withDraft(String source) {
     if (source.isBlank())
-      throw Status.INVALID_ARGUMENT.error("The draft has no name. Use ngram, loop or a model.");
+      throw Status.INVALID_ARGUMENT.error("The draft has no name. Use ngram, mtp, loop, none or a model.");
     String word = source.strip().toLowerCase(Locale.ROOT);
-    return change(
-        copy -> copy.draft = word.equals(DRAFT_NGRAM) || word.equals(DRAFT_LOOP) ? word : source);
+    boolean isKeyword = List.of(DRAFT_NGRAM, DRAFT_MTP, DRAFT_LOOP, DRAFT_NONE).contains(word);
+    return change(copy -> copy.draft = isKeyword ? word : source);
   }
 
   /**

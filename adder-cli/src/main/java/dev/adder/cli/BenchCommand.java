@@ -40,7 +40,7 @@ final class BenchCommand implements Runnable {
       paramLabel = "SHAPE",
       description =
           "In place of MODEL, seeded weights of any --weights type (default BF16): nanbeige3b,"
-              + " llama1b, llama8b or tiny.")
+              + " llama1b, llama8b, qwen9b or tiny.")
   @Nullable String shape;
 
   @Option(names = "-p", paramLabel = "TOKENS", description = "The prompt's length. Default: 512.")
@@ -75,6 +75,13 @@ final class BenchCommand implements Runnable {
               + " Several numbers run in turn.")
   List<Integer> sequences = new ArrayList<>();
 
+  @Option(
+      names = "--guesses",
+      paramLabel = "N",
+      description =
+          "With --sequences, let the model's draft head guess this many tokens in every step. Seeded weights miss them all, which shows what they cost.")
+  int guesses;
+
   @Option(names = "--profile", description = "Give the time of each kind of step too.")
   boolean profile;
 
@@ -106,16 +113,21 @@ final class BenchCommand implements Runnable {
           "-p, -n and --depth must not be negative, --repeat must be at least 1, and --sequences"
               + " from 1 to %d.",
           MOST_SEQUENCES);
+    if (guesses < 0 || guesses > 0 && sequences.isEmpty())
+      throw Status.INVALID_ARGUMENT.error(
+          "--guesses takes a number from 0 up, and needs --sequences. Add --sequences 1.");
     if (profile) System.setProperty("adder.profile", "true");
     long longest = (long) depth + Math.max(prompt, generated);
     Checkpoint checkpoint = checkpoint();
     Settings settings = adapter.applyTo(options.settingsFor(checkpoint, longest));
+    if (guesses > 0) settings = settings.withDraft(Settings.DRAFT_MTP);
     try (var engine =
         new Engine(
             checkpoint,
             sequences.isEmpty() ? settings : settings.withParallel(Collections.max(sequences)))) {
       engine.checkFits((int) Math.min(longest, Integer.MAX_VALUE));
       String backend = engine.load();
+      engine.alwaysGuess(guesses);
       var benchmark = new Benchmark(engine, depth, sample);
       var sequence = new Sequence();
       var prefill =

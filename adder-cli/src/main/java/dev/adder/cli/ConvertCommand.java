@@ -1,5 +1,7 @@
 package dev.adder.cli;
 
+import dev.adder.model.Mtp;
+
 import dev.adder.Settings;
 import dev.adder.engine.Backends;
 import dev.adder.engine.Engine;
@@ -96,6 +98,8 @@ final class ConvertCommand implements Runnable {
         Console.note(
             "Only the language model is converted. To show it pictures, name the original's folder"
                 + " with --mmproj.");
+      if (Mtp.isIn(source))
+        Console.note("The model's draft head is left out, so --draft mtp needs the original.");
       report(result);
     }
   }

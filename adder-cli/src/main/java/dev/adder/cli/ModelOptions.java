@@ -66,7 +66,7 @@ final class ModelOptions extends DeviceOptions {
 
   /** Returns the settings of a command that needs no longer a context than it names. */
   Settings settingsFor(Checkpoint checkpoint, long neededContext) {
-    Settings settings = settings();
+    Settings settings = settings().withDraft(Settings.DRAFT_NONE);
     int fitting = (int) Math.min(neededContext, new Config(checkpoint).maxPositions());
     return settings.context().isEmpty() ? settings.withContext(Math.max(1, fitting)) : settings;
   }

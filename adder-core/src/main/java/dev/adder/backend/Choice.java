@@ -4,13 +4,22 @@ package dev.adder.backend;
  * How to draw a token from logits: temperature, then top-k, top-p and min-p, as transformers does.
  *
  * @param topK zero for no limit
+ * @param lead how many positions ahead it takes its random numbers from, as a draft head must
  */
-public record Choice(float temperature, int topK, float topP, float minP, long seed) {
+public record Choice(float temperature, int topK, float topP, float minP, long seed, int lead) {
   /** The widest top-k whose tokens are put in order to be drawn. */
   public static final int MOST_RANKED = 100;
 
   /** How many tokens are drawn for one position, if a constraint keeps refusing them. */
   public static final int ATTEMPTS = 16;
+
+  public Choice(float temperature, int topK, float topP, float minP, long seed) {
+    this(temperature, topK, topP, minP, seed, 0);
+  }
+
+  public Choice leadingBy(int positions) {
+    return new Choice(temperature, topK, topP, minP, seed, positions);
+  }
 
   public boolean isRanked() {
     return isGreedy() || topK > 0 && topK <= MOST_RANKED;
@@ -22,7 +31,7 @@ public record Choice(float temperature, int topK, float topP, float minP, long s
 
   /** Returns a number in [0, 1) that depends on the seed and the token's position alone. */
   public float random(int position) {
-    return (mix(mix(seed) + position) >>> 40) * 0x1p-24f;
+    return (mix(mix(seed) + position + lead) >>> 40) * 0x1p-24f;
   }
 
   /** Returns more such numbers, for later attempts and for the rounds of one. */
@@ -37,7 +46,7 @@ public record Choice(float temperature, int topK, float topP, float minP, long s
 
   /** Returns what those are made from. */
   public int key(int position) {
-    return (int) mix(mix(seed) + position);
+    return (int) mix(mix(seed) + position + lead);
   }
 
   // SplitMix64.

@@ -1,5 +1,7 @@
 package dev.adder.engine;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.AdderException;
 import dev.adder.Listener;
 import dev.adder.Settings;
@@ -366,6 +368,16 @@ public final class Engine implements AutoCloseable {
     return jobs;
   }
 
+  /** Makes any draft this long, whether or not that pays; zero leaves it to the timings. */
+  public void alwaysGuess(int tokens) {
+    locked(
+        () -> {
+          loaded();
+          requireNonNull(generator).alwaysGuess(tokens);
+          return true;
+        });
+  }
+
   /** Measures how many bytes a second the device can read; zero if it has no way to. */
   public double measureBandwidth() {
     return locked(() -> loaded().runner().measureBandwidth());
@@ -507,9 +519,10 @@ public final class Engine implements AutoCloseable {
               }
             });
     if (drafter == null && program().givesLogits())
-      drafter = settings.draft().map(loader::drafterNamed).orElse(null);
+      drafter = loader.standaloneDrafter().orElse(null);
     Settings left = drafter == null ? held : drafter.leftOf(held);
     Runner runner = loader.load(left, notices);
+    if (drafter == null && runner instanceof TappedRunner tapped) drafter = new HeadDrafter(tapped);
     PictureEncoder encoder = loader.pictureEncoder(left);
     pictures = encoder;
     // A draft's first check would otherwise wait for kernels.

@@ -91,6 +91,10 @@ final class Generator {
     return scheduler;
   }
 
+  void alwaysGuess(int tokens) {
+    speculator.ifPresent(it -> it.alwaysGuess(tokens));
+  }
+
   /** Runs one step, or with no job saves one page; and says whether there was anything to do. */
   boolean step() {
     for (Job job : scheduler.jobs()) {
@@ -200,7 +204,11 @@ final class Generator {
     if (decoding) speculator.ifPresent(it -> it.record(batch.rows(), nanos));
     if (isSized(slices)) together.record(batch.rows(), nanos);
     if (pooledRows != null) pool(slices, pooledRows);
-    else generate(slices, drafts);
+    else {
+      speculator.ifPresent(it -> it.follow(slices, batch));
+      generate(slices, drafts);
+      speculator.ifPresent(Speculator::catchUp);
+    }
   }
 
   private void pool(List<Scheduler.Slice> slices, MemorySegment rows) {

@@ -1,5 +1,10 @@
 package dev.adder.engine;
 
+import java.util.function.BiFunction;
+import java.lang.annotation.Target;
+import dev.adder.AdderException;
+import dev.adder.program.DraftHead;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.Settings;
@@ -30,6 +35,7 @@ final class Loader implements AutoCloseable {
   private final Precision precision;
   private final Adapters adapters;
   private final Sight sight;
+  private final Drafts drafts;
   private final UnaryOperator<Program> part;
   private final FileWatch files = new FileWatch();
   // The checkpoint itself, or its rounded copy.
@@ -41,6 +47,7 @@ final class Loader implements AutoCloseable {
     this.checkpoint = checkpoint;
     this.settings = settings;
     this.part = part;
+    drafts = new Drafts(checkpoint, settings);
     running = checkpoint;
     files.watch(checkpoint);
     try {
@@ -108,14 +115,12 @@ final class Loader implements AutoCloseable {
   boolean isQuick() {
     return settings.device().matches("auto|cpu.*")
         && !precision.isLossy()
-        && settings.draft().orElse(Settings.DRAFT_NGRAM).equals(Settings.DRAFT_NGRAM)
+        && drafts.areQuick()
         && program.bytesRead(0) <= QUICK_BYTES;
   }
 
-  Drafter drafterNamed(String name) {
-    return name.equals(Settings.DRAFT_NGRAM)
-        ? LookupGuesser::new
-        : new ModelDrafter(name, checkpoint, program, settings);
+  Optional<Drafter> standaloneDrafter() {
+    return drafts.standalone(program);
   }
 
   /** Loads on the best device that takes the model. What a refused one said is dropped. */
@@ -152,8 +157,7 @@ final class Loader implements AutoCloseable {
     device = targets.getLast();
     program = programOf(running);
     adapters.checkUnchanged();
-    Runner runner =
-        Placement.load(program, targets, () -> Backends.spares(targets.getFirst(), held), held);
+    Runner runner = place(targets, held);
     try {
       adapters.checkUnchanged();
     } catch (RuntimeException e) {
@@ -161,6 +165,23 @@ final class Loader implements AutoCloseable {
       throw e;
     }
     return runner;
+  }
+
+  private Runner place(List<Backends.Target> targets, Settings held) {
+    BiFunction<Program, Settings, Runner> placement =
+        (steps, left) ->
+            Placement.load(steps, targets, () -> Backends.spares(targets.getFirst(), left), left);
+    try {
+      Optional<DraftHead> head = drafts.head(program, targets, held);
+      if (head.isPresent()) {
+        files.alsoWatch(drafts.headFiles());
+        return TappedRunner.load(program, head.get(), targets.getLast(), placement, held);
+      }
+    } catch (AdderException e) {
+      if (!drafts.isDefault()) throw e;
+      System.getLogger("dev.adder").log(System.Logger.Level.DEBUG, "Cannot load the head", e);
+    }
+    return placement.apply(program, held);
   }
 
   /** Returns where prompts are kept on disk, if they are. */
@@ -200,6 +221,7 @@ final class Loader implements AutoCloseable {
 
   @Override
   public void close() {
+    drafts.close();
     adapters.close();
     sight.close();
     for (Checkpoint open : List.of(running, checkpoint)) {

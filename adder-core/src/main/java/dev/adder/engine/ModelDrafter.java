@@ -35,14 +35,13 @@ final class ModelDrafter implements Drafter {
   // A job starts from what the earlier ones found, but with enough hope to try again now and then.
   private double expected = EXPECTED;
 
-  /** Loads a model by its name, or with "loop" the first loop of the one that it drafts for. */
-  ModelDrafter(String name, Checkpoint own, Program model, Settings settings) {
-    boolean loop = name.equals(Settings.DRAFT_LOOP);
-    UnaryOperator<Program> part = loop ? ModelDrafter::firstLoop : UnaryOperator.identity();
-    Checkpoint checkpoint =
-        loop ? Checkpoint.open(own.path()) : ModelFinder.open(name, settings.listener());
+  /** Takes over a checkpoint, and loads its model, or by the name "loop" its first loop. */
+  ModelDrafter(String name, Checkpoint checkpoint, Program model, Settings settings) {
+    UnaryOperator<Program> part =
+        name.equals(Settings.DRAFT_LOOP) ? ModelDrafter::firstLoop : UnaryOperator.identity();
     Settings lossless =
         Settings.defaults()
+            .withDraft(Settings.DRAFT_NONE)
             .withDevice(settings.device())
             .withTimeout(settings.timeout())
             .withThreads(CpuBackend.threads(settings))
@@ -146,15 +145,10 @@ final class ModelDrafter implements Drafter {
 
     @Override
     public double[] chances(int most) {
-      boolean hit = true;
-      for (int i = 0; hit && i < Math.min(guesses.length, job.count - guessedAt); i++) {
-        hit = guesses[i] == job.tokens[guessedAt + i];
-        rate.note(hit);
-      }
+      HitRate.learn(guesses, guessedAt, job, _ -> rate);
       guesses = new int[0];
-      double[] chances = new double[failed ? 0 : Math.clamp(engine.context() - job.count, 0, most)];
-      Arrays.setAll(chances, i -> Math.pow(rate.chance(), i + 1));
-      return chances;
+      return HitRate.chances(
+          failed ? 0 : Math.clamp(engine.context() - job.count, 0, most), _ -> rate);
     }
 
     @Override

@@ -1,5 +1,8 @@
 package dev.adder.engine;
 
+import java.util.function.IntPredicate;
+import java.util.stream.Stream;
+
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.Settings;
@@ -27,16 +30,16 @@ import java.util.stream.Collectors;
  * Runs a program's segments one after another, each on its own device. A page or a state is each
  * one's part of it in turn.
  */
-final class PipelineRunner implements Runner {
+sealed class PipelineRunner implements Runner permits TappedRunner {
   /** A segment on its device. */
-  private record Stage(
+  record Stage(
       Program program, Runner runner, Batch batch, long stateBytes, List<MemorySegment> results) {}
 
-  private final List<Stage> stages = new ArrayList<>();
+  final List<Stage> stages = new ArrayList<>();
   private final Runner last;
   private final Capacity capacity;
 
-  private PipelineRunner(List<Program> segments, List<Runner> runners) {
+  PipelineRunner(List<Program> segments, List<Runner> runners) {
     last = runners.getLast();
     List<Capacity> all = runners.stream().map(Runner::capacity).toList();
     ToIntFunction<ToIntFunction<Capacity>> least =
@@ -123,14 +126,15 @@ final class PipelineRunner implements Runner {
       stage.batch.exchange(
           index == 0 ? batch.inputs() : stages.get(index - 1).results,
           index == stages.size() - 1 ? batch.results() : stage.results);
-      copyRows(batch, stage);
+      copyRows(batch, _ -> true, stage);
       stage.runner.run(stage.batch);
     }
   }
 
-  private static void copyRows(Batch from, Stage to) {
+  static void copyRows(Batch from, IntPredicate wanted, Stage to) {
     to.batch.reset(from::isCancelled);
     for (int row = 0; row < from.rows(); row++) {
+      if (!wanted.test(row)) continue;
       int output = to.program.givesLogits() ? from.outputOf(row) : -1;
       to.batch.add(from.token(row), from.position(row), from.pages(row), output >= 0);
       to.batch.adapt(from.adapter(row));
@@ -171,7 +175,7 @@ final class PipelineRunner implements Runner {
   @Override
   public long pageBytes() {
     LongSummaryStatistics sizes =
-        stages.stream().mapToLong(stage -> stage.runner.pageBytes()).summaryStatistics();
+        paged().mapToLong(Runner::pageBytes).summaryStatistics();
     return sizes.getMin() == 0 ? 0 : sizes.getSum();
   }
 
@@ -236,7 +240,11 @@ final class PipelineRunner implements Runner {
 
   @Override
   public int backedPages() {
-    return stages.stream().mapToInt(stage -> stage.runner.backedPages()).min().orElseThrow();
+    return paged().mapToInt(Runner::backedPages).min().orElseThrow();
+  }
+
+  private Stream<Runner> paged() {
+    return stages.stream().filter(stage -> !stage.program.slots().isEmpty()).map(Stage::runner);
   }
 
   @Override

@@ -1,5 +1,9 @@
 package dev.adder.engine;
 
+import dev.adder.backend.Batch;
+import java.util.stream.Collectors;
+import static java.util.Objects.requireNonNull;
+
 import dev.adder.backend.Capacity;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -26,6 +30,8 @@ final class Speculator {
   private final StepTimes times;
   private final Map<Job, Drafter.Guesser> guessers = new HashMap<>();
 
+  private int fixedLength;
+
   Speculator(Drafter drafter, Capacity capacity) {
     this.drafter = drafter;
     this.capacity = capacity;
@@ -44,9 +50,9 @@ final class Speculator {
           Math.clamp(
               Math.min(job.task.maxTokens() - job.generated() - 1, capacity.context() - job.count),
               0,
-              LONGEST_DRAFT);
+              fixedLength > 0 ? fixedLength : LONGEST_DRAFT);
       for (double chance : guesser(job).chances(most)) {
-        if (chance >= LEAST_CHANCE) guesses.add(new Guess(job, chance));
+        if (chance >= LEAST_CHANCE || fixedLength > 0) guesses.add(new Guess(job, chance));
       }
     }
     if (guesses.isEmpty()) return Map.of();
@@ -56,12 +62,30 @@ final class Speculator {
         guesses.subList(
             0, worthwhile(guesses, jobs.size(), Math.min(mostRows, capacity.outputs()))))
       lengths.merge(guess.job, 1, Integer::sum);
-    var drafts = new HashMap<Job, int[]>();
-    lengths.forEach(
-        (job, length) -> {
-          if (reserves.test(job, job.count + length)) drafts.put(job, guesser(job).guess(length));
-        });
-    return drafts;
+    lengths.entrySet().removeIf(it -> !reserves.test(it.getKey(), it.getKey().count + it.getValue()));
+    var counts = new LinkedHashMap<Drafter.Guesser, Integer>();
+    lengths.forEach((job, length) -> counts.put(guesser(job), length));
+    Map<Drafter.Guesser, int[]> made = drafter.guess(counts);
+    return lengths.keySet().stream()
+        .collect(Collectors.toMap(job -> job, job -> requireNonNull(made.get(guesser(job)))));
+  }
+
+  /** Tells the drafter whose rows a step has just run. */
+  void follow(List<Scheduler.Slice> slices, Batch batch) {
+    int row = 0;
+    for (Scheduler.Slice slice : slices) {
+      int end = batch.sequenceEnd(row);
+      guesser(slice.job()).follow(row, batch.position(row), end - row);
+      row = end;
+    }
+  }
+
+  void catchUp() {
+    drafter.catchUp();
+  }
+
+  void alwaysGuess(int tokens) {
+    fixedLength = tokens;
   }
 
   void record(int rows, long nanos) {
@@ -78,6 +102,7 @@ final class Speculator {
   }
 
   private int worthwhile(List<Guess> guesses, int jobs, int mostRows) {
+    if (fixedLength > 0) return Math.clamp(mostRows - jobs, 0, guesses.size());
     if (!times.isKnown()) return 0;
     double plain = times.of(jobs);
     double guessing = drafter.nanosPerToken(plain);

@@ -1,5 +1,8 @@
 package dev.adder.format;
 
+import dev.adder.tensor.Tensor;
+import java.lang.foreign.ValueLayout;
+
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.adder.Status;
@@ -118,6 +121,20 @@ final class Safetensors {
     }
   }
 
+  // A draft head's distances between tokens, which floats hold exactly.
+  private static Tensor tokenMap(String name, MemorySegment integers) {
+    int count = (int) Math.min(integers.byteSize() / Long.BYTES, 1 << 24);
+    return Tensor.computed(
+        name,
+        count,
+        () -> {
+          float[] values = new float[count];
+          for (int i = 0; i < count; i++)
+            values[i] = (float) integers.getAtIndex(ValueLayout.JAVA_LONG_UNALIGNED, i);
+          return values;
+        });
+  }
+
   private void readTensors(ByteReader file, String prefix) {
     long length = file.int64();
     if (length < 2 || length > MAX_HEADER_BYTES)
@@ -147,7 +164,8 @@ final class Safetensors {
       boolean isPair = !own && Fp4Pairs.takes(name, type);
       boolean isScaled = !own && type.equals(Fp8Pairs.TYPE) && entry.list("shape").size() == 2;
       boolean isInteger = !own && IntegerMatrices.takes(name, type);
-      if (format.isEmpty() && !isFile && !isPair && !isScaled && !isInteger) {
+      boolean isTokenMap = name.equals("d2t") && type.equals("I64");
+      if (format.isEmpty() && !isFile && !isPair && !isScaled && !isInteger && !isTokenMap) {
         table.addUnreadable(file, name, type);
         continue;
       }
@@ -156,6 +174,10 @@ final class Safetensors {
       if (range.size() != 2 || range.get(0) < 0)
         throw file.corrupt(name + " has impossible offsets");
       long start = file.position() + range.get(0);
+      if (isTokenMap) {
+        table.add(file, tokenMap(name, file.slice(name, start, range.get(1) - range.get(0))));
+        continue;
+      }
       if (isInteger) {
         integers.add(
             file,

@@ -1,5 +1,7 @@
 package dev.adder.model;
 
+import dev.adder.Status;
+
 import dev.adder.format.Checkpoint;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;
@@ -23,6 +25,10 @@ public interface Architecture {
    */
   static Program programOf(
       Checkpoint checkpoint, UnaryOperator<Tensor> rounding, int context, Consumer<Tensor> reader) {
+    if (Eagle3.isOf(checkpoint) || Mtp.isAllOf(checkpoint))
+      throw Status.INVALID_ARGUMENT.error(
+          "%s is a draft head, and no whole model. Name it with --draft, beside its model.",
+          checkpoint.path());
     var config = new Config(checkpoint).forContext(context);
     var read = new HashSet<String>();
     var stored = new StoredTensors(checkpoint, reader.andThen(tensor -> read.add(tensor.name())));

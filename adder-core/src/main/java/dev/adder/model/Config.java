@@ -117,7 +117,7 @@ public final class Config {
   }
 
   /** Returns the layers without those that only guess further tokens, which GGUF counts too. */
-  int ownLayers() {
+  public int ownLayers() {
     return layers() - keys.integer("nextn_predict_layers", 0, layers() - 1, 0);
   }
 

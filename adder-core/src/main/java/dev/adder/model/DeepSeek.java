@@ -20,7 +20,7 @@ import java.util.stream.IntStream;
  * are cached: the matrix that would expand it to keys goes to the queries, and that for values to
  * the results.
  */
-final class DeepSeek implements Architecture {
+final class DeepSeek implements Stack {
   static final List<Family> FAMILIES =
       List.of(
           Family.of(
@@ -77,9 +77,7 @@ final class DeepSeek implements Architecture {
   }
 
   @Override
-  public Program describe(Config config, Weights weights) {
-    var program = Program.builder();
-    var embedding = weights.embedding();
+  public Layers layers(ProgramBuilder program, Config config, Weights weights) {
     var experts = new ExpertWeights(config, weights);
     Sizes sizes = Sizes.of(config);
     // GGUF has one number for the two that YaRN's magnitude is the quotient of.
@@ -90,17 +88,14 @@ final class DeepSeek implements Architecture {
                 .with("rope.scaling.mscale", config.keys().get("rope.scaling.yarn_log_multiplier")),
             null);
 
-    var x = program.embed(embedding, null, 1);
-    for (int layer = 0; layer < config.ownLayers(); layer++) {
-      x =
-          x.plus(
-              attend(x.norm(weights.attentionNorm(layer)), config, weights, layer, sizes, rotary));
-      x =
-          experts.addDenseOrMixed(
-              x, weights.ffnNorm(layer), layer, at -> routing(config, experts, at));
-    }
-    return program.logits(
-        x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+    return (x, layer) ->
+        experts.addDenseOrMixed(
+            x.plus(
+                attend(
+                    x.norm(weights.attentionNorm(layer)), config, weights, layer, sizes, rotary)),
+            weights.ffnNorm(layer),
+            layer,
+            at -> routing(config, experts, at));
   }
 
   private static void export(GgufDraft draft) {

@@ -12,7 +12,7 @@ import java.util.Map;
  * GLM-4 rotates half of each head. The dense models of 2025 normalise each block's output too, and
  * GLM-4.5's mixtures have a shared expert.
  */
-final class Glm4 implements Architecture {
+final class Glm4 implements Stack {
   private static final Map<String, Object> DEFAULTS = Map.of("partial_rotary_factor", 0.5);
 
   static final List<Family> FAMILIES =
@@ -44,18 +44,16 @@ final class Glm4 implements Architecture {
               .exportedAs("glm4moe"));
 
   @Override
-  public Program describe(Config config, Weights weights) {
+  public Layers layers(ProgramBuilder program, Config config, Weights weights) {
     if (config.keys().has("rope.dimension_sections"))
       throw config.unsupported("the rotation of GLM's models that see");
-    var program = Program.builder();
-    var embedding = weights.embedding();
+    
     var rotary = Rotaries.of(config, weights);
     var experts = new ExpertWeights(config, weights);
-    var x = program.embed(embedding, null, 1);
-    for (int layer = 0; layer < config.ownLayers(); layer++) {
+    return (x, layer) -> {
       var attended = x.norm(weights.attentionNorm(layer)).attend(weights.attention(layer), rotary);
       if (config.family().experts() == null) {
-        x =
+        Residual middle =
             add(
                 program,
                 x,
@@ -63,27 +61,21 @@ final class Glm4 implements Architecture {
                 weights.name(layer, "post_attention_norm", "post_self_attn_layernorm"),
                 config,
                 weights);
-        x =
-            add(
+        return add(
                 program,
-                x,
-                x.norm(weights.ffnNorm(layer)).feedForward(weights.joinedFfn(layer)),
+                middle,
+                middle.norm(weights.ffnNorm(layer)).feedForward(weights.joinedFfn(layer)),
                 weights.name(layer, "post_ffw_norm", "post_mlp_layernorm"),
                 config,
                 weights);
-        continue;
-      }
-      x = x.plus(attended);
+        }
       Norm norm =
           weights.norm(
               weights.name(layer, "post_attention_norm", "post_attention_layernorm"),
               config.hidden());
-      x =
-          experts.addDenseOrMixed(
-              x, norm, layer, at -> experts.sigmoids(at, "gate.e_score_correction_bias"));
-    }
-    return program.logits(
-        x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+      return experts.addDenseOrMixed(
+          x.plus(attended), norm, layer, at -> experts.sigmoids(at, "gate.e_score_correction_bias"));
+    };
   }
 
   private static Residual add(

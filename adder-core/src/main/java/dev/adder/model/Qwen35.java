@@ -31,7 +31,7 @@ import java.util.stream.IntStream;
  * Qwen3.5 and Qwen3-Next: three layers in four are gated delta rules, and attention has a gate. Its
  * mixtures have one more expert, which every token uses.
  */
-final class Qwen35 implements Architecture {
+final class Qwen35 implements Stack {
   static final List<Family> FAMILIES =
       List.of(
           Family.of(
@@ -51,16 +51,12 @@ final class Qwen35 implements Architecture {
               .exportedAs(Qwen35Export::name, Qwen35Export::finish));
 
   @Override
-  public Program describe(Config config, Weights weights) {
-    var program = Program.builder();
-    var embedding = weights.embedding();
+  public Layers layers(ProgramBuilder program, Config config, Weights weights) {
     var rotary = Rotaries.of(config, weights);
     var experts = new ExpertWeights(config, weights);
-    var x = program.embed(embedding, null, 1);
-    for (int layer = 0; layer < config.ownLayers(); layer++) {
+    return (x, layer) -> {
       var normed = x.norm(weights.attentionNorm(layer));
-      x =
-          x.plus(
+      x.plus(
               weights.stored().has(weights.name(layer, "ssm_a", "linear_attn.A_log"))
                   ? normed.recur(delta(config, weights, layer))
                   : attend(program, normed, config, weights, layer, rotary));
@@ -68,25 +64,19 @@ final class Qwen35 implements Architecture {
           weights.norm(
               weights.name(layer, "post_attention_norm", "post_attention_layernorm"),
               config.hidden());
-      if (experts.areIn(layer)) {
-        Branch shared = experts.gatedShared(program, x.norm(norm), layer);
-        x =
-            x.plusMixture(
-                    norm,
-                    experts.router(layer),
-                    experts.mixture(
-                        layer,
-                        Mixture.Routing.softmax(
-                            config.keys().flag("norm_topk_prob", true) || !isNext(config)),
-                        Activation.SILU,
-                        Activation.IDENTITY))
-                .plus(shared);
-      } else {
-        x = x.plus(x.norm(norm).feedForward(weights.ffn(layer)));
-      }
-    }
-    return program.logits(
-        x.norm(weights.finalNorm()), weights.head(embedding), 1, config.maxPositions());
+      if (!experts.areIn(layer)) return x.plus(x.norm(norm).feedForward(weights.ffn(layer)));
+      Branch shared = experts.gatedShared(program, x.norm(norm), layer);
+      return x.plusMixture(
+              norm,
+              experts.router(layer),
+              experts.mixture(
+                  layer,
+                  Mixture.Routing.softmax(
+                      config.keys().flag("norm_topk_prob", true) || !isNext(config)),
+                  Activation.SILU,
+                  Activation.IDENTITY))
+          .plus(shared);
+    };
   }
 
   // Each head's queries are followed by its gates.

@@ -115,6 +115,11 @@ public final class ProgramBuilder {
     return logits(x.project(new Projection(head, null), Activation.IDENTITY, scale), maxPositions);
   }
 
+  /** Does the same, and also gives some values of the rows that ask for logits. */
+  public Program logitsAndRows(Normed x, Tensor head, Residual rows, int maxPositions) {
+    return logits(x, head, 1, maxPositions).alsoGiving(List.of(rows.buffer));
+  }
+
   /** Does the same with {@code cap * tanh(logit / cap)}. The division is left to the norm. */
   public Program cappedLogits(Residual x, Norm norm, Tensor head, float cap, int maxPositions) {
     return logits(

@@ -36,7 +36,7 @@ public final class Recogniser implements AutoCloseable {
           || settings.weights().isPresent()
           || settings.kv().isPresent()
           || settings.exact()
-          || settings.draft().isPresent()
+          || !settings.draft().orElse(Settings.DRAFT_NONE).equals(Settings.DRAFT_NONE)
           || !settings.adapters().isEmpty())
         throw Status.UNSUPPORTED.error(
             "A model for speech runs as it is stored. Leave out options that round, draft or adapt,"

@@ -186,9 +186,8 @@ class SpeculationTest {
   @Test
   void aModelGuessesItsOwnSampledAnswer() {
     Task task = task(new Choice(0.8f, 0, 1, 0, 5), 6, NONE);
-    try (Checkpoint own = open("llama2");
-        var engine = new Engine(open("llama2"), settings);
-        var drafter = new ModelDrafter(own.path().toString(), own, engine.program(), settings)) {
+    try (var engine = new Engine(open("llama2"), settings);
+        var drafter = new ModelDrafter("itself", open("llama2"), engine.program(), settings)) {
       assertThat(
               Arrays.stream(drafter.open(new Job(task, null, _ -> {}, Adapter.NONE)).guess(6))
                   .boxed()

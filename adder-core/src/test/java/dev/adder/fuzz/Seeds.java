@@ -1,5 +1,7 @@
 package dev.adder.fuzz;
 
+import dev.adder.testing.Sounds;
+
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -53,6 +55,19 @@ final class Seeds {
       case MMPROJ -> {
         for (Path file : files(Sights.FOLDER, "mmproj.*")) seeds.add(ggufHeader(file));
       }
+      case GGML -> seeds.add(Files.readAllBytes(Sounds.FOLDER.resolve("whisper.bin")));
+      case WHISPER -> seeds.add(joined(Target.WHISPER_FOLDER, Target.WHISPER_FILES));
+      case ADAPTER -> {
+        seeds.add(ggufHeader(Fixtures.ADAPTERS.resolve("llama3-plain.gguf")));
+        for (String name : List.of("llama3-plain", "llama3-patterned"))
+          seeds.add(
+              configAndHeader(Fixtures.ADAPTERS.resolve(name).resolve("adapter_model.safetensors")));
+      }
+      case DRAFT -> {
+        seeds.add(configAndHeader(Fixtures.DRAFTS.resolve("eagle3/model.safetensors")));
+        for (Path file : files(Fixtures.DRAFTS, "[^-]*\\.gguf")) seeds.add(ggufHeader(file));
+      }
+      case MODULES -> seeds.add(joined(Target.MODULE_FOLDER, Target.MODULE_FILES));
       case VIPER -> seeds.add(Files.readAllBytes(Fixtures.MODELS.resolve("viper.viper")));
       case TOKENIZER_JSON -> {
         seeds.add(Files.readAllBytes(Retrieval.FOLDER.resolve("xlmr/tokenizer.json")));
@@ -85,6 +100,12 @@ final class Seeds {
     }
   }
 
+  private static byte[] joined(Path folder, List<String> names) throws IOException {
+    var all = new ArrayList<String>();
+    for (String name : names) all.add(Files.readString(folder.resolve(name), ISO_8859_1));
+    return String.join("\0", all).getBytes(ISO_8859_1);
+  }
+
   private static List<byte[]> lines(String name) throws IOException {
     return Files.readAllLines(OWN.resolve(name)).stream()
         .map(line -> line.getBytes(UTF_8))
@@ -100,7 +121,7 @@ final class Seeds {
   }
 
   private static byte[] configAndHeader(Path file) throws IOException {
-    byte[] config = Files.readAllBytes(file.resolveSibling("config.json"));
+    byte[] config = Files.readAllBytes(file.resolveSibling(file.getFileName().toString().replace("model.safetensors", "config.json")));
     byte[] whole = Files.readAllBytes(file);
     int length = ByteBuffer.wrap(whole).order(ByteOrder.LITTLE_ENDIAN).getInt();
     return ByteBuffer.allocate(config.length + 1 + length)

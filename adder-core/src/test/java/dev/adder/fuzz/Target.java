@@ -1,5 +1,14 @@
 package dev.adder.fuzz;
 
+import dev.adder.TranscriptionOptions;
+import dev.adder.testing.Sounds;
+import java.util.Arrays;
+import java.nio.file.Files;
+import dev.adder.engine.Answers;
+import dev.adder.testing.Retrieval;
+import dev.adder.chat.SpeechModel;
+import dev.adder.Settings;
+
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -48,6 +57,16 @@ enum Target {
   INTEGERS,
   /** The header of a vision tower. */
   MMPROJ,
+  /** whisper.cpp's model file. */
+  GGML,
+  /** Whisper's configuration and that of its generation, with a zero byte between them. */
+  WHISPER,
+  /** PEFT's configuration and header, as for a model; or the header of a GGUF. */
+  ADAPTER,
+  /** The configuration and header of an EAGLE-3 head; or a GGUF's, with a head of its own. */
+  DRAFT,
+  /** The files of sentence-transformers in {@link #MODULE_FILES}, with zero bytes between them. */
+  MODULES,
   VIPER,
   TOKENIZER_JSON,
   SENTENCE_PIECE,
@@ -56,12 +75,24 @@ enum Target {
   CALLS,
   SESSION;
 
+  static final Path MODULE_FOLDER = Retrieval.FOLDER.resolve("modules");
+  static final List<String> MODULE_FILES =
+      List.of(
+          "modules.json",
+          "sentence_bert_config.json",
+          "config_sentence_transformers.json",
+          "1_Pooling/config.json",
+          "3_Dense/config.json",
+          "4_LayerNorm/config.json");
+  static final Path WHISPER_FOLDER = Sounds.FOLDER.resolve("whisper");
+  static final List<String> WHISPER_FILES = List.of("config.json", "generation_config.json");
+
   private static final int MODEL_BYTES = 1 << 21;
 
   void feed(byte[] input, Scratch scratch) throws IOException {
     switch (this) {
       case GGUF -> run(scratch.write("gguf/m.gguf", input, MODEL_BYTES));
-      case SAFETENSORS -> run(safetensors(input, scratch));
+      case SAFETENSORS -> run(safetensors(input, scratch, "config.json", "model.safetensors"));
       case INTEGERS -> {
         String[] parts = (new String(input, ISO_8859_1) + "\0").split("\0", 2);
         scratch.write("integers/config.json", parts[0].getBytes(ISO_8859_1), 0);
@@ -73,6 +104,30 @@ enum Target {
         }
       }
       case MMPROJ -> show(scratch.write("tower/mmproj.gguf", input, MODEL_BYTES));
+      case GGML -> listen(scratch.write("ggml/m.bin", input, 0));
+      case WHISPER -> listen(withFiles(WHISPER_FOLDER, WHISPER_FILES, input, scratch));
+      case ADAPTER -> {
+        Path adapter =
+            isGguf(input)
+                ? scratch.write("gguf/a.gguf", input, MODEL_BYTES)
+                : safetensors(input, scratch, "adapter_config.json", "adapter_model.safetensors");
+        answer(Fixtures.MODELS.resolve("llama3"), Scratch.SMALL.withAdapter(adapter.toString()));
+      }
+      case DRAFT -> {
+        if (isGguf(input))
+          answer(scratch.write("gguf/m.gguf", input, MODEL_BYTES), Scratch.SMALL.withDraft("mtp"));
+        else
+          answer(
+              Fixtures.DRAFTS.resolve("llama"),
+              Scratch.SMALL.withDraft(
+                  safetensors(input, scratch, "config.json", "model.safetensors").toString()));
+      }
+      case MODULES -> {
+        Path folder = withFiles(MODULE_FOLDER, MODULE_FILES, input, scratch);
+        try (TextModel model = TextModel.open(folder.toString(), Scratch.SMALL)) {
+          model.embed(List.of("a b"));
+        }
+      }
       case VIPER -> run(scratch.write("viper/m.viper", input, 0));
       case TOKENIZER_JSON -> use(TextProfile.open(scratch.write("json/t.json", input, 0)));
       case SENTENCE_PIECE -> use(TextProfile.open(scratch.write("pieces/t.model", input, 0)));
@@ -89,13 +144,44 @@ enum Target {
     }
   }
 
-  private static Path safetensors(byte[] input, Scratch scratch) throws IOException {
+  private static boolean isGguf(byte[] input) {
+    return new String(input, ISO_8859_1).startsWith("GGUF");
+  }
+
+  private static Path withFiles(Path original, List<String> names, byte[] input, Scratch scratch)
+      throws IOException {
+    Path folder = scratch.path("copy");
+    if (!Files.exists(folder)) Fixtures.copyFolder(original, folder);
+    String[] parts = (new String(input, ISO_8859_1) + "\0".repeat(names.size())).split("\0", -1);
+    for (int i = 0; i < names.size(); i++)
+      scratch.write("copy/" + names.get(i), parts[i].getBytes(ISO_8859_1), 0);
+    return folder;
+  }
+
+  private static void listen(Path model) {
+    try (var speech =
+        SpeechModel.load(
+            model.toString(),
+            Fixtures.quiet().withDevice("cpu").withThreads(1).withMaxMemoryMb(200))) {
+      speech.transcribe(Arrays.copyOf(Sounds.chirps(), 8000), TranscriptionOptions.defaults());
+    }
+  }
+
+  private static void answer(Path model, Settings settings) {
+    try (var engine = new Engine(Checkpoint.open(model), settings)) {
+      engine.alwaysGuess(2);
+      Answers.greedy(engine, new int[3], 4);
+    }
+  }
+
+  private static Path safetensors(byte[] input, Scratch scratch, String config, String weights)
+      throws IOException {
     String[] parts = (new String(input, ISO_8859_1) + "\0").split("\0", -1);
     byte[] header = parts[1].getBytes(ISO_8859_1);
     ByteBuffer file = ByteBuffer.allocate(8 + header.length).order(ByteOrder.LITTLE_ENDIAN);
-    scratch.write("folder/config.json", parts[0].getBytes(ISO_8859_1), 0);
+    scratch.write("folder/" + config, parts[0].getBytes(ISO_8859_1), 0);
     file.putLong(header.length).put(header);
-    return scratch.write("folder/model.safetensors", file.array(), MODEL_BYTES).getParent();
+    return scratch.write("folder/" + weights, file.array(), MODEL_BYTES).getParent();
   }
 
   private static void run(Path model) {

@@ -1,5 +1,15 @@
 package dev.adder.testing;
 
+import dev.adder.engine.Answers;
+
+import dev.adder.engine.Task;
+import dev.adder.engine.Job;
+import dev.adder.io.Metadata;
+import dev.adder.engine.Engine;
+import dev.adder.job.JobOutput;
+import dev.adder.engine.Penalties;
+import dev.adder.backend.Choice;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
@@ -649,6 +659,27 @@ public abstract class Conformance {
                   .as("round %d", round)
                   .isLessThan(0.04);
             }
+          }
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> aDraftHeadRunsBesideItsModel() {
+    return onEachDevice(
+        List.of("qwen35", "llama"),
+        (device, name) -> {
+          String draft = name.equals("llama") ? Fixtures.DRAFTS.resolve("eagle3").toString() : "mtp";
+          Settings settings =
+              Fixtures.quiet().withDevice(device.name()).withThreads(threads()).withContext(128);
+          List<Long> answer =
+              Metadata.read(Fixtures.DRAFTS.resolve((name.equals("llama") ? "eagle3" : name) + ".json"))
+                  .list("answer", Long.class);
+          try (var engine =
+              new Engine(
+                  Checkpoint.open(Fixtures.DRAFTS.resolve(name)), settings.withDraft(draft))) {
+            engine.alwaysGuess(2);
+            assertThat(Answers.greedy(engine, Arrays.copyOf(Fixtures.IDS, 55), 5))
+                .isEqualTo(answer.stream().limit(5).map(Long::intValue).toList());
           }
         });
   }

@@ -35,6 +35,7 @@ public final class Fixtures {
   public static final Path ROOT = Path.of(System.getProperty("adder.root", ".")).toAbsolutePath();
   public static final Path MODELS = ROOT.resolve("adder-core/src/test/resources/models");
   public static final Path ADAPTERS = MODELS.resolveSibling("adapters");
+  public static final Path DRAFTS = MODELS.resolveSibling("drafts");
   public static final Path TEXT = ROOT.resolve("adder-core/src/test/resources/text");
   public static final int[] IDS =
       IntStream.range(0, 80).map(i -> (7 * i * i + 3 * i + 1) % 61).toArray();

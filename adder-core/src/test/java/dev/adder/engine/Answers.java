@@ -1,0 +1,22 @@
+package dev.adder.engine;
+
+import dev.adder.job.JobOutput;
+import java.util.ArrayList;
+import java.util.List;
+
+import dev.adder.backend.Choice;
+
+/** Lets tests in other packages get tokens from a model that has no tokenizer. */
+public final class Answers {
+  private Answers() {}
+
+  public static List<Integer> greedy(Engine engine, int[] prompt, int length) {
+    Job job =
+        engine.start(Task.plain(prompt, length, new Choice(0, 0, 1, 0, 0), Penalties.NONE), null);
+    var tokens = new ArrayList<Integer>();
+    JobOutput output;
+    while ((output = job.next(() -> false)) instanceof JobOutput.Token token) tokens.add(token.id());
+    if (output instanceof JobOutput.Failure failure) throw failure.unchecked();
+    return tokens;
+  }
+}

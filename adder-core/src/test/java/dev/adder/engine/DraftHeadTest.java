@@ -1,0 +1,306 @@
+package dev.adder.engine;
+
+import java.util.Arrays;
+import java.util.List;
+import java.io.ByteArrayInputStream;
+import java.util.function.Function;
+import java.nio.file.Path;
+import dev.adder.io.Metadata;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.api.Test;
+import dev.adder.Status;
+import java.util.Map;
+import java.io.DataInputStream;
+import java.nio.FloatBuffer;
+import java.util.ArrayDeque;
+import org.junit.jupiter.api.io.TempDir;
+import java.nio.file.Files;
+import dev.adder.testing.Fixtures;
+import dev.adder.Settings;
+import dev.adder.format.Checkpoint;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.HashMap;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.ByteArrayOutputStream;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.util.stream.IntStream;
+import java.util.function.UnaryOperator;
+import org.junit.jupiter.params.provider.ValueSource;
+import dev.adder.backend.Sampler;
+import java.util.Optional;
+
+import static dev.adder.testing.Fixtures.assertFails;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.adder.backend.Choice;
+
+/** The expected logits are those of transformers' MtpLayer, and of EAGLE's own code. */
+class DraftHeadTest {
+  private static final Path FOLDER = Fixtures.DRAFTS;
+  private static final Choice GREEDY = new Choice(0, 0, 1, 0, 0);
+  private static final int PROMPT = 55;
+  private static final int ANSWER = 20;
+  private static final int DEPTH = 3;
+
+  private final Settings settings =
+      Fixtures.quiet().withDevice("cpu").withThreads(1).withPrefixDiskMb(0);
+
+  @TempDir Path folder;
+
+  private Settings drafting(String draft) {
+    return settings.withDraft(draft.equals("mtp") ? draft : FOLDER.resolve(draft).toString());
+  }
+
+  private static Engine engine(String model, Settings settings) {
+    return new Engine(Checkpoint.open(FOLDER.resolve(model)), settings);
+  }
+
+  private static Task greedy(int prompt, int answer) {
+    return Task.plain(Arrays.copyOf(Fixtures.IDS, prompt), answer, GREEDY, Penalties.NONE);
+  }
+
+  /** Checks each draft against the oracle, and then passes on one that is right up to some point. */
+  private static final class Checking implements Drafter {
+    private final TappedRunner runner;
+    private final HeadDrafter head;
+    private final List<Long> answer;
+    private final List<Long> tokens;
+    private final FloatBuffer expected;
+    private final Map<Guesser, Job> jobs = new HashMap<>();
+    private int checked;
+
+    Checking(TappedRunner runner, String name) throws IOException {
+      this.runner = runner;
+      head = new HeadDrafter(runner);
+      Metadata facts = Metadata.read(FOLDER.resolve(name + ".json"));
+      answer = facts.list("answer", Long.class);
+      tokens = facts.list("tokens", Long.class);
+      expected =
+          ByteBuffer.wrap(Files.readAllBytes(FOLDER.resolve(name + ".logits")))
+              .order(ByteOrder.LITTLE_ENDIAN)
+              .asFloatBuffer();
+    }
+
+    @Override
+    public Guesser open(Job job) {
+      Guesser guesser = head.open(job);
+      jobs.put(guesser, job);
+      return guesser;
+    }
+
+    @Override
+    public void catchUp() {
+      head.catchUp();
+    }
+
+    @Override
+    public Map<Guesser, int[]> guess(Map<Guesser, Integer> counts) {
+      var made = new HashMap<Guesser, int[]>();
+      counts.forEach(
+          (guesser, count) -> {
+            int done = jobs.get(guesser).count - PROMPT;
+            // Some steps go without, so that the head has more to catch up on.
+            int depth = Math.min(count, done % (DEPTH + 1));
+            if (depth > 0) check(guesser.guess(depth), done);
+            made.put(
+                guesser,
+                IntStream.range(done, done + depth)
+                    .map(i -> i % 3 == 0 ? 0 : answer.get(i).intValue())
+                    .toArray());
+          });
+      return made;
+    }
+
+    private void check(int[] guesses, int done) {
+      float[] wanted = new float[tokens.size()];
+      float[] found = new float[wanted.length];
+      expected.get(((done - 1) * DEPTH + guesses.length - 1) * wanted.length, wanted);
+      runner.headStages().getLast().runner().logits(0, found);
+      assertThat(Fixtures.worstError(List.of(found), List.of(wanted))).isLessThan(1e-3);
+      assertThat(guesses[guesses.length - 1])
+          .isEqualTo(tokens.get(new Sampler().pick(wanted, GREEDY, 0)).intValue());
+      checked++;
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "qwen35, mtp, qwen35",
+    "qwen35.gguf, mtp, qwen35",
+    "qwen35, mtp-qwen35.gguf, qwen35",
+    "glm4moe, mtp, glm4moe",
+    "glm4moe.gguf, mtp, glm4moe",
+    "deepseek3, mtp, deepseek3",
+    "llama, eagle3, eagle3"
+  })
+  void logitsAreTheOraclesAlongAnAnswerAndAfterACachedPrompt(
+      String model, String draft, String oracle) throws IOException {
+    checkAlongAnAnswer(FOLDER.resolve(model), drafting(draft), oracle);
+  }
+
+  @Test
+  void anEagleHeadIsAlsoReadAsSpeculatorsSavesIt() throws IOException {
+    Path head = Fixtures.copyFolder(FOLDER.resolve("eagle3"), folder.resolve("my head"));
+    Path weights = head.resolve("model.safetensors");
+    Files.writeString(
+        weights, Files.readString(weights, ISO_8859_1).replace("midlayer.", "layers.0."), ISO_8859_1);
+    Files.writeString(
+        head.resolve("config.json"),
+        "{\"eagle_aux_hidden_state_layer_ids\": [2, 4, 5], \"transformer_layer_config\": %s}"
+            .formatted(Files.readString(head.resolve("config.json"))));
+    checkAlongAnAnswer(FOLDER.resolve("llama"), settings.withDraft(head.toString()), "eagle3");
+  }
+
+  private static void checkAlongAnAnswer(Path model, Settings settings, String oracle)
+      throws IOException {
+    try (var loader = new Loader(Checkpoint.open(model), settings, UnaryOperator.identity())) {
+      assertThat(loader.standaloneDrafter()).isEmpty();
+      try (var runner = (TappedRunner) loader.load(settings, new ArrayDeque<>())) {
+        var drafter = new Checking(runner, oracle);
+        var generator =
+            new Generator(
+                Loaded.of(loader.program(), runner, settings),
+                1,
+                Optional.empty(),
+                Optional.of(new Speculator(drafter, runner.capacity())),
+                loader.pictureEncoder(settings),
+                loader.files(),
+                () -> false);
+        generator.alwaysGuess(DEPTH);
+        int[] all =
+            IntStream.concat(
+                    Arrays.stream(Fixtures.IDS, 0, PROMPT),
+                    drafter.answer.stream().mapToInt(Long::intValue))
+                .toArray();
+        for (int[] range : new int[][] {{PROMPT, PROMPT + 15}, {PROMPT + 11, PROMPT + ANSWER}}) {
+          Task task =
+              Task.plain(Arrays.copyOf(all, range[0]), range[1] - range[0], GREEDY, Penalties.NONE);
+          var job = new Job(task, null, _ -> {}, Adapter.NONE);
+          generator.scheduler().add(job);
+          while (!generator.scheduler().jobs().isEmpty()) generator.step();
+          assertThat(SpeculationTest.read(job))
+              .isEqualTo(Arrays.stream(all, range[0], range[1]).boxed().toList());
+          assertThat(job.acceptedGuesses.get()).isPositive();
+          assertThat(job.cachedTokens()).isEqualTo(range[0] / 64 * 64);
+        }
+        assertThat(drafter.checked).isGreaterThan(5);
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"qwen35, mtp", "deepseek3, mtp", "llama, eagle3"})
+  void sampledAnswersInOneBatchAreThoseWithoutADraft(String model, String draft) {
+    List<Task> tasks =
+        IntStream.range(0, 9)
+            .mapToObj(seed -> RecurrentStateTest.task(70, 1 + 9 * seed, seed, 60))
+            .toList();
+    try (var plain = engine(model, settings.withDraft("None"));
+        var drafting = engine(model, drafting(draft))) {
+      drafting.alwaysGuess(2);
+      List<Job> jobs = tasks.stream().map(task -> drafting.start(task, null)).toList();
+      for (Job job : jobs)
+        assertThat(SpeculationTest.read(job))
+            .isEqualTo(SpeculationTest.read(plain.start(job.task, null)));
+      assertThat(jobs.stream().mapToInt(job -> job.acceptedGuesses.get()).sum()).isPositive();
+    }
+  }
+
+  @Test
+  void aHeadDrawsWithTheRandomNumbersOfTheTokenThatItGuesses() {
+    var flat = new Choice(1000, 0, 1, 0, 7);
+    try (var engine = engine("glm4moe", drafting("mtp"))) {
+      engine.alwaysGuess(DEPTH);
+      Job job = engine.start(Task.plain(new int[] {1}, 100, flat, Penalties.NONE), null);
+      SpeculationTest.read(job);
+      assertThat(job.acceptedGuesses.get()).isGreaterThan(60);
+    }
+  }
+
+  @Test
+  void theCpuTakesTheHeadUnlessToldNotToOrShortOfMemory() {
+    Function<Settings, String> loaded =
+        own -> {
+          try (var engine = engine("qwen35.gguf", own)) {
+            return engine.load();
+          }
+        };
+    assertThat(loaded.apply(settings)).contains("draft head");
+    assertThat(loaded.apply(settings.withDraft("none"))).doesNotContain("draft head");
+    assertThat(loaded.apply(settings.withDraft("ngram"))).doesNotContain("draft head");
+    assertThat(loaded.apply(settings.withMaxMemoryMb(1))).doesNotContain("draft head");
+    assertThat(loaded.apply(settings.withDevice("reference"))).doesNotContain("draft head");
+  }
+
+  @Test
+  void aDamagedHeadStopsOnlyThoseWhoAskedForIt() {
+    Function<Settings, Engine> damaged =
+        own -> {
+          Checkpoint whole = Checkpoint.open(FOLDER.resolve("qwen35.gguf"));
+          return new Engine(
+              whole.with(
+                  whole.kind(),
+                  whole.tensors().values().stream()
+                      .filter(tensor -> !tensor.name().contains("enorm"))
+                      .toList()),
+              own);
+        };
+    try (var byDefault = damaged.apply(settings);
+        var asked = damaged.apply(drafting("mtp"))) {
+      assertThat(SpeculationTest.read(byDefault.start(greedy(9, 5), null))).hasSize(5);
+      assertFails(Status.CORRUPT_MODEL, "enorm", asked::load);
+    }
+  }
+
+  @Test
+  void aRoundedModelKeepsItsHeadAndItsAnswer() {
+    Settings rounded = settings.withQualityLossy(true).withWeights("Q8_0");
+    try (var plain = engine("qwen35", rounded.withDraft("none"));
+        var drafting = engine("qwen35", rounded)) {
+      assertThat(drafting.load()).contains("draft head");
+      drafting.alwaysGuess(DEPTH);
+      assertThat(SpeculationTest.read(drafting.start(greedy(9, 70), null)))
+          .isEqualTo(SpeculationTest.read(plain.start(greedy(9, 70), null)));
+    }
+  }
+
+  @Test
+  void aSavedSequenceHasTheHeadsPagesToo() {
+    var saved = new ByteArrayOutputStream();
+    var sequence = new Sequence();
+    try (var engine = engine("glm4moe", settings)) {
+      SpeculationTest.read(engine.start(greedy(70, 1), sequence));
+      engine.save(sequence, new DataOutputStream(saved));
+    }
+    try (var engine = engine("glm4moe", settings);
+        var plain = engine("glm4moe", settings.withDraft("none"))) {
+      var restored = new Sequence();
+      engine.restore(restored, new DataInputStream(new ByteArrayInputStream(saved.toByteArray())));
+      Job job = engine.start(greedy(80, 9), restored);
+      assertThat(SpeculationTest.read(job))
+          .isEqualTo(SpeculationTest.read(plain.start(job.task, null)));
+      assertThat(job.cachedTokens()).isEqualTo(70);
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "llama, mtp, has no head",
+    "../models/llama2, eagle3, for another model",
+    "../models/bf16, mtp, has no head"
+  })
+  void aHeadThatCannotWorkIsRefusedAtLoad(String model, String draft, String message) {
+    try (var engine = engine(model, drafting(draft))) {
+      assertFails(Status.INVALID_ARGUMENT, message, engine::load);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"eagle3", "mtp-qwen35.gguf"})
+  void aHeadIsNoModel(String head) {
+    assertFails(Status.INVALID_ARGUMENT, "with --draft", () -> engine(head, settings));
+  }
+}
