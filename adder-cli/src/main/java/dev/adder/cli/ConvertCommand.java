@@ -37,8 +37,8 @@ import picocli.CommandLine.Parameters;
     footer = {
       "",
       "Types for .gguf: F32, F16, BF16, Q8_0, Q6_K, Q5_K_M, Q4_K_M, Q4_0, IQ4_XS,",
-      "Q3_K_M, Q3_K_S, Q2_K. For .safetensors, also W8_G32, Q6_G64, Q5_G64, Q4_G64.",
-      "For .viper, Q4_G64.",
+      "Q3_K_M, Q3_K_S, Q2_K, IQ3_S, IQ3_XXS, IQ2_M, IQ2_S, IQ2_XS, IQ2_XXS.",
+      "For .safetensors, also W8_G32, Q6_G64, Q5_G64, Q4_G64. For .viper, Q4_G64.",
       "auto gives each tensor the format that loses least within --max-memory."
     })
 final class ConvertCommand implements Runnable {

@@ -39,6 +39,11 @@ public record Budget(Backend backend, long room, Settings settings) {
     return Math.max(model.bytesIn(formats), footprint(model.programIn(formats)).bytes(context));
   }
 
+  /** Returns about what a model needs for buffers, keys and values. */
+  long besideWeights(SourceModel model) {
+    return needed(model, Map.of(), context(model.program())) - model.bytesIn(Map.of());
+  }
+
   private Footprint footprint(Program program) {
     return backend.footprint(program.withRoundedCache(Precision.cacheType(settings)), settings);
   }

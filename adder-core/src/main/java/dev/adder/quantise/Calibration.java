@@ -22,7 +22,7 @@ final class Calibration {
 
   private static final int WIDEST_SPAN = 1024;
   private static final int NARROWEST_SPAN = 16;
-  private static final long MOST_BYTES = 600 << 20;
+  private static final long MOST_BYTES = 1500 << 20;
   private static final int MOST_WINDOWS = 256;
 
   private final Map<String, Feedback> byName;
@@ -92,7 +92,7 @@ final class Calibration {
   private static int span(long columns) {
     int span = WIDEST_SPAN;
     while (span > NARROWEST_SPAN
-        && 4 * columns * span > Math.min(MOST_BYTES, Runtime.getRuntime().maxMemory() / 2))
+        && 2 * columns * span > Math.min(MOST_BYTES, Runtime.getRuntime().maxMemory() / 2))
       span /= 2;
     return span;
   }

@@ -14,13 +14,18 @@ import java.util.stream.Stream;
 
 /** Chooses each tensor's format for "auto". */
 record Choices(SourceModel model, Container container, Budget budget, Trials trials) {
+  // Codebooks are slow to search and to run, and repay that only with fewer bits than this.
+  private static final double BITS_FOR_CODEBOOKS = 4.25;
+
   /** Returns the formats with the least measured error that fit; the stored ones, if those do. */
   Map<String, WeightFormat> best(Supplier<Calibration> calibration) {
     var options = new HashMap<String, List<WeightFormat>>();
     var smallest = new HashMap<String, WeightFormat>();
+    long forWeights = budget.room() - budget.besideWeights(model);
+    boolean codebooks = 8 * forWeights < BITS_FOR_CODEBOOKS * model.checkpoint().parameters();
     for (Tensor tensor : model.tensors()) {
-      options.put(tensor.name(), options(tensor));
-      smallest.put(tensor.name(), options(tensor).getFirst());
+      options.put(tensor.name(), options(tensor, codebooks));
+      smallest.put(tensor.name(), options(tensor, codebooks).getFirst());
     }
     int context = budget.context(model.programIn(smallest));
     Predicate<Map<String, WeightFormat>> fits =
@@ -49,7 +54,7 @@ record Choices(SourceModel model, Container container, Budget budget, Trials tri
         fits);
   }
 
-  private List<WeightFormat> options(Tensor tensor) {
+  private List<WeightFormat> options(Tensor tensor, boolean codebooks) {
     // FP32 matrices among quantised ones would keep a GPU's prompts off the tensor cores.
     WeightFormat finest =
         tensor.rows() > 1 && tensor.format() == WeightFormat.F32
@@ -57,6 +62,7 @@ record Choices(SourceModel model, Container container, Budget budget, Trials tri
             : tensor.format();
     Stream<WeightFormat> smaller =
         container.ladder().stream()
+            .filter(format -> codebooks || !format.hasCodebook())
             .filter(
                 format ->
                     tensor.rows() > 1

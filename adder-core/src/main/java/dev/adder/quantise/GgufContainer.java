@@ -37,8 +37,13 @@ final class GgufContainer implements Container {
   @Override
   public List<WeightFormat> ladder() {
     return List.of(
+        WeightFormat.IQ2_XXS,
+        WeightFormat.IQ2_XS,
+        WeightFormat.IQ2_S,
         WeightFormat.Q2_K,
+        WeightFormat.IQ3_XXS,
         WeightFormat.Q3_K,
+        WeightFormat.IQ3_S,
         WeightFormat.IQ4_XS,
         WeightFormat.IQ4_NL,
         WeightFormat.Q4_K,

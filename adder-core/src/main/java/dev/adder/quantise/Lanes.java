@@ -10,6 +10,11 @@ final class Lanes {
   // Adding this leaves a float no bits for a fraction.
   private static final float WHOLE = 0x1.8p23f;
 
+  /** The bits below a cost, in which {@link #keepLeast} notes whose it is. */
+  static final int TAG_BITS = 10;
+
+  static final int HIGHEST_COST = Integer.MAX_VALUE >> TAG_BITS;
+
   private Lanes() {}
 
   /** Adds the first {@code count} arrays, each times its factor. */
@@ -63,6 +68,14 @@ final class Lanes {
           (Math.abs(v - lowest) - Math.abs(v - highest) + (lowest + highest)) * 0.5f
               + WHOLE
               - WHOLE;
+    }
+  }
+
+  /** Keeps the lesser of each cost and the whole part of {@code base + constant - a * b}. */
+  static void keepLeast(int[] least, int tag, float[] base, float constant, float[] a, float[] b) {
+    for (int i = 0; i < least.length; i++) {
+      int cost = Math.min(HIGHEST_COST, (int) (base[i] + constant - a[i] * b[i]));
+      least[i] = Math.min(least[i], cost << TAG_BITS | tag);
     }
   }
 

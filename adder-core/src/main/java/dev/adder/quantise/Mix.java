@@ -29,6 +29,12 @@ public enum Mix {
   Q3_K_M(12),
   Q3_K_S(11),
   Q2_K(10),
+  IQ3_S(26),
+  IQ3_XXS(23),
+  IQ2_M(29),
+  IQ2_S(28),
+  IQ2_XS(20),
+  IQ2_XXS(19),
   FP8(-1),
   W8_G32(-1),
   Q6_G64(-1),
@@ -60,7 +66,11 @@ public enum Mix {
   }
 
   private WeightFormat body() {
-    return WeightFormat.valueOf(name().replaceFirst("_[MS]$", ""));
+    return switch (this) {
+      case IQ2_M -> WeightFormat.IQ2_S;
+      case IQ2_S -> WeightFormat.IQ2_XS;
+      default -> WeightFormat.valueOf(name().replaceFirst("_K_[MS]$", "_K"));
+    };
   }
 
   /** Returns the format of each tensor that the type decides. */
@@ -81,10 +91,11 @@ public enum Mix {
     // A token reads one row of an embedding that is not the head, so more bits there cost no speed.
     if (ggufFileType < 0)
       return role.equals("token_embd") && !model.isHead(tensor) ? WeightFormat.W8_G32 : body();
+    if (body().hasCodebook()) return amongCodebooks(model, tensor, role);
     if (model.isHead(tensor)) return WeightFormat.Q6_K;
     if (this == IQ4_XS
         && role.equals("attn_v")
-        && model.program().attentions().getFirst().heads().group() >= 4) return WeightFormat.Q5_K;
+        && sharesValuesWidely(model)) return WeightFormat.Q5_K;
     if ((this == Q3_K_M || this == Q2_K) && role.matches("attn_(v|output)|ffn_down.*"))
       return this == Q3_K_M ? WeightFormat.Q4_K : WeightFormat.Q3_K;
     if (this != Q4_K_M && this != Q5_K_M) return body();
@@ -97,10 +108,27 @@ public enum Mix {
     return body();
   }
 
+  private WeightFormat amongCodebooks(SourceModel model, Tensor tensor, String role) {
+    if (model.isHead(tensor)) return this == IQ3_S ? WeightFormat.Q6_K : WeightFormat.Q5_K;
+    if (role.equals("attn_v") && sharesValuesWidely(model)) return WeightFormat.Q4_K;
+    if (this == IQ3_S) return body();
+    boolean smallest = this == IQ2_XS || this == IQ2_XXS;
+    WeightFormat finer = smallest ? WeightFormat.Q2_K : WeightFormat.IQ3_S;
+    if (role.equals("token_embd") || role.equals("attn_output") && !smallest) return finer;
+    if (this == IQ3_XXS) return role.matches("attn_[qk]") ? WeightFormat.IQ2_S : body();
+    boolean early = GgufNames.layer(tensor.name()) < new Config(model.checkpoint()).layers() / 8;
+    return role.matches("attn_(qk)?v") || role.startsWith("ffn_down") && early ? finer : body();
+  }
+
+  private static boolean sharesValuesWidely(SourceModel model) {
+    return model.program().attentions().getFirst().heads().group() >= 4;
+  }
+
   // Rows that do not divide into a format's blocks take a finer format with smaller blocks.
   private static WeightFormat fitted(WeightFormat format, Tensor tensor) {
     if (tensor.columns() % format.blockWeights() == 0) return format;
     if (tensor.columns() % 32 != 0) return tensor.format();
+    if (format.hasCodebook()) return WeightFormat.IQ4_NL;
     return switch (format) {
       case Q4_K, Q5_G64 -> WeightFormat.Q5_0;
       case Q5_K -> WeightFormat.Q5_1;

@@ -53,8 +53,14 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
         MemorySegment out = scratch.asSlice(done * rowBytes);
         int stretch = Math.max(STRETCH, feedback.span());
         if (!format.hasIntegerLevels()) narrow(piece, out);
-        for (int from = 0; format.hasIntegerLevels() && from < piece.columns(); from += stretch)
-          quantise(columnsOf(piece, from, Math.min(stretch, piece.columns() - from)), from, out);
+        for (int from = 0; format.hasIntegerLevels() && from < piece.columns(); from += stretch) {
+          float[][] x = columnsOf(piece, from, Math.min(stretch, piece.columns() - from));
+          byte[] blocks = format.hasCodebook() ? index(x, from) : quantise(x, from);
+          int length = blocks.length / piece.rows();
+          for (int row = 0; row < piece.rows(); row++)
+            MemorySegment.copy(
+                blocks, row * length, out, JAVA_BYTE, row * rowBytes + format.bytes(from), length);
+        }
       }
     }
     return scratch.asSlice(0, count * rowBytes);
@@ -86,7 +92,13 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
     }
   }
 
-  private void quantise(float[][] x, int from, MemorySegment out) {
+  private byte[] index(float[][] x, int from) {
+    Feedback byUnits = feedback.byUnits();
+    float[] importance = Arrays.copyOfRange(byUnits.importance(), from, from + x.length);
+    return new IndexedRounding(format, x, importance).round(byUnits, from);
+  }
+
+  private byte[] quantise(float[][] x, int from) {
     BlockLayout layout = BlockLayout.of(format);
     var levels = new Levels(format);
     int rows = x[0].length;
@@ -116,7 +128,7 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
       levels.toCodes(level);
       Lanes.store(layout.codes().get(column % block), level, bytes[column / block]);
     }
-    writeRows(bytes, out.asSlice(format.bytes(from)));
+    return rowByRow(bytes);
   }
 
   private static float[][] columnsOf(Tensor piece, int from, int width) {
@@ -147,7 +159,7 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
     return x;
   }
 
-  private void writeRows(int[][][] blocks, MemorySegment out) {
+  private byte[] rowByRow(int[][][] blocks) {
     int size = format.blockBytes();
     int length = blocks.length * size;
     int rows = blocks[0][0].length;
@@ -156,8 +168,6 @@ public record Rounding(Tensor original, WeightFormat format, Feedback feedback)
       int[] bytes = blocks[at / size][at % size];
       for (int row = 0; row < rows; row++) all[row * length + at] = (byte) bytes[row];
     }
-    for (int row = 0; row < rows; row++)
-      MemorySegment.copy(
-          all, row * length, out, JAVA_BYTE, row * format.bytes(original.columns()), length);
+    return all;
   }
 }

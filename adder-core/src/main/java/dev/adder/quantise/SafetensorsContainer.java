@@ -27,8 +27,13 @@ final class SafetensorsContainer implements Container {
   @Override
   public List<WeightFormat> ladder() {
     return List.of(
+        WeightFormat.IQ2_XXS,
+        WeightFormat.IQ2_XS,
+        WeightFormat.IQ2_S,
         WeightFormat.Q2_K,
+        WeightFormat.IQ3_XXS,
         WeightFormat.Q3_K,
+        WeightFormat.IQ3_S,
         WeightFormat.Q4_G64,
         WeightFormat.IQ4_XS,
         WeightFormat.IQ4_NL,

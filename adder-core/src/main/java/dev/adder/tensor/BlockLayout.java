@@ -59,6 +59,12 @@ public record BlockLayout(
       return 1 << low.width + high.width;
     }
 
+    public void write(byte[] bytes, int block, int value) {
+      int stored = (value + offset) ^ flip;
+      low.write(bytes, block, stored);
+      high.write(bytes, block, stored >> low.width);
+    }
+
     public int read(byte[] bytes, int block) {
       return ((low.read(bytes, block) | high.read(bytes, block) << low.width) ^ flip) - offset;
     }

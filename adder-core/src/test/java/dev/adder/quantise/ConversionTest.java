@@ -277,6 +277,8 @@ class ConversionTest {
     "IQ4_XS, a.gguf, 0.01",
     "Q3_K_M, a.gguf, 0.03",
     "Q2_K, a.safetensors, 0.1",
+    "IQ3_XXS, a.safetensors, 0.1",
+    "IQ2_S, a.gguf, 0.1",
     "Q8_0, a.gguf, 0.0002",
     "Q5_G64, a.safetensors, 0.003",
     "BF16, a.safetensors, 0.0001"

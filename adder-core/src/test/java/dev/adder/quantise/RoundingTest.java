@@ -50,6 +50,11 @@ class RoundingTest {
     "Q8_0, 0.00535",
     "Q2_K, 0.297",
     "Q3_K, 0.151",
+    "IQ2_XXS, 0.343",
+    "IQ2_XS, 0.299",
+    "IQ2_S, 0.249",
+    "IQ3_XXS, 0.1815",
+    "IQ3_S, 0.137",
     "Q4_K, 0.0713",
     "Q5_K, 0.0361",
     "Q6_K, 0.0177",
@@ -74,22 +79,24 @@ class RoundingTest {
   }
 
   @ParameterizedTest
-  @EnumSource(names = "(?!MXFP4|IQ[123]_).*", mode = EnumSource.Mode.MATCH_ALL)
+  @EnumSource(names = "(?!MXFP4|IQ1_).*", mode = EnumSource.Mode.MATCH_ALL)
   void zerosStayZeroAndExtremesStayFinite(WeightFormat format) {
     assertThat(values(Rounding.apply(matrix(2, () -> 0), format)))
         .containsExactly(new float[2 * COLUMNS], within(0f));
     for (double size : new double[] {1e-38, -1e-9, 1, -1, 3e7}) {
       float[] rounded = values(Rounding.apply(matrix(1, () -> size), format));
+      // A codebook need not have an entry whose weights are all alike.
+      double bound = format.hasCodebook() ? 0.75 : 0.02;
       assertThat(IntStream.range(0, COLUMNS))
           .allMatch(
               i ->
                   Float.isFinite(rounded[i])
-                      && (Math.abs(size) != 1 || Math.abs(rounded[i] - size) < 0.02));
+                      && (Math.abs(size) != 1 || Math.abs(rounded[i] - size) < bound));
     }
   }
 
   @ParameterizedTest
-  @EnumSource(names = {"Q4_G64", "Q4_K", "IQ4_XS"})
+  @EnumSource(names = {"Q4_G64", "Q4_K", "IQ4_XS", "IQ2_XS", "IQ3_S"})
   void feedbackHalvesTheErrorOnCorrelatedInputs(WeightFormat format) {
     var random = new Random(2);
     Tensor weights = matrix(40, random::nextGaussian);
