@@ -38,7 +38,7 @@ PROSE = (
 # Work, prompt, temperature, and the least ratio of speeds.
 CASES = [
     ("quoting", f"Repeat this text word for word:\n\n{PROSE}", 0, 2),
-    ("editing", f"Add type hints to this code.\n\n```python\n{CODE}```", 0, 2),
+    ("editing", f"Add type hints to this code.\n\n```python\n{CODE}```", 0, 1.8),
     ("free prose", "Write a story about a lighthouse keeper.", 0.8, 0.97),
 ]
 

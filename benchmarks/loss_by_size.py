@@ -50,7 +50,9 @@ def measure(options: argparse.Namespace, who: str, kind: str) -> Any:
             time += seconds(quantize, "--imatrix", matrix, source, file, kind, options.threads)
         else:
             lossy = ["--weights", kind, "--quality-lossy", "--calibrate", options.calibrate]
-            time = seconds(options.adder, "convert", "--force", source, "-o", file, *lossy, *threads)
+            time = seconds(
+                options.adder, "convert", "--force", source, "-o", file, *lossy, *threads
+            )
         scoring = ["--text", options.text, "--windows", options.windows, "--against", source]
         score = json.loads(run(options.adder, "eval", file, *scoring, *threads, "--json"))
         return {**score, "mb": file.stat().st_size / MB, "seconds": time}
@@ -99,7 +101,9 @@ def main() -> int:
         theirs, ours = results[PEER][kind], results[OURS][kind]
         ratio = ours["kl_mean"] / theirs["kl_mean"]
         met &= ratio <= TARGET and ours["mb"] <= SAME_SIZE * theirs["mb"]
-        cells = [f"{p['kl_mean']:.4f} ({p['mb']:.0f} MB, {p['seconds']:.0f} s)" for p in (theirs, ours)]
+        cells = [
+            f"{p['kl_mean']:.4f} ({p['mb']:.0f} MB, {p['seconds']:.0f} s)" for p in (theirs, ours)
+        ]
         print(f"| {kind} | {' | '.join(cells)} | {ratio:.2f} |")
     if options.chart:
         draw(results, Path(options.model).name, options.chart)

@@ -36,14 +36,8 @@ INLINE vuint look_up(const void* table, vuint nibbles) {
                                     (__m512i)nibbles);
 }
 
-// Each half of a lane is an index. Permutations take 64 entries at a time, and beat gathers unless
-// there are very many.
+// Each half of a lane is an index. Permutations take 64 entries at a time, and still beat gathers.
 INLINE vuint look_up_pair(const uint16_t* table, int count, vuint indices) {
-  if (count > MOST_PERMUTED) {
-    vuint low = (vuint)_mm512_i32gather_epi32((__m512i)(indices & 0xffff), table, 2),
-          high = (vuint)_mm512_i32gather_epi32((__m512i)(indices >> 16), table, 2);
-    return (low & 0xffff) | high << 16;
-  }
   __m512i found[MOST_PERMUTED / 64];
   UNROLL for (int i = 0; i < count / 64; i++) found[i] = _mm512_permutex2var_epi16(
       _mm512_load_si512(table + 64 * i), (__m512i)indices, _mm512_load_si512(table + 64 * i + 32));

@@ -1,10 +1,9 @@
 package dev.adder;
 
-import java.util.List;
-
 import java.time.Duration;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -171,7 +170,8 @@ public final class Settings {
    */
   public Settings withDraft(String source) {
     if (source.isBlank())
-      throw Status.INVALID_ARGUMENT.error("The draft has no name. Use ngram, mtp, loop, none or a model.");
+      throw Status.INVALID_ARGUMENT.error(
+          "The draft has no name. Use ngram, mtp, loop, none or a model.");
     String word = source.strip().toLowerCase(Locale.ROOT);
     boolean isKeyword = List.of(DRAFT_NGRAM, DRAFT_MTP, DRAFT_LOOP, DRAFT_NONE).contains(word);
     return change(copy -> copy.draft = isKeyword ? word : source);

@@ -79,7 +79,8 @@ final class BenchCommand implements Runnable {
       names = "--guesses",
       paramLabel = "N",
       description =
-          "With --sequences, let the model's draft head guess this many tokens in every step. Seeded weights miss them all, which shows what they cost.")
+          "With --sequences, let the model's draft head guess this many tokens in every step."
+              + " Seeded weights miss them all, which shows what they cost.")
   int guesses;
 
   @Option(names = "--profile", description = "Give the time of each kind of step too.")

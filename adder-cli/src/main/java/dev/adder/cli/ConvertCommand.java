@@ -1,7 +1,5 @@
 package dev.adder.cli;
 
-import dev.adder.model.Mtp;
-
 import dev.adder.Settings;
 import dev.adder.engine.Backends;
 import dev.adder.engine.Engine;
@@ -10,6 +8,7 @@ import dev.adder.io.Json;
 import dev.adder.io.Outputs;
 import dev.adder.io.Sizes;
 import dev.adder.io.TextFile;
+import dev.adder.model.Mtp;
 import dev.adder.quantise.Budget;
 import dev.adder.quantise.Container;
 import dev.adder.quantise.Conversion;

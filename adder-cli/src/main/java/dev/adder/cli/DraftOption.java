@@ -10,7 +10,9 @@ final class DraftOption {
       names = "--draft",
       paramLabel = "ngram|mtp|loop|none|MODEL",
       description =
-          "Guess tokens ahead: from the text so far, the model's own draft head, a looped model's first loop, an EAGLE-3 head or a smaller model. Answers stay the same. On the CPU, mtp is the default for a model that has the head.")
+          "Guess tokens ahead: from the text so far, the model's own draft head, a looped model's"
+              + " first loop, an EAGLE-3 head or a smaller model. Answers stay the same. On the"
+              + " CPU, mtp is the default for a model that has the head.")
   @Nullable String source;
 
   Settings applyTo(Settings settings) {

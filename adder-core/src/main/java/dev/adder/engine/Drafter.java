@@ -1,9 +1,8 @@
 package dev.adder.engine;
 
+import dev.adder.Settings;
 import java.util.HashMap;
 import java.util.Map;
-
-import dev.adder.Settings;
 
 /** Guesses how answers go on. A wrong guess costs time, and never changes an answer. */
 interface Drafter extends AutoCloseable {

@@ -1,21 +1,21 @@
 package dev.adder.engine;
 
-import dev.adder.model.Eagle3;
-import dev.adder.program.DraftHead;
-import dev.adder.quantise.Rounding;
-import dev.adder.model.Mtp;
-import java.util.Optional;
 import dev.adder.Settings;
 import dev.adder.Status;
-import dev.adder.model.Config;
-import dev.adder.format.Checkpoint;
 import dev.adder.backend.cpu.CpuBackend;
-import dev.adder.tensor.WeightFormat;
-import org.jspecify.annotations.Nullable;
-import java.util.stream.Stream;
+import dev.adder.format.Checkpoint;
 import dev.adder.io.MappedFile;
+import dev.adder.model.Config;
+import dev.adder.model.Eagle3;
+import dev.adder.model.Mtp;
+import dev.adder.program.DraftHead;
 import dev.adder.program.Program;
+import dev.adder.quantise.Rounding;
+import dev.adder.tensor.WeightFormat;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Finds the draft that the settings name, or that a model gets by default, and owns its files. */
 final class Drafts implements AutoCloseable {

@@ -162,9 +162,7 @@ public final class Engine implements AutoCloseable {
         ? 0
         : Math.min(
             settings.maxMemoryMb().orElse(1L << 40) << 20,
-            program().weightBytes()
-                + encoder.bytes()
-                + device.runner().cacheBytes());
+            program().weightBytes() + encoder.bytes() + device.runner().cacheBytes());
   }
 
   public Occupancy currentLoad() {

@@ -1,17 +1,18 @@
 package dev.adder.engine;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.adder.AdderException;
 import dev.adder.backend.Batch;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import java.util.Set;
-import java.util.Arrays;
-import java.util.stream.Collectors;
-import java.util.ArrayList;
 import dev.adder.backend.Choice;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
-import dev.adder.AdderException;
-import static java.util.Objects.requireNonNull;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Guesses with a draft head, for all jobs at once. The head attends, so it must see every position;

@@ -1,25 +1,25 @@
 package dev.adder.engine;
 
-import dev.adder.backend.Batch;
-import org.jspecify.annotations.Nullable;
-import java.util.ArrayList;
-import dev.adder.backend.Choice;
-import java.lang.foreign.MemorySegment;
-import dev.adder.tensor.Tensor;
-import dev.adder.program.DraftHead;
-import dev.adder.backend.Sampler;
-import dev.adder.backend.Draw;
-import dev.adder.program.Buffer;
-import dev.adder.program.Norm;
-import dev.adder.backend.EmbeddingRows;
-import java.util.List;
-import dev.adder.program.Step;
-import dev.adder.backend.Capacity;
-import java.util.stream.IntStream;
-import static java.util.Objects.requireNonNull;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.util.Objects.requireNonNull;
 
+import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.Choice;
+import dev.adder.backend.Draw;
+import dev.adder.backend.EmbeddingRows;
+import dev.adder.backend.Sampler;
 import dev.adder.engine.PipelineRunner.Stage;
+import dev.adder.program.Buffer;
+import dev.adder.program.DraftHead;
+import dev.adder.program.Norm;
+import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Runs a draft head on rows of any sequences. Its small norms and look-ups are done here. */
 final class HeadRunner {

@@ -1,12 +1,8 @@
 package dev.adder.engine;
 
-import java.util.function.BiFunction;
-import java.lang.annotation.Target;
-import dev.adder.AdderException;
-import dev.adder.program.DraftHead;
-
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
@@ -14,6 +10,7 @@ import dev.adder.io.Digests;
 import dev.adder.io.MappedFile;
 import dev.adder.io.UserCache;
 import dev.adder.model.Config;
+import dev.adder.program.DraftHead;
 import dev.adder.program.Program;
 import dev.adder.quantise.Precision;
 import dev.adder.tensor.Tensor;
@@ -22,6 +19,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;

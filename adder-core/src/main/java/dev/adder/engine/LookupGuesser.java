@@ -4,14 +4,19 @@ import java.util.Arrays;
 import java.util.List;
 
 /**
- * Finds the longest earlier stretch of a job's text that is like its end, and guesses what followed
+ * Finds the earlier stretch of a job's text that is most like its end, and guesses what followed
  * there. That is free, so it learns even from guesses that are never run.
  */
 final class LookupGuesser implements Drafter.Guesser {
   /** What a match of one token, two and so on is worth, until the text says otherwise. */
-  private static final double[] EXPECTED = {0.1, 0.2, 0.35, 0.55, 0.7, 0.75, 0.8, 0.92};
+  private static final double[] EXPECTED = {0.25, 0.45, 0.6, 0.7, 0.75, 0.8, 0.85, 0.92};
 
   private static final int LONGEST_MATCH = 32;
+
+  // After an edit a match is short, but the tokens before it are much the same. So many of those
+  // count, and so many that are the same are worth one more that matches.
+  private static final int NEARBY = 9;
+  private static final int NEARBY_PER_TOKEN = 5;
 
   private final Job job;
   private final List<HitRate> rates = Arrays.stream(EXPECTED).mapToObj(HitRate::new).toList();
@@ -25,17 +30,14 @@ final class LookupGuesser implements Drafter.Guesser {
 
   @Override
   public double[] chances(int most) {
-    learn();
+    HitRate.learn(guesses, guessedAt, job, this::rate);
     int source = find();
     guessedAt = job.count;
     guesses = new int[matched == 0 ? 0 : most];
-    double[] chances = new double[guesses.length];
-    for (int i = 0; i < guesses.length; i++) {
+    for (int i = 0; i < guesses.length; i++)
       guesses[i] =
           source + i < job.count ? job.tokens[source + i] : guesses[source + i - job.count];
-      chances[i] = (i == 0 ? 1 : chances[i - 1]) * rate(i).chance();
-    }
-    return chances;
+    return HitRate.chances(guesses.length, this::rate);
   }
 
   @Override
@@ -43,34 +45,39 @@ final class LookupGuesser implements Drafter.Guesser {
     return Arrays.copyOf(guesses, count);
   }
 
-  private void learn() {
-    boolean hit = true;
-    for (int i = 0; hit && i < Math.min(guesses.length, job.count - guessedAt); i++) {
-      hit = guesses[i] == job.tokens[guessedAt + i];
-      rate(i).note(hit);
-    }
-  }
-
   private HitRate rate(int guess) {
     return rates.get(Math.min(matched + guess, rates.size()) - 1);
   }
 
-  // Returns the position after the latest of the longest matches.
+  // Returns the position after the latest of the best matches.
   private int find() {
     int[] tokens = job.tokens;
     int last = job.count - 1;
     int source = 0;
-    matched = 0;
-    for (int end = last - 1; end >= 0 && matched < LONGEST_MATCH; end--) {
+    int best = 0;
+    for (int end = last - 1; end >= 0 && best < LONGEST_MATCH * NEARBY_PER_TOKEN; end--) {
       int length = 0;
       while (length <= end
           && length < LONGEST_MATCH
           && tokens[end - length] == tokens[last - length]) length++;
-      if (length > matched) {
-        matched = length;
-        source = end + 1;
-      }
+      if (length == 0 || length * NEARBY_PER_TOKEN + NEARBY <= best) continue;
+      int score = length * NEARBY_PER_TOKEN + sharedNearby(end - length, last - length);
+      if (score <= best) continue;
+      best = score;
+      source = end + 1;
     }
+    matched = best / NEARBY_PER_TOKEN;
     return source;
+  }
+
+  private int sharedNearby(int earlierEnd, int laterEnd) {
+    int shared = 0;
+    for (int later = laterEnd; later > Math.max(-1, laterEnd - NEARBY); later--) {
+      boolean found = false;
+      for (int earlier = earlierEnd; earlier > Math.max(-1, earlierEnd - NEARBY); earlier--)
+        found |= job.tokens[earlier] == job.tokens[later];
+      if (found) shared++;
+    }
+    return shared;
   }
 }

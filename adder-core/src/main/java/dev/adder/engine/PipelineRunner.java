@@ -1,8 +1,5 @@
 package dev.adder.engine;
 
-import java.util.function.IntPredicate;
-import java.util.stream.Stream;
-
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.Settings;
@@ -22,9 +19,11 @@ import java.util.LongSummaryStatistics;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiConsumer;
+import java.util.function.IntPredicate;
 import java.util.function.ToIntFunction;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * Runs a program's segments one after another, each on its own device. A page or a state is each
@@ -174,8 +173,7 @@ sealed class PipelineRunner implements Runner permits TappedRunner {
 
   @Override
   public long pageBytes() {
-    LongSummaryStatistics sizes =
-        paged().mapToLong(Runner::pageBytes).summaryStatistics();
+    LongSummaryStatistics sizes = paged().mapToLong(Runner::pageBytes).summaryStatistics();
     return sizes.getMin() == 0 ? 0 : sizes.getSum();
   }
 

@@ -52,7 +52,7 @@ final class Scheduler {
   private final WindowCachePolicy windowPolicy;
   private final int parallel;
   private final boolean hasBlocks;
-  
+
   private final TreeSet<Job> jobs =
       new TreeSet<>(
           Comparator.<Job>comparingLong(job -> job.turn).thenComparingLong(job -> job.ticket));
@@ -221,8 +221,7 @@ final class Scheduler {
         while (i < candidates.size()
             && mayTakePage(job, reach)
             && (windowPolicy.share(job, nextKey(job), reach)
-                || windowPolicy.restore(job, nextKey(job), reach)))
-          takePage(job);
+                || windowPolicy.restore(job, nextKey(job), reach))) takePage(job);
         reach = 0;
       } while (!statePolicy.resume(job) || !windowPolicy.resume(job));
     }

@@ -1,9 +1,8 @@
 package dev.adder.engine;
 
-import dev.adder.backend.Batch;
-import java.util.stream.Collectors;
 import static java.util.Objects.requireNonNull;
 
+import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -12,6 +11,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiPredicate;
+import java.util.stream.Collectors;
 
 /**
  * Decides how many guessed tokens each job adds to a step: the likeliest, for as long as they raise
@@ -21,7 +21,7 @@ final class Speculator {
   private static final int LONGEST_DRAFT = 15;
   // Estimates are rough, so a small gain is not worth the risk.
   private static final double LEAST_GAIN = 1.08;
-  private static final double LEAST_CHANCE = 0.3;
+  private static final double LEAST_CHANCE = 0.1;
 
   private record Guess(Job job, double chance) {}
 
@@ -62,7 +62,9 @@ final class Speculator {
         guesses.subList(
             0, worthwhile(guesses, jobs.size(), Math.min(mostRows, capacity.outputs()))))
       lengths.merge(guess.job, 1, Integer::sum);
-    lengths.entrySet().removeIf(it -> !reserves.test(it.getKey(), it.getKey().count + it.getValue()));
+    lengths
+        .entrySet()
+        .removeIf(it -> !reserves.test(it.getKey(), it.getKey().count + it.getValue()));
     var counts = new LinkedHashMap<Drafter.Guesser, Integer>();
     lengths.forEach((job, length) -> counts.put(guesser(job), length));
     Map<Drafter.Guesser, int[]> made = drafter.guess(counts);

@@ -1,21 +1,22 @@
 package dev.adder.engine;
 
-import dev.adder.program.DraftHead;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
 import dev.adder.Listener;
-import java.util.function.BiFunction;
-import java.lang.foreign.MemorySegment;
-import dev.adder.backend.Footprint;
 import dev.adder.Settings;
 import dev.adder.Status;
-import dev.adder.backend.Runner;
 import dev.adder.backend.Backend;
-import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.Batch;
-import java.util.ArrayList;
+import dev.adder.backend.Footprint;
+import dev.adder.backend.Runner;
+import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.program.Buffer;
+import dev.adder.program.DraftHead;
 import dev.adder.program.Program;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.List;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import java.util.function.BiFunction;
 
 /**
  * Runs a model as its trunk and then its logits, so that every row's stream is at hand for a draft
@@ -86,7 +87,8 @@ final class TappedRunner extends PipelineRunner {
     left -= (long) (forPages * page / (page + own.pageBytes() - own.windowBytes()));
     if (left < own.fixedBytes() || left < 1 << 20)
       throw Status.OUT_OF_MEMORY.error(
-          "The model and its draft head need more than --max-memory allows. Raise it, or use --draft ngram.");
+          "The model and its draft head need more than --max-memory allows. Raise it, or use"
+              + " --draft ngram.");
     return settings.withMaxMemoryMb(left >> 20);
   }
 

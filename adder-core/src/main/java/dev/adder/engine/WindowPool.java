@@ -1,11 +1,11 @@
 package dev.adder.engine;
 
 import dev.adder.backend.Batch;
-import java.util.List;
-import java.util.BitSet;
-import java.util.function.IntConsumer;
-import java.util.LinkedHashSet;
 import dev.adder.backend.Capacity;
+import java.util.BitSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.function.IntConsumer;
 
 /**
  * Decides which pages keep their window part: the keys and values of layers with a sliding window.
@@ -88,7 +88,9 @@ final class WindowPool {
     live.addLast(page);
   }
 
-  /** Spares the parts near a length from {@link #trim}, since other prompts may start from there. */
+  /**
+   * Spares the parts near a length from {@link #trim}, since other prompts may start from there.
+   */
   void keep(Sequence sequence, int length) {
     for (int i = firstSeen(length - TRAIL); size > 0 && i * Batch.PAGE < length; i++) {
       if (has(sequence.pages()[i])) lasting.set(sequence.pages()[i]);

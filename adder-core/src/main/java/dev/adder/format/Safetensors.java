@@ -1,17 +1,16 @@
 package dev.adder.format;
 
-import dev.adder.tensor.Tensor;
-import java.lang.foreign.ValueLayout;
-
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
+import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -1,7 +1,6 @@
 package dev.adder.model;
 
 import dev.adder.Status;
-
 import dev.adder.format.Checkpoint;
 import dev.adder.program.Program;
 import dev.adder.tensor.Tensor;

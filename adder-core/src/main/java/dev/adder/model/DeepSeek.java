@@ -4,7 +4,6 @@ import dev.adder.io.Metadata;
 import dev.adder.program.Heads;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
-import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Projection;
 import dev.adder.program.Rotary;

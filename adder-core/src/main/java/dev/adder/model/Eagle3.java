@@ -1,20 +1,20 @@
 package dev.adder.model;
 
-import dev.adder.program.Heads;
-import dev.adder.program.DraftHead;
-import dev.adder.tensor.Tensor;
-import java.util.Optional;
-import dev.adder.program.Step;
-import java.util.function.UnaryOperator;
-import dev.adder.Status;
-import dev.adder.io.Metadata;
-import java.util.function.IntUnaryOperator;
 import dev.adder.AdderException;
-import java.util.stream.IntStream;
+import dev.adder.Status;
 import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
+import dev.adder.program.DraftHead;
+import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
+import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.IntUnaryOperator;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 
 /**
  * An EAGLE-3 head, as its authors or the speculators library save it: one layer of Llama, whose
@@ -126,11 +126,16 @@ public final class Eagle3 {
             null);
     var feedForward =
         weights.gated(
-            at + "mlp.gate_proj", at + "mlp.up_proj", at + "mlp.down_proj", config.activation("silu"));
+            at + "mlp.gate_proj",
+            at + "mlp.up_proj",
+            at + "mlp.down_proj",
+            config.activation("silu"));
     var program = Program.builder();
     var joined = program.input(2 * width);
     var x = program.input(width).plus(joined.plain().attend(attention, Rotaries.of(config, null)));
-    x = x.plus(x.norm(weights.norm(at + "post_attention_layernorm", width)).feedForward(feedForward));
+    x =
+        x.plus(
+            x.norm(weights.norm(at + "post_attention_layernorm", width)).feedForward(feedForward));
     return program.logitsAndRows(x.norm(weights.norm("norm", width)), head, x, maxPositions);
   }
 

@@ -1,7 +1,6 @@
 package dev.adder.model;
 
 import dev.adder.program.Norm;
-import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.ProgramBuilder.Branch;
 import dev.adder.program.ProgramBuilder.Residual;
@@ -47,7 +46,7 @@ final class Glm4 implements Stack {
   public Layers layers(ProgramBuilder program, Config config, Weights weights) {
     if (config.keys().has("rope.dimension_sections"))
       throw config.unsupported("the rotation of GLM's models that see");
-    
+
     var rotary = Rotaries.of(config, weights);
     var experts = new ExpertWeights(config, weights);
     return (x, layer) -> {
@@ -62,19 +61,22 @@ final class Glm4 implements Stack {
                 config,
                 weights);
         return add(
-                program,
-                middle,
-                middle.norm(weights.ffnNorm(layer)).feedForward(weights.joinedFfn(layer)),
-                weights.name(layer, "post_ffw_norm", "post_mlp_layernorm"),
-                config,
-                weights);
-        }
+            program,
+            middle,
+            middle.norm(weights.ffnNorm(layer)).feedForward(weights.joinedFfn(layer)),
+            weights.name(layer, "post_ffw_norm", "post_mlp_layernorm"),
+            config,
+            weights);
+      }
       Norm norm =
           weights.norm(
               weights.name(layer, "post_attention_norm", "post_attention_layernorm"),
               config.hidden());
       return experts.addDenseOrMixed(
-          x.plus(attended), norm, layer, at -> experts.sigmoids(at, "gate.e_score_correction_bias"));
+          x.plus(attended),
+          norm,
+          layer,
+          at -> experts.sigmoids(at, "gate.e_score_correction_bias"));
     };
   }
 

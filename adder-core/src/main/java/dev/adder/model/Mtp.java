@@ -1,15 +1,15 @@
 package dev.adder.model;
 
-import dev.adder.tensor.Tensor;
-import java.util.stream.Stream;
-import java.util.function.IntUnaryOperator;
-import dev.adder.program.Program;
-import dev.adder.program.Norm;
-import java.util.Optional;
 import dev.adder.format.Checkpoint;
-import dev.adder.program.Step;
 import dev.adder.program.DraftHead;
+import dev.adder.program.Norm;
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import dev.adder.tensor.Tensor;
+import java.util.Optional;
+import java.util.function.IntUnaryOperator;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /**
  * The head for multi-token prediction that Qwen3.5, GLM and DeepSeek ship: a projection, and one
@@ -76,7 +76,10 @@ public final class Mtp {
       throw Eagle3.ofAnotherModel(checkpoint);
     var program = Program.builder();
     var joined =
-        program.input(2 * width).plain().project(weights.projection(names.projection, width, 2 * width));
+        program
+            .input(2 * width)
+            .plain()
+            .project(weights.projection(names.projection, width, 2 * width));
     var state =
         ((Stack) config.family().architecture())
             .layers(program, config, weights)
@@ -85,7 +88,8 @@ public final class Mtp {
             .asResidual();
     Tensor head = model.matrices().getLast();
     int guessable =
-        Math.min(head.rows(), Math.max(FEWEST_GUESSABLE, head.rows() / GUESSABLE_SHARE / 256 * 256));
+        Math.min(
+            head.rows(), Math.max(FEWEST_GUESSABLE, head.rows() / GUESSABLE_SHARE / 256 * 256));
     Program layer =
         program.logitsAndRows(state.plain(), head.slice(0, guessable), state, model.maxPositions());
     if (layer.attentions().isEmpty()) throw config.unsupported("a draft head without attention");

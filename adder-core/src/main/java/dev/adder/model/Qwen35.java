@@ -13,7 +13,6 @@ import dev.adder.program.DeltaRule;
 import dev.adder.program.Heads;
 import dev.adder.program.Mixture;
 import dev.adder.program.Norm;
-import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.ProgramBuilder.Branch;
 import dev.adder.program.ProgramBuilder.Residual;
@@ -57,9 +56,9 @@ final class Qwen35 implements Stack {
     return (x, layer) -> {
       var normed = x.norm(weights.attentionNorm(layer));
       x.plus(
-              weights.stored().has(weights.name(layer, "ssm_a", "linear_attn.A_log"))
-                  ? normed.recur(delta(config, weights, layer))
-                  : attend(program, normed, config, weights, layer, rotary));
+          weights.stored().has(weights.name(layer, "ssm_a", "linear_attn.A_log"))
+              ? normed.recur(delta(config, weights, layer))
+              : attend(program, normed, config, weights, layer, rotary));
       Norm norm =
           weights.norm(
               weights.name(layer, "post_attention_norm", "post_attention_layernorm"),

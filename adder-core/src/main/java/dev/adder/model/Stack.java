@@ -2,7 +2,6 @@ package dev.adder.model;
 
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
-
 import dev.adder.program.ProgramBuilder.Residual;
 
 /** An architecture whose layers can be written one at a time, as a draft head needs one more. */

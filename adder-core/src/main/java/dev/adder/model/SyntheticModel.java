@@ -1,17 +1,16 @@
 package dev.adder.model;
 
-import dev.adder.program.Step;
-import java.util.Arrays;
-import java.util.List;
-
 import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Metadata;
+import dev.adder.program.Step;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
@@ -86,7 +85,8 @@ public record SyntheticModel(
           tensors.add(seeded.vector(at + "nextn." + norm + ".weight", hidden, 1));
       }
       tensors.add(
-          seeded.vector(at + (isHybrid() ? "post_attention_norm" : "ffn_norm") + ".weight", hidden, 1));
+          seeded.vector(
+              at + (isHybrid() ? "post_attention_norm" : "ffn_norm") + ".weight", hidden, 1));
       tensors.add(seeded.matrix(at + "ffn_gate.weight", body, inner, hidden));
       tensors.add(seeded.matrix(at + "ffn_up.weight", body, inner, hidden));
       tensors.add(seeded.matrix(at + "ffn_down.weight", careful, hidden, inner));

@@ -1,9 +1,9 @@
 package dev.adder.program;
 
-import java.util.ArrayList;
 import dev.adder.tensor.Tensor;
-import java.util.function.IntUnaryOperator;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 
 /**
  * A layer that guesses the token after next, from the next token and a state. The state comes from

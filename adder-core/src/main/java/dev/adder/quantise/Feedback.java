@@ -1,8 +1,8 @@
 package dev.adder.quantise;
 
+import dev.adder.io.Lazy;
 import java.util.Arrays;
 import java.util.stream.IntStream;
-import dev.adder.io.Lazy;
 
 /**
  * What a matrix's inputs say about rounding it. Within each span of columns, a column is rounded

@@ -1,15 +1,13 @@
 package dev.adder.quantise;
 
-import java.util.ArrayList;
-
-import dev.adder.tensor.IndexedLayout;
-import java.util.Arrays;
-import dev.adder.tensor.Halves;
 import dev.adder.tensor.Codebook;
+import dev.adder.tensor.Halves;
+import dev.adder.tensor.IndexedLayout;
 import dev.adder.tensor.WeightFormat;
-import java.util.stream.IntStream;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
-import static java.util.Objects.requireNonNull;
+import java.util.stream.IntStream;
 
 /**
  * Rounds columns of many rows to a format with a codebook, trying every entry. Errors are fed
@@ -188,7 +186,8 @@ final class IndexedRounding {
     float[] squares = new float[rows];
     for (int i = 0; i < width; i++)
       Lanes.addProducts(squares, importance[first + i] / unit, columns[i], columns[i]);
-    float[][] inverses = fits.stream().map(fit -> Lanes.inverses(fit.scales)).toArray(float[][]::new);
+    float[][] inverses =
+        fits.stream().map(fit -> Lanes.inverses(fit.scales)).toArray(float[][]::new);
     float[][] bases = new float[fits.size()][rows];
     int[][] least = new int[fits.size()][rows];
     for (int f = 0; f < least.length; f++) {

@@ -5,7 +5,6 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import dev.adder.backend.InputWatcher;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.stream.IntStream;
 
 /** Sums the products of a matrix's inputs with themselves and the earlier ones of their span. */
@@ -39,7 +38,12 @@ final class InputMoments implements InputWatcher.Sink {
         int count = Math.min(TOKENS_AT_ONCE, rows - token);
         for (int i = 0; i < count; i++)
           MemorySegment.copy(
-              values, JAVA_FLOAT_UNALIGNED, (token + i) * rowBytes + 4L * first, x[i], 0, width(first));
+              values,
+              JAVA_FLOAT_UNALIGNED,
+              (token + i) * rowBytes + 4L * first,
+              x[i],
+              0,
+              width(first));
         for (int column = thread; column < width(first); column += threads) {
           for (int i = 0; i < count; i++) factors[i] = x[i][column];
           Lanes.addScaled(sums[first + column], x, factors, count);
@@ -58,7 +62,8 @@ final class InputMoments implements InputWatcher.Sink {
             .toArray();
     double typical = diagonal[columns / 2];
     if (!(typical > 0) || !Double.isFinite(diagonal[columns - 1])) return feedback;
-    for (int first = 0; first < columns; first += span) feedback.factorise(first, damped(first, typical), 1);
+    for (int first = 0; first < columns; first += span)
+      feedback.factorise(first, damped(first, typical), 1);
     return feedback;
   }
 

@@ -93,9 +93,8 @@ public enum Mix {
       return role.equals("token_embd") && !model.isHead(tensor) ? WeightFormat.W8_G32 : body();
     if (body().hasCodebook()) return amongCodebooks(model, tensor, role);
     if (model.isHead(tensor)) return WeightFormat.Q6_K;
-    if (this == IQ4_XS
-        && role.equals("attn_v")
-        && sharesValuesWidely(model)) return WeightFormat.Q5_K;
+    if (this == IQ4_XS && role.equals("attn_v") && sharesValuesWidely(model))
+      return WeightFormat.Q5_K;
     if ((this == Q3_K_M || this == Q2_K) && role.matches("attn_(v|output)|ffn_down.*"))
       return this == Q3_K_M ? WeightFormat.Q4_K : WeightFormat.Q3_K;
     if (this != Q4_K_M && this != Q5_K_M) return body();

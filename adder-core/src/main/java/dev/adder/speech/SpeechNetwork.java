@@ -177,9 +177,7 @@ final class SpeechNetwork implements AutoCloseable {
 
   long heldBytes() {
     return List.of(encoder, projector, decoder).stream()
-        .mapToLong(
-            each ->
-                each.program.weightBytes() + each.runner.cacheBytes())
+        .mapToLong(each -> each.program.weightBytes() + each.runner.cacheBytes())
         .sum();
   }
 

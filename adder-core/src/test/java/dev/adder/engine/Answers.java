@@ -1,10 +1,9 @@
 package dev.adder.engine;
 
+import dev.adder.backend.Choice;
 import dev.adder.job.JobOutput;
 import java.util.ArrayList;
 import java.util.List;
-
-import dev.adder.backend.Choice;
 
 /** Lets tests in other packages get tokens from a model that has no tokenizer. */
 public final class Answers {
@@ -15,7 +14,8 @@ public final class Answers {
         engine.start(Task.plain(prompt, length, new Choice(0, 0, 1, 0, 0), Penalties.NONE), null);
     var tokens = new ArrayList<Integer>();
     JobOutput output;
-    while ((output = job.next(() -> false)) instanceof JobOutput.Token token) tokens.add(token.id());
+    while ((output = job.next(() -> false)) instanceof JobOutput.Token token)
+      tokens.add(token.id());
     if (output instanceof JobOutput.Failure failure) throw failure.unchecked();
     return tokens;
   }

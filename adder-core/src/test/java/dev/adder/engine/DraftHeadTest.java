@@ -1,41 +1,40 @@
 package dev.adder.engine;
 
-import java.util.Arrays;
-import java.util.List;
-import java.io.ByteArrayInputStream;
-import java.util.function.Function;
-import java.nio.file.Path;
-import dev.adder.io.Metadata;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.api.Test;
-import dev.adder.Status;
-import java.util.Map;
-import java.io.DataInputStream;
-import java.nio.FloatBuffer;
-import java.util.ArrayDeque;
-import org.junit.jupiter.api.io.TempDir;
-import java.nio.file.Files;
-import dev.adder.testing.Fixtures;
-import dev.adder.Settings;
-import dev.adder.format.Checkpoint;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
-import java.util.HashMap;
-import java.io.DataOutputStream;
-import java.io.IOException;
-import java.io.ByteArrayOutputStream;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.util.stream.IntStream;
-import java.util.function.UnaryOperator;
-import org.junit.jupiter.params.provider.ValueSource;
-import dev.adder.backend.Sampler;
-import java.util.Optional;
-
 import static dev.adder.testing.Fixtures.assertFails;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.adder.Settings;
+import dev.adder.Status;
 import dev.adder.backend.Choice;
+import dev.adder.backend.Sampler;
+import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
+import dev.adder.testing.Fixtures;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The expected logits are those of transformers' MtpLayer, and of EAGLE's own code. */
 class DraftHeadTest {
@@ -62,7 +61,9 @@ class DraftHeadTest {
     return Task.plain(Arrays.copyOf(Fixtures.IDS, prompt), answer, GREEDY, Penalties.NONE);
   }
 
-  /** Checks each draft against the oracle, and then passes on one that is right up to some point. */
+  /**
+   * Checks each draft against the oracle, and then passes on one that is right up to some point.
+   */
   private static final class Checking implements Drafter {
     private final TappedRunner runner;
     private final HeadDrafter head;
@@ -146,7 +147,9 @@ class DraftHeadTest {
     Path head = Fixtures.copyFolder(FOLDER.resolve("eagle3"), folder.resolve("my head"));
     Path weights = head.resolve("model.safetensors");
     Files.writeString(
-        weights, Files.readString(weights, ISO_8859_1).replace("midlayer.", "layers.0."), ISO_8859_1);
+        weights,
+        Files.readString(weights, ISO_8859_1).replace("midlayer.", "layers.0."),
+        ISO_8859_1);
     Files.writeString(
         head.resolve("config.json"),
         "{\"eagle_aux_hidden_state_layer_ids\": [2, 4, 5], \"transformer_layer_config\": %s}"

@@ -34,7 +34,9 @@ class SchedulerTest {
 
   @Test
   void aLongPromptLeavesRoomForThoseThatDecode() {
-    var scheduler = new Scheduler(new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
+    var scheduler =
+        new Scheduler(
+            new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
     Job prompt = job(tokens(1, 1000));
     Job decoding = job(7);
     scheduler.add(prompt);
@@ -46,7 +48,9 @@ class SchedulerTest {
 
   @Test
   void aQueryOvertakesTheTextsOfABulkJob() {
-    var scheduler = new Scheduler(new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
+    var scheduler =
+        new Scheduler(
+            new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
     var output = new Output.Pooled(new Buffer(0, 1), Readout.scoring(Readout.Pooling.FIRST));
     LongFunction<Job> text =
         turn ->
@@ -72,7 +76,9 @@ class SchedulerTest {
 
   @Test
   void promptsThatStartAlikeAreComputedOnce() {
-    var scheduler = new Scheduler(new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
+    var scheduler =
+        new Scheduler(
+            new PagePool(99, 0, WindowPool.none()), new StatePool(0), 8, false, (_, _) -> false);
     List<Job> jobs = Stream.generate(() -> job(tokens(1, 3 * PAGE + 5))).limit(3).toList();
     jobs.forEach(scheduler::add);
     scheduler.plan(512, 512, 512).forEach(scheduler::advance);

@@ -230,8 +230,18 @@ class SpeculationTest {
     assertThat(guesser.guess(8)).containsExactly(3, 9, 2, 4, 1, 2, 3, 9);
   }
 
+  @Test
+  void lookupFindsItsPlaceAgainAfterAnEdit() {
+    int[] edited = {1, 2, 3, 4, 9, 5, 6, 20, 21, 22, 23, 24, 25, 26, 9, 7, 1, 2, 3, 30, 31, 9};
+    var guesser =
+        new LookupGuesser(
+            new Job(Task.plain(edited, 9, GREEDY, NONE), null, _ -> {}, Adapter.NONE));
+    guesser.chances(2);
+    assertThat(guesser.guess(2)).containsExactly(5, 6);
+  }
+
   @ParameterizedTest
-  @CsvSource({"0.95, 0, 15", "0.9, 0, 11", "0.9, 30, 5", "0.3, 30, 0", "0.9, 100, 0"})
+  @CsvSource({"0.95, 0, 15", "0.8, 0, 10", "0.9, 30, 5", "0.3, 30, 0", "0.9, 100, 0"})
   void aDraftIsAsLongAsPays(double chance, long nanosPerRow, int expected) {
     var speculator =
         new Speculator(

@@ -1,29 +1,27 @@
 package dev.adder.engine;
 
-import java.io.IOException;
-import java.util.Map;
-import org.junit.jupiter.params.provider.ValueSource;
-import dev.adder.format.Checkpoint;
-import java.io.ByteArrayInputStream;
-import java.util.List;
-import java.io.DataInputStream;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.util.SplittableRandom;
-import dev.adder.backend.cpu.CpuBackend;
-import java.util.ArrayList;
-import java.io.ByteArrayOutputStream;
-import java.util.concurrent.CompletableFuture;
-import java.util.stream.Stream;
-import java.util.stream.IntStream;
-import org.junit.jupiter.api.Test;
-import dev.adder.testing.Fixtures;
-import java.io.DataOutputStream;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Settings;
-import dev.adder.backend.Choice;
+import dev.adder.backend.cpu.CpuBackend;
+import dev.adder.format.Checkpoint;
+import dev.adder.testing.Fixtures;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The expected answers are those of a fresh engine that runs each task alone. */
 class WindowPagesTest {

@@ -1,7 +1,5 @@
 package dev.adder.fuzz;
 
-import dev.adder.testing.Sounds;
-
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -12,6 +10,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Retrieval;
 import dev.adder.testing.Sights;
+import dev.adder.testing.Sounds;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -61,7 +60,8 @@ final class Seeds {
         seeds.add(ggufHeader(Fixtures.ADAPTERS.resolve("llama3-plain.gguf")));
         for (String name : List.of("llama3-plain", "llama3-patterned"))
           seeds.add(
-              configAndHeader(Fixtures.ADAPTERS.resolve(name).resolve("adapter_model.safetensors")));
+              configAndHeader(
+                  Fixtures.ADAPTERS.resolve(name).resolve("adapter_model.safetensors")));
       }
       case DRAFT -> {
         seeds.add(configAndHeader(Fixtures.DRAFTS.resolve("eagle3/model.safetensors")));
@@ -121,7 +121,10 @@ final class Seeds {
   }
 
   private static byte[] configAndHeader(Path file) throws IOException {
-    byte[] config = Files.readAllBytes(file.resolveSibling(file.getFileName().toString().replace("model.safetensors", "config.json")));
+    byte[] config =
+        Files.readAllBytes(
+            file.resolveSibling(
+                file.getFileName().toString().replace("model.safetensors", "config.json")));
     byte[] whole = Files.readAllBytes(file);
     int length = ByteBuffer.wrap(whole).order(ByteOrder.LITTLE_ENDIAN).getInt();
     return ByteBuffer.allocate(config.length + 1 + length)

@@ -1,24 +1,19 @@
 package dev.adder.fuzz;
 
-import dev.adder.TranscriptionOptions;
-import dev.adder.testing.Sounds;
-import java.util.Arrays;
-import java.nio.file.Files;
-import dev.adder.engine.Answers;
-import dev.adder.testing.Retrieval;
-import dev.adder.chat.SpeechModel;
-import dev.adder.Settings;
-
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.AdderException;
+import dev.adder.Settings;
 import dev.adder.Status;
+import dev.adder.TranscriptionOptions;
 import dev.adder.chat.ChatParsers;
 import dev.adder.chat.Message;
 import dev.adder.chat.Session;
+import dev.adder.chat.SpeechModel;
 import dev.adder.chat.TextModel;
+import dev.adder.engine.Answers;
 import dev.adder.engine.Engine;
 import dev.adder.engine.Window;
 import dev.adder.format.Checkpoint;
@@ -31,7 +26,9 @@ import dev.adder.model.Config;
 import dev.adder.model.Tower;
 import dev.adder.tensor.Tensor;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Retrieval;
 import dev.adder.testing.Sights;
+import dev.adder.testing.Sounds;
 import dev.adder.text.Text;
 import dev.adder.text.TextFiles;
 import dev.adder.text.TextProfile;
@@ -39,7 +36,9 @@ import dev.adder.text.Tokenizer;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;

@@ -1,15 +1,5 @@
 package dev.adder.testing;
 
-import dev.adder.engine.Answers;
-
-import dev.adder.engine.Task;
-import dev.adder.engine.Job;
-import dev.adder.io.Metadata;
-import dev.adder.engine.Engine;
-import dev.adder.job.JobOutput;
-import dev.adder.engine.Penalties;
-import dev.adder.backend.Choice;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
@@ -22,9 +12,12 @@ import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.reference.ReferenceBackend;
 import dev.adder.chat.TextModel;
+import dev.adder.engine.Answers;
 import dev.adder.engine.Backends;
+import dev.adder.engine.Engine;
 import dev.adder.engine.Placement;
 import dev.adder.format.Checkpoint;
+import dev.adder.io.Metadata;
 import dev.adder.job.Sharing;
 import dev.adder.model.AdapterFile;
 import dev.adder.model.Architecture;
@@ -668,11 +661,13 @@ public abstract class Conformance {
     return onEachDevice(
         List.of("qwen35", "llama"),
         (device, name) -> {
-          String draft = name.equals("llama") ? Fixtures.DRAFTS.resolve("eagle3").toString() : "mtp";
+          String draft =
+              name.equals("llama") ? Fixtures.DRAFTS.resolve("eagle3").toString() : "mtp";
           Settings settings =
               Fixtures.quiet().withDevice(device.name()).withThreads(threads()).withContext(128);
           List<Long> answer =
-              Metadata.read(Fixtures.DRAFTS.resolve((name.equals("llama") ? "eagle3" : name) + ".json"))
+              Metadata.read(
+                      Fixtures.DRAFTS.resolve((name.equals("llama") ? "eagle3" : name) + ".json"))
                   .list("answer", Long.class);
           try (var engine =
               new Engine(

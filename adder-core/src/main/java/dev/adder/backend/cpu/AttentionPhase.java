@@ -100,7 +100,8 @@ final class AttentionPhase implements Phase {
     if (borrows) return;
     prepare(keys + inRow, count, keyNorm, row);
     normalise(values + inRow, count, valueNorm);
-    long page = parts.positions().block(batch, row, slot.slides()) + slot.offset() + keyHead * headBytes;
+    long page =
+        parts.positions().block(batch, row, slot.slides()) + slot.offset() + keyHead * headBytes;
     parts
         .kernels()
         .appendKv(

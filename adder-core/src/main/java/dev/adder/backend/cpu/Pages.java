@@ -1,18 +1,19 @@
 package dev.adder.backend.cpu;
 
-import java.util.function.LongUnaryOperator;
-import java.util.List;
-import java.util.function.BiConsumer;
-import java.util.Map;
-import dev.adder.program.Step;
-import java.util.stream.LongStream;
-import java.lang.foreign.MemorySegment;
-import java.util.Deque;
-import java.util.TreeMap;
-import dev.adder.tensor.WeightFormat;
-import java.util.ArrayDeque;
-import dev.adder.program.Program;
 import static java.util.Objects.requireNonNull;
+
+import dev.adder.program.Program;
+import dev.adder.program.Step;
+import dev.adder.tensor.WeightFormat;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.BiConsumer;
+import java.util.function.LongUnaryOperator;
+import java.util.stream.LongStream;
 
 /**
  * The memory behind pages of keys and values, which is taken when it is first used. A page is two
@@ -51,7 +52,6 @@ final class Pages {
   private final long[] windowParts;
   private final Deque<Long> dropped = new ArrayDeque<>();
   private long takenBytes;
-  
 
   Pages(Program program, int count, LongUnaryOperator allocate) {
     this.allocate = allocate;

@@ -11,12 +11,10 @@ import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.program.Step;
-import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
-import java.util.stream.LongStream;
 
 /** Where a batch's rows are in their sequences: each one's pages, turns and recurrent states. */
 final class Positions {
