@@ -75,7 +75,7 @@ final class LookupGuesser implements Drafter.Guesser {
     for (int later = laterEnd; later > Math.max(-1, laterEnd - NEARBY); later--) {
       boolean found = false;
       for (int earlier = earlierEnd; earlier > Math.max(-1, earlierEnd - NEARBY); earlier--)
-        found |= job.tokens[earlier] == job.tokens[later];
+        found |= earlier != later && job.tokens[earlier] == job.tokens[later];
       if (found) shared++;
     }
     return shared;
