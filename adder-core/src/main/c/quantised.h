@@ -1,4 +1,4 @@
-// Quantised weights times 8-bit inputs. One token decodes weights straight into registers. Many
+// Quantised weights times 8-bit inputs. A few tokens decode weights straight into registers. Many
 // tokens share a tile of decoded codes that stays in the L1 cache: the weights are stationary.
 #pragma once
 #include "panel.h"
@@ -67,29 +67,51 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
   memcpy(sums, sum, sizeof sum);
 }
 
-// With a codebook, a group's words share their look-ups, and so are decoded together. That is
-// long enough for its loops to stay rolled.
-INLINE void multiply_one_indexed(format f, traits t, const uint8_t* block, word groups,
-                                 const int8_group* x, float* sums) {
+// One group, decoded into registers, times each token in turn.
+INLINE void multiply_group(format f, traits t, const uint8_t* block, uint32_t g,
+                           const int8_group* x, word tokens, float* sums) {
+  enum { HELD = LANES == 16 ? 2 : 1 };
   vint offset_shift = offset_shift_of(t.offset);
   int steps = 8 / t.halves, lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE;
-  memset(sums, 0, PANEL * sizeof(float));
-  for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
-    for (uint32_t g = 0; g < 8; g++, x++) {
-      UNROLL for (int i = 0; i < (lines + 7) / 8; i++)
-          prefetch_ahead(block + (g * lines / 8 + i) * CACHE_LINE, t.bytes * PANEL);
-      for (int s = 0; s < SLICES; s++) {
-        group w;
-        decode(f, (slice){block, s * LANES}, g, &w);
-        vfloat sum = load(sums + s * LANES);
-        UNROLL for (int half = 0; half < t.halves; half++) {
-          vint dot = dot_start(t, offset_shift, x, half);
-          UNROLL for (int j = half * steps; j < (half + 1) * steps; j += 2) dot =
-              dot_two(t.range, dot, w.codes + j, x->codes + j);
-          sum = add_scaled(t, sum, dot, &w, x, half);
-        }
-        store(sums + s * LANES, sum);
+  UNROLL for (int i = 0; i < (lines + t.groups - 1) / t.groups; i++)
+      prefetch_ahead(block + (g * lines / t.groups + i) * CACHE_LINE, t.bytes * PANEL);
+#define EACH_HELD UNROLL for (int s = 0; s < HELD; s++)
+  for (int row = 0; row < PANEL; row += HELD * LANES) {
+    group w[HELD];
+    EACH_HELD decode(f, (slice){block, row + s * LANES}, g, w + s);
+    for (word token = 0; token < tokens; token++) {
+      const int8_group* input = x + token * INT8_CHUNK;
+      float* at = sums + token * PANEL + row;
+      vfloat sum[HELD];
+      EACH_HELD sum[s] = load(at + s * LANES);
+      UNROLL for (int half = 0; half < t.halves; half++) {
+        vint start = dot_start(t, offset_shift, input, half), dot[HELD];
+        EACH_HELD dot[s] = dot_begin(t.range, start);
+        UNROLL for (int j = half * steps; j < (half + 1) * steps; j += 2) EACH_HELD dot[s] =
+            dot_two(t.range, dot[s], w[s].codes + j, input->codes + j);
+        EACH_HELD sum[s] =
+            add_scaled(t, sum[s], dot_end(t.range, dot[s], start), w + s, input, half);
       }
+      EACH_HELD store(at + s * LANES, sum[s]);
+    }
+  }
+#undef EACH_HELD
+  forget_loads();
+}
+
+// A few tokens take the weights as they stream past, so that memory and arithmetic overlap. With a
+// codebook so does one, since a group's words share their look-ups and are decoded together. That
+// is long enough for its loop to stay rolled.
+INLINE void multiply_few(format f, traits t, const uint8_t* block, word groups, const int8_group* x,
+                         word tokens, float* sums) {
+  memset(sums, 0, tokens * PANEL * sizeof(float));
+  for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
+    const int8_group* own = x + group_index(INT8_CHUNK, first, 0, tokens);
+    if (has_codebook(f)) {
+      for (uint32_t g = 0; g < 8; g++) multiply_group(f, t, block, g, own + g, tokens, sums);
+    } else {
+      UNROLL for (int g = 0; g < t.groups; g++)
+          multiply_group(f, t, block, g, own + g, tokens, sums);
     }
   }
 }
@@ -182,6 +204,8 @@ __attribute__((noinline)) static void multiply_decoded(traits t, const group* ti
 }
 
 enum { FEWEST_TO_FLIP = 16 };
+// Tiles win from about here on Zen 5. On Arm, where nothing was timed, they have wider products.
+enum { MOST_TO_STREAM = LANES == 16 ? 48 : LANES == 8 ? 32 : 4 };
 
 INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
                           const int8_group* x, word tokens, float* sums) {
@@ -216,10 +240,10 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
   __attribute__((noinline)) static void multiply_##name(                                         \
       const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \
     (void)panels;                                                                                \
-    if (tokens == 1 && has_codebook(name))                                                       \
-      multiply_one_indexed(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                 \
-    else if (tokens == 1)                                                                        \
+    if (tokens == 1 && !has_codebook(name))                                                      \
       multiply_one(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                         \
+    else if (tokens <= MOST_TO_STREAM)                                                           \
+      multiply_few(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                 \
     else                                                                                         \
       multiply_many(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                \
   }

@@ -27,6 +27,12 @@ class CpuBackendTest extends Conformance {
     return new CpuBackend();
   }
 
+  // Quantised weights meet up to 48 rows as they stream past, and more in tiles.
+  @Override
+  protected int[] batchSizes() {
+    return new int[] {1, 7, 29, 55};
+  }
+
   @TestFactory
   Stream<DynamicTest> aHugeGainBeforeAQuantisedHeadDrownsNoOtherInput() {
     return onEachDevice(
@@ -78,7 +84,7 @@ class CpuBackendTest extends Conformance {
         List.of(WeightFormat.values()),
         (device, format) -> {
           Program program = oddProgram(format);
-          assertThat(run(backend(), device, program, 31, threads()).toArray())
+          assertThat(run(backend(), device, program, 55, threads()).toArray())
               .isEqualTo(run(backend(), device, program, 1, 1).toArray());
         });
   }
