@@ -21,7 +21,7 @@ final class Calibration {
   static final Calibration NONE = new Calibration(Map.of());
 
   private static final int WIDEST_SPAN = 1024;
-  private static final int NARROWEST_SPAN = 16;
+  private static final int NARROWEST_SPAN = IndexedRounding.UNIT;
   private static final long MOST_BYTES = 1500 << 20;
   private static final int MOST_WINDOWS = 256;
 

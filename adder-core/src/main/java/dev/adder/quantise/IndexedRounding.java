@@ -1,5 +1,7 @@
 package dev.adder.quantise;
 
+import java.util.DoubleSummaryStatistics;
+
 import dev.adder.tensor.Codebook;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.IndexedLayout;
@@ -24,6 +26,7 @@ final class IndexedRounding {
   private static final int REACH = 2;
   // Errors that are fed forward make a block's values larger than they were.
   private static final float HEADROOM = 1.1f;
+  private static final double LOPSIDED_SHARE = 0.3;
 
   /** A scale for each row of a group of columns, its best entries, and what those cost. */
   private record Fit(int[] subScales, float[] scales, int[][] entries, float[] costs) {}
@@ -139,12 +142,13 @@ final class IndexedRounding {
     for (int i = 0; i < signs.length; i++) signs[i] = takeSigns(group, i * SIGNED, first);
     float[] inverses = Lanes.inverses(steps);
     var fits = new ArrayList<Fit>();
-    for (int offset = -REACH; offset <= REACH; offset++) {
+    int tried = isLopsided(first) ? HIGHEST_SUB_SCALE + 1 : 2 * REACH + 1;
+    for (int offset = 0; offset < tried; offset++) {
       var fit =
           new Fit(new int[rows], new float[rows], new int[group.length / width][], new float[rows]);
       for (int row = 0; row < rows; row++) {
         int nearest = (int) (estimates[row] * inverses[row] / 2);
-        fit.subScales[row] = Math.clamp(nearest, REACH, HIGHEST_SUB_SCALE - REACH) + offset;
+        fit.subScales[row] = Math.clamp(nearest - REACH, 0, HIGHEST_SUB_SCALE + 1 - tried) + offset;
         fit.scales[row] = steps[row] * (2 * fit.subScales[row] + 1);
       }
       fits.add(fit);
@@ -156,6 +160,15 @@ final class IndexedRounding {
       for (Fit fit : fits) best = fit.costs[row] < best.costs[row] ? fit : best;
       store(row, best, signs, first);
     }
+  }
+
+  // Where one column outweighs the rest, the best scale is whichever suits that one's weight.
+  private boolean isLopsided(int first) {
+    DoubleSummaryStatistics all =
+        IntStream.range(first, first + layout.groupWeights())
+            .mapToDouble(column -> importance[column])
+            .summaryStatistics();
+    return all.getMax() > LOPSIDED_SHARE * all.getSum();
   }
 
   // Leaves eight columns without their signs. Where minuses must be even, the cheapest stays wrong.

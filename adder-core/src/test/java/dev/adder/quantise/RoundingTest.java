@@ -120,6 +120,31 @@ class RoundingTest {
         .isEqualTo(Arrays.copyOfRange(values(careful), 7 * COLUMNS, 8 * COLUMNS));
   }
 
+  // As in SmolLM2, whose first token has a few enormous inputs in two layers, and tiny ones in most.
+  @ParameterizedTest
+  @CsvSource({"IQ2_XS, 30000", "IQ2_XS, 0.5", "Q3_K, 30000", "Q3_K, 0.5"})
+  void aTextsFirstTokenIsKeptWellAtLittleCostToTheOthers(WeightFormat format, float size) {
+    var random = new Random(3);
+    Tensor weights = matrix(100, random::nextGaussian);
+    float[] first = new float[COLUMNS];
+    for (int column : new int[] {5, 70, 300}) first[column] = size;
+    for (int column = 0; column < COLUMNS; column++)
+      first[column] += (float) (size * random.nextGaussian() / 30);
+    var moments = new InputMoments(COLUMNS, COLUMNS);
+    for (int window = 0; window < 8; window++) {
+      float[] inputs = values(matrix(512, random::nextGaussian));
+      System.arraycopy(first, 0, inputs, 0, COLUMNS);
+      moments.accept(MemorySegment.ofArray(inputs), 512, 4L * COLUMNS, 0, 1);
+    }
+    Tensor careful = Rounding.apply(weights, format, moments.factorise());
+    Tensor plain = Rounding.apply(weights, format);
+    float[] others = values(matrix(50, random::nextGaussian));
+    assertThat(outputError(weights, careful, first))
+        .isLessThan(outputError(weights, plain, first) / 4);
+    assertThat(outputError(weights, careful, others))
+        .isLessThan(1.15 * outputError(weights, plain, others));
+  }
+
   private static double outputError(Tensor exact, Tensor rounded, float[] inputs) {
     float[] before = values(exact);
     float[] after = values(rounded);
