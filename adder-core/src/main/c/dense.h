@@ -5,6 +5,7 @@
 #include "panel.h"
 
 enum { TILE_STEPS = F32_CHUNK * GROUP, FEW_TOKENS = 2 * DENSE_TOKENS / SLICES };
+enum { FEW_PAIRED_TOKENS = 4 };  // their tiles need no widening, and so win sooner
 enum { MOST_TOKENS_TO_STREAM = 64 };
 enum { FP8_COLUMNS = 2 * GROUP, FP8_BYTES = (4 + FP8_COLUMNS) * PANEL };  // of a block
 _Static_assert(TILE_STEPS == BF16_CHUNK * GROUP / 2, "a tile has as many steps in either encoding");
@@ -125,7 +126,7 @@ INLINE void multiply_dense(format f, const uint8_t* panel, word groups, const fl
   word steps = groups * GROUP >> paired;
   if (f == FP8 && tokens == 1) return fp8_one(panel, steps, x, sums);
   UNROLL for (int count = 1; count <= FEW_TOKENS; count++) {
-    if (tokens == count && f != FP8) {
+    if (tokens == count && f != FP8 && (!paired || count <= FEW_PAIRED_TOKENS)) {
       dense_few(f, paired, panel, steps, x, sums, count);
       return;
     }

@@ -67,21 +67,35 @@ INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, 
   memcpy(sums, sum, sizeof sum);
 }
 
+// Asks for the next quarter of a group's lines, if any are left.
+INLINE void prefetch_quarter(traits t, lookahead* lines) {
+  if (lines->next >= lines->end) return;
+  UNROLL for (int i = 0; i * CACHE_LINE * 4 * t.groups < t.bytes * PANEL; i++) {
+    prefetch_ahead(lines->next, t.bytes * PANEL);
+    lines->next += CACHE_LINE;
+  }
+}
+
 // One group, decoded into registers, times each token in turn.
 INLINE void multiply_group(format f, traits t, const uint8_t* block, uint32_t g,
                            const int8_group* x, word tokens, float* sums) {
   enum { HELD = LANES == 16 ? 2 : 1 };
   vint offset_shift = offset_shift_of(t.offset);
-  int steps = 8 / t.halves, lines = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE;
-  UNROLL for (int i = 0; i < (lines + t.groups - 1) / t.groups; i++)
-      prefetch_ahead(block + (g * lines / t.groups + i) * CACHE_LINE, t.bytes * PANEL);
+  int steps = 8 / t.halves, count = (t.bytes * PANEL + CACHE_LINE - 1) / CACHE_LINE;
+  lookahead lines = {block + g * count / t.groups * CACHE_LINE,
+                     block + (g + 1) * count / t.groups * CACHE_LINE};
 #define EACH_HELD UNROLL for (int s = 0; s < HELD; s++)
   for (int row = 0; row < PANEL; row += HELD * LANES) {
     group w[HELD];
-    EACH_HELD decode(f, (slice){block, row + s * LANES}, g, w + s);
+    EACH_HELD {
+      prefetch_quarter(t, &lines);
+      decode(f, (slice){block, row + s * LANES}, g, w + s);
+      forget_loads();
+    }
     for (word token = 0; token < tokens; token++) {
       const int8_group* input = x + token * INT8_CHUNK;
       float* at = sums + token * PANEL + row;
+      prefetch_quarter(t, &lines);
       vfloat sum[HELD];
       EACH_HELD sum[s] = load(at + s * LANES);
       UNROLL for (int half = 0; half < t.halves; half++) {
@@ -96,6 +110,7 @@ INLINE void multiply_group(format f, traits t, const uint8_t* block, uint32_t g,
     }
   }
 #undef EACH_HELD
+  prefetch_quarter(t, &lines);
   forget_loads();
 }
 

@@ -1,48 +1,71 @@
 package dev.adder.engine;
 
-import java.util.Arrays;
-
 /** How long a step takes, by its number of rows. */
 final class StepTimes {
   // What a row beyond the measured ones is hoped to add, as a share of the smallest step.
   private static final double HOPED_ROW = 0.1;
-  // A time that is not measured again sinks, until it is tried again.
-  private static final double FADING = 0.998;
+  // A time may have been held up, as many are while Java compiles. So it sinks towards the hoped
+  // one
+  // until it is tried again: at first within a few steps, and more slowly each time that it holds.
+  private static final double FIRST_PATIENCE = 4;
+  private static final double MOST_PATIENCE = 500;
+  private static final double PATIENCE_GROWTH = 2.5;
 
   private static final double MOST_RISE = 1.04;
 
   private final double[] nanos;
-  private final boolean[] warm;
+  private final double[] patience;
+  private final long[] measuredAt;
+  private double[] times = {};
+  private long steps;
 
   StepTimes(int mostRows) {
     nanos = new double[mostRows + 1];
-    warm = new boolean[mostRows + 1];
+    patience = new double[mostRows + 1];
+    measuredAt = new long[mostRows + 1];
   }
 
   boolean isKnown() {
-    return Arrays.stream(nanos).anyMatch(time -> time > 0);
+    return times.length > 0;
   }
 
   void record(int rows, long time) {
-    if (rows >= nanos.length) return;
-    for (int i = 0; i < nanos.length; i++) nanos[i] *= i == rows ? 1 : FADING;
+    if (rows >= nanos.length || time <= 0) return;
+    measuredAt[rows] = ++steps;
     // A first step may compile kernels, and any may be held up by another program.
-    if (warm[rows])
-      nanos[rows] =
-          nanos[rows] == 0 ? time : Math.min((nanos[rows] + time) / 2, MOST_RISE * nanos[rows]);
-    warm[rows] = true;
+    if (patience[rows] == 0) {
+      patience[rows] = FIRST_PATIENCE / PATIENCE_GROWTH;
+      return;
+    }
+    nanos[rows] = nanos[rows] == 0 ? time : Math.min((double) time, MOST_RISE * nanos[rows]);
+    patience[rows] = Math.min(MOST_PATIENCE, PATIENCE_GROWTH * patience[rows]);
+    times = faded();
   }
 
   /** Estimates from the nearest sizes that were measured, of which there must be one. */
   double of(int rows) {
+
     // More rows never take less time, so a larger step's bounds one that was held up.
     double least = Double.MAX_VALUE;
     for (int larger = rows + 1; larger < nanos.length; larger++)
-      least = nanos[larger] > 0 ? Math.min(least, nanos[larger]) : least;
-    return Math.min(least, between(rows));
+      least = times[larger] > 0 ? Math.min(least, times[larger]) : least;
+    return Math.min(least, between(times, rows));
   }
 
-  private double between(int rows) {
+  private double[] faded() {
+    double[] faded = nanos.clone();
+    int least = 1;
+    while (nanos[least] == 0) least++;
+    for (int rows = least + 1; rows < nanos.length; rows++) {
+      double hoped = nanos[least] * (1 + HOPED_ROW * (rows - least) / least);
+      if (nanos[rows] > hoped)
+        faded[rows] =
+            hoped + (nanos[rows] - hoped) * Math.exp((measuredAt[rows] - steps) / patience[rows]);
+    }
+    return faded;
+  }
+
+  private static double between(double[] nanos, int rows) {
     int below = rows;
     while (below > 0 && nanos[below] == 0) below--;
     int above = rows;

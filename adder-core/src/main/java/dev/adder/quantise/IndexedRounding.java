@@ -1,13 +1,12 @@
 package dev.adder.quantise;
 
-import java.util.DoubleSummaryStatistics;
-
 import dev.adder.tensor.Codebook;
 import dev.adder.tensor.Halves;
 import dev.adder.tensor.IndexedLayout;
 import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.stream.IntStream;
 

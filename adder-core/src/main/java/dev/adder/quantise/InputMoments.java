@@ -61,7 +61,6 @@ final class InputMoments implements InputWatcher.Sink {
     }
   }
 
-  
   private float[] weights(MemorySegment values, int rows, long rowBytes) {
     float[] row = new float[columns];
     double[] squares = new double[rows];
@@ -98,10 +97,13 @@ final class InputMoments implements InputWatcher.Sink {
     double squares = 0;
     for (int i = first; i < first + width(first); i++) {
       for (int j = 0; j < i - first; j++)
-        squares += Math.pow(sums[i][j], 2) / ((double) sums[i][i - first] * sums[first + j][j] + Double.MIN_NORMAL);
+        squares +=
+            Math.pow(sums[i][j], 2)
+                / ((double) sums[i][i - first] * sums[first + j][j] + Double.MIN_NORMAL);
     }
     double byChance = width(first) * (width(first) - 1.0) / 2 / tokens;
-    return Math.clamp(DISTRUST * byChance / (squares + Double.MIN_NORMAL), LEAST_SHRINKAGE, MOST_SHRINKAGE);
+    return Math.clamp(
+        DISTRUST * byChance / (squares + Double.MIN_NORMAL), LEAST_SHRINKAGE, MOST_SHRINKAGE);
   }
 
   private double[][] damped(int first, double typical) {

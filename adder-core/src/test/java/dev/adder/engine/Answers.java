@@ -13,8 +13,8 @@ public final class Answers {
     Job job =
         engine.start(Task.plain(prompt, length, new Choice(0, 0, 1, 0, 0), Penalties.NONE), null);
     var tokens = new ArrayList<Integer>();
-    JobOutput output;
-    while ((output = job.next(() -> false)) instanceof JobOutput.Token token)
+    JobOutput output = job.next(() -> false);
+    for (; output instanceof JobOutput.Token token; output = job.next(() -> false))
       tokens.add(token.id());
     if (output instanceof JobOutput.Failure failure) throw failure.unchecked();
     return tokens;

@@ -2,6 +2,7 @@ package dev.adder.engine;
 
 import static dev.adder.testing.Fixtures.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 
 import dev.adder.Settings;
 import dev.adder.Status;
@@ -228,6 +229,16 @@ class SpeculationTest {
                 Adapter.NONE));
     assertThat(guesser.chances(8)).hasSize(8);
     assertThat(guesser.guess(8)).containsExactly(3, 9, 2, 4, 1, 2, 3, 9);
+  }
+
+  @Test
+  void aSlowStepIsSoonDoubtedUnlessItStaysSlow() {
+    for (int measured : new int[] {2, 9}) {
+      var times = new StepTimes(8);
+      for (int step = 0; step < measured; step++) times.record(2, 300);
+      for (int step = 0; step < 20; step++) times.record(1, 100);
+      assertThat(times.of(2)).isCloseTo(measured == 2 ? 110 : 300, within(10.0));
+    }
   }
 
   @Test

@@ -120,7 +120,8 @@ class RoundingTest {
         .isEqualTo(Arrays.copyOfRange(values(careful), 7 * COLUMNS, 8 * COLUMNS));
   }
 
-  // As in SmolLM2, whose first token has a few enormous inputs in two layers, and tiny ones in most.
+  // As in SmolLM2, whose first token has a few enormous inputs in two layers, and tiny ones in
+  // most.
   @ParameterizedTest
   @CsvSource({"IQ2_XS, 30000", "IQ2_XS, 0.5", "Q3_K, 30000", "Q3_K, 0.5"})
   void aTextsFirstTokenIsKeptWellAtLittleCostToTheOthers(WeightFormat format, float size) {
