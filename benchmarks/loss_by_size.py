@@ -17,7 +17,7 @@ from rounding import CALIBRATION, MB, ROOT, run
 TARGET = 0.5
 # A type's sizes differ a little between the two.
 SAME_SIZE = 1.01
-PEER, OURS = "llama-quantize with an importance matrix", "Adder"
+PEER, OURS, AUTO = "llama-quantize with an importance matrix", "Adder", "auto, by Adder"
 
 
 def seconds(*command: object) -> float:
@@ -34,9 +34,16 @@ def kept(file: Path, make: Any) -> Any:
     return json.loads(file.read_text())
 
 
+def as_large_as(options: argparse.Namespace, kind: str) -> list[object]:
+    file = options.folder / f"{OURS}-{kind}.gguf"
+    plan = json.loads(run(options.adder, "plan", file, "--context", 512, "--json"))
+    # The plan rounds up.
+    return ["--max-memory", plan["memory_mb"] - plan["runtime_mb"] - 1, "--context", 512]
+
+
 def measure(options: argparse.Namespace, who: str, kind: str) -> Any:
     source, matrix = options.folder / "source.gguf", options.folder / "imatrix.gguf"
-    file = options.folder / f"{who.split()[0]}-{kind}.gguf"
+    file = options.folder / f"{who.split()[0].strip(',')}-{kind}.gguf"
     threads = ["--threads", options.threads]
 
     def weigh() -> float:
@@ -49,10 +56,9 @@ def measure(options: argparse.Namespace, who: str, kind: str) -> Any:
             quantize = options.peer / "llama-quantize"
             time += seconds(quantize, "--imatrix", matrix, source, file, kind, options.threads)
         else:
-            lossy = ["--weights", kind, "--quality-lossy", "--calibrate", options.calibrate]
-            time = seconds(
-                options.adder, "convert", "--force", source, "-o", file, *lossy, *threads
-            )
+            weights = ["--weights", kind] if who == OURS else as_large_as(options, kind)
+            lossy = [*weights, "--quality-lossy", "--calibrate", options.calibrate, *threads]
+            time = seconds(options.adder, "convert", "--force", source, "-o", file, *lossy)
         scoring = ["--text", options.text, "--windows", options.windows, "--against", source]
         score = json.loads(run(options.adder, "eval", file, *scoring, *threads, "--json"))
         return {**score, "mb": file.stat().st_size / MB, "seconds": time}
@@ -86,6 +92,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peer", type=Path, default=Path(), help="llama.cpp's programs' folder")
     parser.add_argument("--types", default="IQ2_S,IQ3_S,Q4_K_M")
+    parser.add_argument("--auto", nargs="*", default=[], help="types at whose size to try auto")
     parser.add_argument("--calibrate", type=Path, default=CALIBRATION)
     parser.add_argument("--windows", type=int, default=8)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
@@ -95,16 +102,18 @@ def main() -> int:
     options.folder.mkdir(exist_ok=True)
     kinds = options.types.split(",")
     results = {who: {kind: measure(options, who, kind) for kind in kinds} for who in (PEER, OURS)}
-    print(f"| Type | {PEER} | {OURS} | Ratio |")
+    if options.auto:
+        results[AUTO] = {kind: measure(options, AUTO, kind) for kind in options.auto}
+    print("| Type | By | KL | Ratio | MB | Seconds |")
     met = True
     for kind in kinds:
-        theirs, ours = results[PEER][kind], results[OURS][kind]
-        ratio = ours["kl_mean"] / theirs["kl_mean"]
-        met &= ratio <= TARGET and ours["mb"] <= SAME_SIZE * theirs["mb"]
-        cells = [
-            f"{p['kl_mean']:.4f} ({p['mb']:.0f} MB, {p['seconds']:.0f} s)" for p in (theirs, ours)
-        ]
-        print(f"| {kind} | {' | '.join(cells)} | {ratio:.2f} |")
+        theirs, least = results[PEER][kind], 1.0
+        for who, point in ((who, each[kind]) for who, each in results.items() if kind in each):
+            ratio = point["kl_mean"] / theirs["kl_mean"]
+            least = min(least, ratio) if point["mb"] <= SAME_SIZE * theirs["mb"] else least
+            costs = f"{point['mb']:.0f} | {point['seconds']:.0f}"
+            print(f"| {kind} | {who} | {point['kl_mean']:.4f} | {ratio:.2f} | {costs} |")
+        met &= least <= TARGET
     if options.chart:
         draw(results, Path(options.model).name, options.chart)
     return 0 if met else 1

@@ -111,7 +111,12 @@ INLINE void dense_many(format f, int paired, const uint8_t* panel, word steps, c
   dense_registers(paired, tile + row, count, x + token * TILE_STEPS, sums + token * PANEL + row, \
                   pace ? ahead.next : (const uint8_t*)(x + (token + width) * TILE_STEPS),        \
                   pace ? pace : 4 * width, width)
-    FOR_TOKEN_TILES(DENSE_TOKENS, TILE)
+    // A lone pass could fetch only half of the next weights.
+    if (paired && tokens == DENSE_TOKENS) {
+      FOR_TOKEN_TILES(4, TILE)
+    } else {
+      FOR_TOKEN_TILES(DENSE_TOKENS, TILE)
+    }
 #undef TILE
   }
 }

@@ -162,7 +162,10 @@ public final class Engine implements AutoCloseable {
         ? 0
         : Math.min(
             settings.maxMemoryMb().orElse(1L << 40) << 20,
-            program().weightBytes() + encoder.bytes() + device.runner().cacheBytes());
+            program().weightBytes()
+                + encoder.bytes()
+                + (device.runner() instanceof TappedRunner tapped ? tapped.head().weightBytes() : 0)
+                + device.runner().cacheBytes());
   }
 
   public Occupancy currentLoad() {

@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
-import dev.adder.backend.Capacity;
 import dev.adder.backend.Choice;
 import dev.adder.backend.Draw;
 import dev.adder.backend.EmbeddingRows;
@@ -49,7 +48,7 @@ final class HeadRunner {
   }
 
   private final DraftHead head;
-  private final Capacity capacity;
+  private final int mostRows;
   private final List<Stage> stages;
   private final Stage layer;
   private final EmbeddingRows embedding;
@@ -61,8 +60,9 @@ final class HeadRunner {
 
   HeadRunner(TappedRunner runner) {
     head = runner.head();
-    capacity = runner.capacity();
     stages = runner.headStages();
+    mostRows =
+        stages.stream().mapToInt(stage -> stage.runner().capacity().rows()).min().orElseThrow();
     layer = stages.getLast();
     Tensor table = head.embedding();
     embedding =
@@ -78,7 +78,7 @@ final class HeadRunner {
           .batch()
           .exchange(
               stage.program().inputRows().stream()
-                  .map(buffer -> Batch.room(buffer, capacity.rows()))
+                  .map(buffer -> Batch.room(buffer, mostRows))
                   .toList(),
               stage.results());
   }
@@ -86,8 +86,8 @@ final class HeadRunner {
   /** Runs rows whose states are still the model's streams, and returns the guesses, in order. */
   List<Guess> start(List<Row> rows) {
     var guesses = new ArrayList<Guess>();
-    for (int first = 0; first < rows.size(); first += capacity.rows()) {
-      List<Row> some = rows.subList(first, Math.min(rows.size(), first + capacity.rows()));
+    for (int first = 0; first < rows.size(); first += mostRows) {
+      List<Row> some = rows.subList(first, Math.min(rows.size(), first + mostRows));
       guesses.addAll(run(some, statesFromStreams(some)));
     }
     return guesses;

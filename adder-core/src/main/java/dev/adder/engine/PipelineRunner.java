@@ -53,13 +53,12 @@ sealed class PipelineRunner implements Runner permits TappedRunner {
             least.applyAsInt(Capacity::windowParts));
     for (int i = 0; i < segments.size(); i++) {
       Program segment = segments.get(i);
+      int rows = all.get(i).rows();
       List<MemorySegment> results =
           i == segments.size() - 1
               ? List.of()
               : segment.outputRows().stream()
-                  .map(
-                      buffer ->
-                          Arena.ofAuto().allocate(JAVA_FLOAT, capacity.rows() * buffer.size()))
+                  .map(buffer -> Arena.ofAuto().allocate(JAVA_FLOAT, rows * buffer.size()))
                   .toList();
       stages.add(
           new Stage(segment, runners.get(i), new Batch(all.get(i)), segment.stateBytes(), results));

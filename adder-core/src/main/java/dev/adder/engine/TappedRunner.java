@@ -7,6 +7,7 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
@@ -27,6 +28,7 @@ final class TappedRunner extends PipelineRunner {
   private final DraftHead head;
   private final Stage trunk;
   private final Stage logits;
+  private final Capacity capacity;
   private final MemorySegment askingRows;
 
   private TappedRunner(DraftHead head, List<Program> programs, List<Runner> runners) {
@@ -34,7 +36,17 @@ final class TappedRunner extends PipelineRunner {
     this.head = head;
     trunk = stages.getFirst();
     logits = stages.getLast();
-    askingRows = Batch.room(logits.program().inputRows().getFirst(), capacity().outputs());
+    Capacity least = super.capacity();
+    // Only the trunk takes a whole batch, such as all of a picture's rows, at once.
+    capacity =
+        new Capacity(
+            least.context(),
+            least.pages(),
+            trunk.runner().capacity().rows(),
+            least.outputs(),
+            least.states(),
+            least.windowParts());
+    askingRows = Batch.room(logits.program().inputRows().getFirst(), least.outputs());
   }
 
   /**
@@ -112,6 +124,11 @@ final class TappedRunner extends PipelineRunner {
       MemorySegment.copy(stream, JAVA_FLOAT, 0, values, (i - first) * width, width);
     }
     return values;
+  }
+
+  @Override
+  public Capacity capacity() {
+    return capacity;
   }
 
   @Override

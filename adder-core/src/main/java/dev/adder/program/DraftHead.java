@@ -40,6 +40,10 @@ public record DraftHead(
     return source instanceof Fused fused ? List.of(fused.fusion, layer) : List.of(layer);
   }
 
+  public long weightBytes() {
+    return programs().stream().mapToLong(Program::weightBytes).sum();
+  }
+
   /**
    * Returns a model's steps before its logits. They give the last stream, and then a copy of it at
    * each cut that the state is made from.

@@ -8,9 +8,12 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Choice;
 import dev.adder.backend.Sampler;
+import dev.adder.chat.Message;
+import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Metadata;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Sights;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -209,6 +212,27 @@ class DraftHeadTest {
         assertThat(SpeculationTest.read(job))
             .isEqualTo(SpeculationTest.read(plain.start(job.task, null)));
       assertThat(jobs.stream().mapToInt(job -> job.acceptedGuesses.get()).sum()).isPositive();
+    }
+  }
+
+  @Test
+  void aHeadRunsBesideAPictureAndAnAdapter() {
+    Settings adapted = settings.withAdapter(Fixtures.ADAPTERS.resolve("qwen35-plain").toString());
+    List<Message> asked = List.of(Message.of("user", "").after(List.of(Sights.picture(40, 30))));
+    String model = Sights.FOLDER.resolve("qwen35").toString();
+    String head = FOLDER.resolve("mtp-qwen35.gguf").toString();
+    try (TextModel plain = TextModel.open(model, settings);
+        TextModel drafting = TextModel.open(model, settings.withDraft(head))) {
+      drafting.engine().alwaysGuess(DEPTH);
+      assertThat(Sights.answer(drafting, asked).ids())
+          .isNotEmpty()
+          .isEqualTo(Sights.answer(plain, asked).ids());
+    }
+    try (var plain = engine("../models/qwen35", adapted);
+        var drafting = engine("../models/qwen35", adapted.withDraft(head))) {
+      drafting.alwaysGuess(DEPTH);
+      assertThat(Answers.greedy(drafting, Fixtures.IDS, 20))
+          .isEqualTo(Answers.greedy(plain, Fixtures.IDS, 20));
     }
   }
 

@@ -271,8 +271,10 @@ class SpeculationTest {
                   }
                 },
             new Capacity(1000, 9, 32, 32));
-    for (int rows : new int[] {16, 16, 1, 1})
+    for (int step = 0; step < 20; step++) {
+      int rows = step % 2 == 0 ? 1 : 16;
       speculator.record(rows, 100 + nanosPerRow * (rows - 1));
+    }
     var job = new Job(task(GREEDY, 99, NONE), null, _ -> {}, Adapter.NONE);
     assertThat(speculator.draft(List.of(job), 32, (_, _) -> true).getOrDefault(job, new int[0]))
         .hasSize(expected);

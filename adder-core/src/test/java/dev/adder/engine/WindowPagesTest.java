@@ -10,12 +10,13 @@ import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
-import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -151,11 +152,32 @@ class WindowPagesTest {
   }
 
   @Test
-  void aLongPromptOnDiskServesAnotherProcess() throws IOException {
+  void aModelWhoseLayersAllSlideNeedsNoMoreForALongerText() {
+    Function<Settings, Engine> mistral =
+        own -> {
+          Checkpoint file = Checkpoint.open(Fixtures.MODELS.resolve("mistral"));
+          return new Engine(
+              file.with(file.metadata().with("max_position_embeddings", 32768L)), own);
+        };
+    Task task = task(0, 30_000, new SplittableRandom().nextInt(), 5);
+    var answers = new HashSet<List<Integer>>();
+    for (int cached : new int[] {0, 29_952}) {
+      try (var engine = mistral.apply(settings.withMaxMemoryMb(4).withPrefixDiskMb(16))) {
+        Job job = engine.start(task, null);
+        answers.add(SpeculationTest.read(job));
+        assertThat(job.cachedTokens()).isEqualTo(cached);
+      }
+    }
+    assertThat(answers).hasSize(1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"cpu", "cpu,cpu"})
+  void aLongPromptOnDiskServesAnotherProcess(String devices) {
     var cached = new ArrayList<Integer>();
     int seed = new SplittableRandom().nextInt();
     for (int round = 0; round < 2; round++) {
-      try (var engine = engine(settings.withPrefixDiskMb(16))) {
+      try (var engine = engine(settings.withDevice(devices).withPrefixDiskMb(16))) {
         cached.add(cachedAfterChecking(engine.start(task(0, 3000, seed, 5), null)));
       }
     }
