@@ -9,7 +9,7 @@ import java.util.regex.Pattern;
  * The tags of a syntax that has one for each argument.
  *
  * @param header finds a tool's name in its first group, an argument's in its second, or else a
- *     call's end
+ *     call's end. No name holds a closing tag, which a stream would show before the name's own end.
  * @param padding what stands on either side of a value
  */
 record CallTags(
@@ -23,7 +23,10 @@ record CallTags(
     String end) {
   static final CallTags QWEN =
       new CallTags(
-          Pattern.compile("(?:<function=([^>]*)|<parameter=([^>]*))>(?:\n|(?=[^\n]))|</function>"),
+          Pattern.compile(
+              "(?:<function=((?:(?!</)[^>])*+)|<parameter=((?:(?!</)[^>])*+))>(?:\n"
+                  + "|(?=[^\n"
+                  + "]))|</function>"),
           "<function=",
           ">",
           "<parameter=",
@@ -33,7 +36,9 @@ record CallTags(
           "</function>");
   static final CallTags MINIMAX =
       new CallTags(
-          Pattern.compile("<invoke name=\"([^\"]*)\">|<parameter name=\"([^\"]*)\">|</invoke>"),
+          Pattern.compile(
+              "<invoke name=\"((?:(?!</)[^\"])*+)\">|<parameter"
+                  + " name=\"((?:(?!</)[^\"])*+)\">|</invoke>"),
           "<invoke name=\"",
           "\">",
           "<parameter name=\"",

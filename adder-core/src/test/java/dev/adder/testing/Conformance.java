@@ -785,7 +785,9 @@ public abstract class Conformance {
 
   private List<float[]> run(
       Backend backend, Device device, Program program, int step, Settings settings, int length) {
-    try (Runner runner = backend.load(program, device, settings.withContext(128))) {
+    // Every row asks for logits, and the CPU has room for 32 unless told.
+    Settings roomy = step > 32 && backend.isHost() ? settings.withParallel(step) : settings;
+    try (Runner runner = backend.load(program, device, roomy.withContext(128))) {
       return Runs.outputs(runner, program, length, step);
     }
   }
