@@ -24,9 +24,8 @@ record CallTags(
   static final CallTags QWEN =
       new CallTags(
           Pattern.compile(
-              "(?:<function=((?:(?!</)[^>])*+)|<parameter=((?:(?!</)[^>])*+))>(?:\\n"
-                  + "|(?=[^\\n"
-                  + "]))|</function>"),
+              "(?:<function=((?:(?!</)[^>])*+)|<parameter=((?:(?!</)[^>])*+))>"
+                  + "(?:\\n|(?=[^\\n]))|</function>"),
           "<function=",
           ">",
           "<parameter=",

@@ -661,6 +661,9 @@ public abstract class Conformance {
     return onEachDevice(
         List.of("qwen35", "llama"),
         (device, name) -> {
+          assumeTrue(
+              Backends.all().stream().anyMatch(each -> each.device().name().equals(device.name())),
+              "skipped: an engine cannot name an emulated device");
           String draft =
               name.equals("llama") ? Fixtures.DRAFTS.resolve("eagle3").toString() : "mtp";
           Settings settings =
