@@ -50,7 +50,7 @@ typedef void widener(const uint8_t* block, uint32_t g, uint8_t* out);
 
 INLINE void widen_any(format f, traits t, widener* called, const uint8_t* block, int g,
                       uint8_t* out) {
-  if (has_codebook(f))
+  if (HAS_CODEBOOK(f))
     called(block, g, out);
   else
     widen_group(f, t, block, g, out);
@@ -145,7 +145,7 @@ INLINE void multiply_tiles(format f, traits t, widener* called, const uint8_t* f
 #define DEFINE_PRODUCT(name, ...)                                                                \
   __attribute__((noinline)) static void widen_##name(const uint8_t* block, uint32_t g,           \
                                                      uint8_t* out) {                             \
-    if (has_codebook(name)) widen_group(name, (traits){__VA_ARGS__}, block, g % 8, out);         \
+    if (HAS_CODEBOOK(name)) widen_group(name, (traits){__VA_ARGS__}, block, g % 8, out);         \
   }                                                                                              \
   __attribute__((noinline)) static void multiply_##name(                                         \
       const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \

@@ -4,7 +4,8 @@
 #define LEVEL(value) (uint8_t)((value) + WIDE_OFFSET)
 #include "codebooks.h"
 
-INLINE int has_codebook(format f) { return f >= IQ1_S; }
+// A macro, so that CUDA's templates can ask too.
+#define HAS_CODEBOOK(f) ((f) >= IQ1_S)
 
 INLINE vuint byte_of(slice s, int at, int index) {
   return word_at(s, at + index / 4 * 4) >> index % 4 * 8;

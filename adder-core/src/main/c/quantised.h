@@ -122,7 +122,7 @@ INLINE void multiply_few(format f, traits t, const uint8_t* block, word groups, 
   memset(sums, 0, tokens * PANEL * sizeof(float));
   for (word first = 0; first < groups; first += t.groups, block += t.bytes * PANEL) {
     const int8_group* own = x + group_index(INT8_CHUNK, first, 0, tokens);
-    if (has_codebook(f)) {
+    if (HAS_CODEBOOK(f)) {
       for (uint32_t g = 0; g < 8; g++) multiply_group(f, t, block, g, own + g, tokens, sums);
     } else {
       UNROLL for (int g = 0; g < t.groups; g++)
@@ -232,7 +232,7 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
     for (word at = 0; at < count; at += t.groups, block += t.bytes * PANEL) {
       for (int s = 0; s < SLICES; s++) {
         slice rows = {block, s * LANES};
-        if (has_codebook(f)) {
+        if (HAS_CODEBOOK(f)) {
           for (uint32_t g = 0; g < 8; g++) decode(f, rows, g, &tile[at + g][s]);
         } else {
           UNROLL for (int g = 0; g < t.groups; g++) decode(f, rows, g, &tile[at + g][s]);
@@ -255,7 +255,7 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
   __attribute__((noinline)) static void multiply_##name(                                         \
       const uint8_t* panel, word panels, word groups, const void* x, word tokens, float* sums) { \
     (void)panels;                                                                                \
-    if (tokens == 1 && !has_codebook(name))                                                      \
+    if (tokens == 1 && !HAS_CODEBOOK(name))                                                      \
       multiply_one(name, (traits){__VA_ARGS__}, panel, groups, x, sums);                         \
     else if (tokens <= MOST_TO_STREAM)                                                           \
       multiply_few(name, (traits){__VA_ARGS__}, panel, groups, x, tokens, sums);                 \

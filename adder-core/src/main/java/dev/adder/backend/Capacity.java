@@ -15,6 +15,7 @@ import dev.adder.program.Program;
  */
 public record Capacity(int context, int pages, int rows, int outputs, int states, int windowParts) {
   private static final int TEXTS_TO_ENCODE = 256;
+  private static final int ROWS_THROUGH_A_WINDOW = 2048;
 
   public Capacity(int context, int pages, int rows, int outputs) {
     this(context, pages, rows, outputs, 0);
@@ -49,6 +50,16 @@ public record Capacity(int context, int pages, int rows, int outputs, int states
         : Math.max(
             Math.max(outputs + program.block(), wanted),
             program.isCausal() ? 1 : program.maxPositions());
+  }
+
+  /**
+   * Returns the most rows that are worth a batch on a GPU. Each needs its window part at once, and
+   * only a mixture gains much from more.
+   */
+  public static int mostRows(Program program, int usual) {
+    return program.slidingWindow() > 0 && program.mixtures().isEmpty()
+        ? Math.min(usual, ROWS_THROUGH_A_WINDOW)
+        : usual;
   }
 
   /** Returns the most sequences in a batch. Each reads one state and writes another. */

@@ -1,5 +1,6 @@
 package dev.adder.backend;
 
+import dev.adder.tensor.Tensor;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Map;
@@ -38,6 +39,15 @@ public interface Runner extends AutoCloseable {
 
   /** Makes copies to and from some of {@link Batch#room}'s memory quicker, until it is closed. */
   default void pin(MemorySegment room) {}
+
+  /**
+   * Makes room for rows that pass between this program and others on its device.
+   *
+   * @param embedding the table of the tokens that go with them
+   */
+  default RowStore storeRows(int count, int width, Tensor embedding) {
+    return new HostRowStore(count, width, embedding);
+  }
 
   /** Runs the whole program for each row, adding keys and values to the rows' pages. */
   void run(Batch batch);
@@ -107,14 +117,19 @@ public interface Runner extends AutoCloseable {
 
   void writeState(int state, MemorySegment from);
 
-  /** Returns how many of the first pages have memory behind them. */
+  /** Returns how many window parts have memory behind them. */
+  default int backedWindowParts() {
+    return 0;
+  }
+
+  /** Returns how many of the first pages have memory behind their other part. */
   default int backedPages() {
     return 0;
   }
 
   /** Returns the memory that keys and values have taken. */
   default long cacheBytes() {
-    return backedPages() * pageBytes();
+    return backedPages() * (pageBytes() - windowBytes()) + backedWindowParts() * windowBytes();
   }
 
   /** Measures how many bytes a second the device can read, or returns zero if it has no way to. */

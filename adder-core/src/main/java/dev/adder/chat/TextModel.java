@@ -552,6 +552,7 @@ public final class TextModel implements PooledModel {
             sampling.maxTokens(),
             options.endless() && constraint == null ? Set.of() : profile.endTokens(),
             defaults.choice(sampling),
+            sampling.seed().isPresent(),
             defaults.penalties(sampling, tokens.length, options.bias()),
             constraint,
             options.alternatives(),

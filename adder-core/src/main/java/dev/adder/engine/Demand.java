@@ -1,6 +1,5 @@
 package dev.adder.engine;
 
-import dev.adder.Listener;
 import dev.adder.Settings;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Whisper;
@@ -19,13 +18,13 @@ import java.util.function.LongSupplier;
 public record Demand(long bytes, LongSupplier device) {
   private static final int USUAL_CONTEXT = 8192;
 
+  /** Returns the context that a program should have room for, beside others. */
+  static int context(Program program, Settings settings) {
+    return Math.min(program.maxPositions(), settings.context().orElse(USUAL_CONTEXT));
+  }
+
   public static Demand of(Path model, Settings settings) {
-    Settings silent =
-        settings.withListener(
-            new Listener() {
-              @Override
-              public void notice(String message) {}
-            });
+    Settings silent = Silence.of(settings);
     List<Backends.Target> targets = Backends.choose(silent);
     try (Checkpoint checkpoint = Checkpoint.open(model)) {
       boolean hears = Whisper.isOf(checkpoint);
@@ -33,7 +32,7 @@ public record Demand(long bytes, LongSupplier device) {
           hears
               ? new Whisper(checkpoint).programs()
               : List.of(new Precision(silent).programOf(checkpoint));
-      int context = hears ? Integer.MAX_VALUE : settings.context().orElse(USUAL_CONTEXT);
+
       long bytes =
           programs.stream()
               .mapToLong(
@@ -42,7 +41,7 @@ public record Demand(long bytes, LongSupplier device) {
                           .getLast()
                           .backend()
                           .footprint(program, silent)
-                          .bytes(Math.min(program.maxPositions(), context)))
+                          .bytes(hears ? program.maxPositions() : context(program, settings)))
               .sum();
       try (var sight = new Sight(checkpoint, silent)) {
         if (sight.sees())

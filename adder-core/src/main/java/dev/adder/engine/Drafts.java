@@ -2,7 +2,7 @@ package dev.adder.engine;
 
 import dev.adder.Settings;
 import dev.adder.Status;
-import dev.adder.backend.cpu.CpuBackend;
+import dev.adder.backend.reference.ReferenceBackend;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.MappedFile;
 import dev.adder.model.Config;
@@ -19,7 +19,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds the draft that the settings name, or that a model gets by default, and owns its files. */
 final class Drafts implements AutoCloseable {
-  private static final int USUAL_CONTEXT = 8192;
 
   private final Checkpoint own;
   private final Settings settings;
@@ -70,12 +69,20 @@ final class Drafts implements AutoCloseable {
     if (separateHead != null && Eagle3.isOf(separateHead))
       return Optional.of(Eagle3.of(separateHead, model, new Config(own).ownLayers()));
     if (separateHead != null || name.equals(Settings.DRAFT_MTP)) return Optional.of(mtp(model));
-    // Only the CPU gives the same bits whatever a step's rows.
+    // The reference has no speed to gain.
     if (!isDefault()
         || !Mtp.isIn(own)
-        || !targets.stream().allMatch(target -> target.backend() instanceof CpuBackend))
+        || targets.stream().anyMatch(target -> target.backend() instanceof ReferenceBackend))
       return Optional.empty();
     return Optional.of(mtp(model)).filter(head -> hasRoom(model, head, targets.getLast(), held));
+  }
+
+  /**
+   * Says whether answers that can be repeated must go without guesses. Only the CPU gives the same
+   * bits whatever a step's rows, and whoever names a draft accepts that.
+   */
+  boolean sparesRepeatableAnswers(List<Backends.Target> targets) {
+    return isDefault() && !targets.stream().allMatch(target -> target.backend().isHost());
   }
 
   List<MappedFile> headFiles() {
@@ -99,7 +106,7 @@ final class Drafts implements AutoCloseable {
   // A head that nobody asked for must not cost a usual context its memory, or experts theirs.
   private static boolean hasRoom(
       Program model, DraftHead head, Backends.Target target, Settings held) {
-    int context = held.context().orElse(Math.min(model.maxPositions(), USUAL_CONTEXT));
+    int context = Demand.context(model, held);
     return Stream.concat(Stream.of(model), head.programs().stream())
             .mapToLong(program -> target.backend().footprint(program, held).bytes(context))
             .sum()

@@ -523,7 +523,8 @@ public final class Engine implements AutoCloseable {
       drafter = loader.standaloneDrafter().orElse(null);
     Settings left = drafter == null ? held : drafter.leftOf(held);
     Runner runner = loader.load(left, notices);
-    if (drafter == null && runner instanceof TappedRunner tapped) drafter = new HeadDrafter(tapped);
+    if (drafter == null && runner instanceof TappedRunner tapped)
+      drafter = loader.headDrafter(tapped);
     PictureEncoder encoder = loader.pictureEncoder(left);
     pictures = encoder;
     // A draft's first check would otherwise wait for kernels.

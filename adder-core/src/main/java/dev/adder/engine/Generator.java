@@ -47,6 +47,7 @@ final class Generator {
   private final Optional<Speculator> speculator;
   private final FileWatch files;
   private final BooleanSupplier closed;
+  private boolean guessed;
 
   Generator(
       Loaded device,
@@ -161,10 +162,7 @@ final class Generator {
   }
 
   private boolean isSized(List<Scheduler.Slice> slices) {
-    return pooledRows == null
-        && speculator.isEmpty()
-        && device.runner().worksInTiles()
-        && isDecoding(slices);
+    return pooledRows == null && !guessed && device.runner().worksInTiles() && isDecoding(slices);
   }
 
   private boolean saveOne() {
@@ -187,6 +185,7 @@ final class Generator {
                             + slices.size(),
                         scheduler::reserveAhead))
             .orElse(Map.of());
+    guessed = !drafts.isEmpty();
     Batch batch = device.batch();
     batch.reset(
         () ->

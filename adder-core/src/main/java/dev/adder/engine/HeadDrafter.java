@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Guesses with a draft head, for all jobs at once. The head attends, so it must see every position;
- * but it catches up only when it is to guess, or when a page is full and others may share it.
+ * but it catches up only when it is to guess, when a page is full and others may share it, or when
+ * the store of streams is full.
  */
 final class HeadDrafter implements Drafter {
   /** The chances of the first guess, of the second and of later ones, until the text says more. */
@@ -25,20 +26,27 @@ final class HeadDrafter implements Drafter {
   private final TappedRunner model;
   private final HeadRunner head;
   private final double share;
+  private final boolean sparesRepeatable;
+  private final Set<Follower> followers = new LinkedHashSet<>();
   private final Set<Follower> moved = new LinkedHashSet<>();
   private final StepTimes times = new StepTimes(1);
 
-  HeadDrafter(TappedRunner model) {
+  /** Takes whether to make no guesses for answers that can be repeated. */
+  HeadDrafter(TappedRunner model, boolean sparesRepeatable) {
+    this.sparesRepeatable = sparesRepeatable;
     this.model = model;
     head = new HeadRunner(model);
     share =
         (double) model.head().layer().bytesRead(0)
             / model.stages.stream().mapToLong(stage -> stage.program().bytesRead(0)).sum();
+    model.beforeReuse(this::emptyStore);
   }
 
   @Override
   public Guesser open(Job job) {
-    return new Follower(job);
+    var follower = new Follower(job);
+    followers.add(follower);
+    return follower;
   }
 
   @Override
@@ -59,6 +67,15 @@ final class HeadDrafter implements Drafter {
     List<Follower> all = List.copyOf(moved);
     moved.clear();
     trying(all, () -> head.start(rows));
+  }
+
+  private void emptyStore() {
+    var rows = new ArrayList<HeadRunner.Row>();
+    for (Follower each : followers) {
+      each.keepBefore(each.job.sequence.length());
+      rows.addAll(each.take(each.streams.size(), null));
+    }
+    trying(List.copyOf(followers), () -> head.start(rows));
   }
 
   @Override
@@ -99,11 +116,11 @@ final class HeadDrafter implements Drafter {
     }
   }
 
-  /** Holds the streams of a job's latest positions, which the head has yet to see. */
+  /** Knows where the streams are of a job's latest positions, which the head has yet to see. */
   private final class Follower implements Guesser {
     private final Job job;
     private final List<HitRate> rates = Arrays.stream(EXPECTED).mapToObj(HitRate::new).toList();
-    private final List<float[]> streams = new ArrayList<>();
+    private final List<Integer> streams = new ArrayList<>();
     private int first;
     private int[] guesses = {};
     private int guessedAt;
@@ -120,7 +137,7 @@ final class HeadDrafter implements Drafter {
       keepBefore(position);
       if (first + streams.size() != position) streams.clear();
       first = position - streams.size();
-      for (int i = 0; i < count; i++) streams.add(model.tapped(firstRow + i));
+      for (int i = 0; i < count; i++) streams.add(model.placeOf(firstRow + i));
       moved.add(this);
     }
 
@@ -131,7 +148,8 @@ final class HeadDrafter implements Drafter {
       guesses = new int[0];
       guessedAt = job.count;
       boolean isReady = !failed && !streams.isEmpty() && first + streams.size() == job.count - 1;
-      return HitRate.chances(isReady ? most : 0, this::rate);
+      boolean isSpared = sparesRepeatable && job.task.isRepeatable();
+      return HitRate.chances(isReady && !isSpared ? most : 0, this::rate);
     }
 
     @Override
@@ -142,6 +160,7 @@ final class HeadDrafter implements Drafter {
     @Override
     public void close() {
       closed = true;
+      followers.remove(this);
     }
 
     private HitRate rate(int depth) {
@@ -158,11 +177,12 @@ final class HeadDrafter implements Drafter {
       for (int i = 0; i < count; i++, first++)
         rows.add(
             new HeadRunner.Row(
-                streams.removeFirst(),
+                streams.get(i),
                 job.tokens[Math.min(first + 1, job.count - 1)],
                 first,
                 job.sequence.pages(),
                 i == count - 1 ? ofLast : null));
+      streams.subList(0, rows.size()).clear();
       return rows;
     }
 
@@ -171,7 +191,7 @@ final class HeadDrafter implements Drafter {
       guesses = Arrays.copyOf(guesses, guesses.length + 1);
       guesses[guesses.length - 1] = guess.token();
       return new HeadRunner.Row(
-          guess.state(),
+          guess.place(),
           guess.token(),
           job.count - 2 + guesses.length,
           job.sequence.pages(),

@@ -62,13 +62,18 @@ record Loaded(
    * that helps.
    */
   boolean shrinksFor(Throwable failure) {
-    boolean helps =
-        failure instanceof AdderException e
-            && e.status() == Status.OUT_OF_MEMORY
-            && runner.backedPages() > 0
-            && runner.backedPages() < pages.size();
-    if (helps) pages.shrink(runner.backedPages());
-    return helps;
+    if (!(failure instanceof AdderException e && e.status() == Status.OUT_OF_MEMORY)) return false;
+    int backed = runner.pageBytes() > runner.windowBytes() ? runner.backedPages() : pages.size();
+    int parts = runner.backedWindowParts();
+    boolean hasFewerParts = parts > 0 && parts < pages.windows().size();
+    // Too few for a step to slide through, they must do for whole pages.
+    if (hasFewerParts && parts < Capacity.pagesSeen(program.slidingWindow(), capacity().rows()))
+      backed = Math.min(backed, parts);
+    if (backed == 0) return false;
+    boolean hasFewerPages = backed < pages.size();
+    if (hasFewerPages) pages.shrink(backed);
+    if (hasFewerParts) pages.windows().shrink(parts);
+    return hasFewerPages || hasFewerParts;
   }
 
   /** Brings a sequence to the first {@code count} tokens, and calls back after each chunk. */

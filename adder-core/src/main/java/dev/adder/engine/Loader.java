@@ -1,7 +1,5 @@
 package dev.adder.engine;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.adder.AdderException;
 import dev.adder.Settings;
 import dev.adder.backend.Runner;
@@ -22,7 +20,6 @@ import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /** Owns a checkpoint, rounds it if the settings ask, and puts its program on a device. */
 final class Loader implements AutoCloseable {
@@ -39,7 +36,7 @@ final class Loader implements AutoCloseable {
   // The checkpoint itself, or its rounded copy.
   private Checkpoint running;
   private volatile Program program;
-  private Backends.@Nullable Target device;
+  private List<Backends.Target> devices = List.of();
 
   Loader(Checkpoint checkpoint, Settings settings, UnaryOperator<Program> part) {
     this.checkpoint = checkpoint;
@@ -84,7 +81,7 @@ final class Loader implements AutoCloseable {
 
   /** Returns what encodes pictures beside the program, once that is loaded. */
   PictureEncoder pictureEncoder(Settings held) {
-    Backends.Target target = requireNonNull(device);
+    Backends.Target target = devices.getLast();
     long room =
         !sight.sees() || held.maxMemoryMb().isEmpty()
             ? Long.MAX_VALUE
@@ -121,6 +118,10 @@ final class Loader implements AutoCloseable {
     return drafts.standalone(program);
   }
 
+  Drafter headDrafter(TappedRunner runner) {
+    return new HeadDrafter(runner, drafts.sparesRepeatableAnswers(devices));
+  }
+
   /** Loads on the best device that takes the model. What a refused one said is dropped. */
   Runner load(Settings held, Deque<String> notices) {
     var refusals = new ArrayList<String>();
@@ -152,7 +153,7 @@ final class Loader implements AutoCloseable {
     // A rounded copy has no tower.
     if (sight.sees() && sight.files().isEmpty() && !running.files().equals(checkpoint.files()))
       files.alsoWatch(checkpoint.files());
-    device = targets.getLast();
+    devices = targets;
     program = programOf(running);
     adapters.checkUnchanged();
     Runner runner = place(targets, held);
@@ -173,7 +174,7 @@ final class Loader implements AutoCloseable {
       Optional<DraftHead> head = drafts.head(program, targets, held);
       if (head.isPresent()) {
         files.alsoWatch(drafts.headFiles());
-        return TappedRunner.load(program, head.get(), targets.getLast(), placement, held);
+        return TappedRunner.load(program, head.get(), targets, placement, held);
       }
     } catch (AdderException e) {
       if (!drafts.isDefault()) throw e;

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Guesses with a cheaper model, which draws with the job's own random numbers. */
 final class ModelDrafter implements Drafter {
-  private static final int USUAL_CONTEXT = 8192;
+
   private static final int MOST_PADDING = 1024;
   private static final int KEPT_SEQUENCES = 4;
   private static final double EXPECTED = 0.75;
@@ -56,7 +56,7 @@ final class ModelDrafter implements Drafter {
             "%s cannot draft for this model, since they do not share a vocabulary. Name a smaller"
                 + " model of the same family, or use --draft ngram.",
             name);
-      int context = Math.min(program.maxPositions(), settings.context().orElse(USUAL_CONTEXT));
+      int context = Demand.context(program, settings);
       megabytes =
           1
               + (Backends.choose(lossless)

@@ -5,8 +5,7 @@ final class StepTimes {
   // What a row beyond the measured ones is hoped to add, as a share of the smallest step.
   private static final double HOPED_ROW = 0.1;
   // A time may have been held up, as many are while Java compiles. So it sinks towards the hoped
-  // one
-  // until it is tried again: at first within a few steps, and more slowly each time that it holds.
+  // one until it is tried again: at first within a few steps, and more slowly each time it holds.
   private static final double FIRST_PATIENCE = 4;
   private static final double MOST_PATIENCE = 500;
   private static final double PATIENCE_GROWTH = 2.5;

@@ -1,107 +1,73 @@
 package dev.adder.engine;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-
-import dev.adder.Listener;
 import dev.adder.Settings;
-import dev.adder.Status;
-import dev.adder.backend.Backend;
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
-import dev.adder.backend.Footprint;
+import dev.adder.backend.RowStore;
 import dev.adder.backend.Runner;
-import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.program.Buffer;
 import dev.adder.program.DraftHead;
 import dev.adder.program.Program;
-import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiFunction;
 
 /**
- * Runs a model as its trunk and then its logits, so that every row's stream is at hand for a draft
- * head. The head is loaded beside them. It has its share of each page, so whatever caches a prompt
- * caches the head's keys and values too.
+ * Runs a model, and stores every row's streams for a draft head. The head is loaded beside it, and
+ * has its share of each page, so whatever caches a prompt caches the head's keys and values too.
  */
-final class TappedRunner extends PipelineRunner {
+final class TappedRunner extends JointRunner {
+  private static final int[] NO_INPUTS = {};
+
   private final DraftHead head;
-  private final Stage trunk;
-  private final Stage logits;
+  private final Runner model;
   private final Capacity capacity;
-  private final MemorySegment askingRows;
+  private final RowStore store;
+  private final RowStore.Port port;
+  private final int[] places;
+  private int nextPlace;
+  private Runnable beforeReuse = () -> {};
 
   private TappedRunner(DraftHead head, List<Program> programs, List<Runner> runners) {
-    super(programs, runners);
+    super(programs, runners, runners.getFirst());
     this.head = head;
-    trunk = stages.getFirst();
-    logits = stages.getLast();
-    Capacity least = super.capacity();
-    // Only the trunk takes a whole batch, such as all of a picture's rows, at once.
-    capacity =
-        new Capacity(
-            least.context(),
-            least.pages(),
-            trunk.runner().capacity().rows(),
-            least.outputs(),
-            least.states(),
-            least.windowParts());
-    askingRows = Batch.room(logits.program().inputRows().getFirst(), least.outputs());
+    model = runners.getFirst();
+    // Only the model takes a whole batch, such as all of a picture's rows, at once.
+    capacity = shared(model.capacity().rows());
+    places = new int[capacity.rows()];
+    int width =
+        programs.stream()
+            .mapToInt(program -> program.outputRows().stream().mapToInt(Buffer::width).sum())
+            .max()
+            .orElseThrow();
+    store = model.storeRows(firstSparePlace() + capacity.outputs(), width, head.embedding());
+    port = store.connect(programs.getFirst(), model, false);
   }
 
   /**
-   * Loads the head and the logits on one device.
+   * Loads the head on the last of some devices.
    *
-   * @param placement loads the trunk
+   * @param placement loads the model
    */
   static TappedRunner load(
       Program model,
       DraftHead head,
-      Backends.Target target,
+      List<Backends.Target> targets,
       BiFunction<Program, Settings, Runner> placement,
       Settings settings) {
-    Program trunk = head.trunkOf(model);
-    // The last matrix has a say in the type of keys and values, and answers must not change.
-    if (target.backend() instanceof CpuBackend && trunk.cacheType() != model.cacheType())
-      trunk = trunk.withRoundedCache(model.cacheType());
-    var programs = new ArrayList<>(head.programs());
-    programs.add(
-        model.segment(model.cuts().getLast(), model.steps().size()).withRoundedCache(null));
-    Settings left = leftBy(programs, trunk, target.backend(), settings);
-    Settings silent =
-        settings.withListener(
-            new Listener() {
-              @Override
-              public void notice(String message) {}
-            });
+    var programs = new ArrayList<>(List.of(head.tap(model)));
+    programs.addAll(head.programs());
+    List<Settings> shares = MemoryShares.of(programs, targets, settings);
     var runners = new ArrayList<Runner>();
     try {
-      for (Program program : programs) runners.add(target.load(program, silent));
-      runners.addFirst(placement.apply(trunk, left));
-      programs.addFirst(trunk);
+      for (int i = 1; i < programs.size(); i++)
+        runners.add(targets.getLast().load(programs.get(i), Silence.of(shares.get(i))));
+      runners.addFirst(placement.apply(programs.getFirst(), shares.getFirst()));
       return new TappedRunner(head, programs, runners);
     } catch (RuntimeException | Error e) {
       runners.forEach(Runner::close);
       throw e;
     }
-  }
-
-  // The others take their weights from a limit on memory, and their share of the pages.
-  private static Settings leftBy(
-      List<Program> others, Program trunk, Backend backend, Settings settings) {
-    if (settings.maxMemoryMb().isEmpty()) return settings;
-    List<Footprint> taken = others.stream().map(each -> backend.footprint(each, settings)).toList();
-    Footprint own = backend.footprint(trunk, settings);
-    long fixed = taken.stream().mapToLong(Footprint::fixedBytes).sum();
-    double page = taken.stream().mapToLong(Footprint::pageBytes).sum();
-    long left = (settings.maxMemoryMb().getAsLong() << 20) - fixed;
-    long forPages = Math.max(0, left - own.fixedBytes());
-    left -= (long) (forPages * page / (page + own.pageBytes() - own.windowBytes()));
-    if (left < own.fixedBytes() || left < 1 << 20)
-      throw Status.OUT_OF_MEMORY.error(
-          "The model and its draft head need more than --max-memory allows. Raise it, or use"
-              + " --draft ngram.");
-    return settings.withMaxMemoryMb(left >> 20);
   }
 
   DraftHead head() {
@@ -110,20 +76,36 @@ final class TappedRunner extends PipelineRunner {
 
   /** Returns the stages of {@link DraftHead#programs}. */
   List<Stage> headStages() {
-    return stages.subList(1, stages.size() - 1);
+    return stages.subList(1, stages.size());
   }
 
-  /** Returns the streams of one of the last batch's rows that the head needs, side by side. */
-  float[] tapped(int row) {
-    List<Buffer> streams = trunk.program().outputRows();
-    int first = streams.size() == 1 ? 0 : 1;
-    int width = streams.get(first).width();
-    float[] values = new float[(streams.size() - first) * width];
-    for (int i = first; i < streams.size(); i++) {
-      MemorySegment stream = streams.get(i).slice(trunk.results().get(i), row, 1);
-      MemorySegment.copy(stream, JAVA_FLOAT, 0, values, (i - first) * width, width);
+  RowStore store() {
+    return store;
+  }
+
+  /** Returns where the store has the streams of one of the last batch's rows. */
+  int placeOf(int row) {
+    return places[row];
+  }
+
+  /** Returns the first of the places that streams never take; there is one for each output. */
+  int firstSparePlace() {
+    return capacity.rows();
+  }
+
+  /** Names who must hear that the stored streams are about to be written over. */
+  void beforeReuse(Runnable listener) {
+    beforeReuse = listener;
+  }
+
+  @Override
+  public void run(Batch batch) {
+    if (nextPlace + batch.rows() > firstSparePlace()) {
+      beforeReuse.run();
+      nextPlace = 0;
     }
-    return values;
+    for (int row = 0; row < batch.rows(); row++) places[row] = nextPlace++;
+    port.run(batch, NO_INPUTS, places);
   }
 
   @Override
@@ -132,33 +114,37 @@ final class TappedRunner extends PipelineRunner {
   }
 
   @Override
-  public void run(Batch batch) {
-    trunk.batch().exchange(List.of(), trunk.results());
-    copyRows(batch, _ -> true, trunk);
-    trunk.runner().run(trunk.batch());
-    if (batch.outputs() == 0) return;
-    Buffer stream = trunk.program().outputRows().getFirst();
-    for (int output = 0; output < batch.outputs(); output++)
-      stream
-          .slice(askingRows, output, 1)
-          .copyFrom(stream.slice(trunk.results().getFirst(), batch.outputRow(output), 1));
-    logits.batch().exchange(List.of(askingRows), List.of());
-    copyRows(batch, row -> batch.outputOf(row) >= 0, logits);
-    logits.runner().run(logits.batch());
+  String label(Stage stage) {
+    return stage.equals(stages.getFirst()) ? "" : "draft head, ";
   }
 
   @Override
   public String description() {
-    return trunk.runner().description() + ", with a draft head";
+    return model.description() + ", with a draft head";
+  }
+
+  @Override
+  public double slowestRate() {
+    return model.slowestRate();
+  }
+
+  @Override
+  public boolean worksInTiles() {
+    return model.worksInTiles();
+  }
+
+  @Override
+  public boolean takesPictures() {
+    return model.takesPictures();
   }
 
   @Override
   public double measureBandwidth() {
-    return trunk.runner().measureBandwidth();
+    return model.measureBandwidth();
   }
 
   @Override
   public String pageLayout() {
-    return trunk.runner().pageLayout() + " with a head, in " + pageBytes();
+    return model.pageLayout() + " with a head, in " + pageBytes();
   }
 }

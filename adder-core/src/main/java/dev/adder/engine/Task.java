@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What to generate.
  *
+ * @param seeded whether the caller chose the seed
  * @param alternatives how many of the likeliest tokens to report with each log probability, or -1
  *     to report none
  * @param suppressed the tokens that the model's makers never let it write
@@ -19,6 +20,7 @@ public record Task(
     int maxTokens,
     Set<Integer> endTokens,
     Choice choice,
+    boolean seeded,
     Penalties penalties,
     @Nullable Constraint constraint,
     int alternatives,
@@ -32,6 +34,7 @@ public record Task(
         maxTokens,
         Set.of(),
         choice,
+        false,
         penalties,
         null,
         -1,
@@ -40,12 +43,18 @@ public record Task(
         Spans.NONE);
   }
 
+  /** Says whether the caller may expect the same answer again. */
+  boolean isRepeatable() {
+    return seeded || choice.isGreedy();
+  }
+
   static Task encoding(int[] tokens, Sharing sharing) {
     return new Task(
         tokens,
         0,
         Set.of(),
         new Choice(0, 0, 1, 0, 0),
+        false,
         new Penalties(1, 0, 0, 0, Map.of()),
         null,
         -1,

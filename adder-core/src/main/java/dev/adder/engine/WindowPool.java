@@ -2,6 +2,7 @@ package dev.adder.engine;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
+import dev.adder.backend.PageLayout;
 import java.util.BitSet;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -17,7 +18,7 @@ final class WindowPool {
   // How far a prompt may go back and still be cached, as when its last message is changed.
   private static final int TRAIL = 1024;
 
-  private final int size;
+  private int size;
   private final int window;
   private final IntConsumer dropper;
   private final LinkedHashSet<Integer> live = new LinkedHashSet<>();
@@ -30,10 +31,6 @@ final class WindowPool {
     this.dropper = dropper;
   }
 
-  static WindowPool none() {
-    return new WindowPool(0, 0, _ -> {});
-  }
-
   int size() {
     return size;
   }
@@ -44,7 +41,7 @@ final class WindowPool {
 
   /** Returns the first of a sequence's pages that the token at a position sees. */
   int firstSeen(int position) {
-    return Math.max(0, position + 1 - window) / Batch.PAGE;
+    return PageLayout.firstSeen(window, position);
   }
 
   /** Returns how many of some jobs, from the first on, can share a step of some rows. */
@@ -99,11 +96,18 @@ final class WindowPool {
 
   /** Drops the parts that a sequence has left far behind, but for those near its prompt's end. */
   void trim(Sequence sequence, int promptLength) {
-    for (int i = 0; size > 0 && i < firstSeen(sequence.length() - TRAIL); i++) {
+    int trail = sequence.length() < promptLength ? 0 : TRAIL;
+    for (int i = 0; size > 0 && i < firstSeen(sequence.length() - trail); i++) {
       int page = sequence.pages()[i];
       boolean endsPrompt = i >= firstSeen(promptLength - TRAIL) && i * Batch.PAGE < promptLength;
       if (!endsPrompt && !lasting.get(page) && !pinned.get(page)) drop(page);
     }
+  }
+
+  /** Makes do with fewer parts, and loses those used longest ago. */
+  void shrink(int parts) {
+    size = parts;
+    while (live.size() > size) drop(live.getFirst());
   }
 
   void drop(int page) {

@@ -1,11 +1,10 @@
 package dev.adder.model;
 
-import dev.adder.AdderException;
-import dev.adder.Status;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.Metadata;
 import dev.adder.program.DraftHead;
 import dev.adder.program.Heads;
+import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Step;
@@ -23,6 +22,9 @@ import java.util.stream.IntStream;
 public final class Eagle3 {
   private static final String LAYER = "transformer_layer_config";
   private static final String DEPTHS = "eagle_aux_hidden_state_layer_ids";
+
+  private static final int COMPARED_TOKEN = 100;
+  private static final double LEAST_LIKENESS = 0.9;
 
   private Eagle3() {}
 
@@ -44,37 +46,54 @@ public final class Eagle3 {
     var stored = new StoredTensors(checkpoint);
     var weights = new Weights(config, stored, UnaryOperator.identity());
     int width = config.hidden();
+    List<Integer> possible = model.cuts();
     List<Integer> cuts =
         depths(keys, layers).stream()
-            .map(depth -> cutBefore(depth, model).orElseThrow(() -> ofAnotherModel(checkpoint)))
+            .map(
+                depth ->
+                    firstStep(depth, model)
+                        .flatMap(
+                            first ->
+                                possible.stream().filter(cut -> cut <= first).max(Integer::compare))
+                        .orElseThrow(() -> DraftHead.ofAnotherModel(checkpoint.path())))
             .sorted()
             .toList();
-    Tensor embedding =
-        stored.has("embed_tokens.weight")
-            ? stored.get("embed_tokens.weight", StoredTensors.ANY, width)
-            : model.stepsOf(Step.Embed.class).getFirst().tokens();
+    Tensor embedding = embedding(stored, width, model);
     if (!stored.hasColumns("fc.weight", cuts.size() * model.hiddenSize())
         || embedding.columns() != width
-        || embedding.rows() < model.tokens()) throw ofAnotherModel(checkpoint);
+        || embedding.rows() < model.tokens()) throw DraftHead.ofAnotherModel(checkpoint.path());
     String at = stored.has("midlayer.hidden_norm.weight") ? "midlayer." : "layers.0.";
     Tensor head = stored.get("lm_head.weight", StoredTensors.ANY, width);
     return new DraftHead(
-        layer(config, weights, at, head, model.maxPositions()),
+        layer(
+            config,
+            weights,
+            at,
+            head,
+            keys.flag("norm_before_residual", false),
+            model.maxPositions()),
         embedding,
-        weights.norm(at + "input_layernorm", width),
-        weights.norm(at + "hidden_norm", width),
         new DraftHead.Fused(
-            cuts,
-            fusion(weights, cuts.size() * model.hiddenSize(), width, model.maxPositions()),
-            keys.flag("norm_before_residual", false)),
+            cuts, fusion(weights, cuts.size() * model.hiddenSize(), width, model.maxPositions())),
         tokens(stored, head.rows(), model.tokens()));
   }
 
-  static AdderException ofAnotherModel(Checkpoint head) {
-    return Status.INVALID_ARGUMENT.error(
-        "%s is a draft head for another model. Name the one that was trained for this, or use"
-            + " --draft ngram.",
-        head.path());
+  // A head's own table is mostly a copy of the model's, which a device has already.
+  private static Tensor embedding(StoredTensors stored, int width, Program model) {
+    Tensor models = model.stepsOf(Step.Embed.class).getFirst().tokens();
+    if (!stored.has("embed_tokens.weight")) return models;
+    Tensor own = stored.get("embed_tokens.weight", StoredTensors.ANY, width);
+    if (own.columns() != models.columns() || own.rows() != models.rows()) return own;
+    int token = Math.min(COMPARED_TOKEN, own.rows() - 1);
+    float[] first = own.slice(token, 1).values();
+    float[] second = models.slice(token, 1).values();
+    return dot(first, second) > LEAST_LIKENESS * Math.sqrt(dot(first, first) * dot(second, second))
+        ? models
+        : own;
+  }
+
+  private static double dot(float[] first, float[] second) {
+    return IntStream.range(0, first.length).mapToDouble(i -> first[i] * second[i]).sum();
   }
 
   // Where they are in eagle_config, they name the layers whose outputs are meant.
@@ -86,7 +105,7 @@ public final class Eagle3 {
         : stated.stream().map(id -> Math.clamp(id, -2, layers) + (nested ? 1 : 0)).toList();
   }
 
-  private static Optional<Integer> cutBefore(int layer, Program model) {
+  private static Optional<Integer> firstStep(int layer, Program model) {
     return IntStream.range(0, model.steps().size())
         .filter(
             step ->
@@ -94,8 +113,7 @@ public final class Eagle3 {
                     && model.steps().get(step).tensors().stream()
                         .anyMatch(tensor -> GgufNames.layer(tensor.storedName()) == layer))
         .boxed()
-        .findFirst()
-        .flatMap(first -> model.cuts().stream().filter(cut -> cut <= first).max(Integer::compare));
+        .findFirst();
   }
 
   private static Program fusion(Weights weights, int inputs, int width, int maxPositions) {
@@ -110,7 +128,12 @@ public final class Eagle3 {
   }
 
   private static Program layer(
-      Config config, Weights weights, String at, Tensor head, int maxPositions) {
+      Config config,
+      Weights weights,
+      String at,
+      Tensor head,
+      boolean normsResidual,
+      int maxPositions) {
     int width = config.hidden();
     Heads heads = config.heads(0);
     int queries = heads.queries() * heads.size();
@@ -131,8 +154,12 @@ public final class Eagle3 {
             at + "mlp.down_proj",
             config.activation("silu"));
     var program = Program.builder();
-    var joined = program.input(2 * width);
-    var x = program.input(width).plus(joined.plain().attend(attention, Rotaries.of(config, null)));
+    Norm stateNorm = weights.norm(at + "hidden_norm", width);
+    var joined =
+        program.input(2 * width).normHalves(weights.norm(at + "input_layernorm", width), stateNorm);
+    var x = program.input(width);
+    if (normsResidual) x = x.norm(stateNorm).asResidual();
+    x = x.plus(joined.plain().attend(attention, Rotaries.of(config, null)));
     x =
         x.plus(
             x.norm(weights.norm(at + "post_attention_layernorm", width)).feedForward(feedForward));
@@ -143,7 +170,8 @@ public final class Eagle3 {
   private static IntUnaryOperator tokens(StoredTensors stored, int own, int all) {
     float[] offsets = stored.has("d2t") ? stored.get("d2t", 1, own).values() : new float[own];
     for (int i = 0; i < own; i++) {
-      if (!(offsets[i] >= -i && offsets[i] < all - i)) throw ofAnotherModel(stored.checkpoint());
+      if (!(offsets[i] >= -i && offsets[i] < all - i))
+        throw DraftHead.ofAnotherModel(stored.checkpoint().path());
     }
     return i -> i + (int) offsets[i];
   }

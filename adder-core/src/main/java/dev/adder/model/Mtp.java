@@ -73,11 +73,12 @@ public final class Mtp {
     int width = config.hidden();
     Norm modelsNorm = model.linears().getLast().norm();
     if (modelsNorm == null || modelsNorm.weight().columns() != width)
-      throw Eagle3.ofAnotherModel(checkpoint);
+      throw DraftHead.ofAnotherModel(checkpoint.path());
     var program = Program.builder();
     var joined =
         program
             .input(2 * width)
+            .normHalves(weights.norm(names.tokenNorm, width), weights.norm(names.stateNorm, width))
             .plain()
             .project(weights.projection(names.projection, width, 2 * width));
     var state =
@@ -96,8 +97,6 @@ public final class Mtp {
     return new DraftHead(
         layer,
         model.stepsOf(Step.Embed.class).getFirst().tokens(),
-        weights.norm(names.tokenNorm, width),
-        weights.norm(names.stateNorm, width),
         new DraftHead.LastLayer(modelsNorm),
         IntUnaryOperator.identity());
   }

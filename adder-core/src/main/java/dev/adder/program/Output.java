@@ -7,8 +7,11 @@ public sealed interface Output {
   /** The last step's scores for the next token, only for the rows that ask. */
   record Logits(Buffer buffer) implements Output {}
 
-  /** A buffer's values for every row. */
+  /** A buffer's values for every row; but beside logits, only for the rows that ask for those. */
   record Rows(Buffer buffer) implements Output {}
+
+  /** A buffer's values for every row, beside logits. The last step must not read it. */
+  record Tap(Buffer buffer) implements Output {}
 
   /**
    * Rows that a job reads one vector or score from. A back end may leave out those that it does not

@@ -3,6 +3,7 @@ package dev.adder.program;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -37,10 +38,7 @@ public record Program(
     return new Program(inputs, steps, outputs, most, roundedCache);
   }
 
-  /**
-   * Returns the program with more outputs. Beside logits, they are only given for the rows that ask
-   * for those.
-   */
+  /** Returns the program with more outputs of rows. */
   public Program alsoGiving(List<Buffer> more) {
     return new Program(
         inputs,
@@ -86,6 +84,11 @@ public record Program(
   /** Returns the buffers that are read after the last step. */
   public List<Buffer> outputRows() {
     return outputs.stream().skip(givesLogits() ? 1 : 0).map(Output::buffer).toList();
+  }
+
+  /** Returns those of them that are given for every row, beside logits. */
+  public List<Buffer> taps() {
+    return outputs.stream().filter(Output.Tap.class::isInstance).map(Output::buffer).toList();
   }
 
   /** Returns the width of the residual stream. */
@@ -141,9 +144,10 @@ public record Program(
    * A window of one only fills a slot for another program.
    */
   public List<Step.Attention> slidingSlots() {
+    if (stateBytes() > 0) return List.of();
     return slots().stream()
         .filter(step -> step.heads().causal() && step.heads().window() > 1)
-        .filter(step -> step.heads().window() != Heads.NO_WINDOW && stateBytes() == 0)
+        .filter(step -> step.heads().window() != Heads.NO_WINDOW)
         .toList();
   }
 
@@ -269,7 +273,13 @@ public record Program(
 
   /** Returns the last step that is needed for a row which asks for no logits. */
   public int lastStepOfAllRows() {
-    return givesLogits() ? lastMixingStep() : steps.size() - 1;
+    if (!givesLogits()) return steps.size() - 1;
+    List<Buffer> taps = taps();
+    int index = steps.size() - 1;
+    while (index > 0
+        && !steps.get(index).mixesRows()
+        && Collections.disjoint(steps.get(index).writes(), taps)) index--;
+    return index;
   }
 
   /** Returns the last step in which a row's result depends on other rows. */

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -257,6 +258,22 @@ public final class ProgramBuilder {
     /** Adds other values after normalising them, and scales the sum, in place. */
     public Residual plus(Residual other, Norm norm, float scale) {
       steps.add(new Step.Elementwise(other.buffer, norm, scale, 0, buffer));
+      return this;
+    }
+
+    /** Normalises each half by itself, in place, with two RMS norms that differ only in weights. */
+    public Residual normHalves(Norm first, Norm second) {
+      int half = buffer.width() / 2;
+      Tensor weights =
+          Tensor.computed(
+              first.weight().name(),
+              buffer.width(),
+              () -> {
+                float[] both = Arrays.copyOf(first.weight().values(), 2 * half);
+                System.arraycopy(second.weight().values(), 0, both, half, half);
+                return both;
+              });
+      steps.add(new Step.Elementwise(buffer, Norm.rms(weights, first.epsilon()), 1, half, buffer));
       return this;
     }
 

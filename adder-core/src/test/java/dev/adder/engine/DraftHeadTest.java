@@ -7,11 +7,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Choice;
-import dev.adder.backend.Sampler;
 import dev.adder.chat.Message;
 import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
-import dev.adder.io.Metadata;
 import dev.adder.testing.Fixtures;
 import dev.adder.testing.Sights;
 import java.io.ByteArrayInputStream;
@@ -19,19 +17,12 @@ import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
-import java.nio.FloatBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayDeque;
 import java.util.Arrays;
-import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
-import java.util.Optional;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -43,8 +34,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class DraftHeadTest {
   private static final Path FOLDER = Fixtures.DRAFTS;
   private static final Choice GREEDY = new Choice(0, 0, 1, 0, 0);
-  private static final int PROMPT = 55;
-  private static final int ANSWER = 20;
+
   private static final int DEPTH = 3;
 
   private final Settings settings =
@@ -62,72 +52,6 @@ class DraftHeadTest {
 
   private static Task greedy(int prompt, int answer) {
     return Task.plain(Arrays.copyOf(Fixtures.IDS, prompt), answer, GREEDY, Penalties.NONE);
-  }
-
-  /**
-   * Checks each draft against the oracle, and then passes on one that is right up to some point.
-   */
-  private static final class Checking implements Drafter {
-    private final TappedRunner runner;
-    private final HeadDrafter head;
-    private final List<Long> answer;
-    private final List<Long> tokens;
-    private final FloatBuffer expected;
-    private final Map<Guesser, Job> jobs = new HashMap<>();
-    private int checked;
-
-    Checking(TappedRunner runner, String name) throws IOException {
-      this.runner = runner;
-      head = new HeadDrafter(runner);
-      Metadata facts = Metadata.read(FOLDER.resolve(name + ".json"));
-      answer = facts.list("answer", Long.class);
-      tokens = facts.list("tokens", Long.class);
-      expected =
-          ByteBuffer.wrap(Files.readAllBytes(FOLDER.resolve(name + ".logits")))
-              .order(ByteOrder.LITTLE_ENDIAN)
-              .asFloatBuffer();
-    }
-
-    @Override
-    public Guesser open(Job job) {
-      Guesser guesser = head.open(job);
-      jobs.put(guesser, job);
-      return guesser;
-    }
-
-    @Override
-    public void catchUp() {
-      head.catchUp();
-    }
-
-    @Override
-    public Map<Guesser, int[]> guess(Map<Guesser, Integer> counts) {
-      var made = new HashMap<Guesser, int[]>();
-      counts.forEach(
-          (guesser, count) -> {
-            int done = jobs.get(guesser).count - PROMPT;
-            // Some steps go without, so that the head has more to catch up on.
-            int depth = Math.min(count, done % (DEPTH + 1));
-            if (depth > 0) check(guesser.guess(depth), done);
-            made.put(
-                guesser,
-                IntStream.range(done, done + depth)
-                    .map(i -> i % 3 == 0 ? 0 : answer.get(i).intValue())
-                    .toArray());
-          });
-      return made;
-    }
-
-    private void check(int[] guesses, int done) {
-      float[] wanted = new float[tokens.size()];
-      float[] found = new float[wanted.length];
-      expected.get(((done - 1) * DEPTH + guesses.length - 1) * wanted.length, wanted);
-      runner.headStages().getLast().runner().logits(0, found);
-      assertThat(Fixtures.worstError(List.of(found), List.of(wanted))).isLessThan(1e-3);
-      assertThat(guesses[guesses.length - 1])
-          .isEqualTo(tokens.get(new Sampler().pick(wanted, GREEDY, 0)).intValue());
-      checked++;
-    }
   }
 
   @ParameterizedTest
@@ -162,38 +86,39 @@ class DraftHeadTest {
 
   private static void checkAlongAnAnswer(Path model, Settings settings, String oracle)
       throws IOException {
-    try (var loader = new Loader(Checkpoint.open(model), settings, UnaryOperator.identity())) {
-      assertThat(loader.standaloneDrafter()).isEmpty();
-      try (var runner = (TappedRunner) loader.load(settings, new ArrayDeque<>())) {
-        var drafter = new Checking(runner, oracle);
-        var generator =
-            new Generator(
-                Loaded.of(loader.program(), runner, settings),
-                1,
-                Optional.empty(),
-                Optional.of(new Speculator(drafter, runner.capacity())),
-                loader.pictureEncoder(settings),
-                loader.files(),
-                () -> false);
-        generator.alwaysGuess(DEPTH);
-        int[] all =
-            IntStream.concat(
-                    Arrays.stream(Fixtures.IDS, 0, PROMPT),
-                    drafter.answer.stream().mapToInt(Long::intValue))
-                .toArray();
-        for (int[] range : new int[][] {{PROMPT, PROMPT + 15}, {PROMPT + 11, PROMPT + ANSWER}}) {
-          Task task =
-              Task.plain(Arrays.copyOf(all, range[0]), range[1] - range[0], GREEDY, Penalties.NONE);
-          var job = new Job(task, null, _ -> {}, Adapter.NONE);
-          generator.scheduler().add(job);
-          while (!generator.scheduler().jobs().isEmpty()) generator.step();
-          assertThat(SpeculationTest.read(job))
-              .isEqualTo(Arrays.stream(all, range[0], range[1]).boxed().toList());
-          assertThat(job.acceptedGuesses.get()).isPositive();
-          assertThat(job.cachedTokens()).isEqualTo(range[0] / 64 * 64);
-        }
-        assertThat(drafter.checked).isGreaterThan(5);
+    HeadOracle.checkAlongAnAnswer(Checkpoint.open(model), settings, oracle, 1e-3);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"glm4moe, mtp", "llama, eagle3"})
+  void guessesAreTheSameWhereverTheStoreOfStreamsStartsAgain(String model, String draft) {
+    var accepted = new HashSet<Integer>();
+    Task task = Task.plain(new int[] {1, 2}, 110, new Choice(2, 0, 1, 0, 7), Penalties.NONE);
+    try (var engine = engine(model, drafting(draft).withContext(128))) {
+      engine.alwaysGuess(2);
+      // A batch has no more rows than the context, so each answer fills the store at other steps.
+      for (int round = 0; round < 5; round++) {
+        Job job = engine.start(task, null);
+        SpeculationTest.read(job);
+        accepted.add(job.acceptedGuesses.get());
       }
+    }
+    assertThat(accepted).singleElement().isNotEqualTo(0);
+  }
+
+  @Test
+  void aModelAndItsHeadShareALimitOnMemoryByTheirPages() {
+    Checkpoint file = Checkpoint.open(FOLDER.resolve("glm4moe"));
+    try (var engine =
+        new Engine(
+            file.with(file.metadata().with("max_position_embeddings", 1L << 20)),
+            drafting("mtp").withMaxMemoryMb(12))) {
+      engine.load();
+
+      long layers = engine.program().slots().size();
+      assertThat(
+              engine.context() * engine.program().cacheBytesPerPosition() * (layers + 1) / layers)
+          .isBetween(6L << 20, 12L << 20);
     }
   }
 

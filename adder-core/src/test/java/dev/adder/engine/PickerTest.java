@@ -129,6 +129,7 @@ class PickerTest {
             TOKENS,
             Set.of(),
             new Choice(1, topK, 1, 0, 7),
+            false,
             new Penalties(1.2f, 0.5f, 0.1f, 2, Map.of(4, 3f)),
             constraint,
             alternatives,

@@ -3,17 +3,20 @@ package dev.adder.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.adder.Settings;
+import dev.adder.backend.Capacity;
+import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.format.Checkpoint;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Windows;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
+import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
@@ -29,24 +32,8 @@ class WindowPagesTest {
   private final Settings settings =
       Fixtures.quiet().withDevice("cpu").withThreads(1).withPrefixDiskMb(0);
 
-  // Five layers in six slide, over a window that spans pages.
-  private static Checkpoint open(String model, long window) {
-    Checkpoint file = Checkpoint.open(Fixtures.MODELS.resolve(model + ".gguf"));
-    return new Checkpoint(
-        file.path(),
-        file.kind(),
-        file.metadata()
-            .with(model + ".context_length", 32768L)
-            .with(model + ".attention.sliding_window", window),
-        file.tensors(),
-        Map.of(),
-        file.sidecars(),
-        file.files(),
-        file.mapping());
-  }
-
   private static Engine engine(Settings settings) {
-    return new Engine(open("gemma3", 150), settings);
+    return new Engine(Windows.gemma3(150), settings);
   }
 
   private static Task task(int shared, int own, int seed, int answer) {
@@ -75,7 +62,7 @@ class WindowPagesTest {
 
   @Test
   void gemmaAtItsFullContextTakesAQuarterOfTheMemoryAtMost() {
-    try (var engine = new Engine(open("gemma3", 1024), settings)) {
+    try (var engine = new Engine(Windows.gemma3(1024), settings)) {
       SpeculationTest.read(engine.start(task(0, 32700, 1, 60), null));
       long whole = 512 * new CpuBackend().footprint(engine.program(), settings).pageBytes();
       assertThat(engine.heldBytes() - engine.program().weightBytes())
@@ -169,6 +156,31 @@ class WindowPagesTest {
       }
     }
     assertThat(answers).hasSize(1);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"60, 512, 60", "9, 9, 9", "0, 512, 512"})
+  void whereOthersHaveTakenTheMemoryThePartsThatThereAreMustDo(int backed, int pages, int parts) {
+    var runner =
+        (Runner)
+            Proxy.newProxyInstance(
+                getClass().getClassLoader(),
+                new Class<?>[] {Runner.class},
+                (_, method, _) ->
+                    switch (method.getName()) {
+                      case "capacity" -> new Capacity(32768, 512, 512, 8, 0, 512);
+                      case "pageBytes", "windowBytes" -> 4096L;
+                      case "slowestRate" -> 1.0;
+                      case "backedWindowParts" -> backed;
+                      default -> null;
+                    });
+    try (var engine = engine(settings)) {
+      var device = Loaded.of(engine.program(), runner, settings);
+      assertThat(device.shrinksFor(Loaded.noRoom())).isEqualTo(backed > 0);
+      assertThat(List.of(device.pages().size(), device.pages().windows().size()))
+          .containsExactly(pages, parts);
+      assertThat(device.shrinksFor(Loaded.noRoom())).isFalse();
+    }
   }
 
   @ParameterizedTest

@@ -12,12 +12,10 @@ import dev.adder.backend.Runner;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.backend.reference.ReferenceBackend;
 import dev.adder.chat.TextModel;
-import dev.adder.engine.Answers;
 import dev.adder.engine.Backends;
-import dev.adder.engine.Engine;
+import dev.adder.engine.HeadOracle;
 import dev.adder.engine.Placement;
 import dev.adder.format.Checkpoint;
-import dev.adder.io.Metadata;
 import dev.adder.job.Sharing;
 import dev.adder.model.AdapterFile;
 import dev.adder.model.Architecture;
@@ -110,6 +108,8 @@ public abstract class Conformance {
           "nemotronh");
 
   private static final List<String> OTHERS = List.of("phi4", "phi4.gguf", "fp8");
+
+  private static final double HALVES_TOLERANCE = 0.02;
 
   protected abstract Backend backend();
 
@@ -657,29 +657,55 @@ public abstract class Conformance {
   }
 
   @TestFactory
-  public Stream<DynamicTest> aDraftHeadRunsBesideItsModel() {
+  public Stream<DynamicTest> droppedWindowPartsServeOtherPages() {
     return onEachDevice(
-        List.of("qwen35", "llama"),
-        (device, name) -> {
-          assumeTrue(
-              Backends.all().stream().anyMatch(each -> each.device().name().equals(device.name())),
-              "skipped: an engine cannot name an emulated device");
-          String draft =
-              name.equals("llama") ? Fixtures.DRAFTS.resolve("eagle3").toString() : "mtp";
-          Settings settings =
-              Fixtures.quiet().withDevice(device.name()).withThreads(threads()).withContext(128);
-          List<Long> answer =
-              Metadata.read(
-                      Fixtures.DRAFTS.resolve((name.equals("llama") ? "eagle3" : name) + ".json"))
-                  .list("answer", Long.class);
-          try (var engine =
-              new Engine(
-                  Checkpoint.open(Fixtures.DRAFTS.resolve(name)), settings.withDraft(draft))) {
-            engine.alwaysGuess(2);
-            assertThat(Answers.greedy(engine, Arrays.copyOf(Fixtures.IDS, 55), 5))
-                .isEqualTo(answer.stream().limit(5).map(Long::intValue).toList());
+        List.of(WeightFormat.F32, WeightFormat.F16),
+        (device, format) -> {
+          assumeAnEngineCanName(device);
+          Settings settings = Fixtures.quiet().withThreads(threads()).withContext(1024);
+          var reference = new ReferenceBackend();
+          try (Checkpoint checkpoint = Windows.gemma3(100)) {
+            Program program =
+                Architecture.programOf(Fixtures.rounded(checkpoint, format), matrix -> matrix);
+            try (Runner dropping = backend().load(program, device, settings);
+                Runner keeping =
+                    reference.load(program, reference.devices().getFirst(), settings)) {
+              assertThat(
+                      Fixtures.worstError(
+                          Windows.slide(dropping, program), Windows.slide(keeping, program)))
+                  .isLessThan(format == WeightFormat.F32 ? fp32Tolerance() : HALVES_TOLERANCE);
+            }
           }
         });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> aDraftHeadGivesItsOraclesLogits() {
+    return onEachDevice(
+        List.of("qwen35", "llama", "deepseek3", "qwen35 F16", "llama F16"),
+        (device, name) -> {
+          assumeAnEngineCanName(device);
+          assumeTrue(fillsPages() || !name.matches("deepseek3|.* F16"), "skipped: only on a GPU");
+          String model = name.replace(" F16", "");
+          boolean isMtp = !model.equals("llama");
+          HeadOracle.checkAlongAnAnswer(
+              Fixtures.rounded(
+                  Checkpoint.open(Fixtures.DRAFTS.resolve(model)),
+                  name.equals(model) ? WeightFormat.F32 : WeightFormat.F16),
+              Fixtures.quiet()
+                  .withDevice(device.name())
+                  .withThreads(threads())
+                  .withContext(128)
+                  .withDraft(isMtp ? "mtp" : Fixtures.DRAFTS.resolve("eagle3").toString()),
+              isMtp ? model : "eagle3",
+              name.equals(model) ? Math.max(1e-3, fp32Tolerance()) : HALVES_TOLERANCE);
+        });
+  }
+
+  private static void assumeAnEngineCanName(Device device) {
+    assumeTrue(
+        Backends.all().stream().anyMatch(each -> each.device().name().equals(device.name())),
+        "skipped: an engine cannot name an emulated device");
   }
 
   @TestFactory

@@ -10,6 +10,9 @@ import dev.adder.backend.Draw;
 import dev.adder.backend.Runner;
 import dev.adder.backend.Sampler;
 import dev.adder.backend.cpu.CpuBackend;
+import dev.adder.engine.Engine;
+import dev.adder.engine.HeadOracle;
+import dev.adder.engine.Sequence;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
@@ -125,6 +128,44 @@ public abstract class GpuConformance extends Conformance {
     for (int at = 0; at < rows; at++) batch.add(LONG_TEXT[at], at, pages, true);
     runner.run(batch);
     return Runs.outputs(runner, batch, program);
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> aHeadIsTheDefaultButMakesNoGuessForARepeatableAnswer() {
+    return onEachDevice(
+        List.of(WeightFormat.F16),
+        (device, format) -> {
+          assumeTrue(fillsPages(), "skipped: too long for an emulator");
+          HeadOracle.checkDefaults(
+              () ->
+                  Fixtures.rounded(Checkpoint.open(Fixtures.DRAFTS.resolve("qwen35.gguf")), format),
+              Fixtures.quiet().withDevice(device.name()).withPrefixDiskMb(0));
+        });
+  }
+
+  @TestFactory
+  public Stream<DynamicTest> anEngineSlidesThroughALongTextAsOnTheCpu() {
+    return onEachDevice(
+        List.of(100, 2500),
+        (device, step) -> {
+          assumeTrue(fillsPages(), "skipped: too long for an emulator");
+          int[] text = new SplittableRandom(1).ints(5000, 0, 100).toArray();
+          var logits = new ArrayList<List<float[]>>();
+          for (String name : List.of(device.name(), "cpu")) {
+            try (var engine =
+                new Engine(
+                    Fixtures.rounded(Windows.gemma3(150), WeightFormat.F16),
+                    Fixtures.quiet().withDevice(name).withThreads(2))) {
+              var sequence = new Sequence();
+              var rows = new ArrayList<float[]>();
+              for (int end = step; end <= text.length; end += step)
+                engine.evaluate(
+                    sequence, text, end, end - 2, () -> false, row -> rows.add(row.clone()));
+              logits.add(rows);
+            }
+          }
+          assertThat(Fixtures.worstError(logits.getFirst(), logits.getLast())).isLessThan(0.04);
+        });
   }
 
   @TestFactory

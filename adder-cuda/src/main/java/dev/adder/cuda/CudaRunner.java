@@ -11,9 +11,11 @@ import dev.adder.backend.Capacity;
 import dev.adder.backend.Drawn;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
+import dev.adder.backend.RowStore;
 import dev.adder.backend.Runner;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
+import dev.adder.tensor.Tensor;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -92,10 +94,11 @@ final class CudaRunner implements Runner {
                 (long) settings.context().orElse(program.maxPositions())
                     * settings.parallel().orElse(program.isCausal() ? 1 : outputs),
                 fewest,
-                Math.max(fewest, causal ? ROWS : ROWS_TO_ENCODE));
+                Math.max(fewest, causal ? Capacity.mostRows(program, ROWS) : ROWS_TO_ENCODE));
     while (plan != null
         && rows >= 2 * fewest
-        && (plan.bytes(rows) > (budget.room() - fixed) / 5
+        && (plan.bytes(rows) + rows / Batch.PAGE * layout.pages().windowBytes()
+                > (budget.room() - fixed) / 5
             || footprint(layout, plan, rows, outputs, settings).bytes(settings.context().orElse(0))
                 > budget.room())) rows /= 2;
     capacity = budget.fit(program, footprint(layout, plan, rows, outputs, settings), rows, outputs);
@@ -156,14 +159,16 @@ final class CudaRunner implements Runner {
 
   private static Footprint footprint(
       Layout layout, @Nullable StepPlan plan, int rows, int outputs, Settings settings) {
-    return new Footprint(
-        layout.bytes()
-            + MemoryBudget.leastStateBytes(layout.program(), settings)
-            + logitsBytes(layout.program(), outputs)
-            + layout.pageBytes()
-            + UNPLANNED_BYTES
-            + (plan == null ? 0 : plan.bytes(rows)),
-        layout.pageBytes());
+    return layout
+        .pages()
+        .footprint(
+            layout.bytes()
+                + MemoryBudget.leastStateBytes(layout.program(), settings)
+                + logitsBytes(layout.program(), outputs)
+                + layout.pages().pageBytes()
+                + UNPLANNED_BYTES
+                + (plan == null ? 0 : plan.bytes(rows)),
+            rows);
   }
 
   private static long logitsBytes(Program program, int outputs) {
@@ -174,7 +179,8 @@ final class CudaRunner implements Runner {
     Program program = layout.program();
     long spare =
         budget.room() - leastFootprint(program, settings).bytes(settings.context().orElse(0));
-    long each = layout.pageBytes() * (POSITIONS_AN_OUTPUT / Batch.PAGE) + logitsBytes(program, 1);
+    long each =
+        layout.pages().pageBytes() * (POSITIONS_AN_OUTPUT / Batch.PAGE) + logitsBytes(program, 1);
     boolean chooses =
         settings.parallel().isEmpty() && !settings.exact() && program.stateBytes() == 0;
     return Capacity.outputsFor(
@@ -257,7 +263,33 @@ final class CudaRunner implements Runner {
 
   @Override
   public long pageBytes() {
-    return parts.layout.pageBytes();
+    return parts.layout.pages().pageBytes();
+  }
+
+  @Override
+  public long windowBytes() {
+    return parts.layout.pages().windowBytes();
+  }
+
+  @Override
+  public void dropWindowPart(int page) {
+    parts.pages.dropWindowPart(page);
+  }
+
+  @Override
+  public int backedWindowParts() {
+    return parts.pages.backedWindowParts();
+  }
+
+  @Override
+  public RowStore storeRows(int count, int width, Tensor embedding) {
+    return parts.layout.tiledMatrices().contains(embedding)
+        ? new DeviceRowStore(parts, count, width, embedding)
+        : Runner.super.storeRows(count, width, embedding);
+  }
+
+  Transfers transfers() {
+    return parts.transfers;
   }
 
   @Override
@@ -268,20 +300,19 @@ final class CudaRunner implements Runner {
   @Override
   public void readPage(int page, MemorySegment into) {
     parts.gpu.bind();
-    parts.gpu.download(into, parts.pages.address(page));
+    parts.pages.read(page, into);
   }
 
   @Override
   public void writePage(int page, MemorySegment from) {
     parts.gpu.bind();
-    parts.gpu.upload(parts.pages.address(page), from);
+    parts.pages.write(page, from);
   }
 
   @Override
   public void copyPage(Runner source, int from, int to) {
     parts.gpu.bind();
-    parts.gpu.copy(
-        parts.pages.address(to), ((CudaRunner) source).parts.pages.address(from), pageBytes());
+    parts.pages.copy(((CudaRunner) source).parts.pages, from, to);
   }
 
   @Override
@@ -311,6 +342,7 @@ final class CudaRunner implements Runner {
         from = to;
       }
       parts.picks.launch(batch, true);
+      parts.transfers.queueResults(batch, parts.transfers::address);
       parts.watchdog.await(batch);
       parts.transfers.download(batch, 0, batch.rows(), parts.transfers::address);
     } catch (AdderException e) {

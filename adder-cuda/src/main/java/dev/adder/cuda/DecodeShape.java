@@ -1,5 +1,6 @@
 package dev.adder.cuda;
 
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -19,7 +20,7 @@ record DecodeShape(Scratch scratch, int scratchBytes, int slots, Tuning tuning) 
         program.mixtures().stream()
             .mapToInt(mixture -> mixture.used() * Layout.panels(mixture.inner()))
             .reduce(
-                Math.min(card.multiprocessors(), Layout.panels(program.hiddenSize())), Math::min);
+                Math.min(card.multiprocessors(), Layout.panels(streamWidth(program))), Math::min);
     int slotBytes =
         Stream.concat(
                 program.matrices().stream(),
@@ -46,6 +47,14 @@ record DecodeShape(Scratch scratch, int scratchBytes, int slots, Tuning tuning) 
     return slots <= 0
         ? Optional.empty()
         : Optional.of(new DecodeShape(scratch, scratchBytes, slots, tuning));
+  }
+
+  // A draft head's input is wider than its stream.
+  private static int streamWidth(Program program) {
+    return program.outputRows().stream()
+        .filter(_ -> program.tokens() == 0)
+        .mapToInt(Buffer::width)
+        .reduce(program.hiddenSize(), Math::min);
   }
 
   private static int inFlight(Tuning tuning, int slotBytes) {

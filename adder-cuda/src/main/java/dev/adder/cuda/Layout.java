@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.ExpertStacks;
+import dev.adder.backend.PageLayout;
 import dev.adder.program.Buffer;
 import dev.adder.program.GridStep;
 import dev.adder.program.Heads;
@@ -36,8 +37,7 @@ final class Layout {
   private final Map<Tensor, Long> vectors = new LinkedHashMap<>();
   private final Map<Buffer, ExpertStacks> stacks = new HashMap<>();
   private final Map<Buffer, Integer> stateOffsets = new HashMap<>();
-  private final Map<Integer, Long> slots = new HashMap<>();
-  private long pageBytes;
+  private final PageLayout pages;
   private long bytes;
 
   Layout(Program program) {
@@ -59,6 +59,7 @@ final class Layout {
     // The rotary frequencies come first, so an offset of zero can mean "none".
     bytes = FREQUENCIES_BYTES * Math.max(1, rotaries.size());
     program.steps().forEach(this::place);
+    pages = PageLayout.of(program, this::slotBytes);
   }
 
   private void place(Step step) {
@@ -77,7 +78,7 @@ final class Layout {
       case Step.Embed embed ->
           Stream.of(embed.tokens(), embed.positions(), embed.types()).forEach(this::placeMatrix);
       case Step.Linear _, GridStep _ -> step.products().forEach(this::place);
-      case Step.Attention attention -> placeSlot(attention);
+
       default -> {}
     }
     if (step.stateFloats() > 0)
@@ -107,18 +108,15 @@ final class Layout {
     placeVector(projection.bias());
   }
 
-  private void placeSlot(Step.Attention step) {
-    if (slots.containsKey(step.slot())) return;
-    slots.put(step.slot(), pageBytes);
+  private long slotBytes(Step.Attention step) {
     int scaleBits = cacheBits() == 16 ? 0 : 4 * cacheBits();
-    pageBytes +=
-        2L
-            * Batch.PAGE
-            * step.heads().keys()
-            * HeadKind.of(step).padded()
-            / 32
-            * (32 * cacheBits() + scaleBits)
-            / 8;
+    return 2L
+        * Batch.PAGE
+        * step.heads().keys()
+        * HeadKind.of(step).padded()
+        / 32
+        * (32 * cacheBits() + scaleBits)
+        / 8;
   }
 
   private void placeMatrix(@Nullable Tensor matrix) {
@@ -178,7 +176,8 @@ final class Layout {
 
   /** Returns the number that kernels know a step's KV slot by. */
   int slot(Step.Attention step) {
-    return (int) (requireNonNull(slots.get(step.slot())) / ALIGNMENT);
+    PageLayout.Place place = pages.place(step.slot());
+    return (int) (place.offset() / ALIGNMENT) * partsOfPage() + (place.slides() ? 1 : 0);
   }
 
   ExpertStacks stacks(Step.Experts step) {
@@ -226,7 +225,12 @@ final class Layout {
     return norm == null ? 0 : vector(norm.weight());
   }
 
-  long pageBytes() {
-    return pageBytes;
+  PageLayout pages() {
+    return pages;
+  }
+
+  /** Returns how many addresses a page has in a table. */
+  int partsOfPage() {
+    return pages.windowBytes() > 0 ? 2 : 1;
   }
 }

@@ -26,7 +26,9 @@ final class Sources {
 
   /** Starts with what every kernel needs to know of the model's halves and cache. */
   static Sources of(Layout layout) {
-    return forHalvesOf(layout).define("CACHE_BITS", layout.cacheBits());
+    return forHalvesOf(layout)
+        .define("CACHE_BITS", layout.cacheBits())
+        .define("PAGE_PARTS", layout.partsOfPage());
   }
 
   /** Starts with the halves alone, so that more models share what is compiled. */

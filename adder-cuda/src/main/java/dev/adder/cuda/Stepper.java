@@ -49,8 +49,9 @@ abstract sealed class Stepper permits TokenStepper, GridSteps {
     if (chunk.takesInputs())
       parts.transfers().upload(batch, chunk.first(), rows, buffer -> address(buffer, 0));
     runSteps(batch);
-    if (chunk.givesOutputs())
-      parts.transfers().download(batch, chunk.first(), rows, buffer -> address(buffer, 0));
+    if (!chunk.givesOutputs()) return;
+    parts.transfers().queueResults(batch, buffer -> address(buffer, 0));
+    parts.transfers().download(batch, chunk.first(), rows, buffer -> address(buffer, 0));
   }
 
   final MemoryPlan.Chunk chunk() {

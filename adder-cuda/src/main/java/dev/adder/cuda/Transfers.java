@@ -15,7 +15,7 @@ import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Moves a program's input and output rows between the host and the device. */
+/** Moves a program's input and output rows between the device and the host, or a store of rows. */
 final class Transfers {
   private final Gpu gpu;
   private final List<Buffer> inputs;
@@ -26,6 +26,7 @@ final class Transfers {
   private final long reductions;
   private final long reduced;
   private Gpu.@Nullable Kernel reduce;
+  private DeviceRowStore.@Nullable Connection store;
 
   /** Makes room of its own for some rows, which the megakernel uses; a stepper has its buffers. */
   Transfers(Gpu gpu, Program program, int rows, int sequences, long loader) {
@@ -56,14 +57,29 @@ final class Transfers {
     return base + offset(buffer);
   }
 
+  /** Leaves the host out from now on. */
+  void connect(DeviceRowStore.Connection connection) {
+    store = connection;
+  }
+
   void upload(Batch batch, int first, int count, ToLongFunction<Buffer> address) {
+    if (store != null) {
+      store.feed(batch, inputs, address);
+      return;
+    }
     for (int i = 0; i < inputs.size(); i++)
       gpu.upload(
           address.applyAsLong(inputs.get(i)),
           inputs.get(i).slice(batch.inputs().get(i), first, count));
   }
 
+  /** Moves what stays on the device, which needs no wait for the run. */
+  void queueResults(Batch batch, ToLongFunction<Buffer> address) {
+    if (store != null) store.keep(batch, outputs, address);
+  }
+
   void download(Batch batch, int first, int count, ToLongFunction<Buffer> address) {
+    if (store != null) return;
     if (!batch.reductions().isEmpty()) {
       downloadReduced(batch, outputs.getFirst(), address.applyAsLong(outputs.getFirst()));
       return;

@@ -71,8 +71,7 @@ final class Watchdog {
   }
 
   // Tokens are a step's last results, and show here sooner than the driver notices its end.
-  // Whatever
-  // the host asks of the device next is queued behind the step.
+  // Whatever the host asks of the device next is queued behind the step.
   private boolean tokensArrive(Batch batch) {
     int outputs = batch.outputs();
     if (outputs == 0 || batch.outputRow(outputs - 1) != batch.rows() - 1 || batch.draw(0) == null)

@@ -77,7 +77,8 @@ struct Attend {
       pages = own.pages, slot = phase.word(KV_SLOT);
       oldest = max(0, own.position + 1 - (int)phase.word(WINDOW)),
       cached = launch.rows[own.first_row].position;
-      if (ACROSS) pages += phase.word(FIRST_PAGE), oldest = 0, cached = phase.word(WINDOW);
+      if (ACROSS)
+        pages += PAGE_PARTS * phase.word(FIRST_PAGE), oldest = 0, cached = phase.word(WINDOW);
       int strips = max(0, ceil_div(cached, STRIP) - oldest / STRIP),
           each = ceil_div(strips, SPLITS);
       first_strip = oldest / STRIP + min(strips, split * each),

@@ -9,10 +9,11 @@ constexpr int DIMENSIONS = round_up(HEAD_SIZE, 64), HEAD_GROUP = QUERY_HEADS / K
 constexpr int CACHE_ROW = CACHE_BITS == 16 ? 2 * DIMENSIONS : DIMENSIONS / 8 * 9 * CACHE_BITS / 8;
 constexpr int CACHE_VALUES = PAGE * CACHE_ROW, CACHE_HEAD = 2 * CACHE_VALUES;
 
-// A slot is named by where it starts in a page, in units of 256 bytes.
-INLINE uint8_t* cached_key(uint8_t* const* pages, int slot, int head, int position) {
-  return pages[position / PAGE] + (uint64_t)slot * 256 + head * CACHE_HEAD +
-         position % PAGE * CACHE_ROW;
+// A table has PAGE_PARTS addresses for each page: its global part, and then any window part. A slot
+// is named by where it starts in its part, in units of 256 bytes, and by which part that is.
+INLINE uint8_t* cached_key(uint8_t* const* pages, uint32_t slot, int head, int position) {
+  return pages[position / PAGE * PAGE_PARTS + slot % PAGE_PARTS] +
+         (uint64_t)(slot / PAGE_PARTS) * 256 + head * CACHE_HEAD + position % PAGE * CACHE_ROW;
 }
 
 // Eight neighbouring dimensions as halves: those that are `eights` on from a multiple of 32.

@@ -21,7 +21,7 @@ INLINE void attend_row(const Attending& step, const Gather& owed, int first_page
   let_next_start();
   int end = ACROSS ? step.window : step.rows[row].y + 1, oldest = max(0, end - step.window),
       strip = oldest / STRIP + warp, strips = ceil_div(end, STRIP);
-  uint8_t* const* pages = step.tables[row] + first_page;
+  uint8_t* const* pages = step.tables[row] + PAGE_PARTS * first_page;
   auto address = [&](int index) { return cached_key(pages, step.slot, key_head, index * STRIP); };
   const uint8_t* first_strip = address(min(strip, strips - 1));
   if (strip < strips) Strips::prefetch(first_strip), Strips::prefetch(first_strip + CACHE_VALUES);

@@ -6,7 +6,7 @@
 
 // A lane takes a word from each half of a group, or else the two that a codebook gives together.
 template <int F>
-constexpr bool NEIGHBOURING_WORDS = F >= IQ1_S;
+constexpr bool NEIGHBOURING_WORDS = HAS_CODEBOOK(F);
 
 template <int F>
 INLINE int own_word(uint32_t lane, int i) {

@@ -120,7 +120,7 @@ struct Slab {
                        QUADS_END = IN_TILE == 1 ? ALL : WIDE_BYTES / 16 * 16 * LANES;
   // Whether each bit of a code comes from the same byte of a word as the code's own place.
   static constexpr bool BYTEWISE =
-      F != Q5_0 && F != Q5_1 && F != Q5_G64 && F != Q6_G64 && F < IQ1_S;
+      F != Q5_0 && F != Q5_1 && F != Q5_G64 && F != Q6_G64 && !HAS_CODEBOOK(F);
   Scales<F> scales[2];
 
   // A lane's first quad in the panel and in shared memory, and its share of the words and scales.
@@ -191,7 +191,7 @@ struct Slab {
                      : __byte_perm(word(4 * half), word(4 * half + 2), 0x5140 + lane % 2 * 0x2222);
         };
         uint2 looked_up = {};
-        if constexpr (F >= IQ1_S)
+        if constexpr (HAS_CODEBOOK(F))
           looked_up = shared_codes(block(lane / 4, u / T::GROUPS * PANEL), u % T::GROUPS, lane);
         UNROLL for (int i = 0, g = u % T::GROUPS; i < 4; i++) {
           // Putting nibbles back together only undoes the decoder, and then two share a step.
@@ -200,7 +200,7 @@ struct Slab {
                 scale.weigh_nibbles(codes(g & 6, i / 2) | codes(g | 1, i / 2) << 4, i % 2, g % 2);
           else if constexpr ((F == Q4_G64 || F == Q4_0 || F == Q4_1) && Scales<F>::IN_HALVES)
             pairs[panel][i] = scale.weigh_nibbles(codes(g, 0) | codes(g, 1) << 4, i % 2, i / 2);
-          else if constexpr (F >= IQ1_S)
+          else if constexpr (HAS_CODEBOOK(F))
             pairs[panel][i] =
                 scale.weigh(i / 2 ? looked_up.y : looked_up.x, i % 2, i / 2 % T::HALVES);
           else

@@ -8,8 +8,10 @@ import dev.adder.backend.Runner;
 import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
+import dev.adder.model.Mtp;
 import dev.adder.model.SyntheticModel;
 import dev.adder.model.Whisper;
+import dev.adder.program.DraftHead;
 import dev.adder.program.Program;
 import dev.adder.tensor.SeededWeights;
 import dev.adder.tensor.WeightFormat;
@@ -35,11 +37,16 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Execution(ExecutionMode.CONCURRENT)
 class CompilationTest {
   private static void compile(Program program, Settings settings, int architecture, int... rows) {
-    Optional<Nvrtc> compiler = Libraries.here().toolkit("nvrtc", 13).map(Nvrtc::new);
-    assumeTrue(compiler.isPresent(), "skipped: NVRTC is not installed");
     var gpu = new FakeGpu(architecture, 80L << 30);
     Runner runner = new CudaBackend().load(gpu, program, settings.withContext(128));
     for (int count : rows) GuardsTest.step(runner, count);
+    compile(gpu);
+  }
+
+  private static void compile(FakeGpu gpu) {
+    Optional<Nvrtc> compiler = Libraries.here().toolkit("nvrtc", 13).map(Nvrtc::new);
+    assumeTrue(compiler.isPresent(), "skipped: NVRTC is not installed");
+    int architecture = gpu.card().architecture();
     assertThat(
             gpu.sources.stream()
                 .map(source -> compiler.get().compile(source, architecture))
@@ -101,6 +108,23 @@ class CompilationTest {
     try (TextModel model = Sights.open(name, Fixtures.quiet().withDevice("cpu"))) {
       compile(model.engine().program(), Fixtures.quiet(), 89);
       compile(model.engine().sight().tower().encoder().withMaxPositions(256), Fixtures.quiet(), 89);
+    }
+  }
+
+  @Test
+  void theKernelsOfADraftHeadAndItsStoreCompile() {
+    try (Checkpoint checkpoint = Checkpoint.open(Fixtures.DRAFTS.resolve("qwen35.gguf"))) {
+      DraftHead head =
+          Mtp.of(
+              checkpoint, Architecture.programOf(checkpoint, matrix -> matrix), matrix -> matrix);
+      var gpu = new FakeGpu(89, 80L << 30);
+      new CudaBackend().load(gpu, head.layer(), Fixtures.quiet().withContext(128));
+      var model = new FakeGpu(89, 80L << 30);
+      new CudaBackend()
+          .load(model, Architecture.programOf(checkpoint, matrix -> matrix), Fixtures.quiet())
+          .storeRows(1, 1, head.embedding());
+      gpu.sources.add(model.sources.getLast());
+      compile(gpu);
     }
   }
 

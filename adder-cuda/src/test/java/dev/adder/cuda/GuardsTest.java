@@ -6,12 +6,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Batch;
+import dev.adder.backend.PageLayout;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.SyntheticModel;
 import dev.adder.program.Program;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.Windows;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -98,6 +100,24 @@ class GuardsTest {
     batch.add(1, 8191, IntStream.range(0, 128).toArray(), true);
     runner.run(batch);
     assertThat(8 * GB - gpu.free).isLessThan(7000L << 20);
+  }
+
+  @Test
+  void gemmaAtItsFullContextTakesAQuarterOfTheMemoryAtMost() {
+    Program program = Windows.withTheCacheOfGemma3();
+    Runner runner = new CudaBackend().load(gpu, program, settings.withContext(32768));
+    long before = gpu.free;
+    var batch = new Batch(runner.capacity());
+    int[] pages = IntStream.range(0, 512).toArray();
+    for (int done = 0; done < 32768; ) {
+      for (int i = 0; i < PageLayout.firstSeen(1024, done); i++) runner.dropWindowPart(i);
+      batch.reset(() -> false);
+      while (batch.rows() < runner.capacity().rows()) batch.add(1, done++, pages, false);
+      runner.run(batch);
+    }
+    assertThat(before - gpu.free)
+        .isEqualTo(runner.cacheBytes())
+        .isLessThan(512 * runner.pageBytes() / 4);
   }
 
   @ParameterizedTest

@@ -88,7 +88,9 @@ record Attentions(Parts parts, Cache cache, Description.Shape shape, List<Comman
         .set("queries", layout.value(step.queries()))
         .set("keys", layout.value(step.keys()))
         .set("values", layout.value(step.values()))
-        .set("places", shape.places())
+        .set(
+            "places",
+            cache.layout().place(step.slot()).slides() ? shape.windowPlaces() : shape.places())
         .set("turns", turns)
         .set("pairs", rotary == null ? 0 : rotary.pairs())
         .set("interleaved", rotary != null && rotary.interleaved());

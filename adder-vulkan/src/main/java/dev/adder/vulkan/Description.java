@@ -8,6 +8,7 @@ import dev.adder.backend.Capacity;
 import dev.adder.backend.Choice;
 import dev.adder.backend.DeviceChoices;
 import dev.adder.backend.Draw;
+import dev.adder.backend.PageLayout;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
@@ -17,6 +18,8 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Writes what the kernels need to know of a batch, to be copied to the start of the arena. */
@@ -45,6 +48,7 @@ final class Description {
   /**
    * All that a recording depends on. In decoding it changes only when a context doubles.
    *
+   * @param windowPlaces where each row's place in the sliding slots is listed, or zero for none
    * @param adapters where each row's is listed, or zero if the program has none
    * @param picks where the outputs' rows are listed, or zero if they are the first rows
    * @param choices where their choices are, or zero if there are none
@@ -53,6 +57,7 @@ final class Description {
       int rows,
       int outputs,
       long places,
+      long windowPlaces,
       long adapters,
       long picks,
       long choices,
@@ -66,11 +71,13 @@ final class Description {
   record Carried(long rows, long firstRows, int sequences) {}
 
   /** Rows of one sequence at neighbouring positions. */
-  private record Stretch(int first, int end, long table) {}
+  private record Stretch(int first, int end, long table, long windowTable) {}
 
   private final Program program;
   private final Traits traits;
+  private final Cache cache;
   private final List<Heads> heads;
+  private final Set<Heads> sliding;
   private final List<Rotary> rotaries;
   // For each of them, the turns of the first positions, as far as they have been needed.
   private final float[][][] knownTurns;
@@ -81,7 +88,10 @@ final class Description {
   private final boolean adapts;
   private long end;
 
-  Description(Program program, Traits traits, MemorySegment to) {
+  Description(Program program, Traits traits, Cache cache, MemorySegment to) {
+    this.cache = cache;
+    sliding =
+        program.slidingSlots().stream().map(Step.Attention::heads).collect(Collectors.toSet());
     this.program = program;
     this.traits = traits;
     this.to = to;
@@ -97,24 +107,20 @@ final class Description {
   static long bytes(Program program, Capacity capacity) {
     long perRow =
         (program.stateBytes() > 0 ? CARRIED_BYTES + 4 : 0)
-            + 8
+            + 12
             + program.rotaries().stream().mapToLong(rotary -> 8L * rotary.pairs()).sum()
             + headsOf(program).stream().mapToLong(each -> (long) BUNDLE_BYTES * each.group()).sum();
     // A page table is rounded up to a power of two, and each part to 16 bytes.
     return perRow * capacity.rows()
-        + (4L + DeviceChoices.BYTES + 16) * capacity.outputs()
-        + 8L * capacity.tableEntries()
-        + 16L * (6 + program.rotaries().size());
+        + (4L + DeviceChoices.BYTES + 32) * capacity.outputs()
+        + (program.slidingWindow() > 0 ? 16L : 8L) * capacity.tableEntries()
+        + 16L * (7 + program.rotaries().size());
   }
 
   Shape write(Batch batch) {
     end = 0;
-    long places = take(4L * batch.rows());
-    for (int row = 0; row < batch.rows(); row++)
-      put(
-          places + 4L * row,
-          batch.pages(row)[batch.position(row) / Batch.PAGE] * Batch.PAGE
-              + batch.position(row) % Batch.PAGE);
+    long places = writePlaces(batch, false);
+    long windowPlaces = sliding.isEmpty() ? 0 : writePlaces(batch, true);
     long adapters = adapts ? take(4L * batch.rows()) : 0;
     for (int row = 0; adapts && row < batch.rows(); row++)
       put(adapters + 4L * row, batch.adapter(row));
@@ -144,6 +150,7 @@ final class Description {
         batch.rows(),
         batch.outputs(),
         places,
+        windowPlaces,
         adapters,
         picked ? picks : 0,
         chosen ? choices : 0,
@@ -152,6 +159,17 @@ final class Description {
         carried,
         batch.hasPictures(),
         end);
+  }
+
+  private long writePlaces(Batch batch, boolean slides) {
+    long places = take(4L * batch.rows());
+    for (int row = 0; row < batch.rows(); row++) {
+      int page = batch.pages(row)[batch.position(row) / Batch.PAGE];
+      put(
+          places + 4L * row,
+          cache.index(page, slides) * Batch.PAGE + batch.position(row) % Batch.PAGE);
+    }
+    return places;
   }
 
   private Carried writeStates(Batch batch, List<Stretch> stretches) {
@@ -205,11 +223,23 @@ final class Description {
     for (int row = 0; row < batch.rows(); row = stretches.getLast().end) {
       int last = batch.sequenceEnd(row) - 1;
       int pages = Math.max(pagesAcross, batch.position(last) / Batch.PAGE + 1);
-      long table = take(4L * powerOfTwoFor(pages));
-      for (int i = 0; i < pages; i++) put(table + 4L * i, batch.pages(row)[i]);
-      stretches.add(new Stretch(row, last + 1, table));
+      stretches.add(
+          new Stretch(
+              row,
+              last + 1,
+              writeTable(batch, row, pages, false),
+              sliding.isEmpty() ? 0 : writeTable(batch, row, pages, true)));
     }
     return stretches;
+  }
+
+  private long writeTable(Batch batch, int row, int pages, boolean slides) {
+    long table = take(4L * powerOfTwoFor(pages));
+    // Pages behind the window have lost their parts.
+    int first = slides ? PageLayout.firstSeen(cache.layout().window(), batch.position(row)) : 0;
+    for (int i = 0; i < pages; i++)
+      put(table + 4L * i, cache.index(batch.pages(row)[Math.max(i, first)], slides));
+    return table;
   }
 
   private Bundles writeBundles(Batch batch, List<Stretch> stretches, Heads each) {
@@ -231,6 +261,7 @@ final class Description {
     long start = take(0);
     int count = 0;
     for (Stretch stretch : cutAtPictures(batch, stretches, each)) {
+      long table = sliding.contains(each) ? stretch.windowTable : stretch.table;
       int ahead =
           Math.max(
               0, (crossing == null ? batch.horizon(stretch.first, each) : crossing.length()) - 1);
@@ -242,9 +273,7 @@ final class Description {
         put(at + FIRST, first);
         put(at + COUNT, until - first);
         put(at + POSITION, crossing == null ? batch.position(first / group) : 0);
-        put(
-            at + TABLE,
-            (int) stretch.table + (crossing == null ? 0 : 4 * crossing.from() / Batch.PAGE));
+        put(at + TABLE, (int) table + (crossing == null ? 0 : 4 * crossing.from() / Batch.PAGE));
         put(at + AHEAD, ahead);
       }
     }
@@ -263,7 +292,9 @@ final class Description {
     var parts = new ArrayList<Stretch>();
     for (Stretch whole : stretches) {
       for (int row = whole.first; row < whole.end; row = parts.getLast().end)
-        parts.add(new Stretch(row, batch.sameHorizonUntil(row, whole.end, each), whole.table));
+        parts.add(
+            new Stretch(
+                row, batch.sameHorizonUntil(row, whole.end, each), whole.table, whole.windowTable));
     }
     return parts;
   }

@@ -6,6 +6,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Footprint;
 import dev.adder.backend.MemoryBudget;
+import dev.adder.backend.PageLayout;
 import dev.adder.io.Sizes;
 import dev.adder.program.Mixture;
 import dev.adder.program.Program;
@@ -26,6 +27,7 @@ final class Sizing {
   final Vectors vectors;
   private final Program program;
   private final Traits traits;
+  private final PageLayout pages;
   private final Settings settings;
   private final int context;
   private final int outputs;
@@ -34,6 +36,7 @@ final class Sizing {
     this.program = program;
     this.traits = traits;
     this.settings = settings;
+    pages = Cache.layoutOf(program);
     weights = new WeightPlan(program, traits.range());
     vectors = new Vectors(program, weights);
     context = Math.min(program.maxPositions(), settings.context().orElse(program.maxPositions()));
@@ -54,7 +57,9 @@ final class Sizing {
                 fewestRows(),
                 program.hasGrids()
                     ? 0
-                    : traits.tile() > 0 ? MOST_ROWS : MOST_ROWS_WITHOUT_MATRICES));
+                    : traits.tile() > 0
+                        ? Capacity.mostRows(program, MOST_ROWS)
+                        : MOST_ROWS_WITHOUT_MATRICES));
     while (rows > fewestRows() && !(isWithinLimits(rows) && isAffordable(rows, budget.room())))
       rows = Math.max(fewestRows(), rows / 2);
     if (!isWithinLimits(rows))
@@ -63,12 +68,12 @@ final class Sizing {
               + " --parallel, --context or --size, or use --device cpu.",
           Sizes.megabytes(traits.range()), rows);
     Capacity capacity = budget.fit(program, footprint(rows), rows, outputs);
-    int pages =
+    int count =
         (int)
             Math.min(
                 capacity.pages(),
                 Math.min(traits.range() / largestShare(), Integer.MAX_VALUE / Batch.PAGE));
-    int longest = Math.min(capacity.context(), pages * Batch.PAGE);
+    int longest = Math.min(capacity.context(), count * Batch.PAGE);
     if (longest < capacity.context()) {
       String limit =
           String.format(
@@ -81,10 +86,11 @@ final class Sizing {
         4L * program.steps().stream().mapToInt(Step::stateFloats).reduce(1, Math::max);
     return new Capacity(
         longest,
-        pages,
+        count,
         rows,
         outputs,
-        (int) Math.min(capacity.states(), traits.range() / largestState));
+        (int) Math.min(capacity.states(), traits.range() / largestState),
+        Math.min(capacity.windowParts(), count));
   }
 
   long arenaBytes(Capacity capacity) {
@@ -111,7 +117,7 @@ final class Sizing {
             Upload.bytes(weights, traits.range()),
             vectors.bytes(),
             program.stateBytes(),
-            Cache.shares(program).sum(),
+            pages.pageBytes(),
             4L
                 * program.outputs().stream().mapToLong(output -> output.buffer().size()).sum()
                 * (program.givesLogits() ? 1 : stagedRows(capacity)))
@@ -138,7 +144,8 @@ final class Sizing {
   }
 
   private boolean isAffordable(int rows, long room) {
-    return arenaBytes(widest(rows)) <= (room - weights.bytes()) / 5
+    return arenaBytes(widest(rows)) + rows / Batch.PAGE * pages.windowBytes()
+            <= (room - weights.bytes()) / 5
         && footprint(rows).bytes(settings.context().orElse(MemoryBudget.SHORTEST_DEFAULT_CONTEXT))
             <= room;
   }
@@ -148,18 +155,25 @@ final class Sizing {
   }
 
   private long largestShare() {
-    return Cache.shares(program).max().orElse(1);
+    return Math.max(1, Math.max(Cache.largestShare(pages, false), Cache.largestShare(pages, true)));
   }
 
   // While a slot moves to a larger buffer, it has both.
   private Footprint footprint(int rows) {
+    Footprint still =
+        pages.footprint(
+            weights.bytes()
+                + vectors.bytes()
+                + arenaBytes(widest(rows))
+                + stagingBytes(widest(rows))
+                + MemoryBudget.leastStateBytes(program, settings)
+                + UNPLANNED_BYTES,
+            rows);
+    long movingWindow = Cache.largestShare(pages, true);
     return new Footprint(
-        weights.bytes()
-            + vectors.bytes()
-            + arenaBytes(widest(rows))
-            + stagingBytes(widest(rows))
-            + MemoryBudget.leastStateBytes(program, settings)
-            + UNPLANNED_BYTES,
-        Cache.shares(program).sum() + largestShare());
+        still.fixedBytes(),
+        still.pageBytes() + Cache.largestShare(pages, false) + movingWindow,
+        still.windowBytes() + movingWindow,
+        still.windowParts());
   }
 }

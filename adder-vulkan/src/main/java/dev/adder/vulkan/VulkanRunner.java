@@ -70,13 +70,14 @@ final class VulkanRunner implements Runner {
     submitter = new Submitter(gpu, recorder, Submitter.grace(budget.settings()));
     if (Instance.validates())
       submitter.runOnce(List.of(new Command.Poison(parts.arena()), new Command.Barrier("poison")));
-    cache = new Cache(program, capacity.pages(), budget, gpu, pipelines, submitter);
+    cache = new Cache(program, capacity, budget, gpu, pipelines, submitter, this::forgetRecordings);
     Gpu.Mapped chosen = gpu.map(4L * capacity.outputs());
     tokens = chosen.bytes();
     results = program.outputRows();
     long hostRowsAt = sizing.hostRowsAt(capacity);
     description =
-        new Description(program, parts.traits(), parts.staging().bytes().asSlice(0, hostRowsAt));
+        new Description(
+            program, parts.traits(), cache, parts.staging().bytes().asSlice(0, hostRowsAt));
     hostRows =
         new HostRows(program, sizing.stagedRows(capacity), parts.staging().bytes(), hostRowsAt);
     states = new States(parts, gpu, capacity.states());
@@ -115,7 +116,7 @@ final class VulkanRunner implements Runner {
     if (chunk.takesInputs()) hostRows.write(batch, chunk);
     if (parts.program().hasGrids()) submit(batch, chunk);
     else submit(batch);
-    for (int i = 0; chunk.givesOutputs() && i < results.size(); i++)
+    for (int i = 0; chunk.givesOutputs() && batch.wantsResults() && i < results.size(); i++)
       download(results.get(i), chunk, chunk.rowsOf(batch.rows()), batch.results().get(i));
   }
 
@@ -140,7 +141,7 @@ final class VulkanRunner implements Runner {
     int highest = 0;
     for (int row = 0; row < batch.rows(); row++)
       highest = Math.max(highest, batch.pages(row)[batch.position(row) / Batch.PAGE]);
-    back(highest);
+    cache.back(highest);
     outputs = 0;
     stagedOutputs = 0;
     tokens.fill((byte) -1);
@@ -161,7 +162,7 @@ final class VulkanRunner implements Runner {
 
   // Recording a batch compiles its kernels, and runs nothing.
   private void compileFor(int count) {
-    back(0);
+    cache.back(0);
     stagedOutputs = 0;
     var batch = new Batch(capacity);
     int[] pages =
@@ -232,7 +233,22 @@ final class VulkanRunner implements Runner {
 
   @Override
   public long pageBytes() {
-    return cache.pageBytes();
+    return cache.layout().pageBytes();
+  }
+
+  @Override
+  public long windowBytes() {
+    return cache.layout().windowBytes();
+  }
+
+  @Override
+  public void dropWindowPart(int page) {
+    cache.dropWindowPart(page);
+  }
+
+  @Override
+  public int backedWindowParts() {
+    return cache.backedWindowParts();
   }
 
   @Override
@@ -244,10 +260,9 @@ final class VulkanRunner implements Runner {
   public void readPage(int page, MemorySegment into) {
     Shutdown.waitsUntilDone(
         () -> {
-          back(page);
           stagedOutputs = 0;
-          cache.copy(page, parts.staging().storage(), true);
-          into.copyFrom(parts.staging().bytes().asSlice(0, pageBytes()));
+          cache.copy(page, into, parts.staging().storage(), true);
+          into.copyFrom(parts.staging().bytes().asSlice(0, into.byteSize()));
         });
   }
 
@@ -255,10 +270,9 @@ final class VulkanRunner implements Runner {
   public void writePage(int page, MemorySegment from) {
     Shutdown.waitsUntilDone(
         () -> {
-          back(page);
           stagedOutputs = 0;
-          parts.staging().bytes().copyFrom(from.asSlice(0, pageBytes()));
-          cache.copy(page, parts.staging().storage(), false);
+          parts.staging().bytes().copyFrom(from);
+          cache.copy(page, from, parts.staging().storage(), false);
         });
   }
 
@@ -284,7 +298,7 @@ final class VulkanRunner implements Runner {
 
   @Override
   public int backedPages() {
-    return cache.backed();
+    return cache.backedPages();
   }
 
   @Override
@@ -309,11 +323,9 @@ final class VulkanRunner implements Runner {
     return List.copyOf(recordings.values());
   }
 
-  private void back(int page) {
-    if (page < cache.backed()) return;
+  private void forgetRecordings() {
     recordings.values().forEach(recorder::free);
     recordings.clear();
-    cache.growTo(page);
   }
 
   private Recorder.Recording recording(Description.Shape shape) {

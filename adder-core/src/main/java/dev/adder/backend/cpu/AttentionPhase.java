@@ -3,6 +3,7 @@ package dev.adder.backend.cpu;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.PageLayout;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
@@ -27,7 +28,7 @@ final class AttentionPhase implements Phase {
   private final long outputs;
   private final long queryRowBytes;
   private final long keyRowBytes;
-  private final Pages.Place slot;
+  private final PageLayout.Place slot;
   private final long headBytes;
 
   AttentionPhase(Step.Attention step, Program program, CpuRunner.Parts parts) {
@@ -47,7 +48,7 @@ final class AttentionPhase implements Phase {
     outputs = parts.workspace().address(step.output());
     queryRowBytes = Workspace.rowBytes(step.queries());
     keyRowBytes = Workspace.rowBytes(step.keys());
-    slot = parts.positions().pages().place(step.slot());
+    slot = parts.positions().pages().layout().place(step.slot());
     headBytes = AttentionShape.headBytes(shape.type(), heads.size());
   }
 

@@ -169,17 +169,15 @@ public final class CpuBackend implements Backend {
 
   private static Footprint footprint(
       Program program, Kernels kernels, long weights, int rows, int outputs, int threads) {
-    Pages.Layout pages = Pages.Layout.of(program);
-    return new Footprint(
-        weights
-            + ExpertSpace.bytes(program, rows)
-            + Workspace.bytes(program, kernels, rows, outputs, threads)
-            + (program.hasGrids()
-                ? GridPhases.bytes(program, Workspace.plan(program, rows, threads), threads)
-                : 0),
-        pages.pageBytes(),
-        pages.windowBytes(),
-        pages.windowBytes() == 0 ? 0 : Capacity.pagesSeen(program.slidingWindow(), rows));
+    return Pages.layoutOf(program)
+        .footprint(
+            weights
+                + ExpertSpace.bytes(program, rows)
+                + Workspace.bytes(program, kernels, rows, outputs, threads)
+                + (program.hasGrids()
+                    ? GridPhases.bytes(program, Workspace.plan(program, rows, threads), threads)
+                    : 0),
+            rows);
   }
 
   private Runner load(

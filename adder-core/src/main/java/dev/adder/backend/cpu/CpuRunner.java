@@ -156,10 +156,11 @@ final class CpuRunner implements Runner {
     MemoryPlan.Chunk chunk = parts.workspace.chunk();
     long bytes = buffer.rows() > 1 ? 4 * buffer.size() : 4L * buffer.width();
     int rows = chunk.rowsOf(batch.rows());
-    for (int row = 0; row < (inward ? rows : kept.count(rows)); row++) {
+    boolean isWhole = inward || kept.spares(buffer);
+    for (int row = 0; row < (isWhole ? rows : kept.count(rows)); row++) {
       MemorySegment theirs =
           buffer
-              .slice(outside, chunk.first() + (inward ? row : kept.row(row)), 1)
+              .slice(outside, chunk.first() + (isWhole ? row : kept.row(row)), 1)
               .asSlice(0, bytes);
       MemorySegment ours =
           Allocations.ALL.asSlice(
@@ -213,7 +214,12 @@ final class CpuRunner implements Runner {
 
   @Override
   public void dropWindowPart(int page) {
-    parts.positions.pages().dropWindowPart(page);
+    parts.positions.pages().windowParts().drop(page);
+  }
+
+  @Override
+  public int backedWindowParts() {
+    return parts.positions.pages().windowParts().made();
   }
 
   @Override

@@ -26,7 +26,7 @@ final class CrossAttentionPhase implements Phase {
             parts.memory());
     queries = BoundRows.of(step.queries(), parts.workspace());
     outputs = BoundRows.of(step.output(), parts.workspace());
-    slotOffset = parts.positions().pages().place(step.slot()).offset();
+    slotOffset = parts.positions().pages().layout().place(step.slot()).offset();
     headBytes = AttentionShape.headBytes(shape.type(), step.heads().size());
   }
 

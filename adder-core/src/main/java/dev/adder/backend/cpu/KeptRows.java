@@ -2,9 +2,11 @@ package dev.adder.backend.cpu;
 
 import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
+import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Readout;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /**
  * The rows of a batch that matter past the last step which mixes rows: those that ask for logits,
@@ -15,6 +17,7 @@ final class KeptRows {
   private final boolean first;
   private final boolean last;
   private final int step;
+  private final List<Buffer> taps;
   private final BoundRows[] live;
   private final int[] rows;
   private int count;
@@ -23,14 +26,22 @@ final class KeptRows {
     wantsLogits = program.givesLogits();
     first = program.readout().filter(Readout::takesFirstRow).isPresent();
     last = program.readout().filter(Readout::takesLastRow).isPresent();
-    step = wantsLogits || first || last ? program.lastMixingStep() : -1;
+    step =
+        wantsLogits ? program.lastStepOfAllRows() : first || last ? program.lastMixingStep() : -1;
+    taps = program.taps();
     live =
         step < 0
             ? new BoundRows[0]
             : program.liveAfter(step).stream()
+                .filter(buffer -> !spares(buffer))
                 .map(buffer -> BoundRows.of(buffer, workspace))
                 .toArray(BoundRows[]::new);
     rows = new int[capacity.rows()];
+  }
+
+  /** Says whether a buffer keeps all its rows. */
+  boolean spares(Buffer buffer) {
+    return taps.contains(buffer);
   }
 
   void choose(Batch batch) {

@@ -7,6 +7,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.HostMemory;
 import dev.adder.backend.MemoryBudget;
+import dev.adder.backend.PageLayout;
 import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
@@ -72,8 +73,7 @@ final class Positions {
       Arrays.fill(rowTables, row, end, tables + 8L * entries);
       fillTable(batch, row, false, 0, count);
       if (window > 0)
-        fillTable(
-            batch, row, true, Math.max(0, batch.position(row) + 1 - window) / Batch.PAGE, count);
+        fillTable(batch, row, true, PageLayout.firstSeen(window, batch.position(row)), count);
       Arrays.fill(sequenceEnds, row, end, end);
       entries += count;
       row = end;
