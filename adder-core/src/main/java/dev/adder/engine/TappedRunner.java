@@ -57,7 +57,9 @@ final class TappedRunner extends JointRunner {
       Settings settings) {
     var programs = new ArrayList<>(List.of(head.tap(model)));
     programs.addAll(head.programs());
-    List<Settings> shares = MemoryShares.of(programs, targets, settings);
+    // A back end that knows of a draft gets ready for several rows from the start.
+    List<Settings> shares =
+        MemoryShares.of(programs, targets, settings.withDraft(Settings.DRAFT_MTP));
     var runners = new ArrayList<Runner>();
     try {
       for (int i = 1; i < programs.size(); i++)

@@ -149,7 +149,7 @@ public abstract class GpuConformance extends Conformance {
         List.of(100, 2500),
         (device, step) -> {
           assumeTrue(fillsPages(), "skipped: too long for an emulator");
-          int[] text = new SplittableRandom(1).ints(5000, 0, 100).toArray();
+          int[] text = new SplittableRandom(1).ints(5000, 0, 60).toArray();
           var logits = new ArrayList<List<float[]>>();
           for (String name : List.of(device.name(), "cpu")) {
             try (var engine =

@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -123,13 +124,17 @@ final class CudaRunner implements Runner {
     logitsRow = gpu.allocateHost(logitsBytes(program, 1));
 
     readAll = gpu.kernel(loader, "read_all", 0);
+    Optional<Supplier<Megakernel>> narrow = shape.map(it -> Megakernel.compile(parts, it));
+    boolean drafts = settings.draft().filter(name -> !name.equals(Settings.DRAFT_NONE)).isPresent();
+    Optional<Supplier<Megakernel>> wide =
+        severalShape
+            .filter(_ -> drafts && shape.isPresent())
+            .map(it -> Megakernel.compile(parts, it));
     boolean evenScales = new Upload(gpu, loader, layout, parts.arena).all();
     stepper =
         plan == null ? null : stepper(plan, tuning, causal && evenScales && gpu.multipliesFp8());
-    single =
-        shape
-            .map(it -> new Megakernel(parts, new DecodePlan(layout, it, parts.transfers)))
-            .orElse(null);
+    single = narrow.map(Supplier::get).orElse(null);
+    several = wide.map(Supplier::get).orElse(null);
     gpu.awaitModules();
   }
 
@@ -257,8 +262,7 @@ final class CudaRunner implements Runner {
   private void compileSeveral() {
     if (single == null || several != null || severalShape.isEmpty()) return;
     parts.gpu.bind();
-    several =
-        new Megakernel(parts, new DecodePlan(parts.layout, severalShape.get(), parts.transfers));
+    several = Megakernel.compile(parts, severalShape.get()).get();
   }
 
   @Override

@@ -33,6 +33,7 @@ import org.jspecify.annotations.Nullable;
 final class DecodePlan {
   private static final int SPARE_PHASES = 1;
   private static final int RELAYED_WORDS = 10;
+  private static final int LEFT_BEHIND = -1;
 
   /** A phase, with the number of its kind. */
   private record Phase(int kind, PhaseWords words) {}
@@ -109,7 +110,7 @@ final class DecodePlan {
                 template("Normalise", normalise.input().width(), normKind(normalise.norm())),
                 inputWords(normalise.input(), normalise.norm())
                     .put(Common.OUTPUT, channels.write(normalise.output())));
-        case Step.Linear linear -> addLinear(linear);
+        case Step.Linear linear -> addLinear(linear, isInputLeft(linear, i));
         case Step.Attention attention -> addAttention(attention, null, next);
       }
     }
@@ -203,7 +204,22 @@ final class DecodePlan {
     return words;
   }
 
-  private void addLinear(Step.Linear step) {
+  // A convolution uses no shared memory, so every block still has what the step before it took.
+  private boolean isInputLeft(Step.Linear step, int index) {
+    List<Step> steps = layout.program().steps();
+    return index >= 2
+        && !shape.tuning().stepwise()
+        && steps.get(index - 1) instanceof Step.Convolve
+        && steps.get(index - 2) instanceof Step.Linear earlier
+        && earlier.input().equals(step.input())
+        && step.norm() != null
+        && step.norm().equals(earlier.norm())
+        && earlier.writes().stream().mapToInt(output -> Layout.panels(output.width())).sum()
+            >= shape.grid()
+        && Scratch.encodings(earlier.matrices()).equals(Scratch.encodings(step.matrices()));
+  }
+
+  private void addLinear(Step.Linear step, boolean isInputLeft) {
     int columns = step.input().width();
     int relayed = relayedGroups(step);
     if (relayed > 0 && rounded == null) {
@@ -245,7 +261,11 @@ final class DecodePlan {
         step.label(),
         sectionPackets == Scratch.WHOLE
             ? template(
-                "Linear", columns, normKind(step.norm()), relayed, String.join(", ", products))
+                "Linear",
+                columns,
+                normKind(step.norm()),
+                isInputLeft ? LEFT_BEHIND : relayed,
+                String.join(", ", products))
             : template("WideLinear", columns, sectionPackets, relayed, products.getFirst()),
         words);
   }

@@ -13,6 +13,7 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 
 /** Launches the persistent kernel for up to some number of rows. */
 final class Megakernel {
@@ -45,12 +46,19 @@ final class Megakernel {
   private int epoch;
   private long unprofiledSteps;
 
-  Megakernel(CudaRunner.Parts parts, DecodePlan plan) {
+  /** Starts to compile, and returns what waits for the kernel. */
+  static Supplier<Megakernel> compile(CudaRunner.Parts parts, DecodeShape shape) {
+    var plan = new DecodePlan(parts.layout(), shape, parts.transfers());
+    long module = parts.gpu().module(plan.source());
+    return () -> new Megakernel(parts, plan, module);
+  }
+
+  private Megakernel(CudaRunner.Parts parts, DecodePlan plan, long module) {
     this.parts = parts;
     this.plan = plan;
     Gpu gpu = parts.gpu();
     DecodeShape shape = plan.shape();
-    kernel = gpu.kernel(gpu.module(plan.source()), "decode_step", shape.sharedBytes());
+    kernel = gpu.kernel(module, "decode_step", shape.sharedBytes());
     MemorySegment words = MemorySegment.ofArray(plan.words());
     long phases = gpu.allocate(words.byteSize());
     gpu.upload(phases, words);

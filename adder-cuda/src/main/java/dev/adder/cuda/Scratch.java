@@ -5,9 +5,10 @@ import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
-import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.IntUnaryOperator;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
@@ -169,10 +170,15 @@ record Scratch(int rows, int grid, int slotBytes, int partialPackets, int room) 
 
   // One row in each encoding that some matrices need, as inputs.cuh lays them out.
   private static int inputBytes(List<Tensor> matrices) {
-    var groups = new HashMap<Integer, Integer>();
-    for (Tensor matrix : matrices)
-      groups.merge(groupBytes(matrix), Layout.groups(matrix), Math::max);
-    return groups.entrySet().stream().mapToInt(entry -> entry.getKey() * entry.getValue()).sum();
+    return encodings(matrices).entrySet().stream()
+        .mapToInt(entry -> entry.getKey() * entry.getValue())
+        .sum();
+  }
+
+  /** Returns how many groups of a row some matrices need, by the size of an encoded group. */
+  static Map<Integer, Integer> encodings(List<Tensor> matrices) {
+    return matrices.stream()
+        .collect(Collectors.toMap(Scratch::groupBytes, Layout::groups, Math::max));
   }
 
   private static int groupBytes(Tensor matrix) {

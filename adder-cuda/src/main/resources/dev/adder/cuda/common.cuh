@@ -200,3 +200,12 @@ INLINE float activate(int kind, float x) {
                      : kind == LIMITED_SILU ? 1.702f * x
                                             : x * (0.0713548163f * x * x + 1.59576912f));
 }
+
+// Four matrices of eight rows of 16 bytes, from shared memory. Each lane names one row.
+INLINE uint4 load_matrices(const void* row) {
+  uint4 m;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
+               : "r"(shared_address(row)));
+  return m;
+}

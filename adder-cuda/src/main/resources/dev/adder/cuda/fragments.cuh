@@ -12,14 +12,6 @@ INLINE void await_copies() {
   __syncthreads();
 }
 
-INLINE uint4 load_matrices(const uint16_t* row) {
-  uint4 m;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
-               : "r"(shared_address(row)));
-  return m;
-}
-
 // 16 rows by 16 summed columns, as the first operand.
 INLINE uint4 load_left(const uint16_t* tile, int stride) {
   return load_matrices(tile + lane_id() % 16 * stride + lane_id() / 16 * 8);

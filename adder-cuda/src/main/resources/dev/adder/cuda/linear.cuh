@@ -91,7 +91,8 @@ struct Product {
 // Each thread's largest logit, which the choice of token starts from.
 __shared__ float thread_peaks[THREADS];
 
-// RELAYED is the groups in a row that comes rounded from a Relay, or zero.
+// RELAYED is the groups in a row that comes rounded from a Relay, or zero; or negative where the
+// last linear step has left the same input behind.
 template <int COLUMNS, int NORM, int RELAYED, class... Products>
 struct Linear {
   static constexpr int PANELS = most(Products::END...), PACKETS = most(Products::PACKETS...);
@@ -157,7 +158,7 @@ struct Linear {
     if constexpr (RELAYED > 0)
       Relay<COLUMNS, RELAYED>::receive(me, phase.channel(INPUT), input(AS_INT8), ROW_BYTES, 0,
                                        groups_as(AS_INT8));
-    else
+    else if constexpr (RELAYED == 0)
       Input::receive_all(me, phase, [](const Input& in, int row) {
         encode_row<AS_F32>(in, row), encode_row<AS_BF16>(in, row), encode_row<AS_INT8>(in, row);
       });

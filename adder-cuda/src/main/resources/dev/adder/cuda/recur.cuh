@@ -16,33 +16,40 @@ struct Convolve : NoWeights {
       UNROLL for (int i = 0; i < TAPS; i++) taps[i] =
           __ldg(phase.vector(WEIGHTS) + i * WIDTH + channel);
       float bias = __ldg(phase.vector(WEIGHTS) + TAPS * WIDTH + channel);
-      for (int row = 0; row < ROWS; row++) {
-        const Row& about = launch.rows[row];
-        UNROLL for (int i = 0; i < TAPS - 1; i++) seen[i] =
-            about.first_row != row ? seen[i + 1]
-            : about.state_before   ? __ldcg(about.state_before + own + i * WIDTH)
-                                   : 0;
-        int at = row * row_stride(WIDTH) + channel;
-        auto place = [&](int) { return GATED ? at : -1; };
-        uint32_t before[1], after[1];
-        me.request(phase.channel(BEFORE), before, place),
-            me.request(phase.channel(AFTER), after, place);
-        float x = me.take(phase.channel(INPUT), at), sum = bias;
-        me.await(phase.channel(BEFORE), before, place),
-            me.await(phase.channel(AFTER), after, place);
-        seen[TAPS - 1] = GATED ? x * value_of(before[0]) : x;
+      // Every row's state and inputs share one trip to the L2 cache.
+      float carried[ROWS][TAPS - 1];
+      UNROLL for (int row = 0; row < ROWS; row++) {
+        const float* state = launch.rows[row].state_before;
+        UNROLL for (int i = 0; i < TAPS - 1; i++) carried[row][i] =
+            state ? __ldcg(state + own + i * WIDTH) : 0;
+      }
+      auto place = [&](int row) { return row * row_stride(WIDTH) + channel; };
+      auto gate = [&](int row) { return GATED ? place(row) : -1; };
+      uint32_t inputs[ROWS], before[ROWS], after[ROWS];
+      me.request(phase.channel(BEFORE), before, gate),
+          me.request(phase.channel(AFTER), after, gate);
+      me.receive(phase.channel(INPUT), inputs, place);
+      me.await(phase.channel(BEFORE), before, gate), me.await(phase.channel(AFTER), after, gate);
+      Channel output = phase.channel(OUTPUT);
+      UNROLL for (int row = 0; row < ROWS; row++) {
+        bool starts = row == 0 || launch.rows[row].first_row == row;
+        UNROLL for (int i = 0; i < TAPS - 1; i++) seen[i] = starts ? carried[row][i] : seen[i + 1];
+        seen[TAPS - 1] = value_of(inputs[row]) * (GATED ? value_of(before[row]) : 1);
+        float sum = bias, *kept = launch.rows[row].state_after;
         UNROLL for (int i = 0; i < TAPS; i++) sum += taps[i] * seen[i];
         if (present)
-          phase.channel(OUTPUT).publish(
-              at, activate(ACTIVATION, sum) * (GATED ? value_of(after[0]) : 1));
-        UNROLL for (int i = 1; i < TAPS; i++) if (present && about.state_after)
-            about.state_after[own + (i - 1) * WIDTH] = seen[i];
+          output.publish(place(row),
+                         activate(ACTIVATION, sum) * (GATED ? value_of(after[row]) : 1));
+        UNROLL for (int i = 1; i < TAPS; i++) if (present && kept)
+            __stcg(kept + own + (i - 1) * WIDTH, seen[i]);
       }
     }
   }
 };
 
-// One block takes a head of a sequence, and has its state before the inputs come.
+// One block takes a head of a sequence, and has its state before the inputs come. Writing a state
+// takes longer than a position does, so each that is kept gets a block, which starts from the
+// first.
 template <int KEYS, int VALUES, int SIZE, int VALUE_SIZE, bool TILED, bool MAMBA>
 struct Delta {
   enum { WORDS_OF_DELTA };
@@ -92,23 +99,31 @@ struct Delta {
   static INLINE void run(Worker& me, const Phase& phase) {
     Shared& shared = *(Shared*)me.scratch();
     for (int item = GRID - 1 - block_id(); item < ROWS * VALUES; item += GRID) {
-      int first = item / VALUES, head = item % VALUES;
-      if (launch.rows[first].first_row != first) continue;
+      int last = item / VALUES, head = item % VALUES, first = launch.rows[last].first_row;
       const float* before = launch.rows[first].state_before;
+      // A row that keeps no state is left to the next. So are all, where one overwrites `before`.
+      int from = last, end = last;
+      while (end + 1 < ROWS && launch.rows[end + 1].first_row == first) end++;
+      auto ends_share = [&](int row) {
+        return row == end || launch.rows[row].state_after && launch.rows[end].state_after != before;
+      };
+      if (!ends_share(last)) continue;
+      while (from > first && !ends_share(from - 1)) from--;
       Head own;
       own.load(before ? before + offset(phase, head) : nullptr);
       me.sync();
-      if (me.warp < ROWS && launch.rows[me.warp].first_row == first)
+      if (me.warp >= first && me.warp <= last)
         prepare(me, phase, me.warp, head, shared.positions[me.warp]);
       me.sync();
       me.mark(0);
-      for (int row = first; row < ROWS && launch.rows[row].first_row == first; row++) {
-        own.advance(shared.positions[row], shared.sums[row % 2], phase.number(EPSILON), 0,
-                    Worker::sync, [&](float4 y) {
+      ROLLED for (int row = first; row <= last; row++) {
+        own.advance(shared.positions[row], shared.sums[row % 2], phase.number(EPSILON),
+                    row < from ? -1 : 0, Worker::sync, [&](float4 y) {
                       phase.channel(OUTPUT).publish(
                           row * row_stride(Head::WIDTH) + head * VALUE_SIZE + 4 * lane_id(), y);
                     });
-        if (float* after = launch.rows[row].state_after) own.store(after + offset(phase, head));
+        float* after = launch.rows[row].state_after;
+        if (after && row >= from) own.store(after + offset(phase, head));
       }
       me.sync();
     }

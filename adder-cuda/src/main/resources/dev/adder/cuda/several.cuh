@@ -2,7 +2,7 @@
 // where there are several: an instruction takes two groups of a panel as its 16 rows, and both
 // groups of four inputs as its 8 columns. Lane 4r + t keeps what row r makes with input t.
 #pragma once
-#include "products.cuh"
+#include "k_blocks.cuh"
 
 // A lane takes a word from each half of a group, or else the two that a codebook gives together.
 template <int F>
@@ -95,11 +95,13 @@ INLINE void multiply_packet(const Consumer& packets, int packet, const uint8_t* 
     float sums[2] = {};
     UNROLL for (int tile = 0; tile < M::PACKET_TILES; tile++) {
       if (tile >= M::tiles_in(packet)) break;
-      UNROLL for (int u = 0; u < T::TILE_GROUPS; u += 2) {
-        InputPair<F> x(M::tile_input(input, packet, tile) + group_offset(AS_INT8, u), row_bytes,
-                       lane);
-        multiply_pair<F>(tiles + tile * T::TILE_BYTES, u, x, lane, sums);
-      }
+      const uint8_t *weights = tiles + tile * T::TILE_BYTES,
+                    *x = M::tile_input(input, packet, tile);
+      if constexpr (HAS_K_SCALES<F>)
+        multiply_k_tile<F>(weights, x, row_bytes, lane, sums);
+      else
+        UNROLL for (int u = 0; u < T::TILE_GROUPS; u += 2) multiply_pair<F>(
+            weights, u, InputPair<F>(x + group_offset(AS_INT8, u), row_bytes, lane), lane, sums);
     }
     packets.release();
     if (lane % 4 < ROWS)

@@ -112,8 +112,9 @@ struct Format {
   static constexpr int HALVES = traits_of(F).halves, BIASED = traits_of(F).biased;
   static constexpr int TILE_BYTES = 32 * (F == FP8_PAIRS ? traits_of(FP8).bytes : BYTES),
                        TILE_GROUPS = TILE_BLOCKS * GROUPS;
-  // The scales, and with them whatever leaves the rest of a block in whole words.
-  static constexpr int NARROW_BYTES = QUANTISED ? (BYTES - 1) % 4 + 1 : 0;
+  // The scales, and with them whatever leaves the rest of a block in whole words; but a block of
+  // whole quads stays as it is.
+  static constexpr int NARROW_BYTES = BYTES % 16 == 0 ? 0 : (BYTES - 1) % 4 + 1;
   static constexpr int NARROW_START = traits_of(F).scale_at;
 
   static constexpr int tiles(int columns) { return ceil_div(columns, TILE_GROUPS * GROUP); }
