@@ -33,7 +33,7 @@ import org.jspecify.annotations.Nullable;
 final class DecodePlan {
   private static final int SPARE_PHASES = 1;
   private static final int RELAYED_WORDS = 10;
-  private static final int LEFT_BEHIND = -1;
+  private static final int MOST_NORMED_GROUPS = 256;
 
   /** A phase, with the number of its kind. */
   private record Phase(int kind, PhaseWords words) {}
@@ -72,7 +72,7 @@ final class DecodePlan {
         case Step.Experts experts -> addExperts(experts);
         case Step.Elementwise elementwise -> addElementwise(elementwise);
         case Step.Convolve convolve -> addConvolution(convolve);
-        case Step.Delta delta -> addDelta(delta);
+        case Step.Delta delta -> addDelta(delta, next);
         case Step.Embed embed -> addEmbed(embed);
         case Step.Shrink it ->
             add(
@@ -222,10 +222,12 @@ final class DecodePlan {
   private void addLinear(Step.Linear step, boolean isInputLeft) {
     int columns = step.input().width();
     int relayed = relayedGroups(step);
-    if (relayed > 0 && rounded == null) {
-      rounded = roundedBuffer(relayed);
-      PhaseWords relay = inputWords(step.input(), null).put(Common.OUTPUT, channels.write(rounded));
-      add(step.label() + ", rounding", template("Relay", columns, relayed), relay);
+    if (relayed > 0 && rounded == null && !isInputLeft) {
+      boolean normed = step.norm() != null;
+      rounded = roundedBuffer(relayed, normed);
+      PhaseWords relay =
+          inputWords(step.input(), step.norm()).put(Common.OUTPUT, channels.write(rounded));
+      add(step.label() + ", rounding", template("Relay", columns, relayed, normed), relay);
     }
     PhaseWords words = inputWords(Objects.requireNonNullElse(rounded, step.input()), step.norm());
     rounded = null;
@@ -264,39 +266,48 @@ final class DecodePlan {
                 "Linear",
                 columns,
                 normKind(step.norm()),
-                isInputLeft ? LEFT_BEHIND : relayed,
+                relayed,
+                isInputLeft,
                 String.join(", ", products))
             : template("WideLinear", columns, sectionPackets, relayed, products.getFirst()),
         words);
   }
 
-  private Buffer roundedBuffer(int groups) {
-    return new Buffer(Integer.MIN_VALUE + phases.size(), RELAYED_WORDS * groups);
+  private Buffer roundedBuffer(int groups, boolean normed) {
+    return new Buffer(
+        Integer.MIN_VALUE + phases.size(), (RELAYED_WORDS + (normed ? 1 : 0)) * groups);
   }
 
   // Returns zero unless the input is worth the extra exchange of relay.cuh.
   private int relayedGroups(Step.Linear step) {
+    int groups = step.matrices().stream().mapToInt(Layout::groups).max().orElseThrow();
+    Norm norm = step.norm();
     boolean gains =
         shape.rows() > 1
             && shape.rows() * step.input().width() >= shape.tuning().relayedValues()
-            && step.norm() == null
+            && (norm == null || !norm.centred() && groups <= MOST_NORMED_GROUPS)
             && step.matrices().stream().allMatch(matrix -> matrix.format().hasIntegerLevels())
             && step.writes().stream().noneMatch(layout.program()::isLogits);
-    int groups = step.matrices().stream().mapToInt(Layout::groups).max().orElseThrow();
-    return gains ? Math.ceilDiv(groups, 16) * 16 : 0;
+    int multiple = norm == null ? 16 : 32;
+    return gains ? Math.ceilDiv(groups, multiple) * multiple : 0;
+  }
+
+  // A block that holds whole groups can round them itself, and spare the next step its relay.
+  private boolean roundsFor(Step next, Buffer output) {
+    boolean rounds =
+        next instanceof Step.Linear linear
+            && linear.input().equals(output)
+            && linear.norm() == null
+            && channels.diesInNextStep(output)
+            && 32 * relayedGroups(linear) == output.width();
+    if (rounds) rounded = roundedBuffer(output.width() / 32, false);
+    return rounds;
   }
 
   private void addAttention(Step.Attention step, Step.@Nullable CrossAttention across, Step next) {
     Heads heads = step.heads();
-    // A block that holds whole groups can round them itself, and spare the next step its relay.
     boolean rounds =
-        next instanceof Step.Linear linear
-            && linear.input().equals(step.output())
-            && channels.diesInNextStep(step.output())
-            && 32 * relayedGroups(linear) == step.output().width()
-            && heads.size() % 128 == 0
-            && layout.cacheBits() != 4;
-    if (rounds) rounded = roundedBuffer(step.output().width() / 32);
+        heads.size() % 128 == 0 && layout.cacheBits() != 4 && roundsFor(next, step.output());
     HeadKind kind = HeadKind.of(step);
     var partials =
         new Buffer(
@@ -404,16 +415,17 @@ final class DecodePlan {
             .put(Convolve.STATE, () -> layout.stateOffset(step)));
   }
 
-  private void addDelta(Step.Delta step) {
+  private void addDelta(Step.Delta step, Step next) {
     DeltaRule rule = step.rule();
+    boolean rounds = step.output().width() == 128 * rule.values() && roundsFor(next, step.output());
     add(
         step.label(),
-        template("Delta", Recurrences.shape(rule)),
+        template("Delta", Recurrences.shape(rule), rounds),
         inputWords(step.heads(), rule.norm())
             .put(Delta.STRENGTHS, channels.read(step.strengths()))
             .put(Delta.DECAYS, channels.read(step.decays()))
             .put(Delta.GATES, channels.read(step.gates()))
-            .put(Common.OUTPUT, channels.write(step.output()))
+            .put(Common.OUTPUT, channels.write(Objects.requireNonNullElse(rounded, step.output())))
             .put(Delta.STATE, () -> layout.stateOffset(step))
             .at(Delta.SKIPS, layout.vector(rule.skips()))
             .at(Delta.RATES, layout.vector(rule.rates()))

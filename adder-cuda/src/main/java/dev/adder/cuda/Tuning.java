@@ -29,7 +29,7 @@ record Tuning(
     return new Tuning(
         Integer.getInteger("adder.cuda.packetBytes", 4096),
         Integer.getInteger("adder.cuda.bytesInFlight", 32_768),
-        Integer.getInteger("adder.cuda.relayedValues", 16_384),
+        Integer.getInteger("adder.cuda.relayedValues", 12_288),
         Integer.getInteger("adder.cuda.scratchBytes", Integer.MAX_VALUE),
         Boolean.getBoolean("adder.cuda.plainCopies"),
         Boolean.getBoolean("adder.cuda.stepwise"),

@@ -91,10 +91,11 @@ struct Product {
 // Each thread's largest logit, which the choice of token starts from.
 __shared__ float thread_peaks[THREADS];
 
-// RELAYED is the groups in a row that comes rounded from a Relay, or zero; or negative where the
-// last linear step has left the same input behind.
-template <int COLUMNS, int NORM, int RELAYED, class... Products>
+// RELAYED is the groups in a row that comes rounded from a Relay, or zero. With LEFT_BEHIND, the
+// last linear step has received the same input.
+template <int COLUMNS, int NORM, int RELAYED, bool LEFT_BEHIND, class... Products>
 struct Linear {
+  using Relayed = Relay<COLUMNS, RELAYED, NORM != NO_NORM>;
   static constexpr int PANELS = most(Products::END...), PACKETS = most(Products::PACKETS...);
   static constexpr int ROUND = least(THREADS / PANEL / ROWS, PARTIAL_PACKETS / PACKETS);  // panels
 
@@ -155,17 +156,18 @@ struct Linear {
       thread_peaks[thread_id()] = LOWEST;
       return;
     }
-    if constexpr (RELAYED > 0)
-      Relay<COLUMNS, RELAYED>::receive(me, phase.channel(INPUT), input(AS_INT8), ROW_BYTES, 0,
-                                       groups_as(AS_INT8));
-    else if constexpr (RELAYED == 0)
+    if constexpr (!LEFT_BEHIND && RELAYED > 0)
+      Relayed::receive(me, phase.channel(INPUT), input(AS_INT8), ROW_BYTES, 0, groups_as(AS_INT8));
+    else if constexpr (!LEFT_BEHIND)
       Input::receive_all(me, phase, [](const Input& in, int row) {
         encode_row<AS_F32>(in, row), encode_row<AS_BF16>(in, row), encode_row<AS_INT8>(in, row);
       });
     me.sync();
     me.mark(1);
     int place = thread_id() / PANEL / ROWS, row = thread_id() / PANEL % ROWS;
-    float norm = Input::rms_factor(row, phase.number(EPSILON)), peak = LOWEST;
+    float epsilon = phase.number(EPSILON),
+          norm = RELAYED > 0 ? Relayed::rms_factor(row, epsilon) : Input::rms_factor(row, epsilon),
+          peak = LOWEST;
     int first = share_start(block_id(), PANELS), end = share_start(block_id() + 1, PANELS);
     ROLLED for (int from = first; from < end; from += ROUND) {
       int to = min(end, from + ROUND), panel = from + place < to ? from + place : -1;

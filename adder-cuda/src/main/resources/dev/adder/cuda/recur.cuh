@@ -50,7 +50,7 @@ struct Convolve : NoWeights {
 // One block takes a head of a sequence, and has its state before the inputs come. Writing a state
 // takes longer than a position does, so each that is kept gets a block, which starts from the
 // first.
-template <int KEYS, int VALUES, int SIZE, int VALUE_SIZE, bool TILED, bool MAMBA>
+template <int KEYS, int VALUES, int SIZE, int VALUE_SIZE, bool TILED, bool MAMBA, bool ROUNDS>
 struct Delta {
   enum { WORDS_OF_DELTA };
   using Head = DeltaHead<KEYS, VALUES, SIZE, VALUE_SIZE, TILED, MAMBA>;
@@ -119,8 +119,12 @@ struct Delta {
       ROLLED for (int row = first; row <= last; row++) {
         own.advance(shared.positions[row], shared.sums[row % 2], phase.number(EPSILON),
                     row < from ? -1 : 0, Worker::sync, [&](float4 y) {
-                      phase.channel(OUTPUT).publish(
-                          row * row_stride(Head::WIDTH) + head * VALUE_SIZE + 4 * lane_id(), y);
+                      int at = row * row_stride(Head::WIDTH) + head * VALUE_SIZE + 4 * lane_id();
+                      if constexpr (ROUNDS)
+                        Relay<Head::WIDTH, Head::WIDTH / GROUP>::publish(phase.channel(OUTPUT),
+                                                                         at / 4, y);
+                      else
+                        phase.channel(OUTPUT).publish(at, y);
                     });
         float* after = launch.rows[row].state_after;
         if (after && row >= from) own.store(after + offset(phase, head));

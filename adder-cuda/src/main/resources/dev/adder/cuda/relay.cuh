@@ -4,21 +4,35 @@
 #pragma once
 #include "inputs.cuh"
 
+// The sums of squares of every 16 groups of the last rows that came with any.
+constexpr int MOST_NORMED_GROUPS = 256;  // DecodePlan.java repeats it
+__shared__ float relayed_squares[ROWS * MOST_NORMED_GROUPS / 16];
+
 // GROUPS is a row's, and a multiple of 16, so that rows leave no word of their place unwritten.
-template <int COLUMNS, int GROUPS>
+// NORMED applies the weights of an RMS norm, and adds a word for each group's sum of squares.
+template <int COLUMNS, int GROUPS, bool NORMED = false>
 struct Relay : NoWeights {
-  static constexpr int ITEMS = ROWS * GROUPS, TAILS = 8 * ITEMS;
+  static constexpr int ITEMS = ROWS * GROUPS, TAILS = 8 * ITEMS, SQUARES = 10 * ITEMS;
 
   static INLINE void run(Worker& me, const Phase& phase) {
     Channel output = phase.channel(OUTPUT);
     ROLLED for (int quad = (me.warp * GRID + block_id()) * 32 + lane_id(); quad < 8 * ITEMS;
                 quad += GRID * THREADS) {
       int item = quad / 8, column = 4 * (quad % (8 * GROUPS));
+      float4 weight = NORMED && column < COLUMNS
+                          ? __ldg((const float4*)(phase.vector(NORM_WEIGHT) + column))
+                          : float4{};
       uint4 bits[1];
       me.receive(phase.channel(INPUT), bits, [&](int) {
         return column < COLUMNS ? item / GROUPS * row_stride(COLUMNS) + column : -1;
       });
-      publish(output, quad, value_of(bits[0]));
+      float4 x = value_of(bits[0]);
+      if (NORMED) {
+        float squares = lane_sum<1, 8>(x.x * x.x + x.y * x.y + x.z * x.z + x.w * x.w);
+        if (quad % 8 == 0) output.publish(SQUARES + item, squares);
+        x = {x.x * weight.x, x.y * weight.y, x.z * weight.z, x.w * weight.w};
+      }
+      publish(output, quad, x);
     }
   }
 
@@ -35,6 +49,7 @@ struct Relay : NoWeights {
   struct Item {
     uint4 codes[2];
     uint2 tail;
+    uint32_t squares;
   };
 
   struct Items {
@@ -43,10 +58,12 @@ struct Relay : NoWeights {
     INLINE void peek(int item, Item& bits) const {
       UNROLL for (int i = 0; i < 2; i++) channel.peek(4 * (i * ITEMS + item), bits.codes[i]);
       channel.peek(TAILS + 2 * item, bits.tail);
+      if (NORMED) channel.peek(SQUARES + item, bits.squares);
     }
     INLINE bool fresh(const Item& bits) const {
       return channel.fresh(bits.codes[0]) & channel.fresh(bits.codes[1]) &
-             channel.fresh(bits.tail.x) & channel.fresh(bits.tail.y);
+             channel.fresh(bits.tail.x) & channel.fresh(bits.tail.y) &
+             (!NORMED || channel.fresh(bits.squares));
     }
   };
 
@@ -66,6 +83,8 @@ struct Relay : NoWeights {
     Item bits[EACH];
     me.receive(Items{input}, bits, item);
     UNROLL for (int i = 0; i < EACH; i++) {
+      float squares = NORMED ? lane_sum<1, 16>(value_of(bits[i].squares)) : 0;
+      if (NORMED && item(i) >= 0 && lane_id() % 16 == 0) relayed_squares[item(i) / 16] = squares;
       if (item(i) < 0 || item(i) % GROUPS >= groups) continue;
       uint32_t codes[8];
       int minus_sums[2] = {};
@@ -81,5 +100,12 @@ struct Relay : NoWeights {
           minus_sums[0],
           0};
     }
+  }
+
+  // Valid after the block has synchronised.
+  static INLINE float rms_factor(int row, float epsilon) {
+    float total = 0;
+    UNROLL for (int i = 0; i < GROUPS / 16; i++) total += relayed_squares[row * GROUPS / 16 + i];
+    return NORMED ? rsqrtf(total / COLUMNS + epsilon) : 1;
   }
 };
