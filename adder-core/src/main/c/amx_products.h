@@ -18,7 +18,10 @@ INLINE void widen_group(format f, traits t, const uint8_t* block, int g, uint8_t
   UNROLL for (int s = 0; s < SLICES; s++) {
     slice rows = {block, s * LANES};
     group w;
-    decode_scales(f, rows, g, &w);
+    if (HAS_CODEBOOK(f))
+      decode_slices(f, rows, 1, g, &w);
+    else
+      decode_scales(f, rows, g, &w);
     vfloat scale[2], rest[2];
     UNROLL for (int half = 0; half < t.halves; half++) {
       scale[half] = w.scale[half] * raise;
@@ -26,7 +29,7 @@ INLINE void widen_group(format f, traits t, const uint8_t* block, int g, uint8_t
                          t.biased ? w.bias[half] * raise : (vfloat){0});
     }
     UNROLL for (int j = 0; j < 8; j++) {
-      __m512i codes = (__m512i)code_word(f, rows, g, j);
+      __m512i codes = (__m512i)(HAS_CODEBOOK(f) ? w.codes[j] : code_word(f, rows, g, j));
       int half = j / 4 % t.halves;
       UNROLL for (int pair = 0; pair < 2; pair++) {
         __m512i weights[2];

@@ -17,32 +17,49 @@ INLINE vuint high_bits(vuint bits, int width, int apart) {
   return (bits << 8 & mask) | (bits << (24 - apart) & mask << 16);
 }
 
-// Entry e of group g. Those of the same word and parity make a pair.
-INLINE vuint entry_of(format f, slice s, int g, int e) {
-  int odd = e & 1, half = e >> 1 & 1,
-      at = f == IQ1_M                 ? 4 * g
-           : f == IQ1_S || f == IQ2_S ? 2 + 4 * g
-                                      : 2 + 8 * g + (e >> 2) * 4;
+// A group's entries make pairs: those of the same word and parity, or in IQ2_XS neighbours.
+INLINE int entries_in_group(format f) { return f >= IQ3_XXS ? 8 : 4; }
+INLINE int pair_of(format f, int e) { return f == IQ2_XS ? e >> 1 : (e >> 2) * 2 + (e & 1); }
+INLINE int place_in_pair(format f, int e) { return f == IQ2_XS ? e & 1 : e >> 1 & 1; }
+
+INLINE vuint indices_of(format f, slice s, int g, int pair) {
+  if (f == IQ2_XS) return word_at(s, 2 + 8 * g + 4 * pair) & 0x01ff01ff;
+  int odd = pair & 1, at = f == IQ1_M                 ? 4 * g
+                           : f == IQ1_S || f == IQ2_S ? 2 + 4 * g
+                                                      : 2 + 8 * g + (pair >> 1) * 4;
   vuint low = word_at(s, at) >> 8 * odd & 0x00ff00ff;
-#define FROM(book, indices, which) \
-  one_of_pair(book##_ENTRIES, sizeof book##_ENTRIES / 2 - 1, indices, which)
   switch (f) {
     case IQ1_S:
-      return FROM(IQ1_S, low | high_bits(byte_of(s, 34, 2 * g) >> 3 * odd, 3, 6), half);
+      return low | high_bits(byte_of(s, 34, 2 * g) >> 3 * odd, 3, 6);
     case IQ1_M:
-      return FROM(IQ1_S, low | high_bits(byte_of(s, 32, 2 * g) >> 4 * odd, 3, 8), half);
-    case IQ2_XXS:
-      return FROM(IQ2_XXS, low, half);
-    case IQ2_XS:
-      return FROM(IQ2_XS, word_at(s, at + 4 * half) & 0x01ff01ff, odd);
+      return low | high_bits(byte_of(s, 32, 2 * g) >> 4 * odd, 3, 8);
     case IQ2_S:
-      return FROM(IQ2_S, low | high_bits(byte_of(s, 66, g) >> 2 * odd, 2, 4), half);
-    case IQ3_XXS:
-      return FROM(IQ3_XXS, low, half);
+      return low | high_bits(byte_of(s, 66, g) >> 2 * odd, 2, 4);
+    case IQ3_S:
+      return low | high_bits(byte_of(s, 66, g) >> ((pair >> 1) * 4 + odd), 1, 2);
     default:
-      return FROM(IQ3_S, low | high_bits(byte_of(s, 66, g) >> (e & 5), 1, 2), half);
+      return low;
   }
-#undef FROM
+}
+
+typedef struct {
+  const uint16_t* entries;
+  int count;
+} codebook;
+
+INLINE codebook codebook_of(format f) {
+#define IF_USED(used, name)                                          \
+  if (used) {                                                        \
+    codebook book = {name##_ENTRIES, sizeof name##_ENTRIES / 2 - 1}; \
+    return book;                                                     \
+  }
+  IF_USED(f == IQ2_XXS, IQ2_XXS)
+  IF_USED(f == IQ2_XS, IQ2_XS)
+  IF_USED(f == IQ2_S, IQ2_S)
+  IF_USED(f == IQ3_XXS, IQ3_XXS)
+  IF_USED(f == IQ3_S, IQ3_S)
+  IF_USED(1, IQ1_S)
+#undef IF_USED
 }
 
 // The first or last four of eight signs, of which seven are stored from a bit on. A GPU's lanes
@@ -52,16 +69,19 @@ INLINE vuint completed_signs(vuint word, int from, int last) {
   return (word >> (from + 4 * last) & (15 - 8 * last)) | (sevens >> from & last) << 3;
 }
 
-INLINE vuint indexed_word(format f, slice s, int g, int j) {
+INLINE int entry_of_word(format f, int j) { return entries_in_group(f) == 8 ? j : j >> 1; }
+
+// Word j of group g, from its entry.
+INLINE vuint word_from(format f, slice s, int g, int j, vuint entry) {
   static const uint8_t ones[16] = IQ1_S_LEVELS, twos[16] = IQ2_S_LEVELS,
                        coarse_threes[16] = IQ3_XXS_LEVELS, threes[16] = IQ3_S_LEVELS;
   int e = j >> 1, last = j & 1;
   if (f == IQ3_XXS)
-    return levels_of(coarse_threes, entry_of(f, s, g, j),
+    return levels_of(coarse_threes, entry & EACH_DIGIT(7),
                      completed_signs(word_at(s, 66 + 4 * g), 7 * e, last));
   if (f == IQ3_S)
-    return levels_of(threes, entry_of(f, s, g, j), word_at(s, 74 + 4 * g) >> 4 * j & 15);
-  vuint digits = entry_of(f, s, g, e) >> 2 * last & 0x3333, lowered;
+    return levels_of(threes, entry & EACH_DIGIT(7), word_at(s, 74 + 4 * g) >> 4 * j & 15);
+  vuint digits = entry >> 2 * last & EACH_DIGIT(3), lowered;
   switch (f) {
     case IQ2_XXS:
       return levels_of(twos, digits, completed_signs(word_at(s, 6 + 8 * g), 7 * e, last));
@@ -77,7 +97,15 @@ INLINE vuint indexed_word(format f, slice s, int g, int j) {
     default:
       lowered = byte_of(s, 32, 2 * g) >> (4 * e + 3);
   }
-  return levels_of(ones, digits | (-(lowered & 1) & 0x4444), digits & 0);
+  return levels_of(ones, digits | (-(lowered & 1) & EACH_DIGIT(4)), digits & 0);
+}
+
+INLINE vuint indexed_word(format f, slice s, int g, int j) {
+  int e = entry_of_word(f, j);
+  codebook book = codebook_of(f);
+  return word_from(f, s, g, j,
+                   one_of_pair(book.entries, book.count, indices_of(f, s, g, pair_of(f, e)),
+                               place_in_pair(f, e)));
 }
 
 // The factor on the levels of half h of group g.

@@ -21,20 +21,60 @@ INLINE vfloat f16_in(vuint bits) {
   return load_f16(halves);
 }
 
-// Four levels, by nibbles that are in the order 0, 2, 1, 3, and by four signs.
-INLINE vuint levels_of(const uint8_t* levels, vuint nibbles, vuint signs) {
-  return look_up(levels,
-                 ((nibbles | nibbles << 12) & 0x07070707) | (signs * 0x01020408 & 0x08080808));
+// An entry's four digits get a byte each. Its nibbles are in the order 0, 2, 1, 3 for that.
+#define EACH_DIGIT(value) ((value) * 0x01010101u)
+
+INLINE vuint digits_in(vuint pair, int which) {
+  vuint entry = which ? pair >> 16 : pair & 0xffff;
+  return entry | entry << 12;
 }
 
-// The compiler shares one look-up between both of a pair.
+// Four levels, by their digits and signs.
+INLINE vuint levels_of(const uint8_t* levels, vuint digits, vuint signs) {
+  return look_up(levels, digits | (signs * 0x01020408 & 0x08080808));
+}
+
 INLINE vuint one_of_pair(const uint16_t* table, int count, vuint indices, int which) {
-  vuint pair = look_up_pair(table, count, indices);
-  return which ? pair >> 16 : pair & 0xffff;
+  look_up_pairs(table, count, &indices, 1);
+  return digits_in(indices, which);
 }
 
 #define CODEBOOK static const __attribute__((aligned(64)))
 #include "formats.h"
+
+// Compilers would otherwise keep a whole block's words alive, and spill them.
+INLINE void forget_loads(void) { __asm__("" ::: "memory"); }
+
+// Decodes a group of one slice, or of two whose look-ups are made together.
+INLINE void decode_slices(format f, slice first, int count, int g, group* out) {
+  int pairs = entries_in_group(f) / 2;
+  vuint found[4];
+  UNROLL for (int i = 0; i < count * pairs; i++) found[i] =
+      indices_of(f, (slice){first.block, first.row + i / pairs * LANES}, g, i % pairs);
+  look_up_pairs(codebook_of(f).entries, codebook_of(f).count, found, count * pairs);
+  UNROLL for (int s = 0; s < count; s++) {
+    slice own = {first.block, first.row + s * LANES};
+    decode_scales(f, own, g, out + s);
+    UNROLL for (int j = 0; j < 8; j++) {
+      int e = entry_of_word(f, j);
+      out[s].codes[j] =
+          word_from(f, own, g, j, digits_in(found[s * pairs + pair_of(f, e)], place_in_pair(f, e)));
+    }
+  }
+}
+
+// Decodes a group of some neighbouring slices.
+INLINE void decode_together(format f, slice first, int count, int g, group* out) {
+  int step = HAS_CODEBOOK(f) && entries_in_group(f) == 4 && count % 2 == 0 ? 2 : 1;
+  UNROLL for (int s = 0; s < count; s += step) {
+    slice own = {first.block, first.row + s * LANES};
+    if (HAS_CODEBOOK(f))
+      decode_slices(f, own, step, g, out + s);
+    else
+      decode(f, own, g, out + s);
+    forget_loads();
+  }
+}
 
 // One byte of each lane as an 8-bit float. Doubling and taking away what the exponent gained gives
 // the smaller number just where the code is subnormal, and no slow subnormal arises on the way.

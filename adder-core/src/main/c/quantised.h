@@ -28,9 +28,6 @@ INLINE void prefetch_share(traits t, const uint8_t* block, int product) {
       prefetch_ahead(block + i * CACHE_LINE, t.bytes * PANEL);
 }
 
-// Compilers would otherwise keep a whole block's words alive, and spill them.
-INLINE void forget_loads(void) { __asm__("" ::: "memory"); }
-
 INLINE void multiply_one(format f, traits t, const uint8_t* block, word groups, const int8_group* x,
                          float* sums) {
   vfloat sum[SLICES] = {{0}};
@@ -87,11 +84,8 @@ INLINE void multiply_group(format f, traits t, const uint8_t* block, uint32_t g,
 #define EACH_HELD UNROLL for (int s = 0; s < HELD; s++)
   for (int row = 0; row < PANEL; row += HELD * LANES) {
     group w[HELD];
-    EACH_HELD {
-      prefetch_quarter(t, &lines);
-      decode(f, (slice){block, row + s * LANES}, g, w + s);
-      forget_loads();
-    }
+    EACH_HELD prefetch_quarter(t, &lines);
+    decode_together(f, (slice){block, row}, HELD, g, w);
     for (word token = 0; token < tokens; token++) {
       const int8_group* input = x + token * INT8_CHUNK;
       float* at = sums + token * PANEL + row;
@@ -230,10 +224,10 @@ INLINE void multiply_many(format f, traits t, const uint8_t* block, word groups,
   for (word first = 0; first < groups; first += INT8_CHUNK, x += tokens * INT8_CHUNK) {
     word count = smaller(INT8_CHUNK, groups - first);
     for (word at = 0; at < count; at += t.groups, block += t.bytes * PANEL) {
-      for (int s = 0; s < SLICES; s++) {
+      for (int s = 0; s < SLICES; s += HAS_CODEBOOK(f) ? 2 : 1) {
         slice rows = {block, s * LANES};
         if (HAS_CODEBOOK(f)) {
-          for (uint32_t g = 0; g < 8; g++) decode(f, rows, g, &tile[at + g][s]);
+          for (uint32_t g = 0; g < 8; g++) decode_together(f, rows, 2, g, &tile[at + g][s]);
         } else {
           UNROLL for (int g = 0; g < t.groups; g++) decode(f, rows, g, &tile[at + g][s]);
         }

@@ -45,6 +45,13 @@ INLINE vint lane_numbers(void) {
   return numbers;
 }
 
+#if LANES != 16
+INLINE void look_up_pairs(const uint16_t* table, int count, vuint* indices, int vectors) {
+  (void)count;
+  UNROLL for (int v = 0; v < vectors; v++) indices[v] = look_up_pair(table, indices[v]);
+}
+#endif
+
 #if LANES != 8
 INLINE vint dot_two(code_range range, vint sum, const vuint* codes, const int32_t* inputs) {
   return dot_step(range, dot_step(range, sum, codes[0], splat_int(inputs[0])), codes[1],

@@ -50,10 +50,10 @@ INLINE vuint look_up(const void* table, vuint nibbles) {
 }
 
 // Each half of a lane is an index.
-INLINE vuint look_up_pair(const uint16_t* table, int count, vuint indices) {
+INLINE vuint look_up_pair(const uint16_t* table, vuint indices) {
   __m256i low = _mm256_i32gather_epi32((const int*)table, (__m256i)(indices & 0xffff), 2),
           high = _mm256_i32gather_epi32((const int*)table, (__m256i)(indices >> 16), 2);
-  return (void)count, (vuint)_mm256_blend_epi16(low, _mm256_slli_epi32(high, 16), 0xaa);
+  return (vuint)_mm256_blend_epi16(low, _mm256_slli_epi32(high, 16), 0xaa);
 }
 
 INLINE vint widen_pairs(__m256i pairs) {

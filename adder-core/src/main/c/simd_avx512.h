@@ -6,7 +6,7 @@ enum {
   INT_TOKENS = 6,     // tokens in a register tile, for quantised and for dense weights
   DENSE_TOKENS = 12,
   ATTENTION_VECTORS = 4,
-  MOST_PERMUTED = 2048,
+  MOST_LOOKED_UP = 4,
 };
 
 INLINE vfloat fused(vfloat a, vfloat b, vfloat c) { return _mm512_fmadd_ps(a, b, c); }
@@ -36,17 +36,36 @@ INLINE vuint look_up(const void* table, vuint nibbles) {
                                     (__m512i)nibbles);
 }
 
-// Each half of a lane is an index. Permutations take 64 entries at a time, and still beat gathers.
-INLINE vuint look_up_pair(const uint16_t* table, int count, vuint indices) {
-  __m512i found[MOST_PERMUTED / 64];
-  UNROLL for (int i = 0; i < count / 64; i++) found[i] = _mm512_permutex2var_epi16(
-      _mm512_load_si512(table + 64 * i), (__m512i)indices, _mm512_load_si512(table + 64 * i + 32));
-  UNROLL for (int round = 0; round < 5; round++) {
-    __mmask32 upper = _mm512_test_epi16_mask((__m512i)indices, _mm512_set1_epi16(64 << round));
-    UNROLL for (int i = 0; i < count >> (7 + round); i++) found[i] =
-        _mm512_mask_blend_epi16(upper, found[2 * i], found[2 * i + 1]);
+// Each half of a lane is an index, and becomes its entry. Permutations take 64 entries at a time,
+// and still beat gathers. Loading those costs as much, so several vectors share each load.
+INLINE void look_up_pairs(const uint16_t* table, int count, vuint* indices, int vectors) {
+  // Each way replaces its indices round by round. One alone would wait for its own results.
+  enum { WAYS = 4 };
+  __m512i found[MOST_LOOKED_UP][WAYS];
+#define EACH_VECTOR UNROLL for (int v = 0; v < vectors; v++)
+  UNROLL for (int round = 0; round < count / (64 * WAYS); round++) {
+    __mmask32 own[MOST_LOOKED_UP];
+    EACH_VECTOR own[v] = count == 64 * WAYS
+                             ? ~0u
+                             : _mm512_cmpeq_epi16_mask(_mm512_srli_epi16((__m512i)indices[v], 8),
+                                                       _mm512_set1_epi16(round));
+    UNROLL for (int way = 0; way < WAYS; way++) {
+      const uint16_t* entries = table + 64 * (WAYS * round + way);
+      __m512i low = _mm512_load_si512(entries), high = _mm512_load_si512(entries + 32);
+      __asm__("" : "+v"(low), "+v"(high));  // or each permutation loads them for itself
+      EACH_VECTOR found[v][way] = _mm512_mask2_permutex2var_epi16(
+          low, round == 0 ? (__m512i)indices[v] : found[v][way], own[v], high);
+    }
   }
-  return (vuint)found[0];
+  EACH_VECTOR {
+    UNROLL for (int bit = 0; 1 << bit < WAYS; bit++) {
+      __mmask32 upper = _mm512_test_epi16_mask((__m512i)indices[v], _mm512_set1_epi16(64 << bit));
+      UNROLL for (int i = 0; i < WAYS >> (bit + 1); i++) found[v][i] =
+          _mm512_mask_blend_epi16(upper, found[v][2 * i], found[v][2 * i + 1]);
+    }
+    indices[v] = (vuint)found[v][0];
+  }
+#undef EACH_VECTOR
 }
 
 INLINE vint dot_begin(code_range range, vint start) { return (void)range, start; }

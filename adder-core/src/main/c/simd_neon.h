@@ -35,10 +35,9 @@ INLINE vuint look_up(const void* table, vuint nibbles) {
 }
 
 // Each half of a lane is an index.
-INLINE vuint look_up_pair(const uint16_t* table, int count, vuint indices) {
+INLINE vuint look_up_pair(const uint16_t* table, vuint indices) {
   uint16x8_t own = (uint16x8_t)indices;
-  return (void)count,
-         (vuint)(uint16x8_t){table[own[0]], table[own[1]], table[own[2]], table[own[3]],
+  return (vuint)(uint16x8_t){table[own[0]], table[own[1]], table[own[2]], table[own[3]],
                              table[own[4]], table[own[5]], table[own[6]], table[own[7]]};
 }
 

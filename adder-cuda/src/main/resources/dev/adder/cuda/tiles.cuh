@@ -77,6 +77,8 @@ INLINE vuint look_up(const Byte (&table)[16], vuint nibbles) {
 
 INLINE vfloat f16_in(vuint bits) { return from_f16(bits); }
 
+#define EACH_DIGIT(value) ((value) * 0x1111u)
+
 INLINE vuint one_of_pair(const uint16_t* table, int, vuint indices, int which) {
   return __ldg(table + (indices >> 16 * which & 0xffff));
 }
