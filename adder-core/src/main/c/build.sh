@@ -42,8 +42,8 @@ if [ $machine = x64 ]; then
   case $cc in *zig*) avx512="$avx512 -mevex512" ;; esac
   variant avx2 -mavx2 -mfma -mf16c
   variant avx512 $avx512
-  variant avx512bf16 $avx512 -mavx512bf16
-  [ $system != linux ] || variant amx $avx512 -mavx512bf16 -mamx-tile -mamx-bf16
+  variant avx512bf16 $avx512 -mavx512vbmi -mavx512bf16
+  [ $system != linux ] || variant amx $avx512 -mavx512vbmi -mavx512bf16 -mamx-tile -mamx-bf16
 else
   base=-march=armv8.2-a
   case $system/$cc in macos/*zig*) base=-mcpu=apple_m1 ;; *zig*) base=-mcpu=generic+v8_2a ;; esac

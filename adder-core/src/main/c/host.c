@@ -49,6 +49,7 @@ EXPORT word adder_level(void) {
       !has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512VL | bit_AVX512DQ))
     return 1;
   int has_tiles = has(d, AMX_BF16 | AMX_TILE) && has(saved, SAVES_TILES);
+  if (!has(c, bit_AVX512VBMI)) return 2;
   __get_cpuid_count(7, 1, &a, &b, &c, &d);
   return !(a >> 5 & 1) ? 2 : has_tiles && may_use_tiles() ? 4 : 3;
 #elif defined(__APPLE__)

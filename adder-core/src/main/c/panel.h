@@ -51,7 +51,12 @@ INLINE void decode_slices(format f, slice first, int count, int g, group* out) {
   vuint found[4];
   UNROLL for (int i = 0; i < count * pairs; i++) found[i] =
       indices_of(f, (slice){first.block, first.row + i / pairs * LANES}, g, i % pairs);
-  look_up_pairs(codebook_of(f).entries, codebook_of(f).count, found, count * pairs);
+#ifdef HAS_BYTE_PERMUTATIONS
+  if (f == IQ1_S || f == IQ1_M)
+    look_up_in_planes(IQ1_S_PLANES, codebook_of(f).count, found, count * pairs);
+  else
+#endif
+    look_up_pairs(codebook_of(f).entries, codebook_of(f).count, found, count * pairs);
   UNROLL for (int s = 0; s < count; s++) {
     slice own = {first.block, first.row + s * LANES};
     decode_scales(f, own, g, out + s);

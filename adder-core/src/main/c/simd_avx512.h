@@ -68,6 +68,44 @@ INLINE void look_up_pairs(const uint16_t* table, int count, vuint* indices, int 
 #undef EACH_VECTOR
 }
 
+#ifdef __AVX512VBMI__
+#define HAS_BYTE_PERMUTATIONS
+// The same in half as many permutations, for two or four vectors. The table has all low bytes, and
+// then all high ones.
+INLINE void look_up_in_planes(const uint8_t* planes, int count, vuint* indices, int vectors) {
+  const __mmask64 odd = 0xaaaaaaaaaaaaaaaa;
+  __m512i low[2], high[2], found[2][4];
+#define EACH_TWO UNROLL for (int v = 0; v < vectors / 2; v++)
+#define LOW_BYTES(a, b) _mm512_mask_blend_epi8(odd, a, _mm512_slli_epi16(b, 8))
+#define HIGH_BYTES(a, b) _mm512_mask_blend_epi8(odd, _mm512_srli_epi16(a, 8), b)
+  EACH_TWO {
+    low[v] = LOW_BYTES((__m512i)indices[2 * v], (__m512i)indices[2 * v + 1]);
+    high[v] = HIGH_BYTES((__m512i)indices[2 * v], (__m512i)indices[2 * v + 1]);
+  }
+  UNROLL for (int round = 0; round < count / 256; round++) {
+    __mmask64 own[2];
+    EACH_TWO own[v] = _mm512_cmpeq_epi8_mask(high[v], _mm512_set1_epi8(round));
+    UNROLL for (int way = 0; way < 4; way++) {
+      const uint8_t* bytes = planes + way % 2 * count + 256 * round + way / 2 * 128;
+      __m512i first = _mm512_loadu_si512(bytes), second = _mm512_loadu_si512(bytes + 64);
+      __asm__("" : "+v"(first), "+v"(second));
+      EACH_TWO found[v][way] = _mm512_mask2_permutex2var_epi8(
+          first, round == 0 ? low[v] : found[v][way], own[v], second);
+    }
+  }
+  EACH_TWO {
+    __mmask64 upper = _mm512_movepi8_mask(low[v]);
+    low[v] = _mm512_mask_blend_epi8(upper, found[v][0], found[v][2]);
+    high[v] = _mm512_mask_blend_epi8(upper, found[v][1], found[v][3]);
+    indices[2 * v] = (vuint)LOW_BYTES(low[v], high[v]);
+    indices[2 * v + 1] = (vuint)HIGH_BYTES(low[v], high[v]);
+  }
+#undef EACH_TWO
+#undef LOW_BYTES
+#undef HIGH_BYTES
+}
+#endif
+
 INLINE vint dot_begin(code_range range, vint start) { return (void)range, start; }
 INLINE vint dot_end(code_range range, vint sum, vint start) {
   return (void)range, (void)start, sum;

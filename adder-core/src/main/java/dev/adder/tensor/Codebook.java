@@ -76,24 +76,42 @@ public enum Codebook {
         .collect(Collectors.joining("\n"));
   }
 
-  private String declaration(int[] nibbleOfWeight) {
+  /** Writes the entries once more for C, as all their low bytes and then all their high ones. */
+  public String planes(int... nibbleOfWeight) {
+    int[] packed = packed(nibbleOfWeight);
+    return array(
+        "uint8_t",
+        "PLANES",
+        IntStream.range(0, 2 * entries)
+            .map(i -> packed[i % entries] >> i / entries * 8 & 255)
+            .toArray());
+  }
+
+  private int[] packed(int[] nibbleOfWeight) {
     // One more entry lets a gather read a whole word at the last.
     int[] packed = new int[entries + 1];
     byte[] all = digits();
     for (int i = 0; i < all.length; i++)
       packed[i / width] |= all[i] << (4 * nibbleOfWeight[i % 4] + i % width / 4 * 2);
+    return packed;
+  }
+
+  private String array(String type, String name, int[] values) {
+    return IntStream.range(0, values.length)
+        .mapToObj(i -> (i % 32 == 0 ? "\n" : "") + values[i])
+        .collect(
+            Collectors.joining(",", "CODEBOOK " + type + " " + this + "_" + name + "[] = {", "};"));
+  }
+
+  private String declaration(int[] nibbleOfWeight) {
     return "#define "
         + this
         + "_LEVELS "
         + IntStream.range(0, 16)
             .mapToObj(i -> "LEVEL(" + (i < 8 ? levels[i] : -levels[i - 8]) + ")")
             .collect(Collectors.joining(", ", "{", "}"))
-        + "\nCODEBOOK uint16_t "
-        + this
-        + "_ENTRIES[] = "
-        + IntStream.range(0, packed.length)
-            .mapToObj(i -> (i % 32 == 0 ? "\n" : "") + packed[i])
-            .collect(Collectors.joining(",", "{", "};"));
+        + "\n"
+        + array("uint16_t", "ENTRIES", packed(nibbleOfWeight));
   }
 
   private byte[] parse() {

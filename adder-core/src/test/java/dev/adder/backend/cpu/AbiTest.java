@@ -52,7 +52,8 @@ class AbiTest {
         "adder-core/src/main/c/codebooks.h",
         AbiTest.class,
         "#pragma once",
-        Codebook.declarations(0, 2, 1, 3));
+        Codebook.declarations(0, 2, 1, 3),
+        Codebook.IQ1_S.planes(0, 2, 1, 3));
   }
 
   // The JDK lays structures out as C does, and refuses a layout whose padding is wrong.
