@@ -18,18 +18,22 @@ import torch
 import transformers
 from family_fixtures import MODELS
 from hybrid_fixtures import GLOBAL, LINEAR, QWEN35
+from hybrid_fixtures import MODELS as HYBRIDS
 from model_fixtures import CONVERT, IDS, seeded
 from model_fixtures import OUT as MODELS_FOLDER
 from safetensors.torch import load_file, save_file
 from transformers.modeling_layers import MtpLayer
 
 OUT = MODELS_FOLDER.parent / "drafts"
-PROMPT, ANSWER, DEPTH = 55, 20, 3  # as in DraftHeadTest.java
+PROMPT, ANSWER, DEPTH = 55, 20, 3  # as in HeadOracle.java
 SMALL = {"num_hidden_layers": 3, "intermediate_size": 16}
+TWO_ATTEND = {"head_dim": 16, "layer_types": [LINEAR, GLOBAL, GLOBAL]}
 FAMILIES: dict[str, tuple[str, dict[str, Any]]] = {
-    "qwen35": ("qwen3_5_text", {**QWEN35, "head_dim": 16, "layer_types": [LINEAR, GLOBAL, GLOBAL]}),
+    "qwen35": ("qwen3_5_text", {**QWEN35, **TWO_ATTEND}),
     "glm4moe": MODELS["glm4moe"],
     "deepseek3": MODELS["deepseek3"],
+    "qwen35moe": (HYBRIDS["qwen35moe"][0], {**HYBRIDS["qwen35moe"][1], **TWO_ATTEND}),
+    "qwen3next": (MODELS["qwen3next"][0], {**MODELS["qwen3next"][1], **TWO_ATTEND}),
 }
 QWEN_NAMES = {
     "eh_proj": "fc",
@@ -82,7 +86,7 @@ def write_mtp(name: str) -> None:
     """The last of three layers becomes the head, under its publisher's names."""
     kind, settings = FAMILIES[name]
     whole = seeded(kind, {**settings, **SMALL})
-    is_qwen = name == "qwen35"
+    is_qwen = name.startswith("qwen")
     for key, values in whole.state_dict().items():
         values.sub_(int(is_qwen and key.endswith("norm.weight") and "linear_attn" not in key))
     block = whole.model.layers[2]
@@ -108,7 +112,9 @@ def write_mtp(name: str) -> None:
 
     def head(states: torch.Tensor, following: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         positions = torch.arange(following.shape[1])[None]
-        turns = model.model.rotary_emb(states, positions.expand(3, 1, -1) if is_qwen else positions)
+        turns = model.model.rotary_emb(
+            states, positions.expand(3, 1, -1) if "35" in name else positions
+        )
         embedded = model.model.embed_tokens(following)
         new = layer(embedded, states, turns, causal(following.shape[1]), positions, None)
         return model.lm_head(new), new
@@ -116,10 +122,9 @@ def write_mtp(name: str) -> None:
     ids = greedy(model)
     states = model.model(ids, use_cache=False).last_hidden_state
     save_guesses(name, ids, states, head, torch.arange(model.config.vocab_size))
-    # llama.cpp leaves DeepSeek V3's head out.
-    if name != "deepseek3":
+    if name in ("qwen35", "glm4moe"):
         convert(folder, f"{name}.gguf")
-    if is_qwen:
+    if name == "qwen35":
         convert(folder, f"mtp-{name}.gguf", "--mtp")
 
 
@@ -163,6 +168,7 @@ def write_eagle() -> None:
     inputs = model(ids, use_cache=False, output_hidden_states=True).hidden_states
     fused = eagle.fc(torch.cat([inputs[2], inputs[8 // 2], inputs[8 - 3]], -1))
     save_guesses("eagle3", ids, fused, head, tokens)
+    convert(folder, "eagle3.gguf", "--target-model-dir", str(OUT / "llama"))
 
 
 if __name__ == "__main__":

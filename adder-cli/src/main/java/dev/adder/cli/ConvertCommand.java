@@ -8,7 +8,6 @@ import dev.adder.io.Json;
 import dev.adder.io.Outputs;
 import dev.adder.io.Sizes;
 import dev.adder.io.TextFile;
-import dev.adder.model.Mtp;
 import dev.adder.quantise.Budget;
 import dev.adder.quantise.Container;
 import dev.adder.quantise.Conversion;
@@ -97,8 +96,7 @@ final class ConvertCommand implements Runnable {
         Console.note(
             "Only the language model is converted. To show it pictures, name the original's folder"
                 + " with --mmproj.");
-      if (Mtp.isIn(source))
-        Console.note("The model's draft head is left out, so --draft mtp needs the original.");
+
       report(result);
     }
   }

@@ -113,7 +113,10 @@ final class Gguf {
       Optional<WeightFormat> format = formatNamed(type);
       long start = entry.offset < 0 ? -1 : data + entry.offset;
       if (type.equals(Trits.TYPE)) table.addTrits(file, entry.name, entry.shape, start);
-      else if (format.isEmpty()) table.addUnreadable(file, entry.name, type);
+      else if (TokenMap.takes(entry.name, type) && entry.shape.length == 1) {
+        long bytes = (long) Long.BYTES * Math.clamp(entry.shape[0], 0, TokenMap.MOST_TOKENS);
+        table.add(file, TokenMap.of(entry.name, file.slice(entry.name, start, bytes)));
+      } else if (format.isEmpty()) table.addUnreadable(file, entry.name, type);
       else table.add(file, entry.name, format.get(), entry.shape, start);
     }
   }

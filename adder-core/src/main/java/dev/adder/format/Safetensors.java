@@ -6,11 +6,9 @@ import dev.adder.Status;
 import dev.adder.io.ByteReader;
 import dev.adder.io.Json;
 import dev.adder.io.Metadata;
-import dev.adder.tensor.Tensor;
 import dev.adder.tensor.WeightFormat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -120,20 +118,6 @@ final class Safetensors {
     }
   }
 
-  // A draft head's distances between tokens, which floats hold exactly.
-  private static Tensor tokenMap(String name, MemorySegment integers) {
-    int count = (int) Math.min(integers.byteSize() / Long.BYTES, 1 << 24);
-    return Tensor.computed(
-        name,
-        count,
-        () -> {
-          float[] values = new float[count];
-          for (int i = 0; i < count; i++)
-            values[i] = (float) integers.getAtIndex(ValueLayout.JAVA_LONG_UNALIGNED, i);
-          return values;
-        });
-  }
-
   private void readTensors(ByteReader file, String prefix) {
     long length = file.int64();
     if (length < 2 || length > MAX_HEADER_BYTES)
@@ -163,7 +147,7 @@ final class Safetensors {
       boolean isPair = !own && Fp4Pairs.takes(name, type);
       boolean isScaled = !own && type.equals(Fp8Pairs.TYPE) && entry.list("shape").size() == 2;
       boolean isInteger = !own && IntegerMatrices.takes(name, type);
-      boolean isTokenMap = name.equals("d2t") && type.equals("I64");
+      boolean isTokenMap = TokenMap.takes(name, type);
       if (format.isEmpty() && !isFile && !isPair && !isScaled && !isInteger && !isTokenMap) {
         table.addUnreadable(file, name, type);
         continue;
@@ -174,7 +158,7 @@ final class Safetensors {
         throw file.corrupt(name + " has impossible offsets");
       long start = file.position() + range.get(0);
       if (isTokenMap) {
-        table.add(file, tokenMap(name, file.slice(name, start, range.get(1) - range.get(0))));
+        table.add(file, TokenMap.of(name, file.slice(name, start, range.get(1) - range.get(0))));
         continue;
       }
       if (isInteger) {

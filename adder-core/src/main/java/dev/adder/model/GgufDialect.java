@@ -48,17 +48,24 @@ public final class GgufDialect {
         || program.readout().filter(Readout::scores).isPresent()
             && !SentenceModule.in(source.sidecars()).isEmpty()) throw config.inexpressible();
     draft = new GgufDraft(config, program, export.name().apply(config), header);
+    Set<Tensor> ofHead = Set.copyOf(Mtp.tensorsIn(source, program));
+    List<Mixture> headsMixtures =
+        ofHead.isEmpty() ? List.of() : Mtp.of(source, program, matrix -> matrix).layer().mixtures();
     Set<String> ofExperts =
-        program.experts().stream()
+        Stream.concat(program.mixtures().stream(), headsMixtures.stream())
+            .flatMap(mixture -> mixture.experts().stream())
             .flatMap(expert -> expert.projections().stream())
             .flatMap(each -> Stream.of(each.weight(), each.bias()))
             .filter(Objects::nonNull)
             .map(Tensor::storedName)
             .collect(Collectors.toSet());
     for (Tensor tensor : source.tensors().values()) {
-      if (!ofExperts.contains(tensor.name())) draft.add(translate(tensor));
+      if (!ofExperts.contains(tensor.name())) draft.add(translate(tensor, ofHead.contains(tensor)));
     }
-    program.mixtures().forEach(this::stack);
+    for (Mixture mixture : program.mixtures())
+      stack(mixture, GgufNames.layer(mixture.experts().getFirst().down().weight().storedName()));
+    headsMixtures.forEach(mixture -> stack(mixture, config.ownLayers()));
+    if (!ofHead.isEmpty()) draft.put("nextn_predict_layers", 1);
     describe();
     if (!program.mixtures().isEmpty()) describe(program.mixtures().getFirst());
     export.finish().accept(draft);
@@ -85,10 +92,10 @@ public final class GgufDialect {
     return result;
   }
 
-  private void stack(Mixture mixture) {
+  private void stack(Mixture mixture, int layer) {
     if (!mixture.isUniform()) throw config.inexpressible();
     Mixture.Expert first = mixture.experts().getFirst();
-    int layer = GgufNames.layer(first.down().weight().storedName());
+
     List<String> roles = List.of("gate", "up", "down");
     // An expert without a gate is its own.
     for (int i = first.gate().equals(first.up()) ? 1 : 0; i < roles.size(); i++) {
@@ -108,8 +115,12 @@ public final class GgufDialect {
     }
   }
 
-  private Tensor translate(Tensor tensor) {
-    Tensor named = tensor.named(GgufNames.of(tensor.name(), config.family()));
+  private Tensor translate(Tensor tensor, boolean isOfHead) {
+    Tensor named =
+        tensor.named(
+            isOfHead
+                ? Mtp.ggufName(tensor.name(), config.family(), config.ownLayers())
+                : GgufNames.of(tensor.name(), config.family()));
     String role = GgufNames.role(named.name());
     if (role.equals("position_embd") && !program.isCausal())
       return named

@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
 public final class GgufNames {
   private static final Pattern NAME =
       Pattern.compile(
-          "(?:(?:model|language_model|text_model|backbone|transformer|bert|roberta|mpnet|nomic_bert)\\.){0,2}"
+          "(?:(?:model|language_model|text_model|backbone|transformer|bert|roberta|mpnet|nomic_bert|mtp)\\.){0,2}"
               + "(?:(?:(?:encoder\\.)?layers?|h|blk)\\.(\\d{1,4})\\.)?(.+?)(?:\\.(weight|bias|gamma|beta))?");
   private static final Map<String, String> USUAL =
       Family.pairsIn(

@@ -6,6 +6,9 @@ import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
 import dev.adder.tensor.Tensor;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntUnaryOperator;
 import java.util.function.UnaryOperator;
@@ -47,6 +50,19 @@ public final class Mtp {
     }
   }
 
+  private static final Map<String, String> IN_GGUF =
+      Family.pairsIn(
+          """
+          eh_proj eh_proj
+          fc eh_proj
+          enorm enorm
+          pre_fc_norm_embedding enorm
+          hnorm hnorm
+          pre_fc_norm_hidden hnorm
+          shared_head.norm shared_head_norm
+          output_norm shared_head_norm
+          """);
+
   private Mtp() {}
 
   public static boolean isIn(Checkpoint checkpoint) {
@@ -64,10 +80,29 @@ public final class Mtp {
         && checkpoint.tensors().keySet().stream().noneMatch(name -> GgufNames.layer(name) == 0);
   }
 
+  /** Returns the stored tensors that a checkpoint's head uses, if it has one. */
+  public static List<Tensor> tensorsIn(Checkpoint checkpoint, Program model) {
+    var used = new LinkedHashSet<Tensor>();
+    if (model.givesLogits() && isIn(checkpoint))
+      of(new StoredTensors(checkpoint, used::add), model, UnaryOperator.identity());
+    return List.copyOf(used);
+  }
+
+  /** Returns GGUF's name for one of those, where the head is the layer with some number. */
+  static String ggufName(String name, Family family, int layer) {
+    String usual = GgufNames.of(name, family).replaceFirst("^blk\\.\\d+\\.", "");
+    String own = IN_GGUF.get(usual.replaceFirst("\\.weight$", ""));
+    return "blk." + layer + "." + (own == null ? usual : "nextn." + own + ".weight");
+  }
+
   /** Reads a checkpoint's head, for a model whose embedding and last matrix it shares. */
   public static DraftHead of(Checkpoint checkpoint, Program model, UnaryOperator<Tensor> rounding) {
+    return of(new StoredTensors(checkpoint), model, rounding);
+  }
+
+  private static DraftHead of(StoredTensors stored, Program model, UnaryOperator<Tensor> rounding) {
+    Checkpoint checkpoint = stored.checkpoint();
     var config = new Config(checkpoint);
-    var stored = new StoredTensors(checkpoint);
     Names names = Names.in(config, stored).orElseThrow();
     Weights weights = new Weights(config, stored, rounding).under(names.root);
     int width = config.hidden();

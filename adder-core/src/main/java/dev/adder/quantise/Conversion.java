@@ -44,6 +44,7 @@ public final class Conversion {
   private Map<String, WeightFormat> formats = Map.of();
   private @Nullable Mix mix;
   private String label = "";
+  private boolean keepsDraftHead = true;
 
   /** Starts a conversion that changes no more than the kind of file demands. */
   public Conversion(Checkpoint source, TextFiles text, Container container, Settings settings) {
@@ -91,6 +92,11 @@ public final class Conversion {
       if (onlyToShrink && format(tensor).bytes(tensor.columns()) >= tensor.rowBytes())
         formats.remove(tensor.name());
     }
+  }
+
+  /** Is for a copy that runs beside its source, which has the head. */
+  void leaveOutDraftHead() {
+    keepsDraftHead = false;
   }
 
   /** Says whether tensors may differ freely in their formats, as a layer's experts may not. */
@@ -146,14 +152,18 @@ public final class Conversion {
       requireConsent(label());
     long size =
         container
-            .layout(model.with(tensor -> Rounding.apply(tensor, format(tensor))), text, mix, true)
+            .layout(
+                whole(model.with(tensor -> Rounding.apply(tensor, format(tensor)))),
+                text,
+                mix,
+                true)
             .size();
     AtomicFile.makeRoom(file, size);
     boolean rounds = WeightCheck.rounds(model.tensors(), all, trials);
     if (rounds) requireConsent(label());
     var quality = new AtomicReference<>(Quality.of(source));
     FileLayout layout =
-        container.layout(rounded(), text, mix, rounds || Quality.of(source).isPresent());
+        container.layout(whole(rounded()), text, mix, rounds || Quality.of(source).isPresent());
     AtomicFile.draft(
         file,
         (out, temporary) -> {
@@ -178,6 +188,19 @@ public final class Conversion {
         all.values().stream()
             .collect(Collectors.groupingBy(format -> format, TreeMap::new, Collectors.counting())),
         requireNonNull(quality.get()));
+  }
+
+  private Checkpoint whole(Checkpoint view) {
+    if (!keepsDraftHead) return view;
+    // Guesses change no answer, so the head needs no measuring; but it stays as it is if all does.
+    Mix type = mix != null ? mix : changesAnything() && !label.isEmpty() ? usual() : null;
+    return model.withDraftHead(
+        view,
+        tensor ->
+            Rounding.apply(
+                tensor,
+                container.stored(
+                    tensor, type == null ? tensor.format() : type.ofDraftHead(model, tensor))));
   }
 
   /** Returns a view of the source whose rows are rounded as they are read. */

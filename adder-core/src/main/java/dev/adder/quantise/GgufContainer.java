@@ -66,7 +66,9 @@ final class GgufContainer implements Container {
     var model = new SourceModel(source);
     return source.hasGgufNames()
         ? model
-        : new SourceModel(GgufDialect.of(model.checkpoint(), new GgufHeader()));
+        : new SourceModel(
+            GgufDialect.of(
+                model.withDraftHead(model.checkpoint(), tensor -> tensor), new GgufHeader()));
   }
 
   @Override

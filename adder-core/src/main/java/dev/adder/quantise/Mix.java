@@ -83,6 +83,13 @@ public enum Mix {
     return formats;
   }
 
+  /** Returns the format of a draft head's tensor. Uncalibrated, it needs at least four bits. */
+  WeightFormat ofDraftHead(SourceModel model, Tensor tensor) {
+    if (this != F32 && !model.rounds(tensor)) return tensor.format();
+    boolean isCoarse = 8 * body().blockBytes() < 4 * body().blockWeights();
+    return fitted(isCoarse ? WeightFormat.Q4_K : body(), tensor);
+  }
+
   private WeightFormat wanted(SourceModel model, Tensor tensor) {
     String role = GgufNames.role(tensor.name());
     if (!body().isQuantised() || this == Q8_0) return body();

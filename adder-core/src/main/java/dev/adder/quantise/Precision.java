@@ -117,6 +117,7 @@ public final class Precision {
         settings.qualityLossy() && settings.kv().isEmpty() && settings.weights().isEmpty();
     if (usual || settings.weights().isPresent()) {
       var conversion = new Conversion(source, text.get(), new SafetensorsContainer(), settings);
+      conversion.leaveOutDraftHead();
       Mix mix = named.orElseGet(conversion::usual);
       conversion.use(mix, true);
       Budget room = budget.get();

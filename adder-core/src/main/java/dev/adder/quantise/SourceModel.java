@@ -4,6 +4,7 @@ import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
 import dev.adder.model.CanonicalCheckpoint;
 import dev.adder.model.GgufNames;
+import dev.adder.model.Mtp;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
 import dev.adder.program.Step;
@@ -14,18 +15,21 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * A model as it is converted: the tensors that its program uses, each matrix with a row for each
  * output.
  */
 public final class SourceModel {
+  private final Checkpoint source;
   private final Checkpoint checkpoint;
   private final Program program;
   private final Set<String> routers;
   private final Set<String> matrices;
 
   public SourceModel(Checkpoint source) {
+    this.source = source;
     checkpoint = CanonicalCheckpoint.of(source);
     program = Architecture.programOf(checkpoint, matrix -> matrix);
     Set<Buffer> scores =
@@ -58,6 +62,18 @@ public final class SourceModel {
 
   Checkpoint with(UnaryOperator<Tensor> change) {
     return checkpoint.with(checkpoint.kind(), tensors().stream().map(change).toList());
+  }
+
+  /** Adds the source's draft head, which is no part of {@link #tensors}, to a view of the model. */
+  Checkpoint withDraftHead(Checkpoint view, UnaryOperator<Tensor> change) {
+    return view.with(
+        view.kind(),
+        Stream.concat(
+                view.tensors().values().stream(),
+                Mtp.tensorsIn(source, program).stream()
+                    .filter(tensor -> !checkpoint.tensors().containsKey(tensor.name()))
+                    .map(change))
+            .toList());
   }
 
   Program programWith(UnaryOperator<Tensor> change) {

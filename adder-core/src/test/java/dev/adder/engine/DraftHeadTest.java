@@ -4,14 +4,19 @@ import static dev.adder.testing.Fixtures.assertFails;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.adder.Sampling;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Choice;
+import dev.adder.chat.Answer;
 import dev.adder.chat.Message;
 import dev.adder.chat.TextModel;
 import dev.adder.format.Checkpoint;
+import dev.adder.model.SyntheticModel;
 import dev.adder.testing.Fixtures;
+import dev.adder.testing.GgufBuilder;
 import dev.adder.testing.Sights;
+import dev.adder.text.Text;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -22,6 +27,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -62,7 +68,10 @@ class DraftHeadTest {
     "glm4moe, mtp, glm4moe",
     "glm4moe.gguf, mtp, glm4moe",
     "deepseek3, mtp, deepseek3",
-    "llama, eagle3, eagle3"
+    "qwen35moe, mtp, qwen35moe",
+    "qwen3next, mtp, qwen3next",
+    "llama, eagle3, eagle3",
+    "llama, eagle3.gguf, eagle3"
   })
   void logitsAreTheOraclesAlongAnAnswerAndAfterACachedPrompt(
       String model, String draft, String oracle) throws IOException {
@@ -162,6 +171,33 @@ class DraftHeadTest {
   }
 
   @Test
+  void anAnswerUnderASchemaIsTheOneWithoutADraft() throws IOException {
+    Path model =
+        GgufBuilder.chatModel(new SyntheticModel("qwen35", 64, 64, 4, 2, 1, 32, 262, false, 1))
+            .write(folder.resolve("chat.gguf"));
+    var answers = new HashSet<String>();
+    for (String draft : List.of("none", "mtp")) {
+      try (TextModel text = TextModel.open(model.toString(), settings.withDraft(draft))) {
+        text.engine().alwaysGuess(DEPTH);
+        Answer answer =
+            text.continuation(
+                Text.trusted("Hi"),
+                Sampling.defaults().withSeed(3).withTemperature(100).withTopK(0).withMaxTokens(200),
+                Map.of(
+                    "type",
+                    "array",
+                    "minItems",
+                    3L,
+                    "items",
+                    Map.of("type", "string", "minLength", 20L, "maxLength", 30L)));
+        answer.pieces().forEach(_ -> {});
+        answers.add(text.detokenize(answer.ids()));
+      }
+    }
+    assertThat(answers).singleElement().asString().matches("(?s)\\s*\\[\\s*\".{60,}");
+  }
+
+  @Test
   void aHeadDrawsWithTheRandomNumbersOfTheTokenThatItGuesses() {
     var flat = new Choice(1000, 0, 1, 0, 7);
     try (var engine = engine("glm4moe", drafting("mtp"))) {
@@ -251,7 +287,7 @@ class DraftHeadTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"eagle3", "mtp-qwen35.gguf"})
+  @ValueSource(strings = {"eagle3", "eagle3.gguf", "mtp-qwen35.gguf"})
   void aHeadIsNoModel(String head) {
     assertFails(Status.INVALID_ARGUMENT, "with --draft", () -> engine(head, settings));
   }

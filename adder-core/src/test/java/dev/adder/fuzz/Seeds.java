@@ -68,6 +68,19 @@ final class Seeds {
         for (Path file : files(Fixtures.DRAFTS, "[^-]*\\.gguf")) seeds.add(ggufHeader(file));
       }
       case MODULES -> seeds.add(joined(Target.MODULE_FOLDER, Target.MODULE_FILES));
+      case OLLAMA -> {
+        String layer = "{'mediaType': 'application/vnd.ollama.image.%s', 'digest': 'sha256:%064d'}";
+        seeds.add(
+            ("{'layers': [%s, %s, %s, %s]}\0{'stop': ['x'], 'top_k': 2}\0[{'role': 'user',"
+                    + " 'content': 'Hi'}]")
+                .formatted(
+                    layer.formatted("model", 0),
+                    layer.formatted("system", 1),
+                    layer.formatted("params", 1),
+                    layer.formatted("messages", 2))
+                .replace('\'', '"')
+                .getBytes(UTF_8));
+      }
       case VIPER -> seeds.add(Files.readAllBytes(Fixtures.MODELS.resolve("viper.viper")));
       case TOKENIZER_JSON -> {
         seeds.add(Files.readAllBytes(Retrieval.FOLDER.resolve("xlmr/tokenizer.json")));

@@ -9,6 +9,7 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.TranscriptionOptions;
 import dev.adder.chat.ChatParsers;
+import dev.adder.chat.Downloads;
 import dev.adder.chat.Message;
 import dev.adder.chat.Session;
 import dev.adder.chat.SpeechModel;
@@ -40,6 +41,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -62,10 +64,15 @@ enum Target {
   WHISPER,
   /** PEFT's configuration and header, as for a model; or the header of a GGUF. */
   ADAPTER,
-  /** The configuration and header of an EAGLE-3 head; or a GGUF's, with a head of its own. */
+  /**
+   * The configuration and header of an EAGLE-3 head; or a GGUF's, which is one or has a head of its
+   * own.
+   */
   DRAFT,
   /** The files of sentence-transformers in {@link #MODULE_FILES}, with zero bytes between them. */
   MODULES,
+  /** Ollama's manifest, and the layers that its digests 1 and 2 name, with zero bytes between. */
+  OLLAMA,
   VIPER,
   TOKENIZER_JSON,
   SENTENCE_PIECE,
@@ -113,19 +120,33 @@ enum Target {
         answer(Fixtures.MODELS.resolve("llama3"), Scratch.SMALL.withAdapter(adapter.toString()));
       }
       case DRAFT -> {
-        if (isGguf(input))
-          answer(scratch.write("gguf/m.gguf", input, MODEL_BYTES), Scratch.SMALL.withDraft("mtp"));
-        else
-          answer(
-              Fixtures.DRAFTS.resolve("llama"),
-              Scratch.SMALL.withDraft(
-                  safetensors(input, scratch, "config.json", "model.safetensors").toString()));
+        Path file =
+            isGguf(input)
+                ? scratch.write("gguf/m.gguf", input, MODEL_BYTES)
+                : safetensors(input, scratch, "config.json", "model.safetensors");
+        if (isGguf(input) && !new String(input, ISO_8859_1).contains("eagle3"))
+          answer(file, Scratch.SMALL.withDraft("mtp"));
+        else answer(Fixtures.DRAFTS.resolve("llama"), Scratch.SMALL.withDraft(file.toString()));
       }
       case MODULES -> {
         Path folder = withFiles(MODULE_FOLDER, MODULE_FILES, input, scratch);
         try (TextModel model = TextModel.open(folder.toString(), Scratch.SMALL)) {
           model.embed(List.of("a b"));
         }
+      }
+      case OLLAMA -> {
+        String[] parts = (new String(input, ISO_8859_1) + "\0\0").split("\0", -1);
+        scratch.write("ollama/manifests/h/n/m/latest", parts[0].getBytes(ISO_8859_1), 0);
+        for (int i = 1; i <= 2; i++)
+          scratch.write("ollama/blobs/sha256-%064d".formatted(i), parts[i].getBytes(ISO_8859_1), 0);
+        new Downloads(
+                Map.of(
+                    "OLLAMA_MODELS", scratch.path("ollama").toString(),
+                    "HF_HUB_CACHE", scratch.path("hub").toString(),
+                    "HF_HUB_OFFLINE", "1"))
+            .list()
+            .values()
+            .forEach(found -> found.get().preset().applyTo(List.of()));
       }
       case VIPER -> run(scratch.write("viper/m.viper", input, 0));
       case TOKENIZER_JSON -> use(TextProfile.open(scratch.write("json/t.json", input, 0)));

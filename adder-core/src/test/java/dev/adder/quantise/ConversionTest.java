@@ -10,11 +10,13 @@ import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.cpu.CpuBackend;
 import dev.adder.engine.Engine;
+import dev.adder.engine.HeadOracle;
 import dev.adder.format.Checkpoint;
 import dev.adder.io.AtomicFile;
 import dev.adder.io.Metadata;
 import dev.adder.model.Architecture;
 import dev.adder.model.Config;
+import dev.adder.model.Mtp;
 import dev.adder.model.SyntheticModel;
 import dev.adder.program.Buffer;
 import dev.adder.program.Program;
@@ -113,7 +115,8 @@ class ConversionTest {
         "qwen35moe",
         "qwen3next",
         "gptoss-mxfp4",
-        "gemma4moe"
+        "gemma4moe",
+        "../drafts/glm4moe"
       })
   void aGgufHasTheTensorsThatLlamaCppsConverterWrites(String model) throws IOException {
     Path file = convert(Fixtures.MODELS.resolve(model), "out.GGUF");
@@ -143,6 +146,7 @@ class ConversionTest {
           assertThat(ours.metadata().get(prefix + key)).as(key).isEqualTo(keys.get(key));
       }
     }
+    if (model.contains("drafts")) return;
     assertThat(Fixtures.worstError(Fixtures.logits(file, plain), Fixtures.expectedLogits(model)))
         // Quantised experts take rounded inputs.
         .isLessThan(model.endsWith("mxfp4") ? 0.02 : 1e-4);
@@ -158,6 +162,33 @@ class ConversionTest {
       case "glm4moe" -> key.matches("block_count|nextn_predict_layers");
       default -> false;
     };
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "qwen35, out.gguf",
+    "qwen35, out.safetensors",
+    "qwen35.gguf, out.gguf",
+    "glm4moe, out.gguf",
+    "glm4moe.gguf, out.safetensors",
+    "qwen35moe, out.gguf",
+    "qwen3next, out.gguf",
+    "deepseek3, out.gguf",
+    "deepseek3, out.safetensors"
+  })
+  void aDraftHeadIsKeptAndRoundedWithItsModel(String model, String name) throws IOException {
+    Path source = Fixtures.DRAFTS.resolve(model);
+    HeadOracle.checkAlongAnAnswer(
+        Checkpoint.open(convert(source, name)),
+        plain.withDraft("mtp"),
+        model.replace(".gguf", ""),
+        1e-3);
+    try (Checkpoint rounded = Checkpoint.open(round(source, "rounded " + name, Mix.Q8_0))) {
+      Program head =
+          Mtp.of(rounded, Architecture.programOf(rounded, matrix -> matrix), matrix -> matrix)
+              .layer();
+      assertThat(head.matrices().getFirst().format()).isEqualTo(WeightFormat.Q8_0);
+    }
   }
 
   @ParameterizedTest

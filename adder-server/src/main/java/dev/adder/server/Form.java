@@ -40,6 +40,11 @@ record Form(Fields fields, Spool file) implements AutoCloseable {
             .build();
     try (Spool body = Spool.written(out -> exchange.copyBody(out, MOST_BYTES));
         MultiPartFormData.Parts parts = parse(body, type, limits)) {
+      for (MultiPart.Part part : parts) {
+        if (part.getName() == null)
+          throw new Refusal(
+              400, "A part of the form has no name. Give each a Content-Disposition.");
+      }
       List<MultiPart.Part> files = parts.getAll("file");
       if (files.size() != 1)
         throw new Refusal(
@@ -72,7 +77,7 @@ record Form(Fields fields, Spool file) implements AutoCloseable {
     var values = new LinkedHashMap<String, Object>();
     var lists = new LinkedHashMap<String, List<String>>();
     for (MultiPart.Part part : parts) {
-      String name = String.valueOf(part.getName());
+      String name = part.getName();
       if (name.equals("file")) continue;
       if (part.getLength() > MOST_FIELD_BYTES)
         throw new Refusal(
