@@ -2,16 +2,8 @@
 // where there are several: an instruction takes two groups of a panel as its 16 rows, and both
 // groups of four inputs as its 8 columns. Lane 4r + t keeps what row r makes with input t.
 #pragma once
+#include "codebook_blocks.cuh"
 #include "k_blocks.cuh"
-
-// A lane takes a word from each half of a group, or else the two that a codebook gives together.
-template <int F>
-constexpr bool NEIGHBOURING_WORDS = HAS_CODEBOOK(F);
-
-template <int F>
-INLINE int own_word(uint32_t lane, int i) {
-  return NEIGHBOURING_WORDS<F> ? lane % 4 * 2 | i : lane % 4 | 4 * i;
-}
 
 // A lane's part of two neighbouring groups of the inputs.
 template <int F>
@@ -23,7 +15,7 @@ struct InputPair {
   INLINE InputPair(const uint8_t* groups, int row_bytes, int lane) {
     const uint32_t* words =
         (const uint32_t*)(groups + lane / 8 % ROWS * row_bytes + lane / 4 % 2 * sizeof(Int8Group));
-    codes[0] = words[own_word<F>(lane, 0)], codes[1] = words[own_word<F>(lane, 1)];
+    codes[0] = words[lane % 4], codes[1] = words[lane % 4 | 4];
     UNROLL for (int i = 0; i < 2; i++) {
       const Int8Group& x = ((const Int8Group*)(groups + lane % ROWS * row_bytes))[i];
       scale[i] = x.scale;
@@ -59,19 +51,18 @@ INLINE void multiply_pair(const uint8_t* tile, int u, const InputPair<F>& x, uin
     int first = (u + i) / T::GROUPS * PANEL, g = (u + i) % T::GROUPS;
     decode_scales((format)F, T::block(tile, lane / 4, first), g, w + i);
     UNROLL for (int half = 0; half < 2; half++) a[half][i] =
-        (code_word((format)F, T::block(tile, lane / 4, first, true), g, own_word<F>(lane, half)) *
+        (code_word((format)F, T::block(tile, lane / 4, first, true), g, lane % 4 | 4 * half) *
              CODE_GAIN<F> +
          CODE_LIFT<F>)^(T::OFFSET ? EACH_BYTE(128) + opaque(lane) / 32 : 0);
   }
   UNROLL for (int half = 0; half < T::HALVES; half++) {
     int dots[4];
-    bool counts = T::HALVES == 1 || lane / 2 % 2 == half;
-    if (T::HALVES == 1 || NEIGHBOURING_WORDS<F>)
+    if (T::HALVES == 1)
       asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
           "{0,0,0,0};"
           : "=r"(dots[0]), "=r"(dots[1]), "=r"(dots[2]), "=r"(dots[3])
-          : "r"(a[0][0]), "r"(a[0][1]), "r"(a[1][0]), "r"(a[1][1]), "r"(counts ? x.codes[0] : 0),
-            "r"(counts ? x.codes[1] : 0));
+          : "r"(a[0][0]), "r"(a[0][1]), "r"(a[1][0]), "r"(a[1][1]), "r"(x.codes[0]),
+            "r"(x.codes[1]));
     else
       asm("mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {0,0,0,0};"
           : "=r"(dots[0]), "=r"(dots[1]), "=r"(dots[2]), "=r"(dots[3])
@@ -90,7 +81,16 @@ INLINE void multiply_packet(const Consumer& packets, int packet, const uint8_t* 
   using M = Matrix<F, COLUMNS>;
   using T = Format<F>;
   const uint8_t* tiles = packets.acquire();
-  if constexpr (COUNT > 1 && T::INTEGER) {
+  if constexpr (COUNT > 1 && HAS_CODEBOOK(F)) {
+    float sums[COUNT] = {};
+    ROLLED for (int tile = 0; tile < M::tiles_in(packet); tile++) multiply_codebook_tile<F>(
+        tiles + tile * T::TILE_BYTES, M::tile_input(input, packet, tile), row_bytes, sums);
+    packets.release();
+    UNROLL for (int row = 0; row < COUNT; row++) {
+      float sum = lane_sum<1, 4>(sums[row]);
+      if (lane_id() % 4 == 0) out[row * stride + lane_id() / 4] = sum;
+    }
+  } else if constexpr (COUNT > 1 && T::INTEGER) {
     uint32_t lane = lane_id();
     float sums[2] = {};
     UNROLL for (int tile = 0; tile < M::PACKET_TILES; tile++) {
