@@ -77,10 +77,8 @@ INLINE vuint word_from(format f, slice s, int g, int j, vuint entry) {
                        coarse_threes[16] = IQ3_XXS_LEVELS, threes[16] = IQ3_S_LEVELS;
   int e = j >> 1, last = j & 1;
   if (f == IQ3_XXS)
-    return levels_of(coarse_threes, entry & EACH_DIGIT(7),
-                     completed_signs(word_at(s, 66 + 4 * g), 7 * e, last));
-  if (f == IQ3_S)
-    return levels_of(threes, entry & EACH_DIGIT(7), word_at(s, 74 + 4 * g) >> 4 * j & 15);
+    return levels_of(coarse_threes, entry, completed_signs(word_at(s, 66 + 4 * g), 7 * e, last));
+  if (f == IQ3_S) return levels_of(threes, entry, word_at(s, 74 + 4 * g) >> 4 * j & 15);
   vuint digits = entry >> 2 * last & EACH_DIGIT(3), lowered;
   switch (f) {
     case IQ2_XXS:

@@ -26,7 +26,7 @@ INLINE vfloat f16_in(vuint bits) {
 
 INLINE vuint digits_in(vuint pair, int which) {
   vuint entry = which ? pair >> 16 : pair & 0xffff;
-  return entry | entry << 12;
+  return (entry | entry << 12) & EACH_DIGIT(15);
 }
 
 // Four levels, by their digits and signs.

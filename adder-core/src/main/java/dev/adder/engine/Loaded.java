@@ -7,6 +7,7 @@ import dev.adder.backend.Batch;
 import dev.adder.backend.Capacity;
 import dev.adder.backend.Choice;
 import dev.adder.backend.Draw;
+import dev.adder.backend.Footprint;
 import dev.adder.backend.Runner;
 import dev.adder.program.Program;
 import java.util.Set;
@@ -74,6 +75,39 @@ record Loaded(
     if (hasFewerPages) pages.shrink(backed);
     if (hasFewerParts) pages.windows().shrink(parts);
     return hasFewerPages || hasFewerParts;
+  }
+
+  /** Returns what keys and values take once all pages and window parts are in use. */
+  long plannedCacheBytes() {
+    return pages.size() * (runner.pageBytes() - runner.windowBytes())
+        + pages.windows().size() * runner.windowBytes();
+  }
+
+  /**
+   * Plans for less, unless that is too little for what has memory already or for a sequence of some
+   * length. Window parts for other sequences go first.
+   */
+  boolean shrinksTo(long bytes, int positions) {
+    long windowBytes = runner.windowBytes();
+    int backedParts = runner.backedWindowParts();
+    int fewestParts =
+        Math.min(
+            pages.windows().size(),
+            Math.max(backedParts, Capacity.pagesSeen(program.slidingWindow(), capacity().rows())));
+    long count =
+        Math.min(
+            pages.size(),
+            new Footprint(0, runner.pageBytes(), windowBytes, fewestParts).pagesIn(bytes));
+    if (count
+        < Math.max(
+            Math.max(runner.backedPages(), backedParts), Math.ceilDiv(positions, Batch.PAGE)))
+      return false;
+    pages.shrink((int) count);
+    if (windowBytes > 0) {
+      long left = bytes - count * (runner.pageBytes() - windowBytes);
+      pages.windows().shrink((int) Math.min(pages.windows().size(), left / windowBytes));
+    }
+    return true;
   }
 
   /** Brings a sequence to the first {@code count} tokens, and calls back after each chunk. */

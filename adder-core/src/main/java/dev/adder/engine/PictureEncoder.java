@@ -2,7 +2,6 @@ package dev.adder.engine;
 
 import dev.adder.Settings;
 import dev.adder.Status;
-import dev.adder.backend.Batch;
 import dev.adder.io.Lazy;
 import dev.adder.io.Sizes;
 import dev.adder.picture.Picture;
@@ -103,15 +102,11 @@ final class PictureEncoder implements AutoCloseable {
 
   /** Gives up pages so that the tower stays within a limit on memory, and says whether it did. */
   boolean makesRoom(Loaded device, int positions) {
-    long pages = (room - bytes) / Math.max(1, device.runner().pageBytes());
-    if (pages >= device.pages().size()) return false;
-    if (pages < Math.max(device.runner().backedPages(), Math.ceilDiv(positions, Batch.PAGE))) {
-      close();
-      throw Status.OUT_OF_MEMORY.error(
-          "--max-memory leaves no room for the vision tower. Raise it, or lower --image-tokens.");
-    }
-    device.pages().shrink((int) pages);
-    return true;
+    if (device.plannedCacheBytes() <= room - bytes) return false;
+    if (device.shrinksTo(room - bytes, positions)) return true;
+    close();
+    throw Status.OUT_OF_MEMORY.error(
+        "--max-memory leaves no room for the vision tower. Raise it, or lower --image-tokens.");
   }
 
   /** Returns about how much memory the tower takes now. */

@@ -110,7 +110,7 @@ final class DeepSeek implements Stack {
     if (ofAll > 0) draft.put("rope.scaling.yarn_log_multiplier", 0.1 * ofAll);
     int each = sizes.plain + sizes.value;
     for (int layer : draft.layersWith("attn_kv_b.weight")) {
-      Tensor both = GgufDraft.withColumns(draft.take(layer, "attn_kv_b.weight"), column -> column);
+      Tensor both = GgufDraft.unquantised(draft.take(layer, "attn_kv_b.weight"));
       List<Tensor> keys =
           IntStream.range(0, sizes.heads)
               .mapToObj(head -> both.slice(head * each, sizes.plain).transposed())

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.adder.format.GgufHeader;
 import dev.adder.io.Metadata;
+import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.Rotary;
 import dev.adder.tensor.RowDecoder;
@@ -42,6 +43,11 @@ final class GgufDraft {
     header.put(
         architecture + "." + key,
         value instanceof Double number ? (Object) number.floatValue() : value);
+  }
+
+  /** Says that there is no sliding window, where a reader would otherwise assume one. */
+  void putZeroForNoWindow() {
+    if (config.window(0) == Heads.NO_WINDOW) put("attention.sliding_window", 0);
   }
 
   void putByLayer(String key, IntUnaryOperator value) {
@@ -142,6 +148,11 @@ final class GgufDraft {
   /** Returns a matrix with its rows in another order, or a vector with its values so. */
   static Tensor reordered(Tensor tensor, IntUnaryOperator from) {
     return tensor.rows() > 1 ? tensor.picked(tensor.rows(), from) : withColumns(tensor, from);
+  }
+
+  /** Returns a tensor whose columns can be taken apart, which a quantised one's cannot. */
+  static Tensor unquantised(Tensor tensor) {
+    return tensor.format().isQuantised() ? withColumns(tensor, column -> column) : tensor;
   }
 
   /** Returns a tensor with its columns in another order, in FP32 if it was quantised. */

@@ -41,8 +41,7 @@ final class Phi3 implements Architecture {
 
   private static void export(GgufDraft draft) {
     Config config = draft.config;
-    // llama.cpp demands a window of Phi, with zero for none.
-    if (config.window(0) == Heads.NO_WINDOW) draft.put("attention.sliding_window", 0);
+    draft.putZeroForNoWindow();
     draft.put("rope.scaling.original_context_length", Rotaries.trained(config));
     if (!Rotaries.isLong(config)) return;
     Rotary rotary = draft.program.rotaries().getFirst();

@@ -1,6 +1,5 @@
 package dev.adder.model;
 
-import dev.adder.program.Heads;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import java.util.List;
@@ -21,11 +20,7 @@ final class StarCoder implements Architecture {
                   Family.Window.EVERY_LAYER,
                   "starcoder2")
               .withDefaults(Map.of("tie_word_embeddings", true, "norm_epsilon", 1e-5))
-              .exportedAs("starcoder2", StarCoder::export));
-
-  private static void export(GgufDraft draft) {
-    if (draft.config.window(0) == Heads.NO_WINDOW) draft.put("attention.sliding_window", 0);
-  }
+              .exportedAs("starcoder2", GgufDraft::putZeroForNoWindow));
 
   @Override
   public Program describe(Config stated, Weights stored) {

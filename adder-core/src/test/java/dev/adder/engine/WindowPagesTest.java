@@ -158,22 +158,41 @@ class WindowPagesTest {
     assertThat(answers).hasSize(1);
   }
 
+  private static Runner withPagesOf(long pageBytes, long windowBytes, int backedParts) {
+    return (Runner)
+        Proxy.newProxyInstance(
+            Runner.class.getClassLoader(),
+            new Class<?>[] {Runner.class},
+            (_, method, _) ->
+                switch (method.getName()) {
+                  case "capacity" -> new Capacity(32768, 512, 512, 8, 0, 512);
+                  case "pageBytes" -> pageBytes;
+                  case "windowBytes" -> windowBytes;
+                  case "slowestRate" -> 1.0;
+                  case "backedWindowParts" -> backedParts;
+                  case "backedPages" -> 0;
+                  default -> null;
+                });
+  }
+
+  // A step sees 13 window parts, of 5 bytes beside a global part of 1.
+  @ParameterizedTest
+  @CsvSource({"1012, 512, 100", "365, 300, 13", "60, 10, 10"})
+  void roomForATowerComesFromSpareWindowPartsBeforeTheContext(long bytes, int pages, int parts) {
+    try (var engine = engine(settings)) {
+      var device = Loaded.of(engine.program(), withPagesOf(6, 5, 2), settings);
+      assertThat(device.shrinksTo(bytes, 64 * pages + 1)).isFalse();
+      assertThat(device.shrinksTo(bytes, 64 * pages)).isTrue();
+      assertThat(List.of(device.pages().size(), device.pages().windows().size()))
+          .containsExactly(pages, parts);
+      assertThat(device.plannedCacheBytes()).isEqualTo(bytes);
+    }
+  }
+
   @ParameterizedTest
   @CsvSource({"60, 512, 60", "9, 9, 9", "0, 512, 512"})
   void whereOthersHaveTakenTheMemoryThePartsThatThereAreMustDo(int backed, int pages, int parts) {
-    var runner =
-        (Runner)
-            Proxy.newProxyInstance(
-                getClass().getClassLoader(),
-                new Class<?>[] {Runner.class},
-                (_, method, _) ->
-                    switch (method.getName()) {
-                      case "capacity" -> new Capacity(32768, 512, 512, 8, 0, 512);
-                      case "pageBytes", "windowBytes" -> 4096L;
-                      case "slowestRate" -> 1.0;
-                      case "backedWindowParts" -> backed;
-                      default -> null;
-                    });
+    Runner runner = withPagesOf(4096, 4096, backed);
     try (var engine = engine(settings)) {
       var device = Loaded.of(engine.program(), runner, settings);
       assertThat(device.shrinksFor(Loaded.noRoom())).isEqualTo(backed > 0);

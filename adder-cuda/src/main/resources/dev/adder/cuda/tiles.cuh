@@ -80,14 +80,22 @@ INLINE vfloat f16_in(vuint bits) { return from_f16(bits); }
 #define EACH_DIGIT(value) ((value) * 0x1111u)
 
 INLINE vuint one_of_pair(const uint16_t* table, int, vuint indices, int which) {
-  return __ldg(table + (indices >> 16 * which & 0xffff));
+  // Were the 2 or the table a constant, the address would take the logic units, which are busiest.
+  table += threadIdx.z;
+  asm("mad.wide.u32 %0, %1, %2, %0;"
+      : "+l"(table)
+      : "r"(__byte_perm(indices, 0, 0x4410 + 0x22 * which)), "r"(2 * blockDim.z));
+  return __ldg(table);
 }
 
-// No level is zero, so negating one carries nothing into the next.
 INLINE vuint levels_of(const uint8_t (&levels)[16], vuint nibbles, vuint signs) {
   uint32_t words[2] = {}, ones = signs * 0x00204081 & 0x01010101;
   UNROLL for (int i = 0; i < 8; i++) words[i / 4] |= (uint32_t)levels[i] << i % 4 * 8;
-  return (__byte_perm(words[0], words[1], nibbles) ^ ones * 255) + ones;
+  uint32_t positive;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(positive) : "r"(words[0]), "r"(words[1]), "r"(nibbles));
+  // No level is zero, so negating one carries nothing into the next; an odd one keeps its last bit.
+  bool are_odd = (words[0] & words[1] & 0x01010101) == 0x01010101;
+  return are_odd ? positive ^ ones * 254 : (positive ^ ones * 255) + ones;
 }
 
 #define CODEBOOK static __device__ const
