@@ -83,13 +83,21 @@ record Form(Fields fields, Spool file) implements AutoCloseable {
         throw new Refusal(
             400,
             "A field is larger than " + (MOST_FIELD_BYTES >> 10) + " KiB, the limit. Shorten it.");
-      String text = part.getContentAsString(UTF_8);
+      String text = textOf(part);
       if (name.endsWith("[]") || name.equals("timestamp_granularities"))
         lists.computeIfAbsent(name.replace("[]", ""), _ -> new ArrayList<>()).add(text);
       else if (!text.isEmpty()) values.put(name, typed(name, text));
     }
     values.putAll(lists);
     return Fields.of("", values);
+  }
+
+  private static String textOf(MultiPart.Part part) {
+    try {
+      return part.getContentAsString(UTF_8);
+    } catch (IllegalArgumentException e) {
+      throw new Refusal(400, null, part.getName(), "A field of the form is not UTF-8. Send it so.");
+    }
   }
 
   private static Object typed(String name, String text) {
