@@ -28,7 +28,7 @@ def main() -> int:
 
     def milliseconds(guesses: int) -> float:
         run = json.loads(output([*bench, "--guesses", guesses]))
-        return 1000 / float(run["decode_tok_s_by_sequences"][0])
+        return 1000 / float(run["decode_tok_s"])
 
     rounds = [(milliseconds(0), milliseconds(3)) for _ in range(args.rounds)]
     plain, guessing = (statistics.median(times) for times in zip(*rounds, strict=True))

@@ -169,6 +169,22 @@ public abstract class GpuConformance extends Conformance {
   }
 
   @TestFactory
+  public Stream<DynamicTest> gemmaAtItsFullContextTakesAQuarterOfTheMemoryAtMost() {
+    return onEachDevice(
+        List.of(32768),
+        (device, context) -> {
+          assumeTrue(fillsPages(), "skipped: too long for an emulator");
+          Program program = Windows.withTheCacheOfGemma3();
+          try (Runner runner =
+              backend().load(program, device, Fixtures.quiet().withContext(context))) {
+            Windows.fill(runner, program);
+            long whole = context / Batch.PAGE * runner.pageBytes();
+            assertThat(runner.cacheBytes()).isBetween(whole / 7, whole / 4);
+          }
+        });
+  }
+
+  @TestFactory
   public Stream<DynamicTest> everyRunGivesTheSameBits() {
     return onEachDevice(
         List.of("BF16", "Q4_G64"),

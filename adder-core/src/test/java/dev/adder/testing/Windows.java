@@ -1,6 +1,7 @@
 package dev.adder.testing;
 
 import dev.adder.backend.Batch;
+import dev.adder.backend.Capacity;
 import dev.adder.backend.PageLayout;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
@@ -16,6 +17,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /** Models with sliding windows, and runs that drop what their windows have passed. */
 public final class Windows {
@@ -57,6 +59,20 @@ public final class Windows {
                       new ProgramBuilder.AttentionBlock(in, in, in, out, heads, null, null), null));
     }
     return program.logits(x.plain(), table, 1, 131_072);
+  }
+
+  /** Runs a prompt of the whole context, in the largest batches. */
+  public static void fill(Runner runner, Program program) {
+    Capacity capacity = runner.capacity();
+    var batch = new Batch(capacity);
+    int[] pages = IntStream.range(0, capacity.context() / Batch.PAGE).toArray();
+    for (int done = 0; done < capacity.context(); ) {
+      for (int i = 0; i < PageLayout.firstSeen(program.slidingWindow(), done); i++)
+        runner.dropWindowPart(i);
+      batch.reset(() -> false);
+      while (batch.rows() < capacity.rows()) batch.add(1, done++, pages, false);
+      runner.run(batch);
+    }
   }
 
   /**

@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.adder.Settings;
 import dev.adder.Status;
 import dev.adder.backend.Batch;
-import dev.adder.backend.PageLayout;
 import dev.adder.backend.Runner;
 import dev.adder.format.Checkpoint;
 import dev.adder.model.Architecture;
@@ -107,14 +106,7 @@ class GuardsTest {
     Program program = Windows.withTheCacheOfGemma3();
     Runner runner = new CudaBackend().load(gpu, program, settings.withContext(32768));
     long before = gpu.free;
-    var batch = new Batch(runner.capacity());
-    int[] pages = IntStream.range(0, 512).toArray();
-    for (int done = 0; done < 32768; ) {
-      for (int i = 0; i < PageLayout.firstSeen(1024, done); i++) runner.dropWindowPart(i);
-      batch.reset(() -> false);
-      while (batch.rows() < runner.capacity().rows()) batch.add(1, done++, pages, false);
-      runner.run(batch);
-    }
+    Windows.fill(runner, program);
     assertThat(before - gpu.free)
         .isEqualTo(runner.cacheBytes())
         .isLessThan(512 * runner.pageBytes() / 4);
