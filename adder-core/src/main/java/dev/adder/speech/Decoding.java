@@ -4,6 +4,7 @@ import dev.adder.backend.Choice;
 import dev.adder.backend.Sampler;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.function.Supplier;
 import java.util.zip.Deflater;
@@ -11,6 +12,12 @@ import java.util.zip.Deflater;
 /** One try at a window's text, in which timestamps come in pairs and never go back. */
 final class Decoding extends Pass {
   private static final int LATEST_FIRST_TIMESTAMP = 50;
+
+  /** Text that loops is likely, but worse than any that does not. */
+  static final Comparator<Decoding> BY_MERIT =
+      Comparator.comparing((Decoding each) -> !each.loops())
+          .thenComparingDouble(Decoding::logProbability);
+
   private static final double MOST_COMPRESSION = 2.4;
   private static final double LEAST_LOG_PROBABILITY = -1;
   private static final double NO_SPEECH = 0.6;
@@ -87,7 +94,11 @@ final class Decoding extends Pass {
   }
 
   boolean isUnlikelyOrLoops() {
-    return logProbability() < LEAST_LOG_PROBABILITY || compressionRatio() > MOST_COMPRESSION;
+    return logProbability() < LEAST_LOG_PROBABILITY || loops();
+  }
+
+  private boolean loops() {
+    return compressionRatio() > MOST_COMPRESSION;
   }
 
   private void forbidWhatCannotFollow(float[] logits) {

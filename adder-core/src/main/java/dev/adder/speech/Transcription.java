@@ -6,6 +6,7 @@ import dev.adder.TranscriptionOptions;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.BooleanSupplier;
@@ -103,7 +104,7 @@ final class Transcription {
         language = heard;
         add(spoken, result, options.words() ? align(hearing, task, spoken) : new int[0]);
       }
-      if (result.temperature > WARMEST_TRUSTED) earlier.clear();
+      if (result.temperature > WARMEST_TRUSTED || result.isUnlikelyOrLoops()) earlier.clear();
       boolean wasCut =
           spans.stream().mapToInt(span -> span.tokens.size()).sum() < result.drawn().size();
       return wasCut ? SAMPLES_A_ROW * spans.getLast().end : count;
@@ -115,6 +116,7 @@ final class Transcription {
     var prompt = new ArrayList<>(earlier);
     if (!prompt.isEmpty()) prompt.addFirst(names.previous);
     prompt.addAll(task);
+    var failed = new ArrayList<Decoding>();
     for (int tries = 0; ; tries++) {
       double temperature =
           Math.min(1, Math.round(1000 * (options.temperature() + WARMER * tries)) / 1000.0);
@@ -128,7 +130,10 @@ final class Transcription {
         earlier.clear();
         return decode(hearing, task);
       }
-      if (temperature == 1 || result.heardNoSpeech()) return result;
+      if (result.heardNoSpeech()) return result;
+      failed.add(result);
+      // The last try is the hottest, and mostly the worst.
+      if (temperature == 1) return Collections.max(failed, Decoding.BY_MERIT);
     }
   }
 

@@ -62,6 +62,16 @@ class RealSpeechTest {
     assertThat(model.transcribe(file).text()).isEqualTo(Sounds.SENTENCE + " " + Sounds.SENTENCE);
   }
 
+  // This voice is so poor that no try is likely enough. transformers' greedy text ends so too.
+  @Test
+  void whereEveryTryIsDoubtfulTheLikeliestIsKept() {
+    Path file =
+        Sounds.made(
+            folder.resolve("a.m4a"),
+            "flite=voice=kal:text='The shop opens at nine in the morning'");
+    assertThat(model.transcribe(file).text()).endsWith("in the morning.");
+  }
+
   @Test
   void aPromptGuidesTheSpelling() {
     Path file =

@@ -129,9 +129,10 @@ class WhisperTest {
           .isNotEmpty()
           .isSorted()
           .allMatch(time -> time.compareTo(longest.duration()) <= 0);
-      // Seeded weights are never sure, so every temperature is tried.
+      // Seeded weights are never sure, so every temperature is tried. The hottest is not the best.
       assertThat(longest.segments())
-          .allMatch(each -> each.temperature() == 1 && !each.words().isEmpty());
+          .allMatch(each -> each.temperature() < 1 && !each.words().isEmpty())
+          .anyMatch(each -> each.temperature() > 0);
     }
   }
 
