@@ -10,6 +10,7 @@ import dev.adder.program.DraftHead;
 import dev.adder.program.Program;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.function.BiFunction;
 
 /**
@@ -65,7 +66,16 @@ final class TappedRunner extends JointRunner {
       for (int i = 1; i < programs.size(); i++)
         runners.add(targets.getLast().load(programs.get(i), Silence.of(shares.get(i))));
       runners.addFirst(placement.apply(programs.getFirst(), shares.getFirst()));
-      return new TappedRunner(head, programs, runners);
+      var loaded = new TappedRunner(head, programs, runners);
+      if (loaded.capacity.context() < loaded.model.capacity().context())
+        settings
+            .listener()
+            .notice(
+                String.format(
+                    Locale.ROOT,
+                    "The context is %,d tokens, to leave the draft head its share.",
+                    loaded.capacity.context()));
+      return loaded;
     } catch (RuntimeException | Error e) {
       runners.forEach(Runner::close);
       throw e;

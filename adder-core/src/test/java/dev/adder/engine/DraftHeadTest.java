@@ -24,9 +24,11 @@ import java.io.DataOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -117,12 +119,15 @@ class DraftHeadTest {
 
   @Test
   void aModelAndItsHeadShareALimitOnMemoryByTheirPages() {
+    var notices = new ArrayList<String>();
     Checkpoint file = Checkpoint.open(FOLDER.resolve("glm4moe"));
     try (var engine =
         new Engine(
             file.with(file.metadata().with("max_position_embeddings", 1L << 20)),
-            drafting("mtp").withMaxMemoryMb(12))) {
+            drafting("mtp").withMaxMemoryMb(12).withListener(Fixtures.into(notices)))) {
       engine.load();
+      assertThat(notices.getLast())
+          .startsWith(String.format(Locale.ROOT, "The context is %,d tokens", engine.context()));
 
       long layers = engine.program().slots().size();
       assertThat(

@@ -288,6 +288,7 @@ final class DecodePlan {
             && (norm == null || !norm.centred() && groups <= MOST_NORMED_GROUPS)
             && step.matrices().stream().allMatch(matrix -> matrix.format().hasIntegerLevels())
             && step.writes().stream().noneMatch(layout.program()::isLogits);
+    // A row's words must fill its place, which is padded to 32 of them.
     int multiple = norm == null ? 16 : 32;
     return gains ? Math.ceilDiv(groups, multiple) * multiple : 0;
   }
