@@ -34,6 +34,11 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
     return settings.maxMemoryMb().orElse(1L << 40) << 20;
   }
 
+  /** Returns the context below which a load is refused. */
+  public static int shortestContext(Program program, Settings settings) {
+    return settings.context().orElse(Math.min(program.maxPositions(), SHORTEST_DEFAULT_CONTEXT));
+  }
+
   public Capacity fit(Program program, Footprint least, int rows, int outputs) {
     int states = states(program, least, outputs);
     Footprint needs =
@@ -43,7 +48,7 @@ public record MemoryBudget(String memory, long available, long defaultReserve, S
     int wanted = settings.context().orElse(program.maxPositions());
     if (wanted > program.maxPositions()) throw beyondModel(program.maxPositions(), wanted);
     long pages = needs.pagesIn(room());
-    int shortest = settings.context().orElse(Math.min(wanted, SHORTEST_DEFAULT_CONTEXT));
+    int shortest = shortestContext(program, settings);
     if (pages * Batch.PAGE < shortest) throw refusal(needs.bytes(shortest), shortest, limit());
     int context = (int) Math.min(wanted, pages * Batch.PAGE);
     if (context < wanted) {

@@ -68,8 +68,7 @@ record Loaded(
     int parts = runner.backedWindowParts();
     boolean hasFewerParts = parts > 0 && parts < pages.windows().size();
     // Too few for a step to slide through, they must do for whole pages.
-    if (hasFewerParts && parts < Capacity.pagesSeen(program.slidingWindow(), capacity().rows()))
-      backed = Math.min(backed, parts);
+    if (hasFewerParts && parts < pagesSeen()) backed = Math.min(backed, parts);
     if (backed == 0) return false;
     boolean hasFewerPages = backed < pages.size();
     if (hasFewerPages) pages.shrink(backed);
@@ -90,10 +89,7 @@ record Loaded(
   boolean shrinksTo(long bytes, int positions) {
     long windowBytes = runner.windowBytes();
     int backedParts = runner.backedWindowParts();
-    int fewestParts =
-        Math.min(
-            pages.windows().size(),
-            Math.max(backedParts, Capacity.pagesSeen(program.slidingWindow(), capacity().rows())));
+    int fewestParts = Math.min(pages.windows().size(), Math.max(backedParts, pagesSeen()));
     long count =
         Math.min(
             pages.size(),
@@ -108,6 +104,10 @@ record Loaded(
       pages.windows().shrink((int) Math.min(pages.windows().size(), left / windowBytes));
     }
     return true;
+  }
+
+  private int pagesSeen() {
+    return Capacity.pagesSeen(program.slidingWindow(), capacity().rows());
   }
 
   /** Brings a sequence to the first {@code count} tokens, and calls back after each chunk. */

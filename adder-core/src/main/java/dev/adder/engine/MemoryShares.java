@@ -29,8 +29,7 @@ final class MemoryShares {
     List<Footprint> footprints =
         programs.stream().map(program -> target.backend().footprint(program, settings)).toList();
     int longest = programs.getFirst().maxPositions();
-    int shortest =
-        settings.context().orElse(Math.min(longest, MemoryBudget.SHORTEST_DEFAULT_CONTEXT));
+    int shortest = MemoryBudget.shortestContext(programs.getFirst(), settings);
     long[] megabytes =
         footprints.stream()
             .mapToLong(each -> Math.ceilDiv(each.bytes(shortest), MEGABYTE))

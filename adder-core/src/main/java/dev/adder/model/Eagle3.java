@@ -8,6 +8,7 @@ import dev.adder.program.Norm;
 import dev.adder.program.Program;
 import dev.adder.program.ProgramBuilder;
 import dev.adder.program.Step;
+import dev.adder.tensor.Similarity;
 import dev.adder.tensor.Tensor;
 import java.util.HashMap;
 import java.util.List;
@@ -99,13 +100,7 @@ public final class Eagle3 {
     int token = Math.min(COMPARED_TOKEN, own.rows() - 1);
     float[] first = own.slice(token, 1).values();
     float[] second = models.slice(token, 1).values();
-    return dot(first, second) > LEAST_LIKENESS * Math.sqrt(dot(first, first) * dot(second, second))
-        ? models
-        : own;
-  }
-
-  private static double dot(float[] first, float[] second) {
-    return IntStream.range(0, first.length).mapToDouble(i -> first[i] * second[i]).sum();
+    return Similarity.cosine(first, second) > LEAST_LIKENESS ? models : own;
   }
 
   // Where they are in eagle_config, they name the layers whose outputs are meant.

@@ -127,14 +127,7 @@ public final class Conversion {
    * accepts.
    */
   boolean fits(Budget budget) {
-    return budget.needed(
-            model,
-            formats,
-            settings
-                .context()
-                .orElse(
-                    Math.min(
-                        model.program().maxPositions(), MemoryBudget.SHORTEST_DEFAULT_CONTEXT)))
+    return budget.needed(model, formats, MemoryBudget.shortestContext(model.program(), settings))
         <= budget.room();
   }
 

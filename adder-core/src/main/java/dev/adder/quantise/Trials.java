@@ -15,6 +15,7 @@ import dev.adder.io.TextFile;
 import dev.adder.program.Output;
 import dev.adder.program.Program;
 import dev.adder.program.Readout;
+import dev.adder.tensor.Similarity;
 import dev.adder.text.Text;
 import dev.adder.text.Tokenizer;
 import java.lang.foreign.Arena;
@@ -118,7 +119,7 @@ final class Trials {
       }
       float[] before = head.get().apply(reference[0]);
       float[] after = head.get().apply(outputs(rounded, windows.get(i))[0]);
-      errors.accept(scores ? Math.abs(after[0] - before[0]) : cosine(before, after));
+      errors.accept(scores ? Math.abs(after[0] - before[0]) : Similarity.cosine(before, after));
     }
     listener().working("measuring", windows.size(), windows.size());
     Loss loss =
@@ -137,18 +138,10 @@ final class Trials {
    */
   double distance(float[][] reference, Program program, int[] window) {
     if (!program.givesLogits())
-      return Math.max(0, 1 - cosine(reference[0], outputs(program, window)[0]));
+      return Math.max(0, 1 - Similarity.cosine(reference[0], outputs(program, window)[0]));
     var divergence = new Divergence();
     compare(reference, program, window, divergence);
     return divergence.klMean();
-  }
-
-  private static double cosine(float[] a, float[] b) {
-    return dot(a, b) / Math.max(Double.MIN_NORMAL, Math.sqrt(dot(a, a) * dot(b, b)));
-  }
-
-  private static double dot(float[] a, float[] b) {
-    return IntStream.range(0, a.length).mapToDouble(i -> (double) a[i] * b[i]).sum();
   }
 
   /** Returns the logits of a window's last positions, or the one vector that it is pooled into. */

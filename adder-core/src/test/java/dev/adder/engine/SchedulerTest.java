@@ -28,6 +28,10 @@ class SchedulerTest {
     return new Job(Task.plain(prompt, 0, null, Penalties.NONE), null, _ -> {}, Adapter.NONE);
   }
 
+  private static WindowPool noWindows() {
+    return new WindowPool(0, 0, _ -> {});
+  }
+
   private static int[] tokens(int seed, int count) {
     return new SplittableRandom(seed).ints(count, 1, 1000).toArray();
   }
@@ -36,11 +40,7 @@ class SchedulerTest {
   void aLongPromptLeavesRoomForThoseThatDecode() {
     var scheduler =
         new Scheduler(
-            new PagePool(99, 0, new WindowPool(0, 0, _ -> {})),
-            new StatePool(0),
-            8,
-            false,
-            (_, _) -> false);
+            new PagePool(99, 0, noWindows()), new StatePool(0), 8, false, (_, _) -> false);
     Job prompt = job(tokens(1, 1000));
     Job decoding = job(7);
     scheduler.add(prompt);
@@ -54,11 +54,7 @@ class SchedulerTest {
   void aQueryOvertakesTheTextsOfABulkJob() {
     var scheduler =
         new Scheduler(
-            new PagePool(99, 0, new WindowPool(0, 0, _ -> {})),
-            new StatePool(0),
-            8,
-            false,
-            (_, _) -> false);
+            new PagePool(99, 0, noWindows()), new StatePool(0), 8, false, (_, _) -> false);
     var output = new Output.Pooled(new Buffer(0, 1), Readout.scoring(Readout.Pooling.FIRST));
     LongFunction<Job> text =
         turn ->
@@ -86,11 +82,7 @@ class SchedulerTest {
   void promptsThatStartAlikeAreComputedOnce() {
     var scheduler =
         new Scheduler(
-            new PagePool(99, 0, new WindowPool(0, 0, _ -> {})),
-            new StatePool(0),
-            8,
-            false,
-            (_, _) -> false);
+            new PagePool(99, 0, noWindows()), new StatePool(0), 8, false, (_, _) -> false);
     List<Job> jobs = Stream.generate(() -> job(tokens(1, 3 * PAGE + 5))).limit(3).toList();
     jobs.forEach(scheduler::add);
     scheduler.plan(512, 512, 512).forEach(scheduler::advance);
@@ -104,7 +96,7 @@ class SchedulerTest {
   @ValueSource(ints = {1, 2, 3, 4})
   void underPressureEveryJobEndsHavingSeenOnlyItsOwnTokens(int seed) {
     var random = new SplittableRandom(seed);
-    var pool = new PagePool(9, 2, new WindowPool(0, 0, _ -> {}));
+    var pool = new PagePool(9, 2, noWindows());
     var scheduler = new Scheduler(pool, new StatePool(0), 6, false, (_, _) -> false);
     int[][] memory = new int[9][PAGE];
     var lengths = new HashMap<Job, Integer>();
@@ -145,7 +137,7 @@ class SchedulerTest {
 
   @Test
   void aSharedPageIsNeverWrittenOn() {
-    var pool = new PagePool(4, 4, new WindowPool(0, 0, _ -> {}));
+    var pool = new PagePool(4, 4, noWindows());
     int[] tokens = tokens(1, PAGE);
     var first = new Sequence();
     var second = new Sequence();

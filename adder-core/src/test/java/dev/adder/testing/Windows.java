@@ -16,7 +16,6 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.IntStream;
 
 /** Models with sliding windows, and runs that drop what their windows have passed. */
@@ -29,17 +28,10 @@ public final class Windows {
   /** Opens a Gemma 3 for long texts, where five layers in six slide. */
   public static Checkpoint gemma3(long window) {
     Checkpoint file = Checkpoint.open(Fixtures.MODELS.resolve("gemma3.gguf"));
-    return new Checkpoint(
-        file.path(),
-        file.kind(),
+    return file.with(
         file.metadata()
             .with("gemma3.context_length", 32768L)
-            .with("gemma3.attention.sliding_window", window),
-        file.tensors(),
-        Map.of(),
-        file.sidecars(),
-        file.files(),
-        file.mapping());
+            .with("gemma3.attention.sliding_window", window));
   }
 
   /** Returns a program with the attention of Gemma 3 4B, and a narrow stream. */
